@@ -1,0 +1,27 @@
+"""What a file holds once it is loaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .stimuli import Stimuli
+from .trials import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Stimuli, units and trials, in the order played."""
+
+    stimuli: Stimuli
+    units: tuple[str, ...]
+    trials: Sequence[Trial]
+    name: str = "recording"
+    unit_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each label, such as area or depth, its text by unit."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Analysis settings stored with the recording, named as the fields of `analysis.Settings`."""
+    excluded_trials: frozenset[int] = frozenset()
+    """Positions in `trials` that the user left out."""
+    excluded_units: frozenset[str] = frozenset()
+    remarks: tuple[str, ...] = ()
+    """What loading left out or repaired, in words for the user."""

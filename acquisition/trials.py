@@ -1,0 +1,104 @@
+"""One presentation of a stimulus, with the responses to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+
+EDGE_S = 1e-9
+"""A spike this close below an edge counts as on it, so rounding never moves it to the earlier bin."""
+
+Span = tuple[float, float]
+
+
+def seconds(time: Any) -> Any:
+    """Plain seconds from a number, an array or a `quantities` value."""
+    if not hasattr(time, "rescale"):
+        return time
+    try:
+        return time.rescale("s").magnitude.astype(float)
+    except ValueError as error:
+        raise InputError(f"{time!r} is not a time. Give seconds, or a quantity in a unit of time.") from error
+
+
+@dataclass(frozen=True, eq=False)
+class Spikes:
+    """Spikes of many units on one clock, in time order. The trials of a recording all share one of these."""
+
+    times_s: np.ndarray
+    """(spike,) float64, ascending."""
+    unit: np.ndarray
+    """(spike,) integer positions in the `units` of the trial or recording that holds them."""
+
+    @classmethod
+    def sorted(cls, times_s: np.ndarray, unit: np.ndarray) -> Spikes:
+        """From spikes in any order."""
+        times_s = np.asarray(times_s, float)
+        if (times_s[1:] >= times_s[:-1]).all():
+            return cls(times_s, unit)
+        order = np.argsort(times_s, kind="stable")
+        return cls(times_s[order], unit[order])
+
+    @classmethod
+    def of_trains(cls, trains: list[Any]) -> Spikes:
+        """From one sequence of times in seconds for each unit."""
+        unit = np.repeat(np.arange(len(trains), dtype=np.int32), [len(train) for train in trains])
+        return cls.sorted(np.concatenate([np.empty(0), *trains]), unit)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A stimulus and either the spikes or one value for each unit. Unrecorded is not silent: see `recorded`."""
+
+    stimulus: str
+    units: tuple[str, ...]
+    """What `spikes.unit`, `values` and `recorded` refer to. Trials that share this very tuple are added fastest."""
+    spikes: Spikes | None = None
+    values: np.ndarray | None = None
+    """(unit,) a count or any other amplitude, in place of spikes."""
+    recorded: np.ndarray | None = None
+    """(unit,) False where the unit was not recorded. None: all were."""
+    onset_s: float = 0.0
+    """The stimulus's onset on the clock of `spikes`."""
+    observed_s: Span | None = None
+    """The span from onset in which spikes would have been seen. None: whatever the response window is."""
+    duration_s: float | None = None
+    random: bool = False
+    """The stimulus was a marked random choice, not a guided one."""
+
+    @classmethod
+    def of_spikes(cls, stimulus: str, spikes: Mapping[str, Any], **details: Any) -> Trial:
+        """From each recorded unit's spike times from onset, in seconds or `quantities`."""
+        found = Spikes.of_trains([seconds(train) for train in spikes.values()])
+        if not np.isfinite(found.times_s).all():
+            raise InputError(f"A spike time in a trial of {stimulus!r} is not a finite number. Leave it out.")
+        return cls(stimulus, tuple(spikes), spikes=found, **details)
+
+    @classmethod
+    def of_values(cls, stimulus: str, values: Mapping[str, float], **details: Any) -> Trial:
+        """From each recorded unit's count or amplitude. NaN means not recorded."""
+        found = np.array(list(values.values()), float)
+        recorded = np.isfinite(found)
+        return cls(stimulus, tuple(values), values=found, recorded=None if recorded.all() else recorded, **details)
+
+    def between(self, start_s: float, stop_s: float) -> Spikes:
+        """The spikes from `start_s` up to `stop_s`, with times from onset."""
+        if self.spikes is None:
+            raise InputError(f"A trial of {self.stimulus!r} has values, not spike times.")
+        times_s = self.spikes.times_s
+        first, last = times_s.searchsorted((self.onset_s + start_s - EDGE_S, self.onset_s + stop_s - EDGE_S))
+        return Spikes(times_s[first:last] - self.onset_s, self.spikes.unit[first:last])
+
+    def cropped(self, start_s: float, stop_s: float) -> Trial:
+        """This trial with only the spikes in a span from onset, still on their own clock."""
+        if self.spikes is None:
+            return self
+        seen = self.observed_s or (start_s, stop_s)
+        span = (max(start_s, seen[0]), min(stop_s, seen[1]))
+        kept = self.between(*span)
+        return replace(self, spikes=Spikes(kept.times_s + self.onset_s, kept.unit.copy()), observed_s=span)

@@ -1,0 +1,1 @@
+"""Features, response distances, models, guidance, statistics and embeddings."""

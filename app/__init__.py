@@ -1,0 +1,1 @@
+"""The command line, the window, the live loop, reports and the plugin interface."""

@@ -1,0 +1,1 @@
+"""The live loop: sources, journal, experiment and rig server, in a process without Qt."""

@@ -1,0 +1,1 @@
+"""The audio tools, built on the public plugin interface."""
