@@ -1,0 +1,158 @@
+"""What is known of a cell at one moment: plain, immutable data for panels, reports and other processes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows of the model: the stimuli, or where long sounds are cut up, their segments."""
+
+    ids: tuple[str, ...]
+    stimulus: np.ndarray
+    """(row,) positions in the stimuli's ids, ascending."""
+    start_s: np.ndarray
+    """(row,) where each segment starts in its sound; 0 for whole stimuli."""
+    segmented: bool
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Classical multidimensional scaling of one kind of distance."""
+
+    coordinates: np.ndarray
+    """(row, dimension), with only the 0, 1 or 2 dimensions that the distances have. NaN where a row has no place."""
+    explained: np.ndarray
+    """(dimension,) each one's share of the whole variance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Iso-response sets, numbered from the weakest mean response up, over played and unplayed rows."""
+
+    labels: np.ndarray
+    """(row,) the set of each."""
+    names: tuple[str, ...]
+    mean_response: np.ndarray
+    """(set, bin) measured over the set's played rows; NaN for a set with none."""
+    stability: float | None
+    """Adjusted Rand index with the sets of models drawn within the fit's uncertainty. None with too little data."""
+
+
+@dataclass(frozen=True, eq=False)
+class Direction:
+    """A direction in stimulus space, in the stimulus's own terms, and what it does to the cell's response."""
+
+    kind: Literal["sensitive", "invariant", "untested"]
+    name: str
+    share: float
+    """Its share of the learned distance among the stimuli, from 0 to 1."""
+    space: Literal["time-frequency", "image", "parameter"]
+    pattern: np.ndarray
+    """Signed weights: (frequency, time) from low and early, (y, x) from the top left, or (parameter,)."""
+    labels: tuple[str, ...] = ()
+    """The parameters' names."""
+    times_s: np.ndarray | None = None
+    """(time,) centres, from the start of the stimulus or segment."""
+    frequencies_hz: np.ndarray | None = None
+    """(frequency,) centres, evenly spaced in octaves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A cell's single trials, in the order played, without the excluded ones. A group's spikes are pooled."""
+
+    trial: np.ndarray
+    """(trial,) positions among the experiment's trials."""
+    stimulus: np.ndarray
+    """(trial,) positions in the stimuli's ids."""
+    span_s: tuple[float, float] | None
+    """What the spikes cover, from onset: the response window with margins. None for amplitudes."""
+    spike_trial: np.ndarray
+    """(spike,) positions in `trial`."""
+    spike_time_s: np.ndarray
+    """(spike,) from onset."""
+    response: np.ndarray
+    """(trial,) spikes/s in the response window, or the amplitude."""
+    baseline_hz: np.ndarray
+    """(trial,) spikes/s before onset; NaN where that was not observed."""
+
+
+@dataclass(frozen=True, eq=False)
+class CellSnapshot:
+    """One cell, or one group of cells, as the experiment knew it at `revision`."""
+
+    units: tuple[str, ...]
+    revision: int
+    rows: Rows
+    repeats: np.ndarray
+    """(row,) 0 for an unplayed row."""
+    bin_edges_s: np.ndarray | None
+    """From the start of the row. None for amplitudes, which have one bin."""
+    response_unit: str
+    """The unit of `measured`, `predicted` and mean responses: "spikes/s" or "amplitude"."""
+    measured: np.ndarray
+    """(row, bin) the mean response, averaged over a group; NaN for an unplayed row."""
+    predicted: np.ndarray
+    """(row, bin) the model's response."""
+    coordinates: np.ndarray
+    """(row, dimension) whose squared Euclidean distances are the learned distances."""
+    measured_coordinates: np.ndarray
+    """(row, dimension) likewise for the measured distances; NaN for an unplayed row."""
+    embeddings: Mapping[str, Embedding]
+    """By "measured", "features" and "learned"."""
+    partitions: Mapping[str, Partition]
+    """By "high-low" and "sets"."""
+    directions: tuple[Direction, ...]
+    feature_weights: Mapping[str, float]
+    """How far the model leans on each feature set; the weights sum to 1."""
+    raster: Raster
+
+
+Verdict = Literal["too little data", "no better than chance", "still improving", "done"]
+
+
+@dataclass(frozen=True, eq=False)
+class LearningCurve:
+    """The cross-validated pair score after the first so many trials."""
+
+    trials: np.ndarray
+    pair_score: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class CellScores:
+    """How far to trust one cell's metric. What cannot be measured is None, with the reason in `reasons`."""
+
+    unit: str
+    trials: int
+    spikes: int | None
+    verdict: Verdict = "too little data"
+    response: float | None = None
+    """The mean in the response window, in spikes/s or as an amplitude."""
+    spontaneous_hz: float | None = None
+    responsiveness: float | None = None
+    """Response against baseline, as a z score: negative for a suppressed cell."""
+    latency_s: float | None = None
+    reliability: float | None = None
+    pair_score: float | None = None
+    pair_low: float | None = None
+    pair_high: float | None = None
+    pair_ceiling: float | None = None
+    row_score: float | None = None
+    row_blind: float | None = None
+    p_value: float | None = None
+    q_value: float | None = None
+    explained: float | None = None
+    """The share of the learned distances' variance that the embedding shows."""
+    stability: float | None = None
+    """That of the high-low partition."""
+    curve: LearningCurve | None = None
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """For each empty field, why."""
