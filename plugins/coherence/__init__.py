@@ -1,0 +1,1 @@
+"""Receptive fields learned by temporal coherence (Carlin and Elhilali)."""
