@@ -59,8 +59,8 @@ def _upward(drive: np.ndarray) -> np.ndarray:
 
 
 def _masked(drive: np.ndarray) -> np.ndarray:
-    """Weak background governs the response to a loud chirp, as Bar-Yosef and Nelken (2007) found in cortex."""
-    return smoothed(band(drive, 4000, 0.5) ** 2 / (0.03 + smoothed(band(drive, 1000, 0.4), 0.01)), 0.006)
+    """Weak background governs the response to a loud chirp."""
+    return smoothed(band(drive, 4500, 0.4) ** 2 * np.exp(-30 * smoothed(band(drive, 1100, 0.4), 0.005)), 0.006)
 
 
 def _quiet(drive: np.ndarray) -> np.ndarray:
@@ -83,7 +83,7 @@ CELLS = (
     _midbrain("mid-narrow", "midbrain-like: 3.5 kHz, with inhibitory flanks", 8, 200, 0.008, _flanked),
     _midbrain("mid-onset", "midbrain-like: rises in level around 4.2 kHz", 3, 220, 0.006, _onset),
     _cortex("ctx-sweep", "cortex-like: upward sweeps at any frequency above 2 kHz", 3, 110, 0.014, _upward),
-    _cortex("ctx-masked", "cortex-like: chirps near 4 kHz, unless there is background", 2, 100, 0.015, _masked),
+    _cortex("ctx-masked", "cortex-like: chirps near 4.5 kHz, unless there is background", 2, 100, 0.015, _masked),
     _cortex("ctx-quiet", "cortex-like: quiet sounds near 3 kHz, and not loud ones", 3, 90, 0.012, _quiet),
     _cortex("ctx-twin", "cortex-like: either 2.2 or 5.8 kHz, adapting", 4, 100, 0.013, _either),
     _midbrain(
