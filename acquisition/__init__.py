@@ -1,9 +1,24 @@
 """Stimuli, trials and recordings, and where they come from: files, live sources and the simulated rig."""
 
 from .errors import InputError
+from .importing.choices import Choices, NeedsChoices
+from .loading import load
 from .recording import Recording
 from .sounds import Sound
 from .stimuli import Stimuli
+from .stimulus_files import load_stimuli, read_features
 from .trials import Spikes, Trial
 
-__all__ = ["InputError", "Recording", "Sound", "Spikes", "Stimuli", "Trial"]
+__all__ = [
+    "Choices",
+    "InputError",
+    "NeedsChoices",
+    "Recording",
+    "Sound",
+    "Spikes",
+    "Stimuli",
+    "Trial",
+    "load",
+    "load_stimuli",
+    "read_features",
+]

@@ -1,0 +1,120 @@
+"""What the cells of a typed table mean: names, ids, and numbers in either decimal convention."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ABSENT = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"))
+_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE | re.ASCII)
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
+_SPACED = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))")
+_LEADING_ZERO = re.compile(r"0\d+")
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without case, spacing and brackets: ``Onset (s)`` gives ``onsets``."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def natural_key(name: str) -> tuple[list[Any], str]:
+    """Sorts ``u2`` before ``u10``."""
+    pieces = re.split(r"([0-9]{1,18})", name.casefold())
+    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
+
+
+def as_text(cell: str) -> str:
+    """A cell without outer spaces, or the apostrophe that keeps a spreadsheet from running it as a formula."""
+    cell = unicodedata.normalize("NFC", cell.strip())
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
+
+
+def as_label(value: Any) -> str:
+    """A code or a value from a file as an id: 3.0 gives ``3``, and NaN gives nothing."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
+    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip(" \t\r\n\0")
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(_plain(cell)) is not None
+
+
+def has_decimal_comma(cells: Iterable[str], separator: str = "") -> bool:
+    """Whether a number shows that commas are decimal marks. Between semicolons, ``1,234`` does."""
+    return any(
+        "," in cell
+        and is_number(cell)
+        and (separator == ";" and "." not in cell and cell.count(",") == 1 or _marks(_plain(cell), ","))
+        for cell in cells
+    )
+
+
+def as_numbers(column: pd.Series, name: str, path: Path, comma: bool) -> np.ndarray:
+    """A column as float64. `comma` says that the rest of the table has decimal commas."""
+    if column.dtype.kind in "fiu":
+        return column.to_numpy(float)
+    codes, cells = distinct(column)
+    return _numbers(cells, lambda n: f"{path}, line {column.index[codes == n][0]}: {name} is {cells[n]!r}", comma)[
+        codes
+    ]
+
+
+def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A column as float64 if it holds only numbers and else as text, with where it is filled in."""
+    codes, cells = distinct(column)
+    filled = np.array([cell != "" for cell in cells], bool)[codes]
+    present = [cell for cell in cells if cell.casefold() not in _ABSENT]
+    if present and all(is_number(cell) and not _LEADING_ZERO.fullmatch(cell) for cell in present):
+        return as_numbers(column, name, path, comma), filled
+    return np.array(cells, object)[codes], filled
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's position among the column's different cells, which end with an empty one."""
+    codes, cells = column.factorize()
+    return codes, [*(as_text(str(cell)) for cell in cells), ""]
+
+
+def _plain(cell: str) -> str:
+    return _SPACED.sub("", cell.strip().replace("−", "-"))
+
+
+def _marks(cell: str, mark: str) -> bool:
+    """Whether `mark` can only be this number's decimal mark."""
+    other = "." if mark == "," else ","
+    return cell.count(mark) == 1 and cell.rfind(mark) > cell.rfind(other) and not _GROUPED[mark].fullmatch(cell)
+
+
+def _numbers(cells: list[str], where: Any, comma: bool) -> np.ndarray:
+    plain = ["nan" if cell.casefold() in _ABSENT else _plain(cell) for cell in cells]
+    commas, points = (any(mark in cell and _marks(cell, mark) for cell in plain) for mark in ",.")
+    decimal, group = ",." if commas or (comma and not points) else ".,"
+    values = np.empty(len(plain))
+    for position, cell in enumerate(plain):
+        if cell != "nan" and not _NUMBER.fullmatch(cell):
+            raise InputError(f"{where(position)}, which is not a number. Correct it, or delete the row.")
+        if group in cell:
+            grouped = _GROUPED[group].fullmatch(cell)
+            if grouped and (commas != points or cell.count(group) > 1):
+                cell = cell.replace(group, "")
+            elif grouped:
+                raise InputError(
+                    f"{where(position)}, where {group!r} could mark thousands or decimals. "
+                    "Save the table with one decimal mark and no thousands separators."
+                )
+        try:
+            values[position] = float(cell.replace(decimal, "."))
+        except ValueError as error:
+            raise InputError(f"{where(position)}, which is not a number. Correct it, or delete the row.") from error
+    return values

@@ -1,0 +1,1 @@
+"""Readers of the files that acquisition systems and spike sorters write."""

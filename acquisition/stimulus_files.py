@@ -1,0 +1,166 @@
+"""Stimuli from a table or a folder of sounds or images, and the user's own features for them."""
+
+from __future__ import annotations
+
+import unicodedata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .cells import as_text, is_number, name_key, natural_key
+from .errors import InputError, some
+from .sounds import SOUND_ENDINGS
+from .stimuli import IMAGE_ENDINGS, Kind, Stimuli
+from .tables import check_filled, find_table, read_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OWN_FEATURES = "user"
+"""The name in `Stimuli.features` of what `read_features` reads."""
+
+
+def load_stimuli(path: Path | str, features: Path | str | None = None) -> Stimuli:
+    """Read a stimulus table, a folder that holds one, or simply a folder of sounds or images.
+
+    Without a table, each file's name less its ending is its id, and its subfolder is its group. A ``features.npy``
+    or ``features.csv`` in the folder is read too, unless `features` names another file.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a stimulus table, or a folder of sounds or images.")
+    table = find_table(path, "stimuli") if path.is_dir() else path
+    stimuli = _from_table(table) if table else _from_folder(path)
+    if features is None and (path.is_dir() or path.name.lower().startswith("stimuli.")):
+        features = find_features(path if path.is_dir() else path.parent)
+    return read_features(features, stimuli) if features else stimuli
+
+
+def find_features(folder: Path) -> Path | None:
+    """The folder's ``features.npy`` or table of features."""
+    return folder / "features.npy" if (folder / "features.npy").is_file() else find_table(folder, "features")
+
+
+def read_features(path: Path | str, stimuli: Stimuli, name: str = OWN_FEATURES) -> Stimuli:
+    """These stimuli with one more feature set.
+
+    A ``.npy`` file is (stimulus, feature) or (stimulus, frame, channel), in the order of `stimuli.ids`. A table has
+    a ``stimulus`` column and a column for each feature; without ids, its rows are in that order too.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".npy":
+        from .formats.arrays import read_npy
+
+        values = read_npy(path)
+        if values.dtype.kind not in "fiub" or not values.ndim:
+            raise InputError(f"{path} does not hold an array of numbers. Save one row of features for each stimulus.")
+    else:
+        table = read_table(path, text=["stimulus"])
+        if all(is_number(column) for column in table.columns):
+            bare = read_table(path, header=False)
+            table = bare if len(bare) == len(stimuli) else table
+        if "stimulus" in table:
+            table = _in_order(table, stimuli, path)
+        if words := [column for column, dtype in table.dtypes.items() if dtype.kind != "f"]:
+            raise InputError(f"{path}: the columns {some(words)} hold text. Features are numbers, beside 'stimulus'.")
+        check_filled(table, list(table.columns), path)
+        values = table.to_numpy(float)
+    if len(values) != len(stimuli) or not values.size:
+        raise InputError(f"{path} has {len(values)} rows of features for {len(stimuli)} stimuli. Give one for each.")
+    return stimuli.with_features(name, values)
+
+
+def _in_order(table: pd.DataFrame, stimuli: Stimuli, path: Path) -> pd.DataFrame:
+    ids = table["stimulus"].tolist()
+    rows = {name: row for row, name in enumerate(ids)}
+    if len(rows) < len(ids):
+        twice = {name for row, name in enumerate(ids) if rows[name] != row}
+        raise InputError(f"{path} has more than one row for {some(sorted(twice))}. Keep one for each stimulus.")
+    if lacking := [name for name in stimuli.ids if name not in rows]:
+        raise InputError(f"{path} has no row for the stimuli {some(lacking)}. Give features for every stimulus.")
+    return table.iloc[[rows[name] for name in stimuli.ids]].drop(columns="stimulus")
+
+
+def _from_table(path: Path) -> Stimuli:
+    table = read_table(path, ["stimulus"], text=["stimulus", "file", "group"])
+    if table.empty:
+        raise InputError(f"{path} lists no stimuli. Give one row for each.")
+    check_filled(table, ["stimulus"], path)
+    kind, media = "parameters", ()
+    if "file" in table and (table["file"] != "").any():
+        check_filled(table, ["file"], path)
+        media = _locate(table["file"].tolist(), path)
+        kind = _kind(media, path)
+    parameters = {
+        str(name): column.to_numpy(float) if column.dtype.kind == "f" else column.to_numpy(object).astype(str)
+        for name, column in table.items()
+        if name not in ("stimulus", "file", "group")
+    }
+    if endless := [name for name, values in parameters.items() if values.dtype.kind == "f" and np.isinf(values).any()]:
+        raise InputError(f"{path}: {some(endless)} holds an infinite value. Use a finite one, or leave the cell empty.")
+    groups = tuple(table["group"]) if "group" in table else ()
+    return Stimuli(tuple(table["stimulus"]), kind, media, parameters, groups if any(groups) else ())
+
+
+def _locate(names: list[str], table: Path) -> tuple[Path, ...]:
+    """Each file, under ``stimuli/`` or beside the table. Tables typed on Windows differ in slashes and case."""
+    folder = table.absolute().parent
+    roots = [path for path in folder.iterdir() if name_key(path.name) == "stimuli" and path.is_dir()] + [folder]
+    found = [
+        next((root / name for root in roots if _is_file(root / name)), None)
+        for name in (name.replace("\\", "/") for name in names)
+    ]
+    if None in found:
+        present = {_file_key(str(path.relative_to(roots[0]))): path for path in _media_in(roots[0])}
+        found = [path or present.get(_file_key(name)) for path, name in zip(found, names, strict=True)]
+    if lacking := [name for name, path in zip(names, found, strict=True) if path is None]:
+        raise InputError(
+            f"{table} names files that do not exist: {some(lacking, 5)}. Put them in {folder / 'stimuli'}."
+        )
+    return tuple(path for path in found if path)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a name too long for the system
+        return False
+
+
+def _file_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()
+
+
+def _media_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for pattern in ("*", "*/*", "*/*/*")
+        for path in folder.glob(pattern)
+        if path.suffix.lower() in SOUND_ENDINGS + IMAGE_ENDINGS
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+
+
+def _from_folder(folder: Path) -> Stimuli:
+    folder = folder.absolute()
+    files = sorted(_media_in(folder), key=lambda path: natural_key(path.relative_to(folder).as_posix()))
+    if not files:
+        raise InputError(f"{folder} holds no stimuli.csv, sounds or images. Give the folder or table that does.")
+    ids = [as_text(path.stem) for path in files]
+    if len(set(ids)) < len(ids):
+        ids = [as_text(path.relative_to(folder).with_suffix("").as_posix()) for path in files]
+    groups = tuple("" if path.parent == folder else path.parent.name for path in files)
+    return Stimuli(tuple(ids), _kind(tuple(files), folder), tuple(files), groups=groups if len(set(groups)) > 1 else ())
+
+
+def _kind(files: tuple[Path, ...], source: Path) -> Kind:
+    endings = {path.suffix.lower() for path in files}
+    if endings <= set(SOUND_ENDINGS):
+        return "sound"
+    if endings <= set(IMAGE_ENDINGS):
+        return "image"
+    raise InputError(
+        f"The stimuli in {source} end in {some(sorted(endings))}. "
+        f"Use only sounds ({some(SOUND_ENDINGS)}) or only images ({some(IMAGE_ENDINGS)})."
+    )

@@ -1,0 +1,57 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...acquisition.importing.choices import Choices
+
+Source = Annotated[Path, typer.Argument(metavar="PATH", help="A recording's file or folder, or an experiment file.")]
+Window = Annotated[
+    tuple[float, float] | None,
+    typer.Option("--window", metavar="START STOP", help="The response window, in seconds from onset."),
+]
+Bin = Annotated[float | None, typer.Option("--bin", metavar="S", help="The width of a response bin, in seconds.")]
+Segment = Annotated[
+    float | None,
+    typer.Option("--segment", metavar="S", help="Model long sounds as segments of this many seconds; 0 turns it off."),
+]
+Features = Annotated[Path | None, typer.Option("--features", help="Your own features, as .npy or a table.")]
+
+_PANEL = "Importing"
+_TYPES = {"path": Path, "text": str, "texts": str, "counts": str, "count": int, "positive": float, "number": float}
+
+
+def settings_of(window: tuple[float, float] | None, bin_width: float | None, segment: float | None) -> dict[str, Any]:
+    """The analysis settings that were given, as keywords for `Experiment`."""
+    given = {"window": window, "bin_width": bin_width, "segment": segment}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each import choice. It gets those given as `choices`, the keywords for `load`."""
+    options = {one.name: (one.metadata["kind"], one.metadata["help"]) for one in fields(Choices)}
+    options["choices"] = ("path", "Import choices saved earlier. Other options override them.")
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in options}
+        command(**arguments, choices={name: v for name, v in given.items() if v is not None and v is not False})
+
+    own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "choices"]
+    parameters = own + [_parameter(name, *details) for name, details in options.items()]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
+
+
+def _parameter(name: str, kind: str, text: str) -> inspect.Parameter:
+    option = typer.Option("--" + name.replace("_", "-"), help=text, rich_help_panel=_PANEL, show_default=False)
+    annotation = Annotated[bool if kind == "flag" else _TYPES[kind] | None, option]
+    default = False if kind == "flag" else None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
