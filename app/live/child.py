@@ -1,0 +1,108 @@
+"""Processes of our own. Each is a fresh interpreter on every system, and never imports the user's main script."""
+
+import contextlib
+import os
+import queue
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+from .channel import LOOPBACK, Channel, dial
+
+Priority = Literal["normal", "low", "idle"]
+_NICENESS = {"normal": 0, "low": 5, "idle": 15}
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+
+
+class Child:
+    """Runs `function(channel, inbox)` in a new process. What it sends goes to `deliver`, and at its end `CLOSED`.
+
+    A `detached` child is out of reach of the signals and the terminal of its parent, so it can outlive it.
+    """
+
+    def __init__(
+        self,
+        function: str,
+        deliver: Callable[[Any], None],
+        priority: Priority = "normal",
+        *,
+        one_thread: bool = True,
+        detached: bool = False,
+    ) -> None:
+        key = secrets.token_bytes(32)
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the process)
+        port = self._listener.getsockname()[1]
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-X", "faulthandler", "-m", __name__, function, str(port), priority],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=self._errors,
+            env={
+                **os.environ,
+                **(_ONE_THREAD if one_thread else {}),
+                "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+                "ISORESPONSE_CHILD_KEY": key.hex(),
+            },
+            start_new_session=detached,
+            creationflags=_windows_flags(priority),
+        )
+        self.channel = Channel(self._accept, key, deliver, listening=True)
+
+    def _accept(self) -> socket.socket:
+        with self._listener:
+            self._listener.settimeout(0.1)
+            while self.process.poll() is None:
+                with contextlib.suppress(TimeoutError):
+                    return self._listener.accept()[0]
+        raise ConnectionError
+
+    def last_words(self) -> str:
+        """The end of what the process wrote to standard error."""
+        with contextlib.suppress(ValueError):  # already ended by another thread
+            self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 4000))
+            return self._errors.read().decode(errors="replace")
+        return ""
+
+    def end(self, wait_s: float = 0.0) -> None:
+        """Give the process `wait_s` to finish by itself, then kill it."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(wait_s)
+        self.process.kill()
+        self.process.wait()
+        self.release()
+
+    def release(self) -> None:
+        """Hang up, and leave the process to itself."""
+        self.channel.close()
+        self._errors.close()
+
+
+def _windows_flags(priority: Priority) -> int:
+    if sys.platform == "win32":
+        classes = {"low": subprocess.BELOW_NORMAL_PRIORITY_CLASS, "idle": subprocess.IDLE_PRIORITY_CLASS}
+        return subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | classes.get(priority, 0)
+    return 0
+
+
+def _main(function: str, port: str, priority: str) -> None:
+    if sys.platform != "win32":
+        os.nice(_NICENESS[priority])
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    channel = dial(int(port), bytes.fromhex(os.environ.pop("ISORESPONSE_CHILD_KEY")), inbox.put)
+    channel.start()
+    try:
+        resolve_name(function)(channel, inbox)
+    finally:
+        channel.close(wait_s=30)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,232 @@
+"""The window's handle on a live loop."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from . import messages as m
+from .channel import CLOSED, Channel, dial
+from .child import Child, Priority
+from .door import find_loop
+
+STOP_S = 20.0
+CANCEL_S = 2.0
+"""A cancelled job that has not stopped by itself after this long is killed."""
+
+_LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring)
+_WORKERS: dict[str, Priority] = {"viewer": "low", "scorer": "idle"}
+_MOST_RESTARTS = 3
+
+
+class LoopProcess:
+    """Starts or joins a loop, with one worker for snapshots and another for scores. No method waits for any of them.
+
+    `wake`, if given, is called from a background thread when `poll` has something new, so it should only post an event.
+    """
+
+    def __init__(self, start: m.Start, wake: Callable[[], None] | None = None) -> None:
+        self.start = start
+        self.status: m.Status | None = None
+        """The latest, whether polled yet or not."""
+        self._wake = wake
+        self._lock = threading.RLock()
+        self._updates: list[m.Update] = []
+        self._origin: m.Origin | None = None
+        self._selection = m.Select(())
+        self._log_length = self._restarts = 0
+        self._workers: dict[str, Child] = {}
+        self._jobs: dict[str, Child | None] = {}
+        self._over = False
+        self._closer: threading.Thread | None = None
+        self._hung_up = threading.Event()
+        self._child: Child | None = None
+        self._loop: Channel | None = None
+        with self._lock:
+            self._connect(start)
+
+    @property
+    def pid(self) -> int | None:
+        """The loop's process id, if this handle started it."""
+        return self._child.process.pid if self._child else None
+
+    def send(self, command: m.Command) -> None:
+        """Queue a command. Any may be sent while the loop is still loading."""
+        with self._lock:
+            if self._over or not self._loop:
+                if isinstance(command, m.RunJob):
+                    self._post(m.JobFailed(command.id, "No experiment is open."))
+            elif isinstance(command, m.Select):
+                self._selection = command
+                self._updates = [update for update in self._updates if not isinstance(update, m.Shown)]
+                self._workers["viewer"].channel.send(command, latest=True)
+            elif isinstance(command, m.RunJob):
+                self._start_job(command)
+            elif isinstance(command, m.CancelJob):
+                self._end_job(m.JobFailed(command.id, "Cancelled.", cancelled=True))
+            else:
+                self._loop.send(command)
+
+    def poll(self) -> list[m.Update]:
+        """The updates since the last call, in order. Of those that replace each other, only the newest is kept."""
+        with self._lock:
+            updates, self._updates = self._updates, []
+        return updates
+
+    def close(self, *, keep_running: bool = False, wait: bool = False) -> None:
+        """Stop the loop and all workers. With `keep_running`, a rig's loop carries on, and can be joined again.
+
+        The stopping happens in a thread, which Python waits for at exit; `wait` waits for it now.
+        """
+        with self._lock:
+            self._wake = None
+            if not self._closer:
+                rig = (
+                    self.status.mode == "rig" if self.status else isinstance(self.start, m.StartRig) or not self._child
+                )
+                self._shut_down(stop=not (keep_running and rig))
+        if wait and self._closer:
+            self._closer.join()
+
+    def _connect(self, start: m.Start) -> None:
+        file = start.file if isinstance(start, m.StartAttached) else getattr(start, "path", None)
+        running = find_loop(file) if file and isinstance(start, m.StartAttached | m.StartOpened) else None
+        if running:
+            self._loop = dial(running.port, running.key, self._from_loop)
+        elif isinstance(start, m.StartAttached):
+            self._post(m.Ended(f"No loop is running on {file}. Open the file, or connect to the rig to resume it."))
+            return
+        else:
+            self._child = Child(f"{__package__}.hosting:main", self._from_loop, detached=True)
+            self._loop = self._child.channel
+            self._loop.send(start)
+        self._loop.start()
+        for name in _WORKERS:
+            self._start_worker(name)
+
+    def _start_worker(self, name: str) -> None:
+        child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), _WORKERS[name], detached=True)
+        self._workers[name] = child
+        self._brief(child)
+        if name == "viewer":
+            child.channel.send(self._log_length)
+            child.channel.send(self._selection)
+        child.channel.start()
+
+    def _brief(self, child: Child) -> None:
+        for news in (self._origin, self.status):
+            if news:
+                child.channel.send(news)
+
+    def _start_job(self, job: m.RunJob) -> None:
+        if job.brief:
+            self._workers["viewer"].channel.send(job)
+            self._jobs[job.id] = None
+            return
+        child = Child(f"{__package__}.jobs:main", partial(self._from_job, job.id), "low", one_thread=False)
+        self._jobs[job.id] = child
+        child.channel.start()
+        self._brief(child)
+        child.channel.send(job)
+
+    def _end_job(self, outcome: m.JobDone | m.JobFailed) -> None:
+        if outcome.id in self._jobs:
+            self._post(outcome)
+            if child := self._jobs.pop(outcome.id):
+                child.channel.close()
+                threading.Thread(target=child.end, args=(CANCEL_S,), daemon=False).start()
+
+    def _from_loop(self, message: Any) -> None:
+        if message is CLOSED:
+            self._hung_up.set()
+        with self._lock:
+            if self._over:
+                return
+            if message is CLOSED:
+                kept = f" Its trials are safe in {self.status.file}." if self.status and self.status.file else ""
+                details = self._child.last_words() if self._child else ""
+                message = m.Ended(f"The loop ended unexpectedly.{kept}", details)
+            if isinstance(message, m.Origin | m.Status):
+                waiting = [child for child in self._jobs.values() if child and not self.status]
+                for child in (*self._workers.values(), *waiting):
+                    child.channel.send(message, latest=True)
+            if isinstance(message, m.Origin):
+                self._origin = message
+                return
+            if isinstance(message, m.Status):
+                self.status = message
+            if isinstance(message, m.Ended):
+                self._shut_down(stop=True)
+            self._post(message)
+
+    def _from_worker(self, name: str, message: Any) -> None:
+        with self._lock:
+            if self._over or (isinstance(message, m.Shown) and message.selection != self._selection):
+                return
+            if message is CLOSED:
+                self._replace_worker(name)
+            elif isinstance(message, m.JobProgress | m.JobDone | m.JobFailed):
+                self._from_job(message.id, message)
+            else:
+                self._log_length += len(message.entries) if isinstance(message, m.Logged) else 0
+                self._post(message)
+
+    def _replace_worker(self, name: str) -> None:
+        details = self._workers[name].last_words()
+        self._workers[name].end()
+        for job in [job for job, child in self._jobs.items() if not child and name == "viewer"]:
+            self._end_job(m.JobFailed(job, "The worker ended unexpectedly.", details))
+        self._restarts += 1
+        again = self._restarts <= _MOST_RESTARTS
+        what, then = "snapshots" if name == "viewer" else "scores", "is starting again" if again else "stays off"
+        self._post(m.Notice(f"The worker for {what} ended and {then}. No trial is affected.", details=details))
+        if again:
+            self._start_worker(name)
+
+    def _from_job(self, job: str, message: Any) -> None:
+        with self._lock:
+            if job not in self._jobs:
+                return
+            if message is CLOSED:
+                details = child.last_words() if (child := self._jobs[job]) else ""
+                message = m.JobFailed(job, "The job's process ended unexpectedly, perhaps for lack of memory.", details)
+            elif isinstance(message, m.Notice):
+                message = m.JobFailed(job, message.text, message.details)
+            if isinstance(message, m.JobProgress):
+                self._post(message)
+            else:
+                self._end_job(message)
+
+    def _post(self, update: m.Update) -> None:
+        was_empty = not self._updates
+        if isinstance(update, _LATEST_ONLY):
+            stale = [i for i, old in enumerate(self._updates) if type(old) is type(update)]
+            if stale and isinstance(update, m.Status):  # it keeps its place, ahead of what rests on it
+                self._updates[stale[0]] = update
+                return
+            if stale:
+                del self._updates[stale[0]]
+        self._updates.append(update)
+        if was_empty and self._wake:
+            self._wake()
+
+    def _shut_down(self, *, stop: bool) -> None:
+        self._over = True
+        for job in list(self._jobs):
+            self._end_job(m.JobFailed(job, "Cancelled.", cancelled=True))
+        self._closer = threading.Thread(target=self._release, args=(stop,), daemon=False)
+        self._closer.start()
+
+    def _release(self, stop: bool) -> None:
+        for child in self._workers.values():
+            child.end()
+        if not self._loop:
+            return
+        if stop:
+            self._loop.send(m.Stop())
+            self._hung_up.wait(STOP_S if self.status else CANCEL_S)
+        self._loop.close(wait_s=CANCEL_S)
+        if self._child and stop:
+            self._child.end(CANCEL_S)
+        elif self._child:
+            self._child.release()
