@@ -1,0 +1,257 @@
+"""What a chart is made of. A layer with a `name` is listed in the legend, and NaN is never drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .colours import Colour, Scale, scale_colours
+
+Range = tuple[float, float]
+Ticks = Sequence[str] | Mapping[float, str]
+"""Names for the positions 0, 1, 2 and so on, or for given positions."""
+
+layer = dataclass(frozen=True, eq=False)
+
+
+@layer
+class Layer:
+    """What all layers share."""
+
+    _: KW_ONLY
+    name: str = ""
+    colour: Colour = 0
+    opacity: float = 1.0
+
+    def numbers(self) -> dict[str, Any]:
+        """The layer as table columns. Those whose names start with x or y lie along that axis."""
+        return {}
+
+    def extent(self, axis: str) -> np.ndarray:
+        """The values along "x" or "y" that must be in view."""
+        columns = [np.ravel(values) for name, values in self.numbers().items() if name.startswith(axis)]
+        return np.concatenate([np.empty(0), *columns])
+
+
+@layer
+class _Series(Layer):
+    x: ArrayLike
+    y: ArrayLike
+
+    def numbers(self) -> dict[str, Any]:
+        return {"x": self.x, "y": self.y}
+
+
+@layer
+class _Estimates(_Series):
+    _: KW_ONLY
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+    """With `low`, the ends of error bars along y."""
+    ids: Sequence[Any] | np.ndarray | None = None
+    """One for each mark. Marks that have them can be hovered over, clicked and lassoed."""
+
+    def numbers(self) -> dict[str, Any]:
+        columns = {"id": self.ids, "x": self.x, "y": self.y, "y_low": self.low, "y_high": self.high}
+        return {name: values for name, values in columns.items() if values is not None}
+
+
+@layer
+class Line(_Series):
+    """A curve, broken at NaN."""
+
+    _: KW_ONLY
+    width: float = 1.5
+    dashed: bool = False
+
+    @classmethod
+    def steps(cls, edges: ArrayLike, heights: ArrayLike, **style: Any) -> Line:
+        """The outline of a histogram."""
+        return cls(np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), **style)
+
+
+@layer
+class Points(_Estimates):
+    """Marks of `size` pixels: discs, rings or the ticks of a raster."""
+
+    _: KW_ONLY
+    size: float = 7.0
+    symbol: Literal["disc", "ring", "tick"] = "disc"
+
+
+@layer
+class Bars(_Estimates):
+    """Bars from 0 to y, centred on x. Name them with the chart's `x_ticks`."""
+
+    _: KW_ONLY
+    width: float = 0.8
+
+    def extent(self, axis: str) -> np.ndarray:
+        own = super().extent(axis)
+        return np.append(own, 0.0) if axis == "y" else np.append(own - self.width / 2, own + self.width / 2)
+
+
+@layer
+class Band(Layer):
+    """The area between two curves, such as an interval."""
+
+    x: ArrayLike
+    low: ArrayLike
+    high: ArrayLike
+    _: KW_ONLY
+    opacity: float = 0.2
+
+    def numbers(self) -> dict[str, Any]:
+        return {"x": self.x, "y_low": self.low, "y_high": self.high}
+
+
+@layer
+class Area(_Series):
+    """Filled polygons in the background, parted by NaN. One that lies inside another is a hole."""
+
+    _: KW_ONLY
+    opacity: float = 0.13
+
+    def extent(self, axis: str) -> np.ndarray:
+        return np.empty(0)
+
+
+@layer
+class Rule(Layer):
+    """A dashed line right across the chart, at one x or one y."""
+
+    x: float | None = None
+    y: float | None = None
+    _: KW_ONLY
+    colour: Colour = "muted"
+
+    def numbers(self) -> dict[str, Any]:
+        return {"x": [self.x]} if self.y is None else {"y": [self.y]}
+
+
+@layer
+class Span(Layer):
+    """A shaded stretch of the x axis. In the window, the user can drag the edges of a `movable` one."""
+
+    start: float
+    stop: float
+    _: KW_ONLY
+    colour: Colour = "accent"
+    opacity: float = 0.1
+    movable: bool = False
+
+    def numbers(self) -> dict[str, Any]:
+        return {"x": [self.start, self.stop]}
+
+
+@layer
+class Labels(_Series):
+    """Short texts, centred just above their places."""
+
+    texts: Sequence[str]
+    _: KW_ONLY
+    colour: Colour = "ink"
+
+    def numbers(self) -> dict[str, Any]:
+        return {"id": self.texts, "x": self.x, "y": self.y}
+
+
+@layer
+class Pictures(_Estimates):
+    """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left, framed in the layer's colour."""
+
+    pictures: Sequence[np.ndarray]
+    _: KW_ONLY
+    size: float = 28.0
+
+
+@layer
+class Image(Layer):
+    """Values shaped (y, x) from low y and low x, or colours shaped (y, x, 3) uint8. `name` labels the colour bar."""
+
+    values: np.ndarray
+    x: Range | None = None
+    y: Range | None = None
+    """With `x`, the outer edges. By default cells are centred on 0, 1, 2. On a log axis they are even in octaves."""
+    _: KW_ONLY
+    scale: Scale = "sequential"
+    limits: Range | None = None
+
+    def extent(self, axis: str) -> np.ndarray:
+        given, count = (self.x, self.values.shape[1]) if axis == "x" else (self.y, self.values.shape[0])
+        return np.array(given or (-0.5, count - 0.5), float)
+
+    def value_range(self) -> Range:
+        """The values at the ends of the colour scale. A diverging scale is centred on 0."""
+        if self.limits:
+            return self.limits
+        finite = self.values[np.isfinite(self.values)]
+        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+        return (-max(-low, high), max(-low, high)) if self.scale == "diverging" else (low, high)
+
+    def pixels(self) -> np.ndarray:
+        """(y, x, 4) uint8, transparent at NaN."""
+        if self.values.ndim == 3:
+            return np.dstack([self.values, np.full(self.values.shape[:2], 255, np.uint8)])
+        low, high = self.value_range()
+        table = np.zeros((257, 4), np.uint8)
+        table[:256, :3], table[:256, 3] = scale_colours(self.scale), 255
+        levels = ((self.values - low) / (high - low) * 255).clip(0, 255) if high > low else self.values * 0 + 127
+        return table[np.nan_to_num(levels, nan=256).astype(np.intp)]
+
+
+@layer
+class Chart:
+    """Layers on one pair of axes, drawn in order. `x` and `y` name the axes, with units: "Time (s)".
+
+    An axis with neither a name nor ticks is not drawn.
+    """
+
+    layers: Sequence[Layer] = ()
+    _: KW_ONLY
+    x: str = ""
+    y: str = ""
+    title: str = ""
+    x_range: Range | None = None
+    y_range: Range | None = None
+    x_ticks: Ticks | None = None
+    y_ticks: Ticks | None = None
+    log_x: bool = False
+    log_y: bool = False
+    y_down: bool = False
+    equal: bool = False
+    """One unit is as long on both axes."""
+    legend: bool = True
+    message: str = ""
+    """Shown in place of the layers: why there is nothing to draw."""
+
+    @property
+    def has_image(self) -> bool:
+        return any(isinstance(one, Image) for one in self.layers)
+
+    def ticks(self, axis: str) -> dict[float, str] | None:
+        """The named positions along "x" or "y", if any."""
+        ticks = self.x_ticks if axis == "x" else self.y_ticks
+        return None if ticks is None else dict(ticks.items() if isinstance(ticks, Mapping) else enumerate(ticks))
+
+    def scaled(self, axis: str, values: ArrayLike) -> np.ndarray:
+        """Values as they are laid out along an axis: their logarithms on a log axis."""
+        values = np.asarray(values, float)
+        if self.log_x if axis == "x" else self.log_y:
+            return np.log10(np.where(values > 0, values, np.nan))
+        return values
+
+    def view(self, axis: str) -> Range:
+        """The `scaled` range of an axis that shows everything, with a margin unless an image fills it."""
+        given = self.x_range if axis == "x" else self.y_range
+        values = self.scaled(axis, given or np.concatenate([np.empty(0), *(one.extent(axis) for one in self.layers)]))
+        values = values[np.isfinite(values)]
+        low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
+        if low == high:
+            return low - (abs(low) / 10 or 0.5), high + (abs(low) / 10 or 0.5)
+        margin = 0.0 if given or self.has_image else (high - low) * 0.05
+        return low - margin, high + margin

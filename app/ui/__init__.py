@@ -1,0 +1,58 @@
+"""The kit from which every panel, dialog and plugin is built. Importing it loads Qt."""
+
+from ..charts import Area, Band, Bars, Chart, Image, Labels, Line, Pictures, Points, Rule, Span
+from .forms import Check, Choice, Form, Number, PathField, Text
+from .jobs import Job, JobBar, run_job
+from .notices import report, tell
+from .panel import Panel
+from .playback import play, stop_playing
+from .plot import Plot
+from .session import Cells, Empty, Selection, Session
+from .table import Column, Table
+from .theme import theme
+from .widgets import Label, ask_folder, ask_open, ask_save, button, column, plain_tip, row, split
+
+__all__ = [
+    "Area",
+    "Band",
+    "Bars",
+    "Cells",
+    "Chart",
+    "Check",
+    "Choice",
+    "Column",
+    "Empty",
+    "Form",
+    "Image",
+    "Job",
+    "JobBar",
+    "Label",
+    "Labels",
+    "Line",
+    "Number",
+    "Panel",
+    "PathField",
+    "Pictures",
+    "Plot",
+    "Points",
+    "Rule",
+    "Selection",
+    "Session",
+    "Span",
+    "Table",
+    "Text",
+    "ask_folder",
+    "ask_open",
+    "ask_save",
+    "button",
+    "column",
+    "plain_tip",
+    "play",
+    "report",
+    "row",
+    "run_job",
+    "split",
+    "stop_playing",
+    "tell",
+    "theme",
+]

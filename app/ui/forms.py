@@ -1,0 +1,198 @@
+"""Forms: labelled fields whose values are read and set by name."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QWidget,
+)
+
+from .widgets import Label, ask_folder, ask_open, ask_save, button, plain_tip
+
+
+class Number(QDoubleSpinBox):
+    """A number between limits: an int if `decimals` is 0. With `blank`, the lowest value reads so and gives None."""
+
+    changed = pyqtSignal()
+
+    def __init__(
+        self, value: float, low: float, high: float, unit: str = "", decimals: int = 0, step: float = 0, blank: str = ""
+    ) -> None:
+        super().__init__()
+        self.setDecimals(decimals)
+        self.setRange(low, high)
+        self.setSingleStep(step or 10**-decimals)
+        self.setSuffix(unit and f" {unit}")
+        self.setSpecialValueText(blank)
+        self.setKeyboardTracking(False)
+        self.setValue(value)
+        self.valueChanged.connect(self.changed)
+
+    def get(self) -> Any:
+        if self.specialValueText() and self.value() == self.minimum():
+            return None
+        return self.value() if self.decimals() else int(self.value())
+
+    def put(self, value: float | None) -> None:
+        self.setValue(self.minimum() if value is None else value)
+
+
+class Choice(QComboBox):
+    """One of some options: texts, or a mapping from each value to its text."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, options: Iterable[Any] | Mapping[Any, str] = (), value: Any = None) -> None:
+        super().__init__()
+        self._options: dict[Any, str] = {}
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.offer(options)
+        self.put(value)
+        self.currentIndexChanged.connect(self.changed)
+
+    def offer(self, options: Iterable[Any] | Mapping[Any, str]) -> None:
+        """Replace the options without signalling, keeping the current one if it is among them."""
+        options = dict(options) if isinstance(options, Mapping) else {one: str(one) for one in options}
+        if list(options.items()) != list(self._options.items()):
+            current, blocked = self.get(), self.blockSignals(True)
+            self._options = options
+            self.clear()
+            self.addItems(options.values())
+            self.put(current)
+            self.blockSignals(blocked)
+
+    def get(self) -> Any:
+        return list(self._options)[self.currentIndex()] if self._options else None
+
+    def put(self, value: Any) -> None:
+        if value in self._options:
+            self.setCurrentIndex(list(self._options).index(value))
+
+
+class Check(QCheckBox):
+    """Yes or no."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, text: str = "", value: bool = False) -> None:
+        super().__init__(text)
+        self.setChecked(value)
+        self.toggled.connect(self.changed)
+
+    def get(self) -> bool:
+        return self.isChecked()
+
+    def put(self, value: bool) -> None:
+        self.setChecked(value)
+
+
+class Text(QLineEdit):
+    """A line of text, with a `hint` shown while it is empty."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, value: str = "", hint: str = "") -> None:
+        super().__init__(value)
+        self.setPlaceholderText(hint)
+        self.textChanged.connect(self.changed)
+
+    def get(self) -> str:
+        return self.text().strip()
+
+    def put(self, value: str) -> None:
+        self.setText(value)
+
+
+class PathField(QWidget):
+    """A path that is typed or browsed for, or None. For "save", `kinds` is the name to propose."""
+
+    changed = pyqtSignal()
+
+    def __init__(
+        self, ask: Literal["file", "folder", "either", "save"] = "file", kinds: str = "", hint: str = ""
+    ) -> None:
+        super().__init__()
+        self._text = Text(hint=hint)
+        self._text.editingFinished.connect(self._typed)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._text, 1)
+        if ask == "save":
+            layout.addWidget(button("Choose…", lambda: self._take(ask_save(self, "Save as", kinds))))
+        if ask in ("file", "either"):
+            layout.addWidget(button("File…", lambda: self._take(ask_open(self, "Choose a file", kinds))))
+        if ask in ("folder", "either"):
+            layout.addWidget(button("Folder…", lambda: self._take(ask_folder(self, "Choose a folder"))))
+
+    def get(self) -> Path | None:
+        return Path(self._text.get()).expanduser() if self._text.get() else None
+
+    def put(self, value: Path | str | None) -> None:
+        self._text.put(str(value or ""))
+        self.changed.emit()
+
+    def _take(self, path: Path | None) -> None:
+        if path:
+            self.put(path)
+
+    def _typed(self) -> None:
+        if self._text.isModified():
+            self._text.setModified(False)
+            self.changed.emit()
+
+
+Field = Number | Choice | Check | Text | PathField
+
+
+class Form(QWidget):
+    """Fields by name, each given as (label, field) or (label, field, tip), one to a line or all `across`."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, across: bool = False, **fields: tuple[str, Field] | tuple[str, Field, str]) -> None:
+        super().__init__()
+        self._labels: dict[str, Label] = {}
+        self.fields: dict[str, Any] = {}
+        layout = QHBoxLayout(self) if across else QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for name, (text, field, *tip) in fields.items():
+            label = self._labels[name] = Label(text, "muted")
+            self.fields[name] = field
+            label.setBuddy(field)
+            field.setAccessibleName(text)
+            field.changed.connect(self.changed)
+            for widget in (label, field):
+                widget.setToolTip(plain_tip("".join(tip)))
+            if isinstance(layout, QFormLayout):
+                layout.addRow(label, field)
+            else:
+                layout.addWidget(label)
+                layout.addWidget(field)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name].get()
+
+    def values(self) -> dict[str, Any]:
+        """Every field's value."""
+        return {name: field.get() for name, field in self.fields.items()}
+
+    def put(self, **values: Any) -> None:
+        """Set some fields, without signalling `changed`."""
+        blocked = self.blockSignals(True)
+        for name, value in values.items():
+            self.fields[name].put(value)
+        self.blockSignals(blocked)
+
+    def reveal(self, **shown: bool) -> None:
+        """Show or hide some fields with their labels."""
+        for name, visible in shown.items():
+            self._labels[name].setVisible(visible)
+            self.fields[name].setVisible(visible)

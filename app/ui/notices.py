@@ -1,0 +1,46 @@
+"""The one place where errors, warnings and news reach the user."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ...acquisition.errors import InputError
+
+Tone = Literal["good", "warning", "bad"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something to tell the user."""
+
+    text: str
+    tone: Tone = "good"
+    details: str = ""
+
+
+listeners: list[Callable[[Notice], None]] = []
+"""Called in whichever thread the notice arises."""
+
+
+def tell(text: str, tone: Tone = "good", details: str = "") -> None:
+    """Show a line in the window's banner and keep it among its messages. Safe from any thread."""
+    if not listeners and tone != "good":
+        logging.getLogger("isoresponse").warning("%s\n%s", text, details)
+    for listener in listeners:
+        listener(Notice(text, tone, details))
+
+
+def explain(error: BaseException) -> Notice:
+    """Bad input in its own words, and any other error as a fault, with its traceback."""
+    if isinstance(error, InputError):
+        return Notice(str(error), "bad")
+    text = f"Something went wrong in isoresponse ({type(error).__name__}: {error})."
+    return Notice(text, "bad", "".join(traceback.format_exception(error)))
+
+
+def report(error: BaseException) -> None:
+    """Tell the user of an error. One that escapes from a slot arrives here by itself."""
+    notice = explain(error)
+    tell(notice.text, notice.tone, notice.details)

@@ -1,0 +1,227 @@
+"""A table that sorts, filters and exports, and stays quick with thousands of rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PyQt6.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt, pyqtSignal
+from PyQt6.QtGui import QContextMenuEvent
+from PyQt6.QtWidgets import QHeaderView, QMenu, QTableView
+
+from ...acquisition.cells import natural_key
+from ...acquisition.saving import write_csv
+from ..charts import Colour
+from .filters import matching
+from .jobs import run_job
+from .notices import tell
+from .theme import qt_colour
+from .widgets import ask_save, plain_tip
+
+_Role = Qt.ItemDataRole
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A heading and its values. With a `format`, such as ".2f", they are numbers, and None or NaN is a dash."""
+
+    title: str
+    values: Sequence[Any] | np.ndarray
+    format: str = ""
+    help: str = ""
+    tips: Sequence[str] | None = None
+    """For each row, such as why its value is empty."""
+    colours: Sequence[Colour | None] | None = None
+
+    def array(self) -> np.ndarray:
+        """The values as floats or as text."""
+        return np.array(self.values, float if self.format else str)
+
+    def text(self, position: int) -> str:
+        """One value as it is shown."""
+        value = self.values[position]
+        if value is None or value != value:
+            return "–"
+        return format(float(value), self.format) if self.format else str(value)
+
+
+class _Model(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.columns: Sequence[Column] = ()
+        self.order: list[int] = []
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.columns)
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        if role not in _CELL_ROLES:
+            return None
+        column, position = self.columns[index.column()], self.order[index.row()]
+        if role == _Role.DisplayRole:
+            return column.text(position)
+        if role == _Role.TextAlignmentRole:
+            return _RIGHT if column.format else _LEFT
+        if role == _Role.ToolTipRole:
+            return plain_tip(
+                (column.tips and column.tips[position]) or ("" if column.format else column.text(position))
+            )
+        colour = column.colours[position] if column.colours else None
+        return None if colour is None else qt_colour(colour)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
+            return None
+        column = self.columns[section]
+        if role == _Role.TextAlignmentRole:
+            return _RIGHT if column.format else _LEFT
+        if role == _Role.ToolTipRole:
+            return plain_tip(column.help)
+        return column.title if role == _Role.DisplayRole else None
+
+
+_CELL_ROLES = {
+    int(role) for role in (_Role.DisplayRole, _Role.TextAlignmentRole, _Role.ToolTipRole, _Role.ForegroundRole)
+}
+
+
+class Table(QTableView):
+    """Rows known by their keys. Refilling it keeps the order, the filter, the selection and the scroll position."""
+
+    chosen = pyqtSignal(list)
+    """The keys of the rows that the user selected."""
+
+    def __init__(self, name: str = "table", sortable: bool = True) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self._model = _Model()
+        self._keys: Sequence[Any] = ()
+        self._wanted: list[Any] = []
+        self._filter, self._quiet = "", False
+        self.setModel(self._model)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.header = QHeaderView(Qt.Orientation.Horizontal)
+        self.setHorizontalHeader(self.header)
+        self.header.setStretchLastSection(True)
+        self.header.setSectionsClickable(sortable)
+        self.header.setSortIndicatorShown(sortable)
+        self.header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.header.sortIndicatorChanged.connect(lambda: self._arrange(self._model.columns))
+        if (side := self.verticalHeader()) is not None:
+            side.hide()
+            side.setDefaultSectionSize(self.fontMetrics().height() + 7)
+
+    def fill(self, columns: Sequence[Column], keys: Sequence[Any] | None = None) -> None:
+        """Show these columns. `keys` name the rows, and are by default 0, 1, 2 and so on."""
+        count = len(columns[0].values) if columns else 0
+        fresh = [one.title for one in columns] != [one.title for one in self._model.columns] or not len(self._keys)
+        self._keys = range(count) if keys is None else keys
+        self._arrange(columns)
+        measure = self.fontMetrics().horizontalAdvance
+        for place, column in enumerate(columns):
+            widest = max((measure(column.text(row)) for row in range(0, count, count // 20 + 1)), default=0)
+            width = min(max(widest + 14, measure(column.title) + 22), 320)
+            if fresh or (place < len(columns) - 1 and width > self.columnWidth(place)):
+                self.setColumnWidth(place, width)
+
+    def filter(self, text: str) -> None:
+        """Show only the rows that match, as in "pair > 0.2 verdict = done". See `filters.matching`."""
+        matching(text, self._arrays(self._model.columns) if text else {})
+        self._filter = text
+        self._arrange(self._model.columns)
+
+    def shown(self) -> list[Any]:
+        """The keys of the rows on show, from the top."""
+        return [self._keys[position] for position in self._model.order]
+
+    def selected(self) -> list[Any]:
+        """The keys of the selected rows."""
+        return list(self._wanted)
+
+    def select(self, keys: Iterable[Any], reveal: bool = True) -> None:
+        """Select rows without signalling `chosen`."""
+        before, self._wanted = self._wanted, list(keys)
+        wanted, selection, model = set(self._wanted), QItemSelection(), self._model
+        rows = np.array([row for row, key in enumerate(self.shown()) if key in wanted], int)
+        for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else ():
+            selection.select(model.index(int(run[0]), 0), model.index(int(run[-1]), model.columnCount() - 1))
+        chooser, flags = self.selectionModel(), QItemSelectionModel.SelectionFlag
+        assert chooser is not None
+        self._quiet = True
+        self.setAutoScroll(reveal and before != self._wanted)
+        chooser.select(selection, flags.ClearAndSelect)
+        if len(rows) and self.currentIndex().row() not in rows:
+            chooser.setCurrentIndex(model.index(int(rows[0]), max(self.columnAt(0), 0)), flags.NoUpdate)
+        self.setAutoScroll(True)
+        self._quiet = False
+
+    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        super().selectionChanged(selected, deselected)
+        if not self._quiet:
+            self._wanted = [self._keys[self._model.order[row]] for row in sorted(set(self._marked()))]
+            self.chosen.emit(self.selected())
+
+    def contextMenuEvent(self, a0: QContextMenuEvent | None) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addActions(self.actions())
+        menu.addSeparator()
+        menu.addAction("Export as CSV…", self.export)
+        if a0:
+            menu.popup(a0.globalPos())
+
+    def export(self) -> None:
+        """Ask where, and write the rows on show as CSV."""
+        columns, order = self._model.columns, self._model.order
+
+        def write() -> None:
+            import pandas as pd
+
+            write_csv(pd.DataFrame({one.title: [one.values[row] for row in order] for one in columns}), path or "")
+
+        if path := ask_save(self, "Export the table", f"{self.accessibleName()}.csv"):
+            run_job("Exporting the table", write, done=lambda _: tell(f"Saved {path}."))
+
+    @staticmethod
+    def _arrays(columns: Sequence[Column]) -> dict[str, np.ndarray]:
+        return {column.title: column.array() for column in columns}
+
+    def _arrange(self, columns: Sequence[Column]) -> None:
+        order = np.arange(len(self._keys))
+        if 0 <= (place := self.header.sortIndicatorSection()) < len(columns):
+            values, down = columns[place].array(), self.header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+            if columns[place].format:
+                order = np.argsort(-values if down else values, kind="stable")  # empty values stay at the foot
+            else:
+                order = np.array(sorted(order, key=lambda row: natural_key(values[row]), reverse=down), int)
+        if self._filter and len(order):
+            order = order[matching(self._filter, self._arrays(columns), strict=False)[order]]
+        model, rows = self._model, order.tolist()
+        reshaped = (len(rows), len(columns)) != (len(model.order), len(model.columns))
+        moved = reshaped or rows != model.order or set(self._wanted) != {self._keys[rows[i]] for i in self._marked()}
+        self._quiet = True
+        if reshaped:
+            model.beginResetModel()
+        model.columns, model.order = columns, rows
+        if reshaped:
+            model.endResetModel()
+        if moved:
+            self.select(self._wanted, reveal=False)
+        self._quiet = False
+        for widget in (self.viewport(), self.header.viewport()):
+            if widget:
+                widget.update()
+
+    def _marked(self) -> list[int]:
+        chooser = self.selectionModel()
+        ranges = chooser.selection() if chooser else QItemSelection()
+        return [row for i in range(len(ranges)) for row in range(ranges[i].top(), ranges[i].bottom() + 1)]

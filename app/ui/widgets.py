@@ -1,0 +1,102 @@
+"""Small widgets, layouts and file dialogs."""
+
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+from typing import Literal
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QPushButton, QSplitter, QWidget
+
+LabelTone = Literal["", "muted", "heading", "good", "warning", "bad"]
+
+
+class Label(QLabel):
+    """A label whose text is never taken for markup."""
+
+    def __init__(self, text: str = "", tone: LabelTone = "", wrap: bool = False) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(wrap)
+        self.say(text, tone)
+
+    def say(self, text: str, tone: LabelTone | None = None) -> None:
+        """Change the text, and the tone if one is given."""
+        self.setText(text)
+        if tone is not None and tone != self.property("tone"):
+            self.setProperty("tone", tone)
+            if style := self.style():
+                style.polish(self)
+
+
+def plain_tip(text: str) -> str:
+    """Text for `setToolTip` that wraps and is never taken for markup."""
+    return text and f"<p>{escape(text).replace(chr(10), '<br>')}</p>"
+
+
+def button(text: str, action: Callable[[], object], tip: str = "", primary: bool = False) -> QPushButton:
+    """A button that calls `action` with no arguments. The `primary` one stands out."""
+    made = QPushButton(text)
+    made.setToolTip(plain_tip(tip))
+    made.setProperty("primary", primary)
+    made.setAutoDefault(False)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def row(*parts: QWidget | str | None) -> QWidget:
+    """Widgets side by side. Text becomes a label, and None a stretching gap."""
+    return _box(QBoxLayout.Direction.LeftToRight, parts)
+
+
+def column(*parts: QWidget | str | None) -> QWidget:
+    """Widgets one above the other. Text becomes a label, and None a stretching gap."""
+    return _box(QBoxLayout.Direction.TopToBottom, parts)
+
+
+def _box(direction: QBoxLayout.Direction, parts: tuple[QWidget | str | None, ...]) -> QWidget:
+    box = QWidget()
+    layout = QBoxLayout(direction, box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(6)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        else:
+            layout.addWidget(Label(part, "muted") if isinstance(part, str) else part)
+    return box
+
+
+def split(*parts: QWidget, vertical: bool = False, shares: tuple[int, ...] = ()) -> QSplitter:
+    """Widgets with borders that the user can drag, sized in proportion to `shares`."""
+    splitter = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
+    splitter.setChildrenCollapsible(False)
+    for part in parts:
+        splitter.addWidget(part)
+    splitter.setSizes([1000 * share for share in shares or (1,) * len(parts)])
+    return splitter
+
+
+def ask_open(parent: QWidget | None, title: str, kinds: str = "") -> Path | None:
+    """Ask for a file that exists. `kinds` is as "Sounds (*.wav *.flac);;All files (*)". None if cancelled."""
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", kinds)
+    return Path(name) if name else None
+
+
+def ask_folder(parent: QWidget | None, title: str) -> Path | None:
+    """Ask for a folder. None if cancelled."""
+    name = QFileDialog.getExistingDirectory(parent, title)
+    return Path(name) if name else None
+
+
+def ask_save(parent: QWidget | None, title: str, name: str) -> Path | None:
+    """Ask where to write a file with the ending of `name`, confirming before one is replaced. None if cancelled."""
+    safe = Path("".join(letter if letter.isalnum() or letter in "._- " else "_" for letter in name))
+    ending = safe.suffix.lstrip(".")
+    dialog = QFileDialog(parent, title, "", f"{ending.upper()} (*.{ending})")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(ending)
+    dialog.selectFile(safe.name)
+    chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    dialog.deleteLater()
+    return chosen
