@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-Colour = int | Literal["ink", "muted", "faint", "accent", "good", "warning", "bad", "low", "high"]
+Colour = int | Literal["ink", "muted", "faint", "accent", "good", "warning", "bad", "low", "high", "white"]
 """A place in the theme's series, or a role. "low" and "high" are the weakest and strongest iso-response sets."""
 
 Scale = Literal["sequential", "diverging", "grey"]
@@ -30,6 +30,8 @@ class Theme:
     warning: str
     bad: str
     series: tuple[str, ...]
+    white: str = "#ffffff"
+    """For lines over images, in either theme."""
 
     @property
     def low(self) -> str:

@@ -1,0 +1,228 @@
+"""A cell's responses: raster, PSTHs and, for amplitudes, single trials."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...acquisition.errors import some
+from .embeddings import set_colours
+from .layers import Bars, Chart, Image, Layer, Line, Points, Range, Rule, Span
+from .trust import Level
+
+if TYPE_CHECKING:
+    from ...acquisition import Stimuli
+    from ...analysis.snapshot import CellSnapshot, Partition
+
+TIME = "Time from onset (s)"
+MOST_SPIKES = 200_000
+"""A raster with more is thinned evenly, and says so."""
+_MOST_LINES = 5
+_MOST_HEAT_ROWS = 2000
+
+
+def response_name(snapshot: CellSnapshot) -> str:
+    """The name of an axis of responses."""
+    return "Response (amplitude)" if snapshot.response_unit == "amplitude" else f"Rate ({snapshot.response_unit})"
+
+
+def orders(stimuli: Stimuli) -> dict[str, str]:
+    """The ways to sort stimuli, each with its name."""
+    ways = {"stimulus": "Stimulus", "time": "Order played", "response": "Mean response"}
+    ways |= {"group": "Group"} if stimuli.groups else {}
+    return ways | {f"parameter {name}": name for name in stimuli.parameters}
+
+
+class ResponseCharts:
+    """Charts of one snapshot's trials, sorted in one of the `orders`, with some stimuli (by position) picked out."""
+
+    def __init__(
+        self,
+        snapshot: CellSnapshot,
+        stimuli: Stimuli,
+        order: str = "stimulus",
+        chosen: Sequence[int] = (),
+        only_chosen: bool = False,
+    ) -> None:
+        self._snapshot, self._raster, self._stimuli, self._order = snapshot, snapshot.raster, stimuli, order
+        self._chosen = list(chosen)
+        of_trial = self._raster.stimulus
+        self._is_chosen = np.isin(of_trial, self._chosen)
+        self._repeats = np.bincount(of_trial, minlength=len(stimuli))
+        self._means = np.bincount(of_trial, self._raster.response, len(stimuli)) / np.maximum(self._repeats, 1)
+        self._values = self._sort_values()
+        trials = np.flatnonzero(self._is_chosen) if only_chosen and self._chosen else np.arange(len(of_trial))
+        if order != "time":
+            trials = trials[np.lexsort((of_trial[trials], self._values[of_trial[trials]]))]
+        self.trials = trials
+        """Positions in the snapshot's raster, from the top line down."""
+        self._picked_out = bool(self._chosen) and not only_chosen
+
+    @cached_property
+    def played(self) -> np.ndarray:
+        """The positions of the stimuli on show, in order."""
+        stimuli, first = np.unique(self._raster.stimulus[self.trials], return_index=True)
+        return stimuli[first.argsort()]
+
+    def raster(self, marks: Sequence[Layer] = ()) -> Chart:
+        """One line for each trial, over `marks` such as the response window."""
+        raster, title = self._raster, "Raster"
+        if not len(self.trials):
+            return Chart(title=title, message=self._no_trials())
+        line = np.full(len(raster.trial), -1)
+        line[self.trials] = np.arange(len(self.trials))
+        y, times, trial = line[raster.spike_trial], raster.spike_time_s, raster.spike_trial
+        kept = y >= 0
+        if (count := int(kept.sum())) > MOST_SPIKES:
+            kept &= np.arange(len(kept)) % (every := -(-count // MOST_SPIKES)) == 0
+            title = f"Raster, one spike in {every}"
+        picked = self._is_chosen[trial] & self._picked_out
+        rest, ink = kept & ~picked, "faint" if self._picked_out else "ink"
+        layers = [*marks, Points(times[rest], y[rest], symbol="tick", size=9, colour=ink)]
+        if self._picked_out:
+            kept &= picked
+            layers.append(Points(times[kept], y[kept], symbol="tick", size=9, colour="high", name="selected"))
+        name, ticks = self._axis(raster.stimulus[self.trials], "Trials")
+        lines = (-0.5, len(self.trials) - 0.5)
+        return Chart(
+            layers, title=title, x=TIME, y=name, y_ticks=ticks, x_range=raster.span_s, y_range=lines, y_down=True
+        )
+
+    def heat_map(self) -> Chart:
+        """Each stimulus's PSTH as one line of an image."""
+        raster, title, played = self._raster, "PSTH by stimulus", self.played
+        if not len(played) or raster.span_s is None:
+            return Chart(title=title, message=self._no_trials())
+        pooled = -(-len(played) // _MOST_HEAT_ROWS)
+        line = np.full(len(self._stimuli), -1)
+        line[played] = np.arange(len(played)) // pooled
+        rates = self._rates(line[raster.stimulus], line.max() + 1)
+        limits = (0.0, float(np.quantile(rates, 0.995)) or float(rates.max()) or 1.0)
+        edges = (self._edges[0], self._edges[-1])
+        image = Image(rates, edges, (-0.5, len(played) - 0.5), name="spikes/s", limits=limits)
+        name, ticks = self._axis(played, "Stimuli")
+        return Chart([image], title=title, x=TIME, y=name, y_ticks=ticks, y_down=True)
+
+    def psth(self, marks: Sequence[Layer] = ()) -> Chart:
+        """The mean rate over all trials, and over those of the chosen stimuli."""
+        raster = self._raster
+        if not len(raster.trial):
+            return Chart(title="PSTH", message=self._no_trials())
+        whole = self._rates(np.zeros(len(raster.trial), int), 1)[0]
+        layers = [*marks, Line.steps(self._edges, whole, name="all stimuli", colour="muted" if self._chosen else "ink")]
+        played = [one for one in self._chosen if self._repeats[one]]
+        if len(played) > _MOST_LINES:
+            rates, names = self._rates(self._is_chosen - 1, 1), [f"{len(played)} selected"]
+        else:
+            line = np.full(len(self._stimuli), -1)
+            line[played] = np.arange(len(played))
+            rates, names = self._rates(line[raster.stimulus], len(played)), [self._stimuli.ids[i] for i in played]
+        for colour, (rate, name) in enumerate(zip(rates, names, strict=True), 1):
+            layers.append(Line.steps(self._edges, rate, name=name, colour=colour))
+        top = max(whole.max(), rates.max(initial=0)) * 1.08 or 1.0
+        return Chart(layers, title="PSTH", x=TIME, y="Rate (spikes/s)", x_range=raster.span_s, y_range=(0, top))
+
+    def tuning(self) -> Chart:
+        """Each trial's response, and each stimulus's mean. The means have their stimuli's positions as ids."""
+        raster, title, played = self._raster, "Response by stimulus", self.played
+        if not len(played):
+            return Chart(title=title, message=self._no_trials())
+        place = np.zeros(len(self._stimuli), int)
+        place[played] = np.arange(len(played))
+        picked, size = played[np.isin(played, self._chosen)], 6 if len(played) < 150 else 4
+        layers = [
+            Points(
+                place[raster.stimulus[self.trials]], raster.response[self.trials], name="trial", colour="faint", size=3
+            ),
+            Points(place[played], self._means[played], name="mean", size=size, ids=played),
+        ]
+        if len(picked):
+            layers.append(Points(place[picked], self._means[picked], name="selected", colour="high", size=8))
+        name, ticks = self._axis(played, "Stimuli")
+        return Chart(layers, title=title, x=name, x_ticks=ticks, y=response_name(self._snapshot))
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        """Round bins that have an edge at onset."""
+        start, stop = self._raster.span_s or (0.0, 1.0)
+        width = next((w for w in (0.002, 0.005, 0.01, 0.02, 0.05) if (stop - start) / w <= 130), (stop - start) / 130)
+        return np.arange(np.ceil(start / width - 1e-6), np.floor(stop / width + 1e-6) + 1) * width
+
+    def _rates(self, line_of_trial: np.ndarray, lines: int) -> np.ndarray:
+        """(line, bin) spikes/s for each cell, over the trials of each line. A trial on line −1 is left out."""
+        raster, edges = self._raster, self._edges
+        bins, width = len(edges) - 1, edges[1] - edges[0]
+        line, slot = line_of_trial[raster.spike_trial], np.floor((raster.spike_time_s - edges[0]) / width + 1e-7)
+        kept = (line >= 0) & (slot >= 0) & (slot < bins)
+        counts = np.bincount(line[kept] * bins + slot[kept].astype(int), minlength=lines * bins).reshape(lines, bins)
+        trials = np.bincount(line_of_trial[line_of_trial >= 0], minlength=lines)
+        return counts / (np.maximum(trials, 1)[:, None] * width * len(self._snapshot.units))
+
+    def _sort_values(self) -> np.ndarray:
+        if self._order == "response":
+            return -self._means
+        if self._order == "group" and self._stimuli.groups:
+            return np.array(self._stimuli.groups)
+        return self._stimuli.parameters.get(self._order.removeprefix("parameter "), np.arange(len(self._stimuli)))
+
+    def _axis(self, stimuli: np.ndarray, what: str) -> tuple[str, dict[float, str] | None]:
+        """The name and ticks of an axis that has a place for each of `stimuli`."""
+        by = orders(self._stimuli).get(self._order, "Stimulus")
+        if self._order == "time":
+            return f"{what}, as played", None
+        named = self._order in ("stimulus", "response")
+        values = stimuli if named else self._values[stimuli]
+        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        if named and len(starts) > 12:
+            return f"{what}, by {by.lower()}", None
+        middles, firsts = (starts + np.append(starts[1:], len(values)) - 1) / 2, values[starts].tolist()
+        texts = [self._stimuli.ids[v] if named else v if isinstance(v, str) else f"{v:.4g}" for v in firsts]
+        return ("" if named else by), dict(zip(middles.tolist(), texts, strict=True))
+
+    def _no_trials(self) -> str:
+        if len(self._raster.trial):
+            return f"Not played yet: {some([self._stimuli.ids[one] for one in self._chosen], 3)}."
+        return "No trials yet."
+
+
+def window_marks(snapshot: CellSnapshot, window: Range | None, rows: Sequence[int] = ()) -> list[Layer]:
+    """Onset and the response window, which can be dragged; where sounds are cut up, the chosen segments instead."""
+    onset = Rule(x=0, colour="faint")
+    if window is None:
+        return [onset]
+    if not snapshot.rows.segmented:
+        return [onset, Span(*window, name="response window", movable=True, opacity=0.08)]
+    starts = np.unique(snapshot.rows.start_s[list(rows)]) if len(rows) <= _MOST_LINES else ()
+    return [onset, *(Span(start + window[0], start + window[1], name="segment", opacity=0.2) for start in starts)]
+
+
+def row_chart(snapshot: CellSnapshot, row: int) -> Chart:
+    """The measured and the predicted response to one stimulus or segment."""
+    measured, predicted, edges = snapshot.measured[row], snapshot.predicted[row], snapshot.bin_edges_s
+    if edges is None or len(edges) < 3:
+        bars = [Bars([0], measured[:1], colour="muted"), Bars([1], predicted[:1], colour="accent")]
+        return Chart(bars, x_ticks=("measured", "predicted"), y=response_name(snapshot))
+    layers = [Line.steps(edges, predicted, name="predicted", colour="accent")]
+    if snapshot.repeats[row]:
+        layers.insert(0, Line.steps(edges, measured, name="measured", colour="muted"))
+    top = float(np.nanmax([*measured, *predicted, 1.0])) * 1.08
+    return Chart(layers, x=_row_time(snapshot), y="spikes/s", y_range=(0, top), x_range=(edges[0], edges[-1]))
+
+
+def sets_chart(snapshot: CellSnapshot, partition: Partition, level: Level = "shown") -> Chart:
+    """The measured mean response of each iso-response set."""
+    edges, means = snapshot.bin_edges_s, partition.mean_response
+    sets = list(enumerate(zip(partition.names, set_colours(len(means), level), strict=True)))
+    title, y = "Mean response", response_name(snapshot)
+    if edges is None or len(edges) < 3:
+        bars = [Bars([i], means[i, :1], colour=colour, name=name) for i, (name, colour) in sets]
+        return Chart(bars, title=title, x="Set", x_ticks=partition.names, y=y, legend=False)
+    lines = [Line.steps(edges, means[i], name=name, colour=colour) for i, (name, colour) in sets]
+    return Chart(lines, title=title, x=_row_time(snapshot), y=y)
+
+
+def _row_time(snapshot: CellSnapshot) -> str:
+    return "Time in segment (s)" if snapshot.rows.segmented else TIME

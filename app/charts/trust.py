@@ -1,0 +1,100 @@
+"""How far to trust a cell, in words and as a learning curve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from .layers import Chart, Layer, Line, Points, Rule
+
+if TYPE_CHECKING:
+    from ...analysis.snapshot import CellScores
+
+Level = Literal["shown", "unproven", "chance"]
+"""The metric beats chance; or that is not known yet; or it was tested and does not."""
+
+LEVELS: dict[str, Level] = {
+    "done": "shown",
+    "still improving": "shown",
+    "too little data": "unproven",
+    "no better than chance": "chance",
+}
+TONES: dict[Level, Literal["good", "warning", "bad"]] = {"shown": "good", "unproven": "warning", "chance": "bad"}
+
+
+class Field(NamedTuple):
+    """How one of `CellScores`' numbers is shown."""
+
+    title: str
+    format: str
+    help: str
+
+
+FIELDS = {
+    "pair_score": Field("Pair", ".2f", "Pair score: predicted against measured distances among held-out stimuli."),
+    "pair_ceiling": Field("Ceiling", ".2f", "The highest pair score that this cell's noise allows."),
+    "q_value": Field("q", ".2g", "The p-value corrected for the number of cells: a false-discovery rate."),
+    "p_value": Field("p", ".2g", "The chance of such a pair score with the stimulus labels shuffled."),
+    "pair_low": Field("Pair low", ".2f", "The lower end of the pair score's interval."),
+    "pair_high": Field("Pair high", ".2f", "The upper end of the pair score's interval."),
+    "reliability": Field("Reliability", ".2f", "Split-half reliability of the responses."),
+    "response": Field("Response", ".3g", "The mean in the response window, in spikes/s or as an amplitude."),
+    "spontaneous_hz": Field("Spontaneous (spikes/s)", ".3g", "The rate before onset."),
+    "responsiveness": Field("Responsiveness (z)", ".1f", "Response against baseline; negative if suppressed."),
+    "latency_s": Field("Latency (s)", ".3f", "From onset to the start of the response."),
+    "row_score": Field("Row", ".2f", "Row score. It flatters: it means something only above the blind score."),
+    "row_blind": Field("Blind", ".2f", "The row score of a predictor that ignores the held-out stimulus."),
+    "explained": Field("Explained", ".2f", "The share of the learned distances' variance that the embedding shows."),
+    "stability": Field("Stability", ".2f", "How well the high and low sets survive the fit's uncertainty."),
+    "trials": Field("Trials", ".0f", "Trials in which the cell was recorded."),
+    "spikes": Field("Spikes", ".0f", "Spikes in the response window."),
+}
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Whether a picture of the metric means anything, and a sentence that says so."""
+
+    level: Level
+    text: str
+
+
+def trust_of(cells: Sequence[CellScores | None]) -> Trust:
+    """For one cell or a group. None stands for a cell that has not been scored yet."""
+    levels = [LEVELS[cell.verdict] if cell else "unproven" for cell in cells]
+    if not any(cells):
+        return Trust("unproven", "Not scored yet, so what is drawn may be noise.")
+    if len(cells) > 1 or not (cell := cells[0]):
+        level = next(level for level in ("shown", "unproven", "chance") if level in levels)
+        waiting = f"; {levels.count('unproven')} cannot be judged yet" if "unproven" in levels else ""
+        return Trust(level, f"{levels.count('shown')} of these {len(cells)} cells beat chance{waiting}.")
+    if cell.pair_score is None:
+        return Trust(levels[0], f"{cell.verdict.capitalize()}. {cell.reasons.get('pair_score', '')}".strip())
+    facts = f"pair score {cell.pair_score:.2f}"
+    if cell.pair_low is not None and cell.pair_high is not None:
+        facts += f" ({cell.pair_low:.2f} to {cell.pair_high:.2f})"
+    facts += "" if cell.pair_ceiling is None else f", ceiling {cell.pair_ceiling:.2f}"
+    facts += "" if cell.q_value is None else f", q = {cell.q_value:.2g}"
+    return Trust(levels[0], f"{cell.verdict.capitalize()}: {facts}.")
+
+
+def curve_chart(cells: Sequence[CellScores]) -> Chart:
+    """The learning curves of some cells; for one cell, against its ceiling and with the last score's interval."""
+    layers: list[Layer] = [Rule(y=0, name="chance", colour="faint")]
+    for colour, cell in enumerate(cells):
+        if cell.curve is not None and len(cell.curve.trials):
+            name = cell.unit if len(cells) > 1 else "held-out score"
+            layers.append(Line(cell.curve.trials, cell.curve.pair_score, name=name, colour=colour))
+            layers.append(Points(cell.curve.trials, cell.curve.pair_score, colour=colour, size=5))
+    if len(layers) == 1:
+        reasons = (cell.reasons.get(field) for cell in cells for field in ("curve", "pair_score"))
+        return Chart(title="Learning curve", message=next(filter(None, reasons), "Too few trials for a curve."))
+    if len(cells) == 1:
+        cell = cells[0]
+        if cell.pair_score is not None and cell.pair_low is not None and cell.pair_high is not None:
+            layers.append(Points([cell.trials], [cell.pair_score], low=[cell.pair_low], high=[cell.pair_high]))
+        if cell.pair_ceiling is not None:
+            layers.append(Rule(y=cell.pair_ceiling, name="noise ceiling", colour="good"))
+    most = max(cell.trials for cell in cells)
+    return Chart(layers, title="Learning curve", x="Trials", y="Pair score (ρ)", x_range=(0, most * 1.04))
