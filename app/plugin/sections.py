@@ -1,0 +1,24 @@
+"""What a plugin adds to the report, as plain data that can be sent to the process that writes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..charts import Chart
+
+
+@dataclass(frozen=True, eq=False)
+class ReportSection:
+    """A heading, then paragraphs, figures and tables. All text is plain, and is never taken for markup."""
+
+    title: str
+    paragraphs: Sequence[str] = ()
+    charts: Mapping[str, Chart] = field(default_factory=dict)
+    """By caption."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """By caption."""
