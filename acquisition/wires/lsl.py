@@ -192,10 +192,11 @@ class Lsl(WiredSource):
         text = _text(value)
         if not abs(time_s - self._now()) < _MOST_SKEW_S:
             self._lose(None, f"The marker {text!r:.40} is not on its sender's LSL clock. Stamp it by local_clock().")
+        elif self._spec.edge:
+            if text == self._spec.edge:
+                self._edge(time_s, time_s)
         elif isinstance(value, str) and text in self.stimuli.positions:
             self._edge(time_s, time_s, text)
-        elif text == self._spec.edge:
-            self._edge(time_s, time_s)
         elif isinstance(value, str) or not text.isdecimal():
             self._ignored = text
         elif int(text):

@@ -61,7 +61,7 @@ class OpenEphys(WiredSource):
         self._ttls: list[tuple[int, int, int, int, int]] = []
         self._loss_count = self._restart_count = 0
         self._fault = ""
-        self._answered_s = self._beat_s = self._message_s = -inf
+        self._answered_s = self._beat_s = self._message_s = self._polled_clock_s = -inf
         self._beat = json.dumps({"application": "isoresponse", "uuid": str(uuid.uuid4()), "type": "heartbeat"}).encode()
         self._context = zmq.Context()
         try:
@@ -105,11 +105,10 @@ class OpenEphys(WiredSource):
             socket.connect(f"tcp://{self._spec.host}:{port}")
 
     def _receive(self) -> None:
-        started_s, before_s = perf_counter(), self._buffer.clock_s
-        drained = self._drain(started_s + _POLL_BUDGET_S)
+        drained = self._drain(perf_counter() + _POLL_BUDGET_S)
         now_s = self._now()
-        if self._buffer.clock_s > before_s:
-            self._alive_s = now_s
+        if self._buffer.clock_s > self._polled_clock_s:
+            self._alive_s, self._polled_clock_s = now_s, self._buffer.clock_s
             if drained or not self._offsets_s:
                 self._offsets_s.append(now_s - self._buffer.clock_s)
             self._heard_s = self._buffer.complete_s + min(self._offsets_s)
@@ -141,7 +140,6 @@ class OpenEphys(WiredSource):
 
     def take(self, frames: list[bytes]) -> None:
         """Take one message of the ZMQ Interface. One that cannot be read counts as lost."""
-        self._message_s = self._now()
         try:
             if frames[0] not in (DATA, EVENT) or len(frames[1]) > _MOST_HEADER_BYTES:
                 raise ValueError("they are not the ZMQ Interface's; check the port")
@@ -150,6 +148,7 @@ class OpenEphys(WiredSource):
             self._fault = f"they lack {error}" if isinstance(error, KeyError) else str(error)
             self._interrupt()
             self._drop_events()
+        self._message_s = self._now()
 
     def _read(self, header: dict[str, Any], payload: bytes) -> None:
         if "message_no" in header:
@@ -217,6 +216,8 @@ class OpenEphys(WiredSource):
 
     def _interrupt(self) -> None:
         self._loss_count += 1
+        if self._now() - self._message_s > _SILENCE_S:  # the clock may have stopped or restarted unseen
+            self._offsets_s.clear()
         self._buffer.interrupt()
         for decoder in self._decoders.values():
             decoder.forget()

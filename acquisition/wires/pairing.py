@@ -127,7 +127,7 @@ class Pairing:
         return boundary_s if boundary_s <= heard_s else None
 
     def _pair(self, played: Played, edges: list[Edge]) -> Pair:
-        if edges and all(edge.stimulus for edge in edges):
+        if edges and edges[0].stimulus is not None:
             return _checked_by_code(played, edges)
         habit, spill, self._spill = self._habit(), self._spill, None
         if not edges:
@@ -168,4 +168,4 @@ def _checked_by_code(played: Played, edges: list[Edge]) -> Pair:
     named = [edge for edge in edges if edge.stimulus == played.stimulus]
     if not named:
         return Pair(played, edges, f"The rig announced {played.stimulus!r}, but the code says {edges[0].stimulus!r}.")
-    return Pair(played, named[:1])
+    return Pair(played, [min(named, key=lambda edge: abs(edge.at_s - played.at_s))])

@@ -37,6 +37,11 @@ class OpenEphysSpec:
         """The line whose rising edge is the onset, if there is one."""
         return self.line or (None if self.codes else 1)
 
+    @property
+    def coded(self) -> bool:
+        """Whether the wire itself says which stimulus was played."""
+        return self.codes is not None
+
     def __str__(self) -> str:
         return f"open-ephys://{self.host}:{self.port}{_query(self, 2)}"
 
@@ -47,12 +52,17 @@ class LslSpec:
 
     spikes: str = ""
     markers: str = ""
-    edge: str = "onset"
-    """The marker that gives an onset and leaves the stimulus to `played`."""
+    edge: str = ""
+    """The one marker that gives onsets, leaving the stimulus to `played`. Empty: a stimulus's id marks its onset."""
     by: str | None = None
     """Whether a numeric marker is the stimulus's "row", from 1, or its "id"."""
     lead: float = LEAD_S
     """Seconds by which `played` may come before its marker."""
+
+    @property
+    def coded(self) -> bool:
+        """Whether the wire itself says which stimulus was played."""
+        return not self.edge
 
     def __str__(self) -> str:
         return f"lsl{'://' if self.spikes else ''}{quote(self.spikes, safe='')}{_query(self, 1)}"
