@@ -68,7 +68,7 @@ class SpikeBuffer:
         """Count every unit as unrecorded until it fires again."""
         self._since_s[:] = np.inf
 
-    def trial(self, stimulus: str, onset_s: float, span_s: Span, duration_s: float | None) -> Trial | None:
+    def trial(self, stimulus: str, onset_s: float, span_s: Span) -> Trial | None:
         """The trial around an onset, or None if spikes after the onset were lost. Loss before it shortens the baseline.
 
         A unit that first fires during a later trial than the first may have been sorted just then, so it counts as
@@ -93,7 +93,6 @@ class SpikeBuffer:
             Spikes.sorted(times_s[kept], unit[kept]),
             recorded=None if recorded.all() else recorded,
             onset_s=onset_s,
-            duration_s=duration_s,
         )
         return whole.cropped(*span_s)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from math import inf
 from time import perf_counter
 
-from ..sounds import Sound
 from ..sources import Delivery, Source, TrialKey
 from ..stimuli import FRAME_S, Stimuli
 from .buffer import SpikeBuffer
@@ -36,7 +35,6 @@ class WiredSource(Source):
         self._pairing = Pairing(lead_s)
         self._open: dict[Edge, _OpenTrial] = {}
         self._deliveries: list[Delivery] = []
-        self._durations_s: dict[str, float | None] = {}
         self._announced = False
         self._polled_s = self._alive_s = now()
         """When `poll` last ran, and when the link was last known to be up."""
@@ -52,7 +50,7 @@ class WiredSource(Source):
     def played(self, key: TrialKey, stimulus: str) -> None:
         now_s = self._now()
         self._announced = True
-        duration_s = self._duration_s(stimulus) or 0.0
+        duration_s = _duration_s(self.stimuli, stimulus)
         self._pairing.waiting.append(Played(now_s, key, stimulus, self.span_s, now_s - self._polled_s, duration_s))
 
     def poll(self) -> list[Delivery]:
@@ -108,7 +106,7 @@ class WiredSource(Source):
         if (not passed and not down) or may_be_claimed:
             return
         del self._open[edge]
-        trial = self._buffer.trial(pending.stimulus, edge.onset_s, edge.span_s, self._duration_s(pending.stimulus))
+        trial = self._buffer.trial(pending.stimulus, edge.onset_s, edge.span_s)
         if trial is None:
             cause = "Spikes were lost in transit" if passed else "The link to the source went down"
             self._lose(pending.key, f"{cause} during {pending.stimulus!r}.")
@@ -120,18 +118,10 @@ class WiredSource(Source):
     def _lose(self, key: TrialKey | None, problem: str) -> None:
         self._deliveries.append(Delivery(key, None, problem))
 
-    def _duration_s(self, stimulus: str) -> float | None:
-        if stimulus not in self._durations_s:
-            self._durations_s[stimulus] = _sound_duration_s(self.stimuli, stimulus)
-        return self._durations_s[stimulus]
 
-
-def _sound_duration_s(stimuli: Stimuli, stimulus: str) -> float | None:
-    if stimuli.kind != "sound" or stimulus not in stimuli.positions:
-        return None
-    position = stimuli.index(stimulus)
-    medium = stimuli.media[position]
-    if isinstance(medium, Sound):
-        return medium.duration_s
+def _duration_s(stimuli: Stimuli, stimulus: str) -> float:
+    """A sound's length to within a frame, where that is known without reading its file; otherwise 0."""
     frames = stimuli.descriptors.get("spectrogram")
-    return None if frames is None else len(frames[position]) * FRAME_S
+    return (
+        0.0 if frames is None or stimulus not in stimuli.positions else len(frames[stimuli.index(stimulus)]) * FRAME_S
+    )

@@ -1,0 +1,239 @@
+"""Whether a cell's baseline and gain hold still over an experiment, and whether the cell is still there.
+
+Guidance changes which stimuli are played as it goes, so the mean response changes even in a steady cell. Gain is
+therefore judged only between repeats of the same stimulus.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ..acquisition.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from .experiment import Experiment
+
+LEAST_Z = 5.0
+LEAST_RATIO = 1.5
+"""Drift is a change of at least this factor, up or down, that is `LEAST_Z` standard errors from none."""
+_LOST_RATIO = 0.1
+_LOST_CHANCE = 1e-8
+_LEAST_TRIALS = 10
+_CUTS = 40
+_SHORTEST_BASELINE_S = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class TrialRates:
+    """Consecutive trials, from the one at `first`. NaN where a unit was not recorded."""
+
+    first: int
+    units: tuple[str, ...]
+    stimulus: np.ndarray
+    """(trial,) positions in the stimuli's ids."""
+    response: np.ndarray
+    """(trial, unit) spikes/s in the response window, or amplitudes with those below 0 taken as 0."""
+    baseline_hz: np.ndarray
+    """(trial, unit) spikes/s before onset; NaN too where that was not observed."""
+    spikes: bool = True
+
+    @property
+    def stop(self) -> int:
+        """The position of the next trial."""
+        return self.first + len(self.stimulus)
+
+    @classmethod
+    def joined(cls, parts: list[TrialRates]) -> TrialRates:
+        """Consecutive parts as one. Later parts may have more units."""
+        units = parts[-1].units
+
+        def stack(arrays: list[np.ndarray]) -> np.ndarray:
+            whole, row = np.full((sum(map(len, arrays)), len(units)), np.nan, np.float32), 0
+            for one in arrays:
+                whole[row : (row := row + len(one)), : one.shape[1]] = one
+            return whole
+
+        stimulus = np.concatenate([part.stimulus for part in parts])
+        response, baseline_hz = stack([part.response for part in parts]), stack([part.baseline_hz for part in parts])
+        return cls(parts[0].first, units, stimulus, response, baseline_hz, all(part.spikes for part in parts))
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Something that happened to a cell, from the trial at position `trial` on."""
+
+    kind: Literal["lost", "drift", "unrecorded"]
+    trial: int
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """One cell over blocks of trials. NaN where a block cannot tell."""
+
+    trial: np.ndarray
+    """(block,) the mean position of its trials."""
+    baseline_hz: np.ndarray
+    response: np.ndarray
+    gain: np.ndarray
+    """(block,) the response over what the same stimuli give in the whole experiment."""
+
+
+def trial_rates(
+    experiment: Experiment, first: int = 0, count: int | None = None, progress: Progress = no_progress
+) -> TrialRates:
+    """Every unit's response and baseline in `count` trials from position `first`, excluded ones too."""
+    units = tuple(experiment.units)
+    trials = [experiment.trials[at] for at in range(first, len(experiment.trials))[:count]]
+    response, baseline_hz = np.full((2, len(trials), len(units)), np.nan, np.float32)
+    column, own_units, columns = {unit: at for at, unit in enumerate(units)}, (), np.empty(0, int)
+    for row, trial in enumerate(trials):
+        progress(row / len(trials), "Counting spikes")
+        if trial.units is not own_units:
+            own_units, columns = trial.units, np.array([column[unit] for unit in trial.units], int)
+        seen = slice(None) if trial.recorded is None else trial.recorded
+        if trial.values is not None:
+            response[row, columns[seen]] = np.maximum(trial.values[seen], 0)
+            continue
+        start_s, stop_s = experiment.span_s(trial.stimulus)
+        spans = [(response, start_s, stop_s)]
+        if trial.observed_s and trial.observed_s[0] <= min(start_s, 0) - _SHORTEST_BASELINE_S:
+            spans.append((baseline_hz, trial.observed_s[0], min(start_s, 0)))
+        for rates, start_s, stop_s in spans:
+            counts = np.bincount(trial.between(start_s, stop_s).unit, minlength=len(columns))
+            rates[row, columns[seen]] = counts[seen] / (stop_s - start_s)
+    stimulus = np.array([experiment.stimuli.index(trial.stimulus) for trial in trials], int)
+    return TrialRates(first, units, stimulus, response, baseline_hz, all(trial.values is None for trial in trials))
+
+
+def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Progress = no_progress) -> dict[str, Flag]:
+    """The cells that drifted, fell silent or stopped being recorded, leaving out the `excluded` trials."""
+    kept = _kept(rates, excluded)
+    found: dict[int, tuple[float, Flag]] = {}
+    for name, values, strata in (
+        ("Gain", rates.response, rates.stimulus),
+        ("Baseline", rates.baseline_hz, np.zeros_like(rates.stimulus)),
+    ):
+        for rows, columns in _recorded_alike(values, kept):
+            progress(0.5 * (name != "Gain") + 0.5 * columns[0] / len(rates.units), "Looking for drift")
+            changes = _largest_change(values[np.ix_(rows, columns)], strata[rows])
+            for column, cut, z, ratio in zip(columns.tolist(), *changes, strict=True):
+                if z > found.get(column, (LEAST_Z,))[0] and not 1 / LEAST_RATIO < ratio < LEAST_RATIO:
+                    found[column] = z, _change_flag(name, rates.first + int(rows[cut]), ratio)
+    flags = {column: flag for column, (_, flag) in found.items()}
+    for column in range(len(rates.units)):
+        if flag := _ending(rates, column, kept):
+            flags[column] = flag if flag.kind == "lost" else flags.get(column, flag)
+    return {rates.units[column]: flag for column, flag in sorted(flags.items())}
+
+
+def time_course(rates: TrialRates, units: Collection[str], excluded: Collection[int] = ()) -> Course:
+    """Baseline, response and gain of a cell, or the mean of a group, in up to 40 blocks of 10 trials or more."""
+    columns = [rates.units.index(unit) for unit in units]
+    response, baseline_hz = (_mean_across(values[:, columns]) for values in (rates.response, rates.baseline_hz))
+    rows = np.flatnonzero(_kept(rates, excluded) & np.isfinite(response))
+    blocks = min(max(len(rows) // _LEAST_TRIALS, 1), _CUTS)
+    block, stimulus, response = np.arange(len(rows)) * blocks // max(len(rows), 1), rates.stimulus[rows], response[rows]
+
+    def means(values: np.ndarray) -> np.ndarray:
+        seen = np.isfinite(values)
+        return _ratio(np.bincount(block[seen], values[seen], blocks), np.bincount(block[seen], minlength=blocks))
+
+    gain = _gain(response, stimulus, block, blocks)
+    return Course(means(rates.first + rows), means(baseline_hz[rows]), means(response), gain)
+
+
+def _gain(response: np.ndarray, stimulus: np.ndarray, block: np.ndarray, blocks: int) -> np.ndarray:
+    """Fit response = stimulus's level × block's gain, on the stimuli that were played in more than one block."""
+    spread = np.bincount(np.unique(stimulus * blocks + block) // blocks)[stimulus] > 1
+    response, stimulus, block = response[spread], stimulus[spread], block[spread]
+    by_stimulus, by_block = np.bincount(stimulus, response), np.bincount(block, response, blocks)
+    counts, gain = np.bincount(block, minlength=blocks), np.ones(blocks)
+    for _ in range(20):
+        level = np.nan_to_num(_ratio(by_stimulus, np.bincount(stimulus, np.nan_to_num(gain)[block])))
+        gain = _ratio(by_block, np.bincount(block, level[stimulus], blocks))
+    return np.where(counts >= _LEAST_TRIALS / 2, gain, np.nan)
+
+
+def _largest_change(values: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each column of (trial, unit), the clearest step between repeats within strata: its row, |z| and ratio.
+
+    The statistic is a cumulative sum of residuals over their own spread, so bursty cells are not flagged for being
+    noisy. The ratio, of after to before, is Mantel and Haenszel's.
+    """
+    from scipy.sparse import csr_array
+
+    trials = len(values)
+    cuts = np.unique(np.linspace(_LEAST_TRIALS, trials - _LEAST_TRIALS, _CUTS).astype(int))
+    strata = np.unique(strata, return_inverse=True)[1]
+    members, repeats = csr_array((np.ones(trials, np.float32), (strata, np.arange(trials)))), np.bincount(strata)
+    after = (np.arange(trials)[:, None] >= cuts).astype(np.float32)
+    share = ((members @ after) / repeats[:, None]).astype(np.float32)[strata]
+    residuals = values - ((members @ values) / repeats[:, None]).astype(np.float32)[strata]
+    weights, unbias = after - share, (repeats / np.maximum(repeats - 1, 1)).astype(np.float32)[strata, None]
+    z = np.nan_to_num(_ratio(np.abs(weights.T @ residuals), np.sqrt((weights**2 * unbias).T @ residuals**2)))
+    best = z.argmax(0), np.arange(values.shape[1])
+    later, earlier = (((1 - share) * after).T @ values)[best], ((share * (1 - after)).T @ values)[best]
+    return cuts[best[0]], z[best], (later + 1e-9) / (earlier + 1e-9)
+
+
+def _change_flag(name: str, trial: int, ratio: float) -> Flag:
+    change = f"fell to {ratio:.0%}" if ratio < 1 else f"rose {ratio:.1f}-fold" if ratio < 100 else "rose from nothing"
+    return Flag(
+        "lost" if ratio < _LOST_RATIO and name == "Gain" else "drift",
+        trial,
+        f"{name} {change} around trial {trial + 1:,}.",
+    )
+
+
+def _ending(rates: TrialRates, column: int, kept: np.ndarray) -> Flag | None:
+    """Whether the unit's last trials are unrecorded, or more silent than its earlier ones make believable."""
+    response, baseline_hz = rates.response[:, column], rates.baseline_hz[:, column]
+    rows = np.flatnonzero(kept & np.isfinite(response))
+    if len(rows) < _LEAST_TRIALS:
+        return None
+    silent = (response[rows] == 0) & ~(baseline_hz[rows] > 0)
+    alive = len(rows) - int(silent[::-1].argmin())
+    if rates.spikes and alive >= _LEAST_TRIALS and len(rows) - alive >= _LEAST_TRIALS / 2:
+        stimulus, earlier = rates.stimulus[rows], baseline_hz[rows[:alive]]
+        size = stimulus.max() + 1
+        by_stimulus = (np.bincount(stimulus[:alive], silent[:alive], size) + 1) / (
+            np.bincount(stimulus[:alive], minlength=size) + 1
+        )
+        by_baseline = (np.count_nonzero(earlier == 0) + 1) / (np.count_nonzero(earlier >= 0) + 1)
+        chances = np.minimum(by_stimulus[stimulus[alive:]], np.where(baseline_hz[rows[alive:]] == 0, by_baseline, 1))
+        if np.log(chances).sum() < np.log(_LOST_CHANCE):
+            trial = rates.first + int(rows[alive])
+            return Flag("lost", trial, f"No spike from trial {trial + 1:,} on.")
+    if np.count_nonzero(kept[rows[-1] + 1 :]) >= _LEAST_TRIALS:
+        trial = rates.first + int(rows[-1]) + 1
+        return Flag("unrecorded", trial, f"Not recorded from trial {trial + 1:,} on.")
+    return None
+
+
+def _recorded_alike(values: np.ndarray, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows and columns of each set of units that were recorded in the same trials, a few hundred at a time."""
+    seen = np.isfinite(values) & kept[:, None]
+    groups: dict[bytes, list[int]] = {}
+    for column, pattern in enumerate(np.packbits(seen, axis=0).T):
+        groups.setdefault(pattern.tobytes(), []).append(column)
+    for columns in groups.values():
+        if len(rows := np.flatnonzero(seen[:, columns[0]])) >= 2 * _LEAST_TRIALS:
+            for start in range(0, len(columns), 256):
+                yield rows, np.array(columns[start : start + 256])
+
+
+def _kept(rates: TrialRates, excluded: Collection[int]) -> np.ndarray:
+    return ~np.isin(np.arange(rates.first, rates.stop), list(excluded))
+
+
+def _mean_across(values: np.ndarray) -> np.ndarray:
+    return _ratio(np.nansum(values, 1), np.isfinite(values).sum(1))
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)

@@ -1,0 +1,46 @@
+"""`isoresponse rehearse`: the simulated rig at the far end of the real wires."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...acquisition.errors import InputError
+from ..live.messages import DEFAULT_PORT
+
+
+def command(
+    write_stimuli: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Only write the simulated rig's stimuli, for `serve` to load.")
+    ] = None,
+    source: Annotated[str, typer.Option(help="The same text that `serve` was given: rig, open-ephys or lsl.")] = "rig",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port that `serve` listens on.")] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(help="The computer that runs `serve`.")] = "127.0.0.1",
+    token: Annotated[str | None, typer.Option(envvar="ISORESPONSE_TOKEN", help="The token that it wants.")] = None,
+    trials: Annotated[int, typer.Option(min=1, help="How many stimuli to play.")] = 300,
+    interval: Annotated[float, typer.Option(min=0, max=60, metavar="S", help="From one onset to the next.")] = 0.5,
+    played: Annotated[bool, typer.Option(help="Send `played` even where the wire carries the stimulus.")] = True,
+    faults: Annotated[bool, typer.Option("--faults", help="Let every tenth trial go wrong, as on a bad day.")] = False,
+) -> None:
+    """Play the simulated rig to a running `serve` or window, over the rig protocol and the source's wire."""
+    from ...acquisition.simulated import SimulatedRig
+    from ...acquisition.wires import check_spec
+    from ...assets.clients.isoresponse_rig import Rig, RigError
+    from ..rehearsal import Rehearsal, save_stimuli
+    from ..terminal import progress_bar
+
+    spec = check_spec(source)
+    if write_stimuli:
+        save_stimuli(SimulatedRig().stimuli, write_stimuli)
+        options = f" --port {port}" + (f' --source "{spec}"' if spec else "")
+        print(f"Wrote the simulated stimuli to {write_stimuli}. Now run these in two terminals:")
+        print(f'  isoresponse serve "{write_stimuli}" --file rehearsal.isoresponse{options}')
+        print(f"  isoresponse rehearse{options}")
+        return
+    if not played and not (spec and spec.coded):
+        raise InputError("--no-played needs a source that carries the stimulus, such as open-ephys?codes=1-9 or lsl.")
+    try:
+        with Rig(host, port, token, patience_s=20) as rig, progress_bar() as progress:
+            print(Rehearsal(rig, spec, played, faults, print).play(trials, interval, progress))
+    except RigError as error:
+        raise InputError(f"{error} Check that `isoresponse serve` is running there, with the same options.") from error
