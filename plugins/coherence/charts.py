@@ -1,0 +1,122 @@
+"""The paper's figures as charts, for the panel, the command and the report."""
+
+from collections.abc import Mapping, Sequence
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+
+from ...acquisition.progress import Progress, no_progress
+from ...acquisition.saving import write_csv
+from ...acquisition.stimuli import FRAME_S
+from ...app.charts import Chart, Image, Line, Points, save_chart
+from ...app.plugin import ReportSection
+from .ensemble import Ensemble, by_interval, interval_name, summary
+from .persistence import most_persistent
+from .shapes import SHAPES
+
+TILES_ACROSS, TILES = 10, 60
+_GAP = 2
+_INTERVAL = "Coherence interval (ms)"
+
+
+def tiles_chart(filters: np.ndarray, title: str, outlined: Sequence[int] = ()) -> Chart:
+    """Up to `TILES` filters, each scaled to its own peak. Tile i is centred on (i % 10, -(i // 10))."""
+    filters = filters[:TILES]
+    rows, across = ceil(len(filters) / TILES_ACROSS), min(len(filters), TILES_ACROSS)
+    tiles = np.full((rows * across, *filters.shape[1:]), np.nan, np.float32)
+    tiles[: len(filters)] = filters / np.abs(filters).max((1, 2), keepdims=True)
+    tiles = np.pad(tiles, ((0, 0), (_GAP, _GAP), (_GAP, _GAP)), constant_values=np.nan)
+    values = np.vstack(
+        [np.hstack(row.transpose(0, 2, 1)) for row in tiles.reshape(rows, across, *tiles.shape[1:])[::-1]]
+    )
+    image = Image(
+        values, (-0.5, across - 0.5), (0.5 - rows, 0.5), scale="diverging", limits=(-1, 1), name="of each peak"
+    )
+    square = 0.48 * np.array([(-1, 1, 1, -1, -1), (-1, -1, 1, 1, -1)])
+    frames = [
+        Line(square[0] + i % TILES_ACROSS, square[1] - i // TILES_ACROSS, colour="ink", width=2) for i in outlined
+    ]
+    return Chart([image, *frames], title=title)
+
+
+def filter_chart(ensemble: Ensemble, position: int) -> Chart:
+    """One filter, scaled to its peak."""
+    settings, own = ensemble.settings, ensemble.filters[position]
+    lags_ms = (-500 * FRAME_S, (len(own) - 0.5) * 1000 * FRAME_S)
+    band_hz = (settings.low_hz, settings.low_hz * 2 ** (own.shape[1] / settings.channels_per_octave))
+    image = Image(own.T / np.abs(own).max(), lags_ms, band_hz, scale="diverging", limits=(-1, 1))
+    title = f"Filter {position + 1}: {ensemble.classes[position]}"
+    return Chart([image], x="Lag (ms)", y="Frequency (Hz)", log_y=True, title=title, legend=False)
+
+
+def objective_chart(objectives: Mapping[float, np.ndarray]) -> Chart:
+    """Equation 4 in each pass, for each interval."""
+    lines = [
+        (Line if len(values) > 1 else Points)(
+            np.arange(len(values)) + 1, values, name=interval_name(key), colour=colour
+        )
+        for colour, (key, values) in enumerate(sorted(objectives.items()))
+    ]
+    return Chart(lines, x="Pass", y="Objective", log_y=len(lines) > 1)
+
+
+def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
+    """The paper's figures 2, 4 and 5, and spectral bandwidths, by name."""
+    ensembles = by_interval(ensembles)
+    ticks, places = [f"{one.interval_s * 1000:g}" for one in ensembles], np.arange(len(ensembles))
+
+    def spread(samples: list[np.ndarray], title: str, y: str) -> Chart:
+        if not all(map(len, samples)):
+            return Chart(title=title, message="There was too little sound to hold any out.")
+        low, middle, high = np.array([np.percentile(one, (25, 50, 75)) for one in samples]).T
+        layers = [Line(places, middle), Points(places, middle, low=low, high=high, name="median and quartiles")]
+        return Chart(layers, x=_INTERVAL, y=y, x_ticks=ticks, title=title)
+
+    table, shares = summary(ensembles), []
+    for colour, shape in enumerate(SHAPES):
+        percent = table[f"{shape}_pct"].to_numpy()
+        shares += [Line(places, percent, colour=colour), Points(places, percent, colour=colour, name=shape)]
+    temporal_ms = [1000 * one.shapes.temporal_s for one in ensembles]
+    spectral = [one.shapes.spectral_octaves for one in ensembles]
+    active_ms = [1000 * most_persistent(one.activation_s) for one in ensembles]
+    return {
+        "temporal-bandwidth": spread(temporal_ms, "Temporal bandwidth", "10 dB bandwidth (ms)"),
+        "spectral-bandwidth": spread(spectral, "Spectral bandwidth", "10 dB bandwidth (octaves)"),
+        "shapes": Chart(shares, x=_INTERVAL, y="Filters (%)", x_ticks=ticks, title="Shapes"),
+        "activation": spread(active_ms, "The most persistent 5%, on held-out sound", "Median activation (ms)"),
+    }
+
+
+def all_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
+    """Every figure, by a name that suits a file."""
+    tiles = {
+        f"filters-{one.interval_s * 1000:g}ms": tiles_chart(one.filters, f"The most coherent filters over {one.name}")
+        for one in by_interval(ensembles)
+    }
+    objective = objective_chart({one.interval_s: one.objective for one in ensembles})
+    return tiles | {"objective": objective} | analysis_charts(ensembles)
+
+
+def write_results(ensembles: Sequence[Ensemble], folder: Path | str, progress: Progress = no_progress) -> None:
+    """Write `filters.csv`, `summary.csv` and every figure as PDF."""
+    import pandas as pd
+
+    write_csv(pd.concat([one.table() for one in by_interval(ensembles)]), Path(folder, "filters.csv"))
+    write_csv(summary(ensembles), Path(folder, "summary.csv"))
+    charts = all_charts(ensembles)
+    for done, (name, chart) in enumerate(charts.items()):
+        progress(done / len(charts), "Writing figures")
+        save_chart(chart, Path(folder, f"{name}.pdf"))
+
+
+def report_section(ensembles: Sequence[Ensemble]) -> ReportSection:
+    """The figures and the summary, for the experiment's report."""
+    corrected = sum(len(one.corrections) for one in ensembles)
+    text = (
+        f"{len(ensembles[0])} filters were learned for each coherence interval, by the method of Carlin and Elhilali. "
+        f"Shape classes were assigned by rules{f', and {corrected} by the user' if corrected else ''}."
+    )
+    charts = {chart.title or "The objective in each pass": chart for chart in all_charts(ensembles).values()}
+    tables = {"Summary by coherence interval": summary(ensembles).round(3)}
+    return ReportSection("Temporal coherence", (text, *ensembles[0].remarks), charts, tables)

@@ -1,0 +1,137 @@
+"""From sounds to ensembles of filters, for one coherence interval or a sweep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...acquisition.errors import InputError, some
+from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.stimuli import FRAME_S
+from .ascent import ascend
+from .corpus import Sounds, read_corpus
+from .ensemble import Ensemble, interval_name
+from .objective import coherence
+from .persistence import activation_times
+from .settings import INTERVALS_S, PATCH_FRAMES, Settings, lags_of
+from .shapes import measure_shapes
+from .whitening import Whitened, whiten
+
+GLIMPSED_FILTERS = 60
+_PATCHES_PER_DIMENSION = 20
+_PREPARING_PASSES = 10
+"""Reading and whitening take about as long as so many passes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Glimpse:
+    """Learning under way: the first few filters, and the objective so far."""
+
+    interval_s: float
+    filters: np.ndarray
+    objective: np.ndarray
+
+
+def learn(
+    sounds: Sounds,
+    interval_s: float = 0.25,
+    settings: Settings | None = None,
+    held_out: Sounds | None = None,
+    progress: Progress = no_progress,
+) -> Ensemble:
+    """Learn filters that maximise equation 4 of Carlin and Elhilali under the constraints of their equation 6."""
+    return sweep(sounds, [interval_s], settings, held_out, progress)[0]
+
+
+def sweep(
+    sounds: Sounds,
+    intervals_s: Sequence[float] = INTERVALS_S,
+    settings: Settings | None = None,
+    held_out: Sounds | None = None,
+    progress: Progress = no_progress,
+    show: Callable[[Glimpse | Ensemble], object] | None = None,
+) -> list[Ensemble]:
+    """Learn an ensemble for each interval, in the order given, from the same patches and the same random start.
+
+    An interval longer than every sound is left out with a remark, or refused if it is the first.
+    `show` is given a `Glimpse` after each pass, and each `Ensemble` as it is finished.
+    """
+    settings, all_lags = settings or Settings(), list(dict.fromkeys(map(lags_of, intervals_s)))
+    if not all_lags:
+        raise InputError("Give at least one coherence interval.")
+    prepared = _PREPARING_PASSES / (_PREPARING_PASSES + settings.passes * len(all_lags))
+    corpus = read_corpus(sounds, settings, held_out, part(progress, 0, 0.3 * prepared))
+    usable, remarks = _fitting_intervals(all_lags, max(map(len, corpus.training)))
+    training = _whitened(corpus.training, settings, part(progress, 0.3 * prepared, 0.85 * prepared))
+    testing = training.applied(corpus.held_out, part(progress, 0.85 * prepared, prepared)) if corpus.held_out else None
+    remarks = (*corpus.remarks, *remarks, *_cautions(training, testing))
+    ensembles, edges = [], np.linspace(prepared, 1, len(usable) + 1).tolist()
+    start = np.random.default_rng(settings.seed).standard_normal((len(training.basis), settings.filters))
+    for index, lags in enumerate(usable):
+        interval_s, objective, weights = round(lags * FRAME_S, 6), [], start
+        own = _named(part(progress, *edges[index : index + 2]), interval_name(interval_s))
+        for weights, value in ascend(
+            training.patches, training.runs, start, lags, settings.passes, settings.batch, own
+        ):
+            objective.append(value)
+            if show:
+                show(Glimpse(interval_s, training.filters(weights[:, :GLIMPSED_FILTERS]), np.array(objective)))
+        ensemble = _measured(weights, interval_s, np.array(objective), training, testing, settings)
+        ensembles.append(replace(ensemble, remarks=remarks))
+        if show:
+            show(ensembles[-1])
+    return ensembles
+
+
+def _fitting_intervals(all_lags: list[int], frames: int) -> tuple[list[int], list[str]]:
+    too_long = [lags for lags in all_lags if lags + PATCH_FRAMES > frames]
+    names = some([interval_name(lags * FRAME_S) for lags in too_long])
+    reason = f"the longest excerpt lasts {frames * FRAME_S:g} s, of which a filter covers {PATCH_FRAMES * FRAME_S:g} s"
+    if all_lags[0] in too_long:
+        raise InputError(f"Coherence over {names} cannot be learned: {reason}. Shorten it, or use longer sounds.")
+    return [lags for lags in all_lags if lags not in too_long], [f"Left out {names}: {reason}."] * bool(too_long)
+
+
+def _whitened(spectrograms: list[np.ndarray], settings: Settings, progress: Progress) -> Whitened:
+    count = sum(len(one) - PATCH_FRAMES + 1 for one in spectrograms)
+    training = whiten(spectrograms, PATCH_FRAMES, min(settings.kept_dimensions, count // 2), progress)
+    if (most := len(training.basis)) < settings.filters:
+        raise InputError(
+            f"These sounds ({count:,} patches) vary enough for {most} uncorrelated filters, not {settings.filters}. "
+            "Ask for fewer filters, or use more sound, or more varied sound."
+        )
+    return training
+
+
+def _cautions(training: Whitened, testing: Whitened | None) -> list[str]:
+    count, dimensions = training.patches.shape
+    few = f"{count:,} patches are few for {dimensions} dimensions: expect noisy filters. More sound would help."
+    none = "There was too little sound to hold any out, so activation times and held-out coherence are empty."
+    return [few] * (count < _PATCHES_PER_DIMENSION * dimensions) + [none] * (testing is None)
+
+
+def _measured(
+    weights: np.ndarray,
+    interval_s: float,
+    objective: np.ndarray,
+    training: Whitened,
+    testing: Whitened | None,
+    settings: Settings,
+) -> Ensemble:
+    lags = lags_of(interval_s)
+    terms = coherence(training.patches @ weights, training.runs, lags)
+    order = np.argsort(-terms)
+    filters = training.filters(weights[:, order])
+    signs = np.where(filters.max((1, 2)) >= -filters.min((1, 2)), 1, -1).astype(np.float32)
+    weights, filters = weights[:, order] * signs, filters * signs[:, None, None]
+    held_out = activation_s = np.full(len(order), np.nan)
+    if testing:
+        responses = testing.patches @ weights
+        held_out = coherence(responses, testing.runs, lags) / np.mean(responses**2, 0, dtype=float) ** 2
+        activation_s = activation_times(responses, testing.runs)
+    shapes, offsets = measure_shapes(filters, settings.channels_per_octave), training.offsets @ weights
+    return Ensemble(interval_s, settings, filters, offsets, objective, terms[order], held_out, activation_s, shapes)
+
+
+def _named(progress: Progress, name: str) -> Progress:
+    return lambda share, text: progress(share, f"Coherence over {name}: {text.lower()}")

@@ -1,0 +1,90 @@
+"""Ensembles in NPZ files. The first one's arrays have plain names; others' are prefixed, as in "50ms/filters"."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+from ...acquisition.saving import atomic
+from .ensemble import Ensemble
+from .settings import PATCH_FRAMES, Settings, lags_of
+from .shapes import measure_shapes
+
+VERSION = 1
+MOST_BYTES = 1 << 29
+_PER_FILTER = ("offsets", "coherence", "held_out_coherence", "activation_s")
+
+
+def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
+    """Write ensembles, with the user's corrections."""
+    arrays: dict = {"version": VERSION}
+    for position, one in enumerate(ensembles):
+        about = {"settings": asdict(one.settings), "corrections": dict(one.corrections), "remarks": one.remarks}
+        own = {name: getattr(one, name) for name in ("filters", "objective", "interval_s", *_PER_FILTER)}
+        own |= {"frequencies_hz": one.settings.cochlea.centres_hz, "shapes": one.classes}
+        own["about"] = json.dumps(about, default=float)
+        prefix = f"{one.interval_s * 1000:g}ms/" if position else ""
+        if f"{prefix}filters" in arrays:
+            raise InputError(f"Two of these ensembles are for {one.name}. Save them in separate files.")
+        arrays |= {prefix + name: values for name, values in own.items()}
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def load_ensembles(path: Path | str) -> list[Ensemble]:
+    """Read what `save_ensembles` wrote."""
+    try:
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+                raise ValueError(f"it holds over {MOST_BYTES >> 20} MB")
+        with np.load(path, allow_pickle=False) as arrays:
+            if arrays["version"] > VERSION:
+                raise ValueError("a later release wrote it")
+            others = [name.removesuffix("filters") for name in arrays if name.endswith("/filters")]
+            return [_ensemble(arrays, prefix) for prefix in ("", *others)]
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} cannot be read as learned filters ({error}). Choose a file that strf saved."
+        ) from error
+
+
+_DAMAGE = (
+    AttributeError,
+    BadZipFile,
+    EOFError,
+    KeyError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    zlib.error,
+)
+
+
+def _ensemble(arrays: Mapping[str, np.ndarray], prefix: str) -> Ensemble:
+    about, filters = json.loads(str(arrays[f"{prefix}about"])), arrays[f"{prefix}filters"].astype(np.float32)
+    settings, interval_s = Settings(**about["settings"]), float(arrays[f"{prefix}interval_s"])
+    lags_of(interval_s)
+    if filters.shape != (settings.filters, PATCH_FRAMES, len(settings.cochlea.centres_hz)):
+        raise ValueError("its filters do not match its settings")
+    if not np.isfinite(filters).all() or not filters.any((1, 2)).all():
+        raise ValueError("some filters are empty or not numbers")
+    ensemble = Ensemble(
+        interval_s,
+        settings,
+        filters,
+        objective=arrays[f"{prefix}objective"].astype(float).ravel(),
+        shapes=measure_shapes(filters, settings.channels_per_octave),
+        corrections={},
+        remarks=tuple(map(str, about["remarks"])),
+        **{name: arrays[prefix + name].astype(float).reshape(len(filters)) for name in _PER_FILTER},
+    )
+    for position, shape in about["corrections"].items():
+        ensemble = ensemble.corrected([int(position)], shape)
+    return ensemble
