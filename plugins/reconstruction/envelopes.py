@@ -1,0 +1,202 @@
+"""The default method: bounds on each sample give the waveform, and a network gives each band's envelope.
+
+The network is trained on the codebook's keys and values, in place of a search among them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...acquisition.progress import Progress, part
+from ...acquisition.sounds import Sound
+from ..audio import open_audio
+from . import network
+from .codebook import Arrays, Codebook, Condition
+from .consistency import declipped, dequantised, within
+from .frames import Bands, Frames, hop_at, power
+
+_HOP_S = 0.008
+_STACK = 2
+"""Frames in one row of the network."""
+_LESSON_ROWS = 500
+_LEAST_S = 240.0
+"""A shorter codebook is played again at other speeds and levels, so that the network cannot learn it by heart."""
+_SPEEDS = (1.0, 1.05, 0.95, 1.1, 0.9, 1.15, 0.85)
+_JITTER_DB = 2.5
+_COMPRESSION = 0.7
+_LOCAL_FRAMES = 96
+_QUIET_S = 1.0
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The network's `width`, its training `steps`, and the speech it sees, in seconds."""
+
+    width: int
+    steps: int
+    least_s: float
+
+
+USUAL, THOROUGH = Effort(64, 400, _LEAST_S), Effort(96, 2400, 1800.0)
+
+
+class EnvelopeRestorer:
+    """Restores pieces of sound under one condition. `learn` gives the arrays that `use` takes."""
+
+    margin_s = _QUIET_S + 0.25
+
+    def __init__(self, codebook: Codebook, condition: Condition, effort: Effort = USUAL) -> None:
+        self._codebook, self._condition, self._effort = codebook, condition, effort
+        self._degradation = condition.degradation
+        hop = hop_at(condition.rate_hz, _HOP_S)
+        self._frames = Frames(hop, 4, 1.5)
+        self._sparse_frames = Frames(hop * (4 if self._degradation.mostly_clipped else 2), 2, 1.0)
+        self.block = self._sparse_frames.hop
+        self._bands = Bands(self._frames.frequencies_hz(condition.rate_hz))
+        # Above what the codebook holds there is nothing to learn from.
+        self._top_hz = 0.47 * codebook.speech.rate_hz if codebook.speech.rate_hz < condition.rate_hz else np.inf
+        self._known = int((self._bands.centres_hz < self._top_hz).sum())
+        self._inputs = 2 * self._known + 4
+        self._layers = network.layer_shapes(_STACK * self._inputs, effort.width, _STACK * self._known)
+        self._arrays: Arrays = {}
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The names and shapes of what is learned."""
+        layers = {f"layer{number}": shape for number, shape in enumerate(self._layers)}
+        return {"trust": (self._sparse_frames.length // 2 + 1,), "mean": (self._inputs,), **layers}
+
+    def learn(self, progress: Progress) -> Arrays:
+        """Train on the codebook. The same codebook and condition give the same result."""
+        rng = np.random.default_rng(0)
+        trust = self._trust()
+        lessons = []
+        for clean in self._lessons(rng, part(progress, 0, 0.4)):
+            features, guess, _ = self._describe(self._degradation.apply(clean), trust)
+            lessons.append((features, guess[:, : self._known], self._band_power(clean)[:, : self._known]))
+        features, guess, truth = map(np.concatenate, zip(*lessons, strict=True))
+        mean = features.mean(0)
+        loss = _Loss(guess, self._room(guess), truth, self._bands.centres_hz[: self._known])
+        rows = _rows((features - mean) / 2)
+        weights = network.train(rows, loss.slope, self._layers, self._effort.steps, rng, part(progress, 0.4, 1))
+        return {"trust": trust, "mean": mean} | {f"layer{number}": layer for number, layer in enumerate(weights)}
+
+    def use(self, arrays: Arrays, progress: Progress) -> None:
+        self._arrays = arrays
+        self._noise = np.random.default_rng(0).standard_normal(1 << 18, np.float32)
+
+    def __call__(self, degraded: np.ndarray, start: int) -> np.ndarray:
+        """Restore whole blocks of samples, the first of which stands at `start` in its file."""
+        features, guess, estimate = self._describe(degraded, self._arrays["trust"])
+        weights = [self._arrays[f"layer{number}"] for number in range(len(self._layers))]
+        outputs = network.forward(weights, _rows((features - self._arrays["mean"]) / 2))[0].reshape(len(guess), -1)
+        known = guess[:, : self._known]
+        wanted = np.maximum(np.exp(2 * guess) - 0.02, 1e-9)
+        wanted[:, : self._known] = np.exp(2 * np.clip(known + outputs * self._room(known), -12, 12))
+        wanted *= self._presence(degraded)[:, None]
+        return self._imposed(wanted, estimate, degraded, start)
+
+    def _imposed(self, wanted: np.ndarray, estimate: np.ndarray, degraded: np.ndarray, start: int) -> np.ndarray:
+        """Give `estimate` the `wanted` power in each band. Faint noise stands in where quantisation left nothing."""
+        frames, bands = self._frames, self._bands
+        low, high = self._degradation.bounds(degraded)
+        noise = self._noise.take(np.arange(start, start + len(degraded)), mode="wrap")
+        filling = np.sqrt(0.0015 * wanted / (wanted + 0.03)) @ bands.spread
+        spectra = frames.spectra(estimate) + frames.spectra(noise) * filling
+        for _ in range(_IMPOSE_ROUNDS):
+            spectra *= np.sqrt(wanted / (power(spectra) @ bands.gather + 1e-12)) @ bands.spread
+            estimate = within(frames.samples(spectra), low, high)
+            spectra = frames.spectra(estimate)
+        return estimate
+
+    def _describe(self, degraded: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The network's inputs by frame, a first guess at each band's log amplitude, and the waveform behind it."""
+        if self._degradation.mostly_clipped:
+            estimate = declipped(degraded, self._degradation, self._sparse_frames)
+            activity = np.isinf(np.subtract(*self._degradation.bounds(degraded))).astype(np.float32)
+        else:
+            estimate = dequantised(degraded, self._degradation, self._sparse_frames, trust)
+            activity = np.abs(degraded)
+        before, after = self._band_power(degraded), self._band_power(estimate)
+        activity = activity.reshape(len(after), 2, -1).mean(2)
+        features = [
+            np.log(before[:, : self._known] + 0.01),
+            np.log(after[:, : self._known] + 0.002),
+            2 * np.log(activity + 0.01),
+            4 * np.sign(activity),
+        ]
+        return np.hstack(features), np.log(after + 0.02) / 2, estimate
+
+    def _room(self, guess: np.ndarray) -> np.ndarray:
+        """How far the network may move a guess: hardly at all where the band stands well above the rounding error."""
+        return np.ones_like(guess) if self._degradation.limits else 1 / np.sqrt(1 + np.exp(2 * guess))
+
+    def _presence(self, degraded: np.ndarray) -> np.ndarray:
+        """By frame, 1 near any sound, falling to 0 a second away from it: long silences stay silent."""
+        sounding = np.ptp(degraded.reshape(-1, self._frames.hop), axis=1) > 0.1
+        times_s = np.arange(len(sounding)) * self._frames.hop / self._condition.rate_hz
+        since = times_s - np.maximum.accumulate(np.where(sounding, times_s, -np.inf))
+        until = np.minimum.accumulate(np.where(sounding, times_s, np.inf)[::-1])[::-1] - times_s
+        return np.clip(4 * (1 - np.minimum(since, until) / _QUIET_S), 0, 1).astype(np.float32) ** 2
+
+    def _band_power(self, samples: np.ndarray) -> np.ndarray:
+        return power(self._frames.spectra(samples)) @ self._bands.gather
+
+    def _trust(self) -> np.ndarray:
+        """The long-run ratio of the values' power to the keys', in each bin, from excerpts across the codebook."""
+        audio, frames = open_audio(self._codebook.speech, self._condition.rate_hz), self._sparse_frames
+        length = 32 * frames.hop
+        starts = np.linspace(0, len(audio) - length, 64).astype(int).tolist()
+        clean = np.concatenate([audio.samples(start, start + length) for start in starts]) * self._condition.gain
+        values, keys = (power(frames.spectra(one)).mean(0) for one in (clean, self._degradation.apply(clean)))
+        trust = np.minimum(values / (keys + 1e-12), 1)
+        known = frames.frequencies_hz(self._condition.rate_hz) < self._top_hz
+        trust[~known] = trust[known][-8:].mean()
+        return trust
+
+    def _lessons(self, rng: np.random.Generator, progress: Progress) -> Iterator[np.ndarray]:
+        """The codebook's values in stretches of whole blocks, each at a slightly different level."""
+        speech, rate_hz = self._codebook.speech, self._condition.rate_hz
+        length = _LESSON_ROWS * _STACK * self._frames.hop
+        total_s, done_s = max(speech.duration_s, self._effort.least_s), 0.0
+        for turn in range(int(np.ceil(total_s / speech.duration_s))):
+            faster_hz = round(speech.rate_hz * _SPEEDS[turn % len(_SPEEDS)])
+            audio = open_audio(Sound(speech.samples, faster_hz), rate_hz)
+            for start in range(int(rng.integers(self.block)), len(audio) - self.block, length):
+                if done_s >= total_s:
+                    return
+                progress(done_s / total_s, "Degrading the codebook")
+                clean = audio.samples(start, start + length)
+                gain = self._condition.gain * 10 ** (rng.uniform(-_JITTER_DB, _JITTER_DB) / 20)
+                yield clean[: len(clean) // self.block * self.block] * gain
+                done_s += len(clean) / rate_hz
+
+
+_IMPOSE_ROUNDS = 4
+
+
+class _Loss:
+    """Squared error of compressed amplitudes, relative to the band's loudness within 0.4 s, and a little of logs."""
+
+    def __init__(self, guess: np.ndarray, room: np.ndarray, truth: np.ndarray, centres_hz: np.ndarray) -> None:
+        log_truth = np.log(truth + 1e-7) / 2
+        compressed = np.exp(_COMPRESSION * log_truth)
+        half = _LOCAL_FRAMES // 2
+        sums = np.pad(np.square(compressed), ((half, half), (0, 0)), "reflect").cumsum(0, dtype=float)
+        local = ((sums[2 * half :] - sums[: -2 * half]) / (2 * half)).astype(np.float32)
+        importance = np.where((centres_hz > 120) & (centres_hz < 4300), 1, 0.4).astype(np.float32)
+        arrays = guess, room, log_truth, compressed, 1 / (local + 0.0016), room * importance
+        self._arrays = [_rows(array) for array in arrays]
+
+    def slope(self, outputs: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        guess, room, log_truth, truth, weight, reach = (array[positions] for array in self._arrays)
+        log_amplitude = np.minimum(guess + room * outputs, 12)
+        amplitude = np.exp(_COMPRESSION * log_amplitude)
+        error = np.clip((amplitude - truth) * amplitude * weight, -4, 4)
+        return (error + 0.05 * np.clip(log_amplitude - log_truth, -1, 1)) * reach
+
+
+def _rows(by_frame: np.ndarray) -> np.ndarray:
+    return by_frame.reshape(len(by_frame) // _STACK, -1)

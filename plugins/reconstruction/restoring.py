@@ -1,0 +1,113 @@
+"""Degrading and restoring whole sounds, of any length, piece by piece."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...acquisition.errors import InputError, check_choice
+from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.sounds import Sound
+from ..audio import Audio, AudioSource, check_audio, open_audio, sound_writer
+from .codebook import RATES_HZ, Codebook
+from .degradation import Degradation
+from .diagnosis import diagnose
+from .methods import BASELINES, DEFAULT, METHODS, Restorer, baseline, prepare
+
+SHORTEST_S = 0.05
+_PIECE_SAMPLES = 500_000
+_PAD_BLOCKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Restoration:
+    """The restored sound, in memory or in its file; the `degradation` that was undone; and what the user should know."""
+
+    audio: Audio
+    degradation: Degradation
+    notes: tuple[str, ...]
+
+
+def degrade(
+    source: AudioSource, degradation: Degradation, out: Path | str | None = None, progress: Progress = no_progress
+) -> Audio:
+    """Bring a clean sound's peak to full scale, then degrade it, as in the thesis. It is written to `out` if given."""
+    audio = open_audio(source, mono=False)
+    _check_distinct(audio, out)
+    peak = check_audio(audio, SHORTEST_S, part(progress, 0, 0.5)).peak
+
+    def pieces() -> Iterator[np.ndarray]:
+        for piece in audio.pieces(_PIECE_SAMPLES / audio.rate_hz):
+            yield degradation.apply(piece.sound.samples / peak)
+            progress(0.5 + piece.done / 2, f"Degrading {audio.name}")
+
+    return _deliver(pieces(), audio, "degraded", out)
+
+
+def restore(
+    source: AudioSource,
+    codebook: Codebook | None = None,
+    bits: int | None = None,
+    method: str = DEFAULT,
+    out: Path | str | None = None,
+    progress: Progress = no_progress,
+) -> Restoration:
+    """Restore quantised or clipped speech, at its own sample rate and level, each channel on its own.
+
+    The damage is read from the samples, with `bits` as a hint (see `diagnose`). `method` is one of `METHODS`, of
+    which the `BASELINES` need no codebook. With `out`, the result goes to that file and is never whole in memory.
+    """
+    check_choice("method", method, METHODS)
+    audio = open_audio(source, mono=False)
+    _check_distinct(audio, out)
+    if audio.duration_s < SHORTEST_S:
+        raise InputError(f"{audio.name} lasts {audio.duration_s:.3g} s. Use a sound of at least {SHORTEST_S:g} s.")
+    if not RATES_HZ[0] <= audio.rate_hz <= RATES_HZ[1]:
+        raise InputError(f"{audio.name} is sampled at {audio.rate_hz} Hz. Speech from 4 to 96 kHz can be restored.")
+    found = diagnose(audio, bits, part(progress, 0, 0.05))
+    ready = 0.05 + 0.95 / (1 + audio.duration_s / 600)
+    if method in BASELINES:
+        restorer, ready = baseline(method, found.degradation, audio.rate_hz), 0.05
+    elif codebook is None:
+        raise InputError(f"The {method} method needs a codebook. Give a folder of good recordings of speech.")
+    else:
+        ready = min(ready, 0.2 if method in ("thesis", "learned") else 0.9)
+        restorer = prepare(codebook, codebook.condition_like(found, audio.rate_hz), method, part(progress, 0.05, ready))
+    pieces = restored_pieces(audio, restorer, found.centre, found.degradation.unit, part(progress, ready, 1))
+    if out and Path(out).suffix.lower() == ".flac" and not found.degradation.limits:
+        pieces = (np.clip(piece, -1, 1) for piece in pieces)  # Half a step past full scale is still in bounds.
+    return Restoration(_deliver(pieces, audio, "restored", out), found.degradation, found.notes)
+
+
+def restored_pieces(
+    audio: Audio, restorer: Restorer, centre: float, unit: float, progress: Progress
+) -> Iterator[np.ndarray]:
+    """Successive (time, channel) pieces of `audio`, restored as measured from `centre` in `unit`s."""
+    block, pad = restorer.block, _PAD_BLOCKS * restorer.block
+    block_s = block / audio.rate_hz
+    progress(0, f"Restoring {audio.name}")
+    for piece in audio.pieces(_PIECE_SAMPLES // block * block_s, np.ceil(restorer.margin_s / block_s) * block_s):
+        channels = (piece.sound.channels().T - centre) / unit
+        padded = np.pad(channels, ((0, 0), (pad, pad + -channels.shape[1] % block)))
+        restored = [restorer(channel, piece.start)[pad:][piece.core] for channel in padded]
+        yield np.column_stack(restored) * unit + centre
+        progress(piece.done, f"Restoring {audio.name}")
+
+
+def _deliver(pieces: Iterable[np.ndarray], like: Audio, state: str, out: Path | str | None) -> Audio:
+    name = f"{Path(like.name).stem} {state}"
+    if out is None:
+        samples = np.concatenate(list(pieces))
+        return open_audio(Sound(samples, like.rate_hz), mono=like.source_channels == 1, name=name)
+    with sound_writer(out, like.rate_hz, like.source_channels) as append:
+        for piece in pieces:
+            append(piece)
+    return open_audio(out, mono=like.source_channels == 1, name=name)
+
+
+def _check_distinct(audio: Audio, out: Path | str | None) -> None:
+    if out and isinstance(audio.source, Path) and Path(out).exists() and audio.source.samefile(out):
+        raise InputError(f"Writing to {out} would replace the input. Choose another name.")

@@ -1,0 +1,97 @@
+"""A codebook as one file: a NumPy archive of the clean speech, what was learned from it, and a JSON header."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+from ...acquisition.progress import Progress, no_progress
+from ...acquisition.saving import atomic
+from ...acquisition.sounds import Sound
+from .codebook import MINUTES, MOST_MINUTES, RATES_HZ, SHORTEST_S, TOP_RATE_HZ, Codebook, Condition, Fit
+from .degradation import Degradation
+
+ENDING = ".codebook"
+VERSION = 1
+MOST_BYTES = 500_000_000
+
+
+def save_codebook(codebook: Codebook, path: Path | str) -> None:
+    """Write the codebook with its fits. The file holds the good recordings themselves, as 32-bit samples."""
+    check_codebook_name(path)
+    fits = list(codebook.fits)
+    described = [{"method": fit.method, "arrays": list(fit.arrays), **asdict(fit.condition)} for fit in fits]
+    header = {"version": VERSION, "rate_hz": codebook.speech.rate_hz, "fits": described}
+    arrays: dict[str, Any] = {
+        f"{number}.{name}": array for number, fit in enumerate(fits) for name, array in fit.arrays.items()
+    }
+    arrays |= {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "speech": codebook.speech.samples}
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def check_codebook_name(path: Path | str) -> None:
+    """Refuse a name under which a saved codebook would not be recognised."""
+    if Path(path).suffix.lower() != ENDING:
+        raise InputError(f"Cannot save a codebook as {Path(path).name}. End the name with {ENDING}.")
+
+
+def load_codebook(path: Path | str) -> Codebook:
+    """Read what `save_codebook` wrote."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+                raise InputError(f"{path} holds over {MOST_BYTES // 10**6} MB, more than any codebook. Build it again.")
+            return _read(archive, path)
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"The codebook {path} does not exist. Check the name and the folder.") from error
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        LookupError,
+        TypeError,
+        RuntimeError,
+        MemoryError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise InputError(f"{path} is damaged, or is not a codebook ({error}). Build it again.") from error
+
+
+def open_codebook(place: Path | str, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
+    """A saved codebook, or a new one from a sound or a folder of sounds."""
+    return load_codebook(place) if Path(place).suffix.lower() == ENDING else Codebook.of(place, minutes, progress)
+
+
+def _read(archive: zipfile.ZipFile, path: Path | str) -> Codebook:
+    def array(name: str) -> np.ndarray:
+        with archive.open(f"{name}.npy") as file:
+            values = np.lib.format.read_array(file, allow_pickle=False)
+        if name != "header" and (values.dtype != np.float32 or not np.isfinite(values).all()):
+            raise ValueError(f"{name} is not made of 32-bit numbers")
+        return values
+
+    header = json.loads(array("header").tobytes())
+    if header["version"] > VERSION:
+        raise InputError(f"{path} was saved by a newer release of isoresponse. Update, or build the codebook again.")
+    speech = Sound(array("speech"), int(header["rate_hz"]))
+    if not RATES_HZ[0] <= speech.rate_hz <= TOP_RATE_HZ or speech.samples.ndim != 1 or not speech.samples.any():
+        raise ValueError("it holds no usable speech")
+    if not SHORTEST_S - 0.1 <= speech.duration_s <= 60 * MOST_MINUTES + 1:
+        raise ValueError(f"its speech lasts {speech.duration_s:.3g} s")
+    fits = []
+    for number, fit in enumerate(header["fits"]):
+        degradation = Degradation(**{name: float(value) for name, value in dict(fit["degradation"]).items()})
+        condition = Condition(degradation, float(fit["gain"]), int(fit["rate_hz"]))
+        fits.append(Fit(str(fit["method"]), condition, {name: array(f"{number}.{name}") for name in fit["arrays"]}))
+    return Codebook(speech, fits)
