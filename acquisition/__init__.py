@@ -1,7 +1,11 @@
 """Stimuli, trials and recordings, and where they come from: files, live sources and the simulated rig."""
 
 from .errors import InputError
+from .exporting import export
 from .importing.choices import Choices, NeedsChoices
+from .importing.joining import join
+from .importing.saved import save_choices
+from .inspection import inspect
 from .loading import load
 from .recording import Recording
 from .sounds import Sound
@@ -18,7 +22,11 @@ __all__ = [
     "Spikes",
     "Stimuli",
     "Trial",
+    "export",
+    "inspect",
+    "join",
     "load",
     "load_stimuli",
     "read_features",
+    "save_choices",
 ]

@@ -55,7 +55,7 @@ def has_decimal_comma(cells: Iterable[str], separator: str = "") -> bool:
     return any(
         "," in cell
         and is_number(cell)
-        and (separator == ";" and "." not in cell and cell.count(",") == 1 or _marks(_plain(cell), ","))
+        and ((separator == ";" and "." not in cell and cell.count(",") == 1) or _marks(_plain(cell), ","))
         for cell in cells
     )
 

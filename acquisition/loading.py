@@ -1,23 +1,132 @@
 """Opening a recording, whatever holds it."""
 
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
-from .importing.choices import Choices
-from .progress import Progress, no_progress
+from . import exporting
+from .errors import InputError, some
+from .formats.contents import Contents
+from .formats.reading import identify, read_contents
+from .importing.assembling import assemble, with_files_in
+from .importing.choices import Choices, NeedsChoices
+from .importing.joining import join
+from .importing.saved import carried_over, read_choices
+from .progress import Progress, no_progress, part
 from .recording import Recording
-from .table_format import read_tables
+from .stimuli import Stimuli
+from .stimulus_files import OWN_FEATURES, find_features, load_stimuli, read_features
+from .table_format import read_responses
+from .tables import find_table
+
+Reader = Callable[..., Contents]
+_FOR_ANY = ("features", "join", "joined_units", "keep_noise", "sample_rate")
 
 
-def load(source: Any, *, progress: Progress = no_progress, **choices: Any) -> Recording:
-    """Read a recording."""
-    path = Path(source)
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the name and the folder.")
-    if path.is_file():
+def load(source: Any, *, progress: Progress = no_progress, **given: Any) -> Recording:
+    """Read a recording from a file or folder, or from a neo Block or Segment. A list of them is joined.
+
+    The keywords are the fields of `Choices`, and ``choices``, a file of saved ones that the others override. Bad input
+    raises `InputError`; its subclass `NeedsChoices` says which keyword would settle the matter.
+    """
+    first, *others = source if isinstance(source, list | tuple) and source else [source]
+    return load_with(first, choices_for(first, given), others, progress)
+
+
+def choices_for(source: Any, given: dict[str, Any]) -> Choices:
+    """The keywords of `load` as `Choices`."""
+    given = {name: value for name, value in given.items() if value is not None}
+    saved = read_choices(given.pop("choices"), source).given() if "choices" in given else {}
+    return Choices.of(saved | given)
+
+
+def load_with(
+    source: Any, choices: Choices, others: list[Any], progress: Progress = no_progress, read: Reader = read_contents
+) -> Recording:
+    """`load`, through a reader that may remember what it has read."""
+    sources = [source, *others, *choices.join]
+    if len(sources) == 1:
+        return _load_one(source, choices, progress, read)
+    paths = [Path(one).resolve() for one in sources if _is_path(one)]
+    if len(set(paths)) < len(paths):
+        raise InputError("One recording is given twice, which would count its trials twice. Give each once.")
+    if choices.joined_units is None and any(identify(path)[0] == "phy" for path in paths if path.is_dir()):
+        raise NeedsChoices(
+            "Clusters that were sorted apart share ids only by chance. Give --joined-units separate, "
+            "or --joined-units same if one id is one cell in all these recordings."
+        )
+    origin, recordings = Path(source) if _is_path(source) else Path(), []
+    for number, one in enumerate(sources):
+        own = carried_over(choices, origin, one if _is_path(source) else None) if number else choices
+        recordings.append(_load_one(one, own, part(progress, number / len(sources), (number + 1) / len(sources)), read))
+    return join(recordings, same_units=choices.joined_units != "separate")
+
+
+def whole_recording(source: Any, choices: Choices) -> Recording | None:
+    """The recording, if the source holds finished trials and so has no events to choose from."""
+    if _is_path(source):
         from . import journal
 
-        if journal.is_journal(path):
-            return journal.read_recording(path)
-    return read_tables(path, Choices.of(choices))
+        if os.path.isfile(source) and journal.is_journal(source):  # noqa: PTH113 (Path.is_file raises on a long name)
+            return _as_stored(journal.read_recording(source), choices)
+    kind, place = identify(source)
+    if kind == "NWB" and not (choices.onset or choices.trials) and (recording := exporting.read_nwb_export(place)):
+        return _as_stored(recording, choices)
+    if kind != "tables" or not find_table(place, "responses"):
+        return None
+    if find_table(place, "spikes"):
+        raise InputError(f"{place} has both spikes and responses. Keep only the table to use.")
+    if choices.trials:
+        raise InputError(f"{place} has one value for each trial, and no clock. Leave out --trials.")
+    return _finished(read_responses(place, _stimuli(place, with_files_in(place, choices))), place, choices)
+
+
+def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -> Recording:
+    progress(0.0, "Reading the recording")
+    if recording := whole_recording(source, choices):
+        return recording
+    kind, place = identify(source)
+    choices = with_files_in(place, choices)
+    if kind == "tables" and not (choices.trials or choices.events):
+        raise NeedsChoices(f"{place} has no trials.csv. Add it, or give the onsets with --trials or --events.")
+    stimuli, contents = _stimuli(place, choices), read(source, choices)
+    progress(0.8, "Finding the trials")
+    events = read(choices.events, choices, events=True) if choices.events else contents
+    if isinstance(place, Path):
+        name = place.resolve().name if place.is_dir() else place.stem
+    else:
+        name = place.name or "recording"
+    folder = place if kind == "tables" else None
+    return _finished(assemble(contents, events, stimuli, choices, name, folder), folder, choices)
+
+
+def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
+    if not choices.stimuli:
+        return None
+    inside = isinstance(place, Path) and place.is_dir()
+    return load_stimuli(choices.stimuli, choices.features or (find_features(place) if inside else None))
+
+
+def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Recording:
+    if choices.features and OWN_FEATURES not in recording.stimuli.features:
+        recording = replace(recording, stimuli=read_features(choices.features, recording.stimuli))
+    own_stimuli = folder is not None and choices.stimuli in (None, str(folder))
+    return exporting.with_table_details(recording, folder, own_stimuli) if folder else recording
+
+
+def _as_stored(recording: Recording, choices: Choices) -> Recording:
+    if unused := [f"--{name.replace('_', '-')}" for name in choices.given() if name not in _FOR_ANY]:
+        raise InputError(f"{recording.name} already holds its trials and stimuli. Leave out {some(unused)}.")
+    return (
+        replace(recording, stimuli=read_features(choices.features, recording.stimuli))
+        if choices.features
+        else recording
+    )
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)

@@ -1,59 +1,59 @@
-"""The table format: a folder with stimuli, and either trials and spikes or one value for each response."""
+"""The table format's other half: one value for each unit and trial, in place of spike times."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .cells import natural_key
-from .errors import InputError, some
-from .importing import clocks
-from .importing.choices import Choices
-from .importing.schedule import read_schedule, settle, trials_of
+from .errors import InputError
+from .formats.contents import positions_in
+from .formats.plain import read_units
+from .importing.coverage import check_size
+from .importing.naming import invent_stimuli, unknown_stimuli
+from .importing.schedule import Schedule, optional_columns, value_trials
 from .recording import Recording
 from .stimuli import Stimuli
-from .stimulus_files import load_stimuli
 from .tables import check_filled, find_table, read_table
-from .trials import Spikes, Trial
 
-if TYPE_CHECKING:
-    import pandas as pd
+_KEYS = ["unit", "stimulus", "trial"]
 
 
-def read_tables(folder: Path, choices: Choices) -> Recording:
-    stimuli = load_stimuli(choices.stimuli or folder, choices.features)
-    remarks = []
-    if path := find_table(folder, "spikes"):
-        table = read_table(path, ["unit", "time_s"], text=["unit"], numbers=["time_s"])
-        units = tuple(sorted(table["unit"].unique(), key=natural_key))
-        spikes = Spikes.sorted(table["time_s"].to_numpy(), _positions(table["unit"], units))
-        schedule = settle(read_schedule(choices.trials or folder / "trials.csv"), spikes, len(units), choices, remarks)
-        trials = trials_of(schedule, units, spikes)
-    else:
-        path = find_table(folder, "responses")
-        table = read_table(
-            path, ["unit", "stimulus", "trial", "value"], text=["unit", "stimulus", "trial"], numbers=["value"]
+def read_responses(folder: Path, stimuli: Stimuli | None) -> Recording:
+    """Read a folder's ``responses`` table. `trial` may count each stimulus's repeats, or all trials."""
+    path = find_table(folder, "responses") or folder / "responses.csv"
+    table = read_table(path, [*_KEYS, "value"], text=[*_KEYS, "random", "excluded"], numbers=["value", "duration_s"])
+    if table.empty:
+        raise InputError(f"{path} lists no responses. Give one row for each unit in each trial.")
+    check_filled(table, _KEYS, path)
+    played = [name for name in table["stimulus"].cat.categories if name]
+    stimuli = stimuli or invent_stimuli({"stimulus": np.array(played, object)}, {})[1]
+    if unknown := [name for name in played if name not in stimuli.positions]:
+        raise unknown_stimuli(unknown, stimuli, path)
+    listed, labels = read_units(folder)
+    units = tuple(sorted({*table["unit"].cat.categories, *listed} - {""}, key=natural_key))
+    repeats = sorted(table["trial"].cat.categories, key=natural_key)
+    unit, stimulus, repeat = (
+        positions_in(names, table[key].cat.categories)[table[key].cat.codes.to_numpy()].astype(np.int64)
+        for key, names in zip(_KEYS, (units, stimuli.ids, repeats), strict=True)
+    )
+    _, first, trial = np.unique(repeat * len(stimuli) + stimulus, return_index=True, return_inverse=True)
+    check_size(len(first), len(units))
+    rows = np.full((len(first), len(units)), -1, np.int32)
+    rows[trial, unit] = np.arange(len(table))
+    if (twice := rows[trial, unit] != np.arange(len(table))).any():
+        raise InputError(
+            f"{path}, line {table.index[twice][0]}: this unit, stimulus and trial come again further down. "
+            "Give each repeat its own trial number."
         )
-        units = tuple(sorted(table["unit"].unique(), key=natural_key))
-        repeats = sorted(table["trial"].unique(), key=natural_key)
-        keys, row = np.unique(
-            _positions(table["trial"], repeats).astype(int) * len(stimuli) + _positions(table["stimulus"], stimuli.ids),
-            return_inverse=True,
-        )
-        values = np.full((len(keys), len(units)), np.nan)
-        values[row, _positions(table["unit"], units)] = table["value"].to_numpy()
-        seen = np.isfinite(values)
-        trials = [
-            Trial(stimuli.ids[k % len(stimuli)], units, values=v, recorded=None if s.all() else s)
-            for k, v, s in zip(keys, values, seen, strict=True)
-        ]
-    for trial in trials:
-        stimuli.index(trial.stimulus)
-    return Recording(stimuli, units, trials, folder.absolute().name, remarks=tuple(remarks))
+    values = np.r_[table["value"].to_numpy(), np.nan][rows]
+    if np.isinf(values).any():
+        raise InputError(f"{path} holds an infinite value. Leave the cell empty where a unit was not recorded.")
+    if missing := find_table(folder, "missing"):
+        raise InputError(f"{missing} goes with spike times. In {path.name}, leave out the rows that were not recorded.")
 
-
-def _positions(column: pd.Series, names) -> np.ndarray:
-    places = {name: place for place, name in enumerate(names)}
-    return np.array([places.get(name, -1) for name in column.cat.categories], np.int32)[column.cat.codes.to_numpy()]
+    heads = table.iloc[first]
+    schedule = Schedule.of(heads["stimulus"].to_numpy(object), np.zeros(len(first)), **optional_columns(heads, path))
+    trials, excluded = value_trials(schedule, units, values), frozenset(np.flatnonzero(schedule.excluded).tolist())
+    return Recording(stimuli, units, trials, folder.resolve().name, labels, excluded_trials=excluded)

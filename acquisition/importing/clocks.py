@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..errors import InputError
 from ..trials import Span
 from .choices import NeedsChoices
 
@@ -23,6 +24,15 @@ def per_second(unit: str | None, sample_rate: float | None) -> float:
 def pace_s(onsets_s: np.ndarray) -> float:
     """The usual time from one of these ascending onsets to the next."""
     return float(np.median(np.diff(onsets_s))) if len(onsets_s) > 1 else 0.0
+
+
+def without_strays(times_s: np.ndarray) -> np.ndarray:
+    """Ascending spike times, less a few that lie farther from all the rest than the recording is long."""
+    few = max(len(times_s) // 1000, 1)
+    if len(times_s) < 100:
+        return times_s
+    first, last = times_s[few], times_s[-1 - few]
+    return times_s[times_s.searchsorted(2 * first - last) : times_s.searchsorted(2 * last - first, "right")]
 
 
 def plausible_span(times_s: np.ndarray, onsets_s: np.ndarray) -> Span:
@@ -63,6 +73,14 @@ def check_units(times_s: np.ndarray, onsets_s: np.ndarray, units: int, sample_ra
             "so the times look like milliseconds or samples. Say which with --time-unit and --spike-unit, "
             "or confirm seconds with --time-unit s."
         )
+
+
+def reset(where: str, from_s: float, to_s: float) -> InputError:
+    """The error for a clock that runs backwards."""
+    return InputError(
+        f"The clock resets at {where}, from {from_s:.9g} to {to_s:.9g}. Split the recording there, and join the "
+        "parts with --join. If the rows are only out of order, sort them by time."
+    )
 
 
 def mismatch(problem: str, times_s: np.ndarray, onsets_s: np.ndarray, sample_rate: float | None) -> NeedsChoices:

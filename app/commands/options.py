@@ -24,7 +24,16 @@ Segment = Annotated[
 Features = Annotated[Path | None, typer.Option("--features", help="Your own features, as .npy or a table.")]
 
 _PANEL = "Importing"
-_TYPES = {"path": Path, "text": str, "texts": str, "counts": str, "count": int, "positive": float, "number": float}
+_TYPES = {
+    "path": Path,
+    "paths": list[Path],
+    "text": str,
+    "texts": str,
+    "counts": str,
+    "count": int,
+    "positive": float,
+    "number": float,
+}
 
 
 def settings_of(window: tuple[float, float] | None, bin_width: float | None, segment: float | None) -> dict[str, Any]:
@@ -41,7 +50,9 @@ def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in options}
-        command(**arguments, choices={name: v for name, v in given.items() if v is not None and v is not False})
+        command(
+            **arguments, choices={name: v for name, v in given.items() if v is not None and v is not False and v != []}
+        )
 
     own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "choices"]
     parameters = own + [_parameter(name, *details) for name, details in options.items()]

@@ -1,0 +1,180 @@
+"""What a reader finds in a file, before anyone has said which events are trials."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from ..cells import natural_key
+from ..errors import InputError
+from ..trials import Spikes
+
+MOST_UNITS = 100_000
+QUALITY = "quality"
+"""The unit label that says good, mua, unsorted or noise."""
+STEP = 2**18
+"""Long arrays are worked through in pieces of this length, which stay in the cache and need no large copies."""
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """One event channel or table of intervals, in the order of the file."""
+
+    times_s: np.ndarray
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """(event,) codes, texts or parameters. The first is the one that ``onset_codes`` looks at."""
+    durations_s: np.ndarray | None = None
+    views: Mapping[str, Events] = field(default_factory=dict)
+    """Other onsets that the channel offers: one TTL line's pulses, or another column of times."""
+    kind: Literal["events", "table", "edges"] = "events"
+    """A table's rows may come in any order. Edges are raw TTL changes, of which only the views are onsets."""
+    origin_s: float = 0.0
+    """When the first sample was saved, from which a spike sorter counts."""
+
+    def __len__(self) -> int:
+        return len(self.times_s)
+
+    def __getitem__(self, rows: np.ndarray) -> Events:
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        durations_s = None if self.durations_s is None else self.durations_s[rows]
+        return Events(self.times_s[rows], columns, durations_s, kind=self.kind, origin_s=self.origin_s)
+
+    def shifted(self, by_s: float) -> Events:
+        views = {name: view.shifted(by_s) for name, view in self.views.items()}
+        return replace(self, times_s=self.times_s + by_s, views=views)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """Units, spikes and events on one clock."""
+
+    units: tuple[str, ...] = ()
+    spikes: Spikes = field(default_factory=lambda: Spikes(np.empty(0), np.empty(0, np.int32)))
+    events: Mapping[str, Events] = field(default_factory=dict)
+    unit_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    spans_s: np.ndarray | None = None
+    """(span, 2) the ascending stretches that were recorded, if the file says."""
+    unit_spans_s: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The same for each unit that has its own."""
+    remarks: tuple[str, ...] = ()
+    clock: Literal["acquisition", "sorter", "invented"] = "acquisition"
+    """A sorter's clock starts at the first saved sample. An invented one lays separate pieces end to end."""
+    format: str = ""
+    parts: int = 1
+
+    def spike_counts(self) -> dict[str, int]:
+        return dict(zip(self.units, count_each(self.spikes.unit, len(self.units)).tolist(), strict=True))
+
+    def noise(self) -> list[str]:
+        """The units that the sorter or the user labelled as noise."""
+        quality = self.unit_labels.get(QUALITY, {})
+        return [unit for unit in self.units if quality.get(unit, "").casefold() == "noise"]
+
+    def channels(self) -> dict[str, Events]:
+        """Everything that can give onsets, by the name that the ``onset`` choice takes."""
+        found = {}
+        for name, events in self.events.items():
+            if events.kind != "edges":
+                found[name] = events
+            found |= {f"{name}:{view}": onsets for view, onsets in events.views.items() if len(onsets)}
+        return found
+
+    def without(self, dropped: Iterable[str]) -> Contents:
+        """These contents less some units."""
+        dropped = set(dropped)
+        kept = np.array([unit not in dropped for unit in self.units], bool)
+        rows = look_up(kept, self.spikes.unit)
+        spikes = Spikes(self.spikes.times_s[rows], look_up(kept.cumsum(dtype=np.int32) - 1, self.spikes.unit[rows]))
+        units = tuple(unit for unit in self.units if unit not in dropped)
+        labels = {name: {u: by_unit[u] for u in units if u in by_unit} for name, by_unit in self.unit_labels.items()}
+        return replace(self, units=units, spikes=spikes, unit_labels=labels)
+
+
+def from_trains(trains: Mapping[str, np.ndarray], **details: Any) -> Contents:
+    """Contents from each unit's spike times in seconds."""
+    units = _natural(trains)
+    unit = np.repeat(np.arange(len(units), dtype=np.int32), [len(trains[name]) for name in units])
+    return from_spikes(units, np.concatenate([np.empty(0), *(trains[name] for name in units)]), unit, **details)
+
+
+def from_spikes(units: tuple[str, ...], times_s: np.ndarray, unit: np.ndarray, **details: Any) -> Contents:
+    """Contents from spikes in any order. Times that stand for "unknown" are left out."""
+    remarks = list(details.pop("remarks", ()))
+    unknown = unknown_times(times_s)
+    if unknown.any():
+        remarks.append(f"Spikes whose time is empty, NaN or -1 were left out: {unknown.sum()}.")
+        times_s, unit = times_s[~unknown], unit[~unknown]
+    return Contents(units, Spikes.sorted(times_s, unit), remarks=tuple(remarks), **details)
+
+
+def unknown_times(times: np.ndarray) -> np.ndarray:
+    """Where a time is not finite, or is the -1 that rigs write for "unknown" on a clock that is otherwise positive."""
+    unknown, negative = ~np.isfinite(times), times < 0
+    return unknown | negative if (times[negative] == -1).all() else unknown
+
+
+def number_units(keys: np.ndarray, name: Callable[[int], str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """Unit ids in natural order, and each spike's position among them, from an integer key for each spike."""
+    if not len(keys):
+        return (), np.empty(0, np.int32)
+    low, high = int(keys.min()), int(keys.max())
+    if low >= 0 and high < 2**16:
+        found = slots = np.flatnonzero(count_each(keys, high + 1))
+    else:
+        found, keys = np.unique(keys, return_inverse=True)
+        slots = np.arange(len(found))
+    names = [name(key) for key in found[: MOST_UNITS + 1].tolist()]
+    units = _natural(names)
+    positions = np.zeros(slots[-1] + 1, np.int32)
+    positions[slots] = positions_in(units, names)
+    return units, look_up(positions, keys)
+
+
+def positions_in(names: Iterable[str], wanted: Iterable[str]) -> np.ndarray:
+    """Where each wanted name stands among `names`, or -1."""
+    places = {name: place for place, name in enumerate(names)}
+    return np.array([places.get(name, -1) for name in wanted], np.int32)
+
+
+def look_up(table: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """``table[keys]``, without widening all the keys to 64 bits at once."""
+    found = np.empty(len(keys), table.dtype)
+    for start in range(0, len(keys), STEP):
+        table.take(keys[start : start + STEP].astype(np.intp), out=found[start : start + STEP], mode="clip")
+    return found
+
+
+def count_each(keys: np.ndarray, size: int) -> np.ndarray:
+    """How often each key below `size` occurs."""
+    counts = np.zeros(size, np.int64)
+    for start in range(0, len(keys), STEP):
+        counts += np.bincount(keys[start : start + STEP].astype(np.intp), minlength=size)
+    return counts
+
+
+def told_apart(names: Iterable[str]) -> list[str]:
+    """Names with a number added to each that is repeated."""
+    names = list(names)
+    totals, seen = Counter(names), Counter()
+    for position, name in enumerate(names):
+        if totals[name] > 1:
+            seen[name] += 1
+            names[position] = f"{name} ({seen[name]})"
+    return names
+
+
+def sorting_labels(units: Iterable[str], noise: str = "") -> dict[str, dict[str, str]]:
+    """Labels for ids of the form ``electrode#code``, where code 0 is unsorted and the code `noise` is noise."""
+    meanings = {noise: "noise", "0": "unsorted"}
+    return {QUALITY: {u: meanings.get(u.rpartition("#")[2], "sorted") if "#" in u else "unsorted" for u in units}}
+
+
+def _natural(names: Iterable[str]) -> tuple[str, ...]:
+    names = set(names)
+    if len(names) > MOST_UNITS:
+        raise InputError(f"There are over {MOST_UNITS} units, which is the limit. Check that the ids are unit ids.")
+    return tuple(sorted(names, key=natural_key))

@@ -1,0 +1,57 @@
+"""From raw TTL edges to each line's pulses, and to the codes that the lines spell together."""
+
+import numpy as np
+
+from ..errors import some
+from .contents import Events
+
+SKEW_S = 1e-4
+"""Lines that change within this time of each other set one code."""
+_WORD_LINES = 64
+
+
+def decode(
+    name: str, times_s: np.ndarray, lines: np.ndarray, rising: np.ndarray, words: np.ndarray | None = None
+) -> tuple[Events, list[str]]:
+    """The edges of one TTL port, with `lines` counted from 1, and remarks on those that repeat or do not pair."""
+    edges = {"line": lines, "state": rising.astype(int)}
+    words = _words(lines, rising) if words is None else words
+    last = np.r_[np.diff(times_s) > SKEW_S, True][: len(times_s)]
+    first = np.r_[True, last[:-1]][: len(times_s)]
+    settled = words[last][first.cumsum() - 1]
+
+    views, twice, unpaired = {}, 0, []
+    for line in np.unique(lines).tolist():
+        rows = np.flatnonzero(lines == line)
+        again = np.r_[False, (np.diff(times_s[rows]) == 0) & (rising[rows][1:] == rising[rows][:-1])]
+        rows, twice = rows[~again], twice + again.sum()
+        up = rising[rows]
+        closed = np.r_[up[:-1] & ~up[1:], False]
+        widths_s = np.where(closed, np.r_[np.diff(times_s[rows]), np.nan], np.nan)
+        views[f"line {line}"] = Events(times_s[rows[up]], {"word": settled[rows[up]]}, widths_s[up])
+        if lone := [
+            f"{n} {kind}"
+            for n, kind in ((up.sum() - closed.sum(), "rising"), ((~up).sum() - closed.sum(), "falling"))
+            if n
+        ]:
+            unpaired.append(f"line {line} ({' and '.join(lone)})")
+    if len(views) > 1:
+        code, at_s = words[last], times_s[first]
+        changed = np.r_[True, code[1:] != code[:-1]]
+        code, at_s = code[changed], at_s[changed]
+        views["word"] = Events(at_s, {"word": code}, np.r_[np.diff(at_s), np.nan])[code != 0]
+
+    remarks = [f"{name}: edges that were delivered twice were counted once: {twice}."] if twice else []
+    if unpaired:
+        remarks.append(f"{name} has unpaired edges on {some(unpaired)}. Every rising edge still counts as an onset.")
+    return Events(times_s, edges, views=views, kind="edges"), remarks
+
+
+def _words(lines: np.ndarray, rising: np.ndarray) -> np.ndarray:
+    """The state of all lines after each edge. A line whose first edge falls was high from the start."""
+    words = np.zeros(len(lines), np.uint64)
+    for line in np.unique(lines[(lines >= 1) & (lines <= _WORD_LINES)]).tolist():
+        own = lines == line
+        states = rising[own]
+        words |= np.r_[~states[:1], states][own.cumsum()].astype(np.uint64) << np.uint64(line - 1)
+    return words

@@ -1,0 +1,82 @@
+"""Which span each trial observed, and which units it recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError, some
+from ..trials import EDGE_S
+from . import clocks
+from .schedule import Schedule
+
+MOST_CELLS = 2**29
+"""The limit of trials times units."""
+_BRIEFEST_S = 0.5
+
+
+def check_size(trials: int, units: int) -> None:
+    if trials * units > MOST_CELLS:
+        raise InputError(f"{trials} trials of {units} units are over the limit of {MOST_CELLS} in all. Split them up.")
+
+
+def around(spans_s: np.ndarray, onsets_s: np.ndarray) -> np.ndarray:
+    """(trial, 2) the span that holds each onset, from that onset; NaN where none does."""
+    found = spans_s[:, 0].searchsorted(onsets_s + EDGE_S, "right") - 1
+    own_s = spans_s[found] - onsets_s[:, None]
+    own_s[(found < 0) | (own_s[:, 1] <= 0)] = np.nan
+    return own_s
+
+
+def needed_s(schedule: Schedule, seen_s: np.ndarray) -> np.ndarray:
+    """How long after its onset each trial must have been observed to be of use. Never more than is usual."""
+    unknown_s = min(clocks.pace_s(schedule.onset_s) or _BRIEFEST_S, _BRIEFEST_S)
+    lengths_s = np.where(schedule.duration_s > 0, schedule.duration_s, unknown_s)
+    share = np.nan_to_num(seen_s[:, 1] / lengths_s, nan=-1)
+    return lengths_s * min(1.0, np.median(share[share > 0]) if (share > 0).any() else 1.0) - EDGE_S
+
+
+def with_unit_spans(
+    schedule: Schedule, units: tuple[str, ...], unit_spans_s: Mapping[str, np.ndarray], remarks: list[str]
+) -> tuple[Schedule, np.ndarray | None]:
+    """The schedule narrowed to what its recorded units observed, and (trial, unit) where a unit was recorded.
+
+    A unit is missing from a trial unless it observed as much of the trial's surroundings as most others did, so one
+    unit that was lost just after a trial does not shorten that trial for all.
+    """
+    if not any(unit in unit_spans_s for unit in units):
+        return schedule, None
+    check_size(len(schedule), len(units))
+    always = np.array([[-np.inf, np.inf]])
+    keys = [unit_spans_s.get(unit, always).tobytes() for unit in units]
+    groups = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    seen_s = np.stack([around(np.frombuffer(key).reshape(-1, 2), schedule.onset_s) for key in groups], 1)
+    starts_s = np.maximum(seen_s[..., 0], schedule.observed_s[:, :1])
+    stops_s = np.minimum(seen_s[..., 1], schedule.observed_s[:, 1:])
+
+    longest_s = np.fmax.reduce(stops_s, 1)
+    present = stops_s >= needed_s(schedule, np.c_[longest_s, longest_s])[:, None]
+    margin_s = max(clocks.pace_s(schedule.onset_s), 1.0)
+    wanted_s = np.minimum(_most(stops_s, present), np.fmax(schedule.duration_s, 0) + margin_s)
+    present &= stops_s >= wanted_s[:, None]
+    wanted_s = np.minimum(_most(-starts_s, present), margin_s)
+    present &= -starts_s >= wanted_s[:, None]
+    observed_s = np.c_[np.where(present, starts_s, -np.inf).max(1), np.where(present, stops_s, np.inf).min(1)]
+
+    kept = present.any(1)
+    if not kept.any():
+        raise InputError("No trial lies inside the times in which the units were observed. Check the onsets' clock.")
+    if not kept.all():
+        remarks.append(f"Trials in which no unit was observed were left out: {some(schedule.number[~kept].tolist())}.")
+    recorded = present[kept][:, [groups[key] for key in keys]]
+    if partly := [unit for unit, whole in zip(units, recorded.all(0), strict=True) if not whole]:
+        remarks.append(f"These units count as missing in the trials that they did not observe: {some(partly)}.")
+    return replace(schedule, observed_s=observed_s)[kept], recorded
+
+
+def _most(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """For each row, the largest value that over half of those present reach."""
+    ordered = np.sort(np.where(present, values, np.inf), 1)
+    return ordered[np.arange(len(ordered)), np.maximum(present.sum(1) - 1, 0) // 2]

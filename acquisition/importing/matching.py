@@ -1,0 +1,207 @@
+"""From event channels to a schedule: which events are onsets, and what names each one's stimulus."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..cells import name_key
+from ..errors import some
+from ..formats.contents import Events, unknown_times
+from ..stimuli import Stimuli
+from . import clocks
+from .channels import find_channel, find_columns, find_name, labels_of, listed, picked
+from .choices import Choices, NeedsChoices
+from .naming import identify_stimuli, invent_stimuli, names_stimuli
+from .playlists import with_playlist, without
+from .schedule import Schedule
+
+BOUNCE_S = 0.001
+"""An event this soon after an identical one is the same edge, delivered twice."""
+_STIMULUS_NAMES = ("stimulus", "stimulusid", "stim", "stimid")
+
+
+def schedule_from_events(
+    channels: Mapping[str, Events], stimuli: Stimuli | None, choices: Choices, remarks: list[str], *, labelled: bool
+) -> tuple[Schedule, Stimuli]:
+    """The trials that the choices describe. With `labelled`, a lone channel's labels need no confirming."""
+    if not channels:
+        raise NeedsChoices(
+            "The recording holds no events, so its trials are unknown. Give a table of stimulus and onset_s with "
+            "--trials, or the recording or list that holds the events with --events."
+        )
+    if choices.onset is None:
+        choices = _evident(channels, stimuli, choices, labelled)
+    name = find_channel(choices.onset or "", channels)
+    events, numbers = _onsets(name, channels[name], choices, remarks)
+    wanted = choices.stimulus
+    if choices.playlist:
+        events, wanted = with_playlist(events, numbers, choices)
+    wanted = wanted or _evident_column(name, events, stimuli)
+    columns = find_columns(wanted, events)
+    if columns is None:
+        columns = _from_other_channel(wanted, name, events, channels, choices, remarks)
+        labels = [labels_of(column) for column in columns.values()]
+    else:
+        labels = [picked(column, choices.codes if len(columns) == 1 else ()) for column in columns.values()]
+    texts = dict(zip(columns, labels, strict=True))
+    named = np.any([column != "" for column in labels], axis=0)
+    if not named.any():
+        raise NeedsChoices(f"No onset in {name} has a stimulus in {wanted}. Check --stimulus and --codes.")
+    if not named.all():
+        remarks.append(f"Onsets with no stimulus were left out: {some(numbers[~named].tolist())}.")
+    events, texts = events[named], {key: column[named] for key, column in texts.items()}
+    if stimuli is None:
+        ids, stimuli = invent_stimuli(texts, events.columns)
+    else:
+        ids, stimuli = identify_stimuli(texts, stimuli, remarks)
+    # A pulse's width or a code's length on the wire says nothing of the stimulus.
+    durations_s = (
+        None
+        if "word" in events.columns or (choices.playlist and "word" in channels[name].columns)
+        else events.durations_s
+    )
+    return Schedule.of(ids, events.times_s, duration_s=durations_s, number=numbers[named]), stimuli
+
+
+def likeliest(channels: Mapping[str, Events], stimuli: Stimuli | None) -> list[tuple[str, str]]:
+    """The (channel, column) pairs that evidently name stimuli: by their values, or else by the column's name."""
+    pairs = [
+        (name, key)
+        for name, events in channels.items()
+        for key in events.columns
+        if events.kind != "table" or name.rpartition(":")[0] not in channels
+    ]
+    by_name = [(name, key) for name, key in pairs if name_key(key) in _STIMULUS_NAMES]
+    if by_name or stimuli is None:
+        return by_name
+    return [(name, key) for name, key in pairs if names_stimuli(labels_of(channels[name].columns[key]), stimuli)]
+
+
+def _evident(channels: Mapping[str, Events], stimuli: Stimuli | None, choices: Choices, labelled: bool) -> Choices:
+    """The choices with the onset filled in, where the file leaves no doubt."""
+    whole = {name: e for name, e in channels.items() if e.kind != "table" or name.rpartition(":")[0] not in channels}
+    if choices.stimulus or choices.playlist:
+        found = [n for n, events in whole.items() if choices.playlist or find_columns(choices.stimulus or "", events)]
+        if len(found) == 1:
+            return replace(choices, onset=found[0])
+    else:
+        pairs = [
+            (name, key)
+            for name, key in likeliest(channels, stimuli)
+            if channels[name].kind == "table" or name_key(key) in _STIMULUS_NAMES
+        ]
+        if not pairs and labelled:
+            pairs = [(name, key) for name, events in whole.items() for key in events.columns if key == "label"]
+        if len(pairs) == 1:
+            return replace(choices, onset=pairs[0][0], stimulus=pairs[0][1])
+    raise NeedsChoices(
+        f"Say which events are the onsets with --onset: {listed(whole)}. "
+        "Then say what names the stimulus with --stimulus or --playlist."
+    )
+
+
+def _evident_column(name: str, events: Events, stimuli: Stimuli | None) -> str:
+    found = [key for _, key in likeliest({name: events}, stimuli)] or list(events.columns)
+    if len(found) == 1 and (found != ["word"] or name.endswith(":word")):
+        return found[0]
+    options = [*events.columns, *["lines 2-9"] * ("word" in events.columns)]
+    own = f"one of its columns ({some(options)}), or " if options else ""
+    raise NeedsChoices(
+        f"Say what names the stimulus at each onset in {name}. With --stimulus, give {own}another channel; "
+        "with --playlist, give the order in which they were played."
+    )
+
+
+def _onsets(name: str, events: Events, choices: Choices, remarks: list[str]) -> tuple[Events, np.ndarray]:
+    """The events that start a trial, and their numbers from 1 as the user counts them."""
+    if choices.onset_codes:
+        if not events.columns:
+            raise NeedsChoices(f"The events in {name} carry no codes. Leave out --onset-codes.")
+        codes = next(iter(events.columns.values()))
+        events = events[picked(codes, choices.onset_codes) != ""]
+        if not len(events):
+            present = some(sorted(set(labels_of(codes))))
+            raise NeedsChoices(f"No event in {name} has the code {some(choices.onset_codes)}. It has: {present}.")
+    if events.kind != "table":
+        rate = clocks.per_second(choices.time_unit, choices.sample_rate)
+        timed = np.flatnonzero(~unknown_times(events.times_s))
+        steps_s = np.diff(events.times_s[timed]) / rate
+        if len(back := np.flatnonzero(steps_s < -BOUNCE_S)):
+            raise clocks.reset(
+                f"event {timed[back[0] + 1] + 1} of {name}", *events.times_s[timed[back[0] : back[0] + 2]]
+            )
+        again = np.abs(steps_s) <= BOUNCE_S
+        for column in events.columns.values():
+            again &= column[timed[1:]] == column[timed[:-1]]
+        if again.any():
+            remarks.append(f"{name}: events that came twice within 1 ms were counted once: {again.sum()}.")
+            events = events[np.delete(np.arange(len(events)), timed[1:][again])]
+    kept = without(len(events), choices.skip_onsets, f"onsets in {name}")
+    return events[kept], kept + 1
+
+
+def _from_other_channel(
+    wanted: str, name: str, onsets: Events, channels: Mapping[str, Events], choices: Choices, remarks: list[str]
+) -> dict[str, np.ndarray]:
+    """For each onset, the code that another channel gave with it; nothing where there was none."""
+    other, column = find_name(wanted, channels), None
+    if other is None and ":" in wanted:
+        other, column = find_name(wanted.rpartition(":")[0], channels), wanted.rpartition(":")[2]
+    if other is None or choices.playlist:
+        where = "the playlist" if choices.playlist else name
+        raise NeedsChoices(
+            f"{wanted!r} is not a column of {where} ({some(onsets.columns)}) or a channel ({listed(channels)}). "
+            "Choose one with --stimulus."
+        )
+    events = channels[other]
+    columns = find_columns(column or next(iter(events.columns), ""), events)
+    if not columns:
+        raise NeedsChoices(
+            f"{other} has no codes in {column or 'any column'}. It has the columns: {some(events.columns)}."
+        )
+    texts = {key: picked(values, choices.codes if len(columns) == 1 else ()) for key, values in columns.items()}
+    usable = np.any([text != "" for text in texts.values()], axis=0) & ~unknown_times(events.times_s)
+    if other == name:
+        usable &= ~np.isin(events.times_s, onsets.times_s)
+    rows = np.flatnonzero(usable)
+    rows = rows[np.argsort(events.times_s[rows], kind="stable")]
+    rate = clocks.per_second(choices.time_unit, choices.sample_rate)
+    order = np.argsort(onsets.times_s)
+    found = np.empty(len(order), int)
+    found[order] = _paired(onsets.times_s[order] / rate, events.times_s[rows] / rate, other, choices.pairing)
+    if unused := len(rows) - len(set(found[found >= 0].tolist())):
+        remarks.append(f"Codes in {other} that had no onset of their own: {unused}.")
+    return {key: np.r_[text[rows], [""]][found] for key, text in texts.items()}
+
+
+def _paired(onsets_s: np.ndarray, codes_s: np.ndarray, name: str, pairing: str | None) -> np.ndarray:
+    """For each ascending onset the position of its code, or -1. A lost pulse or code costs that one trial."""
+    padded = np.r_[-np.inf, codes_s, np.inf]
+    before, after = codes_s.searchsorted(onsets_s + BOUNCE_S, "right"), codes_s.searchsorted(onsets_s - BOUNCE_S) + 1
+    own = {
+        "before": padded[before] > np.r_[-np.inf, onsets_s[:-1]] + BOUNCE_S,
+        "after": padded[after] < np.r_[onsets_s[1:], np.inf] - BOUNCE_S,
+    }
+    places = {"before": before, "after": after}
+    lags_s = {side: np.abs(padded[places[side]] - onsets_s) for side in places}
+    usual_s = {side: np.median(lags_s[side][own[side]]) if own[side].any() else np.inf for side in places}
+    if pairing is None:
+        near, far = sorted(places, key=lambda side: usual_s[side])
+        # A rig may send the next trial's code as soon as this one starts, so the nearer code need not be the right one.
+        contradicted = own[far].all() and not own[near].all() and len(codes_s) == len(onsets_s)
+        if (
+            usual_s[near] > BOUNCE_S
+            and np.isfinite(usual_s[far])
+            and (3 * usual_s[near] > usual_s[far] or contradicted)
+        ):
+            raise NeedsChoices(
+                f"Codes in {name} come {usual_s['before']:.3g} s before an onset and {usual_s['after']:.3g} s after the "
+                "one before. Say which they belong to with --pairing before or --pairing after."
+            )
+        pairing = near
+    pace_s = clocks.pace_s(onsets_s[np.isfinite(onsets_s)]) or np.inf
+    close = own[pairing] & (lags_s[pairing] < usual_s[pairing] + 0.75 * pace_s)
+    return np.where(close, places[pairing] - 1, -1)

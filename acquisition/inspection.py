@@ -1,0 +1,152 @@
+"""A look at what a file holds, and at the trials that the choices so far would make of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .formats.contents import QUALITY, Contents, Events, count_each, positions_in
+from .formats.reading import identify, read_contents
+from .importing.assembling import with_files_in
+from .importing.choices import Choices, NeedsChoices
+from .loading import choices_for, load_with, whole_recording
+from .recording import Recording
+
+_READING = (
+    "sample_rate",
+    "spike_unit",
+    "time_unit",
+    "part",
+    "sort",
+    "variable",
+    "axes",
+    "raster_bin",
+    "raster_start",
+    "duration",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """What `inspect` found."""
+
+    format: str
+    units: Mapping[str, int]
+    """Each unit's spikes, noise included. With one value a trial, the sum of its values."""
+    quality: Mapping[str, str]
+    events: Mapping[str, Events] = field(default_factory=dict)
+    channels: Mapping[str, Events] = field(default_factory=dict)
+    """Everything that can give onsets, by the name that the ``onset`` choice takes."""
+    recording: Recording | None = None
+    problem: InputError | None = None
+    """Why there is no `recording`."""
+    remarks: tuple[str, ...] = ()
+    parts: int = 1
+
+    def counts(self) -> dict[str, Any]:
+        """The spikes of each unit, the events of each channel, and the numbers of trials and stimuli."""
+        events = {name: len(channel) for name, channel in self.events.items()}
+        trials = len(self.recording.trials) if self.recording else events.get("trials", 0)
+        stimuli = len(self.recording.stimuli) if self.recording else 0
+        return {"units": dict(self.units), "events": events, "trials": trials, "stimuli": stimuli}
+
+
+class Inspector:
+    """Tries one set of choices after another on a source, and reads its files again only when it must."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self._read: dict[Any, tuple[Any, Contents]] = {}
+
+    def inspect(self, choices: Choices) -> Inspection:
+        """Raises `InputError` if the source cannot be read. What merely keeps it from having trials is `problem`."""
+        if whole := whole_recording(self.source, replace(choices, join=())):
+            whole = load_with(self.source, choices, []) if choices.join else whole
+            kind = (
+                "tables"
+                if Path(self.source).is_dir()
+                else "NWB"
+                if Path(self.source).suffix.lower() == ".nwb"
+                else "experiment file"
+            )
+            quality = whole.unit_labels.get(QUALITY, {})
+            return Inspection(kind, _totals(whole), quality, recording=whole, remarks=whole.remarks)
+        contents = self._contents(self.source, choices)
+        events = self._contents(choices.events, choices, events=True) if choices.events else contents
+        found = Inspection(
+            contents.format,
+            contents.spike_counts(),
+            contents.unit_labels.get(QUALITY, {}),
+            events.events,
+            events.channels(),
+            remarks=tuple(dict.fromkeys((*contents.remarks, *events.remarks))),
+            parts=max(contents.parts, events.parts),
+        )
+        try:
+            recording = load_with(self.source, choices, [], read=self._contents)
+        except InputError as problem:
+            return replace(found, problem=problem)
+        units = _totals(recording) if choices.join else found.units
+        return replace(found, units=units, recording=recording, remarks=recording.remarks)
+
+    def _contents(self, source: Any, choices: Choices, *, events: bool = False) -> Contents:
+        key = (str(source) if isinstance(source, str | Path) else id(source), events)
+        how = [getattr(choices, name) for name in _READING]
+        known = self._read.get(key)
+        if known is None or known[0] != how:
+            known = self._read[key] = how, read_contents(source, choices, events=events)
+        return known[1]
+
+
+def inspect(source: Any, **given: Any) -> Inspection:
+    """List the units and events of anything that `load` reads, and its trials if the choices suffice.
+
+    A file that names no trials is no error. Where trials were asked for and cannot be made, that is raised.
+    """
+    choices = choices_for(source, given)
+    found = Inspector(source).inspect(choices)
+    if found.problem:
+        asked = with_files_in(identify(source)[1], choices)
+        complete = asked.trials or asked.playlist or asked.stimulus or asked.join
+        if complete or (asked.onset and not isinstance(found.problem, NeedsChoices)):
+            raise found.problem
+    return found
+
+
+def population_psth(recording: Recording, bins: int = 80, most: int = 400) -> tuple[np.ndarray, np.ndarray]:
+    """Bin edges in seconds from onset, and the mean rate of a unit in each bin, over at most so many trials.
+
+    The span is the usual trial with a margin either side. The rate is NaN where no trial observed the bin.
+    """
+    trials = [trial for trial in recording.trials if trial.spikes is not None]
+    gaps_s, durations_s = np.diff([trial.onset_s for trial in trials]), [t.duration_s for t in trials if t.duration_s]
+    length_s = 1.25 * np.median(durations_s) if durations_s else min(np.median(gaps_s) if len(gaps_s) else 1.0, 2.0)
+    edges_s = np.linspace(-0.25, 1, bins + 1) * max(length_s, 0.1)
+    counts, watched = np.zeros(bins), np.zeros(bins)
+    for trial in trials[:: -(-len(trials) // most) or 1]:
+        start_s, stop_s = trial.observed_s or (-np.inf, np.inf)
+        seen = (edges_s[:-1] >= start_s - 1e-9) & (edges_s[1:] <= stop_s + 1e-9)
+        spikes = trial.between(edges_s[0], edges_s[-1])
+        times_s = spikes.times_s if trial.recorded is None else spikes.times_s[trial.recorded[spikes.unit]]
+        counts += seen * np.diff(times_s.searchsorted(edges_s - 1e-9))
+        watched += seen * (len(trial.units) if trial.recorded is None else trial.recorded.sum())
+    return edges_s, counts / np.where(watched > 0, watched, np.nan) / np.diff(edges_s)
+
+
+def _totals(recording: Recording) -> dict[str, int]:
+    """Each unit's spikes, counting once those that trials share."""
+    sums, places, seen = np.zeros(len(recording.units)), {}, set()
+    for trial in recording.trials:
+        if id(trial.units) not in places:
+            places[id(trial.units)] = positions_in(recording.units, trial.units)
+        if trial.values is not None:
+            sums[places[id(trial.units)]] += np.nan_to_num(trial.values)
+        elif trial.spikes is not None and id(trial.spikes) not in seen:
+            seen.add(id(trial.spikes))
+            sums[places[id(trial.units)]] += count_each(trial.spikes.unit, len(trial.units))
+    return {unit: round(total) for unit, total in zip(recording.units, sums.tolist(), strict=True)}
