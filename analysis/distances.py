@@ -89,6 +89,12 @@ def as_squared(name: str, distances: np.ndarray) -> np.ndarray:
     return distances if name in SQUARED else distances**2
 
 
+def total_spread(responses: CellResponses) -> np.ndarray:
+    """(played,) the standard deviation of single presentations' totals; the cell's own where a row has none."""
+    squares, borrowed = _scatter(responses)
+    return np.sqrt(np.where(squares > 0, squares / np.maximum(responses.repeats - 1, 1), borrowed))
+
+
 def _shapes(means: np.ndarray) -> np.ndarray:
     """Unit vectors whose products are correlations. Flat responses share an axis of their own."""
     centred = means - means.mean(1, keepdims=True)
@@ -98,13 +104,20 @@ def _shapes(means: np.ndarray) -> np.ndarray:
 
 
 def _cohen(responses: CellResponses) -> np.ndarray:
-    """A pair with no spread of its own borrows the cell's; with no repeats at all, that among the stimuli."""
-    means, freedom = responses.mean.sum(1), responses.repeats - 1
-    squares = np.bincount(responses.row, (responses.counts.sum(1) - means[responses.row]) ** 2, len(means))
-    squares[squares <= (1e-12 * means) ** 2] = 0
-    borrowed = squares.sum() / max(freedom.sum(), 1) or means.var() or 1.0
+    means, freedom, (squares, borrowed) = responses.mean.sum(1), responses.repeats - 1, _scatter(responses)
     pooled = (squares[:, None] + squares) / np.maximum(freedom[:, None] + freedom, 1)
     return np.abs(means[:, None] - means) / np.sqrt(np.where(pooled > 0, pooled, borrowed))
+
+
+def _scatter(responses: CellResponses) -> tuple[np.ndarray, float]:
+    """Each row's sum of squares about its mean total, and the variance that is borrowed where there is none.
+
+    That is the cell's pooled variance or, with no repeats at all, the variance among the rows.
+    """
+    means = responses.mean.sum(1)
+    squares = np.bincount(responses.row, (responses.counts.sum(1) - means[responses.row]) ** 2, len(means))
+    squares[squares <= (1e-12 * means) ** 2] = 0
+    return squares, squares.sum() / max(len(responses.row) - len(means), 1) or means.var() or 1.0
 
 
 def _spike_distances(name: str, responses: CellResponses, timescale_s: float | None) -> np.ndarray:

@@ -1,0 +1,117 @@
+"""Support vector regression without a bias term, for many targets that share one Gram matrix.
+
+The dual (Kliper 2013, equation 3.20), in β = ν − ν̂, is to minimise ½ βᵀKβ − dᵀβ + ε‖β‖₁ with |β| ≤ C. With no
+bias there is no equality constraint, so Douglas-Rachford splitting alternates a linear solve, which is one matrix
+product for all targets together, with a threshold on each coefficient. The duality gap says when to stop.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.linalg import get_lapack_funcs
+
+_STIFFNESS = 0.6
+_RELAXATION = 1.8
+_CHECK_EVERY = 6
+_MOST_STEPS = 20_000
+
+
+class Solution(NamedTuple):
+    coefficients: np.ndarray
+    """(target, example) β."""
+    gap: np.ndarray
+    """(target,) a bound on how far the objective is above its least value, as a share of it."""
+
+
+def precision(gram: np.ndarray, c: float, tolerance: float) -> type[np.floating]:
+    """The cheapest type of number whose rounding errors, grown by the size of C·K, stay well within `tolerance`."""
+    return np.float32 if 3e-8 * (c * np.trace(gram) + 1000) < tolerance else np.float64
+
+
+def solve(gram: np.ndarray, targets: np.ndarray, c: float, epsilon: np.ndarray, tolerance: float) -> Solution:
+    """Minimise ½ βᵀKβ + C Σ max(|Kβ − d| − ε, 0) for each row d of `targets`, to a relative gap of `tolerance`.
+
+    `gram` is (example, example), `targets` (target, example) and of order 1, and `epsilon` (target,).
+    """
+    kind = precision(gram, c, tolerance)
+    scaled = np.multiply(gram, c, dtype=kind)  # in these units the coefficients lie between -1 and 1
+    targets, epsilon = np.array(targets, kind), np.array(epsilon, kind)
+    stiffness = kind(_STIFFNESS)
+    resolvent = _inverse(scaled / stiffness)
+    found, gaps, left = np.zeros_like(targets), np.zeros(len(targets)), np.arange(len(targets))
+    state, boxed, pulled = np.zeros_like(targets), np.zeros_like(targets), targets / stiffness
+    for _ in range(_MOST_STEPS // _CHECK_EVERY):
+        free = pulled @ resolvent
+        for _ in range(_CHECK_EVERY - 1):
+            _advance(state, boxed, pulled, free, targets, epsilon, stiffness, kind(_RELAXATION))
+            np.matmul(pulled, resolvent, out=free)
+        gap = _gaps(free, (pulled - free) * stiffness, boxed, boxed @ scaled, targets, epsilon)
+        found[left], gaps[left] = free, gap
+        _advance(state, boxed, pulled, free, targets, epsilon, stiffness, kind(_RELAXATION))
+        going = gap > tolerance
+        if not going.any():
+            break
+        if not going.all():
+            left, state, boxed, pulled, targets, epsilon = (
+                one[going] for one in (left, state, boxed, pulled, targets, epsilon)
+            )
+    return Solution(found * kind(c), gaps)
+
+
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    """(matrix + I)⁻¹, overwriting the positive semi-definite `matrix`."""
+    matrix[np.diag_indices(len(matrix))] += 1
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+    factor, failed = factorise(matrix.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The Gram matrix is not positive semi-definite.")
+    upper = invert(factor, overwrite_c=True)[0]
+    whole = upper + upper.T
+    whole[np.diag_indices(len(whole))] /= 2
+    return whole
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _advance(
+    state: np.ndarray,
+    boxed: np.ndarray,
+    pulled: np.ndarray,
+    free: np.ndarray,
+    targets: np.ndarray,
+    epsilon: np.ndarray,
+    stiffness: np.floating,
+    relaxation: np.floating,
+) -> None:
+    """Take one step in place: `boxed` is `state` thresholded and clipped, and `pulled` the next right-hand side."""
+    one = stiffness / stiffness
+    give = one / stiffness
+    for t in range(len(state)):
+        width = epsilon[t] * give
+        for i in range(state.shape[1]):
+            value = state[t, i] + relaxation * (free[t, i] - boxed[t, i])
+            inside = min(max(value - min(max(value, -width), width), -one), one)
+            state[t, i], boxed[t, i] = value, inside
+            pulled[t, i] = inside + inside - value + targets[t, i] * give
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _gaps(
+    free: np.ndarray,
+    free_fit: np.ndarray,
+    boxed: np.ndarray,
+    boxed_fit: np.ndarray,
+    targets: np.ndarray,
+    epsilon: np.ndarray,
+) -> np.ndarray:
+    """The primal objective at `free` less the dual at `boxed`, over the primal. A fit is K times the coefficients."""
+    gaps = np.empty(len(free))
+    for t in range(len(free)):
+        primal = dual = 0.0
+        for i in range(free.shape[1]):
+            primal += 0.5 * free[t, i] * free_fit[t, i] + max(abs(free_fit[t, i] - targets[t, i]) - epsilon[t], 0.0)
+            dual += boxed[t, i] * (targets[t, i] - 0.5 * boxed_fit[t, i]) - epsilon[t] * abs(boxed[t, i])
+        gaps[t] = (primal - dual) / max(primal, 1e-6)
+    return gaps

@@ -1,0 +1,113 @@
+"""Distance regression (Kliper 2013, equations 3.14 to 3.21)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from ...acquisition.errors import check_choice
+from ..design import Design
+from . import DEFAULT_PAIRS
+from .pairs import Pairs
+from .regression import C_GRID, EPSILON_GRID, KERNELS, Grid, PairRegression
+
+_CHUNK = 64_000
+"""Kernel values made at a time: what fits in a processor's cache."""
+
+
+class DistanceRegression(PairRegression):
+    """d(a, b) = Σ (νᵢ − ν̂ᵢ) k(a − b, zᵢ)², over the differences zᵢ of training pairs, with no bias term.
+
+    The `kernel` k is "linear" (z·z′), "poly" ((1 + γ z·z′)²) or "rbf" (exp(−γ‖z − z′‖²)). Its square is averaged
+    over z and −z, which makes d symmetric and equals training on each pair in both orders. As in the thesis,
+    nothing keeps a prediction from being negative. See `PairRegression` for the settings and learned attributes.
+    """
+
+    def __init__(
+        self,
+        kernel: str = "linear",
+        c: Grid = C_GRID,
+        epsilon: Grid = EPSILON_GRID,
+        gamma: Grid | None = None,
+        most_pairs: int = DEFAULT_PAIRS,
+        tolerance: float = 1e-3,
+        seed: int = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.c = c
+        self.epsilon = epsilon
+        self.gamma = gamma
+        self.most_pairs = most_pairs
+        self.tolerance = tolerance
+        self.seed = seed
+
+    @property
+    def matrix_(self) -> np.ndarray:
+        """(feature, feature) the linear kernel's A (equation 3.11), so that d = zᵀAz in the features' own units."""
+        if self.kernel != "linear":
+            raise AttributeError("Only the linear kernel has a matrix A.")
+        z = _differences(self.stimuli_, self.pairs_) / self.scaling_.size
+        return (z.T * self.dual_coef_) @ z * self.target_scale_
+
+    @property
+    def psd_matrix_(self) -> np.ndarray:
+        """(feature, feature) the positive semi-definite matrix nearest to A: its negative eigenvalues made 0."""
+        values, vectors = np.linalg.eigh(self.matrix_)
+        return (vectors * np.maximum(values, 0)) @ vectors.T
+
+    def _sample(self, groups: np.ndarray) -> Pairs:
+        check_choice("kernel", self.kernel, KERNELS)
+        return Pairs.sample(groups, self.most_pairs, self.seed)
+
+    def _values(self, distances: np.ndarray, pairs: Pairs) -> np.ndarray:
+        return distances[pairs.first, pairs.second]
+
+    def _gram(self, x: np.ndarray, pairs: Pairs, gamma: float) -> np.ndarray:
+        z = _differences(x, pairs)
+        lengths = (z**2).sum(1)
+        return self._squared_kernel(z @ z.T, lengths, lengths, gamma)
+
+    def _squared_kernel(self, products: np.ndarray, left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarray:
+        """½ k(z, z′)² + ½ k(−z, z′)² from z·z′, which is overwritten, and the squared lengths of z and z′."""
+        if self.kernel == "linear":
+            return np.square(products, out=products)
+        if self.kernel == "poly":
+            products *= gamma
+            np.square(products, out=products)
+            products += 3
+            np.square(products, out=products)
+            return np.subtract(products, 8, out=products)  # 1 + 6t² + t⁴, the even terms of (1 + t)⁴
+        products *= 4 * gamma
+        base = (-2 * gamma * left - np.log(2, dtype=left.dtype))[:, None] - 2 * gamma * right
+        near, far = base + products, np.subtract(base, products, out=base)
+        for exponent in (near, far):
+            np.exp(np.maximum(exponent, -30, out=exponent), out=exponent)  # subnormal numbers are slow
+        return np.add(near, far, out=near)
+
+    def _between(self, models: Sequence[Self], a: Design, b: Design) -> np.ndarray:
+        left, right = self.scaling_(a.raw), self.scaling_(b.raw)
+        kind = np.float32 if self.tolerance >= 1e-3 else np.float64
+        z = _differences(self.stimuli_, self.pairs_)
+        along_left, along_right, lengths = (
+            (left @ z.T).astype(kind),
+            (right @ z.T).astype(kind),
+            (z**2).sum(1).astype(kind),
+        )
+        found = np.empty((len(models), len(left), len(right)))
+        step = max(_CHUNK // len(z), 1)
+        for gamma, cells, weights in self._by_width(models):
+            scales = np.abs(weights).max(1, keepdims=True) + 1e-300
+            weights = (weights / scales).astype(kind)
+            for row in range(len(left)):
+                apart = ((left[row] - right) ** 2).sum(1).astype(kind)
+                for start in range(0, len(right), step):
+                    part = slice(start, start + step)
+                    kernel = self._squared_kernel(along_left[row] - along_right[part], apart[part], lengths, gamma)
+                    found[cells, row, part] = weights @ kernel.T * scales
+        return found
+
+
+def _differences(x: np.ndarray, pairs: Pairs) -> np.ndarray:
+    return x[pairs.first] - x[pairs.second]
