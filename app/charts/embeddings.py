@@ -138,5 +138,6 @@ def _regions(places: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> l
     layers: list[Layer] = []
     for label, colour in enumerate(colours):
         rivals = np.delete(density, label, axis=0).max(axis=0, initial=0.35)
-        layers.append(Area(*outlines(x, y, density[label] - rivals, 0), colour=colour))
+        lead = np.pad((density[label] - rivals)[1:-1, 1:-1], 1, constant_values=-1)  # so that every outline closes
+        layers.append(Area(*outlines(x, y, lead, 0), colour=colour))
     return layers

@@ -8,9 +8,9 @@ from .panel import Panel
 from .playback import play, stop_playing
 from .plot import Plot
 from .session import Cells, Empty, Selection, Session
-from .table import Column, Table
+from .table import Column, FilterBox, Table
 from .theme import theme
-from .widgets import Label, ask_folder, ask_open, ask_save, button, column, plain_tip, row, split
+from .widgets import Elided, Label, ask_folder, ask_open, ask_save, button, column, plain_tip, row, split
 
 __all__ = [
     "Area",
@@ -21,7 +21,9 @@ __all__ = [
     "Check",
     "Choice",
     "Column",
+    "Elided",
     "Empty",
+    "FilterBox",
     "Form",
     "Image",
     "Job",

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QFont, QFontMetricsF, QPainter
+from PyQt6.QtGui import QFont, QFontMetricsF, QPainter, QPaintEvent
+from PyQt6.QtWidgets import QSizePolicy, QWidget
 
 from ..charts import Chart, Image, Layer, Line, Points, Rule
 from ..charts.colours import scale_colours
@@ -154,6 +155,26 @@ class Legend:
 
     def _text(self, painter: QPainter, corner: QPointF, text: str) -> None:
         painter.drawText(QRectF(corner.x(), corner.y(), 5000, self._line), Qt.AlignmentFlag.AlignVCenter, text)
+
+
+class Key(QWidget):
+    """A chart's legend on its own, for several plots that share one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.chart = Chart()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def show_chart(self, chart: Chart) -> None:
+        self.chart = chart
+        self.update()
+
+    def paintEvent(self, a0: QPaintEvent | None) -> None:
+        legend = Legend(self.chart, self.font(), self.width())
+        self.setMinimumHeight(int(legend.height))
+        with QPainter(self) as painter:
+            painter.translate(0, max(self.height() - legend.height, 0) / 2)
+            legend.paint(painter)
 
 
 def _ends(image: Image) -> list[str]:

@@ -17,6 +17,8 @@ from PyQt6.QtWidgets import (
 
 from .widgets import Label, ask_folder, ask_open, ask_save, button, plain_tip
 
+_WIDEST_CHOICE = 420
+
 
 class Number(QDoubleSpinBox):
     """A number between limits: an int if `decimals` is 0. With `blank`, the lowest value reads so and gives None."""
@@ -54,6 +56,7 @@ class Choice(QComboBox):
         super().__init__()
         self._options: dict[Any, str] = {}
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setMaximumWidth(_WIDEST_CHOICE)
         self.offer(options)
         self.put(value)
         self.currentIndexChanged.connect(self.changed)
@@ -68,6 +71,11 @@ class Choice(QComboBox):
             self.addItems(options.values())
             self.put(current)
             self.blockSignals(blocked)
+
+    def is_open(self) -> bool:
+        """Whether the user is looking at the list, which should then be left as it is."""
+        view = self.view()
+        return view is not None and view.isVisible()
 
     def get(self) -> Any:
         return list(self._options)[self.currentIndex()] if self._options else None

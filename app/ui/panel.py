@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
@@ -25,10 +25,12 @@ class Panel(QWidget):
     """One line on how to read or use the panel."""
     watches: ClassVar[tuple[type, ...]] = ()
     """The kinds of value in the session whose change calls for a `refresh`."""
+    subject_changed = pyqtSignal(str)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
+        self.subject = ""
         self.job_bar = JobBar()
         self.empty = Label(tone="muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -37,11 +39,12 @@ class Panel(QWidget):
         self._content = QWidget()
         self._body = QVBoxLayout(self._content)
         self._body.setContentsMargins(0, 0, 0, 0)
+        self._body.setSpacing(4)
         self._pages = QStackedWidget()
         self._pages.addWidget(self._content)
         self._pages.addWidget(self.empty)
         self._frame = QVBoxLayout(self)
-        self._frame.setContentsMargins(8, 6, 8, 6)
+        self._frame.setContentsMargins(8, 2, 8, 6)
         self._frame.addWidget(self._pages, 1)
         self._frame.addWidget(self.job_bar)
         session.changed.connect(self._changed)
@@ -53,6 +56,12 @@ class Panel(QWidget):
     def add_controls(self, widget: QWidget) -> None:
         """Put a widget at the top, where it stays during the empty state."""
         self._frame.insertWidget(self._frame.indexOf(self._pages), widget)
+
+    def set_subject(self, text: str) -> None:
+        """Name what is on show, such as the cell, in the panel's title bar. Call it from `refresh`."""
+        if text != self.subject:
+            self.subject = text
+            self.subject_changed.emit(text)
 
     def refresh(self) -> None:
         """Draw the present state, or raise `Empty`. Called only while the panel is in view, with bursts merged."""

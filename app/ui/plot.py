@@ -41,6 +41,8 @@ class Plot(pg.GraphicsView):
         self.setAccessibleName(name)
         self.chart = Chart()
         self.lasso, self.zoom = lasso, zoom
+        self.shows_legend = True
+        """False where a `Key` stands in for it. Exported figures have it all the same."""
         self.least_left = 0.0
         """The least width of the left margin in pixels, to line up plots that stand one above another."""
         self._box = pg.ViewBox(enableMenu=False, enableMouse=False)
@@ -231,7 +233,7 @@ class Plot(pg.GraphicsView):
         if self._laid_out:
             return
         self._laid_out, chart = True, self.chart
-        self._legend = Legend(chart, self.font(), self.width())
+        self._legend = Legend(chart if self.shows_legend else replace(chart, legend=False), self.font(), self.width())
         views, line = {name: self.view(name) for name in "xy"}, self._axes["x"].metrics.height()
         for name, axis in self._axes.items():
             axis.describe(chart.ticks(name), getattr(chart, f"log_{name}"))

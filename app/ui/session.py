@@ -119,14 +119,14 @@ class Session(QObject):
         """One cell's latest scores. Watch `Scores`."""
         return self._scores.get(unit)
 
-    def select_cells(self, units: Iterable[str], sets: int | None = None) -> None:
-        """Select a cell or a group everywhere."""
+    def select_cells(self, units: Iterable[str], sets: int | None = None, ahead: tuple[str, ...] = ()) -> None:
+        """Select a cell or a group everywhere. `ahead` are cells that are likely to be selected next."""
         cells = Cells(tuple(units), sets or self.cells.sets)
         if cells != self.cells:
             self._online, self.method = None, ""
             self._values[Cells] = cells
             self._values.pop(m.Shown, None)
-            self.send(m.Select(cells.units, cells.sets))
+            self.send(m.Select(cells.units, cells.sets, ahead))
             self.changed.emit(Cells)
             self.changed.emit(m.Shown)
 

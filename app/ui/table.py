@@ -7,20 +7,26 @@ from typing import Any
 import numpy as np
 from PyQt6.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt, pyqtSignal
 from PyQt6.QtGui import QContextMenuEvent
-from PyQt6.QtWidgets import QHeaderView, QMenu, QTableView
+from PyQt6.QtWidgets import QHBoxLayout, QHeaderView, QMenu, QTableView, QVBoxLayout, QWidget
 
 from ...acquisition.cells import natural_key
+from ...acquisition.errors import InputError
 from ...acquisition.saving import write_csv
 from ..charts import Colour
 from .filters import matching
+from .forms import Text
 from .jobs import run_job
 from .notices import tell
 from .theme import qt_colour
-from .widgets import ask_save, plain_tip
+from .widgets import Label, ask_save, plain_tip
 
 _Role = Qt.ItemDataRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_FILTER_HELP = (
+    "Type words to find, or comparisons such as: pair > 0.2  verdict = done\n"
+    "The start of a column's title names it. Enter selects all the rows that are left."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +145,10 @@ class Table(QTableView):
         self._filter = text
         self._arrange(self._model.columns)
 
+    def total(self) -> int:
+        """How many rows there are, on show or not."""
+        return len(self._keys)
+
     def shown(self) -> list[Any]:
         """The keys of the rows on show, from the top."""
         return [self._keys[position] for position in self._model.order]
@@ -225,3 +235,42 @@ class Table(QTableView):
         chooser = self.selectionModel()
         ranges = chooser.selection() if chooser else QItemSelection()
         return [row for i in range(len(ranges)) for row in range(ranges[i].top(), ranges[i].bottom() + 1)]
+
+
+class FilterBox(QWidget):
+    """A field that filters a table as the user types. Enter selects all that is left."""
+
+    def __init__(self, table: Table, hint: str) -> None:
+        super().__init__()
+        self._table = table
+        self.field, self.problem, self._count = Text(hint=hint), Label(tone="warning", wrap=True), Label(tone="muted")
+        self.field.setClearButtonEnabled(True)
+        self.field.setToolTip(plain_tip(_FILTER_HELP))
+        self.field.changed.connect(self._filter)
+        self.field.returnPressed.connect(self._select_all)
+        line, layout = QHBoxLayout(), QVBoxLayout(self)
+        line.addWidget(self.field)
+        line.addWidget(self._count)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(line)
+        layout.addWidget(self.problem)
+        self.problem.hide()
+
+    def count(self) -> None:
+        """Say how many rows are on show. Call it after filling the table."""
+        shown, total = len(self._table.shown()), self._table.total()
+        self._count.say(f"{shown} of {total}" if self.field.get() else str(total))
+
+    def _filter(self) -> None:
+        try:
+            self._table.filter(self.field.get())
+        except InputError as error:
+            self.problem.say(str(error))
+        else:
+            self.problem.clear()
+        self.problem.setVisible(bool(self.problem.text()))
+        self.count()
+
+    def _select_all(self) -> None:
+        self._table.selectAll()
+        self._table.setFocus()

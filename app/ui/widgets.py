@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QPushButton, QSplitter, QWidget
+from PyQt6.QtGui import QPainter, QPaintEvent
+from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QPushButton, QSizePolicy, QSplitter, QWidget
 
-LabelTone = Literal["", "muted", "heading", "good", "warning", "bad"]
+LabelTone = Literal["", "muted", "heading", "accent", "good", "warning", "bad"]
 
 
 class Label(QLabel):
@@ -27,6 +28,23 @@ class Label(QLabel):
             self.setProperty("tone", tone)
             if style := self.style():
                 style.polish(self)
+
+
+class Elided(Label):
+    """One line that takes the room that is left, and is cut short if need be. Its tooltip then has all of it."""
+
+    def __init__(self, text: str = "", tone: LabelTone = "") -> None:
+        super().__init__(text, tone)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def say(self, text: str, tone: LabelTone | None = None) -> None:
+        super().say(" ".join(text.split()), tone)
+        self.setToolTip(plain_tip(text))
+
+    def paintEvent(self, a0: QPaintEvent | None) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), text)
 
 
 def plain_tip(text: str) -> str:
@@ -63,7 +81,9 @@ def _box(direction: QBoxLayout.Direction, parts: tuple[QWidget | str | None, ...
         if part is None:
             layout.addStretch(1)
         else:
-            layout.addWidget(Label(part, "muted") if isinstance(part, str) else part)
+            widget = Label(part, "muted") if isinstance(part, str) else part
+            fills = widget.sizePolicy().horizontalPolicy() == QSizePolicy.Policy.Ignored
+            layout.addWidget(widget, int(fills and direction == QBoxLayout.Direction.LeftToRight))
     return box
 
 
@@ -75,6 +95,11 @@ def split(*parts: QWidget, vertical: bool = False, shares: tuple[int, ...] = ())
         splitter.addWidget(part)
     splitter.setSizes([1000 * share for share in shares or (1,) * len(parts)])
     return splitter
+
+
+def file_name(text: str) -> str:
+    """Text as the name of a file on any system."""
+    return "".join(letter if letter.isalnum() or letter in "._- " else "_" for letter in text)[-100:].strip(". ") or "_"
 
 
 def ask_open(parent: QWidget | None, title: str, kinds: str = "") -> Path | None:
@@ -91,7 +116,7 @@ def ask_folder(parent: QWidget | None, title: str) -> Path | None:
 
 def ask_save(parent: QWidget | None, title: str, name: str) -> Path | None:
     """Ask where to write a file with the ending of `name`, confirming before one is replaced. None if cancelled."""
-    safe = Path("".join(letter if letter.isalnum() or letter in "._- " else "_" for letter in name))
+    safe = Path(file_name(name))
     ending = safe.suffix.lstrip(".")
     dialog = QFileDialog(parent, title, "", f"{ending.upper()} (*.{ending})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)

@@ -1,0 +1,94 @@
+"""Pictures of stimuli, and words about them."""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...acquisition.stimuli import FRAME_S
+from .directions import FREQUENCY, frequency_edges
+from .layers import Chart, Image, Layer, Range, Span
+
+if TYPE_CHECKING:
+    from ...acquisition import Stimuli
+    from ...analysis.snapshot import CellSnapshot, Rows
+
+_SIDE = 64
+_RANGE_DB = 50
+
+
+class Gallery:
+    """The stimulus of each row of the model. It needs only their descriptors, not their files."""
+
+    def __init__(self, stimuli: Stimuli, rows: Rows, segment_s: float | None = None) -> None:
+        self.stimuli, self.rows = stimuli, rows
+        self._segment_s = segment_s if rows.segmented else None
+        self._spectrograms = stimuli.descriptors.get("spectrogram")
+        self._images = stimuli.descriptors.get("thumbnail")
+        self.has_pictures = self._spectrograms is not None or self._images is not None
+        self.thumbnail = lru_cache(2048)(self._thumbnail)
+        """(64, 64, 3) uint8 for a row: its image, or its spectrogram on a scale shared by all."""
+
+    def first_row(self, stimulus: str) -> int:
+        """The row of a stimulus, or of its first segment."""
+        return int(self.rows.stimulus.searchsorted(self.stimuli.index(stimulus)))
+
+    def name(self, row: int) -> str:
+        """The stimulus's id, and where in it a segment starts."""
+        name = self.stimuli.ids[self.rows.stimulus[row]]
+        return f"{name} at {self.rows.start_s[row]:.2f} s" if self.rows.segmented else name
+
+    def facts(self, row: int) -> list[str]:
+        """The stimulus's group and parameters."""
+        position, stimuli = self.rows.stimulus[row], self.stimuli
+        values = {"group": stimuli.groups[position]} if stimuli.groups else {}
+        values |= {name: column[position] for name, column in stimuli.parameters.items()}
+        texts = {name: value if isinstance(value, str) else f"{value:.4g}" for name, value in values.items()}
+        return [f"{name}: {text}" for name, text in texts.items() if text not in ("", "nan")]
+
+    def chart(self, row: int, mark_segment: bool = True) -> Chart:
+        """The whole stimulus: its image, its spectrogram or its parameters."""
+        position = self.rows.stimulus[row]
+        if self._images is not None:
+            return Chart([Image(self._images[position])], y_down=True, equal=True)
+        if self._spectrograms is None:
+            return Chart(message="\n".join(self.facts(row)[:8]) or "This stimulus has no picture.")
+        from ...analysis.features.sounds import channel_frequencies_hz
+
+        values, start = self._spectrograms[position], float(self.rows.start_s[row])
+        times = (0, len(values) * FRAME_S)
+        frequencies = frequency_edges(channel_frequencies_hz(values.shape[1]))
+        layers: list[Layer] = [Image(values.T, times, frequencies, limits=self._levels)]
+        if self._segment_s and mark_segment:
+            layers.append(Span(start, start + self._segment_s, colour="white", opacity=0.35))
+        return Chart(layers, x="Time (s)", y=FREQUENCY, log_y=True, x_range=times)
+
+    @cached_property
+    def _levels(self) -> Range:
+        spectrograms = self._spectrograms if self._spectrograms is not None else [np.zeros(1)]
+        sample = [np.ravel(spectrograms[i])[:20_000] for i in range(0, len(spectrograms), len(spectrograms) // 20 + 1)]
+        low, high = np.quantile(np.concatenate(sample), (0.05, 0.999))
+        return float(max(low, high - _RANGE_DB)), float(high)
+
+    def _thumbnail(self, row: int) -> np.ndarray:
+        position = self.rows.stimulus[row]
+        if self._images is not None:
+            return self._images[position]
+        assert self._spectrograms is not None
+        values = self._spectrograms[position]
+        if self._segment_s:
+            first = min(round(self.rows.start_s[row] / FRAME_S), len(values) - 1)
+            values = values[first : first + max(1, round(self._segment_s / FRAME_S))]
+        frames, channels = (np.arange(_SIDE) * length // _SIDE for length in values.shape)
+        return Image(values[frames][:, channels[::-1]].T, limits=self._levels).pixels()[..., :3]
+
+
+def response_in_words(snapshot: CellSnapshot, row: int) -> list[str]:
+    """What the cell did for one row, and what the model predicts."""
+    unit = "" if snapshot.response_unit == "amplitude" else f" {snapshot.response_unit}"
+    repeats = int(snapshot.repeats[row])
+    trials = f"{repeats} trial{'s' * (repeats != 1)}"
+    measured = f"Measured {snapshot.measured[row].mean():.3g}{unit} in {trials}" if repeats else "Not played yet"
+    return [measured, f"Predicted {snapshot.predicted[row].mean():.3g}{unit}"]

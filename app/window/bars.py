@@ -1,0 +1,126 @@
+"""The tool bar, which runs the loop, and the status bar, which shows work in the background."""
+
+from collections.abc import Mapping
+
+from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtGui import QAction
+from PyQt6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QStatusBar, QToolButton
+
+from ..live import messages as m
+from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
+
+_PACES = (1, 2, 5, 10, 20, 50, 100)
+_MODES = {"demo": "simulated", "replay": "replay with guidance", "rig": "live", "opened": ""}
+
+
+class ToolBar(QFrame):
+    """Start, pause and step; what is open; and the layouts."""
+
+    def __init__(self, session: Session, actions: Mapping[str, QAction], layouts: list[QAction]) -> None:
+        super().__init__()
+        self.setObjectName("toolBar")
+        self._session = session
+        self._buttons = {name: _button(actions[name]) for name in ("pause", "step", "replay")}
+        self._buttons["pause"].setMinimumWidth(self.fontMetrics().horizontalAdvance("Pause") + 46)
+        self.pace, self.name, self.facts = Choice(), Label(tone="heading"), Elided(tone="muted")
+        self.name.setMaximumWidth(360)
+        self.pace.setToolTip(plain_tip("How fast the demo or the replay plays."))
+        self.pace.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.pace.activated.connect(lambda: session.send(m.SetPace(self.pace.get())))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(6, 3, 6, 5)
+        layout.setSpacing(4)
+        for widget in (*self._buttons.values(), self.pace):
+            layout.addWidget(widget)
+        for label in (self.name, self.facts):
+            layout.addSpacing(6)
+            layout.addWidget(label, label is self.facts)
+        for action in layouts:
+            layout.addWidget(_button(action))
+        session.changed.connect(self._follow)
+        self._follow(m.Status)
+
+    def _follow(self, kind: type) -> None:
+        if kind not in (m.Status, m.Catalogue):
+            return
+        status, catalogue = self._session.status, self._session.get(m.Catalogue)
+        mode, pace = status and status.mode, status and status.trials_per_s
+        for name, button in self._buttons.items():
+            button.setVisible(bool(mode) and (mode == "opened") == (name == "replay"))
+        self.pace.setVisible(bool(pace))
+        if pace and not self.pace.is_open():
+            self.pace.offer({one: f"{one:g} trial{'s' * (one != 1)}/s" for one in sorted({*_PACES, pace})})
+            self.pace.put(pace)
+        self.name.say(status.name if status else "")
+        self.facts.say(_facts(status, catalogue) if status else "")
+
+
+def _facts(status: m.Status, catalogue: m.Catalogue | None) -> str:
+    counts = {"trial": status.trials, "cell": len(status.units), "stimulus": catalogue and len(catalogue.stimuli)}
+    plurals = {"trial": "trials", "cell": "cells", "stimulus": "stimuli"}
+    facts = [_MODES[status.mode], *(f"{n:,} {what if n == 1 else plurals[what]}" for what, n in counts.items() if n)]
+    facts += [f"{len(status.excluded_trials):,} trials excluded"] if status.excluded_trials else []
+    facts += ["paused"] if status.paused and status.mode != "opened" else []
+    return " · ".join(filter(None, facts))
+
+
+def _button(action: QAction) -> QToolButton:
+    made = QToolButton()
+    made.setDefaultAction(action)
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.setIconSize(QSize(14, 14))
+    style = Qt.ToolButtonStyle
+    made.setToolButtonStyle(style.ToolButtonTextOnly if action.isCheckable() else style.ToolButtonTextBesideIcon)
+    return made
+
+
+class StatusBar(QStatusBar):
+    """The settings in force, how fresh the scores are, and exports under way."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setSizeGripEnabled(False)
+        self.setContentsMargins(8, 0, 6, 0)
+        self._session = session
+        self.settings, self.work, self._bar = Elided(tone="muted"), Label(tone="muted"), QProgressBar()
+        self._bar.setTextVisible(False)
+        self._bar.setFixedWidth(90)
+        self.addWidget(self.settings, 1)
+        self.addPermanentWidget(self.work)
+        self.addPermanentWidget(self._bar)
+        session.changed.connect(self._follow)
+        self._follow(m.Status)
+
+    def follow(self, job: Job) -> None:
+        """Show a job's progress, with a button that cancels it."""
+        bar = JobBar()
+        bar.label.setWordWrap(False)
+        self.insertPermanentWidget(0, bar)
+        bar.follow(job)
+        job.shows_errors = False
+        job.ended.connect(bar.deleteLater)
+
+    def _follow(self, kind: type) -> None:
+        if kind not in (m.Status, m.Working, m.Scoring, m.Scores):
+            return
+        session, status, scores = self._session, self._session.status, self._session.get(m.Scores)
+        steps = (session.get(m.Working), None if scores else session.get(m.Scoring))
+        busy = next((step for step in steps if status and step and step.share < 1), None)
+        self._bar.setVisible(bool(busy))
+        self._bar.setValue(round(100 * busy.share) if busy else 0)
+        stale = status and scores and scores.trials != status.trials
+        self.work.say(busy.text if busy else f"Scores as of trial {scores.trials:,}" if stale and scores else "")
+        self.settings.say(_settings(status) if status else "")
+
+
+def _settings(status: m.Status) -> str:
+    settings, parts = status.settings, []
+    if window := settings.get("window"):
+        parts.append(f"window {window[0] * 1000:.4g} to {window[1] * 1000:.4g} ms")
+        names = {"bin_width": "bins", "segment": "segments"}
+        parts += [f"{what} of {settings[name] * 1000:.4g} ms" for name, what in names.items() if settings.get(name)]
+    parts.append(f"{settings.get('distance')} distance")
+    parts += [f"new cells start from {status.population}"] if status.population else []
+    parts += [f"saved in {status.file}"] if status.file else []
+    text = " · ".join(parts)
+    return text[0].upper() + text[1:]

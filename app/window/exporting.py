@@ -1,0 +1,68 @@
+"""The File menu's exports. They run in other processes, so a live run goes on."""
+
+from __future__ import annotations
+
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...acquisition.errors import InputError
+from ...acquisition.saving import atomic
+from ..live import messages as m
+from ..ui import ask_folder, ask_save, tell
+from ..ui.widgets import file_name
+
+if TYPE_CHECKING:
+    from .main import MainWindow
+
+_WORK = "isoresponse.app.window.work"
+
+
+class Exports:
+    """Each asks where to write, and shows its progress in the status bar."""
+
+    def __init__(self, window: MainWindow) -> None:
+        self._window, self._session = window, window.session
+
+    def report(self) -> None:
+        from ..plugin.panel import report_sections
+
+        if folder := self._new_folder("report"):
+            sections = report_sections(self._session)
+            self._run("Writing the report", "isoresponse.app.report:write_report", folder, sections=sections)
+
+    def scores(self) -> None:
+        if path := ask_save(self._window, "Export the scores", f"{self._name()} cells.csv"):
+            self._run("Scoring the cells", f"{_WORK}:write_scores", path)
+
+    def tables(self) -> None:
+        if folder := self._new_folder("tables"):
+            self._run("Writing the tables", f"{_WORK}:write_tables", folder)
+
+    def nwb(self) -> None:
+        if path := ask_save(self._window, "Export the trials", f"{self._name()}.nwb"):
+            self._run("Writing NWB", f"{_WORK}:write_nwb", path)
+
+    def picture(self) -> None:
+        picture = self._window.grab()
+        if path := ask_save(self._window, "Export a picture of the window", f"{self._name()}.png"):
+            with atomic(path) as draft:
+                if not picture.save(str(draft), "PNG"):
+                    raise InputError(f"Cannot write {path}. Choose another place.")
+            tell(f"Saved {path}.")
+
+    def _name(self) -> str:
+        status = self._session.get(m.Status)
+        return file_name(status.name if status else "isoresponse")
+
+    def _new_folder(self, what: str) -> Path | None:
+        """The folder that the user chooses if it is empty, or else a new one inside it."""
+        chosen = ask_folder(self._window, f"Choose a folder for the {what}")
+        if not chosen or not any(chosen.iterdir()):
+            return chosen
+        names = (f"{self._name()} {what}" + (f" {number}" if number > 1 else "") for number in count(1))
+        return next(chosen / name for name in names if not (chosen / name).exists())
+
+    def _run(self, title: str, function: str, path: Path, **options: Any) -> None:
+        job = self._session.compute(title, function, path, done=lambda _: tell(f"Saved {path}."), **options)
+        self._window.status_bar.follow(job)

@@ -1,0 +1,192 @@
+"""The main window."""
+
+from pathlib import Path
+
+from PyQt6.QtCore import QByteArray, QSize, Qt, QTimer
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QResizeEvent
+from PyQt6.QtWidgets import QApplication, QDialog, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
+
+from ...acquisition.errors import InputError
+from ..live import messages as m
+from ..ui import Label, Session, stop_playing, tell, theme
+from ..ui.jobs import cancel_jobs
+from ..ui.theme import THEMES, apply_theme
+from .banner import Banner
+from .bars import StatusBar, ToolBar
+from .dialogs import Sheet, run_dialog
+from .experiments import Experiments
+from .menus import Menus
+from .preferences import Preferences
+from .start import LoadingPage, StartPage
+from .workspace import Workspace
+
+
+class MainWindow(QMainWindow):
+    """Shows the start page, or the panels of one experiment. It never touches the experiment itself."""
+
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__()
+        self.preferences = preferences
+        apply_theme(preferences.theme if preferences.theme in THEMES else _desktop_theme())
+        self.session = Session()
+        self.experiments = Experiments(self, self.session, preferences)
+        self.banner = Banner(self)
+        self.menus = Menus(self)
+        self.tool_bar = ToolBar(self.session, self.menus.actions, list(self.menus.layouts.values()))
+        self.status_bar = StatusBar(self.session)
+        self.start_page = StartPage(self.experiments)
+        self._loading_page = LoadingPage(self.session, self.experiments.close)
+        self._workspace: Workspace | None = None
+        self._layout_name, self._remarked = "", ()
+        self.pages = QStackedWidget()
+        self.pages.addWidget(self.start_page)
+        self.pages.addWidget(self._loading_page)
+        centre = QWidget()
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.tool_bar)
+        layout.addWidget(self.pages, 1)
+        self.setCentralWidget(centre)
+        self.setMenuBar(self.menus.bar)
+        self.setStatusBar(self.status_bar)
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        if not self.restoreGeometry(QByteArray.fromBase64(preferences.geometry.encode(errors="replace"))):
+            screen = self.screen()
+            self.resize(screen.availableSize().boundedTo(QSize(1600, 960)) if screen else QSize(1366, 768))
+        self.session.changed.connect(self._follow)
+        self.experiments.opened.connect(self._opened)
+        self._follow(m.Status)
+
+    def workspace(self) -> Workspace:
+        """The docks, which are made when first needed so that the window appears sooner."""
+        if self._workspace is None:
+            self._workspace = Workspace(self.session, self.preferences.layouts)
+            self.pages.addWidget(self._workspace)
+            self.menus.add_rig_actions()
+        return self._workspace
+
+    def use_layout(self, name: str) -> None:
+        """Change to a layout. Only the audio tools work with nothing open, so the others then give the start page."""
+        self._layout_name = name if self.session.status or name == "Audio" else ""
+        if self._layout_name:
+            self.pages.setCurrentWidget(self.workspace())
+            self.workspace().setGeometry(self.pages.contentsRect())
+        else:
+            self.pages.setCurrentWidget(self._loading_page if self.session.loop else self.start_page)
+        if self._workspace:
+            self._workspace.use(self._layout_name)
+        for other, action in self.menus.layouts.items():
+            action.setChecked(other == self._layout_name)
+
+    def reset_layout(self) -> None:
+        if self._layout_name:
+            self.workspace().reset()
+
+    def toggle_panel(self, name: str) -> None:
+        """Close a panel that is in view; open any other, and bring it to the front."""
+        dock = self.workspace().docks[name]
+        if dock.in_view():
+            dock.close()
+            return
+        if not self._layout_name:
+            self.use_layout("Audio")
+        self.workspace().reveal(name)
+
+    def step_cell(self, by: int) -> None:
+        """Select the next or the previous cell of the table."""
+        from .panels import CellsPanel
+
+        dock = self.workspace().docks["cells"]
+        if isinstance(panel := dock.panel or self.workspace().reveal("cells").panel, CellsPanel):
+            panel.step(by)
+
+    def filter_cells(self) -> None:
+        from .panels import CellsPanel
+
+        if isinstance(panel := self.workspace().reveal("cells").panel, CellsPanel):
+            panel.filter.field.setFocus()
+            panel.filter.field.selectAll()
+
+    def switch_theme(self) -> None:
+        self.preferences.theme = "light" if theme().name == "dark" else "dark"
+        apply_theme(self.preferences.theme)
+        self.menus.update()
+
+    def show_about(self) -> None:
+        from importlib.metadata import metadata
+
+        about = metadata("isoresponse")
+        text = f"{about['Summary']}\n\nFree software under the GNU General Public License, version 3 or later."
+        heading = Label(f"isoresponse {about['Version']}", "heading")
+        run_dialog(Sheet(self, "About isoresponse", heading, Label(text, wrap=True)))
+
+    def quit_now(self) -> None:
+        """Close without a question, as at a signal. A rig's loop is left running."""
+        for widget in QApplication.topLevelWidgets():
+            if isinstance(widget, QDialog) and widget.isVisible():
+                widget.reject()
+        self.session.close(keep_running=True)
+        self.close()
+
+    def closeEvent(self, a0: QCloseEvent | None) -> None:
+        if not self.experiments.close():
+            if a0:
+                a0.ignore()
+            return
+        self.use_layout("")
+        self.preferences.geometry = self.saveGeometry().toBase64().data().decode()
+        self.banner.stop_listening()
+        self._save_preferences()
+        stop_playing()
+        self.hide()
+        cancel_jobs()
+
+    def resizeEvent(self, a0: QResizeEvent | None) -> None:
+        super().resizeEvent(a0)
+        self.banner.place()
+
+    def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
+        if a0 and _dropped(a0):
+            a0.acceptProposedAction()
+
+    def dropEvent(self, a0: QDropEvent | None) -> None:
+        if a0 and (path := _dropped(a0)):
+            a0.acceptProposedAction()
+            QTimer.singleShot(0, lambda: self.experiments.open(path))  # a question must not hold up the drag's source
+
+    def _follow(self, kind: type) -> None:
+        session = self.session
+        if kind is m.Status and not session.status:
+            self.setWindowTitle("isoresponse")
+            self._remarked = ()
+            self.use_layout("")
+            if session.loop:
+                QTimer.singleShot(30, self.workspace)  # while the loop loads
+        elif kind is m.Catalogue and (catalogue := session.get(m.Catalogue)) and catalogue.remarks != self._remarked:
+            self._remarked = catalogue.remarks
+            tell(" ".join(catalogue.remarks), "warning")
+
+    def _opened(self) -> None:
+        status = self.session.need(m.Status)
+        self.setWindowTitle(f"{status.name} – isoresponse")
+        self.use_layout("Analysis" if status.mode == "opened" else "Recording")
+        self._save_preferences()
+
+    def _save_preferences(self) -> None:
+        try:
+            self.preferences.write()
+        except InputError as error:
+            tell(f"The window's preferences were not saved. {error}", "warning")
+
+
+def _desktop_theme() -> str:
+    hints = QGuiApplication.styleHints()
+    return "dark" if hints and hints.colorScheme() == Qt.ColorScheme.Dark else "light"
+
+
+def _dropped(event: QDropEvent) -> Path | None:
+    data = event.mimeData()
+    files = [url.toLocalFile() for url in data.urls() if url.isLocalFile()] if data else []
+    return Path(files[0]) if files else None

@@ -1,0 +1,59 @@
+"""The metric's axes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from PyQt6.QtGui import QResizeEvent
+
+from ...charts.directions import KINDS, direction_chart
+from ...ui import Choice, Plot, Session, plain_tip, row
+from ...ui.widgets import Elided
+from .base import CellPanel
+
+if TYPE_CHECKING:
+    from ....analysis.snapshot import CellSnapshot
+
+_PLOT_WIDTH = 230
+_MOST_PLOTS = 4
+
+
+class AxesPanel(CellPanel):
+    id = "axes"
+    title = "Axes"
+    help = "The changes to a stimulus that the cell notices, and those that it is shown to ignore."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.plots = [Plot(f"axis {place + 1}") for place in range(_MOST_PLOTS)]
+        self.kind, self.page, self.weights = Choice(), Choice(), Elided(tone="muted")
+        self.kind.setToolTip(plain_tip("\n".join(f"{kind.capitalize()}: {text}" for kind, text in KINDS.items())))
+        self.kind.changed.connect(self.redraw)
+        self.page.changed.connect(self.redraw)
+        self.add(self.caution)
+        self.add(row(*self.plots), 1)
+        self.add(row(self.kind, self.page, self.weights))
+
+    def draw(self, snapshot: CellSnapshot) -> None:
+        self.metric_level()
+        counts = Counter(direction.kind for direction in snapshot.directions)
+        self.kind.offer({kind: f"{kind.capitalize()} ({counts.get(kind, 0)})" for kind in KINDS})
+        directions = [one for one in snapshot.directions if one.kind == self.kind.get()]
+        room, total = max(1, min(_MOST_PLOTS, self.width() // _PLOT_WIDTH)), len(directions)
+        pages = {first: sorted({first + 1, min(first + room, total)}) for first in range(0, total, room)}
+        self.page.offer({first: "–".join(map(str, ends)) for first, ends in pages.items()})
+        self.page.setVisible(total > room)
+        shown = directions[self.page.get() or 0 :][:room]
+        for place, plot in enumerate(self.plots):
+            plot.setVisible(place < max(len(shown), 1))
+        for plot, direction in zip(self.plots, shown, strict=False):
+            plot.show_chart(direction_chart(direction))
+        if not shown:
+            self.plots[0].say(f"No direction is known to be {self.kind.get()}.")
+        weights = sorted(snapshot.feature_weights.items(), key=lambda item: -item[1])
+        leaning = ", ".join(f"{name} {weight:.0%}" for name, weight in weights if weight >= 0.005)
+        self.weights.say(leaning and f"Features: {leaning}")
+
+    def resizeEvent(self, a0: QResizeEvent | None) -> None:
+        self.redraw()

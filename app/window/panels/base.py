@@ -1,0 +1,114 @@
+"""The base of the panels that draw the selected cell."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PyQt6.QtCore import QTimer
+
+from ...charts import Chart, Pictures, Points
+from ...charts.embeddings import places_of
+from ...charts.trust import TONES, Level, Trust, trust_of
+from ...live import messages as m
+from ...ui import Empty, Panel, Plot, Session
+from ...ui.widgets import Elided
+from ..options import Hover, Options, options, pick_rows
+from .card import Card
+
+if TYPE_CHECKING:
+    from ....analysis.snapshot import CellSnapshot, Partition
+
+_PATIENCE_MS = 150
+
+
+class CellPanel(Panel):
+    """Draws a snapshot under its own cell's name.
+
+    When another cell is selected, the last stays on show with its name for a moment, to spare the eye a blank flash.
+    """
+
+    watches = (m.Shown, m.Scores, m.Catalogue, Options)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.caution = Elided()
+        """For `metric_level`. A panel that uses it adds it."""
+        self._card: Card | None = None
+        self._patience = QTimer(self)
+        self._patience.setSingleShot(True)
+        self._patience.timeout.connect(self._give_up)
+
+    def draw(self, snapshot: CellSnapshot) -> None:
+        """Draw the selected cell, or raise `Empty`."""
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        self._patience.stop()
+        method = self.session.method
+        self.set_subject(self.session.cells.name + (f" by {method}" if method else ""))
+        snapshot = self.session.snapshot()
+        if len(snapshot.rows) != len(self.session.need(m.Catalogue).rows):
+            raise Empty("Refitting…")
+        self.draw(snapshot)
+
+    def redraw(self) -> None:
+        waiting = self.session.status and self.session.cells.units and not self.session.get(m.Shown)
+        if not waiting or not self.isVisible() or self.empty.text():
+            super().redraw()
+        elif not self._patience.isActive():
+            self._patience.start(_PATIENCE_MS)
+
+    def trust(self) -> Trust:
+        """How far the selected cells' metric can be trusted."""
+        trust = trust_of([self.session.scores(unit) for unit in self.session.cells.units])
+        status = self.session.need(m.Status)
+        if status.excluded_units.issuperset(self.session.cells.units):
+            return Trust("unproven", "Excluded, and so not scored.")
+        if self.session.method:
+            return Trust(trust.level, f"{self.session.method}, fitted to all trials. The online model: {trust.text}")
+        return trust
+
+    def metric_level(self) -> Level:
+        """For a picture that rests on the metric alone: warn if it is unproven, and raise `Empty` if it is chance."""
+        trust = self.trust()
+        if trust.level == "chance" and not options(self.session).draw_chance:
+            raise Empty(
+                f"{trust.text}\nThis picture would show only noise. View > Draw cells at chance shows it anyway."
+            )
+        self.caution.say(trust.text, TONES[trust.level])
+        self.caution.setVisible(trust.level != "shown")
+        return trust.level
+
+    def partition(self, snapshot: CellSnapshot) -> Partition:
+        """The partition that the user chose."""
+        return snapshot.partitions[options(self.session).partition]
+
+    def row_plot(self, name: str, **details: Any) -> Plot:
+        """A plot whose marks are rows: hovering shows one, and a click or a lasso selects."""
+        plot = Plot(name, **details)
+        plot.picked.connect(self._pick)
+        plot.hovered.connect(self._hover)
+        return plot
+
+    def marked(self, chart: Chart) -> Chart:
+        """A chart of rows, with rings around the selected ones."""
+        rows = self.session.selection.rows
+        if not rows or not chart.layers:
+            return chart
+        size = max((one.size for one in chart.layers if isinstance(one, Points | Pictures)), default=7)
+        x, y = places_of(chart, rows)
+        ring = Points(x, y, symbol="ring", size=size * 1.3 + (7 if np.size(x) < 4 else 3), colour="ink")
+        return replace(chart, layers=(*chart.layers, ring))
+
+    def _give_up(self) -> None:
+        super().redraw()
+
+    def _pick(self, rows: list[int]) -> None:
+        pick_rows(self.session, rows)
+
+    def _hover(self, row: int | None) -> None:
+        self._card = self._card or Card(self)
+        self._card.show_row(self.session, row)
+        self.session.publish(Hover(row))

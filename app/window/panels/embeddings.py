@@ -1,0 +1,72 @@
+"""The three embeddings, side by side."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
+from ...charts.trust import TONES
+from ...ui import Check, Choice, Selection, Session, button, plain_tip, row
+from ...ui.axes import Key
+from ..options import change_options, gallery, options
+from .base import CellPanel
+
+if TYPE_CHECKING:
+    from ....analysis.snapshot import CellSnapshot
+
+
+class SetsChoice(Choice):
+    """Which partition colours every panel."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__({0: "High and low"} | {count: f"{count} sets" for count in range(2, 7)})
+        self.setToolTip(plain_tip("Divide the stimuli by mean response, or into sets by the learned distance."))
+        self._session = session
+        self.activated.connect(self._choose)
+
+    def sync(self) -> None:
+        """Show what is in force."""
+        if not self.is_open():
+            self.put(self._session.cells.sets if options(self._session).partition == "sets" else 0)
+
+    def _choose(self) -> None:
+        count = self.get()
+        change_options(self._session, partition="sets" if count else "high-low")
+        self._session.select_cells(self._session.cells.units, count or None)
+
+
+class EmbeddingsPanel(CellPanel):
+    id = "embeddings"
+    title = "Embeddings"
+    help = "Stimuli that lie close are treated alike. Hover to see one, click to select it, drag to lasso."
+    watches = (*CellPanel.watches, Selection)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.plots = {kind: self.row_plot(f"{kind} embedding", lasso=True) for kind in EMBEDDINGS}
+        for plot in self.plots.values():
+            plot.shows_legend = False
+        self.key, self.sets, self.thumbnails = Key(), SetsChoice(session), Check("Thumbnails")
+        self.thumbnails.clicked.connect(lambda on: change_options(session, thumbnails=on))
+        self.back = button("Back to the online model", lambda: session.show_method(None))
+        self.add(row(self.caution, self.back))
+        self.add(row(*self.plots.values()), 1)
+        self.add(row(self.key, self.thumbnails, self.sets))
+        self._units: tuple[str, ...] = ()
+
+    def draw(self, snapshot: CellSnapshot) -> None:
+        trust, partition, pictures = self.trust(), self.partition(snapshot), gallery(self.session)
+        chosen = options(self.session)
+        level = "unproven" if trust.level == "chance" and chosen.draw_chance else trust.level
+        thumbnail = pictures.thumbnail if pictures.has_pictures and chosen.thumbnails else None
+        for kind, plot in self.plots.items():
+            if snapshot.units != self._units:
+                plot.set_view()
+            plot.show_chart(self.marked(embedding_chart(snapshot, kind, partition, level, thumbnail)))
+        self._units = snapshot.units
+        self.caution.say(trust.text, TONES[trust.level])
+        self.key.show_chart(embedding_key(snapshot, partition, level))
+        self.back.setVisible(bool(self.session.method))
+        self.thumbnails.setVisible(pictures.has_pictures)
+        self.thumbnails.put(chosen.thumbnails)
+        self.sets.sync()

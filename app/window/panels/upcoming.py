@@ -1,0 +1,150 @@
+"""The goal, and the next stimuli with their reasons."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PyQt6.QtCore import QModelIndex, QRect, QSize, Qt
+from PyQt6.QtGui import QFont, QPainter
+from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QStyledItemDelegate, QStyleOptionViewItem
+
+from ...live import messages as m
+from ...ui import Cells, Choice, Empty, Form, Panel, Selection, Session, plain_tip
+from ...ui.axes import small_font
+from ...ui.painting import qt_image
+from ...ui.theme import qt_colour
+from ..options import gallery, pick_rows
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ....analysis import Suggestion
+
+GOALS = {
+    "map": ("Map the metric", "Learn the whole metric in the fewest trials."),
+    "drive": ("Drive the cells", "Find the stimuli that evoke the strongest response."),
+    "boundary": ("Sharpen the borders", "Play stimuli near the borders between iso-response sets."),
+    "iso": ("Test iso-responses", "Play stimuli that are predicted to match a chosen one, though they differ."),
+}
+_PICTURE, _PAD = 40, 5
+
+
+class _Lines(QStyledItemDelegate):
+    """Paints a suggestion as its picture, its id and the reason."""
+
+    def __init__(self, view: QListWidget) -> None:
+        super().__init__(view)
+        self._view = view
+        self.entries: list[tuple[Suggestion, np.ndarray | None, bool]] = []
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
+        return QSize(100, max(_PICTURE, 3 * option.fontMetrics.height() - 2) + 2 * _PAD)
+
+    def paint(self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        if not painter or index.row() >= len(self.entries):
+            return
+        suggestion, picture, selected = self.entries[index.row()]
+        painter.save()
+        if selected or not index.row():
+            painter.fillRect(option.rect, qt_colour("accent", 0.2 if selected else 0.07))
+        box = option.rect.adjusted(_PAD, _PAD, -_PAD, -_PAD)
+        if picture is not None:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(
+                QRect(box.left(), box.center().y() - _PICTURE // 2, _PICTURE, _PICTURE), qt_image(picture)
+            )
+            box.setLeft(box.left() + _PICTURE + 8)
+        bold = QFont(option.font)
+        bold.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(bold)
+        painter.setPen(qt_colour("ink"))
+        name = suggestion.stimulus + (" (random)" if suggestion.random else "")
+        painter.drawText(box, 0, painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, box.width()))
+        box.setTop(box.top() + painter.fontMetrics().height())
+        painter.setFont(small_font(option.font))
+        painter.setPen(qt_colour("muted"))
+        reason = painter.fontMetrics().elidedText(
+            suggestion.reason, Qt.TextElideMode.ElideRight, int(box.width() * 1.8)
+        )
+        painter.drawText(box, Qt.TextFlag.TextWordWrap, reason)
+        painter.restore()
+
+
+class NextPanel(Panel):
+    id = "next"
+    title = "Next"
+    help = "What to play, and why."
+    watches = (m.Upcoming, m.Status, m.Catalogue, Cells, Selection)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        goals = Choice({goal: name for goal, (name, _) in GOALS.items()})
+        for place, (_, text) in enumerate(GOALS.values()):
+            goals.setItemData(place, text, Qt.ItemDataRole.ToolTipRole)
+        self.form = Form(
+            goal=("Goal", goals, "\n".join(f"{name}: {text}" for name, text in GOALS.values())),
+            units=("For", Choice(), "All cells, or those selected in the table."),
+            reference=("Match", Choice(), "The stimulus to match. Select another in any panel, then choose it here."),
+        )
+        for field in self.form.fields.values():
+            field.activated.connect(self._send)
+        self.list = QListWidget()
+        self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.lines = _Lines(self.list)
+        self.list.setItemDelegate(self.lines)
+        self.list.itemPressed.connect(self._press)
+        self.add_controls(self.form)
+        self.add(self.list, 1)
+        self._drawn: tuple[object, ...] = ()
+        self._guidance: tuple[object, ...] = ()
+
+    def refresh(self) -> None:
+        status = self.session.status
+        self.form.setEnabled(bool(status))
+        self._show_guidance(status.guidance if status else m.Guidance())
+        pictures = gallery(self.session)
+        upcoming = self.session.need(m.Upcoming, "Choosing…")
+        if not upcoming.suggestions:
+            raise Empty(upcoming.problem)
+        if (state := (upcoming, pictures, self.session.selection)) == self._drawn:
+            return
+        self._drawn, self.lines.entries = state, []
+        while self.list.count() > len(upcoming.suggestions):
+            self.list.takeItem(0)
+        for place, one in enumerate(upcoming.suggestions):
+            known = pictures.has_pictures and one.stimulus in pictures.stimuli.positions
+            picture = pictures.thumbnail(pictures.first_row(one.stimulus)) if known else None
+            self.lines.entries.append((one, picture, one.stimulus in self.session.selection.stimuli))
+            item = self.list.item(place) or QListWidgetItem(self.list)
+            item.setText(f"{one.stimulus}: {one.reason}")
+            item.setToolTip(plain_tip(item.text()))
+        self.list.update()
+
+    def _show_guidance(self, guidance: m.Guidance) -> None:
+        cells, selected = self.session.cells, self.session.selection.stimuli[:1]
+        state = (guidance.goal, guidance.units, guidance.reference, cells, selected)
+        if state == self._guidance or any(field.is_open() for field in self.form.fields.values()):
+            return
+        self._guidance = state
+        targets = {None: "All cells"} | {units: Cells(units).name for units in (guidance.units, cells.units) if units}
+        self.form.fields["units"].offer(targets)
+        self.form.fields["reference"].offer(filter(None, (guidance.reference, *selected)))
+        self.form.put(goal=guidance.goal, units=guidance.units, reference=guidance.reference)
+        self.form.reveal(reference=guidance.goal == "iso")
+
+    def _send(self) -> None:
+        goal, status, reference = self.form["goal"], self.session.status, None
+        if goal == "iso" and status:
+            in_force = self.form["reference"] if status.guidance.goal == "iso" else None
+            upcoming = (one.stimulus for one, _, _ in self.lines.entries)
+            choices = (in_force, *self.session.selection.stimuli, status.last_stimulus, *upcoming)
+            reference = next(filter(None, choices), None)
+        self._guidance = ()
+        self.session.send(m.SetGoal(goal, self.form["units"], reference))
+
+    def _press(self, item: QListWidgetItem) -> None:
+        stimulus = self.lines.entries[self.list.row(item)][0].stimulus
+        self.session.select_stimuli([stimulus])
+        pick_rows(self.session, list(self.session.selection.rows))
