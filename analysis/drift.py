@@ -40,6 +40,9 @@ class TrialRates:
     baseline_hz: np.ndarray
     """(trial, unit) spikes/s before onset; NaN too where that was not observed."""
     spikes: bool = True
+    """False for amplitudes."""
+    window_s: tuple[float, float] | None = None
+    """The response window that was in force."""
 
     @property
     def stop(self) -> int:
@@ -54,12 +57,14 @@ class TrialRates:
         def stack(arrays: list[np.ndarray]) -> np.ndarray:
             whole, row = np.full((sum(map(len, arrays)), len(units)), np.nan, np.float32), 0
             for one in arrays:
-                whole[row : (row := row + len(one)), : one.shape[1]] = one
+                whole[row : row + len(one), : one.shape[1]] = one
+                row += len(one)
             return whole
 
         stimulus = np.concatenate([part.stimulus for part in parts])
         response, baseline_hz = stack([part.response for part in parts]), stack([part.baseline_hz for part in parts])
-        return cls(parts[0].first, units, stimulus, response, baseline_hz, all(part.spikes for part in parts))
+        spikes = all(part.spikes for part in parts)
+        return cls(parts[0].first, units, stimulus, response, baseline_hz, spikes, parts[0].window_s)
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,8 @@ def trial_rates(
             counts = np.bincount(trial.between(start_s, stop_s).unit, minlength=len(columns))
             rates[row, columns[seen]] = counts[seen] / (stop_s - start_s)
     stimulus = np.array([experiment.stimuli.index(trial.stimulus) for trial in trials], int)
-    return TrialRates(first, units, stimulus, response, baseline_hz, all(trial.values is None for trial in trials))
+    spikes = all(trial.values is None for trial in trials)
+    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, experiment.settings.window)
 
 
 def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Progress = no_progress) -> dict[str, Flag]:
