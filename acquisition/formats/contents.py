@@ -76,10 +76,8 @@ class Contents:
 
     def channels(self) -> dict[str, Events]:
         """Everything that can give onsets, by the name that the ``onset`` choice takes."""
-        found = {}
+        found = {name: events for name, events in self.events.items() if events.kind != "edges"}
         for name, events in self.events.items():
-            if events.kind != "edges":
-                found[name] = events
             found |= {f"{name}:{view}": onsets for view, onsets in events.views.items() if len(onsets)}
         return found
 

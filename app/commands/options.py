@@ -63,6 +63,6 @@ def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameter(name: str, kind: str, text: str) -> inspect.Parameter:
     option = typer.Option("--" + name.replace("_", "-"), help=text, rich_help_panel=_PANEL, show_default=False)
-    annotation = Annotated[bool if kind == "flag" else _TYPES[kind] | None, option]
-    default = False if kind == "flag" else None
+    value, default = (bool, False) if kind == "flag" else (_TYPES[kind] | None, None)
+    annotation = Annotated[value, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
