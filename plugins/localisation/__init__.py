@@ -1,0 +1,30 @@
+"""Sound localisation with one ear or two, after chapter 5 of Kliper (2013). Azimuth +90° is on the right."""
+
+from .experiments import Evaluation, accuracy_table, audible_angles, evaluate, minimum_angles, sweep
+from .heads import Head, circle, read_head
+from .locating import Bearings, locate
+from .model import METHODS, Localiser
+from .rendering import render, render_stimuli, write_stimuli
+from .thesis import modulation_spectra
+from .training import train
+
+__all__ = [
+    "METHODS",
+    "Bearings",
+    "Evaluation",
+    "Head",
+    "Localiser",
+    "accuracy_table",
+    "audible_angles",
+    "circle",
+    "evaluate",
+    "locate",
+    "minimum_angles",
+    "modulation_spectra",
+    "read_head",
+    "render",
+    "render_stimuli",
+    "sweep",
+    "train",
+    "write_stimuli",
+]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress
+from ...acquisition.saving import write_csv
 from ...acquisition.sounds import Sound
 from ...acquisition.stimuli import Stimuli
-from ..audio import AudioSource, check_audio, open_audio
+from ..audio import AudioSource, check_audio, open_audio, write_sound
 from .heads import Head, read_head, wrapped
 
 MOST_SAMPLES = 30_000_000
@@ -81,6 +83,21 @@ def render_stimuli(
     if snr_db is not None:
         parameters["snr_db"] = np.full(len(ids), float(snr_db))
     return Stimuli(tuple(ids), "sound", tuple(media), parameters, tuple(groups))
+
+
+def write_stimuli(stimuli: Stimuli, folder: Path | str, progress: Progress = no_progress) -> None:
+    """Write rendered stimuli in the table format, as `stimuli.csv` and a WAV file for each under `stimuli/`."""
+    import pandas as pd
+
+    table, names = Path(folder, "stimuli.csv"), [f"{name}.wav" for name in stimuli.ids]
+    if taken := [path for path in (table, *(Path(folder, "stimuli", name) for name in names)) if path.exists()]:
+        raise InputError(f"{taken[0]} exists, and may belong to an experiment. Choose a new folder.")
+    for position, name in enumerate(names):
+        progress(position / len(names), f"Writing {name}")
+        write_sound(Path(folder, "stimuli", name), stimuli.sound(position))
+    write_csv(
+        pd.DataFrame({"stimulus": stimuli.ids, "file": names, "group": stimuli.groups, **stimuli.parameters}), table
+    )
 
 
 def at_ears(

@@ -12,7 +12,7 @@ from ..audio.svm import fit_svms, margins
 from .frames import SPAN, STEP, log_power, sliding_mean, spectra, step_count
 
 BANDS, MODULATIONS = 256, 9
-COST_PER_EXAMPLE = 2.0
+COST_PER_EXAMPLE = 0.1
 """The SVM's C is this over the number of examples, on standardised features. The thesis gives none."""
 _HOP, _FRAMES, _STEPS_AT_ONCE = 32, 50, 16
 

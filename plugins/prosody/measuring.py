@@ -1,0 +1,138 @@
+"""From recordings to their features, by way of turns that the user can correct."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...acquisition.errors import InputError
+from ...acquisition.progress import Progress, no_progress, part
+from ..audio import Audio, AudioSource, find_sounds, open_audio
+from .activity import HANGOVER_S, Turn, find_turns, relabelled
+from .features import FEATURES, SEGMENT_S, segment_edges, segment_features
+from .pitch import PITCH_RANGE_HZ
+from .textgrid import own_tiers, read_turns, write_textgrid
+from .tracks import Tracks, track
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TURNS_ENDING = ".turns.TextGrid"
+"""Turns saved under a recording's name with this ending, beside it, are used in place of the automatic ones."""
+COLUMNS = ("file", *FEATURES, "start_s", "stop_s", "note")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How recordings are measured. See `track`, `find_turns` and `segment_edges`."""
+
+    segment_s: float = SEGMENT_S
+    hangover_s: float = HANGOVER_S
+    interviewer_db: float | None = None
+    channel: int | None = None
+    pitch_range_hz: tuple[float, float] = PITCH_RANGE_HZ
+
+
+DEFAULTS = Settings()
+
+
+@dataclass(frozen=True, eq=False)
+class Prosody:
+    """One recording's tracks and turns. Correcting it gives a new one, and reads no sound again."""
+
+    tracks: Tracks
+    turns: list[Turn]
+    settings: Settings = DEFAULTS
+    corrected: bool = False
+
+    @property
+    def edges_s(self) -> list[float]:
+        """Where the segments begin, and the last one ends."""
+        return segment_edges(self.turns, self.tracks.audio.duration_s, self.settings.segment_s)
+
+    def relabelled(self, start_s: float, stop_s: float, who: str) -> Prosody:
+        """With a span given to "subject", "interviewer" or "silence"."""
+        span = max(start_s, 0.0), min(stop_s, self.tracks.audio.duration_s)
+        return replace(self, turns=relabelled(self.turns, *span, who), corrected=True)
+
+    def automatic(self) -> Prosody:
+        """Without any corrections."""
+        turns = find_turns(self.tracks, self.settings.hangover_s, self.settings.interviewer_db)
+        return replace(self, turns=turns, corrected=False)
+
+    def rows(self) -> list[dict]:
+        """The `COLUMNS` of each segment."""
+        audio = self.tracks.audio
+        name = str(audio.source) if isinstance(audio.source, Path) else audio.name
+        rows = segment_features(self.tracks, self.turns, self.edges_s)
+        saved = "saved or corrected turns" if self.corrected else ""
+        return [{**row, "file": name, "note": "; ".join(filter(None, (row["note"], saved)))} for row in rows]
+
+    def table(self) -> pd.DataFrame:
+        """A row for each segment. What cannot be measured is NaN, and `note` says why."""
+        return _table(self.rows())
+
+    def track_table(self) -> pd.DataFrame:
+        """`time_s`, `power_db` (of full scale), `pitch_hz` and `aperiodicity`, every 5 ms."""
+        import pandas as pd
+
+        tracks = self.tracks
+        columns = {"time_s": tracks.times_s, "power_db": tracks.power_db(), "pitch_hz": tracks.pitch_hz}
+        return pd.DataFrame({**columns, "aperiodicity": tracks.aperiodicity}, dtype=float).round(3)
+
+    def write_textgrid(self, path: Path | str) -> None:
+        """Export the turns, utterances and gaps for Praat."""
+        write_textgrid(path, self.turns, self.tracks.audio.duration_s)
+
+    def save_turns(self) -> None:
+        """Keep corrections beside the recording, where every later analysis finds them. With none, remove that file."""
+        if (path := turns_path(self.tracks.audio)) is None:
+            raise InputError("This sound has no file to keep its turns beside. Export a TextGrid instead.")
+        if self.corrected or own_tiers(path):
+            self.write_textgrid(path)
+            return
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot remove {path}: {error.strerror}. Remove it yourself.") from error
+
+
+def analyse(source: AudioSource, settings: Settings = DEFAULTS, progress: Progress = no_progress) -> Prosody:
+    """Track one recording, and find who speaks when, or take the turns that are saved beside it."""
+    audio = open_audio(source)
+    saved = read_turns(path, audio.duration_s) if (path := turns_path(audio)) and path.exists() else None
+    tracks = track(audio, channel=settings.channel, pitch_range_hz=settings.pitch_range_hz, progress=progress)
+    return Prosody(tracks, [], settings).automatic() if saved is None else Prosody(tracks, saved, settings, True)
+
+
+def measure(
+    sources: AudioSource | Sequence[AudioSource],
+    settings: Settings = DEFAULTS,
+    progress: Progress = no_progress,
+    each: Callable[[Prosody], object] | None = None,
+) -> pd.DataFrame:
+    """The features of files, folders or sounds, with a row for each segment. `each` is shown every recording in turn."""
+    given = sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
+    audios = [
+        open_audio(sound) for one in given for sound in (find_sounds(one) if isinstance(one, Path | str) else [one])
+    ]
+    rows, done, total_s = [], 0.0, sum(audio.duration_s for audio in audios)
+    for audio in audios:
+        prosody = analyse(audio, settings, part(progress, done, done := done + audio.duration_s / total_s))
+        rows += prosody.rows()
+        if each:
+            each(prosody)
+    return _table(rows)
+
+
+def turns_path(audio: Audio) -> Path | None:
+    """Where a recording's corrected turns are kept, if it is a file."""
+    return audio.source.with_suffix(TURNS_ENDING) if isinstance(audio.source, Path) else None
+
+
+def _table(rows: list[dict]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=list(COLUMNS))

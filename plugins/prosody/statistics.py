@@ -1,0 +1,165 @@
+"""Differences between groups, correlations and reliability (thesis sections 6.2.6 and 6.3.1 to 6.3.3).
+
+Tests and correlations take one value for each speaker in each group, since one speaker's segments are not independent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...acquisition.errors import check_choice
+from .features import FEATURES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TESTS = {"auto": "By normality", "anova": "ANOVA", "kruskal": "Kruskal-Wallis"}
+ALPHA = 0.05
+ALL_GROUPS = "(all)"
+
+
+def speaker_means(segments: pd.DataFrame, ratings: Sequence[str] = ()) -> pd.DataFrame:
+    """Each speaker's mean features and ratings, in each group that the speaker is in."""
+    return segments.groupby(["speaker", "group"], sort=False)[[*FEATURES, *ratings]].mean().reset_index()
+
+
+def within_speakers(rows: pd.DataFrame) -> bool:
+    """Whether every speaker is in more than one group."""
+    return all(len(set(own["group"])) > 1 for _, own in rows.groupby("speaker"))
+
+
+def group_tests(speakers: pd.DataFrame, test: str = "auto") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each feature's main effect of group, and its pairs of groups, with the two-stage Bonferroni correction.
+
+    Main effects are corrected for the number of features tested. Pairs are corrected for the number of pairs, and are
+    `significant` only where the main effect is. "auto" takes ANOVA unless Shapiro-Wilk rejects normal residuals.
+    """
+    import pandas as pd
+
+    check_choice("test", test, TESTS)
+    blocked, groups = within_speakers(speakers), list(dict.fromkeys(speakers["group"]))
+    effects, pairs = [], []
+    for feature in FEATURES:
+        rows = speakers.dropna(subset=feature)
+        values, group, speaker = (rows[name].to_numpy() for name in (feature, "group", "speaker"))
+        ranked = test == "kruskal" or (test == "auto" and not _normal(values, group))
+        names = ("ANOVA within speakers", "ANOVA on ranks within speakers") if blocked else ("ANOVA", "Kruskal-Wallis")
+        statistic, p = _test(values, group, speaker if blocked else None, ranked)
+        effects.append((feature, names[ranked] if np.isfinite(p) else "", len(set(speaker)), statistic, p))
+        for pair in combinations(groups, 2):
+            both = np.isin(group, pair)
+            pairs.append(
+                (feature, *pair, _test(values[both], group[both], speaker[both] if blocked else None, ranked)[1])
+            )
+    main = pd.DataFrame(effects, columns=["feature", "test", "speakers", "statistic", "p"])
+    main["p_corrected"] = np.minimum(main["p"] * main["p"].count(), 1)
+    main["significant"] = main["p_corrected"] < ALPHA
+    after, count = pd.DataFrame(pairs, columns=["feature", "group", "other", "p"]), len(pairs) // len(FEATURES)
+    after["p_corrected"] = np.minimum(after["p"] * count, 1)
+    after["significant"] = (after["p_corrected"] < ALPHA) & np.repeat(main["significant"].to_numpy(), count)
+    return main, after
+
+
+def feature_correlations(speakers: pd.DataFrame) -> pd.DataFrame:
+    """Spearman's ρ for each pair of features (table 6.2), with the number of values and an uncorrected p."""
+    import pandas as pd
+
+    rows = [(one, other, *_spearman(speakers, one, other)) for one, other in combinations(FEATURES, 2)]
+    return pd.DataFrame(rows, columns=["feature", "other", "n", "rho", "p"])
+
+
+def rating_correlations(speakers: pd.DataFrame, ratings: Sequence[str]) -> pd.DataFrame:
+    """Spearman's ρ for each feature and rating, within each group that has the rating (table 6.3) and over all."""
+    import pandas as pd
+
+    rows = [
+        (group, rating, feature, *_spearman(own, feature, rating))
+        for group, own in (*speakers.groupby("group", sort=False), (ALL_GROUPS, speakers))
+        for rating in ratings
+        if own[rating].count()
+        for feature in FEATURES
+    ]
+    return pd.DataFrame(rows, columns=["group", "rating", "feature", "n", "rho", "p"])
+
+
+def variances(segments: pd.DataFrame) -> pd.DataFrame:
+    """Each feature's mean squares over segments, within and between speakers, and within and between one speaker's tasks.
+
+    A ratio near 1 means that the speaker, or the task, adds no variance of its own (section 6.3.2).
+    """
+    import pandas as pd
+
+    rows = []
+    for feature in FEATURES:
+        own = segments.dropna(subset=feature)
+        values, speaker = own[feature].to_numpy(), pd.factorize(own["speaker"])[0]
+        task = own.groupby(["speaker", "task"]).ngroup().to_numpy()
+        rows.append((feature, *_mean_squares(values, speaker, 0 * speaker), *_mean_squares(values, task, speaker)))
+    names = ["within_speakers", "between_speakers", "speaker_ratio", "within_tasks", "between_tasks", "task_ratio"]
+    return pd.DataFrame(rows, columns=["feature", *names])
+
+
+def _mean_squares(values: np.ndarray, inner: np.ndarray, outer: np.ndarray) -> tuple[float, float, float]:
+    """Within the `inner` cells, between those of one `outer` cell, and the ratio of the second to the first."""
+    inside, outside, cells = _means(values, inner), _means(values, outer), len(set(inner))
+    within = _over(np.square(values - inside).sum(), len(values) - cells)
+    between = _over(np.square(inside - outside).sum(), cells - len(set(outer)))
+    return within, between, _over(between, within)
+
+
+def _test(values: np.ndarray, group: np.ndarray, speaker: np.ndarray | None, ranked: bool) -> tuple[float, float]:
+    from scipy import stats
+
+    names, counts = np.unique(group, return_counts=True)
+    enough = np.isin(group, names[counts >= 2])
+    values, group, names = values[enough], group[enough], names[counts >= 2]
+    if len(names) < 2 or _constant(values):
+        return np.nan, np.nan
+    if speaker is None:
+        result: Any = (stats.kruskal if ranked else stats.f_oneway)(*(values[group == name] for name in names))
+        return float(result.statistic), float(result.pvalue)
+    columns = np.column_stack([stats.rankdata(values) if ranked else values, group[:, None] == names])
+    centred = np.column_stack([column - _means(column, speaker[enough]) for column in columns.T])
+    solution, _, rank, _ = np.linalg.lstsq(centred[:, 1:], centred[:, 0], rcond=1e-9)
+    explained, freedom = centred[:, 1:] @ solution, len(values) - len(set(speaker[enough])) - int(rank)
+    residual = np.square(centred[:, 0] - explained).sum() + 1e-30
+    ratio = _over(_over(np.square(explained).sum(), int(rank)), _over(residual, freedom))
+    return ratio, float(stats.f.sf(ratio, rank, freedom))
+
+
+def _normal(values: np.ndarray, group: np.ndarray) -> bool:
+    from scipy.stats import shapiro
+
+    residuals = values - _means(values, group)
+    return len(values) >= 3 and not _constant(residuals) and bool(shapiro(residuals).pvalue >= ALPHA)
+
+
+def _spearman(rows: pd.DataFrame, one: str, other: str) -> tuple[int, float, float]:
+    from scipy import stats
+
+    x, y = rows[[one, other]].dropna().to_numpy().T
+    if len(x) < 4 or _constant(x) or _constant(y):
+        return len(x), np.nan, np.nan
+    result: Any = stats.spearmanr(x, y)
+    if len(x) <= 7:  # the usual approximation gives p = 0 for any perfect order, however few the speakers
+        orders = stats.PermutationMethod(np.inf)
+        result = stats.pearsonr(stats.rankdata(x), stats.rankdata(y), method=orders)
+    return len(x), float(result.statistic), float(result.pvalue)
+
+
+def _means(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each value, the mean of its cell."""
+    cell = np.unique(cells, return_inverse=True)[1]
+    return (np.bincount(cell, values) / np.bincount(cell))[cell]
+
+
+def _constant(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) <= 1e-12)
+
+
+def _over(above: float, below: float) -> float:
+    return float(above / below) if below > 0 else np.nan
