@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..acquisition import InputError, Stimuli, load_stimuli
+from ..acquisition.exporting.details import check_free, new_folder, write_media
 from ..acquisition.progress import Progress, no_progress
-from ..acquisition.saving import atomic, write_csv
+from ..acquisition.saving import write_csv
 from ..acquisition.simulated import SimulatedRig
 from ..acquisition.simulated.stream import RESPONSE_S, Stream
 from ..acquisition.wires import LslSpec, OpenEphysSpec
@@ -22,20 +23,17 @@ _RIG_FAULTS = ("the connection drops", "the trial is sent twice")
 
 
 def save_stimuli(stimuli: Stimuli, folder: Path) -> None:
-    """Write sounds as a stimulus table with its files, in a folder that holds no other stimuli."""
+    """Write a stimulus table with its files, unless the folder holds these stimuli already. Nothing is overwritten."""
     import pandas as pd
-    import soundfile
 
-    if folder.is_dir() and any(folder.iterdir()) and not _holds(folder, stimuli):
-        raise InputError(f"{folder} already holds other files. Give a new or empty folder.")
-    names = [f"{stimulus}.wav" for stimulus in stimuli.ids]
-    for position, name in enumerate(names):
-        sound = stimuli.sound(position)
-        with atomic(folder / "stimuli" / name) as draft, draft.open("wb") as file:
-            soundfile.write(file, sound.samples, sound.rate_hz, "PCM_24", format="WAV")
-    if not (folder / "stimuli.csv").exists():
-        table = pd.DataFrame({"stimulus": stimuli.ids, "file": names, "group": stimuli.groups})
-        write_csv(table, folder / "stimuli.csv")
+    if _holds(folder, stimuli):
+        return
+    check_free(folder)
+    with new_folder(folder) as draft:
+        names = write_media(stimuli, draft / "stimuli", no_progress)
+        write_csv(
+            pd.DataFrame({"stimulus": stimuli.ids, "file": names, "group": stimuli.groups}), draft / "stimuli.csv"
+        )
 
 
 def _holds(folder: Path, stimuli: Stimuli) -> bool:

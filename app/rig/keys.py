@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QInputDialog, QWidget
 from ...acquisition.errors import some
 from ..live import messages as m
 from ..ui import Session, tell
+from .watch import watch_of
 
 
 def next_stimulus(session: Session) -> tuple[str, ...]:
@@ -114,6 +115,7 @@ def actions(session: Session, parent: QWidget) -> list[QAction]:
                 one.setEnabled(bool(what))
                 one.setText(f"{verb}: {what[:60].replace('&', '&&')}" if what else verb)
 
+    watch_of(session)  # it warns of drift even if no panel is ever opened
     follow(m.Status)
     session.changed.connect(follow)
     parent.destroyed.connect(lambda: session.changed.disconnect(follow))
