@@ -241,8 +241,9 @@ class Chart:
     def scaled(self, axis: str, values: ArrayLike) -> np.ndarray:
         """Values as they are laid out along an axis: their logarithms on a log axis."""
         values = np.asarray(values, float)
+        values = np.where(np.abs(values) < 1e30, values, np.nan)
         if self.log_x if axis == "x" else self.log_y:
-            return np.log10(np.where(values > 0, values, np.nan))
+            return np.log10(np.where(values > 1e-30, values, np.nan))
         return values
 
     def view(self, axis: str) -> Range:
@@ -251,7 +252,8 @@ class Chart:
         values = self.scaled(axis, given or np.concatenate([np.empty(0), *(one.extent(axis) for one in self.layers)]))
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
-        if low == high:
-            return low - (abs(low) / 10 or 0.5), high + (abs(low) / 10 or 0.5)
+        if high - low <= max(abs(low) * 1e-9, 1e-30):
+            half = abs(low) / 10 if abs(low) > 1e-20 else 0.5
+            return low - half, high + half
         margin = 0.0 if given or self.has_image else (high - low) * 0.05
         return low - margin, high + margin

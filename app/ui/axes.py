@@ -57,6 +57,7 @@ class Axis(pg.AxisItem):
 
     def tickValues(self, minVal: float, maxVal: float, size: float) -> list[Any]:
         low, high = sorted((minVal, maxVal))
+        low, high = (max(low, -40), min(high, 40)) if self.log else (low, high)
         if self.names is not None:
             places = sorted(place for place in self.names if low <= place <= high)
             if self.across and places:
@@ -65,6 +66,8 @@ class Axis(pg.AxisItem):
             else:
                 room = self.metrics.height()
             return [(1, _thinned(places, room * (high - low) / max(size, 1)))]
+        if high <= low:
+            return [(1, [])]
         most = max(2.0, size / (62 if self.across else 34))
         if self.log and high - low > 0.8:
             decades = range(floor(low), ceil(high) + 1)

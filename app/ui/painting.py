@@ -14,6 +14,7 @@ from .theme import qt_colour
 
 _MOST_SMOOTH_POINTS = 1500
 """Longer lines are drawn one pixel wide and unsmoothed, which is many times quicker."""
+_MOST_STAMPED_TICKS = 3000
 
 
 def qt_image(pixels: np.ndarray) -> QImage:
@@ -54,6 +55,8 @@ def paint_layer(painter: QPainter, layer: Layer, to: Projection, images: dict[La
     match layer:
         case Line():
             _line(painter, to.x(layer.x), to.y(layer.y), pen(colour, layer.width, layer.dashed), frame)
+        case Points(symbol="tick"):
+            _ticks(painter, layer, to, colour)
         case Points():
             x, y = to.x(layer.x), to.y(layer.y)
             seen = to.within(x, y, layer.size)
@@ -154,6 +157,24 @@ def _envelope(x: np.ndarray, y: np.ndarray, frame: QRectF) -> tuple[np.ndarray, 
     starts = np.unique(x.searchsorted(np.arange(frame.left() - 1, frame.right() + 2, 0.5)).clip(1, len(x)) - 1)
     y = y[: starts[-1] + 1]
     return np.repeat(x[starts], 2), np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)]).ravel()
+
+
+def _ticks(painter: QPainter, layer: Points, to: Projection, colour: QColor) -> None:
+    """Ticks no taller than a line of the raster. Where lines share a pixel, its ink tells how many ticks it holds."""
+    x, y, frame = to.x(layer.x), to.y(layer.y), to.frame
+    line = float(np.abs(np.diff(to.y([1, 2]))[0]))
+    seen = to.within(x, y, layer.size)
+    x, y = x[seen], y[seen]
+    if line >= 1.5 or len(x) < _MOST_STAMPED_TICKS:
+        stamp(painter, x, y, "tick", min(layer.size, max(line * 0.9, 1.5)), colour)
+        return
+    width, height = int(frame.width()) + 1, int(frame.height()) + 1
+    across, down = (x - frame.left()).astype(int).clip(0, width - 1), (y - frame.top()).astype(int).clip(0, height - 1)
+    counts = np.bincount(down * width + across, minlength=width * height)
+    full = max(1.0, 2.5 * len(x) / np.count_nonzero(counts) - 1.2)
+    alpha = (np.minimum(np.arange(counts.max() + 1) / full, 1) * colour.alpha()).astype(np.uint32)
+    pixels = (alpha << 24 | colour.rgb() & 0xFFFFFF)[counts].tobytes()
+    painter.drawImage(frame.topLeft(), QImage(pixels, width, height, 4 * width, QImage.Format.Format_ARGB32))
 
 
 def _rule(painter: QPainter, start: QPointF, stop: QPointF, colour: QColor) -> None:

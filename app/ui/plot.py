@@ -119,7 +119,7 @@ class Plot(pg.GraphicsView):
         moves = shift.x() / frame.width(), down * shift.y() / frame.height()
         for axis, (low, high), share, move in zip("xy", self._box.viewRange(), shares, moves, strict=True):
             whole = np.ptp(self.chart.view(axis))
-            if axis in self.zoom and 1e-7 < (length := (high - low) * factor) / whole < 50:
+            if axis in self.zoom and 1e-7 < (length := (high - low) * factor) / whole < 4:
                 centre = (low + high) / 2 + (high - low) * (share * (1 - factor) - move)
                 self._zoomed[axis] = centre - length / 2, centre + length / 2
         self._invalidate()
@@ -245,7 +245,7 @@ class Plot(pg.GraphicsView):
         ticks = 8 * np.ceil(up.widest(*views["y"], height) / 8) + 7 if up.isVisible() else 6
         left = max(ticks + (line if chart.y else 0), self.least_left)
         frame = QRectF(left, top, max(self.width() - left - 12, 10), height)
-        if chart.equal:
+        if chart.equal and chart.log_x == chart.log_y:
             frame, views = _equalised(frame, views, shrink=chart.has_image and not self._zoomed)
         self._box.setGeometry(frame)
         self._box.invertY(chart.y_down)

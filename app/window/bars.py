@@ -10,7 +10,7 @@ from ..live import messages as m
 from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
 
 _PACES = (1, 2, 5, 10, 20, 50, 100)
-_MODES = {"demo": "simulated", "replay": "replay with guidance", "rig": "live", "opened": ""}
+_MODES = {"demo": "demo", "replay": "replay with guidance", "rig": "live", "opened": ""}
 
 
 class ToolBar(QFrame):
@@ -35,8 +35,9 @@ class ToolBar(QFrame):
         for label in (self.name, self.facts):
             layout.addSpacing(6)
             layout.addWidget(label, label is self.facts)
-        for action in layouts:
-            layout.addWidget(_button(action))
+        self._layouts = {action: _button(action) for action in layouts}
+        for button in self._layouts.values():
+            layout.addWidget(button)
         session.changed.connect(self._follow)
         self._follow(m.Status)
 
@@ -47,6 +48,8 @@ class ToolBar(QFrame):
         mode, pace = status and status.mode, status and status.trials_per_s
         for name, button in self._buttons.items():
             button.setVisible(bool(mode) and (mode == "opened") == (name == "replay"))
+        for action, button in self._layouts.items():
+            button.setVisible(action.isVisible())
         self.pace.setVisible(bool(pace))
         if pace and not self.pace.is_open():
             self.pace.offer({one: f"{one:g} trial{'s' * (one != 1)}/s" for one in sorted({*_PACES, pace})})

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Condition = Callable[[m.Status], object]
 _OPTIONS = {
-    "thumbnails": ("Draw stimuli as &thumbnails", "T"),
+    "thumbnails": ("Draw stimuli as &thumbnails", "I"),
     "draw_chance": ("Draw cells at &chance", ""),
     "listen": ("Listen on clic&k", ""),
 }
@@ -79,6 +79,8 @@ class Menus(QObject):
         status = self._session.status
         for action, condition in self._conditions.items():
             action.setEnabled(bool(status and condition(status)))
+        for name, action in self.layouts.items():
+            action.setVisible(name == "Audio" or bool(name) == bool(status))
         paused = not status or status.paused
         self.actions["pause"].setText("&Start" if paused else "&Pause")
         if status:
@@ -142,11 +144,11 @@ class Menus(QObject):
 
     def _view(self, menu: QMenu) -> None:
         window, group = self._window, QActionGroup(self)
-        group.setExclusionPolicy(QActionGroup.ExclusionPolicy.ExclusiveOptional)
-        for number, name in enumerate(LAYOUTS, 1):
-            action = self._add(menu, name, f"{name} layout", partial(window.use_layout, name), f"Ctrl+{number}")
-            action.setIconText(name)
-            action.setToolTip(f"{name} layout (Ctrl+{number})")
+        for number, name in enumerate(("", *LAYOUTS)):
+            text = f"{name} layout" if name else "Start page"
+            action = self._add(menu, text, text, partial(window.use_layout, name), f"Ctrl+{number}")
+            action.setIconText(name or "Start")
+            action.setToolTip(f"{text} (Ctrl+{number})")
             action.setCheckable(True)
             self.layouts[name] = action
             group.addAction(action)

@@ -35,7 +35,10 @@ def _tile(title: str, text: str, action: Callable[[], object], kind: str = "tile
     layout = QVBoxLayout(tile) if kind == "tile" else QHBoxLayout(tile)
     layout.setContentsMargins(*((14, 10, 14, 10) if kind == "tile" else (8, 0, 8, 0)))
     layout.addWidget(Label(title[:60], "heading" if kind == "tile" else "accent"))
-    layout.addWidget(Label(text, "muted", wrap=True) if kind == "tile" else Elided(text, "muted"), 1)
+    detail = Label(text, "muted", wrap=True) if kind == "tile" else Elided(text, "muted")
+    if kind == "tile":
+        detail.setAlignment(Qt.AlignmentFlag.AlignTop)
+    layout.addWidget(detail, 1)
     tile.setFixedHeight(tile.fontMetrics().height() * (3 if kind == "tile" else 1) + (34 if kind == "tile" else 9))
     return tile
 

@@ -33,7 +33,7 @@ LAYOUTS: dict[str, Split | str] = {
     "Recording": _across(
         (20, _down((58, "cells"), (42, "stimulus stimuli"))),
         (58, _down((54, "embeddings distances contours"), (46, "responses sets axes trust stability stimulus-check"))),
-        (22, _down((54, "next"), (46, "rig"))),
+        (22, _down((54, "next"), (46, "rig log"))),
     ),
     "Analysis": _across(
         (23, _down((58, "cells"), (42, "stimulus stimuli next"))),
@@ -41,7 +41,7 @@ LAYOUTS: dict[str, Split | str] = {
             77,
             _down(
                 (54, "embeddings distances contours cell-map compare"),
-                (46, _across((56, "responses sets stability"), (44, "axes trust"))),
+                (46, _across((56, "responses sets stability log"), (44, "axes trust"))),
             ),
         ),
     ),

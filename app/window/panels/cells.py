@@ -20,7 +20,7 @@ _VERDICTS = "Done: more trials will teach little. Improving: they will. Chance: 
 class CellsPanel(Panel):
     id = "cells"
     title = "Cells"
-    help = "Select several for one metric of the group."
+    help = "Ctrl+click for a group."
     watches = (m.Status, m.Scores, m.Catalogue, Cells)
 
     def __init__(self, session: Session) -> None:

@@ -10,7 +10,7 @@ from ...ui.table import FilterBox
 class StimuliPanel(Panel):
     id = "stimuli"
     title = "Stimuli"
-    help = "Every stimulus, with the selected cell's response."
+    help = "Played or not."
     watches = (m.Catalogue, m.Shown, m.Status, Selection)
 
     def __init__(self, session: Session) -> None:

@@ -13,7 +13,7 @@ _ROOM_FOR_RESPONSE = 300
 class StimulusPanel(Panel):
     id = "stimulus"
     title = "Stimulus"
-    help = "Hovered, selected or last played."
+    help = "Hovered or selected."
     watches = (Hover, Selection, m.Shown, m.Catalogue)
 
     def __init__(self, session: Session) -> None:
