@@ -74,6 +74,12 @@ def plugin_commands() -> dict[str, tuple[str, str]]:
     return dict(sorted(commands.items()))
 
 
+def load_command(name: str) -> Any:
+    """Import one of `plugin_commands`. Any failure becomes a `PluginError`."""
+    plugin = next(plugin for plugin in find_plugins() if name in plugin.commands)
+    return plugin.load(plugin.commands[name][0])
+
+
 def broken(plugin: str, error: BaseException) -> str:
     """The message for a plugin that raised `error`."""
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -89,11 +95,15 @@ def _read(entry: EntryPoint) -> Plugin:
     if manifest.get("interface") not in range(1, INTERFACE + 1):
         raise InputError(f"it asks for interface {manifest.get('interface')}, and this release offers {INTERFACE}")
     commands = {
-        name: (f"{entry.module}.{_text(command, 'run')}", _text(command, "help"))
+        name: (_within(entry.module, _text(command, "run")), _text(command, "help"))
         for name, command in manifest.get("commands", {}).items()
     }
-    panel = f"{entry.module}.{_text(manifest, 'panel')}"
+    panel = _within(entry.module, _text(manifest, "panel"))
     return Plugin(entry.name, _text(manifest, "title"), _text(manifest, "help"), panel, commands)
+
+
+def _within(package: str, target: str) -> str:
+    return package + target if target.startswith(":") else f"{package}.{target}"
 
 
 def _text(table: Mapping[str, object], key: str) -> str:

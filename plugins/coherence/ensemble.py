@@ -64,7 +64,7 @@ class Ensemble:
             check_choice("shape", shape, SHAPES)
         if not all(0 <= position < len(self) for position in positions):
             raise InputError(f"There is no such filter: this ensemble has {len(self)}.")
-        changed = {**self.corrections, **dict.fromkeys(positions, shape)}
+        changed = {**self.corrections, **dict.fromkeys(map(int, positions), shape)}
         return replace(self, corrections={position: own for position, own in changed.items() if own})
 
     def table(self) -> pd.DataFrame:

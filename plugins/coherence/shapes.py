@@ -11,6 +11,7 @@ _SIGMAS_IN_10_DB = np.sqrt(np.log(10))
 """How many standard deviations from its centre a Gaussian amplitude has fallen by 10 dB."""
 _WIDTHS = 96
 _FIT_ROUNDS = 4
+_BLUR_CELLS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,7 @@ def fit_envelopes(filters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gaussian envelopes of (filter, lag, channel): centres and standard deviations in cells, each (filter, 2).
 
     The squared envelope is fitted to the squared filter by least squares, so that faint noise does not widen it.
+    Both are blurred alike first, so that it does not settle on a single lobe.
     With one axis's profile fixed, the best for the other is the candidate that correlates most, so the search
     alternates between the axes, over centres half a cell apart and widths 6% apart.
     """
@@ -86,10 +88,13 @@ def _separable_energy(filters: np.ndarray, components: int) -> np.ndarray:
 
 
 def _gaussians(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Candidates whose product with a profile is their correlation after blurring, and their centres and widths."""
     grid = np.meshgrid(np.arange(0, size - 0.75, 0.5), np.geomspace(0.4, 2 * size, _WIDTHS))
     centres, sigmas = parameters = np.reshape(grid, (2, -1))
     curves = np.exp(-np.minimum(((np.arange(size) - centres[:, None]) / sigmas[:, None]) ** 2, 30))
-    return (curves / np.linalg.norm(curves, axis=1, keepdims=True)).astype(np.float32), parameters
+    blur = np.exp(-0.5 * (np.subtract.outer(np.arange(size), np.arange(size)) / _BLUR_CELLS) ** 2)
+    blurred = curves @ blur
+    return (blurred / np.linalg.norm(blurred, axis=1, keepdims=True) @ blur).astype(np.float32), parameters
 
 
 def _ripples(filters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

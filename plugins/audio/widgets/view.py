@@ -71,11 +71,11 @@ class SoundView(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
         layout.addWidget(header)
+        self.waveform.share_x(self.spectrogram)
         for plot in self._plots:
             layout.addWidget(plot, 1 if plot is self.waveform else 2)
             plot.zoomed.connect(self._user_zoomed)
         layout.addWidget(self.job_bar)
-        self.waveform.share_x(self.spectrogram)
         self.clear()
 
     def show_sound(self, source: AudioSource, name: str = "", top_db: float | None = None) -> None:
