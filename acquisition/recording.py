@@ -1,11 +1,16 @@
 """What a file holds once it is loaded."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .stimuli import Stimuli
 from .trials import Trial
+
+if TYPE_CHECKING:
+    from .journal.log import LogEntry
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,3 +30,5 @@ class Recording:
     excluded_units: frozenset[str] = frozenset()
     remarks: tuple[str, ...] = ()
     """What loading left out or repaired, in words for the user."""
+    log: tuple[LogEntry, ...] = ()
+    """What was suggested, played, noted and changed during a live run."""

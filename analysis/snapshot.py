@@ -42,7 +42,7 @@ class Partition:
     mean_response: np.ndarray
     """(set, bin) measured over the set's played rows; NaN for a set with none."""
     stability: float | None
-    """Adjusted Rand index with the sets of models drawn within the fit's uncertainty. None with too little data."""
+    """Adjusted Rand index with the sets of refits to resampled noise. None with too little data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +153,8 @@ class CellScores:
     """The share of the learned distances' variance that the embedding shows."""
     stability: float | None = None
     """That of the high-low partition."""
+    guided_over_random: float | None = None
+    """The mean response in guided trials over that in the marked random ones."""
     curve: LearningCurve | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)
     """For each empty field, why."""

@@ -1,0 +1,113 @@
+"""Features of images: the thesis's principal components, Gabor energy, texture and colour."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+from ..embedding import principal_coordinates
+
+DESCRIPTORS = ("thumbnail", "gabor", "texture")
+SIZE = 64
+_FREQUENCIES = (0.35, 0.2, 0.1, 0.05)  # cycles for each pixel of the thumbnail
+_SECOND = ((0, 0.2), (0, 0.1), (1, 0.2), (1, 0.1), (2, 0.1))  # a first band, and a frequency in its envelope
+
+
+def describe_images(paths: Sequence[Path]) -> dict[str, list[np.ndarray]]:
+    """For each image: a 64 × 64 thumbnail, Gabor energy, and the Gabor energy of that energy's maps (texture)."""
+    from scipy import fft
+
+    thumbnails = np.stack([_thumbnail(path) for path in paths])
+    spectra = np.asarray(fft.fft2(thumbnails.mean(-1, dtype=np.float32) / 255))
+    first = np.stack([_energy(spectra, frequency, 6, 32) for frequency in _FREQUENCIES], 1)
+    envelopes = np.asarray(fft.fft2(first[:, :3]))
+    second = np.stack([_energy(envelopes[:, band], frequency, 4, 12) for band, frequency in _SECOND], 1)
+    return {
+        "thumbnail": list(thumbnails),
+        "gabor": list(pooled(np.sqrt(first), 6).astype(np.float16)),
+        "texture": list(pooled(np.sqrt(second), 4).astype(np.float16)),
+    }
+
+
+def image_views(descriptors: Mapping[str, Sequence[np.ndarray]]) -> dict[str, np.ndarray]:
+    """(image, feature) for each feature set. The first holds the thesis's 20 components of the grey levels."""
+    thumbnails = np.stack(descriptors["thumbnail"])
+    small = np.concatenate(
+        [
+            (part.reshape(-1, 32, 2, 32, 2, 3).sum(2, dtype=np.float32).sum(3) / 1020).transpose(0, 3, 1, 2)
+            for part in np.array_split(thumbnails, len(thumbnails) // 500 + 1)
+        ]
+    )
+    grey = small.mean(1)
+    gabor, texture = (np.stack(descriptors[name]).astype(np.float32) for name in ("gabor", "texture"))
+    beneath = pooled(gabor, 4, 0.3)[:, [band for band, _ in _SECOND], :, None] ** 2
+    relative = texture**2 / (beneath + 0.3 * beneath.mean() + 1e-9)
+    views = {
+        "pixel components": principal_coordinates(grey.reshape(len(grey), -1), 20)[0],
+        "pixels": grey.reshape(-1, 16, 2, 16, 2).mean((2, 4)),
+        "gabor": _balanced(gabor),
+        "texture": np.concatenate([_balanced(texture), _balanced(relative)], 1),
+    }
+    opponent = np.stack([small[:, 0] - small[:, 1], small[:, 2] - (small[:, 0] + small[:, 1]) / 2], 1)
+    if opponent.std(0).max() > 0.01:
+        views["colour"] = pooled(opponent, 4)
+    return {name: view.reshape(len(view), -1) for name, view in views.items()}
+
+
+def pooled(maps: np.ndarray, size: int, width: float = 0.6) -> np.ndarray:
+    """Square maps reduced to `size` × `size` Gaussian means, each `width` of a cell wide."""
+    places, centres = ((np.arange(count) + 0.5) / count for count in (maps.shape[-1], size))
+    means = np.exp(-0.5 * ((places - centres[:, None]) * size / width) ** 2)
+    means = (means / means.sum(1, keepdims=True) * (means > 1e-8)).astype(np.float32)
+    columns = (maps.reshape(-1, maps.shape[-1]) @ means.T).reshape(*maps.shape[:-1], size)
+    return np.moveaxis(np.tensordot(means, columns, (1, -2)), 0, -2)
+
+
+def _thumbnail(path: Path) -> np.ndarray:
+    from PIL import Image
+
+    try:
+        with Image.open(path) as image:
+            image.draft("RGB", (2 * SIZE, 2 * SIZE))
+            if image.mode.startswith("I"):  # 16 bits, which a plain conversion would clip
+                image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+            if image.has_transparency_data:
+                image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
+            image = image if image.mode == "L" else image.convert("RGB")
+            return np.asarray(image.resize((SIZE, SIZE), reducing_gap=3).convert("RGB"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read as an image ({error}). Save it as PNG or JPEG.") from error
+
+
+def _energy(spectra: np.ndarray, frequency: float, orientations: int, size: int) -> np.ndarray:
+    """(..., orientation, size, size) Gabor amplitudes. Only the part of the spectrum under each filter is inverted."""
+    from scipy import fft
+
+    places, gains = _filters(spectra.shape[-1], frequency, orientations, size)
+    bands = spectra.reshape(*spectra.shape[:-2], -1).take(places, -1) * gains
+    return np.abs(np.asarray(fft.ifft2(bands, norm="forward", overwrite_x=True)))
+
+
+@cache
+def _filters(full: int, frequency: float, orientations: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    angles = np.arange(orientations)[:, None, None] * np.pi / orientations
+    centre_y, centre_x, offsets = frequency * np.sin(angles), frequency * np.cos(angles), np.arange(size) - size // 2
+    y, x = np.rint(centre_y * full).astype(int) + offsets[:, None], np.rint(centre_x * full).astype(int) + offsets
+    gains = np.exp(-((x / full - centre_x) ** 2 + (y / full - centre_y) ** 2) / (2 * (0.35 * frequency) ** 2))
+    gains *= ((x != 0) | (y != 0)) * (np.maximum(abs(x), abs(y)) <= full // 2) * (gains > 1e-8) / full**2
+    return y % full * full + x % full, gains.astype(np.float32)
+
+
+def _balanced(maps: np.ndarray) -> np.ndarray:
+    """Each channel at like variance, unless it barely varies, and the centre weighted above the rim."""
+    maps = maps - maps.mean(0)
+    variance = (maps**2).mean((0, -2, -1), keepdims=True)
+    places = (np.arange(maps.shape[-1], dtype=np.float32) + 0.5) / maps.shape[-1] - 0.5
+    maps *= np.exp(-(places[:, None] ** 2 + places**2) / (2 * 0.35**2)) / np.sqrt(
+        variance + variance.mean() / 20 + 1e-9
+    )
+    return maps

@@ -1,0 +1,159 @@
+"""Features of sounds: the thesis's cepstrum, and cues from the auditory spectrogram."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, log2
+
+import numpy as np
+
+from ...acquisition.sounds import Sound
+from ...acquisition.stimuli import FRAME_S
+from ...acquisition.trials import Span
+from ..snapshot import Rows
+from .auditory import Cochlea
+
+DESCRIPTORS = ("spectrogram", "cepstrum", "duration_s")
+LOWEST_HZ = 62.5
+CHANNELS_PER_OCTAVE = 5
+CEPSTRUM_STEP_S = 0.02
+LEAD_IN_S = 0.03
+LAGS_S = np.array([0.0025, 0.0075, 0.0125, 0.02, 0.03, 0.045, 0.07])
+"""How long before a response bin each tap of the tied filters listens."""
+_LAG_WIDTHS_S = np.array([0.003, 0.003, 0.0035, 0.005, 0.007, 0.01, 0.016])
+_BANDS = 14
+_CEPSTRUM_S, _CEPSTRUM_BINS = 0.06, 961  # 0 to 16 kHz at any sample rate
+
+
+def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
+    """For each sound: (frame, channel) dB re full scale, (step, 15) cepstra, and its duration."""
+    levels: dict[int, np.ndarray] = {}
+    for rate_hz in {sound.rate_hz for sound in sounds}:
+        channels = max(ceil(log2(rate_hz / 2 / LOWEST_HZ) * CHANNELS_PER_OCTAVE), 1)
+        cochlea = Cochlea(
+            LOWEST_HZ, LOWEST_HZ * 2 ** (channels / CHANNELS_PER_OCTAVE), CHANNELS_PER_OCTAVE, integration_s=0.002
+        )
+        alike = [position for position, sound in enumerate(sounds) if sound.rate_hz == rate_hz]
+        for position, amplitudes in zip(alike, cochlea.spectrograms([sounds[i] for i in alike]), strict=True):
+            levels[position] = 20 * np.log10(amplitudes + np.float32(1e-8))
+    return {
+        "spectrogram": [levels[position] for position in range(len(sounds))],
+        "cepstrum": [_cepstra(sound.mono()) for sound in sounds],
+        "duration_s": [np.array([sound.duration_s]) for sound in sounds],
+    }
+
+
+def channel_frequencies_hz(count: int) -> np.ndarray:
+    """The centres of the first `count` channels of a "spectrogram" descriptor."""
+    return LOWEST_HZ * 2 ** ((np.arange(count) + 0.5) / CHANNELS_PER_OCTAVE)
+
+
+def row_cepstra(cepstra: Sequence[np.ndarray], rows: Rows) -> np.ndarray:
+    """(row, 15) the real cepstrum of each row's first 60 ms (Kliper 2013, section 3.2.1.1)."""
+    steps = np.rint(rows.start_s / CEPSTRUM_STEP_S).astype(int)
+    return np.stack([cepstra[s][min(step, len(cepstra[s]) - 1)] for s, step in zip(rows.stimulus, steps, strict=True)])
+
+
+class Timeline:
+    """The frames of all stimuli end to end, with silence around each, so that rows can be cut out at once."""
+
+    def __init__(self, arrays: Sequence[np.ndarray], silence: float = 0.0) -> None:
+        self._lengths = np.array([len(array) for array in arrays])
+        self._firsts = 1 + np.cumsum(self._lengths) - self._lengths
+        shape = (1 + self._lengths.sum(), max(array.shape[1] for array in arrays))
+        self.frames = np.full(shape, silence, np.float32)
+        """(frame, channel). The first is the silent one."""
+        for first, array in zip(self._firsts, arrays, strict=True):
+            self.frames[first : first + len(array), : array.shape[1]] = array
+
+    def positions(self, rows: Rows, chosen: slice, steps: np.ndarray) -> np.ndarray:
+        """(row, step) where in `frames` the `chosen` rows are, so many `steps` after their starts."""
+        stimulus = rows.stimulus[chosen, None]
+        frame = np.rint(rows.start_s[chosen, None] / FRAME_S).astype(int) + steps
+        return np.where((frame >= 0) & (frame < self._lengths[stimulus]), self._firsts[stimulus] + frame, 0)
+
+    def patches(self, rows: Rows, span_s: Span, slices: int = 12) -> tuple[np.ndarray, np.ndarray]:
+        """(row, time, channel) means over equal slices of a span from each row's start, and the slices' centres."""
+        steps = _steps(*span_s)
+        slice_of_step = np.arange(len(steps)) * min(slices, len(steps)) // len(steps)
+        means = (slice_of_step == np.arange(slice_of_step[-1] + 1)[:, None]).astype(np.float32)
+        means /= means.sum(1, keepdims=True)
+        parts = [means @ self.frames[self.positions(rows, chosen, steps)] for chosen in _chunks(rows, steps)]
+        return np.concatenate(parts), means @ ((steps + 0.5) * FRAME_S)
+
+
+class Spectrograms(Timeline):
+    """Compressed levels in the channels that the sounds use, all against one reference level."""
+
+    def __init__(self, levels_db: Sequence[np.ndarray]) -> None:
+        super().__init__(levels_db, silence=-np.inf)
+        power = np.exp(self.frames * np.float32(np.log(10) / 10))
+        mean = power.mean(0, dtype=float)
+        used = np.flatnonzero(mean >= 3e-4 * mean.max())
+        used = slice(used[0], used[-1] + 1)
+        self.frequencies_hz = channel_frequencies_hz(len(mean))[used]
+        self._power = power[:, used] / np.float32(mean[used].mean() + 1e-30)
+        self.frames = self._power**0.15
+
+    def cues(self, rows: Rows, bin_edges_s: np.ndarray) -> np.ndarray:
+        """(row, bin, cue, lag, band): level, onsets, saturated level and spectral contrast before each bin."""
+        channels = self.frames.shape[1]
+        steps = _steps(bin_edges_s[0] - 0.14, bin_edges_s[-1] + FRAME_S)
+        taps = _taps(steps, bin_edges_s)
+        bands = _bumps(channels, min(_BANDS, channels), max(0.7 * channels / _BANDS, 0.5))
+        surround = _bumps(channels, channels, 2.5)
+        behind = np.arange(1, 25)
+        cues = np.empty((len(rows), len(bin_edges_s) - 1, 4, len(LAGS_S), bands.shape[1]), np.float32)
+        for chosen in _chunks(rows, steps):
+            positions = self.positions(rows, chosen, steps)
+            level, power = self.frames[positions], self._power[positions]
+            onset = level.copy()
+            for lag, weight in zip(behind - 1, 0.25 * 0.75 ** (behind - 1), strict=True):
+                onset[:, lag:] -= np.float32(weight) * level[:, : max(len(steps) - lag, 0)]
+            contrast = level - level @ surround
+            for slot, cue in enumerate((level, onset.clip(0), power / (power + np.float32(0.003)), contrast.clip(0))):
+                cues[chosen, :, slot] = (taps @ (cue @ bands)).reshape(cues[chosen, :, slot].shape)
+        spread = np.sqrt(cues[:: len(rows) // 1000 + 1].var((0, 1)).mean((1, 2)))
+        cues *= (np.array([1, 1, 0.8, 0.6]) / np.maximum(spread, 1e-6)).astype(np.float32)[:, None, None]
+        return cues
+
+
+def _cepstra(sound: Sound) -> np.ndarray:
+    from scipy import fft
+
+    length = max(round(_CEPSTRUM_S * sound.rate_hz), 1)
+    starts = np.rint(np.arange(0, sound.duration_s, CEPSTRUM_STEP_S) * sound.rate_hz).astype(int)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(sound.samples.astype(np.float32), (0, length)), length)
+    cepstra = []
+    for first in range(0, len(starts), 1000):
+        magnitude = np.abs(np.asarray(fft.rfft(windows[starts[first : first + 1000]], norm="forward")))
+        logs = np.full((len(magnitude), _CEPSTRUM_BINS), np.log(1e-7), np.float32)
+        logs[:, : magnitude.shape[1]] = np.log(magnitude[:, :_CEPSTRUM_BINS] + np.float32(1e-7))
+        cepstra.append(np.asarray(fft.irfft(logs))[:, :15].copy())
+    return np.concatenate(cepstra)
+
+
+def _steps(start_s: float, stop_s: float) -> np.ndarray:
+    first = round(start_s / FRAME_S)
+    return np.arange(first, max(round(stop_s / FRAME_S), first + 1))
+
+
+def _chunks(rows: Rows, steps: np.ndarray) -> list[slice]:
+    size = max(20_000 // len(steps), 1)
+    return [slice(first, first + size) for first in range(0, len(rows), size)]
+
+
+def _taps(steps: np.ndarray, bin_edges_s: np.ndarray) -> np.ndarray:
+    """(bin × lag, step): each tap is a Gaussian in time, widened to cover a wide bin."""
+    centres_s = (bin_edges_s[:-1] + bin_edges_s[1:]) / 2
+    widths_s = np.sqrt(_LAG_WIDTHS_S**2 + max(np.diff(bin_edges_s)[0] ** 2 - 1e-4, 0) / 12)[:, None]
+    apart_s = (centres_s[:, None] - LAGS_S)[:, :, None] - (steps + 0.5) * FRAME_S
+    taps = np.exp(-0.5 * (apart_s / widths_s) ** 2).reshape(-1, len(steps))
+    return (taps / taps.sum(1, keepdims=True) * (taps > 1e-8)).astype(np.float32)
+
+
+def _bumps(channels: int, count: int, width: float) -> np.ndarray:
+    """(channel, count) evenly spaced Gaussian means over the channels."""
+    centres = (np.arange(count) + 0.5) * channels / count - 0.5
+    bumps = np.exp(-0.5 * ((np.arange(channels)[:, None] - centres) / width) ** 2)
+    return (bumps / bumps.sum(0) * (bumps > 1e-8)).astype(np.float32)

@@ -1,0 +1,182 @@
+"""The bank of feature maps φ among which each cell's data choose. It depends on the stimuli alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from .design import Design
+from .embedding import leading_eigenpairs
+from .features.sounds import LAGS_S
+
+LANDMARKS = 512
+RANK = 128
+TIED_RANK = 40
+SEPARATE_PARAMETERS = 8
+"""With at most this many, parameters get maps of their own, so that a cell can ignore some."""
+_LATENCIES_S = ((0.003, 0.004), (0.008, 0.0045), (0.013, 0.006), (0.022, 0.009), (0.045, 0.02))  # centre, spread
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """Features whose weights have a unit normal prior, scaled so that their variances sum to 1 over the rows."""
+
+    name: str
+    values: np.ndarray
+    """(row, feature), with weights for each response bin; or tied, (row, bin, feature), with one filter for all."""
+    priors: tuple[np.ndarray, ...] = ()
+    """Alternative priors, each a (feature, rank) matrix that makes `values` into such features."""
+
+    @property
+    def tied(self) -> bool:
+        return self.values.ndim == 3
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    name: str
+    weights: Mapping[str, float]
+    """The share of each block of features in the squared distance."""
+    sharpness: float
+    """One over the Matérn kernel's length, in units of the stimuli's spread; 0 for a linear kernel."""
+
+
+class Bank:
+    """Kernel principal components of each feature set and of their blend; for sounds also tied filters.
+
+    Nothing here is rows × rows: kernels are taken against at most `LANDMARKS` rows.
+    """
+
+    def __init__(self, design: Design) -> None:
+        blocks = _blocks(design)
+        self._centres = {name: block.mean(0) for name, block in blocks.items()}
+        spreads = {name: _spread(block) for name, block in blocks.items()}
+        self._spreads = {name: spread for name, spread in spreads.items() if spread}
+        chosen = np.sort(np.random.default_rng(0).permutation(len(design))[:LANDMARKS])
+        self._landmarks = self._scaled(design[chosen])
+        self._projections: list[tuple[_Kernel, np.ndarray, np.ndarray]] = []
+        products = self._products(self._landmarks)
+        for kernel in _kernels(list(self._spreads)):
+            matrix = _matrix(kernel, products)
+            means = matrix.mean(0)
+            rank = LANDMARKS if "identity" in kernel.weights else RANK
+            values, vectors = leading_eigenpairs(matrix - means - means[:, None] + means.mean(), rank)
+            rank = _useful_rank(values)
+            features = sum(self._landmarks[name].shape[1] for name in kernel.weights)
+            if kernel.sharpness and 16 <= rank == features < len(values):
+                continue  # among so many dimensions, all that could be learned of this kernel is its linear part
+            scale = np.sqrt(values[:rank] * values[:rank].sum() / len(matrix))
+            self._projections.append((kernel, means, (vectors[:, :rank] - vectors[:, :rank].mean(0)) / scale))
+        self._priors = () if design.cues is None else _tied_priors(design.cues)
+        self.maps = self.transform(design)
+        """The maps of the design's own rows."""
+        self.general = self._general()
+        """One small map that suits most cells, for work that cannot wait for a choice among them."""
+
+    def transform(self, design: Design) -> list[Map]:
+        """The same maps for other rows."""
+        values = [np.empty((len(design), projection.shape[1])) for *_, projection in self._projections]
+        for first in range(0, len(design), 2048):
+            products = self._products(self._scaled(design[first : first + 2048]))
+            for own, (kernel, means, projection) in zip(values, self._projections, strict=True):
+                own[first : first + 2048] = (_matrix(kernel, products) - means) @ projection
+        maps = [Map(kernel.name, own) for own, (kernel, *_) in zip(values, self._projections, strict=True)]
+        if design.cues is not None and self._priors:
+            maps.append(Map("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self._priors))
+        return maps or [Map("none", np.zeros((len(design), 1)))]
+
+    def _general(self) -> Map:
+        if self.maps[-1].tied:
+            return Map("spectrogram", self.maps[-1].values @ self._priors[0])
+        alike = [own.values for own in self.maps if own.name == self.maps[0].name][:3]
+        joined = np.hstack(alike) / np.sqrt(len(alike))
+        return Map(self.maps[0].name, joined @ leading_eigenpairs(joined.T @ joined, 64)[1])
+
+    def _scaled(self, design: Design) -> dict[str, np.ndarray]:
+        blocks = _blocks(design)
+        return {name: (blocks[name] - self._centres[name]) / spread for name, spread in self._spreads.items()}
+
+    def _products(self, blocks: Mapping[str, np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """For each block: its inner products with the landmarks, and its squared distances to them."""
+        products = {}
+        for name, block in blocks.items():
+            marks = self._landmarks[name]
+            inner = (block @ marks.T).astype(float)
+            products[name] = inner, np.maximum((block**2).sum(1)[:, None] + (marks**2).sum(1) - 2 * inner, 0)
+        return products
+
+
+def _blocks(design: Design) -> dict[str, np.ndarray]:
+    """The feature sets, with a few parameters each on its own."""
+    blocks = {name: view for name, view in design.views.items() if name != "pixel components"}
+    if 1 < len(names := dict.fromkeys(design.parameters)) <= SEPARATE_PARAMETERS:
+        table, columns = blocks.pop("parameters"), np.array(design.parameters)
+        blocks |= {f"parameters/{name}": table[:, columns == name] for name in names}
+    return blocks
+
+
+def _spread(block: np.ndarray) -> float:
+    block = block[:: len(block) // 4000 + 1] if block.size > 1e7 else block
+    return float(np.sqrt(block.var(0, dtype=float).sum())) if np.ptp(block, axis=0).any() else 0.0
+
+
+def _kernels(blocks: list[str]) -> Iterator[_Kernel]:
+    """The blend of all feature sets first, then each alone, then parameters in subsets."""
+    parameters = [name for name in blocks if name.startswith("parameters/")]
+    sets = {name: {name: 1.0} for name in blocks if name not in parameters}
+    if parameters:
+        sets["parameters"] = dict.fromkeys(parameters, 1 / len(parameters))
+    if len(sets) > 1:
+        shares = {"texture": 2.0, "pixels": 0.5, "colour": 0.5, "cepstrum": 0.3}
+        blend = {block: w * shares.get(name, 1.0) for name, own in sets.items() for block, w in own.items()}
+        yield from (_Kernel("all features", blend, sharpness) for sharpness in (0, 0.5, 1))
+    for name, weights in sets.items():
+        sharpnesses = {"identity": (0,), "parameters": (0, 0.7, 1.7, 3.5)}.get(name, (0, 0.7, 2))
+        yield from (_Kernel(name, weights, sharpness) for sharpness in sharpnesses)
+    for size in range(1, min(len(parameters), 3 if len(parameters) <= 5 else 2)):
+        for subset in combinations(parameters, size):
+            for rest in (0, 0.1) if len(parameters) <= 3 else (0,):
+                weights = {name: 1.0 if name in subset else rest for name in parameters if rest or name in subset}
+                yield from (_Kernel("parameters", weights, sharpness) for sharpness in (0.7, 2.2))
+
+
+def _matrix(kernel: _Kernel, products: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    total = sum(kernel.weights.values())
+    blend = np.asarray(sum(w / total * products[name][bool(kernel.sharpness)] for name, w in kernel.weights.items()))
+    if not kernel.sharpness:
+        return blend
+    scaled = np.sqrt(3 * blend) * kernel.sharpness
+    return (1 + scaled) * np.exp(-scaled)
+
+
+def _useful_rank(values: np.ndarray) -> int:
+    """Stop where the components become too weak to learn, or at a cliff after which they are many and alike."""
+    rank = int((values > 1e-5 * values[0]).sum())
+    cliffs = np.flatnonzero(values[15 : rank - 1] > 4 * values[16:rank]) if rank == RANK else []
+    return 16 + int(cliffs[0]) if len(cliffs) else rank
+
+
+def _tied_priors(cues: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A broad prior, then priors that favour one latency, alone or with one range of frequencies."""
+    sample = cues[:: len(cues) * cues.shape[1] // 20_000 + 1]
+    sample = (sample - sample.mean(0)).reshape(-1, cues[0, 0].size)
+    covariance = sample.T @ sample / len(sample)
+    covariance[np.diag_indices_from(covariance)] += 1e-12  # sounds that are all alike still get priors
+    place = (np.arange(cues.shape[-1]) + 0.5) / cues.shape[-1]
+    ranges = [
+        np.ones_like(place),
+        *(np.exp(-0.5 * ((place - at) / 0.14) ** 2) + 0.2 for at in (0.15, 0.38, 0.62, 0.85)),
+    ]
+    envelopes = [np.outer(np.exp(-0.5 * ((LAGS_S - 0.007) / 0.009) ** 2) + 0.25 * np.exp(-LAGS_S / 0.06), ranges[0])]
+    for centre_s, spread_s in _LATENCIES_S:
+        lags = np.exp(-0.5 * ((LAGS_S - centre_s) / spread_s) ** 2) + 0.15 * np.exp(-abs(LAGS_S - centre_s) / 0.02)
+        envelopes += [np.outer(lags, bands) for bands in ranges]
+    priors = []
+    for envelope in envelopes:
+        gains = np.tile(envelope.ravel(), cues.shape[2]).astype(np.float32)
+        values, vectors = leading_eigenpairs(covariance * gains * gains[:, None], TIED_RANK)
+        priors.append(gains[:, None] * vectors / np.sqrt(values.sum()))
+    return tuple(priors)
