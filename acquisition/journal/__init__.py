@@ -1,1 +1,9 @@
-"""The experiment file."""
+"""The experiment file: one SQLite file that holds every trial, and all that is needed to rebuild the model."""
+
+from .layout import VERSION, CannotStore, is_journal
+from .lock import InUse
+from .log import LogEntry
+from .reading import JournalReader, read_recording
+from .writing import Journal
+
+__all__ = ["VERSION", "CannotStore", "InUse", "Journal", "JournalReader", "LogEntry", "is_journal", "read_recording"]

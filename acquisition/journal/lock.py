@@ -5,6 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from ..errors import InputError
+from .layout import uri
 
 
 class InUse(InputError):
@@ -17,7 +18,7 @@ class WriterLock:
     def __init__(self, path: Path) -> None:
         self._file = _lock_file(path)
         try:
-            self._held = _take(self._file, "rwc", wait_s=0.3)
+            self._held = _take(self._file, "rwc", wait_s=0.5)
         except sqlite3.Error as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise InUse(
@@ -49,7 +50,7 @@ def _lock_file(path: Path) -> Path:
 
 
 def _take(file: Path, mode: str, wait_s: float) -> sqlite3.Connection:
-    held = sqlite3.connect(f"{file.as_uri()}?mode={mode}", wait_s, uri=True, check_same_thread=False)
+    held = sqlite3.connect(uri(file, f"mode={mode}"), wait_s, uri=True, check_same_thread=False)
     try:
         held.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
     except sqlite3.Error:

@@ -52,6 +52,10 @@ class Channel:
     def backlog(self) -> int:
         return len(self._outbox)
 
+    @property
+    def closed(self) -> bool:
+        return self._closing
+
     def close(self, wait_s: float = 0.0) -> None:
         """Hang up, after up to `wait_s` for the other end to take what is queued."""
         self._finish()

@@ -13,7 +13,10 @@ from typing import NamedTuple
 
 from ...acquisition.errors import InputError
 from ...acquisition.journal.lock import is_locked
-from .channel import LOOPBACK
+from ..home import home
+from .channel import CLOSED, LOOPBACK, dial
+from .listening import Listener
+from .messages import Stop
 
 
 class RunningLoop(NamedTuple):
@@ -34,43 +37,44 @@ def find_loop(file: Path | str) -> RunningLoop | None:
     return _read(_card(Path(file)))
 
 
+def stop_loop(file: Path | str, wait_s: float = 30.0) -> None:
+    """Stop the rig loop that is running on an experiment file, and wait until it has closed the file."""
+    if not (loop := find_loop(file)):
+        raise InputError(f"No loop of yours is running on {file}. Check the name.")
+    gone = threading.Event()
+    channel = dial(loop.port, loop.key, lambda message: gone.set() if message is CLOSED else None)
+    channel.send(Stop())
+    channel.start()
+    gone.wait(wait_s)
+    channel.close()
+    if is_locked(loop.file):
+        raise InputError(f"The loop on {file} did not stop. End its process; every acknowledged trial is on disk.")
+
+
 class Door:
     """Listens on loopback for windows, and leaves the key in a file that only this user can read."""
 
     def __init__(self, file: Path, admit: Callable[[socket.socket, bytes], None]) -> None:
-        self._key = secrets.token_bytes(32)
+        key = secrets.token_bytes(32)
         self._card = _card(file)
-        self._listener = socket.create_server((LOOPBACK, 0))
-        self._port = self._listener.getsockname()[1]
-        self._open = True
+        self._listener = Listener(LOOPBACK, 0)
         try:
             self._card.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with open(self._card, "w", encoding="utf-8", opener=lambda p, flags: os.open(p, flags, 0o600)) as card:
-                json.dump({"file": str(file.resolve()), "port": self._port, "key": self._key.hex()}, card)
+                json.dump({"file": str(file.resolve()), "port": self._listener.address[1], "key": key.hex()}, card)
         except OSError as error:
             self._listener.close()
             raise InputError(f"No window can join this loop: cannot write {self._card} ({error.strerror}).") from error
-        self._thread = threading.Thread(target=self._serve, args=(admit,), daemon=True)
-        self._thread.start()
-
-    def _serve(self, admit: Callable[[socket.socket, bytes], None]) -> None:
-        with self._listener:
-            while self._open:
-                with contextlib.suppress(OSError):
-                    link = self._listener.accept()[0]
-                    admit(link, self._key) if self._open else link.close()
+        self._listener.start(lambda link: admit(link, key))
 
     def close(self) -> None:
-        self._open = False
         with contextlib.suppress(OSError):
             self._card.unlink()
-        with contextlib.suppress(OSError):
-            socket.create_connection((LOOPBACK, self._port), 1).close()  # the one portable way to end an accept
-        self._thread.join(1)
+        self._listener.close()
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("ISORESPONSE_HOME") or Path.home() / ".isoresponse") / "loops"
+    return home() / "loops"
 
 
 def _card(file: Path) -> Path:

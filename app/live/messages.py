@@ -83,6 +83,8 @@ class StartRig:
     settings: Mapping[str, Any] = field(default_factory=dict)
     features: Path | None = None
     """The user's own features for the stimuli."""
+    reference: str | None = None
+    """For the goal "iso"."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,8 @@ class Select:
 
     units: tuple[str, ...]
     sets: int = 3
+    ahead: tuple[str, ...] = field(default=(), compare=False)
+    """Cells that may be selected next, whose snapshots are made in idle time."""
 
 
 @dataclass(frozen=True)
@@ -211,6 +215,20 @@ class AddFeatures:
     arrays: Sequence[np.ndarray] | np.ndarray
 
 
+@dataclass(frozen=True)
+class LoadFeatures:
+    """Add or replace the user's own features, from a file that `acquisition.read_features` reads."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class UsePopulation:
+    """Start new cells from those of an earlier recording or experiment file; None: no longer. A resume keeps it."""
+
+    path: Path | None
+
+
 @dataclass(frozen=True, eq=False)
 class RunJob:
     """Call `function(experiment, *arguments, progress=..., **keywords)` on a copy of the experiment, in a new process.
@@ -241,7 +259,7 @@ class Stop:
 
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
-    | Undo | Redo | AddStimuli | AddFeatures | RunJob | CancelJob | Stop
+    | Undo | Redo | AddStimuli | AddFeatures | LoadFeatures | UsePopulation | RunJob | CancelJob | Stop
 )  # fmt: skip
 
 # Updates.
@@ -298,11 +316,15 @@ class Status:
     """Each recorded unit's spikes (or value) in the last trial: 0 is silent, absent is not recorded."""
     lost: int = 0
     """Stimuli that were played but gave no trial."""
+    last_problem: str = ""
+    """Why the last of those gave none."""
     late: int = 0
     """Suggestions that missed the deadline and were drawn at random."""
     deadline_s: float = DEFAULT_DEADLINE_S
     trials_per_s: float | None = None
     """The pace of a demo or replay."""
+    population: str = ""
+    """The name of the recording given to `UsePopulation`, or empty."""
     log_length: int = 0
     stimuli_version: int = 0
     """Rises when stimuli or features are added."""

@@ -1,0 +1,112 @@
+"""The tables of an experiment file, its version, and opening it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+
+VERSION = 1
+APPLICATION_ID = int.from_bytes(b"IsoR")
+MOST_UNITS = 20_000
+
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE stimuli (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, rate_hz INTEGER,
+    file TEXT, relative_file TEXT, bytes INTEGER, modified_ns INTEGER, sha256 TEXT
+);
+CREATE TABLE arrays (
+    role TEXT NOT NULL, name TEXT NOT NULL, stimulus INTEGER NOT NULL,
+    dtype TEXT NOT NULL, shape TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (role, name, stimulus)
+);
+CREATE TABLE units (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
+CREATE TABLE trials (
+    position INTEGER PRIMARY KEY, run TEXT, id INTEGER, stimulus TEXT NOT NULL, time REAL NOT NULL,
+    onset_s REAL NOT NULL, observed_start_s REAL, observed_stop_s REAL, observed_assumed INTEGER NOT NULL,
+    duration_s REAL, random INTEGER NOT NULL, unit_count INTEGER NOT NULL,
+    recorded BLOB, spike_times BLOB, spike_units BLOB, amplitudes BLOB, UNIQUE (run, id)
+);
+CREATE TABLE played (
+    run TEXT NOT NULL, id INTEGER NOT NULL, stimulus TEXT NOT NULL, time REAL NOT NULL, random INTEGER NOT NULL,
+    lost TEXT, PRIMARY KEY (run, id)
+) WITHOUT ROWID;
+CREATE TABLE log (
+    position INTEGER PRIMARY KEY, time REAL NOT NULL, trials INTEGER NOT NULL, kind TEXT NOT NULL,
+    text TEXT NOT NULL, stimulus TEXT NOT NULL, random INTEGER NOT NULL
+);
+"""
+
+
+class CannotStore(InputError):
+    """The disk did not take a write. The file is as it was, and the same write may be tried again."""
+
+
+def is_journal(path: Path | str) -> bool:
+    """Whether a path is an experiment file, of any version."""
+    path = Path(path)
+    if not path.is_file():
+        return False
+    # SQLite reads the header: closing a handle of our own would drop the locks that this process holds on the file.
+    try:
+        with closing(_open(path, "immutable=1")) as database:
+            database.execute("PRAGMA writable_schema = ON")  # tolerates a header that is ahead of the file's length
+            return database.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
+    except sqlite3.Error:
+        return False
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open an existing experiment file of a version that we know. Transactions are begun explicitly."""
+    if not path.exists():
+        raise InputError(f"The experiment file {path} does not exist. Check the name and the folder.")
+    if not is_journal(path):
+        raise InputError(f"{path} is not an experiment file. Give one that isoresponse wrote, or a name not yet used.")
+    real = path.resolve()
+    writable = os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)
+    at_rest = not real.with_name(f"{real.name}-wal").exists()
+    with readable(path):
+        database = _open(path, "mode=rw" if writable else "immutable=1" if at_rest else "mode=ro")
+        try:
+            database.execute("PRAGMA trusted_schema = OFF")
+            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this isoresponse reads up to {VERSION}. "
+                    "Install a newer isoresponse."
+                )
+            if database.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger' OR " + _SHADOWED).fetchone():
+                raise ValueError("its tables have been altered")
+        except BaseException:
+            database.close()
+            raise
+    return database
+
+
+_SHADOWED = "(type = 'view' AND name IN ('state', 'stimuli', 'arrays', 'units', 'trials', 'played', 'log'))"
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a damaged file into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (sqlite3.Error, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(
+            f"{path} cannot be read ({error}). If it was copied during a run, copy it again once the run has stopped."
+        ) from error
+
+
+def _open(path: Path, how: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri(path, how), 5.0, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def uri(path: Path, how: str) -> str:
+    """SQLite's address of a file. A Windows network share goes in the path, since SQLite takes no host."""
+    address = path.resolve().as_uri().removeprefix("file://")
+    return f"file://{address if address.startswith('/') else '//' + address}?{how}"

@@ -1,0 +1,136 @@
+"""Reading an experiment file, also while a run is writing to it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import some
+from ..recording import Recording
+from ..stimuli import Stimuli
+from ..trials import Spikes, Trial
+from .layout import connect, readable
+from .log import LogEntry
+from .stimulus_rows import NO_STIMULI, read_stimuli
+
+TRIAL_COLUMNS = (
+    "stimulus, onset_s, observed_start_s, observed_stop_s, duration_s, random, unit_count, "
+    "recorded, spike_times, spike_units, amplitudes"
+)
+_ALL = 2**62
+
+
+class JournalReader:
+    """An open experiment file. It sees only whole trials, and never holds up the writer."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self.changed_stimuli: list[str] = []
+        """Those whose file no longer had its stored hash at the last call of `stimuli`."""
+        self._database = connect(self.path)
+        self._unit_lists: dict[int, tuple[str, ...]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def state(self, name: str, default: Any = None) -> Any:
+        """One stored value, such as "settings"."""
+        with readable(self.path):
+            row = self._database.execute("SELECT json FROM state WHERE name = ?", [name]).fetchone()
+            return json.loads(row[0]) if row else default
+
+    def settings(self) -> dict[str, Any]:
+        with readable(self.path):
+            return {name: tuple(v) if isinstance(v, list) else v for name, v in self.state("settings", {}).items()}
+
+    def stimuli(self) -> Stimuli:
+        with self._one_moment():
+            if not (table := self.state("stimuli")):
+                return NO_STIMULI
+            stimuli, self.changed_stimuli = read_stimuli(self._database, table, self.path.resolve().parent)
+            return stimuli
+
+    def trials(self, start: int = 0, stop: int = _ALL) -> list[Trial]:
+        """The trials at these positions. Each one's `units` are those known when it arrived."""
+        query = f"SELECT {TRIAL_COLUMNS} FROM trials WHERE position >= ? AND position < ? ORDER BY position"
+        with self._one_moment():
+            return [self._trial(row) for row in self._database.execute(query, [start, stop])]
+
+    def log(self, start: int = 0) -> list[LogEntry]:
+        """The log from this position on."""
+        query = "SELECT time, trials, kind, text, stimulus, random FROM log WHERE position >= ? ORDER BY position"
+        with readable(self.path):
+            rows = self._database.execute(query, [start])
+            return [LogEntry(*rest, random=bool(random)) for *rest, random in rows]
+
+    def recording(self) -> Recording:
+        """Everything stored so far."""
+        with self._one_moment():
+            stimuli, remarks = self.stimuli(), list(self.state("remarks", []))
+            if self.changed_stimuli:
+                remarks.append(
+                    f"The files of these stimuli have changed since they were played: {some(self.changed_stimuli)}. "
+                    "Their stored features are used, and the files are not."
+                )
+            return Recording(
+                stimuli,
+                self._units(),
+                self.trials(),
+                self.state("name") or self.path.stem,
+                self.state("unit_labels", {}),
+                self.settings(),
+                frozenset(self.state("excluded_trials", ())),
+                frozenset(self.state("excluded_units", ())),
+                tuple(remarks),
+                log=tuple(self.log()),
+            )
+
+    @contextmanager
+    def _one_moment(self) -> Iterator[None]:
+        with readable(self.path):
+            self._database.execute("SAVEPOINT reading")
+            try:
+                yield
+            finally:
+                self._database.execute("RELEASE reading")
+
+    def _units(self, count: int = _ALL) -> tuple[str, ...]:
+        """The first so many units, as the same tuple each time."""
+        if count in self._unit_lists:
+            return self._unit_lists[count]
+        rows = self._database.execute("SELECT id FROM units ORDER BY position LIMIT ?", [count])
+        longest = self._unit_lists.get(max(self._unit_lists, default=0), ())
+        units = longest[:count] + tuple(name for (name,) in rows)[len(longest) :]
+        return self._unit_lists.setdefault(len(units), units)
+
+    def _trial(self, row: Sequence[Any]) -> Trial:
+        stimulus, onset_s, start_s, stop_s, duration_s, random, count, recorded, times, unit, amplitudes = row
+        units = self._units(count)
+        spikes = values = None
+        if times is None:
+            values = np.frombuffer(amplitudes, "<f8")
+            whole = len(values) == count
+        else:
+            spikes = Spikes(np.frombuffer(times, "<f8"), np.frombuffer(unit, "<u2").astype(np.int32))
+            whole = len(spikes.times_s) == len(spikes.unit) and spikes.unit.max(initial=-1) < count
+        if not whole or len(units) != count:
+            raise ValueError(f"a trial of {stimulus!r} is incomplete")
+        if recorded is not None:
+            recorded = np.unpackbits(np.frombuffer(recorded, np.uint8), count=count).view(bool)
+        observed_s = None if start_s is None else (float(start_s), float(stop_s))
+        return Trial(stimulus, units, spikes, values, recorded, float(onset_s), observed_s, duration_s, bool(random))
+
+
+def read_recording(path: Path | str) -> Recording:
+    """All that an experiment file holds, as it stands now. The stimulus files need not be on this computer."""
+    with JournalReader(path) as reader:
+        return reader.recording()

@@ -1,0 +1,151 @@
+"""Stimuli as an experiment file holds them: ids, the files' hashes, and every array that the model needs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..sounds import Sound
+from ..stimuli import Stimuli
+
+NO_STIMULI = Stimuli(())
+
+
+class Fingerprint(NamedTuple):
+    """A stimulus file as it was when it joined the experiment."""
+
+    file: str
+    relative_file: str
+    """From the experiment file's folder, so that the two can move together."""
+    bytes: int
+    modified_ns: int
+    sha256: str
+
+    @classmethod
+    def of(cls, file: Path, folder: Path) -> Fingerprint:
+        file = file.resolve()
+        relative = os.path.relpath(file, folder) if file.drive == folder.drive else file.name
+        try:
+            facts = file.stat()
+            return cls(str(file), Path(relative).as_posix(), facts.st_size, facts.st_mtime_ns, _sha256(file))
+        except OSError as error:
+            raise InputError(f"Cannot read the stimulus {file}: {error.strerror}. Check its name.") from error
+
+    def matches(self, file: Path) -> bool:
+        """Whether a file has this content. It is read only if it has been moved or touched."""
+        try:
+            facts = file.stat()
+            untouched = (str(file), facts.st_mtime_ns) == (self.file, self.modified_ns)
+            return facts.st_size == self.bytes and (untouched or _sha256(file) == self.sha256)
+        except OSError:
+            return False
+
+
+@dataclass(frozen=True, eq=False)
+class StimulusRows:
+    """What to write so that a file holds `stimuli`. Making it is the slow part, and needs no access to the file."""
+
+    stimuli: Stimuli
+    listed: list[tuple[Any, ...]]
+    arrays: list[tuple[str, str, int, np.ndarray]]
+
+    @classmethod
+    def of(cls, stimuli: Stimuli, stored: Stimuli, folder: Path) -> StimulusRows:
+        """The rows that turn `stored` into `stimuli`, which must begin with the same ids."""
+        listed, arrays = [], []
+        for position in range(len(stored), len(stimuli)):
+            medium = stimuli.media[position] if stimuli.media else None
+            found = Fingerprint.of(medium, folder) if isinstance(medium, Path) else (None,) * len(Fingerprint._fields)
+            listed.append((position, stimuli.ids[position], getattr(medium, "rate_hz", None), *found))
+            if isinstance(medium, Sound):  # it has no file, so this is its only home
+                arrays.append(("sound", "", position, medium.samples))
+        for role in ("features", "descriptors"):
+            for name, column in getattr(stimuli, role).items():
+                old = getattr(stored, role).get(name, ())
+                new = (i for i in range(len(column)) if i >= len(old) or not np.array_equal(old[i], column[i]))
+                arrays += [(role, name, i, np.asarray(column[i])) for i in (new if old is not column else ())]
+        return cls(stimuli, listed, arrays)
+
+    def write(self, database: sqlite3.Connection) -> None:
+        stimuli = self.stimuli
+        database.executemany("INSERT INTO stimuli VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self.listed)
+        database.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?)", self._array_rows())
+        table = {
+            "kind": stimuli.kind,
+            "groups": stimuli.groups,
+            "parameters": {name: [_plain(x) for x in column.tolist()] for name, column in stimuli.parameters.items()},
+            "features": list(stimuli.features),
+            "descriptors": list(stimuli.descriptors),
+        }
+        database.execute("REPLACE INTO state VALUES ('stimuli', ?)", [json.dumps(table)])
+
+    def _array_rows(self) -> Iterator[tuple[Any, ...]]:
+        for role, name, position, array in self.arrays:
+            yield role, name, position, array.dtype.str, " ".join(map(str, array.shape)), array.tobytes()
+
+
+def read_fingerprints(database: sqlite3.Connection) -> dict[str, Fingerprint]:
+    """By stimulus, for those that have a file."""
+    rows = database.execute("SELECT id, file, relative_file, bytes, modified_ns, sha256 FROM stimuli WHERE file > ''")
+    return {name: Fingerprint(*rest) for name, *rest in rows}
+
+
+def read_stimuli(database: sqlite3.Connection, table: Mapping[str, Any], folder: Path) -> tuple[Stimuli, list[str]]:
+    """The stimuli, and the ids of those whose file has changed. A changed or absent file is None in `media`."""
+    listed = database.execute("SELECT id, rate_hz FROM stimuli ORDER BY position").fetchall()
+    arrays: dict[tuple[str, str], dict[int, np.ndarray]] = defaultdict(dict)
+    for role, name, position, dtype, shape, data in database.execute("SELECT * FROM arrays"):
+        arrays[role, name][position] = np.frombuffer(data, _numeric(dtype)).reshape([int(n) for n in shape.split()])
+    fingerprints, media, changed = read_fingerprints(database), [], []
+    for position, (name, rate_hz) in enumerate(listed):
+        medium = Sound(arrays["sound", ""][position], rate_hz) if rate_hz else None
+        if known := fingerprints.get(name):
+            places = dict.fromkeys([Path(os.path.normpath(folder / known.relative_file)), Path(known.file)])
+            present = [place for place in places if os.path.isfile(place)]  # noqa: PTH113 (never raises)
+            medium = next((place for place in present if known.matches(place)), None)
+            changed += [name] if present and not medium else []
+        media.append(medium)
+
+    def columns(role: str) -> dict[str, Sequence[np.ndarray]]:
+        return {name: [arrays[role, name][i] for i in range(len(listed))] for name in table[role]}
+
+    stimuli = Stimuli(
+        tuple(name for name, _ in listed),
+        table["kind"],
+        () if table["kind"] == "parameters" else tuple(media),
+        {name: _column(values) for name, values in table["parameters"].items()},
+        tuple(table["groups"]),
+        columns("features"),
+        columns("descriptors"),
+    )
+    return stimuli, changed
+
+
+def _numeric(dtype: str) -> np.dtype:
+    if len(dtype) < 3 or dtype[1] not in "biuf" or not dtype[2:].isdigit():
+        raise ValueError(f"an array has the type {dtype!r}")
+    return np.dtype(dtype)
+
+
+def _plain(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _column(values: list[Any]) -> np.ndarray:
+    return np.array(values, str if any(isinstance(value, str) for value in values) else float)
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,48 @@
+"""`isoresponse demo`: the closed loop on the simulated rig."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..live import messages as m
+from ..terminal import progress_bar
+
+HEADLESS_TRIALS = 600
+HEADLESS_OUT = Path("isoresponse-demo")
+
+
+def command(
+    headless: Annotated[bool, typer.Option("--headless", help="Open no window, and write a report.")] = False,
+    trials: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help=f"Stop after this many. Headless: {HEADLESS_TRIALS}.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help=f"Run headless, and write here, not in {HEADLESS_OUT}.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="Keep the run in this new experiment file.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another number gives other stimuli and cells.")] = 0,
+) -> None:
+    """Run the closed loop on the simulated rig."""
+    if not headless and not out:
+        from ..window import display
+
+        if not (why := display.check()):
+            from ..window import launch
+
+            launch(demo=True, start=m.StartDemo(trials, file, seed))
+            return
+        print(f"{why}\nThe demo runs headless instead.")
+    _headless(m.StartDemo(trials or HEADLESS_TRIALS, file, seed), out or HEADLESS_OUT)
+
+
+def _headless(start: m.StartDemo, out: Path) -> None:
+    from ...acquisition.progress import part
+    from ..live.opening import play_through
+    from ..report import write_report
+
+    with progress_bar() as progress:
+        experiment = play_through(start, part(progress, 0, 0.5))
+        write_report(experiment, out, progress=part(progress, 0.5, 1))
+    print(f"Played {len(experiment.trials)} simulated trials on {len(experiment.units)} cells.")
+    print(f"The report is {out / 'report.html'}.")

@@ -1,0 +1,118 @@
+"""`isoresponse serve`: the live loop without a window."""
+
+import contextlib
+import sys
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Annotated, Any
+
+import typer
+
+from ...acquisition.errors import InputError
+from ...acquisition.saving import atomic
+from ..live import messages as m
+from ..terminal import progress_bar
+from .options import Bin, Features, Segment, Window, settings_of
+
+REPORT_EVERY = 100
+
+
+def command(
+    stimuli: Annotated[
+        Path | None, typer.Argument(metavar="STIMULI", help="A table or a folder. Not needed to resume.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="The experiment file. If it exists, it is resumed with its settings.")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(help="The port that the rig connects to; 0 takes any free one.")
+    ] = m.DEFAULT_PORT,
+    window: Window = None,
+    bin_width: Bin = None,
+    segment: Segment = None,
+    features: Features = None,
+    source: Annotated[
+        str | None, typer.Option(help="Where spikes come from: rig (its own requests), open-ephys or lsl.")
+    ] = None,
+    goal: Annotated[str | None, typer.Option(help="What to choose stimuli for: map, drive, boundary or iso.")] = None,
+    reference: Annotated[str | None, typer.Option(help="The reference stimulus of the goal iso.")] = None,
+    deadline: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S", help=f"Answer next within this, if need be at random. At first {m.DEFAULT_DEADLINE_S}."
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs --token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None, typer.Option(envvar="ISORESPONSE_TOKEN", help="A secret that every request must carry.")
+    ] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the loop that is running on the file.")] = False,
+    clients: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Only copy the Python and MATLAB clients to this folder.")
+    ] = None,
+) -> None:
+    """Run the live loop without a window, until Ctrl+C. To watch it, open its file in the window."""
+    if clients:
+        return _copy_clients(clients)
+    if not file:
+        raise InputError("A live run needs an experiment file to keep its trials in. Add, say, --file day1.iso.")
+    if stop:
+        from ..live.door import stop_loop
+
+        stop_loop(file)
+        print(f"Stopped the loop on {file}.")
+        return
+    from ..live.hosting import Audience
+    from ..live.hosting import host as host_loop
+
+    settings = settings_of(window, bin_width, segment)
+    start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    with contextlib.closing(Audience(inbox)) as audience, contextlib.closing(_Console()) as console:
+        host_loop(start, inbox, audience, progress_bar(), console.watch)
+
+
+def _copy_clients(folder: Path) -> None:
+    from importlib.resources import files
+
+    from ...assets import clients
+
+    for name in ("isoresponse_rig.py", "IsoresponseRig.m"):
+        content, copy = files(clients).joinpath(name).read_bytes(), folder / name
+        if copy.is_file() and copy.read_bytes() != content:
+            raise InputError(f"{copy} exists, and differs from this version. Move it away first.")
+        with atomic(copy) as draft:
+            draft.write_bytes(content)
+        print(copy)
+
+
+class _Console:
+    """Prints what changes from a thread of its own: a terminal that is stuck or closed must not hold up the loop."""
+
+    def __init__(self) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._printer = ThreadPoolExecutor(1)
+        self._status: m.Status | None = None
+
+    def watch(self, update: object) -> None:
+        old = self._status
+        if isinstance(update, m.Notice):
+            self._say(f"{update.details}{update.level.capitalize()}: {update.text}", sys.stderr)
+        elif isinstance(update, m.Ended) and old:
+            self._say(f"Stopped, with {old.trials} trials in {old.file}.")
+        elif isinstance(update, m.Status):
+            self._status = update
+            if not old and update.address:
+                where = f"{update.address[0]}:{update.address[1]}"
+                self._say(f"Listening on {where}, with {update.trials} trials in {update.file}. Ctrl+C stops.")
+            elif old and update.trials // REPORT_EVERY > old.trials // REPORT_EVERY:
+                self._say(f"{update.trials} trials, {len(update.units)} units, {update.lost} missing.")
+            if update.link and update.link.state != (old and old.link and old.link.state):
+                self._say(f"Source {update.link.state}. {update.link.detail}")
+
+    def close(self) -> None:
+        self._printer.shutdown()
+
+    def _say(self, text: str, stream: Any = None) -> None:
+        self._printer.submit(print, text, file=stream or sys.stdout, flush=True)

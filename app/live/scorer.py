@@ -1,0 +1,54 @@
+"""The worker that cross-validates every cell, in whatever processor time is left over."""
+
+import contextlib
+import time
+from queue import SimpleQueue
+from typing import Any
+
+from ...acquisition.progress import Cancelled
+from ...analysis import assess
+from . import messages as m
+from .channel import Channel
+from .mirror import Inbox, Mirror, basis_of
+from .notices import Notices, throttled
+
+LEAST_REST_S = 1.0
+
+
+def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
+    inbox, notices, scored = Inbox(queue), Notices(channel.send), None
+    with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
+        while True:
+            status: m.Status = inbox.wait_for(m.Status)
+            if (status.trials, basis_of(status)) == scored or not status.trials:
+                inbox.take(None)
+                continue
+            start = time.process_time()
+            try:
+                _score(channel, inbox, mirror, status)
+            except Cancelled:
+                continue
+            except Exception as error:
+                notices.report(error, "The cells could not be scored. ")
+            channel.send(m.Scoring(1.0, ""), latest=True)
+            scored = status.trials, basis_of(status)
+            until = time.monotonic() + max(LEAST_REST_S, time.process_time() - start)
+            while (left_s := until - time.monotonic()) > 0 and not _outdated(inbox, status):
+                inbox.take(left_s)
+
+
+def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> None:
+    watch = inbox.watching(lambda: _outdated(inbox, status))
+    show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
+
+    def progress(share: float, text: str) -> None:
+        watch(share, text)
+        show(share, text)
+
+    cells = assess(mirror.follow(status, watch), progress=progress)
+    watch(1.0, "")
+    channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+
+
+def _outdated(inbox: Inbox, status: m.Status) -> bool:
+    return basis_of(inbox.latest[m.Status]) != basis_of(status)

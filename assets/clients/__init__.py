@@ -1,0 +1,1 @@
+"""Clients for a rig's scripts, made to be copied."""

@@ -1,0 +1,134 @@
+"""Talk to isoresponse from a rig's Python script. Copy this file beside the script; it needs only Python 3.8.
+
+    with Rig() as rig:
+        stimulus = rig.next()
+        rig.trial(stimulus, {"u1": [0.012, 0.031], "u2": []}, observed=(-0.2, 0.5))
+
+Requests are sent again after a broken connection. That is safe, since isoresponse stores each trial's id once.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+import sys
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, BinaryIO
+
+
+class RigError(Exception):
+    """isoresponse refused a request, or could not be reached."""
+
+
+class Rig:
+    """A connection to isoresponse, made again for up to `patience_s` whenever it breaks or `timeout_s` passes."""
+
+    def __init__(
+        self,
+        host: str = "127.0.0.1",
+        port: int = 5890,
+        token: str | None = None,
+        timeout_s: float = 10.0,
+        patience_s: float = 600.0,
+    ) -> None:
+        self.host, self.port, self.token, self.timeout_s, self.patience_s = host, port, token, timeout_s, patience_s
+        self.run = uuid.uuid4().hex
+        self.last_id = 0
+        self.reason = ""
+        """Why the last stimulus was suggested."""
+        self._link: tuple[socket.socket, BinaryIO] | None = None
+
+    def next(self, **choices: Any) -> str:
+        """The stimulus to play; takes `goal`, `units`, `allowed` and `reference`. It waits while the loop is paused."""
+        reply = self.request({"op": "next", **choices})
+        self.reason = reply["reason"]
+        return reply["stimulus"]
+
+    def trial(
+        self,
+        stimulus: str,
+        spikes: Mapping[Any, Any] | None = None,
+        *,
+        values: Mapping[Any, Any] | None = None,
+        observed: Sequence[float] | None = None,
+        duration: float | None = None,
+        id: int | None = None,
+    ) -> int:
+        """Store each recorded unit's spike times, in seconds from onset, or its value. Returns the trials stored.
+
+        `observed` is the span in which spikes were collected. Give `id` to close a trial announced with `played`.
+        """
+        fields = {"spikes": _by_name(spikes), "values": _by_name(values), "observed": observed, "duration": duration}
+        return self.request({"op": "trial", **self._key(id), "stimulus": stimulus, **fields})["trials"]
+
+    def played(self, stimulus: str) -> int:
+        """Say that a stimulus has just started, where its spikes come later or from a source. Returns its id."""
+        self.request({"op": "played", **self._key(None), "stimulus": stimulus})
+        return self.last_id
+
+    def status(self) -> dict[str, Any]:
+        return self.request({"op": "status", "run": self.run})
+
+    def request(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Send one request until it is answered."""
+        given = {name: value for name, value in {**fields, "token": self.token}.items() if value is not None}
+        line = json.dumps(given, separators=(",", ":"), default=_plain).encode() + b"\n"
+        give_up, told = time.monotonic() + self.patience_s, ""
+        while True:
+            try:
+                reply = self._exchange(line)
+            except OSError as error:
+                problem = f"Cannot reach isoresponse at {self.host}:{self.port} ({error})."
+                if time.monotonic() >= give_up:
+                    raise RigError(problem) from error
+            else:
+                if reply["ok"]:
+                    return reply
+                if not reply.get("retry"):
+                    raise RigError(reply["error"])
+                problem, give_up = reply["error"], time.monotonic() + self.patience_s
+            if problem != told:
+                print(told := problem, "Waiting.", file=sys.stderr)
+            time.sleep(0.05)
+
+    def close(self) -> None:
+        for end in self._link or ():
+            end.close()
+        self._link = None
+
+    def __enter__(self) -> Rig:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _key(self, id: int | None) -> dict[str, Any]:
+        self.last_id += id is None
+        return {"run": self.run, "id": self.last_id if id is None else id}
+
+    def _exchange(self, line: bytes) -> dict[str, Any]:
+        try:
+            if not self._link:
+                link = socket.create_connection((self.host, self.port), self.timeout_s)
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._link = link, link.makefile("rb")
+            self._link[0].sendall(line)
+            reply = self._link[1].readline()
+            if not reply.endswith(b"\n"):
+                raise ConnectionError("the connection was closed")
+            return json.loads(reply)
+        except BaseException:
+            self.close()  # or a late reply would be taken for that of the next request
+            raise
+
+
+def _by_name(responses: Mapping[Any, Any] | None) -> dict[str, Any] | None:
+    return None if responses is None else {str(unit): response for unit, response in responses.items()}
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of numpy's arrays and numbers, and of `quantities`' times."""
+    value = value.rescale("s").magnitude if hasattr(value, "rescale") else value
+    return value.tolist() if hasattr(value, "tolist") else list(value)

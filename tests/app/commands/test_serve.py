@@ -1,0 +1,71 @@
+import runpy
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from isoresponse.acquisition import load
+
+stress = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "live.py")))
+
+
+def test_kills_lose_and_duplicate_nothing(tmp_path):
+    outcome = stress.kills(tmp_path, 2)
+    assert outcome["acknowledged"] > 0
+    assert outcome["lost"] == outcome["duplicated"] == outcome["altered"] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
+def test_it_survives_a_disk_that_fills_refuses_a_second_writer_and_stops_on_request(tmp_path, cli):
+    import resource
+
+    cells, file = stress.Cells(tmp_path, 20, 8), tmp_path / "day.iso"
+    with stress.serve(cells, file) as server, stress.connected(server) as ask:
+        ask(cells.line(1, "s1"))
+        _, most = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (Path(f"{file}-wal").stat().st_size + 5000, most))
+        with pytest.raises(AssertionError, match=r"Cannot write to.*'retry': True"):
+            ask(cells.line(2, "s2"))
+        assert len(load(file).trials) == 1
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (most, most))
+        assert ask(cells.line(2, "s2"))["trials"] == 2
+        status, _, errors = cli("serve", "--file", file, "--port", 0)
+        assert status == 2 and "another isoresponse" in errors
+        assert cli("serve", "--file", file, "--stop")[0] == server.wait() == 0
+        assert "Stopped, with 2 trials" in server.stdout.read()
+    with stress.running("serve", "--file", file, "--port", 0) as server, stress.connected(server) as ask:
+        assert ask(stress.STATUS)["next_id"] == 3
+        server.send_signal(signal.SIGINT)
+        assert server.wait() == 0
+    assert [path.name for path in tmp_path.glob("day.iso*")] == ["day.iso"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "no experiment to resume"),
+        (["absent"], "absent"),
+        (["stimuli.csv", "--window", 1, 0], "stop after the start"),
+        (["stimuli.csv", "--goal", "win"], "Unknown goal"),
+        (["stimuli.csv", "--source", "radio"], "radio"),
+        (["stimuli.csv", "--deadline", 0], "deadline"),
+        (["stimuli.csv", "--file", "stimuli.csv"], "not an experiment file"),
+        (["--stop"], "No loop"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_no_file(cli, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    table = stress.Cells(tmp_path, 5, 1).table
+    status, _, errors = cli("serve", "--file", "day.iso", "--port", 0, *arguments)
+    assert status == 2 and message in errors and errors.count("\n") == 1
+    assert list(tmp_path.iterdir()) == [table]
+
+
+def test_it_hands_out_the_clients_but_keeps_an_edited_one(cli, tmp_path):
+    assert cli("serve", "--clients", tmp_path)[0] == 0
+    assert "class Rig" in (tmp_path / "isoresponse_rig.py").read_text()
+    (tmp_path / "IsoresponseRig.m").write_text("% mine")
+    assert cli("serve", "--clients", tmp_path)[0] == 2
+    assert (tmp_path / "IsoresponseRig.m").read_text() == "% mine"

@@ -1,0 +1,233 @@
+"""What the user can do to a running loop."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose
+
+from isoresponse.acquisition import InputError, Stimuli, Trial, load, wires
+from isoresponse.acquisition.sources import Delivery, Source
+from isoresponse.analysis import Experiment
+from isoresponse.app.live import messages as m
+
+
+def texts(rig, kind):
+    return [entry.text for entry in load(rig.file).log if entry.kind == kind]
+
+
+def assert_same_model(rig, expected):
+    for experiment in (rig.experiment(), Experiment.of(load(rig.file))):
+        assert_allclose(experiment.predicted_distances("ux"), expected.predicted_distances("ux"), atol=1e-8)
+
+
+def fitted(rig, window=(0, 0.1), without=()):
+    recording = load(rig.file)
+    experiment = Experiment(recording.stimuli, window=window, bin_width=0.01)
+    for position, trial in enumerate(recording.trials):
+        if position not in without:
+            experiment.add(trial)
+    return experiment
+
+
+def test_pins_are_played_once_in_order_bans_never_and_a_skip_wears_off(rig, play):
+    rig.do(m.Pin(("s9", "s2", "s4")))
+    rig.do(m.Ban(("s2", "s0", "s19")))
+    assert play(rig, 2) == ["s9", "s4"]
+    skipped = rig.next()
+    rig.do(m.Skip())
+    assert rig.loop.status().guidance == m.Guidance(banned=frozenset({"s2", "s0", "s19"}), skipped={skipped})
+    assert rig.next(allowed=[skipped]) == skipped  # nothing else would do
+    assert not {skipped, "s2", "s0", "s19"} & set(play(rig, m.SKIP_TRIALS))
+    assert not rig.loop.status().guidance.skipped
+    assert "banned" in rig.ask(op="next", allowed=["s0"])["error"]
+    assert texts(rig, "guidance") == ["Pinned: s9, s2, s4.", "Banned: s2, s0, s19.", f"Skipped: {skipped}."]
+
+
+def test_a_pause_holds_the_rig_but_keeps_its_trial_and_a_step_lets_one_through(rig, play):
+    rig.do(m.Pause())
+    assert rig.ask(op="next") == {"ok": False, "error": "The loop is paused.", "retry": True}
+    assert rig.ask(op="trial", id=1, stimulus="s1", spikes={"ux": []})["ok"]
+    rig.do(m.Step())
+    assert rig.next() == rig.next()
+    play(rig, 1)
+    assert not rig.ask(op="next")["ok"]
+    rig.do(m.Pause(False))
+    play(rig, 2)
+
+
+def test_a_command_that_cannot_be_obeyed_says_why_and_changes_nothing(rig, play, until):
+    play(rig, 3)
+    before = rig.loop.status()
+    for command, message in [
+        (m.Pin(("s1", "nope")), "Unknown stimulus"),
+        (m.Ban(tuple(f"s{i}" for i in range(20))), "ban every"),
+        (m.SetGoal("iso"), "reference"),
+        (m.SetGoal("map", ("nobody",)), "Unknown unit"),
+        (m.SetDeadline(float("nan")), "deadline"),
+        (m.AddNote("  "), "A note needs"),
+        (m.Exclude(trials=(3,)), "no trial 4"),
+        (m.Undo(), "nothing to undo"),
+        (m.ChangeSettings({"window": (0, 0.5)}), "window"),
+        (m.ChangeSettings({"window": "wide"}), "window"),
+        (m.ChangeSettings({"colour": 1}), "Unknown setting"),
+        (m.AddFeatures("mine", np.eye(3)), "3 rows for 20"),
+        (m.UsePopulation(rig.file.with_name("absent")), "does not exist"),
+    ]:
+        rig.updates.clear()
+        rig.do(command)
+        assert message in until(lambda: rig.notices)[0]
+    assert rig.loop.status() == before
+
+
+def test_the_window_is_refitted_from_stored_spikes_while_trials_keep_coming(rig, play, monkeypatch, until):
+    def slow_build(*arguments, **keywords):
+        experiment = build(*arguments, **keywords)
+        built.set()
+        release.wait()
+        return experiment
+
+    build, built, release = Experiment.of, threading.Event(), threading.Event()
+    monkeypatch.setattr(Experiment, "of", slow_build)
+    play(rig, 15)
+    rig.do(m.ChangeSettings({"window": (0.02, 0.25)}))
+    try:
+        until(built.is_set)
+        play(rig, 5)
+        assert rig.loop.status().settings["window"] == (0, 0.1)
+    finally:
+        release.set()
+    until(lambda: rig.loop.status().undo == "Set the window to 0.02 to 0.25 s")
+    play(rig, 2)
+    assert_same_model(rig, fitted(rig, (0.02, 0.25)))
+    rig.do(m.Undo(), lambda status: status.redo)
+    assert_same_model(rig, fitted(rig))
+
+
+def test_exclusions_can_be_undone_and_redone_even_after_a_restart(serving, play):
+    with serving() as rig:
+        play(rig, 20)
+        rig.do(m.Exclude(trials=(0, 4, 5, 6)))
+        rig.do(m.Exclude(units=("uy",)))
+        rig.do(m.Exclude(trials=(6, 7)), lambda status: status.undo == "Exclude trial 8")
+        rig.do(m.AddNote("Lost the cell at <b>7</b>"))
+        (expected := fitted(rig, without={0, 4, 5, 6, 7})).set_excluded(units=["uy"])
+        assert_same_model(rig, expected)
+        assert rig.experiment().excluded_units == load(rig.file).excluded_units == {"uy"}
+    with serving() as rig:
+        rig.do(m.Undo(), lambda status: status.excluded_trials == {0, 4, 5, 6})
+        rig.do(m.Undo(), lambda status: status.undo == "Exclude trials 1, 5–7" and not status.excluded_units)
+        rig.do(m.Undo(), lambda status: not status.undo)
+        assert_same_model(rig, fitted(rig))
+        rig.do(m.Redo(), lambda status: status.excluded_trials == {0, 4, 5, 6})
+        rig.do(m.Exclude(trials=(0,), excluded=False), lambda status: not status.redo)
+        assert_same_model(rig, fitted(rig, without={4, 5, 6}))
+        assert texts(rig, "note") == ["Lost the cell at <b>7</b>"]
+        assert texts(rig, "exclusion")[-2:] == ["Redone: Exclude trials 1, 5–7.", "Include trial 1."]
+
+
+def test_stimuli_features_and_a_population_can_be_added_mid_run_and_are_kept(serving, play, rng, tmp_path):
+    with serving(file=tmp_path / "earlier.iso") as rig:
+        play(rig, 20)
+    with serving() as rig:
+        play(rig, 8)
+        rig.do(m.AddStimuli(Stimuli(("s20",), parameters={"x": np.array([0.0]), "y": np.array([4.0])})))
+        rig.do(m.AddFeatures("mine", rng.normal(size=(21, 3))))
+        rig.do(m.UsePopulation(tmp_path / "earlier.iso"), lambda status: status.population)
+        assert rig.next(allowed=["s20"]) == "s20"
+        before = rig.experiment().predicted_distances("ux")
+    (tmp_path / "earlier.iso").unlink()
+    with serving(stimuli=None) as rig:
+        assert rig.loop.status().population == "earlier"
+        assert_allclose(rig.experiment().predicted_distances("ux"), before, atol=1e-8)
+        rig.do(m.UsePopulation(None), lambda status: not status.population)
+        assert list(load(rig.file).stimuli.features) == ["mine"]
+
+
+def test_a_sound_changed_during_the_run_is_reported_and_stops_a_resume(serving, tmp_path, rng):
+    (folder := tmp_path / "sounds").mkdir()
+    for name in "abc":
+        soundfile.write(folder / f"{name}.wav", rng.uniform(-0.5, 0.5, 1600), 16000)
+    with serving(stimuli=folder) as rig:
+        soundfile.write(folder / "b.wav", rng.uniform(-0.5, 0.5, 1700), 16000)
+        for number, name in enumerate("abb"):
+            assert rig.ask(op="trial", id=number, stimulus=name, spikes={"u": []})["ok"]
+        assert len(rig.notices) == 1 and "'b' has changed" in rig.notices[0]
+    with pytest.raises(InputError, match=r"have changed.*: b\."), serving(stimuli=folder):
+        pass
+
+
+class Moody(Source):
+    """Closes each play at the next poll, unless it is down."""
+
+    def __init__(self):
+        self.open, self.down = [], False
+
+    def played(self, key, stimulus):
+        trial = Trial.of_spikes(stimulus, {"u": [99.0, 99.9, 100.05, 100.25, 103.0], "quiet": []})
+        self.open.append(Delivery(key, replace(trial, onset_s=100.0)))
+
+    def poll(self):
+        if self.down:
+            raise OSError("planned")
+        closed, self.open = self.open, []
+        return closed
+
+
+@pytest.fixture
+def source(monkeypatch):
+    monkeypatch.setattr(wires, "open_source", lambda spec, stimuli, source=(made := Moody()): source)
+    return made
+
+
+def test_a_source_that_fails_and_returns_does_not_stop_the_loop(serving, source, until):
+    with serving(source="lsl") as rig:
+        source.down = True
+        rig.ask(op="played", id=1, stimulus="s1")
+        until(lambda: rig.ask(op="status")["link"] == "lost")
+        rig.ask(op="played", id=2, stimulus=rig.next())
+        source.open[1] = replace(source.open[1], trial=None, problem="No trigger came.")
+        source.down = False
+        until(lambda: rig.ask(op="status")["lost"])
+        status = rig.loop.status()
+        assert (status.link.state, status.trials, status.guidance.pending) == ("live", 1, ())
+        assert (status.last_counts, status.last_problem) == ({"u": 3, "quiet": 0}, "No trigger came.")
+    (trial,) = load(rig.file).trials
+    assert_allclose(trial.between(-9, 9).times_s, [-0.1, 0.05, 0.25])  # the window and its margins
+
+
+def test_a_sources_trials_wait_out_a_full_disk(serving, source, until):
+    with serving(source="lsl") as rig:
+        database = rig.loop.run.journal._database
+        with rig.loop.run.lock:
+            database.execute("PRAGMA max_page_count = 1")
+            source.open.append(Delivery(None, Trial.of_spikes("s1", {"u": np.linspace(0, 0.1, 3000)})))
+        assert "disk is full" in until(lambda: rig.notices)[0]
+        assert rig.ask(op="next")["retry"]
+        with rig.loop.run.lock:
+            database.execute("PRAGMA max_page_count = 100000")
+        until(lambda: rig.ask(op="next")["ok"])
+        assert len(load(rig.file).trials[0].spikes.times_s) == 3000
+
+
+def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, tmp_path, until):
+    with serving() as rig:
+        played = play(rig, 12)
+    with serving(m.StartReplay(rig.file, file=tmp_path / "again.iso", trials_per_s=1e6)) as replay:
+        assert "every recorded trial" in until(lambda: replay.notices)[0]
+        assert replay.loop.status().paused
+        assert sorted(trial.stimulus for trial in load(replay.file).trials) == sorted(played)
+        assert_same_model(replay, fitted(rig))
+
+
+def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use(serving, play):
+    with serving() as rig:
+        play(rig, 3)
+        with serving(m.StartOpened(rig.file)) as view:
+            assert "will not be saved" in view.notices[0]
+            view.do(m.Exclude(trials=(1,)), lambda status: status.excluded_trials)
+    with serving(m.StartOpened(rig.file)) as view:
+        view.do(m.AddNote("Looked again"))
+    assert texts(rig, "note") == ["Looked again"] and not load(rig.file).excluded_trials
