@@ -31,7 +31,6 @@ MOST_COLUMNS = 20_000
 _HEAD_CHARACTERS = 2**20
 _HEAD_ROWS = 60
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_LONG_NUMBER = re.compile(r"[\d.,]{17}")
 
 
 @dataclass(frozen=True)
@@ -219,7 +218,6 @@ def _parse(
                 skip_blank_lines=False,
                 skipinitialspace=layout.separator != "\t",
                 decimal="," if comma and layout.separator != "," else ".",
-                float_precision="round_trip" if any(map(_LONG_NUMBER.search, typed)) else "high",
             )
     except pd.errors.ParserError as error:
         line = re.search(r"in line (\d+)", str(error))
