@@ -8,7 +8,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,7 @@ def describe_export(
         "units": recording.units,
         "excluded_units": sorted(recording.excluded_units),
         "remarks": recording.remarks,
-        "log": [asdict(entry) for entry in recording.log],
+        "log": [entry._asdict() for entry in recording.log],
         "stimuli": stimuli.ids,
         "kind": stimuli.kind,
         "files": files,
@@ -122,12 +122,11 @@ def reading_details(text: str | bytes, path: Path) -> Iterator[dict[str, Any]]:
 def restored(recording: Recording, details: dict[str, Any]) -> Recording:
     """A recording with the name, settings, exclusions and log that were exported."""
     from ..journal import LogEntry
-    from ..journal.reading import with_tuples
 
     return replace(
         recording,
         name=str(details["name"]),
-        settings=with_tuples(details["settings"]),
+        settings={name: tuple(v) if isinstance(v, list) else v for name, v in details["settings"].items()},
         excluded_units=frozenset(details["excluded_units"]) & frozenset(recording.units),
         remarks=tuple(dict.fromkeys((*map(str, details["remarks"]), *recording.remarks))),
         log=tuple(LogEntry(**entry) for entry in details["log"]),

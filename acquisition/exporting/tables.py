@@ -146,9 +146,7 @@ def _reordered(recording: Recording, units: tuple[str, ...]) -> Recording:
 def _check_names(recording: Recording) -> None:
     """Refuse what a table cannot keep, rather than write one that loads as something else."""
     if odd := [
-        repr(n)
-        for n in (*recording.units, *recording.stimuli.ids)
-        if not n or as_text(n) != n or "\r" in n or "\0" in n
+        repr(n) for n in (*recording.units, *recording.stimuli.ids) if not n or as_text(n) != n or {*n} & {*"\r\n\0"}
     ]:
         raise InputError(f"A table cannot keep the ids {some(odd)} exactly as they are. Export to a .nwb file instead.")
     keys = ["stimulus", "file", "group", *map(name_key, recording.stimuli.parameters)]
@@ -171,9 +169,8 @@ def _write(columns: dict[str, Any], path: Path) -> None:
 
 def _write_spikes(spikes: Spikes, units: tuple[str, ...], path: Path, progress: Progress) -> None:
     """Each id is quoted and guarded once, by `write_csv`, which would be too slow for each of millions of rows."""
-    _write({"unit": units, "time_s": np.full(len(units), "\0")}, path)
-    header, _, body = path.read_text(encoding="utf-8").partition("\n")
-    starts = body.split("\0\n")
+    _write({"unit": units, "time_s": [""] * len(units)}, path)
+    header, *starts = path.read_text(encoding="utf-8").split("\n")
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(header + "\n")
         for first in range(0, len(spikes.unit), STEP):

@@ -1,7 +1,10 @@
 """Folders written by Kilosort and phy."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +15,9 @@ from ..tables import read_table
 from ..trials import Spikes
 from .arrays import damaged, read_column
 from .contents import QUALITY, STEP, Contents, number_units
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LEAST_RATE_HZ = 5000
 _GROUPS = ("good", "mua", "noise", "unsorted")
@@ -51,7 +57,8 @@ def _rate(settings: dict[str, str], folder: Path) -> float:
     if not (folder / "params.py").is_file():
         cause = f"{folder} has no params.py"
     else:
-        cause = f"{folder / 'params.py'} gives {f'the sample rate {given[:40]}' if given else 'no sample rate'} and may be cut short"
+        stated = f"the sample rate {given[:40]}" if given else "no sample rate"
+        cause = f"{folder / 'params.py'} gives {stated} and may be cut short"
     raise NeedsChoices(f"{cause}, so the sample rate is unknown. Give it in Hz with --sample-rate, such as 30000.")
 
 
@@ -99,7 +106,7 @@ def _labels(folder: Path, units: set[str]) -> tuple[dict[str, dict[str, str]], l
         key = next((name for name in ("cluster_id", "id") if name in table), None)
         if key is None or len(table.columns) < 2:
             raise damaged(path, "it has no cluster_id column beside its labels, and may be cut short")
-        _check_last_line(path, [list(table[name]) for name in ("group", "KSLabel") if name in table])
+        _check_last_line(path, table)
         ids = [re.sub(r"\.0+$", "", name) for name in table[key]]
         if blank := ids.count(""):
             remarks.append(f"Rows of {path.name} with no cluster id were ignored: {blank}.")
@@ -112,10 +119,10 @@ def _labels(folder: Path, units: set[str]) -> tuple[dict[str, dict[str, str]], l
     return {name: by_unit for name, by_unit in labels.items() if by_unit}, remarks
 
 
-def _check_last_line(path: Path, labels: list[list[str]]) -> None:
+def _check_last_line(path: Path, table: pd.DataFrame) -> None:
     """A table that stops in the middle of a label would let noise clusters through."""
-    if len(labels) == 1 and not path.read_bytes().endswith(b"\n"):
-        last = labels[0][-1].casefold() if labels[0] else ""
+    if (table.empty or table.columns[-1] in ("group", "KSLabel")) and not path.read_bytes().endswith(b"\n"):
+        last = "" if table.empty else str(table.iloc[-1, -1]).casefold()
         if any(group.startswith(last) and group != last for group in _GROUPS):
             raise damaged(path, "it is cut short in the middle of a line")
 

@@ -50,7 +50,9 @@ def read_events(path: Path, choices: Choices) -> list[Contents]:
         return [Contents(events={"events": Events(read_column(path).astype(float))})]
     table = read_table(path)
     if all(is_number(name) for name in table.columns):
-        table = read_table(path, header=False, numbers=["1"]).rename(columns={"1": "time"})
+        table = read_table(path, header=False, numbers=["1"])
+        times_s = table.pop("1").to_numpy()
+        return [Contents(events={"events": Events(times_s, {f"column {n}": c.to_numpy() for n, c in table.items()})})]
     columns = {str(name): column.to_numpy() for name, column in table.items()}
     timed = [
         name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -51,7 +52,8 @@ def with_unit_spans(
     check_size(len(schedule), len(units))
     always = np.array([[-np.inf, np.inf]])
     keys = [unit_spans_s.get(unit, always).tobytes() for unit in units]
-    groups = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    sizes = Counter(keys)
+    groups, weights = {key: place for place, key in enumerate(sizes)}, np.array(list(sizes.values()))
     seen_s = np.stack([around(np.frombuffer(key).reshape(-1, 2), schedule.onset_s) for key in groups], 1)
     starts_s = np.maximum(seen_s[..., 0], schedule.observed_s[:, :1])
     stops_s = np.minimum(seen_s[..., 1], schedule.observed_s[:, 1:])
@@ -59,9 +61,9 @@ def with_unit_spans(
     longest_s = np.fmax.reduce(stops_s, 1)
     present = stops_s >= needed_s(schedule, np.c_[longest_s, longest_s])[:, None]
     margin_s = max(clocks.pace_s(schedule.onset_s), 1.0)
-    wanted_s = np.minimum(_most(stops_s, present), np.fmax(schedule.duration_s, 0) + margin_s)
+    wanted_s = np.minimum(_most(stops_s, present * weights), np.fmax(schedule.duration_s, 0) + margin_s)
     present &= stops_s >= wanted_s[:, None]
-    wanted_s = np.minimum(_most(-starts_s, present), margin_s)
+    wanted_s = np.minimum(_most(-starts_s, present * weights), margin_s)
     present &= -starts_s >= wanted_s[:, None]
     observed_s = np.c_[np.where(present, starts_s, -np.inf).max(1), np.where(present, stops_s, np.inf).min(1)]
 
@@ -76,7 +78,9 @@ def with_unit_spans(
     return replace(schedule, observed_s=observed_s)[kept], recorded
 
 
-def _most(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """For each row, the largest value that over half of those present reach."""
-    ordered = np.sort(np.where(present, values, np.inf), 1)
-    return ordered[np.arange(len(ordered)), np.maximum(present.sum(1) - 1, 0) // 2]
+def _most(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, the largest value that over half of its weight reaches."""
+    order = np.argsort(values, 1)
+    sums = np.take_along_axis(weights, order, 1).cumsum(1)
+    middle = (2 * sums >= sums[:, -1:]).argmax(1)
+    return np.take_along_axis(values, order, 1)[np.arange(len(values)), middle]

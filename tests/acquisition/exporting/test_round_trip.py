@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Trial, export, load
+from isoresponse.acquisition.journal import LogEntry
+
+UNITS = ("u10", "007", "=A1", 'NA, "é"', "silent")
+
+
+@pytest.fixture(params=["tables", "out.nwb"])
+def out(request, tmp_path):
+    if request.param.endswith("nwb"):
+        pytest.importorskip("pynwb")
+    return tmp_path / "día 1" / request.param
+
+
+def live(rng, spiking=True):
+    """As an experiment file holds it: each trial has its own clock and units, and units appear late."""
+    sounds = tuple(Sound(rng.normal(0, 0.1, 200).astype(np.float32), 8000) for _ in range(3))
+    parameters = {"level/dB": np.array([1 / 3, np.nan, 3]), "id": np.array(["1", "2", "1"])}
+    stimuli = Stimuli(("a/b", "A/B", "-con"), "sound", sounds, parameters, ("x", "", "y"))
+    stimuli = stimuli.with_features("mine", [rng.random((frames, 2)) for frames in (3, 4, 5)])
+    trials = []
+    for number in range(12):
+        name, units = stimuli.ids[number % 3], UNITS[number % 2 : 2 + number // 3]
+        details = {"random": number == 4, "duration_s": 0.025 if number else None}
+        if spiking:
+            trains = {unit: rng.uniform(-0.2, 0.5, 0 if unit == "silent" else 6) for unit in units}
+            trials.append(Trial.of_spikes(name, trains, observed_s=(-0.2, 0.5), **details))
+        else:
+            trials.append(Trial.of_values(name, {unit: rng.normal() for unit in units}, **details))
+    log = (LogEntry(1.7e9, 3, "note", "Moved the electrode", "", random=False),)
+    labels, settings = {"area": {"007": "A1"}}, {"window": (0.0, 0.1), "seed": 3}
+    return Recording(
+        stimuli, UNITS, trials, "run", labels, settings, frozenset({2}), frozenset({"007"}), ("Hm.",), log=log
+    )
+
+
+def responses(trial):
+    recorded = [u for n, u in enumerate(trial.units) if trial.recorded is None or trial.recorded[n]]
+    if trial.spikes is None:
+        return {unit: [trial.values[trial.units.index(unit)]] for unit in recorded}
+    spikes = trial.between(*trial.observed_s)
+    return {unit: spikes.times_s[spikes.unit == trial.units.index(unit)] for unit in recorded}
+
+
+def assert_same(found, expected, tolerance_s):
+    for name in ("units", "name", "unit_labels", "settings", "excluded_trials", "excluded_units", "remarks", "log"):
+        assert getattr(found, name) == getattr(expected, name), name
+    for name in ("ids", "kind", "groups", "parameters", "features"):
+        np.testing.assert_equal(getattr(found.stimuli, name), getattr(expected.stimuli, name))
+    for ours, theirs in zip(found.trials, expected.trials, strict=True):
+        for name in ("stimulus", "observed_s", "duration_s", "random"):
+            assert getattr(ours, name) == getattr(theirs, name), name
+        own, other = responses(ours), responses(theirs)
+        assert own.keys() == other.keys()
+        for unit in own:
+            np.testing.assert_allclose(own[unit], other[unit], rtol=0, atol=tolerance_s)
+
+
+@pytest.mark.parametrize("spiking", [True, False])
+def test_a_live_run_loads_back_equal(rng, out, spiking):
+    recording = live(rng, spiking)
+    export(recording, out)
+    found = load(out)
+    assert_same(found, recording, 1e-12 * spiking)
+    for position in range(3):
+        np.testing.assert_array_equal(found.stimuli.sound(position).samples, recording.stimuli.sound(position).samples)
+
+
+def test_a_continuous_recording_loads_back_bit_for_bit(known, tmp_path, out):
+    (known.write_tables(tmp_path) / "missing.csv").write_text("unit,trial\n2,5\n")
+    recording = load(tmp_path)
+    export(recording, out)
+    assert_same(load(out), recording, 0)
+
+
+def test_stored_features_stand_in_for_stimulus_files_that_are_absent(rng, out):
+    recording = live(rng)
+    descriptors = {"thumbnail": [rng.integers(255, size=(4, 4, 3), dtype=np.uint8) for _ in range(3)]}
+    export(replace(recording, stimuli=replace(recording.stimuli, media=(None,) * 3, descriptors=descriptors)), out)
+    stimuli = load(out).stimuli
+    assert (stimuli.kind, stimuli.media, stimuli.descriptors["thumbnail"][0].dtype) == ("sound", (None,) * 3, np.uint8)
+    np.testing.assert_equal(stimuli.descriptors, descriptors)
+
+
+def test_nothing_is_overwritten_and_a_failure_leaves_nothing(rng, out):
+    def interrupt(share, text):
+        if share >= 0.2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        export(live(rng), out, progress=interrupt)
+    assert not list(out.parent.iterdir())
+    export(live(rng), out)
+    with pytest.raises(InputError, match="already exists"):
+        export(live(rng), out)
+
+
+def test_tables_run_no_formulas(rng, tmp_path):
+    export(live(rng), tmp_path / "out")
+    cells = [
+        cell
+        for path in tmp_path.glob("out/*.csv")
+        for line in path.read_text("utf-8").split()
+        for cell in line.split(",")
+    ]
+    assert "'=A1" in cells and "=A1" not in cells
+
+
+def test_the_nwb_file_is_valid_and_means_the_same_to_other_readers(rng, tmp_path):
+    pynwb = pytest.importorskip("pynwb")
+    recording = live(rng)
+    export(recording, path := tmp_path / "out.nwb")
+    assert not pynwb.validate(path=path)
+    with pynwb.NWBHDF5IO(path) as reader:
+        file = reader.read()
+        onset_s, trains = file.trials["start_time"][7], file.units["spike_times"]
+        found = trains[1][np.abs(trains[1] - onset_s) < 0.5] - onset_s
+    np.testing.assert_allclose(found, responses(recording.trials[7])["007"])
+    plain = load(path, onset="trials")
+    assert [responses(trial).keys() for trial in plain.trials] == [responses(t).keys() for t in recording.trials]

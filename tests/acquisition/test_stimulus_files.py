@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from isoresponse.acquisition import InputError, Stimuli, load_stimuli, read_features
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def test_a_folder_of_sounds_gives_ids_in_natural_order_and_groups(tmp_path):
+    touch(tmp_path, "song/s10.wav", "song/s2.WAV", "noise/n1.flac", "song/._s2.wav", "notes.txt")
+    stimuli = load_stimuli(tmp_path)
+    assert (stimuli.ids, stimuli.kind, stimuli.groups) == (("n1", "s2", "s10"), "sound", ("noise", "song", "song"))
+
+
+def test_a_table_has_files_groups_amounts_categories_and_constants(tmp_path):
+    touch(tmp_path, "stimuli/faces/a.png", "stimuli/b.png")
+    rows = "Stimulus,File,Group,size,colour,eye\n007,faces\\a.png,x,1,red,1\nNA,B.PNG,y,,blue,1\n"
+    (tmp_path / "stimuli.csv").write_text(rows)
+    stimuli = load_stimuli(tmp_path)
+    assert (stimuli.ids, stimuli.kind, stimuli.groups) == (("007", "NA"), "image", ("x", "y"))
+    assert all(path.is_file() for path in stimuli.media)
+    np.testing.assert_equal(dict(stimuli.parameters), {"size": [1, np.nan], "colour": ["red", "blue"], "eye": [1, 1]})
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a,gone.wav\n", "do not exist: gone.wav"),
+        ("a,a.wav\nb,b.png\n", "only sounds"),
+        ("a,a.wav\na,a.wav\n", "more than once: a"),
+        ("a,a.wav\nb,\n", "line 3: file has no value"),
+        ("", "lists no stimuli"),
+    ],
+)
+def test_a_wrong_table_is_named(tmp_path, rows, message):
+    touch(tmp_path, "a.wav", "b.png")
+    (tmp_path / "list.csv").write_text("stimulus,file\n" + rows)
+    with pytest.raises(InputError, match=message):
+        load_stimuli(tmp_path / "list.csv")
+
+
+@pytest.mark.parametrize(
+    "text", ["stimulus,f,g\nb,3,4\nc,0,0\na,1,2\n", "f,g\n1,2\n3,4\n", "1,2\n3,4\n", "0,1\n1,2\n3,4\n"]
+)
+def test_features_from_a_table_follow_the_stimuli(tmp_path, text):
+    (tmp_path / "f.csv").write_text(text)
+    np.testing.assert_array_equal(
+        read_features(tmp_path / "f.csv", Stimuli(("a", "b"))).features["user"], [[1, 2], [3, 4]]
+    )
+
+
+def test_a_folders_features_are_found_and_pickles_are_refused(tmp_path):
+    (tmp_path / "stimuli.csv").write_text("stimulus\na\nb\n")
+    np.save(tmp_path / "features.npy", np.eye(2))
+    np.testing.assert_array_equal(load_stimuli(tmp_path).features["user"], np.eye(2))
+    np.save(tmp_path / "other.npy", np.eye(3))
+    with pytest.raises(InputError, match="3 rows of features for 2 stimuli"):
+        load_stimuli(tmp_path, tmp_path / "other.npy")
+    np.save(tmp_path / "other.npy", np.array([{}, {}]))
+    with pytest.raises(InputError, match="not a NumPy array of plain values"):
+        load_stimuli(tmp_path, tmp_path / "other.npy")
