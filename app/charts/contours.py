@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ...acquisition import Stimuli
     from ...analysis.snapshot import Rows
 
-_GRID = 72
+_GRID = 128
 _LEVELS = (0.2, 0.4, 0.6, 0.8)
 
 

@@ -23,7 +23,7 @@ def direction_chart(direction: Direction) -> Chart:
     """A direction's signed weights over time and frequency, over the image, or by parameter."""
     pattern = direction.pattern / (np.abs(direction.pattern).max(initial=0) or 1)
     title = direction.name[:1].upper() + direction.name[1:]
-    title += f" ({direction.share:.0%})" if direction.kind == "sensitive" else ""
+    title += f" · {direction.share:.0%} of the metric" if direction.kind == "sensitive" else ""
     if direction.space == "parameter":
         bars = [Bars(np.arange(len(pattern)), pattern), Rule(y=0, colour="faint")]
         return Chart(bars, title=title, x_ticks=direction.labels or None, y="Weight (a.u.)", y_range=(-1.05, 1.05))

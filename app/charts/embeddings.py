@@ -38,8 +38,9 @@ def embedding_chart(
     partition: Partition,
     level: Level,
     thumbnail: Callable[[int], np.ndarray] | None = None,
+    first: Sequence[int] = (),
 ) -> Chart:
-    """One of `EMBEDDINGS`. Marks have their rows as ids; with `thumbnail`, they are pictures of their stimuli.
+    """One of `EMBEDDINGS`. Marks have their rows as ids; `thumbnail` adds pictures where there is room, to the rows `first`.
 
     A metric with one dimension is drawn as dots stacked along one axis. Only sets that beat chance are shaded.
     """
@@ -58,17 +59,20 @@ def embedding_chart(
         for label, (name, colour) in enumerate(zip(partition.names, colours, strict=True)):
             rows = np.flatnonzero(placed & (played == was_played) & (partition.labels == label))
             state = "played" if was_played else "not played"
-            style: dict[str, Any] = {"ids": rows, "colour": colour, "name": f"{name}, {state}"}
-            if len(rows) and thumbnail:
-                pictures = _Lazy(rows, thumbnail)
-                layers.append(Pictures(x[rows], y[rows], pictures, opacity=1 if was_played else 0.3, **style))
-            elif len(rows):
-                symbol, opacity = "disc" if was_played else "ring", 0.9 if level == "shown" else 0.55
-                layers.append(Points(x[rows], y[rows], size=size, symbol=symbol, opacity=opacity, **style))
+            symbol, opacity = "disc" if was_played else "ring", 0.9 if level == "shown" else 0.55
+            style: dict[str, Any] = {"size": size, "symbol": symbol, "opacity": opacity, "colour": colour}
+            layers += [Points(x[rows], y[rows], ids=rows, name=f"{name}, {state}", **style)] if len(rows) else []
+    if thumbnail:
+        rows = np.flatnonzero(placed)
+        rows = rows[np.argsort(~np.isin(rows, first), kind="stable")]
+        frames = [colours[label] for label in partition.labels[rows].tolist()]
+        layers.append(Pictures(x[rows], y[rows], _Lazy(rows, thumbnail), ids=rows, frames=frames, size=26))
     names = [f"Dimension {i + 1} ({share:.0%} of variance)" for i, share in enumerate(embedding.explained)]
     if flat:
         only = "The only dimension (a.u.)" if embedding.explained[0] > 0.995 else names[0]
-        return Chart(layers, title=f"{title}: one-dimensional", x=only, y="Stimuli (count)", y_range=_heights(y))
+        top = max(float(np.nanmax(y)), 8) * 1.1
+        foot = -top / 12 if thumbnail else 0
+        return Chart(layers, title=f"{title}: one-dimensional", x=only, y="Stimuli (count)", y_range=(foot, top))
     return Chart(layers, title=title, x=names[0], y=names[1], equal=True)
 
 
@@ -84,10 +88,10 @@ def embedding_key(snapshot: CellSnapshot, partition: Partition, level: Level) ->
 
 
 def places_of(chart: Chart, rows: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The x and y of the marks that have these ids."""
+    """The x and y of the points that have these ids."""
     x, y = [np.empty(0)], [np.empty(0)]
     for layer in chart.layers:
-        if isinstance(layer, Points | Pictures) and layer.ids is not None:
+        if isinstance(layer, Points) and layer.ids is not None:
             found = np.isin(layer.ids, rows)
             x.append(np.asarray(layer.x)[found])
             y.append(np.asarray(layer.y)[found])
@@ -105,10 +109,6 @@ class _Lazy(Sequence[np.ndarray]):
 
     def __getitem__(self, position: Any) -> Any:
         return self._make(int(self._rows[position]))
-
-
-def _heights(y: np.ndarray) -> tuple[float, float]:
-    return 0, max(float(np.nanmax(y)), 8) * 1.08
 
 
 def _stacked(x: np.ndarray, placed: np.ndarray, on_top: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ def _stretches(x: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> list
 def _regions(places: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> list[Layer]:
     """Where each set's points are the densest, and dense enough to speak of."""
     reach = float(np.ptp(places, axis=0).max())
-    width = reach * float(np.clip(0.8 / np.sqrt(len(places)), 0.035, 0.09))
+    width = reach * float(np.clip(0.8 / np.sqrt(len(places)), 0.03, 0.05))
     x, y = (np.linspace(one.min() - 3 * width, one.max() + 3 * width, _GRID) for one in places.T)
     sets = labels[:, None] == np.arange(len(colours))
     density = spread(places, sets.astype(float), x, y, (width, width))

@@ -68,6 +68,9 @@ def draw_chart(chart: Chart, axes: Axes) -> None:
         axes.invert_yaxis()
     if chart.equal:
         axes.set_aspect("equal")
+    for layer in chart.layers:
+        if isinstance(layer, Pictures):
+            _draw_pictures(layer, axes)
     handles, names = axes.get_legend_handles_labels()
     if chart.legend and names:
         by_name = dict(zip(names, handles, strict=True))
@@ -99,14 +102,21 @@ def _draw_layer(chart: Chart, layer: Layer, axes: Axes) -> None:
         case Labels():
             for x, y, text in zip(np.ravel(layer.x), np.ravel(layer.y), layer.texts, strict=True):
                 axes.annotate(text, (x, y), (0, 4), textcoords="offset points", ha="center", color=colour)
-        case Pictures():
-            for x, y, picture in zip(np.ravel(layer.x), np.ravel(layer.y), layer.pictures, strict=True):
-                box = OffsetImage(picture, zoom=layer.size * _POINTS_PER_PIXEL / picture.shape[1])
-                axes.add_artist(AnnotationBbox(box, (x, y), pad=0.05, bboxprops={"edgecolor": colour}))
         case Image():
             _draw_image(chart, layer, axes)
     if isinstance(layer, Points | Bars) and layer.low is not None and layer.high is not None:
         axes.vlines(layer.x, layer.low, layer.high, LIGHT.ink if isinstance(layer, Bars) else colour, lw=0.9)
+
+
+def _draw_pictures(layer: Pictures, axes: Axes) -> None:
+    """Called once the axes have their limits, which decide how many pictures there is room for."""
+    places = np.column_stack([layer.x, layer.y])
+    axes.apply_aspect()
+    x, y = axes.transData.transform(places).T * 72 / axes.figure.dpi / _POINTS_PER_PIXEL
+    for one in layer.uncrowded(x, y):
+        picture, frame = layer.pictures[one], {"edgecolor": LIGHT.of(layer.frame(one))}
+        box = OffsetImage(picture, zoom=layer.size * _POINTS_PER_PIXEL / picture.shape[1])
+        axes.add_artist(AnnotationBbox(box, tuple(places[one]), pad=0.05, bboxprops=frame))
 
 
 def _draw_area(area: Area, axes: Axes, style: dict[str, Any]) -> None:

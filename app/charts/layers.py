@@ -116,9 +116,6 @@ class Area(_Series):
     _: KW_ONLY
     opacity: float = 0.13
 
-    def extent(self, axis: str) -> np.ndarray:
-        return np.empty(0)
-
 
 @layer
 class Rule(Layer):
@@ -162,11 +159,24 @@ class Labels(_Series):
 
 @layer
 class Pictures(_Estimates):
-    """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left, framed in the layer's colour."""
+    """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left. One that would cover another is left out."""
 
     pictures: Sequence[np.ndarray]
     _: KW_ONLY
     size: float = 28.0
+    frames: Sequence[Colour] | None = None
+    """A colour for each, in place of the layer's."""
+
+    def frame(self, position: int) -> Colour:
+        return self.colour if self.frames is None else self.frames[position]
+
+    def uncrowded(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The positions of those to draw, given where they fall in pixels. Earlier ones are preferred."""
+        free, kept = np.isfinite(x + y), []
+        while free.any():
+            kept.append(first := int(free.argmax()))
+            free &= np.maximum(np.abs(x - x[first]), np.abs(y - y[first])) > self.size + 2
+        return np.array(kept, int)
 
 
 @layer
@@ -255,5 +265,6 @@ class Chart:
         if high - low <= max(abs(low) * 1e-9, 1e-30):
             half = abs(low) / 10 if abs(low) > 1e-20 else 0.5
             return low - half, high + half
-        margin = 0.0 if given or self.has_image else (high - low) * 0.05
+        roomy = any(isinstance(one, Pictures | Labels) for one in self.layers)
+        margin = 0.0 if given or self.has_image else (high - low) * (0.12 if roomy else 0.05)
         return low - margin, high + margin

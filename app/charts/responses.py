@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ...acquisition.errors import some
 from .embeddings import set_colours
-from .layers import Bars, Chart, Image, Layer, Line, Points, Range, Rule, Span
+from .layers import Area, Bars, Chart, Image, Layer, Line, Points, Range, Rule, Span
 from .trust import Level
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 TIME = "Time from onset (s)"
 MOST_SPIKES = 200_000
 """A raster with more is thinned evenly, and says so."""
+_BINS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 _MOST_LINES = 5
 _MOST_HEAT_ROWS = 2000
 
@@ -80,10 +82,11 @@ class ResponseCharts:
             kept &= np.arange(len(kept)) % (every := -(-count // MOST_SPIKES)) == 0
             title = f"Raster, one spike in {every}"
         picked = self._is_chosen[trial] & self._picked_out
-        rest, ink = kept & ~picked, "faint" if self._picked_out else "ink"
+        rest, ink = kept & ~picked, "muted" if self._picked_out else "ink"
         layers = [*marks, Points(times[rest], y[rest], symbol="tick", size=9, colour=ink)]
         if self._picked_out:
             kept &= picked
+            layers.insert(0, self._chosen_lines())
             layers.append(Points(times[kept], y[kept], symbol="tick", size=9, colour="high", name="selected"))
         name, ticks = self._axis(raster.stimulus[self.trials], "Trials")
         lines = (-0.5, len(self.trials) - 0.5)
@@ -99,10 +102,9 @@ class ResponseCharts:
         pooled = -(-len(played) // _MOST_HEAT_ROWS)
         line = np.full(len(self._stimuli), -1)
         line[played] = np.arange(len(played)) // pooled
-        rates = self._rates(line[raster.stimulus], line.max() + 1)
+        edges, rates = self._rates(line[raster.stimulus], line.max() + 1)
         limits = (0.0, float(np.quantile(rates, 0.995)) or float(rates.max()) or 1.0)
-        edges = (self._edges[0], self._edges[-1])
-        image = Image(rates, edges, (-0.5, len(played) - 0.5), name="spikes/s", limits=limits)
+        image = Image(rates, (edges[0], edges[-1]), (-0.5, len(played) - 0.5), name="spikes/s", limits=limits)
         name, ticks = self._axis(played, "Stimuli")
         return Chart([image], title=title, x=TIME, y=name, y_ticks=ticks, y_down=True)
 
@@ -111,17 +113,23 @@ class ResponseCharts:
         raster = self._raster
         if not len(raster.trial):
             return Chart(title="PSTH", message=self._no_trials())
-        whole = self._rates(np.zeros(len(raster.trial), int), 1)[0]
-        layers = [*marks, Line.steps(self._edges, whole, name="all stimuli", colour="muted" if self._chosen else "ink")]
+        edges, (whole,) = self._rates(np.zeros(len(raster.trial), int), 1)
+        layers = [
+            *(replace(mark, name="") for mark in marks),
+            Line.steps(edges, whole, name="all stimuli", colour="muted" if self._chosen else "ink"),
+        ]
         played = [one for one in self._chosen if self._repeats[one]]
         if len(played) > _MOST_LINES:
-            rates, names = self._rates(self._is_chosen - 1, 1), [f"{len(played)} selected"]
+            (edges, rates), names = self._rates(self._is_chosen - 1, 1), [f"{len(played)} selected"]
         else:
             line = np.full(len(self._stimuli), -1)
             line[played] = np.arange(len(played))
-            rates, names = self._rates(line[raster.stimulus], len(played)), [self._stimuli.ids[i] for i in played]
+            (edges, rates), names = (
+                self._rates(line[raster.stimulus], len(played)),
+                [self._stimuli.ids[i] for i in played],
+            )
         for colour, (rate, name) in enumerate(zip(rates, names, strict=True), 1):
-            layers.append(Line.steps(self._edges, rate, name=name, colour=colour))
+            layers.append(Line.steps(edges, rate, name=name, colour=colour))
         top = max(whole.max(), rates.max(initial=0)) * 1.08 or 1.0
         return Chart(layers, title="PSTH", x=TIME, y="Rate (spikes/s)", x_range=raster.span_s, y_range=(0, top))
 
@@ -144,22 +152,33 @@ class ResponseCharts:
         name, ticks = self._axis(played, "Stimuli")
         return Chart(layers, title=title, x=name, x_ticks=ticks, y=response_name(self._snapshot))
 
-    @cached_property
-    def _edges(self) -> np.ndarray:
-        """Round bins that have an edge at onset."""
-        start, stop = self._raster.span_s or (0.0, 1.0)
-        width = next((w for w in (0.002, 0.005, 0.01, 0.02, 0.05) if (stop - start) / w <= 130), (stop - start) / 130)
-        return np.arange(np.ceil(start / width - 1e-6), np.floor(stop / width + 1e-6) + 1) * width
+    def _chosen_lines(self) -> Area:
+        """A stripe behind each run of the chosen stimuli's lines, tall enough to be seen."""
+        changes = np.flatnonzero(np.diff(self._is_chosen[self.trials], prepend=False, append=False))
+        least, (start, stop) = len(self.trials) / 250, self._raster.span_s or (0, 1)
+        tops, feet = changes[::2] - 0.5 - least, changes[1::2] - 0.5 + least
+        apart = np.append(True, tops[1:] > feet[:-1])[: len(tops)]
+        tops, feet = tops[apart], feet[np.roll(apart, -1)]
+        y = np.column_stack([tops, tops, feet, feet, tops, tops * np.nan]).ravel()
+        return Area(np.tile([start, stop, stop, start, start, np.nan], len(tops)), y, colour="high", opacity=0.22)
 
-    def _rates(self, line_of_trial: np.ndarray, lines: int) -> np.ndarray:
-        """(line, bin) spikes/s for each cell, over the trials of each line. A trial on line −1 is left out."""
-        raster, edges = self._raster, self._edges
-        bins, width = len(edges) - 1, edges[1] - edges[0]
+    def _rates(self, line_of_trial: np.ndarray, lines: int) -> tuple[np.ndarray, np.ndarray]:
+        """Bin edges, and (line, bin) spikes/s a cell over the trials of each line. A trial on line −1 is left out.
+
+        Bins have an edge at onset, and are wider where there are fewer trials to average.
+        """
+        raster, cells = self._raster, len(self._snapshot.units)
+        trials = np.bincount(line_of_trial[line_of_trial >= 0], minlength=lines)
+        start, stop = raster.span_s or (0.0, 1.0)
+        most = np.clip(14 * np.sqrt(np.median(trials) * cells), 20, 130) if lines else 20
+        width = next((one for one in _BINS_S if (stop - start) / one <= most), (stop - start) / most)
+        edges = np.arange(np.ceil(start / width - 1e-6), np.floor(stop / width + 1e-6) + 1) * width
+        edges = edges if len(edges) > 1 else np.array([start, start + width])
         line, slot = line_of_trial[raster.spike_trial], np.floor((raster.spike_time_s - edges[0]) / width + 1e-7)
+        bins = len(edges) - 1
         kept = (line >= 0) & (slot >= 0) & (slot < bins)
         counts = np.bincount(line[kept] * bins + slot[kept].astype(int), minlength=lines * bins).reshape(lines, bins)
-        trials = np.bincount(line_of_trial[line_of_trial >= 0], minlength=lines)
-        return counts / (np.maximum(trials, 1)[:, None] * width * len(self._snapshot.units))
+        return edges, counts / (np.maximum(trials, 1)[:, None] * width * cells)
 
     def _sort_values(self) -> np.ndarray:
         if self._order == "response":
@@ -177,7 +196,7 @@ class ResponseCharts:
         values = stimuli if named else self._values[stimuli]
         starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
         if named and len(starts) > 12:
-            return f"{what}, by {by.lower()}", None
+            return f"{what}, {'as listed' if (what, by) == ('Stimuli', 'Stimulus') else 'by ' + by.lower()}", None
         middles, firsts = (starts + np.append(starts[1:], len(values)) - 1) / 2, values[starts].tolist()
         texts = [self._stimuli.ids[v] if named else v if isinstance(v, str) else f"{v:.4g}" for v in firsts]
         return ("" if named else by), dict(zip(middles.tolist(), texts, strict=True))
@@ -221,7 +240,7 @@ def sets_chart(snapshot: CellSnapshot, partition: Partition, level: Level = "sho
         bars = [Bars([i], means[i, :1], colour=colour, name=name) for i, (name, colour) in sets]
         return Chart(bars, title=title, x="Set", x_ticks=partition.names, y=y, legend=False)
     lines = [Line.steps(edges, means[i], name=name, colour=colour) for i, (name, colour) in sets]
-    return Chart(lines, title=title, x=_row_time(snapshot), y=y)
+    return Chart(lines, title=title, x=_row_time(snapshot), y=y, y_range=(0, np.nanmax([1, *means.flat]) * 1.08))
 
 
 def _row_time(snapshot: CellSnapshot) -> str:

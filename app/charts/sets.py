@@ -10,7 +10,6 @@ from .contours import Parameter, varied_parameters
 from .embeddings import set_colours
 from .layers import Chart, Layer, Pictures, Points
 from .stimuli import Gallery
-from .trust import Level
 
 if TYPE_CHECKING:
     from ...analysis.snapshot import CellSnapshot, Partition
@@ -24,18 +23,23 @@ def typical_rows(snapshot: CellSnapshot, partition: Partition, label: int) -> np
 
 
 def gallery_chart(
-    snapshot: CellSnapshot, partition: Partition, gallery: Gallery, level: Level, across: int = 8, size: float = 40
+    snapshot: CellSnapshot, partition: Partition, gallery: Gallery, room: tuple[float, float] = (400, 200)
 ) -> Chart:
-    """Each set's `across` most typical stimuli as pictures; without pictures, where its stimuli lie in a parameter."""
-    colours = set_colours(len(partition.names), level)
+    """Each set's most typical stimuli, as many as fit a `room` of pixels; without pictures, its parameter values."""
+    colours = set_colours(len(partition.names))
     counts = np.bincount(partition.labels, minlength=len(colours))
     names = [f"{name} ({count})" for name, count in zip(partition.names, counts, strict=True)]
     lines, layers = (-0.5, len(names) - 0.5), list[Layer]()
     if gallery.has_pictures:
+        height = max(room[1] / len(names), 18)
+        down = max(1, min(4, int(height // 42)))
+        size = min(int(height / down) - 8, 64)
+        across = max(2, int(room[0] // (size + 7)))
         for label, colour in enumerate(colours):
-            rows = typical_rows(snapshot, partition, label)[:across]
-            pictures, line = [gallery.thumbnail(int(row)) for row in rows], np.full(len(rows), label)
-            layers.append(Pictures(np.arange(len(rows)), line, pictures, size=size, colour=colour, ids=rows))
+            rows = typical_rows(snapshot, partition, label)[: across * down]
+            line, x = np.divmod(np.arange(len(rows)), across)
+            y, pictures = label + ((down - 1) / 2 - line) * (size + 6) / height, list(map(gallery.thumbnail, rows))
+            layers.append(Pictures(x, y, pictures, size=size, colour=colour, ids=rows))
         return Chart(layers, title="Most typical stimuli", y_ticks=names, x_range=(-0.5, across - 0.5), y_range=lines)
     parameters = [Parameter.of(name, gallery.stimuli, gallery.rows) for name in varied_parameters(gallery.stimuli)]
     if not parameters:

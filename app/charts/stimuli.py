@@ -59,18 +59,23 @@ class Gallery:
 
         values, start = self._spectrograms[position], float(self.rows.start_s[row])
         times = (0, len(values) * FRAME_S)
-        frequencies = frequency_edges(channel_frequencies_hz(values.shape[1]))
-        layers: list[Layer] = [Image(values.T, times, frequencies, limits=self._levels)]
+        first = min(self._scale[1], values.shape[1] - 1)
+        frequencies = frequency_edges(channel_frequencies_hz(values.shape[1])[first:])
+        layers: list[Layer] = [Image(values.T[first:], times, frequencies, limits=self._scale[0])]
         if self._segment_s and mark_segment:
             layers.append(Span(start, start + self._segment_s, colour="white", opacity=0.35))
         return Chart(layers, x="Time (s)", y=FREQUENCY, log_y=True, x_range=times)
 
     @cached_property
-    def _levels(self) -> Range:
-        spectrograms = self._spectrograms if self._spectrograms is not None else [np.zeros(1)]
-        sample = [np.ravel(spectrograms[i])[:20_000] for i in range(0, len(spectrograms), len(spectrograms) // 20 + 1)]
-        low, high = np.quantile(np.concatenate(sample), (0.05, 0.999))
-        return float(max(low, high - _RANGE_DB)), float(high)
+    def _scale(self) -> tuple[Range, int]:
+        """The range of levels on show, and the lowest channel that holds sound, both judged from a sample."""
+        spectrograms = self._spectrograms
+        assert spectrograms is not None
+        sample = [spectrograms[i][:2000] for i in range(0, len(spectrograms), len(spectrograms) // 40 + 1)]
+        low, high = np.quantile(np.concatenate([one.ravel() for one in sample]), (0.05, 0.999))
+        low = max(low, high - _RANGE_DB)
+        heard = [np.flatnonzero(one.max(axis=0) > high - 0.6 * _RANGE_DB) for one in sample]
+        return (float(low), float(high)), max(min((int(one[0]) for one in heard if len(one)), default=0) - 2, 0)
 
     def _thumbnail(self, row: int) -> np.ndarray:
         position = self.rows.stimulus[row]
@@ -78,11 +83,12 @@ class Gallery:
             return self._images[position]
         assert self._spectrograms is not None
         values = self._spectrograms[position]
+        values = values[:, min(self._scale[1], values.shape[1] - 1) :]
         if self._segment_s:
             first = min(round(self.rows.start_s[row] / FRAME_S), len(values) - 1)
             values = values[first : first + max(1, round(self._segment_s / FRAME_S))]
         frames, channels = (np.arange(_SIDE) * length // _SIDE for length in values.shape)
-        return Image(values[frames][:, channels[::-1]].T, limits=self._levels).pixels()[..., :3]
+        return Image(values[frames][:, channels[::-1]].T, limits=self._scale[0]).pixels()[..., :3]
 
 
 def response_in_words(snapshot: CellSnapshot, row: int) -> list[str]:

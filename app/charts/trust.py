@@ -29,6 +29,11 @@ class Field(NamedTuple):
     title: str
     format: str
     help: str
+    unit: str = ""
+
+    def text(self, value: float) -> str:
+        """A value with its unit."""
+        return f"{float(value):z{self.format}} {self.unit}".strip()
 
 
 FIELDS = {
@@ -40,9 +45,9 @@ FIELDS = {
     "pair_high": Field("Pair high", ".2f", "The upper end of the pair score's interval."),
     "reliability": Field("Reliability", ".2f", "Split-half reliability of the responses."),
     "response": Field("Response", ".3g", "The mean in the response window, in spikes/s or as an amplitude."),
-    "spontaneous_hz": Field("Spontaneous (spikes/s)", ".3g", "The rate before onset."),
-    "responsiveness": Field("Responsiveness (z)", ".1f", "Response against baseline; negative if suppressed."),
-    "latency_s": Field("Latency (s)", ".3f", "From onset to the start of the response."),
+    "spontaneous_hz": Field("Spontaneous", ".3g", "The rate before onset.", "spikes/s"),
+    "responsiveness": Field("Driven", ".1f", "Responsiveness: response against baseline; negative if suppressed.", "z"),
+    "latency_s": Field("Latency", ".3f", "From onset to the start of the response.", "s"),
     "row_score": Field("Row", ".2f", "Row score. It flatters: it means something only above the blind score."),
     "row_blind": Field("Blind", ".2f", "The row score of a predictor that ignores the held-out stimulus."),
     "explained": Field("Explained", ".2f", "The share of the learned distances' variance that the embedding shows."),
@@ -71,9 +76,9 @@ def trust_of(cells: Sequence[CellScores | None]) -> Trust:
         return Trust(level, f"{levels.count('shown')} of these {len(cells)} cells beat chance{waiting}.")
     if cell.pair_score is None:
         return Trust(levels[0], f"{cell.verdict.capitalize()}. {cell.reasons.get('pair_score', '')}".strip())
-    facts = f"pair score {cell.pair_score:.2f}"
+    facts = f"pair score {cell.pair_score:z.2f}"
     if cell.pair_low is not None and cell.pair_high is not None:
-        facts += f" ({cell.pair_low:.2f} to {cell.pair_high:.2f})"
+        facts += f" ({cell.pair_low:z.2f} to {cell.pair_high:z.2f})"
     facts += "" if cell.pair_ceiling is None else f", ceiling {cell.pair_ceiling:.2f}"
     facts += "" if cell.q_value is None else f", q = {cell.q_value:.2g}"
     return Trust(levels[0], f"{cell.verdict.capitalize()}: {facts}.")

@@ -1,16 +1,20 @@
 """The kit from which every panel, dialog and plugin is built. Importing it loads Qt."""
 
+from typing import TYPE_CHECKING, Any
+
 from ..charts import Area, Band, Bars, Chart, Image, Labels, Line, Pictures, Points, Rule, Span
 from .forms import Check, Choice, Form, Number, PathField, Text
 from .jobs import Job, JobBar, run_job
 from .notices import report, tell
 from .panel import Panel
 from .playback import play, stop_playing
-from .plot import Plot
 from .session import Cells, Empty, Selection, Session
 from .table import Column, FilterBox, Table
 from .theme import theme
 from .widgets import Elided, Label, ask_folder, ask_open, ask_save, button, column, plain_tip, row, split
+
+if TYPE_CHECKING:
+    from .plot import Plot
 
 __all__ = [
     "Area",
@@ -58,3 +62,12 @@ __all__ = [
     "tell",
     "theme",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Plot` brings pyqtgraph with it, which the start page can do without."""
+    if name != "Plot":
+        raise AttributeError(name)
+    from .plot import Plot
+
+    return Plot

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtCore import QSize, pyqtSignal
 from PyQt6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -37,6 +37,17 @@ class Number(QDoubleSpinBox):
         self.setKeyboardTracking(False)
         self.setValue(value)
         self.valueChanged.connect(self.changed)
+
+    def sizeHint(self) -> QSize:
+        """Room for a usual value; Qt would keep it for the longest that the limits allow."""
+        size, usual = (
+            super().sizeHint(),
+            max(f"{0:06.{self.decimals()}f}{self.suffix()}", self.specialValueText(), key=len),
+        )
+        return QSize(min(size.width(), self.fontMetrics().horizontalAdvance(usual) + 26), size.height())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
     def get(self) -> Any:
         if self.specialValueText() and self.value() == self.minimum():

@@ -33,8 +33,11 @@ def mark_at(to: Projection, pixel: QPointF) -> Any:
     for layer, ids, x, y in _marks(to) if to.frame.contains(pixel) else ():
         if isinstance(layer, Bars):
             misses = np.abs(np.ravel(layer.x) - to.value(pixel)[0]) / (layer.width / 2)
+        elif isinstance(layer, Pictures):  # they cover whatever lies under them
+            drawn, misses = to.pictures_drawn(layer), np.full(len(x), np.inf)
+            misses[drawn[np.maximum(abs(x - pixel.x()), abs(y - pixel.y()))[drawn] <= layer.size / 2 + 2]] = 0
         else:
-            misses = np.hypot(x - pixel.x(), y - pixel.y()) / max(_REACH, layer.size * 0.6)
+            misses = np.hypot(x - pixel.x(), y - pixel.y()) / _REACH
         best = int(np.nan_to_num(misses, nan=np.inf).argmin())
         if misses[best] <= nearest:
             nearest, found = misses[best], ids[best : best + 1].tolist()[0]

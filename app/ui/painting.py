@@ -42,6 +42,11 @@ class Projection:
         x, y = place.x(), place.y()
         return 10**x if self.chart.log_x else x, 10**y if self.chart.log_y else y
 
+    def pictures_drawn(self, layer: Pictures) -> np.ndarray:
+        """The positions of the pictures that are in view and have room."""
+        x, y = self.x(layer.x), self.y(layer.y)
+        return layer.uncrowded(np.where(self.within(x, y, 0), x, np.nan), y)
+
     def within(self, x: np.ndarray, y: np.ndarray, margin: float) -> np.ndarray:
         """Which pixels are in view, or within `margin` of it."""
         box = self.frame.adjusted(-margin, -margin, margin, margin)
@@ -86,11 +91,9 @@ def paint_layer(painter: QPainter, layer: Layer, to: Projection, images: dict[La
                 painter.fillRect(QRectF(edge - 2.5, frame.top(), 5, 12), qt_colour(layer.colour))
         case Labels():
             painter.setPen(colour)
-            for x, y, text in zip(to.x(layer.x), to.y(layer.y), layer.texts, strict=True):
-                if np.isfinite(x + y):
-                    painter.drawText(QPointF(x - painter.fontMetrics().horizontalAdvance(text) / 2, y - 6), text)
+            _labels(painter, layer, to)
         case Pictures():
-            _pictures(painter, layer, to, colour)
+            _pictures(painter, layer, to)
         case Image():
             if layer not in images:
                 images[layer] = qt_image(layer.pixels())
@@ -134,7 +137,7 @@ def _mark(symbol: str, size: float, rgba: int, ratio: float) -> QPixmap:
     mark.fill(Qt.GlobalColor.transparent)
     with QPainter(mark) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        stroke = max(1.0, size / 7) * ratio if symbol == "ring" else 0
+        stroke = min(max(1.0, size / 7), 2.0) * ratio if symbol == "ring" else 0
         painter.setPen(pen(colour, stroke) if stroke else QPen(Qt.PenStyle.NoPen))
         if not stroke:
             painter.setBrush(colour)
@@ -166,7 +169,7 @@ def _ticks(painter: QPainter, layer: Points, to: Projection, colour: QColor) -> 
     seen = to.within(x, y, layer.size)
     x, y = x[seen], y[seen]
     if line >= 1.5 or len(x) < _MOST_STAMPED_TICKS:
-        stamp(painter, x, y, "tick", min(layer.size, max(line * 0.9, 1.5)), colour)
+        stamp(painter, x, y, "tick", min(layer.size, max(line * 0.9, 2)), colour)
         return
     width, height = int(frame.width()) + 1, int(frame.height()) + 1
     across, down = (x - frame.left()).astype(int).clip(0, width - 1), (y - frame.top()).astype(int).clip(0, height - 1)
@@ -182,16 +185,25 @@ def _rule(painter: QPainter, start: QPointF, stop: QPointF, colour: QColor) -> N
     painter.drawLine(start, stop)
 
 
-def _pictures(painter: QPainter, layer: Pictures, to: Projection, colour: QColor) -> None:
+def _pictures(painter: QPainter, layer: Pictures, to: Projection) -> None:
     x, y, size = to.x(layer.x), to.y(layer.y), layer.size
-    seen = np.flatnonzero(to.within(x, y, size))
-    _, first = np.unique(np.column_stack([x[seen], y[seen]]) // (size * 0.7), axis=0, return_index=True)
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-    for one in seen[first]:  # those that would be hidden under another are left out
-        box = QRectF(x[one] - size / 2, y[one] - size / 2, size, size)
-        painter.fillRect(box.adjusted(-1.5, -1.5, 1.5, 1.5), colour)
+    for one in to.pictures_drawn(layer):
+        box = QRectF(round(x[one] - size / 2), round(y[one] - size / 2), size, size)
+        painter.fillRect(box.adjusted(-2, -2, 2, 2), qt_colour(layer.frame(one)))
         painter.drawImage(box, qt_image(layer.pictures[one]))
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+
+
+def _labels(painter: QPainter, layer: Labels, to: Projection) -> None:
+    """Each above its place, or below it or not at all if it would cover another."""
+    metrics, taken = painter.fontMetrics(), list[QRectF]()
+    for x, y, text in zip(to.x(layer.x), to.y(layer.y), layer.texts, strict=True):
+        width, height = metrics.horizontalAdvance(text) + 2, metrics.height()
+        boxes = (QRectF(x - width / 2, top, width, height) for top in (y - 5 - height, y + 5) if np.isfinite(x + y))
+        if (box := next((one for one in boxes if not any(map(one.intersects, taken))), None)) is not None:
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+            taken.append(box)
 
 
 def _image(painter: QPainter, image: QImage, x: np.ndarray, y: np.ndarray) -> None:

@@ -32,6 +32,7 @@ class Plot(pg.GraphicsView):
     """The id of the mark under the pointer, or None."""
     span_moved = pyqtSignal(float, float)
     """The new edges of a movable `Span`, once the user lets go."""
+    resized = pyqtSignal()
     zoomed = pyqtSignal()
     """The user changed the `view`."""
 
@@ -131,6 +132,7 @@ class Plot(pg.GraphicsView):
     def resizeEvent(self, ev: Any) -> None:
         super().resizeEvent(ev)
         self._laid_out = False
+        self.resized.emit()
 
     def paintEvent(self, ev: QPaintEvent | None) -> None:
         try:

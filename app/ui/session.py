@@ -55,8 +55,8 @@ class Session(QObject):
     """The kind of value that changed. `Status` and `Catalogue` also change when the experiment closes."""
     _woken = pyqtSignal()
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
         self.loop: LoopProcess | None = None
         self.log: list[LogEntry] = []
         """Every entry so far. Watch `Logged`."""

@@ -23,6 +23,8 @@ from .widgets import Label, ask_save, plain_tip
 _Role = Qt.ItemDataRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_GAP = "\N{EN SPACE}"
+"""Parts numbers, which are set to the right, from text in the next column."""
 _FILTER_HELP = (
     "Type words to find, or comparisons such as: pair > 0.2  verdict = done\n"
     "The start of a column's title names it. Enter selects all the rows that are left."
@@ -50,7 +52,11 @@ class Column:
         value = self.values[position]
         if value is None or value != value:
             return "–"
-        return format(float(value), self.format) if self.format else str(value)
+        return (
+            format(float(value), self.format if self.format[0] != "." else f"z{self.format}")
+            if self.format
+            else str(value)
+        )
 
 
 class _Model(QAbstractTableModel):
@@ -70,7 +76,7 @@ class _Model(QAbstractTableModel):
             return None
         column, position = self.columns[index.column()], self.order[index.row()]
         if role == _Role.DisplayRole:
-            return column.text(position)
+            return column.text(position) + _GAP * bool(column.format)
         if role == _Role.TextAlignmentRole:
             return _RIGHT if column.format else _LEFT
         if role == _Role.ToolTipRole:
@@ -88,7 +94,7 @@ class _Model(QAbstractTableModel):
             return _RIGHT if column.format else _LEFT
         if role == _Role.ToolTipRole:
             return plain_tip(column.help)
-        return column.title if role == _Role.DisplayRole else None
+        return column.title + _GAP * bool(column.format) if role == _Role.DisplayRole else None
 
 
 _CELL_ROLES = {
@@ -108,6 +114,7 @@ class Table(QTableView):
         self._model = _Model()
         self._keys: Sequence[Any] = ()
         self._wanted: list[Any] = []
+        self._fitted: dict[int, int] = {}
         self._filter, self._quiet = "", False
         self.setModel(self._model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
@@ -129,15 +136,18 @@ class Table(QTableView):
     def fill(self, columns: Sequence[Column], keys: Sequence[Any] | None = None) -> None:
         """Show these columns. `keys` name the rows, and are by default 0, 1, 2 and so on."""
         count = len(columns[0].values) if columns else 0
-        fresh = [one.title for one in columns] != [one.title for one in self._model.columns] or not len(self._keys)
+        if [one.title for one in columns] != [one.title for one in self._model.columns]:
+            self._fitted = {}
         self._keys = range(count) if keys is None else keys
         self._arrange(columns)
         measure = self.fontMetrics().horizontalAdvance
         for place, column in enumerate(columns):
             widest = max((measure(column.text(row)) for row in range(0, count, count // 20 + 1)), default=0)
-            width = min(max(widest + 14, measure(column.title) + 22), 320)
-            if fresh or (place < len(columns) - 1 and width > self.columnWidth(place)):
+            width = min(max(widest + 18, measure(column.title) + 18), 320)
+            fitted = self._fitted.get(place)
+            if fitted is None or (fitted == self.columnWidth(place) and not 0 <= fitted - width < 16):
                 self.setColumnWidth(place, width)
+                self._fitted[place] = width
 
     def filter(self, text: str) -> None:
         """Show only the rows that match, as in "pair > 0.2 verdict = done". See `filters.matching`."""

@@ -12,8 +12,7 @@ from ..charts import DARK, LIGHT, Colour, Theme
 
 THEMES = {one.name: one for one in (LIGHT, DARK)}
 _ROLES = {
-    "window": ("Window",),
-    "paper": ("Base", "ToolTipBase"),
+    "paper": ("Window", "Base", "ToolTipBase"),
     "raised": ("AlternateBase", "Button", "Light", "Midlight"),
     "border": ("Mid", "Dark", "Shadow"),
     "ink": ("WindowText", "Text", "ButtonText", "ToolTipText", "HighlightedText"),
@@ -40,7 +39,7 @@ def apply_theme(name: str) -> None:
     """Dress the whole application in "light" or "dark"."""
     global _current
     _current = THEMES[name]
-    palette = QPalette(QColor(_current.raised), QColor(_current.window))
+    palette = QPalette(QColor(_current.raised), QColor(_current.paper))
     for colour, roles in _ROLES.items():
         for role in roles:
             palette.setColor(QPalette.ColorRole[role], QColor(getattr(_current, colour)))

@@ -122,7 +122,7 @@ def _settings(status: m.Status) -> str:
         parts.append(f"window {window[0] * 1000:.4g} to {window[1] * 1000:.4g} ms")
         names = {"bin_width": "bins", "segment": "segments"}
         parts += [f"{what} of {settings[name] * 1000:.4g} ms" for name, what in names.items() if settings.get(name)]
-    parts.append(f"{settings.get('distance')} distance")
+    parts.append(f"distance: {settings.get('distance')}")
     parts += [f"new cells start from {status.population}"] if status.population else []
     parts += [f"saved in {status.file}"] if status.file else []
     text = " · ".join(parts)

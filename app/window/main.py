@@ -28,7 +28,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.preferences = preferences
         apply_theme(preferences.theme if preferences.theme in THEMES else _desktop_theme())
-        self.session = Session()
+        self.session = Session(self)
         self.experiments = Experiments(self, self.session, preferences)
         self.banner = Banner(self)
         self.menus = Menus(self)

@@ -42,7 +42,7 @@ class AxesPanel(CellPanel):
         directions = [one for one in snapshot.directions if one.kind == self.kind.get()]
         room, total = max(1, min(_MOST_PLOTS, self.width() // _PLOT_WIDTH)), len(directions)
         pages = {first: sorted({first + 1, min(first + room, total)}) for first in range(0, total, room)}
-        self.page.offer({first: "–".join(map(str, ends)) for first, ends in pages.items()})
+        self.page.offer({first: f"{'–'.join(map(str, ends))} of {total}" for first, ends in pages.items()})
         self.page.setVisible(total > room)
         shown = directions[self.page.get() or 0 :][:room]
         for place, plot in enumerate(self.plots):

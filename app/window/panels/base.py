@@ -93,14 +93,19 @@ class CellPanel(Panel):
         return plot
 
     def marked(self, chart: Chart) -> Chart:
-        """A chart of rows, with rings around the selected ones."""
+        """A chart of rows, with the selected ones ringed, or framed if they are pictures."""
         rows = self.session.selection.rows
         if not rows or not chart.layers:
             return chart
-        size = max((one.size for one in chart.layers if isinstance(one, Points | Pictures)), default=7)
         x, y = places_of(chart, rows)
-        ring = Points(x, y, symbol="ring", size=size * 1.3 + (7 if np.size(x) < 4 else 3), colour="ink")
-        return replace(chart, layers=(*chart.layers, ring))
+        size = max((one.size for one in chart.layers if isinstance(one, Points)), default=7) + (9 if len(x) < 4 else 3)
+        layers = [one for one in chart.layers if not isinstance(one, Pictures)]
+        layers.append(Points(x, y, symbol="ring", size=size, colour="ink"))
+        for one in chart.layers:
+            if isinstance(one, Pictures) and one.ids is not None:
+                frames = ["ink" if chosen else one.frame(i) for i, chosen in enumerate(np.isin(one.ids, rows))]
+                layers.append(replace(one, frames=frames))
+        return replace(chart, layers=layers)
 
     def _give_up(self) -> None:
         super().redraw()

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 _MAKE = "isoresponse.analysis.protocols.cell_map:cell_map"
 _MOST_NAMED = 30
 _MOST_GROUPS = 8
+_COMPARED = {
+    "between": ("Between", ".2f", "The mean similarity of a cell in one group to a cell in the other."),
+    "within_a": ("In first", ".2f", "The mean similarity among the first group's cells."),
+    "within_b": ("In second", ".2f", "The mean similarity among the second group's cells."),
+    "p_value": ("p", ".2g", "The chance of such a difference with the labels shuffled."),
+}
 
 
 class CellMapPanel(Panel):
@@ -35,7 +41,7 @@ class CellMapPanel(Panel):
         self.label.activated.connect(self.make)
         self.update_button = button("Update", self.make, "Make the map again from all trials so far.")
         self.add_controls(row(self.note, self.label, self.update_button))
-        self.add(split(self.plot, self.table, shares=(3, 2)), 1)
+        self.add(split(self.plot, self.table, shares=(5, 5)), 1)
         self.map: CellMap | None = None
         self._made_for: object = None
         self._about = ""
@@ -62,9 +68,9 @@ class CellMapPanel(Panel):
         self.plot.draw(*self._layers(self.map), x="Dimension 1 (a.u.)", y="Dimension 2 (a.u.)", equal=True)
         groups = self.map.comparison
         self.table.setVisible(len(groups) > 0)
-        formats = {"f": ".2g", "i": ".0f"}
-        titles = {name: name.replace("_", " ").capitalize() for name in groups}
-        self.table.fill([Column(titles[n], groups[n].tolist(), formats.get(groups[n].dtype.kind, "")) for n in groups])
+        pairs = [f"{a} / {b}" for a, b in zip(groups["group_a"], groups["group_b"], strict=True)]
+        numbers = [Column(title, groups[name].tolist(), form, tip) for name, (title, form, tip) in _COMPARED.items()]
+        self.table.fill([Column("Groups", pairs), *numbers])
 
     def _layers(self, made: CellMap) -> list[Layer]:
         units, groups, (x, y) = np.array(made.units), np.array(made.groups), made.coordinates.T
@@ -76,7 +82,9 @@ class CellMapPanel(Panel):
         if 1 < len(names) <= _MOST_GROUPS:
             kinds = [(str(name) or "no label", proven & (groups == name), i) for i, name in enumerate(names)]
         doubtful, size = ~proven, 9 if len(units) < 100 else 6
-        layers: list[Layer] = [Points(x[k], y[k], name=name, colour=c, size=size, ids=units[k]) for name, k, c in kinds]
+        layers: list[Layer] = [
+            Points(x[k], y[k], name=name, colour=c, size=size, ids=units[k]) for name, k, c in kinds if k.any()
+        ]
         if doubtful.any():
             name, ids = "not shown to beat chance", units[doubtful]
             layers.insert(0, Points(x[doubtful], y[doubtful], name=name, colour="muted", symbol="ring", ids=ids))

@@ -69,7 +69,10 @@ class CellsPanel(Panel):
         def scores(name: str) -> Column:
             values = [getattr(cell, name) if cell else None for cell in cells]
             tips = [_why(cell, name) if cell else why for cell, why in zip(cells, unscored, strict=True)]
-            return Column(FIELDS[name].title, values, FIELDS[name].format, FIELDS[name].help, tips, dim)
+            field = FIELDS[name]
+            return Column(
+                field.title + (field.unit and f" ({field.unit})"), values, field.format, field.help, tips, dim
+            )
 
         verdicts = Column(
             "Verdict",

@@ -62,7 +62,8 @@ class EmbeddingsPanel(CellPanel):
         for kind, plot in self.plots.items():
             if snapshot.units != self._units:
                 plot.set_view()
-            plot.show_chart(self.marked(embedding_chart(snapshot, kind, partition, level, thumbnail)))
+            chart = embedding_chart(snapshot, kind, partition, level, thumbnail, self.session.selection.rows)
+            plot.show_chart(self.marked(chart))
         self._units = snapshot.units
         self.caution.say(trust.text, TONES[trust.level])
         self.key.show_chart(embedding_key(snapshot, partition, level))

@@ -18,7 +18,7 @@ _VIEWS = {"raster": "Raster", "heat": "PSTH by stimulus", "tuning": "Response by
 class ResponsesPanel(CellPanel):
     id = "responses"
     title = "Responses"
-    help = "Click a line to select its stimulus. Drag an edge of the shaded response window to refit."
+    help = "Click to select a stimulus. Drag a blue handle to refit."
     watches = (m.Shown, m.Catalogue, Selection)
 
     def __init__(self, session: Session) -> None:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from PyQt6.QtGui import QResizeEvent
-
 from ...charts.responses import sets_chart
 from ...charts.sets import gallery_chart
 from ...ui import Plot, Selection, Session, row, split
@@ -28,6 +26,7 @@ class SetsPanel(CellPanel):
         super().__init__(session)
         self.gallery, self.means = self.row_plot("sets", lasso=True, zoom=""), Plot("mean response of sets")
         self.stability, self.sets = Elided(tone="muted"), SetsChoice(session)
+        self.gallery.resized.connect(self.redraw)
         self.add(self.caution)
         self.add(split(self.gallery, self.means, shares=(3, 2)), 1)
         self.add(row(self.stability, self.sets))
@@ -35,14 +34,12 @@ class SetsPanel(CellPanel):
     def draw(self, snapshot: CellSnapshot) -> None:
         self.metric_level()
         partition = self.partition(snapshot)
-        size = max(16, min(56, (self.height() - 90) / len(partition.names) - 8))
-        across = max(2, int((self.width() * 0.6 - 110) / (size + 7)))
-        chart = gallery_chart(snapshot, partition, gallery(self.session), "shown", across, size)
+        chart = gallery_chart(snapshot, partition, gallery(self.session), self._room())
         self.gallery.show_chart(self.marked(chart))
         self.means.show_chart(sets_chart(snapshot, partition))
         stability = "unknown, with so few trials" if partition.stability is None else f"{partition.stability:.2f} of 1"
         self.stability.say(f"Stability of the sets: {stability}")
         self.sets.sync()
 
-    def resizeEvent(self, a0: QResizeEvent | None) -> None:
-        self.redraw()
+    def _room(self) -> tuple[float, float]:
+        return self.gallery.width() - 100, self.gallery.height() - 24

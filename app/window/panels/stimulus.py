@@ -13,16 +13,18 @@ _ROOM_FOR_RESPONSE = 300
 class StimulusPanel(Panel):
     id = "stimulus"
     title = "Stimulus"
-    help = "Hovered or selected."
+    help = "Hovered, selected or last played."
     watches = (Hover, Selection, m.Shown, m.Catalogue)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.name, self.words = Elided(tone="heading"), Label(tone="muted")
         self.words.setSizePolicy(self.name.sizePolicy())
+        self.facts = Elided(tone="muted")
         self.picture, self.response = Plot("stimulus"), Plot("response to the stimulus")
         self.play = button("Listen", lambda: listen(session, self._row), "Play this sound (L)")
         self.add(row(self.name, self.play))
+        self.add(self.facts)
         self.add(self.picture, 1)
         self.add(self.response, 1)
         self.add(self.words)
@@ -31,25 +33,29 @@ class StimulusPanel(Panel):
     def refresh(self) -> None:
         session, pictures = self.session, gallery(self.session)
         self.set_subject(session.cells.name)
-        hover, selected, last = session.get(Hover), session.selection.rows, session.need(m.Status).last_stimulus
+        hover, selected, status = session.get(Hover), session.selection.rows, session.need(m.Status)
+        last = None if status.mode == "opened" else status.last_stimulus
         if hover and hover.row is not None and hover.row < len(pictures.rows):
             self._row, whole, note = hover.row, False, ""
         elif selected:
             count = len(session.selection.stimuli)
             self._row, whole, note = selected[0], len(selected) > 1, f" and {count - 1} more" if count > 1 else ""
         elif last in pictures.stimuli.positions and last:
-            self._row, whole, note = pictures.first_row(last), True, ", last played"
+            self._row, whole, note = pictures.first_row(last), True, ""
         else:
             raise Empty("Hover over a stimulus in any panel, or click one.")
         whole, shown = whole and pictures.rows.segmented, self._row
         self.name.say((pictures.stimuli.ids[pictures.rows.stimulus[shown]] if whole else pictures.name(shown)) + note)
+        self.picture.setVisible(pictures.has_pictures)
         self.picture.show_chart(pictures.chart(shown, mark_segment=not whole))
+        self.facts.say(", ".join(pictures.facts(shown)))
+        self.facts.setVisible(not pictures.has_pictures)
         self.play.setVisible(pictures.stimuli.kind == "sound")
+        self.response.setVisible(self.height() > _ROOM_FOR_RESPONSE or not pictures.has_pictures)
         snapshot = (found := session.get(m.Shown)) and found.snapshot
         if whole or not snapshot or len(snapshot.rows) != len(pictures.rows):
             self.words.say("\n")
-            self.response.say("")
+            self.response.say("Select one segment to see its response." if whole else " ")
             return
         self.words.say("\n".join(response_in_words(snapshot, shown)))
-        self.response.setVisible(self.height() > _ROOM_FOR_RESPONSE)
         self.response.show_chart(row_chart(snapshot, shown))

@@ -18,6 +18,8 @@ class TrustPanel(Panel):
         super().__init__(session)
         self.verdict, self.curve, self.table = Elided(), Plot("learning curve"), Table("scores", sortable=False)
         self.table.setSelectionMode(Table.SelectionMode.NoSelection)
+        self.table.setWordWrap(True)
+        self.table.header.sectionResized.connect(lambda: self.table.resizeRowsToContents())
         self.add(self.verdict)
         self.add(split(self.curve, self.table), 1)
 
@@ -38,8 +40,12 @@ class TrustPanel(Panel):
         for cell in cells[:_MOST_CURVES]:
             values = {name: getattr(cell, name) for name in FIELDS}
             texts = [
-                cell.reasons.get(name, "–") if value is None else format(value, FIELDS[name].format)
+                cell.reasons.get(name, "–") if value is None else FIELDS[name].text(value)
                 for name, value in values.items()
             ]
             columns.append(Column(cell.unit, texts, colours=["muted" if v is None else None for v in values.values()]))
         self.table.fill(columns)
+        self.table.header.setSectionResizeMode(self.table.header.ResizeMode.Interactive)
+        if len(cells) == 1:
+            self.table.header.setSectionResizeMode(1, self.table.header.ResizeMode.Stretch)
+        self.table.resizeRowsToContents()

@@ -1,0 +1,174 @@
+"""Times the window: how soon it appears, and how it keeps up with a rig. Needs a display, or `xvfb-run -a`.
+
+    python tests/benchmarks/window.py [start] [live]
+
+The live case is simulated: 384 Poisson units tuned to 1,000 synthesised sounds, sent over the rig protocol on loopback.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+UNITS, CANDIDATES, EARLIER_TRIALS, TRIALS_PER_S, SELECTIONS = 384, 1000, 500, 10, 40
+
+BARE = """
+import os, pyqtgraph as pg
+application = pg.mkQApp()
+class Window(pg.PlotWidget):
+    def paintEvent(self, event):
+        super().paintEvent(event)
+        os._exit(0)
+window = Window()
+window.resize(1366, 768)
+window.show()
+application.exec()
+"""
+OURS = """
+import builtins, os, sys
+from isoresponse.app.cli import main
+plain_import = builtins.__import__
+def watching_import(*arguments, **keywords):
+    module = plain_import(*arguments, **keywords)
+    if window := vars(module).get("MainWindow"):
+        window.paintEvent = lambda self, event: sys.modules["PyQt6.QtCore"].QTimer.singleShot(0, lambda: os._exit(0))
+        builtins.__import__ = plain_import
+    return module
+builtins.__import__ = watching_import
+main([])
+"""
+
+
+def time_start():
+    times = {"bare": [], "ours": []}
+    for _ in range(7):
+        for name, code in (("bare", BARE), ("ours", OURS)):
+            start = time.perf_counter()
+            subprocess.run([sys.executable, "-P", "-c", code], check=True)
+            times[name].append(time.perf_counter() - start)
+    bare, ours = np.median(times["bare"]), np.median(times["ours"])
+    print(f"first painting: {ours * 1e3:.0f} ms; bare PyQt6 and pyqtgraph {bare * 1e3:.0f} ms; ratio {ours / bare:.2f}")
+
+
+def tones():
+    """Each sound's two frequencies, in octaves above 500 Hz."""
+    return np.random.default_rng(0).uniform(0, 3.5, (CANDIDATES, 2))
+
+
+def write_sounds(folder):
+    import soundfile
+
+    time_s = np.arange(1600) / 16000
+    for number, octaves in enumerate(tones()):
+        samples = 0.2 * np.sin(2 * np.pi * 500 * 2 ** octaves[:, None] * time_s).sum(0) * np.hanning(len(time_s))
+        soundfile.write(folder / f"s{number}.wav", samples, 16000)
+
+
+def play_rig(port):
+    """Send the earlier trials at once, then keep the pace."""
+    from isoresponse.assets.clients.isoresponse_rig import Rig
+
+    rng, rig = np.random.default_rng(1), Rig(port=int(port), patience_s=1)
+    drive = np.exp(-((tones()[:, :, None] - rng.uniform(0, 3.5, UNITS)) ** 2) / 0.3).sum(1)
+    for trial in range(10**6):
+        start = time.monotonic()
+        stimulus = rig.next()
+        evoked = rng.poisson(5 * drive[int(stimulus.removeprefix("s").removesuffix(".wav"))])
+        trains = (np.append(rng.uniform(0.02, 0.09, n), rng.uniform(-0.1, 0.2, rng.poisson(1.5))) for n in evoked)
+        spikes = {f"u{unit}": np.sort(train).round(4).tolist() for unit, train in enumerate(trains)}
+        rig.trial(stimulus, spikes, observed=(-0.1, 0.2))
+        if trial >= EARLIER_TRIALS:
+            time.sleep(max(0, start + 1 / TRIALS_PER_S - time.monotonic()))
+
+
+def time_live(folder):
+    from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
+
+    from isoresponse.app.live import messages as m
+    from isoresponse.app.window.application import application
+    from isoresponse.app.window.main import MainWindow
+    from isoresponse.app.window.preferences import Preferences
+
+    def wait(seconds):
+        loop = QEventLoop()
+        QTimer.singleShot(round(seconds * 1000), loop.quit)
+        loop.exec()
+
+    def until(condition):
+        deadline = time.monotonic() + 100
+        while not condition():
+            assert time.monotonic() < deadline, window.start_page.problem.text()
+            wait(0.02)
+
+    class Painted(QObject):
+        """Notes when a plot is first painted with each cell's data."""
+
+        def __init__(self, panel, plot):
+            super().__init__()
+            self.panel, self.times = panel, {}
+            plot.viewport().installEventFilter(self)
+
+        def eventFilter(self, watched, event):
+            if event.type() == QEvent.Type.Paint and not self.panel.empty.text():
+                unit = self.panel.subject
+                QTimer.singleShot(0, lambda: self.times.setdefault(unit, time.perf_counter()))
+            return False
+
+    qt = application()
+    (folder / "sounds").mkdir()
+    write_sounds(folder / "sounds")
+    window = MainWindow(Preferences())
+    window.resize(1366, 768)
+    window.show()
+    session = window.session
+    window.experiments.start(m.StartRig(folder / "sounds", folder / "run.iso", 0, settings={"window": (0, 0.1)}))
+    until(lambda: session.status and session.status.address)
+    rig = subprocess.Popen([sys.executable, "-P", __file__, "rig", str(session.status.address[1])])
+    try:
+        until(lambda: session.status.trials > EARLIER_TRIALS + 20 and session.get(m.Shown))
+        embeddings, responses, cells = (
+            window.workspace().docks[name].panel for name in ("embeddings", "responses", "cells")
+        )
+        watchers = [Painted(embeddings, embeddings.plots["learned"]), Painted(responses, responses.trials)]
+        ticks, ticker = [], QTimer()
+        ticker.setTimerType(Qt.TimerType.PreciseTimer)
+        ticker.timeout.connect(lambda: ticks.append(time.perf_counter()))
+        ticker.start(1)
+        first_trial, drawn = session.status.trials, {"any cell": [], "the next cell": []}
+        for count, unit in enumerate(np.random.default_rng(2).permutation(UNITS // 4 - 1)[:SELECTIONS] * 4 + 4):
+            for kind, times in drawn.items():
+                start = time.perf_counter()
+                cells.table.chosen.emit([f"u{unit}"]) if kind == "any cell" else window.step_cell(1)
+                name = session.cells.name
+                until(lambda name=name: all(name in one.times for one in watchers))
+                times.append(max(one.times[name] for one in watchers) - start)
+                wait(0.3 + count % 5 * 0.03)
+        ticker.stop()
+        pace = (session.status.trials - first_trial) / (ticks[-1] - ticks[0])
+    finally:
+        rig.kill()
+        rig.wait()
+        session.close(wait=True)
+        window.close()
+        qt.processEvents()
+    arrivals = np.arange(ticks[0], ticks[-1], 0.0002)  # how long an event that came at any moment would have waited
+    delays = np.array(ticks)[np.searchsorted(ticks, arrivals)] - arrivals
+    print(f"{UNITS} units, {CANDIDATES} candidates, {pace:.1f} trials/s for {ticks[-1] - ticks[0]:.0f} s")
+    for name, times in {"event loop delay": delays, **{f"drawing {kind}": one for kind, one in drawn.items()}}.items():
+        median, most, nearly_all, worst = np.quantile(times, (0.5, 0.9, 0.99, 1)) * 1e3
+        print(f"{name}: median {median:.1f} ms, p90 {most:.1f} ms, p99 {nearly_all:.1f} ms, worst {worst:.1f} ms")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["rig"]:
+        play_rig(sys.argv[2])
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["ISORESPONSE_HOME"] = home
+        if "start" in (sys.argv[1:] or ["start"]):
+            time_start()
+        if "live" in (sys.argv[1:] or ["live"]):
+            time_live(Path(home))
