@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ..acquisition.progress import Progress, no_progress
+from .activity import baselines_s
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -24,7 +25,6 @@ _LOST_RATIO = 0.1
 _LOST_CHANCE = 1e-8
 _LEAST_TRIALS = 10
 _CUTS = 40
-_SHORTEST_BASELINE_S = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,8 @@ def trial_rates(
 ) -> TrialRates:
     """Every unit's response and baseline in `count` trials from position `first`, excluded ones too."""
     units = tuple(experiment.units)
-    trials = [experiment.trials[at] for at in range(first, len(experiment.trials))[:count]]
+    trials = experiment.trials[first:][:count]
+    before_s = baselines_s(experiment)[first:]
     response, baseline_hz = np.full((2, len(trials), len(units)), np.nan, np.float32)
     column, own_units, columns = {unit: at for at, unit in enumerate(units)}, (), np.empty(0, int)
     for row, trial in enumerate(trials):
@@ -104,10 +105,9 @@ def trial_rates(
         if trial.values is not None:
             response[row, columns[seen]] = np.maximum(trial.values[seen], 0)
             continue
-        start_s, stop_s = experiment.span_s(trial.stimulus)
-        spans = [(response, start_s, stop_s)]
-        if trial.observed_s and trial.observed_s[0] <= min(start_s, 0) - _SHORTEST_BASELINE_S:
-            spans.append((baseline_hz, trial.observed_s[0], min(start_s, 0)))
+        spans = [(response, *experiment.span_s(trial.stimulus))]
+        if before_s[row]:
+            spans.append((baseline_hz, -before_s[row], 0.0))
         for rates, start_s, stop_s in spans:
             counts = np.bincount(trial.between(start_s, stop_s).unit, minlength=len(columns))
             rates[row, columns[seen]] = counts[seen] / (stop_s - start_s)

@@ -99,10 +99,10 @@ class _Reader(threading.Thread):
         # With recover=True a sender could vanish and return unnoticed, and its absence would pass for silence.
         inlet = self._lsl.StreamInlet(info, max_buflen=_BUFFER // 100, recover=False)
         try:
-            inlet.time_correction(_TIMEOUT_S)
             inlet.open_stream(_TIMEOUT_S)
-            self.stream, self.problem, self.ever_connected = info.name(), "", True
             checked_s = self._lsl.local_clock()
+            inlet.time_correction(_TIMEOUT_S)  # the first call is slow, but samples are already being buffered
+            self.stream, self.problem, self.ever_connected = info.name(), "", True
             self.chunks.append(_Chunk([], np.empty(0), opened_s=checked_s))
             while not self.stopping.wait(_READ_EVERY_S):
                 self._pull(inlet)

@@ -168,4 +168,4 @@ def _checked_by_code(played: Played, edges: list[Edge]) -> Pair:
     named = [edge for edge in edges if edge.stimulus == played.stimulus]
     if not named:
         return Pair(played, edges, f"The rig announced {played.stimulus!r}, but the code says {edges[0].stimulus!r}.")
-    return Pair(played, [min(named, key=lambda edge: abs(edge.at_s - played.at_s))])
+    return Pair(played, named, "Its code came more than once, so its onset is not known." if named[1:] else "")

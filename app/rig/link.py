@@ -47,7 +47,7 @@ def cell_state(status: m.Status, units: tuple[str, ...], now: float) -> Said:
     if not counts:
         return Said(f"Not recorded in {when}.", "warning")
     if any(counts):
-        return Said(f"Active in {when} (count {sum(counts):.4g}).")
+        return Said(f"Active ({sum(counts):.4g}) in {when}.")
     others = sum(count != 0 for count in status.last_counts.values())
     return Said(f"Recorded but silent in {when}" + (f"; other cells that fired: {others:,}." if others else "."))
 

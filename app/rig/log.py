@@ -6,13 +6,13 @@ import time
 from typing import TYPE_CHECKING
 
 from ..live import messages as m
-from ..ui import Choice, Column, Empty, Panel, Session, Table, Text, button, row
+from ..ui import Choice, Column, Empty, Panel, Session, Table, Text, row
 from .keys import add_note
 
 if TYPE_CHECKING:
     from ...acquisition.journal.log import LogEntry
 
-_VIEWS = {"events": "Notes and events", "notes": "Notes only", "all": "Every suggestion too"}
+_VIEWS = {"events": "Events", "notes": "Notes", "all": "All"}
 _TONES = {"lost": "warning", "warning": "warning", "note": "accent"}
 MOST_SHOWN = 2000
 
@@ -25,10 +25,14 @@ class LogPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.note, self.view, self.table = Text(hint="A note"), Choice(_VIEWS), Table("log", sortable=False)
+        self.note, self.view, self.table = (
+            Text(hint="Type a note, then Enter"),
+            Choice(_VIEWS),
+            Table("log", sortable=False),
+        )
         self.note.returnPressed.connect(self._add)
         self.view.changed.connect(self._start_again)
-        self._controls = row(self.note, button("Add", self._add), self.view)
+        self._controls = row(self.note, self.view)
         self.add_controls(self._controls)
         self.add(self.table, 1)
         self._log, self._read = session.log, 0
@@ -54,9 +58,9 @@ class LogPanel(Panel):
         texts = [": ".join(filter(None, (entry.stimulus, entry.text))) for entry in entries]
         columns = [
             Column("Time", times),
+            Column("What", texts, colours=[_TONES.get(entry.kind) for entry in entries]),
             Column("Trials", [entry.trials for entry in entries], ",.0f", "How many had been stored by then."),
-            Column("Kind", [entry.kind for entry in entries], colours=[_TONES.get(entry.kind) for entry in entries]),
-            Column("What", texts),
+            Column("Kind", [entry.kind for entry in entries]),
         ]
         self.table.fill(columns, keys)
 

@@ -18,7 +18,7 @@ _LINES = ("Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinne
 class RigPanel(Panel):
     id = "rig"
     title = "Rig"
-    help = "Whether the links are up. S skips, P pins and B bans the selected stimuli, or else the next one."
+    help = "S skips, P pins, B bans: the selected stimuli, or else the next one."
     watches = (m.Status, m.Upcoming, Cells, Selection, Stability)
 
     def __init__(self, session: Session) -> None:
@@ -44,6 +44,10 @@ class RigPanel(Panel):
         )
         for name, field in self.window_form.fields.items():
             field.changed.connect(lambda name=name: self._move_edge(name))
+        for field in (*self.window_form.fields.values(), *self.deadline.fields.values()):
+            field.setFixedWidth(field.fontMetrics().horizontalAdvance("-1000 ms") + 36)
+            field.editingFinished.connect(field.clearFocus)  # so that single keys steer the rig again
+            field.editingFinished.connect(self.redraw)
         self.deadline.changed.connect(lambda: session.send(m.SetDeadline(self.deadline["ms"] / 1000)))
         area = QScrollArea()
         area.setWidgetResizable(True)

@@ -139,7 +139,7 @@ class SetupDialog(QDialog):
         grid.setRowStretch(1, 1)
         for side in (0, 1):
             grid.setColumnStretch(side, 1)
-        self.resize(780, 480)
+        self.resize(780, 420)
 
     def _choose_old(self) -> None:
         if file := ask_open(self, "Resume an experiment", "Experiments (*.isoresponse);;All files (*)"):

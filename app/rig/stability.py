@@ -61,8 +61,8 @@ class StabilityPanel(Panel):
         self.cell = button("Exclude cell", lambda: exclude_cells(session), "Leave it out of guidance and scores (X).")
         self.undo = button("Undo", lambda: session.send(m.Undo()))
         plots = column(self.verdict, split(self.baseline, self.gain))
-        self.add(split(self.table, plots, shares=(2, 7)), 1)
         self.add(row(self.trials, self.exclude, self.include, None, self.cell, self.undo))
+        self.add(split(self.table, plots, shares=(2, 7)), 1)
         self._stretch: tuple[int, int] | None = None
         """The trials that the user marked, from 1."""
         self._drawn: tuple[object, ...] = ()

@@ -75,9 +75,9 @@ def test_without_repeats_there_is_no_gain(rng):
 
 def test_rates_are_counted_in_parts_with_late_and_unrecorded_units():
     experiment = Experiment(Stimuli(("a", "b"), parameters={"x": np.arange(2.0)}), window=(0, 0.1))
-    experiment.add(Trial.of_spikes("a", {"u": [-0.1, 0.01, 0.02, 0.3]}, observed_s=(-0.2, 0.5)))
+    experiment.add(Trial.of_spikes("a", {"u": [-0.02, 0.01, 0.02, 0.3]}, observed_s=(-0.05, 0.5)))
     first = trial_rates(experiment)
     experiment.add(Trial.of_spikes("b", {"v": [0.05]}))
     rates = TrialRates.joined([first, trial_rates(experiment, 1, 5)])
     assert_allclose(rates.response, [[20, np.nan], [np.nan, 10]])
-    assert_allclose(rates.baseline_hz, [[5, np.nan], [np.nan, np.nan]])
+    assert_allclose(rates.baseline_hz, [[20, np.nan], [np.nan, np.nan]])

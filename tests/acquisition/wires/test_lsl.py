@@ -14,7 +14,7 @@ from isoresponse.acquisition.wires import LslSpec, open_source
 from isoresponse.acquisition.wires.senders import LslSender
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-STIMULI = Stimuli(("a", "b"))
+STIMULI = Stimuli(("a", "b", "c"))
 
 
 def until(source, done):
@@ -63,8 +63,8 @@ def plain_outlets(lsl):
     until(source, lambda _: source.link().state == "lost")
     sorter = outlet("sorter", "Spikes", 2, "int32")
     connected(source)
-    markers.push_sample(["b"], onset := lsl.local_clock())
-    source.played(TrialKey("r", 1), "b")
+    markers.push_sample(["c"], onset := lsl.local_clock())
+    source.played(TrialKey("r", 1), "c")
     fire((-1, onset + 0.3))
     cut, silent = until(source, lambda found: len(found) == 2)
     assert cut.trial is None

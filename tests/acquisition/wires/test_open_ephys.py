@@ -92,11 +92,12 @@ def test_codes_need_no_announcement(bench, options):
     assert [one.trial.stimulus for one in rig.deliveries] == [f"s{number}" for number in range(1, 11)]
 
 
-def test_a_code_that_contradicts_the_rig_costs_the_trial(bench):
+def test_a_code_that_contradicts_the_rig_or_comes_twice_costs_the_trial(bench):
     rig = ten_trials(bench("codes=1-6"))
     rig.marks[4] = (rig.marks[4][0], "s33")
+    rig.marks.append((rig.marks[7][0] + 0.03, "s8"))
     rig.run(13)
-    assert rig.lost() == {4}
+    assert rig.lost() == {4, 7}
     assert len(rig.deliveries) == 10
 
 

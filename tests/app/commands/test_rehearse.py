@@ -1,0 +1,82 @@
+import socket
+import threading
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+import pytest
+
+from isoresponse.acquisition import load, load_stimuli
+from isoresponse.acquisition.simulated import SimulatedRig
+from isoresponse.app.live import messages as m
+from isoresponse.app.live.opening import open_loop
+
+
+@pytest.fixture
+def serve(tmp_path, cli):
+    assert cli("rehearse", "--write-stimuli", tmp_path / "chirps")[0] == 0
+
+    @contextmanager
+    def serving(source=None, stimuli=tmp_path / "chirps"):
+        inbox = SimpleQueue()
+        with open_loop(m.StartRig(stimuli, tmp_path / "day", 0, source=source), lambda update: None) as loop:
+            (thread := threading.Thread(target=loop.serve, args=(inbox,))).start()
+            try:
+                yield loop.server.address[1]
+            finally:
+                inbox.put(m.Stop())
+                thread.join()
+
+    return serving
+
+
+def free_ports():
+    """The first of two consecutive loopback ports that were just ours."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as first, socket.socket() as second:
+            try:
+                second.bind(("127.0.0.1", first.getsockname()[1] + 1))
+            except OSError:
+                continue
+            return first.getsockname()[1]
+
+
+def test_the_stimuli_are_written_once_and_over_nothing_else(cli, tmp_path):
+    for _ in range(2):
+        assert cli("rehearse", "--write-stimuli", tmp_path / "chirps")[0] == 0
+    written, own = load_stimuli(tmp_path / "chirps"), SimulatedRig().stimuli
+    assert (written.ids, written.groups) == (own.ids, own.groups)
+    assert (written.sound(7).samples == own.sound(7).samples).all()
+    status, _, error = cli("rehearse", "--write-stimuli", tmp_path)
+    assert (status, "already exists" in error) == (2, True)
+
+
+def test_over_the_rig_protocol_faults_lose_and_repeat_nothing(cli, serve, tmp_path):
+    with serve() as port:
+        status, said, _ = cli("rehearse", "--port", port, "--trials", 20, "--interval", 0, "--faults")
+        assert "same --source" in cli("rehearse", "--port", port, "--source", "open-ephys")[2]
+    assert (status, "stored 20 and reported 0 lost" in said) == (0, True)
+    assert load(tmp_path / "day").units == SimulatedRig().units
+
+
+def test_over_open_ephys_the_stored_trials_hold_their_own_stimulus_s_response(cli, serve, tmp_path):
+    source = f"open-ephys://127.0.0.1:{free_ports()}?codes=1-9"
+    with serve(source) as port:
+        assert (
+            cli("rehearse", "--port", port, "--source", source, "--trials", 8, "--interval", 0.3, "--no-played")[0] == 0
+        )
+    rig, trials = SimulatedRig(), load(tmp_path / "day").trials
+    assert len(trials) >= 4
+    found = expected = 0
+    for trial in trials:
+        cell = trial.units.index("simulated/mid-onset/4")
+        found += (trial.between(0, 0.1).unit == cell).sum()
+        expected += rig.rates("mid-onset", [0, 0.1])[rig.stimuli.index(trial.stimulus), 0]
+    assert found == pytest.approx(expected, abs=4 * expected**0.5)
+
+
+def test_no_simulated_trial_enters_an_experiment_with_other_stimuli(cli, serve, tmp_path):
+    (tmp_path / "real.csv").write_text("stimulus,x\na,1\nb,2\n")
+    with serve(stimuli=tmp_path / "real.csv") as port:
+        status, _, error = cli("rehearse", "--port", port)
+    assert (status, "--write-stimuli" in error) == (2, True)
+    assert not load(tmp_path / "day").trials
