@@ -30,6 +30,7 @@ _RESONANCES = ((-0.9, 1.0), (-0.4, 2.0), (-0.15, 4.0), (0.0, 16.0))
 _NEIGHBOUR = 2 ** (1 / 24)
 _SKIRT = 1e-3
 """A filter is cut off, and its ringing is over, at this share of its peak."""
+_TABLE_STEPS = 1 << 15
 _TOGETHER = 8
 _BLOCK_SAMPLES = 1 << 16
 _BATCH_SAMPLES = 1 << 17
@@ -208,14 +209,21 @@ def _band(cochlea: Cochlea, first: int, rate_hz: int, size: int) -> tuple[int, i
     bin_hz = rate_hz / size
     lowest = int(centres_hz[0] * below / bin_hz)
     frequencies_hz = np.arange(lowest, min(ceil(centres_hz[-1] * above / bin_hz), size // 2) + 1) * bin_hz
-    relative = (frequencies_hz[:, None] / centres_hz)[:, None].astype(np.float32)
-    own, neighbour = cochlea.filter(relative), cochlea.filter(relative * _NEIGHBOUR)
-    linear = cochlea.saturation is None
-    gains = (own - neighbour) * cochlea.inhibition() if linear else np.concatenate([own, neighbour], 1)
+    places = (frequencies_hz[:, None] * (_TABLE_STEPS / centres_hz) + 0.5).astype(np.intp)
+    gains = _gain_table(cochlea).take(places, 0, mode="clip").transpose(0, 2, 1)
     # A sudden end at the Nyquist frequency would ring for long, and backwards in time too.
-    gains *= np.sin(np.pi / 2 * np.clip(50 - 100 * frequencies_hz / rate_hz, 0, 1))[:, None, None] ** 2
+    scale = 2 / size * np.sin(np.pi / 2 * np.clip(50 - 100 * frequencies_hz / rate_hz, 0, 1)) ** 2
     points = max(len(gains), ceil(2 * size / rate_hz / cochlea._time_constant_s))
-    return lowest, next_fast_len(points, real=True) or points, (gains * (2 / size)).astype(np.complex64)
+    return lowest, next_fast_len(points, real=True) or points, gains * scale.astype(np.float32)[:, None, None]
+
+
+@lru_cache(8)
+def _gain_table(cochlea: Cochlea) -> np.ndarray:
+    """(frequency, 1 or 2) one channel's gains, in `_TABLE_STEPS` to its centre frequency. Past the last they are 0."""
+    relative = np.arange(cochlea._shape.skirts[1] * _TABLE_STEPS) / _TABLE_STEPS
+    own, neighbour = cochlea.filter(relative), cochlea.filter(relative * _NEIGHBOUR)
+    columns = [(own - neighbour) * cochlea.inhibition()] if cochlea.saturation is None else [own, neighbour]
+    return np.pad(np.column_stack(columns), ((0, 1), (0, 0))).astype(np.complex64)
 
 
 @lru_cache(128)
@@ -225,14 +233,16 @@ def _weights(sample_s: float, start_s: float, step_s: float, frames: int, time_c
 
     frame_edges = start_s + np.arange(frames + 1) * step_s
     sample_edges = (np.arange(ceil(frame_edges[-1] / sample_s + 0.5) + 1) - 0.5) * sample_s
-    edges = np.union1d(frame_edges, sample_edges)
-    edges = edges[(edges >= max(frame_edges[0], sample_edges[0])) & (edges <= frame_edges[-1])]
-    frame, sample = (np.searchsorted(own, edges[:-1], "right") - 1 for own in (frame_edges, sample_edges))
+    edges = np.sort(np.concatenate([frame_edges, sample_edges]), kind="stable")
+    edges = edges[edges.searchsorted(max(frame_edges[0], sample_edges[0])) : edges.searchsorted(frame_edges[-1]) + 1]
+    middles = (edges[1:] + edges[:-1]) / 2
+    frame = np.minimum((middles - start_s) / step_s, frames - 1).astype(np.int32)
+    sample = (middles / sample_s + 0.5).astype(np.int32)
     values = np.exp((edges[1:] - frame_edges[frame + 1]) / time_constant_s) * -np.expm1(
         -np.diff(edges) / time_constant_s
     )
     starts = np.searchsorted(frame, np.arange(frames + 1))
-    return csr_array((values.astype(np.float32), sample.astype(np.int32), starts.astype(np.int32)))
+    return csr_array((values.astype(np.float32), sample, starts.astype(np.int32)))
 
 
 def _leak(frames: np.ndarray, kept: float) -> None:

@@ -81,8 +81,8 @@ def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
     spectral = [one.shapes.spectral_octaves for one in ensembles]
     active_ms = [1000 * most_persistent(one.activation_s) for one in ensembles]
     return {
-        "temporal-bandwidth": spread(temporal_ms, "Temporal bandwidth", "10 dB bandwidth (ms)"),
-        "spectral-bandwidth": spread(spectral, "Spectral bandwidth", "10 dB bandwidth (octaves)"),
+        "temporal-bandwidth": spread(temporal_ms, "Temporal bandwidth", "At 10 dB (ms)"),
+        "spectral-bandwidth": spread(spectral, "Spectral bandwidth", "At 10 dB (octaves)"),
         "shapes": Chart(shares, x=_INTERVAL, y="Filters (%)", x_ticks=ticks, title="Shapes"),
         "activation": spread(active_ms, "The most persistent 5%, on held-out sound", "Median activation (ms)"),
     }

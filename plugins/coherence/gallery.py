@@ -35,6 +35,7 @@ class Gallery(QWidget):
         self._ensembles: Mapping[float, Ensemble] = {}
         self._on_page: list[int] = []
         self._selected = 0
+        self.form.fields["page"].setMinimumContentsLength(16)
         self.form.changed.connect(self._draw)
         self.shape.changed.connect(self._correct)
         self.tiles.clicked.connect(self._clicked)

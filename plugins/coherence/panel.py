@@ -144,15 +144,16 @@ class CoherencePanel(PluginPanel):
         return bool(self.job_bar.job and self.job_bar.job.active)
 
     def _lay_out(self) -> None:
-        learn, *others = self.buttons.values()
+        learn, open_saved, *others = self.buttons.values()
         self.add_controls(row(self.sounds, self.held_out))
-        self.add_controls(row(self.form, learn, None, *others))
+        self.add_controls(row(self.form, learn, open_saved, None))
         grid = split(split(*self.analyses[:2]), split(*self.analyses[2:]), vertical=True)
         self.tabs = QTabWidget()
         self.tabs.setDocumentMode(True)
         self.tabs.addTab(self.gallery, "Filters")
         self.tabs.addTab(grid, "Analyses")
         self.tabs.addTab(column(row(self.listening, None), self.view), "Sounds")
+        self.tabs.setCornerWidget(row(*others))
         self.tabs.currentChanged.connect(self._listen)
         self.add(self.tabs, 1)
         self.add(self.remarks)

@@ -1,16 +1,15 @@
 """Ensembles in NPZ files. The first one's arrays have plain names; others' are prefixed, as in "50ms/filters"."""
 
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.saving import atomic
+from ..audio.archives import read_npz
 from .ensemble import Ensemble
 from .settings import PATCH_FRAMES, Settings, lags_of
 from .shapes import measure_shapes
@@ -38,33 +37,14 @@ def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
 
 def load_ensembles(path: Path | str) -> list[Ensemble]:
     """Read what `save_ensembles` wrote."""
+    arrays = read_npz(path, "learned filters", MOST_BYTES)
     try:
-        with ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise ValueError(f"it holds over {MOST_BYTES >> 20} MB")
-        with np.load(path, allow_pickle=False) as arrays:
-            if arrays["version"] > VERSION:
-                raise ValueError("a later release wrote it")
-            others = [name.removesuffix("filters") for name in arrays if name.endswith("/filters")]
-            return [_ensemble(arrays, prefix) for prefix in ("", *others)]
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path} cannot be read as learned filters ({error}). Choose a file that strf saved."
-        ) from error
-
-
-_DAMAGE = (
-    AttributeError,
-    BadZipFile,
-    EOFError,
-    KeyError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-    zlib.error,
-)
+        if arrays["version"] > VERSION:
+            raise ValueError("a later release wrote it")
+        others = [name.removesuffix("filters") for name in arrays if name.endswith("/filters")]
+        return [_ensemble(arrays, prefix) for prefix in ("", *others)]
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as learned filters ({error}). Choose one that strf saved.") from error
 
 
 def _ensemble(arrays: Mapping[str, np.ndarray], prefix: str) -> Ensemble:

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtGui import QDragEnterEvent, QDropEvent
-from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QSizePolicy, QWidget
+from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from ....acquisition.errors import InputError
 from ....acquisition.sounds import SOUND_ENDINGS
-from ....app.ui import Job, Label, ask_folder, ask_open, button, plain_tip, run_job
-from ....app.ui.widgets import LabelTone
+from ....app.ui import Elided, Job, Label, ask_folder, ask_open, button, run_job
 from ..files import Audio, AudioSource, find_sounds, open_audio
 from ..synthesis import SYNTHESISED
 
@@ -35,21 +34,20 @@ class SoundPicker(QWidget):
         self.sources: list[AudioSource] = []
         """Paths of files, or the example's sounds."""
         self.synthesised = False
-        self.label = Label(empty, "muted")
-        self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.label = Elided(empty, "muted")
         self.label.setMinimumWidth(60)
         self._title, self._many, self._empty = title, many, empty
         self._job: Job | None = None
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(Label(title, "muted"))
-        layout.addWidget(self.label, 1)
         layout.addWidget(button("Files…" if many else "File…", self._ask_files))
         if many:
             layout.addWidget(button("Folder…", self._ask_folder))
         if example:
             tip = "Use speech-like babble from a formant synthesiser."
             layout.addWidget(button("Try an example", lambda: self.try_example(example), tip))
+        layout.addWidget(self.label, 1)
         self.setAcceptDrops(True)
 
     def open(self, *places: Path | str) -> None:
@@ -66,9 +64,9 @@ class SoundPicker(QWidget):
             self._job.cancel()
         self.sources, self.synthesised = list(sources), synthesised
         if synthesised:
-            self._say(text or f"{SYNTHESISED}, not a recording", "warning")
+            self.label.say(text or f"{SYNTHESISED}, not a recording", "warning")
         else:
-            self._say(text or (f"{len(sources)} chosen" if sources else self._empty), "" if sources else "muted")
+            self.label.say(text or (f"{len(sources)} chosen" if sources else self._empty), "" if sources else "muted")
         self.changed.emit()
 
     def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
@@ -96,15 +94,11 @@ class SoundPicker(QWidget):
             self._job.cancel()
         self._job = run_job(title, work, done=done)
         self._job.failed.connect(self._failed)
-        self._say(f"{title}…", "muted")
+        self.label.say(f"{title}…", "muted")
 
     def _failed(self, problem: str) -> None:
         self.put([])
-        self._say(problem, "bad")
-
-    def _say(self, text: str, tone: LabelTone) -> None:
-        self.label.say(text, tone)
-        self.label.setToolTip(plain_tip(text))
+        self.label.say(problem, "bad")
 
 
 def _listed(places: Sequence[Path | str], many: bool) -> tuple[list[Path], str]:
