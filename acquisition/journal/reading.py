@@ -14,7 +14,7 @@ from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from .layout import connect, readable
 from .log import LogEntry
-from .stimulus_rows import NO_STIMULI, read_stimuli
+from .stimulus_rows import read_stimuli
 
 TRIAL_COLUMNS = (
     "stimulus, onset_s, observed_start_s, observed_stop_s, duration_s, random, unit_count, "
@@ -55,7 +55,7 @@ class JournalReader:
     def stimuli(self) -> Stimuli:
         with self._one_moment():
             if not (table := self.state("stimuli")):
-                return NO_STIMULI
+                return Stimuli(())
             stimuli, self.changed_stimuli = read_stimuli(self._database, table, self.path.resolve().parent)
             return stimuli
 

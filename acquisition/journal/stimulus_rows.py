@@ -9,7 +9,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +18,6 @@ import numpy as np
 from ..errors import InputError
 from ..sounds import Sound
 from ..stimuli import Stimuli
-
-NO_STIMULI = Stimuli(())
 
 
 class Fingerprint(NamedTuple):
@@ -63,7 +61,9 @@ class StimulusRows:
     @classmethod
     def of(cls, stimuli: Stimuli, stored: Stimuli, folder: Path) -> StimulusRows:
         """The rows that turn `stored` into `stimuli`, which must begin with the same ids."""
-        listed, arrays = [], []
+        if stimuli.ids[: len(stored)] != stored.ids:
+            raise InputError("An experiment file's stimuli can only be added to. Give a new file for other stimuli.")
+        stimuli, listed, arrays = frozen(stimuli), [], []
         for position in range(len(stored), len(stimuli)):
             medium = stimuli.media[position] if stimuli.media else None
             found = Fingerprint.of(medium, folder) if isinstance(medium, Path) else (None,) * len(Fingerprint._fields)
@@ -93,6 +93,11 @@ class StimulusRows:
     def _array_rows(self) -> Iterator[tuple[Any, ...]]:
         for role, name, position, array in self.arrays:
             yield role, name, position, array.dtype.str, " ".join(map(str, array.shape)), array.tobytes()
+
+
+def frozen(stimuli: Stimuli) -> Stimuli:
+    """A copy whose list of descriptors is its own, since describing the original adds to that in place."""
+    return replace(stimuli, descriptors=dict(stimuli.descriptors))
 
 
 def read_fingerprints(database: sqlite3.Connection) -> dict[str, Fingerprint]:

@@ -23,7 +23,7 @@ from .layout import MOST_UNITS, SCHEMA, CannotStore, connect, readable
 from .lock import WriterLock
 from .log import LogEntry, LogKind
 from .reading import TRIAL_COLUMNS, JournalReader
-from .stimulus_rows import NO_STIMULI, Fingerprint, StimulusRows, read_fingerprints
+from .stimulus_rows import Fingerprint, StimulusRows, frozen, read_fingerprints
 
 CHECKPOINT_S = 2.0
 
@@ -62,7 +62,7 @@ class Journal(JournalReader):
             self._positions = {name: position for position, name in enumerate(self.units)}
             self._last_order: tuple[tuple[str, ...], np.ndarray] | None = None
             self._unsaved: list[LogEntry] = []
-            self._stored_stimuli: Stimuli | None = None
+            self._stored_stimuli = super().stimuli()
             self._closing = threading.Event()
             checkpoints = threading.Thread(target=self._checkpoint, args=(connect(path),), daemon=True)
             checkpoints.start()
@@ -76,9 +76,7 @@ class Journal(JournalReader):
                 self.flush()
 
     def stimuli(self) -> Stimuli:
-        if self._stored_stimuli is None:
-            self._stored_stimuli = super().stimuli()
-        return self._stored_stimuli
+        return frozen(self._stored_stimuli)
 
     def fingerprints(self) -> dict[str, Fingerprint]:
         """The hashes of the stimulus files, by stimulus."""
@@ -87,7 +85,7 @@ class Journal(JournalReader):
 
     def rows_for(self, stimuli: Stimuli) -> StimulusRows:
         """Prepare to `save` the stored stimuli with more of them, or with other features. Any thread may call this."""
-        return StimulusRows.of(stimuli, self._stored_stimuli or NO_STIMULI, self.path.resolve().parent)
+        return StimulusRows.of(stimuli, self._stored_stimuli, self.path.resolve().parent)
 
     def save(
         self, state: Mapping[str, Any], stimuli: StimulusRows | None = None, log: tuple[LogKind, str] | None = None

@@ -16,15 +16,13 @@ from .channel import LOOPBACK, Channel, dial
 
 Priority = Literal["normal", "low", "idle"]
 _NICENESS = {"normal": 0, "low": 5, "idle": 15}
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-)
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Child:
     """Runs `function(channel, inbox)` in a new process. What it sends goes to `deliver`, and at its end `CLOSED`.
 
-    A `detached` child is out of reach of the signals and the terminal of its parent, so it can outlive it.
+    Ctrl+C in the parent's terminal reaches no child, and a `detached` one outlives that terminal too.
     """
 
     def __init__(
@@ -47,11 +45,12 @@ class Child:
             stderr=self._errors,
             env={
                 **os.environ,
-                **(_ONE_THREAD if one_thread else {}),
+                **dict.fromkeys(_THREAD_LIMITS if one_thread else (), "1"),
                 "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
                 "ISORESPONSE_CHILD_KEY": key.hex(),
             },
             start_new_session=detached,
+            process_group=None if detached or sys.platform == "win32" else 0,
             creationflags=_windows_flags(priority),
         )
         self.channel = Channel(self._accept, key, deliver, listening=True)

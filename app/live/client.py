@@ -9,6 +9,7 @@ from . import messages as m
 from .channel import CLOSED, Channel, dial
 from .child import Child, Priority
 from .door import find_loop
+from .faults import explain
 
 STOP_S = 20.0
 CANCEL_S = 2.0
@@ -81,18 +82,19 @@ class LoopProcess:
         with self._lock:
             self._wake = None
             if not self._closer:
-                rig = (
-                    self.status.mode == "rig" if self.status else isinstance(self.start, m.StartRig) or not self._child
-                )
-                self._shut_down(stop=not (keep_running and rig))
+                rig = self.status.mode == "rig" if self.status else isinstance(self.start, m.StartRig)
+                unseen = not self._child and not self.status  # nobody can have meant to stop a loop not yet shown
+                self._shut_down(stop=not (unseen or (keep_running and rig)))
         if wait and self._closer:
             self._closer.join()
 
     def _connect(self, start: m.Start) -> None:
-        file = start.file if isinstance(start, m.StartAttached) else getattr(start, "path", None)
-        running = find_loop(file) if file and isinstance(start, m.StartAttached | m.StartOpened) else None
-        if running:
+        joinable = start.file if isinstance(start, m.StartAttached | m.StartRig) else None
+        file = start.path if isinstance(start, m.StartOpened) else joinable
+        if file and (running := find_loop(file)):
             self._loop = dial(running.port, running.key, self._from_loop)
+            if isinstance(start, m.StartRig):
+                self._post(m.Notice(f"Joined the loop that was running on {file}. It keeps its settings.", "warning"))
         elif isinstance(start, m.StartAttached):
             self._post(m.Ended(f"No loop is running on {file}. Open the file, or connect to the rig to resume it."))
             return
@@ -105,7 +107,7 @@ class LoopProcess:
             self._start_worker(name)
 
     def _start_worker(self, name: str) -> None:
-        child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), _WORKERS[name], detached=True)
+        child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), _WORKERS[name])
         self._workers[name] = child
         self._brief(child)
         if name == "viewer":
@@ -119,15 +121,16 @@ class LoopProcess:
                 child.channel.send(news)
 
     def _start_job(self, job: m.RunJob) -> None:
-        if job.brief:
-            self._workers["viewer"].channel.send(job)
-            self._jobs[job.id] = None
-            return
-        child = Child(f"{__package__}.jobs:main", partial(self._from_job, job.id), "low", one_thread=False)
+        child = None
+        if not job.brief:
+            child = Child(f"{__package__}.jobs:main", partial(self._from_job, job.id), "low", one_thread=False)
+            child.channel.start()
+            self._brief(child)
         self._jobs[job.id] = child
-        child.channel.start()
-        self._brief(child)
-        child.channel.send(job)
+        try:
+            (child or self._workers["viewer"]).channel.send(job)
+        except Exception as error:  # it cannot be pickled
+            self._end_job(m.JobFailed(job.id, *explain(error)))
 
     def _end_job(self, outcome: m.JobDone | m.JobFailed) -> None:
         if outcome.id in self._jobs:

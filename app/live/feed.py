@@ -3,6 +3,8 @@
 import time
 import uuid
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ...acquisition import InputError
@@ -44,7 +46,8 @@ class Feed:
         if not self.source:
             return
         start_s, stop_s = self.run.model.experiment.span_s()
-        self.source.span_s = (min(start_s, 0) - MARGIN_S, max(stop_s, 0) + MARGIN_S)
+        first_s, last_s = self.run.observed_s or (0, 0)  # never less than so far, so that a narrowing can be undone
+        self.source.span_s = (min(min(start_s, 0) - MARGIN_S, first_s), max(max(stop_s, 0) + MARGIN_S, last_s))
         if self.source.plays:
             self._note_available()
         elif hasattr(self.source, "stimuli"):
@@ -55,7 +58,8 @@ class Feed:
             return
         if self.source and key != self._told:  # first, since the time of arrival pairs it with its trigger
             self._told = key
-            self.source.played(key, stimulus)
+            with self._tolerant():
+                self.source.played(key, stimulus)
         self.run.announce(key, stimulus)
 
     def play(self, stimulus: str) -> None:
@@ -67,12 +71,9 @@ class Feed:
     def poll(self) -> None:
         """Store what has closed. If the disk refuses, keep it and try again the next time."""
         if self.source:
-            try:
+            with self._tolerant():
                 self._waiting.extend(self.source.poll())
                 self._fault = ""
-            except Exception as error:
-                self._fault = explain(error)[0]
-                self.run.notices.report(error, "The source failed, and is being tried again. ")
         try:
             while self._waiting:
                 self._take(self._waiting[0])
@@ -85,13 +86,24 @@ class Feed:
             self.run.notices.report(error)
 
     def link(self) -> Link | None:
-        return Link("lost", self._fault) if self._fault else self.source and self.source.link()
+        if not self._fault:
+            with self._tolerant():
+                return self.source and self.source.link()
+        return Link("lost", self._fault)
 
     def close(self) -> None:
         if self._waiting:
             self.run.notices.warn(f"{len(self._waiting)} trials could not be stored. {self.disk_problem}")
         if self.source:
             self.source.close()
+
+    @contextmanager
+    def _tolerant(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._fault = explain(error)[0]
+            self.run.notices.report(error, "The source failed, and is being tried again. ")
 
     def _take(self, delivery: Delivery) -> None:
         key, trial = delivery.key, delivery.trial

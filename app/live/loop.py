@@ -45,6 +45,7 @@ class LiveLoop:
         self._tell, self._kept = tell, kept
         self._reviser = Reviser(feed, tell)
         self._due = 0.0
+        self._stepping = False
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
         if server:
@@ -168,13 +169,15 @@ class LiveLoop:
                 case m.Pause() | m.Step() | m.SetPace() if self.mode == "opened":
                     raise InputError("This recording is only open for viewing. Replay it to play its trials.")
                 case m.Pause(paused):
+                    self._stepping = False
                     changed, run.allowance = paused != run.paused, 0 if paused else None
                     if changed:
                         run.journal.jot("run", "Paused." if paused else "Carried on.")
                         with contextlib.suppress(CannotStore):  # a full disk is a good reason to pause
                             run.journal.flush()
                 case m.Step():
-                    run.allowance = run.allowance + 1 if run.allowance == 1 else 1
+                    run.allowance = 1 + (run.allowance or 0) * self._stepping
+                    self._stepping = True
                     self._due = 0.0
                 case m.SetPace(trials_per_s):
                     if self.mode == "rig" or not 0 < trials_per_s <= math.inf:

@@ -108,9 +108,9 @@ class _Opener:
     def rig(self, start: m.StartRig) -> LiveLoop:
         if start.deadline_s is not None:
             check_deadline(start.deadline_s)
-        server = self._stack.enter_context(closing(RigServer(start.host, start.port, start.token)))
         file = Path(start.file).absolute()
         journal = self._stack.enter_context(Journal(file)) if file.exists() and is_journal(file) else None
+        server = self._stack.enter_context(closing(RigServer(start.host, start.port, start.token)))
         listed = load_stimuli(start.stimuli, start.features) if start.stimuli else None
         if journal and journal.stimuli():
             experiment = self._resume(journal, listed, given(start.settings))

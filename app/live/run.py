@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from ...acquisition.trials import Span
 from ...analysis import Experiment, Suggestion
 from . import messages as m
 from . import steering
+from .file_watch import FileWatch
 from .model import Model
 from .notices import Notices
 from .settings import settings_of
@@ -50,7 +50,7 @@ class Run:
         self.highest_id = journal.highest_id()
         self.observed_s: Span | None = None
         self.measure_span(experiment.trials, experiment.excluded_trials)
-        self._fingerprints = journal.fingerprints()
+        self._files = FileWatch(experiment.stimuli, journal.fingerprints())
         self._offers: deque[Suggestion] = deque(maxlen=2)
         self._offered_at = -1
         self._plays = 0
@@ -161,7 +161,7 @@ class Run:
         self.observed_s = reduce(_common, spans, None)
 
     def stimuli_changed(self) -> None:
-        self._fingerprints = self.journal.fingerprints()
+        self._files.add(self.stimuli, self.journal.fingerprints())
 
     def close(self) -> None:
         self.model.close()
@@ -186,15 +186,7 @@ class Run:
             self.guidance = replace(self.guidance, skipped=skipped)
         if self.allowance:
             self.allowance -= 1
-        self._check_file(stimulus)
-
-    def _check_file(self, stimulus: str) -> None:
-        """Warn once of a stimulus file that has been changed during the run."""
-        if not (known := self._fingerprints.get(stimulus)):
-            return
-        file = self.stimuli.media[self.stimuli.index(stimulus)]
-        if isinstance(file, Path) and not known.matches(file.absolute()):
-            del self._fingerprints[stimulus]
+        if self._files.has_changed(stimulus):
             text = f"The file of {stimulus!r} has changed or gone, and the model still has the old one. Put it back."
             self.journal.jot("warning", text, stimulus)
             self.notices.warn(text)
@@ -230,7 +222,7 @@ def _check_clock(trial: Trial) -> None:
         first, last = times_s.searchsorted((min(start_s, 0) - STRAY_S, stop_s + STRAY_S))
         if 2 * (last - first) < len(times_s):
             raise InputError(
-                f"The spikes run from {times_s[0]:g} to {times_s[-1]:g}, mostly far outside {start_s:g} to {stop_s:g} s. "
+                f"The spikes, from {times_s[0]:g} to {times_s[-1]:g}, lie far outside {start_s:g} to {stop_s:g} s. "
                 'Give seconds from the trial\'s onset, and in "observed" the span that they were collected in.'
             )
 

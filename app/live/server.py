@@ -2,6 +2,7 @@
 
 import contextlib
 import hmac
+import io
 import ipaddress
 import json
 import re
@@ -9,7 +10,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 from ...acquisition.errors import InputError
 from ...acquisition.journal import CannotStore
@@ -140,7 +141,7 @@ def _send(link: socket.socket, reply: dict[str, Any]) -> None:
     link.sendall(json.dumps(reply).encode() + b"\n")
 
 
-def _skip_line(lines: BinaryIO) -> None:
+def _skip_line(lines: io.IOBase) -> None:
     while (rest := lines.readline(2**16)) and not rest.endswith(b"\n"):
         pass
 

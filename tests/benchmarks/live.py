@@ -81,7 +81,8 @@ def connected(server):
             link.sendall(line)
             if not (reply := replies.readline()).endswith(b"\n"):
                 raise ConnectionError("the server ended")
-            assert (reply := json.loads(reply))["ok"], reply
+            reply = json.loads(reply)
+            assert reply["ok"], reply
             return reply
 
         yield ask

@@ -4,7 +4,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.testing import assert_array_equal
 from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load
 from isoresponse.acquisition.journal import CannotStore, InUse, Journal, JournalReader, is_journal, read_recording
 from isoresponse.acquisition.sources import TrialKey
+from isoresponse.analysis import Experiment
 
 TONES = Stimuli(
     ("a", "b", "ü"),
@@ -199,7 +199,7 @@ def test_plays_stay_open_until_they_have_a_trial_or_a_reason(file):
 
 
 def test_a_damaged_file_gives_a_message_or_a_recording_and_never_another_error(file, tmp_path, rng):
-    with start(file, replace(TONES), settings={"window": (0, 0.1)}) as journal:
+    with start(file, TONES, settings={"window": (0, 0.1)}) as journal:
         for _ in range(6):
             journal.append(Trial.of_spikes("a", {"u1": rng.random(3), "u2": []}, observed_s=(0, 1)))
     whole, refused = np.fromfile(file, np.uint8), 0
@@ -212,3 +212,31 @@ def test_a_damaged_file_gives_a_message_or_a_recording_and_never_another_error(f
         except InputError:
             refused += 1
     assert refused > 30
+
+
+def test_descriptors_added_in_place_after_a_resume_are_stored(file, sounds):
+    start(file, sounds).close()
+    with Journal(file) as journal:
+        (stimuli := journal.stimuli()).descriptors["newer"] = [np.ones(2), np.zeros(2)]
+        journal.save({}, journal.rows_for(stimuli))
+    assert_array_equal(read_recording(file).stimuli.descriptors["newer"], [[1, 1], [0, 0]])
+
+
+def test_a_version_1_file_opens_and_takes_more_trials(file):
+    """The file is kept as it was written, from made-up trials. Every later release must pass this."""
+    shutil.copy(Path(__file__).with_name("version-1.iso"), file)
+    with Journal(file) as journal:
+        assert journal.unclosed() == {TrialKey("r", 4): "s2"}
+        assert responses(journal.find(TrialKey("r", 2))[0]) == {"u2": [0.05], "late": [0.02, 0.25]}
+        journal.append(Trial.of_spikes("s2", {"u1": [0.07]}), TrialKey("r", 4))
+    recording = load(file)
+    assert (recording.name, recording.units) == ("version-1", ("u1", "u2", "late"))
+    assert [trial.stimulus for trial in recording.trials] == ["s0", "s1", "s0", "s2"]
+    assert responses(recording.trials[0]) == {"u1": [-0.05, 0.012, 0.031], "u2": []}
+    assert recording.trials[0].observed_s == (-0.1, 0.3)
+    assert (recording.excluded_trials, recording.excluded_units) == ({2}, {"u2"})
+    assert recording.stimuli.parameters["shape"].tolist() == ["sine", "saw", "sine"]
+    assert_array_equal(recording.stimuli.features["mine"], np.eye(3))
+    assert [entry.text for entry in recording.log if entry.kind == "note"] == ["Made up for the tests"]
+    experiment = Experiment.of(recording)
+    assert experiment.settings.window == (0, 0.1) and experiment.predicted_distances("u1").shape == (3, 3)

@@ -97,7 +97,8 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path):
     children = [child.process for child in (demo.loop._child, demo.loop._jobs[job.id], *demo.loop._workers.values())]
     assert demo.wait(m.JobFailed, after=m.CancelJob(job.id)).cancelled
     demo.loop.close(wait=True)
-    assert [child.wait(60) for child in children][0] == 0
+    loop_status, *_ = (child.wait(60) for child in children)  # none is left behind
+    assert loop_status == 0
     assert [path.name for path in tmp_path.glob("demo.iso*")] == ["demo.iso"]
 
 
@@ -149,7 +150,9 @@ time.sleep(600)
         second.wait(m.Status, lambda status: status.guidance.pinned, after=m.Pin(("s5",)))
         second.loop.close(keep_running=True, wait=True)
         assert ask(op="next")["stimulus"] == "s5"
-        window(m.StartAttached(file)).loop.close(wait=True)
+        third = window(m.StartRig(table, file, port=0))
+        assert third.wait(m.Status).trials == 1 and "Joined" in third.wait(m.Notice).text
+        third.loop.close(wait=True)
         assert not running_loops()
         assert load(file).log[-1].text == "Stopped."
     finally:

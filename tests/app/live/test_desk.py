@@ -1,6 +1,9 @@
 """The rig protocol, against a real loop."""
 
+import gc
 import threading
+import tracemalloc
+from collections import deque
 
 import pytest
 from numpy.testing import assert_allclose
@@ -117,7 +120,8 @@ def test_a_stuck_model_delays_neither_next_nor_a_trial(rig, play):
     play(rig, 2)
     rig.do(m.SetDeadline(0.01))
     rig.do(m.Ban(("s1",)))
-    rig.loop.run.model.change(lambda _, stuck=(release := threading.Event()): stuck.wait())
+    release = threading.Event()
+    rig.loop.run.model.change(lambda _: release.wait())
     try:
         reply = rig.ask(op="next", allowed=["s1", "s2"])
         assert (reply["stimulus"], reply["random"]) == ("s2", True) and "deadline" in reply["reason"]
@@ -170,3 +174,28 @@ def test_several_rigs_sending_the_same_trials_at_once_store_each_once(rig, wire)
             step(thread)
     assert replies == [True] * 60
     assert len(load(rig.file).trials) == len(rig.experiment().trials) == 20
+
+
+def test_a_long_run_keeps_only_its_spikes_and_does_no_more_work_for_each_trial(rig, rng):
+    def play(first, count):
+        steps.clear()
+        for number in range(first, first + count):
+            spikes = {f"u{unit}": rng.uniform(0, 0.1, 10).tolist() for unit in range(30) if unit != number % 30}
+            assert rig.ask(op="trial", id=number, stimulus=f"s{number % 20}", spikes=spikes)["ok"]
+        rig.experiment()
+        gc.collect()
+        return len(steps) / count, tracemalloc.get_traced_memory()[0]
+
+    steps = deque()
+    with rig.loop.run.lock:
+        rig.loop.run.journal._database.set_progress_handler(lambda: steps.append(None), 1)
+    play(0, 30)
+    tracemalloc.start()
+    try:
+        early_work, early_bytes = play(30, 20)
+        play(50, 160)
+        late_work, late_bytes = play(210, 20)
+    finally:
+        tracemalloc.stop()
+    assert late_work <= 1.05 * early_work
+    assert (late_bytes - early_bytes) / 180 < 290 * 12 + 1500  # 12 bytes a spike, and the trial's own objects

@@ -178,7 +178,8 @@ class Moody(Source):
 
 @pytest.fixture
 def source(monkeypatch):
-    monkeypatch.setattr(wires, "open_source", lambda spec, stimuli, source=(made := Moody()): source)
+    made = Moody()
+    monkeypatch.setattr(wires, "open_source", lambda spec, stimuli: made)
     return made
 
 

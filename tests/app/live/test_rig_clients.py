@@ -25,7 +25,7 @@ MANUAL = (Path(__file__).parents[3] / "docs" / "rig.md").read_text(encoding="utf
 
 @pytest.fixture
 def lossy(rig):
-    """The port of a relay to the loop, which hangs up in place of every third reply."""
+    """The port of a relay to the loop, which hangs up in place of every fourth reply."""
 
     def relay(link):
         with link, socket.create_connection(rig.loop.server.address) as onward:
@@ -34,7 +34,7 @@ def lossy(rig):
                 onward.sendall(line)
                 reply = replies.readline()
                 seen.append(json.loads(line))
-                if len(seen) % 3 == 0:
+                if len(seen) % 4 == 0:
                     return link.shutdown(socket.SHUT_RDWR)
                 link.sendall(reply)
 
@@ -108,7 +108,8 @@ def test_the_matlab_client_under_octave(rig, lossy, octave, tmp_path):
         rig.trial('s1', containers.Map({'tetrode 1/ü', 'u1'}, {0.0123456789012, []}));
         rig.trial('s2', {single(0.0625), zeros(0, 1)}, 'id', rig.played('s2'));
         status = rig.status();
-        printf('%s %d %d\\n', rig.next('allowed', {'s7'}, 'goal', 'drive', 'units', 'u1'), status.trials, status.pending);
+        chosen = rig.next('allowed', {'s7'}, 'goal', 'drive', 'units', 'u1');
+        printf('%s %d %d\\n', chosen, status.trials, status.pending);
         try, rig.values('s1', [1 NaN]); catch failure, disp(failure.message); end
     """
     done = octave(example("matlab", lossy) + more)
