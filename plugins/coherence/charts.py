@@ -73,9 +73,9 @@ def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
         layers = [Line(places, middle), Points(places, middle, low=low, high=high, name="median and quartiles")]
         return Chart(layers, x=_INTERVAL, y=y, x_ticks=ticks, title=title)
 
-    table, shares = summary(ensembles), []
+    shares = []
     for colour, shape in enumerate(SHAPES):
-        percent = table[f"{shape}_pct"].to_numpy()
+        percent = [one.percent(shape) for one in ensembles]
         shares += [Line(places, percent, colour=colour), Points(places, percent, colour=colour, name=shape)]
     temporal_ms = [1000 * one.shapes.temporal_s for one in ensembles]
     spectral = [one.shapes.spectral_octaves for one in ensembles]

@@ -58,6 +58,10 @@ class Ensemble:
         """Each filter's shape class: the user's, or else the rules'."""
         return [self.corrections.get(position, shape) for position, shape in enumerate(self.shapes.classes)]
 
+    def percent(self, shape: str) -> float:
+        """The percentage of filters in a class."""
+        return 100 * self.classes.count(shape) / len(self)
+
     def corrected(self, positions: Sequence[int], shape: str | None) -> Ensemble:
         """With these filters, counted from 0, put in a class; or with None, left to the rules again."""
         if shape is not None:
@@ -135,7 +139,7 @@ def summary(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
             "spectral_bandwidth_octaves": np.median(one.shapes.spectral_octaves),
             "persistent_activation_s": pd.Series(most_persistent(one.activation_s)).median(),
         }
-        | {f"{shape}_pct": 100 * one.classes.count(shape) / len(one) for shape in SHAPES}
+        | {f"{shape}_pct": one.percent(shape) for shape in SHAPES}
         for one in by_interval(ensembles)
     ]
     return pd.DataFrame(rows)

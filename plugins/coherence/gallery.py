@@ -36,6 +36,7 @@ class Gallery(QWidget):
         self._on_page: list[int] = []
         self._selected = 0
         self.form.fields["page"].setMinimumContentsLength(16)
+        self.shape.fields["shape"].setMinimumContentsLength(20)
         self.form.changed.connect(self._draw)
         self.shape.changed.connect(self._correct)
         self.tiles.clicked.connect(self._clicked)

@@ -52,7 +52,7 @@ class CoherencePanel(PluginPanel):
         self._glimpse: Glimpse | None = None
         self._superseded = self._unsaved = False
         self.sounds = SoundPicker("Learn from", example=partial(example_speech, 15, 5.2, 8000))
-        self.held_out = SoundPicker("Test on", empty="every fifth file")
+        self.held_out = SoundPicker("Test on", empty="every fifth file", optional=True)
         self.form = _settings_form()
         self.gallery, self.view = Gallery(), SoundView(empty="Choose sounds to learn from.")
         self.analyses = [Plot(name) for name in ("temporal bandwidth", "spectral bandwidth", "shapes", "activation")]
@@ -108,13 +108,13 @@ class CoherencePanel(PluginPanel):
             return
 
         def add(features: list) -> None:
-            if self.stimuli is not None and self.stimuli.ids == stimuli.ids and self._experiment is experiment:
+            if self.stimuli is not None and self.stimuli.ids == stimuli.ids and self.session.loop is experiment:
                 self.add_features(FEATURE_SET, features)
                 tell(f"The experiment is being refitted with the filters for {ensemble.name} among its features.")
             else:
                 tell("The stimuli changed while they were being filtered. Try again.", "warning")
 
-        experiment = self._experiment
+        experiment = self.session.loop
         self._start("Filtering the stimuli", ensemble.features, stimuli, done=add)
 
     def refresh(self) -> None:
@@ -134,10 +134,6 @@ class CoherencePanel(PluginPanel):
             plot.show_chart(chart)
         self.remarks.say(" ".join(shown[0].remarks) if shown else "")
         self.remarks.setVisible(bool(self.remarks.text()))
-
-    @property
-    def _experiment(self) -> object:
-        return self.session.loop
 
     @property
     def _busy(self) -> bool:
@@ -213,6 +209,8 @@ class CoherencePanel(PluginPanel):
     def _opened(self, ensembles: list[Ensemble]) -> None:
         self.ensembles, self._unsaved = {one.interval_s: one for one in by_interval(ensembles)}, False
         self.gallery.show_ensembles(self.ensembles, ensembles[0].interval_s)
+        if self.sounds.synthesised:
+            self.sounds.put([])
         self._enable()
         self.redraw()
 

@@ -28,8 +28,12 @@ class SoundPicker(QWidget):
         many: bool = True,
         example: Callable[[], Sequence[Audio]] | None = None,
         empty: str = "none chosen",
+        optional: bool = False,
     ) -> None:
-        """With `example`, which is run in the background, there is a button "Try an example"."""
+        """With `example`, which is run in the background, there is a button "Try an example".
+
+        An `optional` choice can be cleared again; `empty` says what happens then.
+        """
         super().__init__()
         self.sources: list[AudioSource] = []
         """Paths of files, or the example's sounds."""
@@ -47,6 +51,8 @@ class SoundPicker(QWidget):
         if example:
             tip = "Use speech-like babble from a formant synthesiser."
             layout.addWidget(button("Try an example", lambda: self.try_example(example), tip))
+        if optional:
+            layout.addWidget(button("Clear", lambda: self.put([])))
         layout.addWidget(self.label, 1)
         self.setAcceptDrops(True)
 
