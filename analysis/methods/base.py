@@ -29,6 +29,8 @@ class Target:
     y: np.ndarray
     distances: np.ndarray | None = None
     repeats: np.ndarray | None = None
+    default: bool = False
+    """`distances` are the default ones, given only to save time. The online model then works from `y` instead."""
 
     @cached_property
     def measured(self) -> np.ndarray:
@@ -83,7 +85,8 @@ def fit_cells(
         model._fit_all(models, x, targets, groups)
     else:
         for one, target in zip(models, targets, strict=True):
-            one.fit(x, target.y, distances=target.distances, repeats=target.repeats, groups=groups)
+            distances = None if target.default else target.distances
+            one.fit(x, target.y, distances=distances, repeats=target.repeats, groups=groups)
     return models
 
 

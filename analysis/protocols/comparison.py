@@ -1,0 +1,205 @@
+"""Every method under every protocol, on the cells of one recording."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
+
+from ...acquisition.errors import InputError
+from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.recording import Recording
+from ..distances import SPIKE_METRICS
+from ..experiment import Experiment
+from ..methods import configured
+from ..scores import LEAST_HELD_OUT
+from .cell_map import cell_groups, cell_map, chosen_units
+from .cells import Batch, shared_rows
+from .plan import PROTOCOLS, Plan
+from .results import Comparison, summary
+from .scoring import Scored, score_fold
+from .selectivity import selectivity
+from .splits import Fold, folds_of, stimulus_groups
+from .tally import BASELINES, COLUMNS, joined, tally
+
+_MOST_IN_BATCH = 64
+_MOST_DISTANCES = 21_000_000
+"""In one batch: about 170 MB."""
+
+_METHODS_IN_TASK = 5
+_WORTH_PROCESSES = 400
+"""Fewer fits than this take less time than starting processes does."""
+
+
+def compare(
+    source: Experiment | Recording, *, jobs: int | None = None, progress: Progress = no_progress, **options: Any
+) -> Comparison:
+    """Score methods side by side on a recording's cells. The `options` are the fields of `Plan`.
+
+    Batches of cells are spread over `jobs` processes as joblib counts them: -1 is every core, and None follows
+    `joblib.parallel_config`. The result does not depend on how many there are.
+    """
+    plan = Plan(**options)
+    if isinstance(source, Recording):
+        source, progress = Experiment.of(source, progress=part(progress, 0, 0.05)), part(progress, 0.05, 1)
+    if not source.trials:
+        raise InputError("There are no trials to compare the methods on yet.")
+    plan = replace(plan, distance=plan.distance or source.settings.distance, units=chosen_units(source, plan.units))
+    return _Run(source, plan, jobs).all(progress)
+
+
+class _Run:
+    """The state of one comparison while its batches are worked through."""
+
+    def __init__(self, experiment: Experiment, plan: Plan, jobs: int | None) -> None:
+        self.experiment, self.plan, self.jobs = experiment, plan, jobs
+        self.distance = plan.distance or ""
+        self.label, self.cell_groups = cell_groups(experiment, plan.label)
+        stimuli = experiment.stimuli
+        self.groups = (
+            stimulus_groups(stimuli, plan.group_by) if "groups" in plan.protocols else np.full(len(stimuli), "")
+        )
+        shared = {"distance": self.distance, "most_pairs": plan.most_pairs, "seed": plan.seed}
+        self.methods = {name: configured(name, **shared) for name in (*plan.methods, *BASELINES)}
+        self.parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        self.notes: list[str] = []
+        self.flat: set[str] = set()
+        self.subsampled: set[str] = set()
+
+    def all(self, progress: Progress) -> Comparison:
+        plan, tables = self.plan, {}
+        units = list(plan.units or ())
+        if plan.selective is not None:
+            tables["selectivity"] = self._screen(units, plan.selective)
+            units = tables["selectivity"].loc[tables["selectivity"]["kept"], "unit"].tolist()
+        name = "+".join(units) if len(units) <= 3 else f"{len(units)} cells"
+        cells = {name: units} if plan.together and units else {unit: [unit] for unit in units}
+        done = 0
+        for rows, names in self._batches(cells, progress):
+            step = part(progress, 0.95 * done / len(cells), 0.95 * (done + len(names)) / len(cells))
+            self._score(rows, {one: cells[one] for one in names}, step)
+            done += len(names)
+        tables |= {table: joined(table, self.parts[table], plan.methods) for table in COLUMNS}
+        methods = self._completed(tables.pop("methods"), list(cells))
+        if len(units) >= 3 and not plan.together:
+            found = cell_map(self.experiment, units, self.label, part(progress, 0.95, 1))
+            tables |= {"map": found.table(), "areas": found.comparison}
+        tables = {"methods": methods, "summary": summary(methods, self.cell_groups)} | {
+            table: rows for table, rows in tables.items() if len(rows)
+        }
+        return Comparison(self.experiment.name, plan, tables, dict(self.cell_groups), tuple(dict.fromkeys(self.notes)))
+
+    def _screen(self, units: Sequence[str], level: float) -> pd.DataFrame:
+        tests = np.array([selectivity(self.experiment.responses(unit)) for unit in units])
+        kept, untested = tests[:, 1] < level, int(np.isnan(tests[:, 1]).sum())
+        if untested == len(units):
+            raise InputError("The selectivity screen needs repeated trials, and these cells have none. Turn it off.")
+        self.notes.append(
+            f"The selectivity screen (ANOVA, p < {level:g}) dropped {(~kept).sum()} of {len(units)} cells"
+            + (f", {untested} of them for having no repeats." if untested else ".")
+        )
+        return pd.DataFrame({"unit": units, "f": tests[:, 0], "p_value": tests[:, 1], "kept": kept})
+
+    def _batches(self, cells: dict[str, list[str]], progress: Progress) -> list[tuple[np.ndarray, list[str]]]:
+        """The rows and the cells of each batch. Cells that saw the same rows share the work on the stimuli."""
+        priority = np.random.default_rng(self.plan.seed).permutation(len(self.experiment.rows))
+        alike: dict[bytes, tuple[np.ndarray, list[str]]] = {}
+        most = 0
+        for name, units in cells.items():
+            progress(0, "Collecting responses")
+            members = [self.experiment.responses(unit) for unit in units]
+            rows, played = shared_rows(members, priority)
+            alike.setdefault(rows.tobytes(), (rows, []))[1].append(name)
+            most = max(most, played if played > len(rows) else 0)
+            if self.distance == "cohen" and any(len(one.row) == len(one.rows) > 0 for one in members):
+                self.notes.append(
+                    "With no repeats, Cohen's d is the difference of means over the spread among stimuli."
+                )
+        if most:
+            size = max(len(rows) for rows, _ in alike.values())
+            self.notes.append(f"Subsampled: {size:,} of {most:,} played {self._rows_word} were used.")
+        found = []
+        for rows, names in alike.values():
+            count = -(-len(names) // min(_MOST_IN_BATCH, _MOST_DISTANCES // max(len(rows), 1) ** 2))
+            found += [(rows, names[first::count]) for first in range(count)]
+        return found
+
+    def _score(self, rows: np.ndarray, cells: dict[str, list[str]], progress: Progress) -> None:
+        experiment, plan = self.experiment, self.plan
+        stimulus = experiment.rows.stimulus[rows]
+        folds = [f for one in plan.protocols for f in folds_of(one, stimulus, self.groups[stimulus], plan, self.notes)]
+        if not folds:
+            return
+        small = len(cells) * len(folds) * len(self.methods) < _WORTH_PROCESSES and self.jobs == -1
+        jobs, measuring = 1 if small else self.jobs, 0.3 if self.distance in SPIKE_METRICS else 0.05
+        responses = ([experiment.responses(unit) for unit in units] for units in cells.values())
+        tasks = (delayed(Batch.measured)(members, rows, self.distance) for members in responses)
+        measured = {}
+        with Parallel(jobs if self.distance == "victor-purpura" else 1, return_as="generator") as parallel:
+            for done, (name, one) in enumerate(zip(cells, parallel(tasks), strict=True)):
+                progress(measuring * done / len(cells), "Measuring response distances")
+                if one.distances.max() > 0:
+                    measured[name] = one
+                else:
+                    self.flat.add(name)
+        if not measured:
+            return
+        names, batch = list(measured), Batch.joined(list(measured.values()))
+        measured.clear()
+        scored = self._fit(rows, batch, folds, jobs, part(progress, measuring, 1))
+        self.subsampled |= {one.method for one in scored if one.subsampled}
+        ids = np.array(experiment.rows.ids, object)[rows], np.array(experiment.stimuli.ids, object)[stimulus]
+        for table, parts in tally(scored, names, *ids).items():
+            self.parts[table] += parts
+
+    def _fit(
+        self, rows: np.ndarray, batch: Batch, folds: list[Fold], jobs: int | None, progress: Progress
+    ) -> list[Scored]:
+        x, stimulus, seed = self.experiment.design[rows], self.experiment.rows.stimulus[rows], self.plan.seed
+        found: list[Scored] = []
+        if effective_n_jobs(jobs) == 1:
+            for done, fold in enumerate(folds):
+
+                def step(share: float, method: str, done: int = done, fold: Fold = fold) -> None:
+                    progress((done + share) / len(folds), f"{PROTOCOLS[fold.protocol]}: {method}")
+
+                found += score_fold(self.methods, x, stimulus, batch, fold, seed, step)
+            return found
+        named = list(self.methods.items())
+        shares = [dict(named[first : first + _METHODS_IN_TASK]) for first in range(0, len(named), _METHODS_IN_TASK)]
+        tasks = [delayed(score_fold)(methods, x, stimulus, batch, fold, seed) for fold in folds for methods in shares]
+        progress(0, PROTOCOLS[folds[0].protocol])
+        with Parallel(jobs, return_as="generator") as parallel:
+            for done, scored in enumerate(parallel(tasks), 1):
+                found += scored or []
+                progress(done / len(tasks), PROTOCOLS[found[-1].fold.protocol])
+        return found
+
+    def _completed(self, table: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
+        """The table of methods with a row for every cell, in order, and the reason for whatever is empty."""
+        keys = ["protocol", "unit", "method"]
+        every = pd.MultiIndex.from_product([self.plan.protocols, cells, self.plan.methods], names=keys)
+        table = table.set_index(keys).astype(float).reindex(every).reset_index()[list(COLUMNS["methods"])]
+        reasons = {
+            "its responses do not differ between stimuli": table["unit"].isin(self.flat),
+            "too few played stimuli": table["row_score"].isna(),
+            f"a pair score needs {LEAST_HELD_OUT} held-out stimuli": table["pair_score"].isna(),
+        }
+        table["reason"] = np.select(list(reasons.values()), list(reasons), "")
+        for (protocol, reason), units in table[table["reason"] != ""].groupby(["protocol", "reason"])["unit"]:
+            self.notes.append(f"{PROTOCOLS[protocol]}: empty for {units.nunique()} of {len(cells)} cells: {reason}.")
+        if self.subsampled:
+            names = ", ".join(name for name in self.plan.methods if name in self.subsampled)
+            self.notes.append(
+                f"Subsampled: {names} learned from {self.plan.most_pairs:,} of the pairs of {self._rows_word}."
+            )
+        return table
+
+    @property
+    def _rows_word(self) -> str:
+        return "segments" if self.experiment.rows.segmented else "stimuli"

@@ -1,0 +1,57 @@
+"""The outcome of a comparison: plain tables, which can be pickled, written, drawn or put in a report."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...acquisition.saving import atomic, write_csv
+from .plan import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLES = ("methods", "summary", "groups", "predictability", "histograms", "examples", "selectivity", "map", "areas")
+ALL_CELLS = "all cells"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`tables` always has "methods" and "summary"; the others are there if they have rows. See docs/methods.md."""
+
+    name: str
+    """The recording's."""
+    plan: Plan
+    """With the distance and the units that were used."""
+    tables: Mapping[str, pd.DataFrame]
+    cell_groups: Mapping[str, str]
+    """The text of the label that groups the cells, by unit."""
+    notes: tuple[str, ...]
+    """What was subsampled, dropped or could not be measured, in words for the user."""
+
+    def write(self, folder: Path | str) -> None:
+        """Write methods.csv, each other table as methods-NAME.csv, and methods-notes.txt, in place of earlier ones."""
+        for name in TABLES:
+            path = Path(folder, "methods.csv" if name == "methods" else f"methods-{name}.csv")
+            if name in self.tables:
+                write_csv(self.tables[name], path)
+            else:
+                path.unlink(missing_ok=True)
+        with atomic(Path(folder, "methods-notes.txt")) as draft:
+            draft.write_text("".join(f"{note}\n" for note in self.notes), "utf-8")
+
+
+def summary(methods: pd.DataFrame, cell_groups: Mapping[str, str]) -> pd.DataFrame:
+    """The thesis's table 3.1: the mean and standard deviation over all cells, and over each group of them."""
+    import pandas as pd
+
+    labelled = methods.assign(cell_group=methods["unit"].map(lambda unit: cell_groups.get(unit, "")))
+    both = pd.concat([methods.assign(cell_group=ALL_CELLS), labelled[labelled["cell_group"] != ""]])
+    grouped = both.groupby(["protocol", "cell_group", "method"], sort=False)
+    table = grouped.mean(numeric_only=True)
+    for score in ("pair_score", "row_score"):
+        table.insert(list(table.columns).index(score) + 1, f"{score}_sd", grouped[score].std())
+    table.insert(0, "cells", grouped["row_score"].count())
+    return table.reset_index()

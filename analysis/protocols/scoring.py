@@ -1,0 +1,183 @@
+"""Fitting methods to a batch of cells on one fold, and every score of the result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ...acquisition.progress import Progress, no_progress
+from ..design import Design
+from ..estimator import DistanceModel
+from ..methods.base import Target, fit_cells, predict_cells
+from ..methods.constraints import CLUSTERS, complete_linkage
+from ..methods.pairs import Pairs, agreement
+from ..methods.strf import ReceptiveField
+from ..scores import u_centred, unit_ranks
+from .cells import Batch
+from .splits import Fold
+
+MOST_SHOWN = 64
+"""The training score, the Rand index and the example use at most so many of the training rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One method on one test set."""
+
+    method: str
+    fold: Fold
+    tested_on: str
+    scores: Mapping[str, np.ndarray]
+    """(cell,) by column of the table of methods."""
+    row_scores: np.ndarray
+    """(cell, tested row)"""
+    shown: np.ndarray
+    example: np.ndarray
+    """(2, cell, shown) measured and predicted distances from the middle tested row to the training rows `shown`."""
+    subsampled: bool
+    """The method learned from only some of the pairs."""
+
+
+def score_fold(
+    methods: Mapping[str, DistanceModel],
+    x: Design,
+    stimulus: np.ndarray,
+    batch: Batch,
+    fold: Fold,
+    seed: int,
+    progress: Progress = no_progress,
+) -> list[Scored]:
+    """Fit each method to every cell of `batch`, whose rows have the features `x` and belong to these `stimulus`."""
+    train, known, targets = fold.train, x[fold.train], batch.targets(fold.train)
+    shown = np.sort(np.random.default_rng(seed).permutation(len(train))[:MOST_SHOWN])
+    sample, own = known[shown], batch.between(train[shown], train[shown])
+    linear = fit_cells(ReceptiveField(seed=seed), known.raw, [_totals(one) for one in targets], stimulus[train])
+    tests = {name: _Test(x, batch, fold, rows, shown, own, linear) for name, rows in fold.tests.items()}
+    found = []
+    for done, (method, template) in enumerate(methods.items()):
+        progress(done / len(methods), method)
+        models = fit_cells(template, known, targets, stimulus[train])
+        learned, pairs = predict_cells(models, sample), getattr(models[0], "pairs_", None)
+        subsampled = isinstance(pairs, Pairs) and len(pairs) < pairs.available
+        train_score = agreement(_off_diagonal(learned), _off_diagonal(own)).mean(1)
+        for name, test in tests.items():
+            scores, row_scores, example = test.score(predict_cells(models, test.asked, test.against), learned)
+            scores["train_score"] = train_score
+            found.append(Scored(method, fold, name, scores, row_scores, train[shown], example, subsampled))
+    return found
+
+
+def rand_indices(a: np.ndarray, b: np.ndarray, skipped: int = 0) -> tuple[float, float]:
+    """The Rand index of two labellings, plain and adjusted for chance, without the pairs among the first `skipped`."""
+
+    def together(labels: np.ndarray) -> float:
+        whole, left_out = np.bincount(labels), np.bincount(labels[:skipped])
+        return float(whole @ (whole - 1) - left_out @ (left_out - 1))
+
+    pairs, in_a, in_b, in_both = map(together, (0 * a, a, b, a * (b.max() + 1) + b))
+    chance = in_a * in_b / pairs
+    room = (in_a + in_b) / 2 - chance
+    return 1 - (in_a + in_b - 2 * in_both) / pairs, (in_both - chance) / room if room else 1.0
+
+
+class _Test:
+    """What the measured responses say about one test set, worked out once for all methods."""
+
+    def __init__(
+        self,
+        x: Design,
+        batch: Batch,
+        fold: Fold,
+        rows: np.ndarray,
+        shown: np.ndarray,
+        own: np.ndarray,
+        linear: list[ReceptiveField],
+    ) -> None:
+        self.fitting, self.paired, self.shown, self.known = (
+            fold.protocol == "fit",
+            fold.paired(rows),
+            shown,
+            len(fold.train),
+        )
+        columns = fold.train if self.fitting else np.concatenate([fold.train, rows])
+        self.asked, self.against = x[rows], x[columns]
+        measured = batch.between(rows, columns)
+        self.example = measured[:, len(rows) // 2, shown]
+        self.row_ranks = unit_ranks(self._across(measured))
+        self.pair_ranks = self._pair_ranks(measured) if self.paired else None
+        self.clusters = self._clusters(measured, own)
+        totals = np.asarray(batch.mean).sum(2)
+        self.taught, self.actual, self.spread = totals[:, fold.train], totals[:, rows], batch.spread[:, rows]
+        self.feature_error = self._neighbour_error(cdist(self.asked.raw, self.against.raw, "sqeuclidean")[None])
+        self.regression_error = self._error(np.array([one.predict_responses(self.asked.raw)[:, 0] for one in linear]))
+
+    def score(self, predicted: np.ndarray, learned: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """`predicted` is from the tested rows to `against`, and `learned` among the shown training rows."""
+        row_scores = np.array(
+            [
+                (unit_ranks(one) * ranks).sum(1)
+                for one, ranks in zip(self._across(predicted), self.row_ranks, strict=True)
+            ]
+        )
+        skipped = 0 if self.fitting else len(self.shown)
+        clusters = zip(self._clusters(predicted, learned), self.clusters, strict=True)
+        rand, error = np.array([rand_indices(a, b, skipped) for a, b in clusters]), self._neighbour_error(predicted)
+        scores = {
+            "pair_score": np.full(len(predicted), np.nan),
+            "row_score": row_scores.mean(1),
+            "rand_index": rand[:, 0],
+            "adjusted_rand": rand[:, 1],
+            "neighbour_error": error.mean(1),
+            "feature_error": self.feature_error.mean(1),
+            "regression_error": self.regression_error.mean(1),
+            "as_good_as_features": (error <= self.feature_error + 1e-9).mean(1),
+            "as_good_as_regression": (error <= self.regression_error + 1e-9).mean(1),
+        }
+        if self.pair_ranks is not None:
+            scores["pair_score"] = (self._pair_ranks(predicted) * self.pair_ranks).sum(1)
+        return scores, row_scores, np.array([self.example, predicted[:, predicted.shape[1] // 2, self.shown]])
+
+    def _across(self, distances: np.ndarray) -> np.ndarray:
+        """From each tested row to the training rows other than itself."""
+        return _off_diagonal(distances) if self.fitting else distances[..., : self.known]
+
+    def _among(self, distances: np.ndarray) -> np.ndarray:
+        return distances if self.fitting else distances[..., self.known :]
+
+    def _pair_ranks(self, distances: np.ndarray) -> np.ndarray:
+        upper = np.triu_indices(distances.shape[1], 1)
+        return np.array([unit_ranks(u_centred(one)[upper]) for one in self._among(distances)])
+
+    def _clusters(self, distances: np.ndarray, own: np.ndarray) -> list[np.ndarray]:
+        """Labels of the shown training rows followed by the tested ones, as many clusters as for the constraints."""
+        if not self.fitting:
+            across = distances[..., self.shown]
+            distances = np.block([[own, across.swapaxes(1, 2)], [across, self._among(distances)]])
+        return [complete_linkage(one, min(CLUSTERS, len(one) // 2)) for one in distances]
+
+    def _neighbour_error(self, distances: np.ndarray) -> np.ndarray:
+        """(cell, tested row) that of the nearest training row's response, averaged over rows that tie for nearest."""
+        distances = distances[..., : self.known]
+        if self.fitting:
+            distances = distances + np.diag(np.full(self.known, np.inf))
+        least = distances.min(2, keepdims=True)
+        nearest = np.broadcast_to(distances <= least + 1e-9 * np.abs(least), (len(self.taught), *distances.shape[1:]))
+        return self._error(
+            np.array([one @ taught / one.sum(1) for one, taught in zip(nearest, self.taught, strict=True)])
+        )
+
+    def _error(self, predicted: np.ndarray) -> np.ndarray:
+        return np.abs(predicted - self.actual) / self.spread
+
+
+def _totals(target: Target) -> Target:
+    return Target(target.y.sum(1))
+
+
+def _off_diagonal(squares: np.ndarray) -> np.ndarray:
+    """(cell, n, n − 1) each row without its own entry."""
+    cells, n, _ = squares.shape
+    return squares[:, ~np.eye(n, dtype=bool)].reshape(cells, n, n - 1)

@@ -1,0 +1,101 @@
+"""From the scores of single folds to tidy tables."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .scoring import Scored
+
+BASELINES = ("blind", "euclidean")
+"""These always run, so that a row score never stands alone."""
+
+SCORES = (
+    "pair_score",
+    "row_score",
+    "row_blind",
+    "row_euclidean",
+    "train_score",
+    "rand_index",
+    "adjusted_rand",
+    "neighbour_error",
+    "feature_error",
+    "regression_error",
+    "as_good_as_features",
+    "as_good_as_regression",
+)
+COLUMNS = {
+    "methods": ("unit", "method", *SCORES, "protocol"),
+    "groups": ("unit", "method", "trained_on", "tested_on", *SCORES),
+    "predictability": ("protocol", "method", "stimulus", "row_score", "tests"),
+    "histograms": ("protocol", "method", "unit", "row_score", "share"),
+    "examples": ("protocol", "method", "unit", "held_out", "other", "measured", "predicted"),
+}
+
+_EDGES = np.linspace(-1, 1, 21)
+
+
+def tally(
+    scored: Sequence[Scored], units: Sequence[str], rows: np.ndarray, stimuli: np.ndarray
+) -> dict[str, list[pd.DataFrame]]:
+    """Parts of each table for one batch of `units`. `rows` and `stimuli` hold the ids of the batch's rows."""
+    runs, within, parts = defaultdict(list), defaultdict(list), defaultdict(list)
+    for one in scored:
+        if one.fold.protocol == "groups":
+            runs[one.method, one.fold.trained_on, one.tested_on].append(one)
+        if one.fold.trained_on == one.tested_on:
+            within[one.fold.protocol, one.method].append(one)
+    for (method, trained_on, tested_on), folds in runs.items():
+        names = {"unit": units, "method": method, "trained_on": trained_on, "tested_on": tested_on}
+        parts["groups"].append(
+            pd.DataFrame(names | _averaged(folds, [runs[one, trained_on, tested_on] for one in BASELINES]))
+        )
+    for (protocol, method), folds in within.items():
+        names = {"protocol": protocol, "method": method}
+        parts["methods"].append(
+            pd.DataFrame(names | {"unit": units} | _averaged(folds, [within[protocol, one] for one in BASELINES]))
+        )
+        tested = np.concatenate([one.fold.tests[one.tested_on] for one in folds])
+        scores = np.hstack([one.row_scores for one in folds])
+        summed = {"stimulus": stimuli[tested], "row_score": scores.sum(0), "tests": len(units)}
+        parts["predictability"].append(pd.DataFrame(names | summed))
+        shares = np.concatenate([np.histogram(one.clip(-1, 1), _EDGES)[0] / len(one) for one in scores])
+        centres = np.tile(((_EDGES[1:] + _EDGES[:-1]) / 2).round(2), len(units))
+        binned = {"unit": np.repeat(units, len(_EDGES) - 1), "row_score": centres, "share": shares}
+        parts["histograms"].append(pd.DataFrame(names | binned))
+        first, test = folds[0], folds[0].fold.tests[folds[0].tested_on]
+        others = first.shown != test[len(test) // 2]
+        example = {
+            "unit": np.repeat(units, others.sum()),
+            "held_out": rows[test[len(test) // 2]],
+            "other": np.tile(rows[first.shown[others]], len(units)),
+            "measured": first.example[0][:, others].ravel(),
+            "predicted": first.example[1][:, others].ravel(),
+        }
+        parts["examples"].append(pd.DataFrame(names | example))
+    return parts
+
+
+def joined(name: str, parts: Sequence[pd.DataFrame], methods: Sequence[str]) -> pd.DataFrame:
+    """One whole table from its parts, with only the `methods` that were asked for."""
+    if not parts:
+        return pd.DataFrame(columns=list(COLUMNS[name]))
+    table = pd.concat(parts, ignore_index=True)
+    table = table.loc[table["method"].isin(methods), list(COLUMNS[name])]
+    if name == "predictability":
+        table = table.groupby(["protocol", "method", "stimulus"], as_index=False).sum()
+        table["row_score"] /= table["tests"]
+    return table.reset_index(drop=True)
+
+
+def _averaged(folds: Sequence[Scored], baselines: Sequence[Sequence[Scored]]) -> dict[str, np.ndarray]:
+    """Each score's mean over the folds that have it, weighted by their tested rows."""
+    sizes = np.array([one.row_scores.shape[1] for one in folds])
+    values = {name: np.array([one.scores[name] for one in folds]) for name in folds[0].scores}
+    for name, baseline in zip(BASELINES, baselines, strict=True):
+        values[f"row_{name}"] = np.array([one.scores["row_score"] for one in baseline])
+    with np.errstate(invalid="ignore"):
+        return {name: sizes @ np.nan_to_num(one) / (sizes @ np.isfinite(one)) for name, one in values.items()}
