@@ -22,7 +22,6 @@ _NOTHING = {
     "learned": "The model tells no stimuli apart yet.",
 }
 _GRID = 64
-_STACKS = 36
 
 
 def set_colours(count: int, level: Level = "shown") -> list[Colour]:
@@ -54,12 +53,15 @@ def embedding_chart(
     layers: list[Layer] = []
     if kind == "learned" and level == "shown":
         layers += _stretches(x, partition.labels, colours) if flat else _regions(places, partition.labels, colours)
-    size = float(np.clip(90 / np.sqrt(placed.sum()), 3.5, 8))
+    size = float(np.clip(90 / np.sqrt(placed.sum()), 4.5, 8))
     for was_played in (False, True):
         for label, (name, colour) in enumerate(zip(partition.names, colours, strict=True)):
             rows = np.flatnonzero(placed & (played == was_played) & (partition.labels == label))
             state = "played" if was_played else "not played"
-            symbol, opacity = "disc" if was_played else "ring", 0.9 if level == "shown" else 0.55
+            symbol, opacity = (
+                "disc" if was_played else "ring",
+                (0.9 if was_played else 0.6) * (1 if level == "shown" else 0.65),
+            )
             style: dict[str, Any] = {"size": size, "symbol": symbol, "opacity": opacity, "colour": colour}
             layers += [Points(x[rows], y[rows], ids=rows, name=f"{name}, {state}", **style)] if len(rows) else []
     if thumbnail:
@@ -114,7 +116,8 @@ class _Lazy(Sequence[np.ndarray]):
 def _stacked(x: np.ndarray, placed: np.ndarray, on_top: np.ndarray) -> np.ndarray:
     """Each point's height, from 1, in a histogram made of the points themselves."""
     rows = np.flatnonzero(placed)
-    stack = ((x[rows] - x[rows].min()) / (np.ptp(x[rows]) or 1) * (_STACKS - 1e-6)).astype(int)
+    stacks = round(float(np.clip(1.6 * np.sqrt(len(rows)), 8, 40)))
+    stack = ((x[rows] - x[rows].min()) / (np.ptp(x[rows]) or 1) * (stacks - 1e-6)).astype(int)
     order = np.lexsort((on_top[rows], stack))
     heights = np.full(len(x), np.nan)
     heights[rows[order]] = np.arange(len(rows)) - stack[order].searchsorted(stack[order]) + 1

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+import numpy as np
+
 from .layers import Chart, Layer, Line, Points, Rule
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ LEVELS: dict[str, Level] = {
     "no better than chance": "chance",
 }
 TONES: dict[Level, Literal["good", "warning", "bad"]] = {"shown": "good", "unproven": "warning", "chance": "bad"}
+_MOST_NAMED = 4
 
 
 class Field(NamedTuple):
@@ -52,6 +55,7 @@ FIELDS = {
     "row_blind": Field("Blind", ".2f", "The row score of a predictor that ignores the held-out stimulus."),
     "explained": Field("Explained", ".2f", "The share of the learned distances' variance that the embedding shows."),
     "stability": Field("Stability", ".2f", "How well the high and low sets survive the fit's uncertainty."),
+    "guided_over_random": Field("Guided/random", ".2f", "The mean response in guided trials over that in random ones."),
     "trials": Field("Trials", ".0f", "Trials in which the cell was recorded."),
     "spikes": Field("Spikes", ".0f", "Spikes in the response window."),
 }
@@ -87,11 +91,15 @@ def trust_of(cells: Sequence[CellScores | None]) -> Trust:
 def curve_chart(cells: Sequence[CellScores]) -> Chart:
     """The learning curves of some cells; for one cell, against its ceiling and with the last score's interval."""
     layers: list[Layer] = [Rule(y=0, name="chance", colour="faint")]
-    for colour, cell in enumerate(cells):
-        if cell.curve is not None and len(cell.curve.trials):
-            name = cell.unit if len(cells) > 1 else "held-out score"
-            layers.append(Line(cell.curve.trials, cell.curve.pair_score, name=name, colour=colour))
-            layers.append(Points(cell.curve.trials, cell.curve.pair_score, colour=colour, size=5))
+    curves = [(cell.unit, cell.curve) for cell in cells if cell.curve is not None and len(cell.curve.trials)]
+    if len(curves) > _MOST_NAMED:
+        x, y = (
+            np.concatenate([[*getattr(one, name), np.nan] for _, one in curves]) for name in ("trials", "pair_score")
+        )
+        layers.append(Line(x, y, name="each cell", width=1, opacity=0.5))
+    for colour, (unit, curve) in enumerate(curves if len(curves) <= _MOST_NAMED else ()):
+        layers.append(Line(curve.trials, curve.pair_score, name=unit if len(cells) > 1 else "score", colour=colour))
+        layers.append(Points(curve.trials, curve.pair_score, colour=colour, size=5))
     if len(layers) == 1:
         reasons = (cell.reasons.get(field) for cell in cells for field in ("curve", "pair_score"))
         return Chart(title="Learning curve", message=next(filter(None, reasons), "Too few trials for a curve."))
@@ -100,6 +108,6 @@ def curve_chart(cells: Sequence[CellScores]) -> Chart:
         if cell.pair_score is not None and cell.pair_low is not None and cell.pair_high is not None:
             layers.append(Points([cell.trials], [cell.pair_score], low=[cell.pair_low], high=[cell.pair_high]))
         if cell.pair_ceiling is not None:
-            layers.append(Rule(y=cell.pair_ceiling, name="noise ceiling", colour="good"))
+            layers.append(Rule(y=cell.pair_ceiling, name="ceiling", colour="good"))
     most = max(cell.trials for cell in cells)
     return Chart(layers, title="Learning curve", x="Trials", y="Pair score (ρ)", x_range=(0, most * 1.04))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import QPointF, QRectF, Qt
+from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QFont, QFontMetricsF, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
@@ -34,26 +34,44 @@ class Axis(pg.AxisItem):
         super().__init__(side, maxTickLength=3)
         self.across = side == "bottom"
         self.names: dict[float, str] | None = None
-        self.log = False
+        self.log = self.down = False
+        self._font = font
         self.metrics = QFontMetricsF(font)
-        self.setStyle(tickFont=font, tickTextOffset=2, hideOverlappingLabels=False, textFillLimits=[(0, 9.0)])
-        self.setStyle(autoExpandTextSpace=False)
+        self.enableAutoSIPrefix(False)
         self.linkToView(box)
-        self.restyle()
 
-    def restyle(self) -> None:
-        self.setPen(qt_colour("faint"))
-        self.setTextPen(qt_colour("muted"))
+    def describe(self, names: dict[float, str] | None, log: bool, down: bool) -> None:
+        self.names, self.log, self.down = names, log, down
 
-    def describe(self, names: dict[float, str] | None, log: bool) -> None:
-        if (names, log) != (self.names, self.log):
-            self.names, self.log, self.picture = names, log, None
-            self.update()
+    def setRange(self, mn: float, mx: float) -> None:
+        self.range = sorted((mn, mx))
 
     def widest(self, low: float, high: float, length: float) -> float:
         """The width in pixels of the longest tick text over a range."""
         places = self.tickValues(low, high, length)[0][1]
         return max((self.metrics.horizontalAdvance(text) for text in self.tickStrings(places, 1, 1)), default=0)
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(QPointF(), self.size()).adjusted(-_LONGEST_NAME, -20, _LONGEST_NAME, 20)
+
+    def paint(self, p: QPainter, opt: Any, widget: Any) -> None:
+        """One level of ticks that are known to fit, which takes a fifth of the time of the general case."""
+        (low, high), width, height, line = self.range, self.size().width(), self.size().height(), self.metrics.height()
+        places = self.tickValues(low, high, width if self.across else height)[0][1]
+        shares = [(place - low) / (high - low) for place in places]
+        if self.across:
+            marks = [QLineF(0, 0, width, 0), *(QLineF(s * width, 0, s * width, 3) for s in shares)]
+            boxes = [QRectF(s * width - _LONGEST_NAME, 4, 2 * _LONGEST_NAME, line) for s in shares]
+        else:
+            downs = [(s if self.down else 1 - s) * height for s in shares]
+            marks = [QLineF(width, 0, width, height), *(QLineF(width - 3, y, width, y) for y in downs)]
+            boxes = [QRectF(width - 5 - _LONGEST_NAME, y - line / 2, _LONGEST_NAME, line) for y in downs]
+        p.setPen(pen(qt_colour("faint"), 0))
+        p.drawLines(marks)
+        p.setPen(qt_colour("muted"))
+        p.setFont(self._font)
+        for box, text in zip(boxes, self.tickStrings(places, 1, 1), strict=True):
+            p.drawText(box, Qt.AlignmentFlag.AlignHCenter if self.across else Qt.AlignmentFlag.AlignRight, text)
 
     def tickValues(self, minVal: float, maxVal: float, size: float) -> list[Any]:
         low, high = sorted((minVal, maxVal))

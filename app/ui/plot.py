@@ -17,7 +17,7 @@ from .gestures import Gesture, gesture_at, mark_at, movable_edge
 from .jobs import run_job
 from .notices import report, tell
 from .painting import Projection, paint_layer
-from .theme import qt_colour, theme
+from .theme import qt_colour
 from .widgets import ask_save
 
 
@@ -56,7 +56,8 @@ class Plot(pg.GraphicsView):
         self._images: dict[Layer, QImage] = {}
         self._gesture: Gesture | None = None
         self._hover: Any = None
-        self._theme, self._legend, self._laid_out = theme(), None, False
+        self._legend: Legend | None = None
+        self._laid_out = False
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -228,17 +229,13 @@ class Plot(pg.GraphicsView):
             viewport.update()
 
     def _lay_out(self) -> None:
-        if self._theme is not theme():
-            self._theme = theme()
-            for axis in self._axes.values():
-                axis.restyle()
         if self._laid_out:
             return
         self._laid_out, chart = True, self.chart
         self._legend = Legend(chart if self.shows_legend else replace(chart, legend=False), self.font(), self.width())
         views, line = {name: self.view(name) for name in "xy"}, self._axes["x"].metrics.height()
         for name, axis in self._axes.items():
-            axis.describe(chart.ticks(name), getattr(chart, f"log_{name}"))
+            axis.describe(chart.ticks(name), getattr(chart, f"log_{name}"), chart.y_down)
             axis.setVisible(bool(getattr(chart, name) or axis.names) and not chart.message)
         across, up = self._axes["x"], self._axes["y"]
         foot = (line + 6 if across.isVisible() and across.names != {} else 4) + (line if chart.x else 0)
@@ -250,7 +247,6 @@ class Plot(pg.GraphicsView):
         if chart.equal and chart.log_x == chart.log_y:
             frame, views = _equalised(frame, views, shrink=chart.has_image and not self._zoomed)
         self._box.setGeometry(frame)
-        self._box.invertY(chart.y_down)
         self._box.setRange(xRange=views["x"], yRange=views["y"], padding=0)
         across.setHeight(line + 6)
         across.setGeometry(QRectF(frame.left(), frame.bottom(), frame.width(), line + 6))

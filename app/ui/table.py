@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from typing import Any
 
 import numpy as np
@@ -142,7 +143,9 @@ class Table(QTableView):
         self._arrange(columns)
         measure = self.fontMetrics().horizontalAdvance
         for place, column in enumerate(columns):
-            widest = max((measure(column.text(row)) for row in range(0, count, count // 20 + 1)), default=0)
+            sample = range(0, count, count // 20 + 1)
+            texts = map(column.text, sample) if column.format else nlargest(3, map(str, set(column.values)), key=len)
+            widest = max(map(measure, texts), default=0)
             width = min(max(widest + 18, measure(column.title) + 18), 320)
             fitted = self._fitted.get(place)
             if fitted is None or (fitted == self.columnWidth(place) and not 0 <= fitted - width < 16):

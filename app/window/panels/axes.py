@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from PyQt6.QtGui import QResizeEvent
 
 from ...charts.directions import KINDS, direction_chart
-from ...ui import Choice, Plot, Session, plain_tip, row
-from ...ui.widgets import Elided
+from ...ui import Choice, Elided, Plot, Session, plain_tip, row
 from .base import CellPanel
 
 if TYPE_CHECKING:

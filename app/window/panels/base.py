@@ -12,8 +12,7 @@ from ...charts import Chart, Pictures, Points
 from ...charts.embeddings import places_of
 from ...charts.trust import TONES, Level, Trust, trust_of
 from ...live import messages as m
-from ...ui import Empty, Panel, Plot, Session
-from ...ui.widgets import Elided
+from ...ui import Elided, Empty, Panel, Plot, Session
 from ..options import Hover, Options, options, pick_rows
 from .card import Card
 

@@ -9,8 +9,7 @@ import numpy as np
 from ...charts import Colour, Layer
 from ...charts.trust import LEVELS
 from ...live import messages as m
-from ...ui import Cells, Choice, Column, Empty, Labels, Panel, Plot, Points, Session, Table, button, row, split
-from ...ui.widgets import Elided
+from ...ui import Cells, Choice, Column, Elided, Empty, Labels, Panel, Plot, Points, Session, Table, button, row, split
 
 if TYPE_CHECKING:
     from ....analysis.protocols.cell_map import CellMap

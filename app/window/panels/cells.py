@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from ...charts import Colour
 from ...charts.trust import FIELDS, LEVELS, TONES
 from ...live import messages as m
-from ...ui import Cells, Column, Empty, Panel, Session, Table
-from ...ui.table import FilterBox
+from ...ui import Cells, Column, Empty, FilterBox, Panel, Session, Table
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellScores

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...charts.responses import sets_chart
 from ...charts.sets import gallery_chart
-from ...ui import Plot, Selection, Session, row, split
-from ...ui.widgets import Elided
+from ...ui import Elided, Plot, Selection, Session, row, split
 from ..options import gallery
 from .base import CellPanel
 from .embeddings import SetsChoice
@@ -37,7 +36,7 @@ class SetsPanel(CellPanel):
         chart = gallery_chart(snapshot, partition, gallery(self.session), self._room())
         self.gallery.show_chart(self.marked(chart))
         self.means.show_chart(sets_chart(snapshot, partition))
-        stability = "unknown, with so few trials" if partition.stability is None else f"{partition.stability:.2f} of 1"
+        stability = "not known yet" if partition.stability is None else f"{partition.stability:.2f} of 1"
         self.stability.say(f"Stability of the sets: {stability}")
         self.sets.sync()
 

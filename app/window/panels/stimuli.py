@@ -3,8 +3,7 @@
 import numpy as np
 
 from ...live import messages as m
-from ...ui import Column, Empty, Panel, Selection, Session, Table
-from ...ui.table import FilterBox
+from ...ui import Column, Empty, FilterBox, Panel, Selection, Session, Table
 
 
 class StimuliPanel(Panel):

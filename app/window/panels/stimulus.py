@@ -3,8 +3,7 @@
 from ...charts.responses import row_chart
 from ...charts.stimuli import response_in_words
 from ...live import messages as m
-from ...ui import Empty, Label, Panel, Plot, Selection, Session, button, row
-from ...ui.widgets import Elided
+from ...ui import Elided, Empty, Label, Panel, Plot, Selection, Session, button, row
 from ..options import Hover, gallery, listen
 
 _ROOM_FOR_RESPONSE = 300

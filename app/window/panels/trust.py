@@ -1,11 +1,17 @@
 """The learning curve, and every score with the reason for any that is empty."""
 
+from __future__ import annotations
+
+from statistics import median
+from typing import TYPE_CHECKING
+
+from ...charts import Colour
 from ...charts.trust import FIELDS, TONES, curve_chart, trust_of
 from ...live import messages as m
-from ...ui import Cells, Column, Empty, Panel, Plot, Session, Table, split
-from ...ui.widgets import Elided
+from ...ui import Cells, Column, Elided, Empty, Panel, Plot, Session, Table, split
 
-_MOST_CURVES = 8
+if TYPE_CHECKING:
+    from ....analysis.snapshot import CellScores
 
 
 class TrustPanel(Panel):
@@ -35,17 +41,16 @@ class TrustPanel(Panel):
             raise Empty("Excluded, and so not scored." if excluded else "Not scored yet. Scores follow in a moment.")
         trust = trust_of(found)
         self.verdict.say(trust.text, TONES[trust.level])
-        self.curve.show_chart(curve_chart(cells[:_MOST_CURVES]))
-        columns = [Column("Score", [field.title for field in FIELDS.values()], tips=[f.help for f in FIELDS.values()])]
-        for cell in cells[:_MOST_CURVES]:
-            values = {name: getattr(cell, name) for name in FIELDS}
-            texts = [
-                cell.reasons.get(name, "–") if value is None else FIELDS[name].text(value)
-                for name, value in values.items()
-            ]
-            columns.append(Column(cell.unit, texts, colours=["muted" if v is None else None for v in values.values()]))
-        self.table.fill(columns)
-        self.table.header.setSectionResizeMode(self.table.header.ResizeMode.Interactive)
-        if len(cells) == 1:
-            self.table.header.setSectionResizeMode(1, self.table.header.ResizeMode.Stretch)
+        self.curve.show_chart(curve_chart(cells))
+        texts, colours = zip(*(_summary(cells, name) for name in FIELDS), strict=True)
+        names = Column("Score", [field.title for field in FIELDS.values()], tips=[one.help for one in FIELDS.values()])
+        self.table.fill([names, Column("Median" if len(cells) > 1 else "Value", texts, colours=colours)])
+        self.table.header.setSectionResizeMode(1, self.table.header.ResizeMode.Stretch)
         self.table.resizeRowsToContents()
+
+
+def _summary(cells: list[CellScores], name: str) -> tuple[str, Colour | None]:
+    """The median of a score, or why there is none, with the colour of that text."""
+    if values := [value for cell in cells if (value := getattr(cell, name)) is not None]:
+        return FIELDS[name].text(median(values)), None
+    return cells[0].reasons.get(name, "–"), "muted"
