@@ -22,8 +22,6 @@ RATES_HZ = (4_000, 96_000)
 TOP_RATE_HZ = 48_000
 LEVEL = 0.05
 """The `speech_level` to which every recording is brought."""
-_USUAL_LEVEL = 0.12
-"""The `speech_level` of read speech whose peak is at full scale."""
 _SAME_DB = 3.0
 
 Sources = AudioSource | Iterable[AudioSource]
@@ -65,6 +63,8 @@ class Codebook:
     speech: Sound
     fits: list[Fit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    files: frozenset[Path] = frozenset()
+    """Those that it was built from, until it is saved."""
 
     @classmethod
     def of(cls, sources: Sources, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
@@ -94,7 +94,17 @@ class Codebook:
         notes = [f"Left out of the codebook as silent: {some(silent)}."] if silent else []
         if share < 0.995:
             notes.append(f"The codebook takes {minutes:g} of the {total_s / 60:.3g} minutes of good recordings.")
-        return cls(Sound(np.concatenate(parts), rate_hz), notes=notes)
+        files = frozenset(audio.source.resolve() for audio in audios if isinstance(audio.source, Path))
+        return cls(Sound(np.concatenate(parts), rate_hz), notes=notes, files=files)
+
+    def __str__(self) -> str:
+        trained = f", trained for {len(self.fits)} condition{'s' * (len(self.fits) > 1)}" if self.fits else ""
+        return f"{self.speech.duration_s / 60:.3g} minutes at {self.speech.rate_hz / 1000:g} kHz{trained}"
+
+    def overlap(self, *sounds: object) -> list[str]:
+        """A warning for each of the `sounds` that is a file of this codebook."""
+        inside = [sound for sound in sounds if isinstance(sound, Path) and sound.resolve() in self.files]
+        return [f"{path.name} is itself in the codebook, so the result is no fair test." for path in inside]
 
     def condition_like(self, diagnosis: Diagnosis, rate_hz: int) -> Condition:
         """The condition under which the keys are as loud as the diagnosed file, whatever its volume."""
@@ -104,16 +114,18 @@ class Codebook:
         frames = np.ascontiguousarray(frames[:: 1 + frames.size // 400_000])
         quiet, loud = 0.05 / LEVEL, 2000 / LEVEL
         if degradation.offset > 0.25 and wanted < 0.501:  # Signs alone say nothing about the level.
-            return Condition(degradation, _USUAL_LEVEL / LEVEL / 2, rate_hz)
+            return Condition(degradation, 0.06 / LEVEL, rate_hz)
         for _ in range(9):
             gain = (quiet * loud) ** 0.5
             quiet, loud = (gain, loud) if speech_level(degradation.apply(frames * gain)) < wanted else (quiet, gain)
         return Condition(degradation, loud, rate_hz)
 
-    def usual_condition(self, degradation: Degradation, rate_hz: int | None = None) -> Condition:
-        """The condition of speech that peaked at full scale before the `degradation`."""
-        gain = _USUAL_LEVEL / LEVEL / degradation.unit
-        return Condition(degradation.in_units(0.0), gain, rate_hz or self.speech.rate_hz)
+    def usual_condition(self, degradation: Degradation) -> Condition:
+        """The condition of about 20 s of this speech, brought to full scale before the `degradation`."""
+        stretches = np.array_split(self.speech.samples, max(round(self.speech.duration_s / 20), 1))
+        peak = max(float(np.median([np.abs(stretch).max() for stretch in stretches])), LEVEL)
+        gain = 1 / peak / degradation.unit
+        return Condition(degradation.in_units(0.0), gain, self.speech.rate_hz)
 
     def values(self, condition: Condition) -> np.ndarray:
         """The clean samples under `condition`. Its degradation turns them into the keys' samples."""

@@ -9,16 +9,17 @@ import numpy as np
 from .degradation import Degradation
 from .frames import Frames, power
 
-_DEQUANTISE_ROUNDS = 6
+_DEQUANTISE_ROUNDS = 8
 _DECLIP_NOISES = np.geomspace(1000, 0.3, 24).tolist()
 
 
 def dequantised(degraded: np.ndarray, degradation: Degradation, frames: Frames, trust: np.ndarray) -> np.ndarray:
     """Undo rounding. `trust` is the share of the degraded power in each bin that is speech, in the long run."""
-    low, high = degradation.bounds(degraded, share=0.7)  # The true sample is seldom at the very edge.
+    low, high = degradation.bounds(degraded, share=0.6)  # The true sample is seldom at the very edge.
     spectra = frames.spectra(degraded)
-    prior = power(spectra) * trust + 0.001
-    gain = prior / (prior + 0.03)
+    prior = power(spectra) * trust + 0.0003
+    prior[1:-1] = (prior[:-2] + prior[1:-1] + prior[2:]) / 3
+    gain = prior / (prior + 0.04)
     estimate = ahead = frames.samples(spectra * (gain * gain))
     for _ in range(_DEQUANTISE_ROUNDS):
         spectra = frames.spectra(within(ahead, low, high))

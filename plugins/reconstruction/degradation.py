@@ -38,7 +38,9 @@ class Degradation:
         return cls(low=-level, high=level)
 
     def __str__(self) -> str:
-        parts = [f"quantised in steps of {self.step:.4g} ({1 - log2(self.step):.3g} bits)"] if self.step else []
+        parts = (
+            [f"quantised in steps of {self.step:.4g} ({round(1 - log2(self.step), 1) + 0:g} bits)"] if self.step else []
+        )
         if self.limits:
             parts.append("clipped at " + " and ".join(f"{limit:.3g}" for limit in self.limits))
         return ", ".join(parts) or "not degraded"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from math import inf
 
 import numpy as np
 
@@ -42,23 +41,24 @@ def speech_level(frames: np.ndarray) -> float:
     return _weighted_level(np.sqrt(np.square(frames).mean(1)))
 
 
-def diagnose(source: AudioSource, bits: int | None = None, progress: Progress = no_progress) -> Diagnosis:
+def diagnose(
+    source: AudioSource, bits: int | None = None, known: Degradation | None = None, progress: Progress = no_progress
+) -> Diagnosis:
     """Find the quantisation step and the clipping limits of a sound of any length.
 
     The samples outrank `bits`, since a change of volume moves the step. `bits` settles the matter for a file whose
-    samples have strayed a little from their levels.
+    samples have strayed a little from their levels. A `known` degradation is taken as it is.
     """
     audio = open_audio(source, mono=False)
     stated = None if bits is None else Degradation.quantisation(bits)
     survey = _Survey(audio, stated, progress)
     if survey.high - survey.low < SILENT_SWING:
         raise InputError(f"{audio.name} is silent, so there is nothing to restore. Check the recording.")
-    found = survey.lattice() or (stated if survey.stray < 0.25 else None) or Degradation()
-    found = replace(found, **survey.limits(found.step))
+    found = known or survey.degradation()
     if not found.step and not found.limits:
         raise InputError(
-            f"{audio.name} is neither evenly quantised (to 10 bits or fewer) nor clipped. If it was resampled, mixed or "
-            "compressed after the damage, use the original; if it is clean, degrade it first."
+            f"{audio.name} is neither evenly quantised (to 10 bits or fewer) nor clipped. If it was resampled, mixed "
+            "or compressed after the damage, use the original; if it is clean, degrade it first."
         )
     notes = ()
     if stated and not np.isclose(found.step, stated.step, rtol=0.02):
@@ -80,18 +80,25 @@ class _Survey:
 
     def __init__(self, audio: Audio, stated: Degradation | None, progress: Progress) -> None:
         self.values, self.counts, self.complete = np.zeros(0), np.zeros(0), True
-        self.stray = 0.0 if stated else inf
+        self._stated, self._stray = stated, 0.0
         self.moments: list[np.ndarray] = []
         for piece in audio.pieces(1e6 / (audio.rate_hz * audio.source_channels)):
             values, counts = np.unique(piece.sound.samples, return_counts=True)
             if stated:
-                self.stray = max(self.stray, float(np.abs(values - stated.apply(values)).max()) / stated.step)
+                self._stray = max(self._stray, float(np.abs(values - stated.apply(values)).max()) / stated.step)
             self._count(values, counts)
             for channel in piece.sound.channels().T:
                 frames = level_frames(channel, audio.rate_hz)
                 self.moments.append(np.array([frames.mean(1), np.square(frames).mean(1)], float))
             progress(piece.done, f"Examining {audio.name}")
         self.low, self.high = float(self.values[0]), float(self.values[-1])
+
+    def degradation(self) -> Degradation:
+        """The damage that the values show, which may be none."""
+        found = self._lattice() or Degradation()
+        if not found.step and self._stated and self._stray < 0.25 and self.high - self.low > self._stated.step / 2:
+            found = self._stated
+        return replace(found, **self._limits(found.step))
 
     def _count(self, values: np.ndarray, counts: np.ndarray) -> None:
         self.values, places = np.unique(np.r_[self.values, values], return_inverse=True)
@@ -100,7 +107,7 @@ class _Survey:
             outer = np.r_[: _MOST_VALUES // 2, -_MOST_VALUES // 2 : 0]
             self.values, self.counts, self.complete = self.values[outer], self.counts[outer], False
 
-    def lattice(self) -> Degradation | None:
+    def _lattice(self) -> Degradation | None:
         """The evenly spaced levels on which all values lie, if there are such."""
         for tolerance in (0.0, _DITHER) if self.complete else ():
             groups = np.r_[0, np.cumsum(np.diff(self.values) > tolerance)]
@@ -116,7 +123,7 @@ class _Survey:
                 return Degradation(float(step), float(offset) if abs(offset) > 1e-3 * step else 0.0)
         return None
 
-    def limits(self, step: float) -> dict[str, float]:
+    def _limits(self, step: float) -> dict[str, float]:
         """The extreme values at which samples pile up: speech holds ever fewer towards its peaks."""
         found = {}
         for name, limit, sign in ("low", self.low, -1), ("high", self.high, 1):
@@ -124,6 +131,6 @@ class _Survey:
             reach = step / 2 or 1e-6 * abs(limit)
             piled = self.counts[inwards <= reach].sum()
             beside = self.counts[(inwards > reach) & (inwards <= (3 * reach if step else 0.002 * abs(limit)))].sum()
-            if sign * limit > 1.25 * step and piled > 8 + 2 * beside:
+            if sign * limit > 1.25 * step and piled > 8 + (1.2 if step else 2) * beside:
                 found[name] = limit
         return found

@@ -14,7 +14,7 @@ from ...acquisition.progress import Progress, part
 from ...acquisition.sounds import Sound
 from ..audio import open_audio
 from . import network
-from .codebook import Arrays, Codebook, Condition
+from .codebook import LEVEL, Arrays, Codebook, Condition
 from .consistency import declipped, dequantised, within
 from .frames import Bands, Frames, hop_at, power
 
@@ -23,12 +23,15 @@ _STACK = 2
 """Frames in one row of the network."""
 _LESSON_ROWS = 500
 _LEAST_S = 240.0
-"""A shorter codebook is played again at other speeds and levels, so that the network cannot learn it by heart."""
+"""A shorter codebook is played again at other speeds, colours and levels, lest the network learn it by heart."""
 _SPEEDS = (1.0, 1.05, 0.95, 1.1, 0.9, 1.15, 0.85)
-_JITTER_DB = 2.5
-_COMPRESSION = 0.7
+_JITTER_DB = 2.0
+_COMPRESSION = 0.8
 _LOCAL_FRAMES = 96
 _QUIET_S = 1.0
+_IMPOSE_ROUNDS = 3
+_FINE_LEVEL = 13.0
+"""Speech this many steps loud, about 8 bits, takes half the correction: its errors are as small as the network's."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Effort:
     least_s: float
 
 
-USUAL, THOROUGH = Effort(64, 400, _LEAST_S), Effort(96, 2400, 1800.0)
+USUAL, THOROUGH = Effort(64, 448, _LEAST_S), Effort(96, 2400, 1800.0)
 
 
 class EnvelopeRestorer:
@@ -48,11 +51,12 @@ class EnvelopeRestorer:
 
     margin_s = _QUIET_S + 0.25
 
-    def __init__(self, codebook: Codebook, condition: Condition, effort: Effort = USUAL) -> None:
+    def __init__(self, codebook: Codebook, condition: Condition, thorough: bool = False) -> None:
+        effort = THOROUGH if thorough else USUAL
         self._codebook, self._condition, self._effort = codebook, condition, effort
         self._degradation = condition.degradation
         hop = hop_at(condition.rate_hz, _HOP_S)
-        self._frames = Frames(hop, 4, 1.5)
+        self._frames = Frames(hop, 4, 2.0)
         self._sparse_frames = Frames(hop * (4 if self._degradation.mostly_clipped else 2), 2, 1.0)
         self.block = self._sparse_frames.hop
         self._bands = Bands(self._frames.frequencies_hz(condition.rate_hz))
@@ -74,11 +78,11 @@ class EnvelopeRestorer:
         trust = self._trust()
         lessons = []
         for clean in self._lessons(rng, part(progress, 0, 0.4)):
-            features, guess, _ = self._describe(self._degradation.apply(clean), trust)
-            lessons.append((features, guess[:, : self._known], self._band_power(clean)[:, : self._known]))
-        features, guess, truth = map(np.concatenate, zip(*lessons, strict=True))
+            features, guess, room, _ = self._describe(self._degradation.apply(clean), trust)
+            lessons.append((features, guess[:, : self._known], room, self._band_power(clean)[:, : self._known]))
+        features, guess, room, truth = map(np.concatenate, zip(*lessons, strict=True))
         mean = features.mean(0)
-        loss = _Loss(guess, self._room(guess), truth, self._bands.centres_hz[: self._known])
+        loss = _Loss(guess, room, truth, self._bands.centres_hz[: self._known])
         rows = _rows((features - mean) / 2)
         weights = network.train(rows, loss.slope, self._layers, self._effort.steps, rng, part(progress, 0.4, 1))
         return {"trust": trust, "mean": mean} | {f"layer{number}": layer for number, layer in enumerate(weights)}
@@ -89,21 +93,24 @@ class EnvelopeRestorer:
 
     def __call__(self, degraded: np.ndarray, start: int) -> np.ndarray:
         """Restore whole blocks of samples, the first of which stands at `start` in its file."""
-        features, guess, estimate = self._describe(degraded, self._arrays["trust"])
+        features, guess, room, estimate = self._describe(degraded, self._arrays["trust"])
         weights = [self._arrays[f"layer{number}"] for number in range(len(self._layers))]
         outputs = network.forward(weights, _rows((features - self._arrays["mean"]) / 2))[0].reshape(len(guess), -1)
         known = guess[:, : self._known]
         wanted = np.maximum(np.exp(2 * guess) - 0.02, 1e-9)
-        wanted[:, : self._known] = np.exp(2 * np.clip(known + outputs * self._room(known), -12, 12))
+        wanted[:, : self._known] = np.exp(2 * np.clip(known + outputs * room, -12, 12))
         wanted *= self._presence(degraded)[:, None]
-        return self._imposed(wanted, estimate, degraded, start)
+        restored = self._imposed(wanted, estimate, degraded, start)
+        if self._degradation.limits:
+            return restored
+        return degraded + (restored - degraded) / (1 + (self._condition.gain * LEVEL / _FINE_LEVEL) ** 2)
 
     def _imposed(self, wanted: np.ndarray, estimate: np.ndarray, degraded: np.ndarray, start: int) -> np.ndarray:
         """Give `estimate` the `wanted` power in each band. Faint noise stands in where quantisation left nothing."""
         frames, bands = self._frames, self._bands
         low, high = self._degradation.bounds(degraded)
         noise = self._noise.take(np.arange(start, start + len(degraded)), mode="wrap")
-        filling = np.sqrt(0.0015 * wanted / (wanted + 0.03)) @ bands.spread
+        filling = np.sqrt(0.0003 * wanted / (wanted + 0.03)) @ bands.spread
         spectra = frames.spectra(estimate) + frames.spectra(noise) * filling
         for _ in range(_IMPOSE_ROUNDS):
             spectra *= np.sqrt(wanted / (power(spectra) @ bands.gather + 1e-12)) @ bands.spread
@@ -111,8 +118,8 @@ class EnvelopeRestorer:
             spectra = frames.spectra(estimate)
         return estimate
 
-    def _describe(self, degraded: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The network's inputs by frame, a first guess at each band's log amplitude, and the waveform behind it."""
+    def _describe(self, degraded: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The network's inputs, a guess at each band's log amplitude, its `_room`, and the waveform behind it."""
         if self._degradation.mostly_clipped:
             estimate = declipped(degraded, self._degradation, self._sparse_frames)
             activity = np.isinf(np.subtract(*self._degradation.bounds(degraded))).astype(np.float32)
@@ -127,11 +134,17 @@ class EnvelopeRestorer:
             2 * np.log(activity + 0.01),
             4 * np.sign(activity),
         ]
-        return np.hstack(features), np.log(after + 0.02) / 2, estimate
+        return np.hstack(features), np.log(after + 0.02) / 2, self._room(after[:, : self._known], activity), estimate
 
-    def _room(self, guess: np.ndarray) -> np.ndarray:
-        """How far the network may move a guess: hardly at all where the band stands well above the rounding error."""
-        return np.ones_like(guess) if self._degradation.limits else 1 / np.sqrt(1 + np.exp(2 * guess))
+    def _room(self, band_power: np.ndarray, activity: np.ndarray) -> np.ndarray:
+        """How far the network may move a guess: hardly at all where the band stands well above the rounding error.
+
+        That error is weak white noise while the sound spans several steps, and follows the sound when it does not.
+        """
+        if self._degradation.limits:
+            return np.ones_like(band_power)
+        busy = np.minimum(activity.mean(1, keepdims=True), 1) ** 2
+        return 1 / np.sqrt(1 + band_power * (1 + 100 * busy))
 
     def _presence(self, degraded: np.ndarray) -> np.ndarray:
         """By frame, 1 near any sound, falling to 0 a second away from it: long silences stay silent."""
@@ -169,12 +182,12 @@ class EnvelopeRestorer:
                     return
                 progress(done_s / total_s, "Degrading the codebook")
                 clean = audio.samples(start, start + length)
+                if turn:  # A faint echo within a third of a millisecond colours the voice.
+                    lag = int(rng.integers(1, rate_hz // 3000 + 1))
+                    clean[lag:] += rng.uniform(-0.6, 0.6) * clean[:-lag]
                 gain = self._condition.gain * 10 ** (rng.uniform(-_JITTER_DB, _JITTER_DB) / 20)
                 yield clean[: len(clean) // self.block * self.block] * gain
                 done_s += len(clean) / rate_hz
-
-
-_IMPOSE_ROUNDS = 4
 
 
 class _Loss:
@@ -195,7 +208,7 @@ class _Loss:
         log_amplitude = np.minimum(guess + room * outputs, 12)
         amplitude = np.exp(_COMPRESSION * log_amplitude)
         error = np.clip((amplitude - truth) * amplitude * weight, -4, 4)
-        return (error + 0.05 * np.clip(log_amplitude - log_truth, -1, 1)) * reach
+        return (error + 0.03 * np.clip(log_amplitude - log_truth, -1, 1)) * reach
 
 
 def _rows(by_frame: np.ndarray) -> np.ndarray:

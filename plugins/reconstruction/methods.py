@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...acquisition.progress import Progress, no_progress, part
 from .baselines import LogMmse, SpectralSubtraction
 from .codebook import Codebook, Condition, Fit
 from .degradation import Degradation
-from .envelopes import THOROUGH, EnvelopeRestorer
+from .envelopes import EnvelopeRestorer
 from .retrieval import LearnedRestorer, ThesisRestorer
 
 DEFAULT = "network"
@@ -54,7 +55,7 @@ def prepare(
     if method in ("thesis", "learned"):
         restorer = (ThesisRestorer if method == "thesis" else LearnedRestorer)(codebook, condition)
     else:
-        restorer = EnvelopeRestorer(codebook, condition, *([THOROUGH] if method == "thorough" else []))
+        restorer = EnvelopeRestorer(codebook, condition, thorough=method == "thorough")
     usable = [
         fit
         for fit in codebook.fits
@@ -67,3 +68,12 @@ def prepare(
         codebook.fits.append(Fit(method, condition, arrays))
     restorer.use(arrays, part(progress, 0.9, 1))
     return restorer
+
+
+def prepare_usual(
+    codebook: Codebook, degradations: Sequence[Degradation], method: str = DEFAULT, progress: Progress = no_progress
+) -> None:
+    """Learn ahead of time for speech that peaked near full scale, and is at the codebook's sample rate."""
+    for number, degradation in enumerate(degradations):
+        step = part(progress, number / len(degradations), (number + 1) / len(degradations))
+        prepare(codebook, codebook.usual_condition(degradation), method, step)

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...acquisition.progress import Progress
 
-DILATIONS = (1, 2, 4, 8)
+DILATIONS = (1, 3, 6, 1)
 _SNIPPETS, _SNIPPET_ROWS = 4, 96
 _MOMENTUM = 0.85
-_DAMPING = 0.03
+_DAMPING = 0.01
 
 
 def layer_shapes(inputs: int, width: int, outputs: int) -> list[tuple[int, int]]:

@@ -24,7 +24,7 @@ _PAD_BLOCKS = 16
 
 @dataclass(frozen=True, eq=False)
 class Restoration:
-    """The restored sound, in memory or in its file; the `degradation` that was undone; and what the user should know."""
+    """The restored sound, in memory or in its file; the `degradation` undone; and what the user should know."""
 
     audio: Audio
     degradation: Degradation
@@ -36,7 +36,7 @@ def degrade(
 ) -> Audio:
     """Bring a clean sound's peak to full scale, then degrade it, as in the thesis. It is written to `out` if given."""
     audio = open_audio(source, mono=False)
-    _check_distinct(audio, out)
+    check_output(out, [audio.source])
     peak = check_audio(audio, SHORTEST_S, part(progress, 0, 0.5)).peak
 
     def pieces() -> Iterator[np.ndarray]:
@@ -54,20 +54,22 @@ def restore(
     method: str = DEFAULT,
     out: Path | str | None = None,
     progress: Progress = no_progress,
+    known: Degradation | None = None,
 ) -> Restoration:
     """Restore quantised or clipped speech, at its own sample rate and level, each channel on its own.
 
-    The damage is read from the samples, with `bits` as a hint (see `diagnose`). `method` is one of `METHODS`, of
-    which the `BASELINES` need no codebook. With `out`, the result goes to that file and is never whole in memory.
+    Unless it is `known`, the damage is read from the samples, with `bits` as a hint (see `diagnose`). `method` is one
+    of `METHODS`, of which the `BASELINES` need no codebook. With `out`, the result goes to that file and is never
+    whole in memory.
     """
     check_choice("method", method, METHODS)
     audio = open_audio(source, mono=False)
-    _check_distinct(audio, out)
+    check_output(out, [audio.source])
     if audio.duration_s < SHORTEST_S:
         raise InputError(f"{audio.name} lasts {audio.duration_s:.3g} s. Use a sound of at least {SHORTEST_S:g} s.")
     if not RATES_HZ[0] <= audio.rate_hz <= RATES_HZ[1]:
         raise InputError(f"{audio.name} is sampled at {audio.rate_hz} Hz. Speech from 4 to 96 kHz can be restored.")
-    found = diagnose(audio, bits, part(progress, 0, 0.05))
+    found = diagnose(audio, bits, known, part(progress, 0, 0.05))
     ready = 0.05 + 0.95 / (1 + audio.duration_s / 600)
     if method in BASELINES:
         restorer, ready = baseline(method, found.degradation, audio.rate_hz), 0.05
@@ -97,6 +99,14 @@ def restored_pieces(
         progress(piece.done, f"Restoring {audio.name}")
 
 
+def check_output(out: Path | str | None, inputs: Iterable[object]) -> None:
+    """Refuse to write over any of the `inputs` that are paths."""
+    if out and Path(out).exists():
+        for path in inputs:
+            if isinstance(path, Path) and path.exists() and path.samefile(out):
+                raise InputError(f"Writing to {out} would replace a recording that is being read. Choose another name.")
+
+
 def _deliver(pieces: Iterable[np.ndarray], like: Audio, state: str, out: Path | str | None) -> Audio:
     name = f"{Path(like.name).stem} {state}"
     if out is None:
@@ -106,8 +116,3 @@ def _deliver(pieces: Iterable[np.ndarray], like: Audio, state: str, out: Path | 
         for piece in pieces:
             append(piece)
     return open_audio(out, mono=like.source_channels == 1, name=name)
-
-
-def _check_distinct(audio: Audio, out: Path | str | None) -> None:
-    if out and isinstance(audio.source, Path) and Path(out).exists() and audio.source.samefile(out):
-        raise InputError(f"Writing to {out} would replace the input. Choose another name.")

@@ -18,8 +18,9 @@ _EXPONENT = 0.1
 _BAND_HZ = (75, 4000)
 _TIME_WEIGHTS = np.array([comb(CONTEXT - 1, lag) / 2 ** (CONTEXT - 1) for lag in range(CONTEXT)], np.float32)
 _BATCH = 4096
-_COMPONENTS, _DIMENSIONS = 48, 32
-_SAMPLE, _PAIRS = 1500, 4000
+_VALUE_EXPONENT = 0.5
+_COMPONENTS = 32
+_SAMPLE = 12_000
 
 
 class ThesisRestorer:
@@ -84,26 +85,28 @@ class LearnedRestorer(ThesisRestorer):
 
     def learn(self, progress: Progress) -> Arrays:
         """The linear map of keys under which the learned distance is Euclidean."""
-        from ...analysis.embedding import leading_eigenpairs, squared_distances
-        from ...analysis.methods.svr import DistanceRegression
+        from ...analysis.embedding import principal_coordinates
+        from ...analysis.maps import Map
+        from ...analysis.regression import regress
 
-        progress(0.0, "Learning the retrieval distance")
         frames = self._frames.cut(self._codebook.values(self._condition))
-        starts = np.linspace(0, len(frames) - CONTEXT, _SAMPLE).astype(int)
-        clean = frames[(starts[:, None] + np.arange(CONTEXT)).ravel()]
-        emphasis = np.sqrt(_TIME_WEIGHTS).repeat(self._bins.stop - self._bins.start)
-        keys = self._key_frames(clean).reshape(_SAMPLE, -1) * emphasis
-        values = np.sqrt(np.abs(self._frames.transform(clean)[:, self._bins])).reshape(_SAMPLE, -1) * emphasis
-        keys -= keys.mean(0)
-        projection = np.zeros((len(emphasis), _COMPONENTS), np.float32)
-        variances, axes = leading_eigenpairs((keys.T @ keys).astype(float), _COMPONENTS)
-        if len(variances):
-            axes = axes / np.sqrt(variances)
-            progress(0.3, "Learning the retrieval distance")
-            regression = DistanceRegression("linear", c=3.0, epsilon=0.05, most_pairs=_PAIRS, tolerance=0.01)
-            regression.fit(keys @ axes, values, distances=squared_distances(values.astype(float)))
-            strengths, turns = np.linalg.eigh(regression.psd_matrix_)
-            projection[:, : len(variances)] = emphasis[:, None] * axes @ (turns * np.sqrt(np.maximum(strengths, 0)))
+        starts = np.linspace(0, len(frames) - CONTEXT, min(_SAMPLE, len(frames) // 2)).astype(int)
+        places = (starts[:, None] + np.arange(CONTEXT)).ravel()
+        keys, values = [], []
+        for batch in _batches(len(places)):
+            progress(batch.start / len(places) / 2, "Learning the retrieval distance")
+            clean = frames[places[batch]]
+            keys.append(self._key_frames(clean))
+            values.append(np.abs(self._frames.transform(clean)[:, self._bins]) ** _VALUE_EXPONENT)
+        keys = np.vstack(keys).reshape(len(starts), -1)
+        values = np.vstack(values).reshape(len(starts), CONTEXT, -1) * np.sqrt(_TIME_WEIGHTS)[:, None]
+        targets = principal_coordinates(values.reshape(len(starts), -1), _COMPONENTS)[0].astype(float)
+        spread = float(np.sqrt(keys.var(0).sum())) or 1.0
+        features = [Map("keys", keys / spread)]
+        projection = np.zeros((keys.shape[1], _COMPONENTS), np.float32)
+        fit = regress(features, np.arange(len(keys)), np.ones(len(keys)), targets[None], smooth=False)
+        if fit.weights:
+            projection[:, : targets.shape[1]] = fit.weights[0][0] / spread
         return {"projection": projection.reshape(self.shapes()["projection"])}
 
     def use(self, arrays: Arrays, progress: Progress) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def score(clean: AudioSource, other: AudioSource, progress: Progress = no_progre
     length = min(len(first), len(second))
     edges = np.linspace(0, length, int(np.ceil(length / _RATE_HZ / _PIECE_S)) + 1).astype(int).tolist()
     rows = []
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in pairwise(edges):
         progress(start / length, f"Scoring {second.name}")
         reference, tested = first.samples(start, stop), second.samples(start, stop)
         if reference.any():

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,8 @@ from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.saving import atomic
 from ...acquisition.sounds import Sound
-from .codebook import MINUTES, MOST_MINUTES, RATES_HZ, SHORTEST_S, TOP_RATE_HZ, Codebook, Condition, Fit
+from ..audio.archives import read_npz
+from .codebook import MINUTES, MOST_MINUTES, RATES_HZ, SHORTEST_S, TOP_RATE_HZ, Arrays, Codebook, Condition, Fit
 from .degradation import Degradation
 
 ENDING = ".codebook"
@@ -45,27 +44,14 @@ def check_codebook_name(path: Path | str) -> None:
 
 def load_codebook(path: Path | str) -> Codebook:
     """Read what `save_codebook` wrote."""
+    arrays = read_npz(path, "a codebook", MOST_BYTES)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
-                raise InputError(f"{path} holds over {MOST_BYTES // 10**6} MB, more than any codebook. Build it again.")
-            return _read(archive, path)
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError(f"The codebook {path} does not exist. Check the name and the folder.") from error
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        LookupError,
-        TypeError,
-        RuntimeError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["version"] <= VERSION:
+            return _assembled(header, arrays)
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a codebook ({error}). Build it again.") from error
+    raise InputError(f"{path} was saved by a newer release of isoresponse. Update, or build the codebook again.")
 
 
 def open_codebook(place: Path | str, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
@@ -73,18 +59,10 @@ def open_codebook(place: Path | str, minutes: float = MINUTES, progress: Progres
     return load_codebook(place) if Path(place).suffix.lower() == ENDING else Codebook.of(place, minutes, progress)
 
 
-def _read(archive: zipfile.ZipFile, path: Path | str) -> Codebook:
-    def array(name: str) -> np.ndarray:
-        with archive.open(f"{name}.npy") as file:
-            values = np.lib.format.read_array(file, allow_pickle=False)
-        if name != "header" and (values.dtype != np.float32 or not np.isfinite(values).all()):
-            raise ValueError(f"{name} is not made of 32-bit numbers")
-        return values
-
-    header = json.loads(array("header").tobytes())
-    if header["version"] > VERSION:
-        raise InputError(f"{path} was saved by a newer release of isoresponse. Update, or build the codebook again.")
-    speech = Sound(array("speech"), int(header["rate_hz"]))
+def _assembled(header: dict[str, Any], arrays: Arrays) -> Codebook:
+    if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("its arrays are not all 32-bit numbers")
+    speech = Sound(arrays["speech"], int(header["rate_hz"]))
     if not RATES_HZ[0] <= speech.rate_hz <= TOP_RATE_HZ or speech.samples.ndim != 1 or not speech.samples.any():
         raise ValueError("it holds no usable speech")
     if not SHORTEST_S - 0.1 <= speech.duration_s <= 60 * MOST_MINUTES + 1:
@@ -93,5 +71,7 @@ def _read(archive: zipfile.ZipFile, path: Path | str) -> Codebook:
     for number, fit in enumerate(header["fits"]):
         degradation = Degradation(**{name: float(value) for name, value in dict(fit["degradation"]).items()})
         condition = Condition(degradation, float(fit["gain"]), int(fit["rate_hz"]))
-        fits.append(Fit(str(fit["method"]), condition, {name: array(f"{number}.{name}") for name in fit["arrays"]}))
+        if not 0 < condition.gain < np.inf:
+            raise ValueError(f"a gain is {condition.gain}")
+        fits.append(Fit(str(fit["method"]), condition, {name: arrays[f"{number}.{name}"] for name in fit["arrays"]}))
     return Codebook(speech, fits)

@@ -1,0 +1,112 @@
+"""Speech reconstruction: python tests/benchmarks/reconstruction.py quality|voices|speed|hour [METHOD...]
+
+ISORESPONSE_DATA names the data. Minutes 1 to 10 of speech-lj are the codebook, and minute 11 is the test. Times are CPU
+seconds on one thread, each measured in a new process; peak memory is read on Linux only.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+from scipy.stats import binom
+
+from isoresponse.acquisition.sounds import Sound
+from isoresponse.plugins.audio import find_sounds, sound_writer, write_sound
+from isoresponse.plugins.reconstruction import Codebook, Degradation, compare, restore, retrieval, save_codebook, score
+from isoresponse.plugins.reconstruction.experiments import Split
+from isoresponse.plugins.reconstruction.search import nearest
+from isoresponse.plugins.reconstruction.storage import open_codebook
+
+AUDIO = Path(os.environ["ISORESPONSE_DATA"]) / "audio"
+
+
+def quality(*methods):
+    split = Split.of(AUDIO / "speech-lj")
+    codebook = split.codebook(10)
+    for method in methods or ["network"]:
+        degradations = [
+            Degradation.quantisation(bits) for bits in (range(1, 9) if method == "network" else range(3, 7))
+        ]
+        for degradation in degradations + [Degradation.clipping(level) for level in (0.05, 0.2) if method == "network"]:
+            degraded = Sound(degradation.apply(split.test.samples), 16_000)
+            result = restore(degraded, codebook, method=method).audio
+            print(method, degradation, change(score(split.test, degraded), score(split.test, result)), flush=True)
+
+
+def voices():
+    """Speakers who are not in the codebook, each file restored and scored on its own."""
+    lines = [line.split(",") for line in (AUDIO / "speech-many" / "speakers.csv").read_text().splitlines()[1:]]
+    held = {line[0].lstrip("FM") for line in lines if "test" in line}
+    files = find_sounds(AUDIO / "speech-many")
+    tests = [path for path in files if path.name.split("-")[0][1:] in held]
+    codebook = Codebook.of([path for path in files if path not in tests])
+    for bits in (2, 4, 6, 8):
+        results = [compare(path, codebook, Degradation.quantisation(bits)).scores for path in tests]
+        table = np.array([[(one.stoi, one.fwsnr_db) for one in result.values()] for result in results])
+        better = (table[:, 1] > table[:, 0]).sum(0)
+        print(f"{bits} bits, {len(tests)} speakers: {table.mean(0).round(4).tolist()}, better in {better}", flush=True)
+
+
+def change(before, after):
+    return f"STOI {before.stoi:.4f} -> {after.stoi:.4f}, SNR {before.fwsnr_db:.1f} -> {after.fwsnr_db:.1f} dB"
+
+
+def search_whole_patches(restorer, queries):
+    """Exact search as it is usually done: float32 products of 875-dimensional keys."""
+
+    def patches(frames):
+        weights = np.sqrt(binom.pmf(np.arange(7), 6, 0.5)).astype(np.float32)
+        return (np.lib.stride_tricks.sliding_window_view(frames, 7, 0) * weights).reshape(-1, 7 * frames.shape[1])
+
+    if not hasattr(restorer, "patches"):
+        restorer.patches = patches(restorer.keys)
+    return nearest(patches(queries), restorer.patches, 1, 3)
+
+
+def job(source, place, method):
+    """Read the codebook, train if need be, restore and write."""
+    if method == "whole patches":
+        retrieval.ThesisRestorer._search, method = search_whole_patches, "thesis"
+    start = time.process_time()
+    restore(source, open_codebook(place), 4, method, source.with_name("out.wav"))
+    seconds, status = time.process_time() - start, Path("/proc/self/status")
+    peak = status.read_text().split("VmHWM:")[1].split()[0] if status.exists() else "nan"
+    return seconds, float(peak) / 1000
+
+
+def timings(minutes, runs):
+    split = Split.of(AUDIO / "speech-lj")
+    degraded = Degradation.quantisation(4).apply(split.test.samples)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for number, samples in enumerate(np.array_split(split.earlier, 90)):
+            write_sound(folder / "folder" / f"{number:02}.flac", Sound(samples, 16_000))
+        with sound_writer(folder / "in.wav", 16_000) as append:
+            for _ in range(minutes):
+                append(degraded)
+        codebook = Codebook.of(folder / "folder")
+        restore(Sound(degraded, 16_000), codebook)
+        save_codebook(codebook, folder / "saved.codebook")
+        for method, place in runs:
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                seconds, peak_mb = pool.apply(job, (folder / "in.wav", folder / place, method))
+            print(f"{minutes} min, {method}, {place}: {seconds:.2f} s, {peak_mb:.0f} MB", flush=True)
+
+
+def speed(*methods):
+    runs = [(method, "folder") for method in methods or ("whole patches", "thesis", "learned", "log-mmse")]
+    timings(1, [*runs, *[("network", "folder"), ("network", "saved.codebook")] * 3])
+
+
+def hour():
+    timings(60, [("network", "folder")])
+
+
+if __name__ == "__main__":
+    {"quality": quality, "voices": voices, "speed": speed, "hour": hour}[sys.argv[1]](*sys.argv[2:])
