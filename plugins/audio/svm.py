@@ -16,7 +16,7 @@ def fit_svms(
     tolerance: float = 1e-3,
     progress: Progress = no_progress,
 ) -> np.ndarray:
-    """Weights, (machine, feature + 1) with the intercept last, from `x` (example, feature) and `positive` (machine, example).
+    """(machine, feature + 1) weights, intercept last, from `x` (example, feature) and `positive` (machine, example).
 
     Each machine minimises ½‖w‖² + Σ cost·max(0, 1 − y·w·[x, 1])², as scikit-learn's `LinearSVC` does. `cost` is C, for
     all or for each (machine, example). Conjugate gradients let all machines share each pass over `x`, and stop once

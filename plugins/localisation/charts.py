@@ -27,7 +27,7 @@ def condition(snr_db: float | None) -> str:
 
 
 def head_chart(head: Head, ear: int) -> Chart:
-    """One ear's gain by direction and frequency (figure 5.1), at the measured direction nearest to every fifth degree."""
+    """One ear's gain by direction and frequency (figure 5.1), at the nearest measured direction to every 5°."""
     nearest = [head.angles_from(azimuth).argmin() for azimuth in circle(72)]
     size = max(head.responses.shape[-1], 1024)
     shown = np.fft.rfftfreq(size, 1 / head.rate_hz) <= RATE_HZ
@@ -43,12 +43,15 @@ def accuracy_chart(result: Evaluation) -> Chart:
     """Each method's accuracy."""
     percent, places = 100 * np.array(list(result.accuracy.values())), np.arange(len(result.accuracy))
     layers = [
-        *(Bars([at], [percent[at]], colour=METHODS.index(method)) for at, method in enumerate(result.accuracy)),
+        *(
+            Bars([at], [percent[at]], name=method, colour=METHODS.index(method))
+            for at, method in enumerate(result.accuracy)
+        ),
         Labels(places, percent, [f"{one:.1f}" for one in percent]),
         Rule(y=100 / len(result.azimuths_deg), name="chance"),
     ]
-    title = f"{condition(result.snr_db).replace('no', 'No')}, {result.averaging_s:g} s"
-    return Chart(layers, y=_ACCURACY, y_range=(0, 110), x_ticks=list(result.accuracy), title=title)
+    title = f"With {condition(result.snr_db)}, {result.averaging_s:g} s"
+    return Chart(layers, y=_ACCURACY, y_range=(0, 110), title=title)
 
 
 def confusion_chart(result: Evaluation, method: str) -> Chart:
@@ -95,12 +98,12 @@ def polar_chart(angles: pd.DataFrame, target_deg: float) -> Chart:
     for colour, ear in enumerate(EARS):
         rows = angles.loc[(angles["target_deg"] == target_deg) & (angles["ear"] == ear)]
         marks = place(rows["reference_deg"], 100 * rows["accuracy"])
-        layers += [Line(*marks, name=f"{ear} ear", colour=colour), Points(*marks, size=4, colour=colour)]
+        layers += [Line(*marks, name=ear, colour=colour), Points(*marks, size=4, colour=colour)]
     title = f"Target at {target_deg + 0:g}°"
     return Chart(layers, title=title, equal=True, x_range=(-135, 35), y_range=(-125, 125))
 
 
-def bearing_charts(bearings: Bearings, duration_s: float) -> tuple[Chart, Chart]:
+def bearing_charts(bearings: Bearings) -> tuple[Chart, Chart]:
     """The probability of each direction over time, and the confidence in the likeliest."""
     times_s, stride = bearings.times_s, -(-len(bearings.times_s) // _MOST_COLUMNS)
     if np.isnan(bearings.confidence).all():
@@ -114,8 +117,8 @@ def bearing_charts(bearings: Bearings, duration_s: float) -> tuple[Chart, Chart]
     title = f"Probability of each direction ({bearings.method})"
     trace = [Band(times_s[starts], 0 * sure, sure), Line(times_s[starts], sure)]
     return (
-        Chart([image], x="Time (s)", y="Azimuth (°)", x_range=(0, duration_s), title=title),
-        Chart(trace, x="Time (s)", y="Confidence", x_range=(0, duration_s), y_range=(0, 1.05)),
+        Chart([image], x="Time (s)", y="Azimuth (°)", x_range=(0, bearings.duration_s), title=title),
+        Chart(trace, x="Time (s)", y="Confidence", x_range=(0, bearings.duration_s), y_range=(0, 1.05)),
     )
 
 

@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.saving import write_csv
 from ...app.charts import save_chart
 from ...app.terminal import progress_bar
-from ..audio import find_sounds, open_audio
+from ..audio import find_sounds
 from ..audio.commands import command_group
 from . import charts, experiments, locating, rendering, training
 from .heads import circle, read_head
@@ -212,7 +212,7 @@ def apply(
         bearings = locating.locate(Localiser.load(model), recording, ear=ear, method=method, progress=progress)
     write_csv(bearings.table(), out)
     if figure:
-        save_chart(charts.bearing_charts(bearings, open_audio(recording).duration_s)[0], figure, (8.0, 3.5))
+        save_chart(charts.bearing_charts(bearings)[0], figure, (8.0, 3.5))
     for remark in bearings.remarks:
         print(f"Warning: {recording.name}: {remark}.", file=sys.stderr)
     print(f"Wrote {out}: {np.isfinite(bearings.confidence).mean():.0%} of the windows have a direction.")

@@ -10,6 +10,8 @@ from .frames import SPAN, STEP, log_power, sliding_mean, spectra, step_count
 
 SIZE = 256
 BINS = SIZE // 2 + 1
+SURE_BINS = 108
+"""Above these, from 6.75 kHz, a spectrum depends on the resamplers and recorders that the sound went through."""
 _PER_STEP = 8
 _HOP = STEP // _PER_STEP
 _QUIET_EMPHASIS = 1.2
@@ -26,7 +28,7 @@ class Cues:
     weights: np.ndarray
     """(step, ear, 2, 1): the weights in those sums."""
     covariance: np.ndarray
-    """(bin, step, 4): left power, right power, and the real and imaginary cross power. Empty for one ear."""
+    """(step, bin, 4): left power, right power, and the real and imaginary cross power. Empty for one ear."""
 
     @classmethod
     def of(cls, ears: np.ndarray) -> Cues:
@@ -35,7 +37,7 @@ class Cues:
         ears = (ears / (ears.std() or 1)).astype(np.float32)[:, (SPAN - STEP - SIZE + _HOP) // 2 :]
         shapes = np.empty((count, len(ears), 2, BINS), np.float32)
         weights = np.empty((count, len(ears), 2, 1), np.float32)
-        covariance = np.empty((count, 4 if len(ears) == 2 else 0, BINS), np.float32)
+        covariance = np.empty((count, BINS, 4 if len(ears) == 2 else 0), np.float32)
         for first in range(0, count, 64):
             steps = slice(first, min(first + 64, count))
             values = spectra(ears[:, first * STEP : steps.stop * STEP + SIZE - _HOP], window, _HOP)
@@ -46,13 +48,13 @@ class Cues:
             shapes[steps], weights[steps, ..., 0] = (shares @ logs).swapaxes(0, 1), shares.sum(-1).swapaxes(0, 1)
             if len(ears) == 2:
                 cross = (values[0] * values[1].conj()).sum(1)
-                covariance[steps] = np.stack([*power.sum(2), cross.real, cross.imag], 1)
-        return cls(shapes, weights, np.ascontiguousarray(covariance.transpose(2, 0, 1)))
+                covariance[steps] = np.stack([*power.sum(2), cross.real, cross.imag], -1)
+        return cls(shapes, weights, covariance)
 
     def mean_shapes(self, steps: int, stride: int = 1) -> np.ndarray:
         """(window, ear, 2, bin): the mean log spectra in a sliding window, less the ear's level."""
         means = sliding_mean(self.shapes, steps, stride) / (sliding_mean(self.weights, steps, stride) + 1e-30)
-        return means - means[:, :, :1].mean(-1, keepdims=True)
+        return means - means[:, :, :1, :SURE_BINS].mean(-1, keepdims=True)
 
     def heard(self, steps: int) -> np.ndarray:
         """(window,): whether there is any sound, at every ear, in a tenth of the window."""

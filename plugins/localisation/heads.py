@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.sounds import Sound
 from ..audio.files import RATES_HZ
 
 KEMAR = Path(__file__).with_name("mit-kemar.sofa")
@@ -52,18 +51,26 @@ class Head:
         return Head(self.name, responses, self.rate_hz, np.asarray(azimuths_deg, float), np.zeros(len(responses)))
 
     def resampled(self, rate_hz: int) -> Head:
-        """The same gain at each frequency, at another sample rate. It adds 2 ms of delay, to hold the ringing."""
+        """The same gain at each frequency up to 94% of the lower Nyquist frequency, at another sample rate.
+
+        An ordinary resampler would fold in cues from above that frequency, which no recording at this rate has.
+        """
         if rate_hz == self.rate_hz:
             return self
-        pad = round(0.002 * self.rate_hz)
-        columns = np.pad(self.responses.reshape(-1, self.responses.shape[-1]).T, ((pad, pad), (0, 0)))
-        columns = Sound(columns, self.rate_hz).resampled(rate_hz).samples * (self.rate_hz / rate_hz)
-        return replace(self, responses=columns.T.reshape(len(self.responses), 2, -1), rate_hz=rate_hz)
+        from scipy.signal import czt
+
+        delay_s = 0.004
+        taps = int(np.ceil((self.responses.shape[-1] / self.rate_hz + 2 * delay_s) * rate_hz))
+        hz, nyquist_hz = np.fft.rfftfreq(taps, 1 / rate_hz), min(rate_hz, self.rate_hz) / 2
+        gains = czt(self.responses, len(hz), np.exp(-2j * np.pi * hz[1] / self.rate_hz))
+        taper = np.sin(np.pi / 2 * ((1 - hz / nyquist_hz) / 0.06).clip(0, 1)) ** 2
+        responses = np.fft.irfft(gains * taper * np.exp(-2j * np.pi * hz * delay_s), taps)
+        return replace(self, responses=responses, rate_hz=rate_hz)
 
     def trimmed(self, length_s: float | None = None) -> Head:
-        """Without the delay that all directions and both ears share, and cut to `length_s` if given."""
+        """Without the delay that all directions and both ears share, but for 2 ms, and cut to `length_s` if given."""
         envelope = np.abs(self.responses).max((0, 1))
-        start = max(int(np.argmax(envelope > 0.02 * envelope.max())) - round(0.0005 * self.rate_hz), 0)
+        start = max(int(np.argmax(envelope > 0.02 * envelope.max())) - round(0.002 * self.rate_hz), 0)
         stop = None if length_s is None else start + round(length_s * self.rate_hz)
         return replace(self, responses=self.responses[..., start:stop])
 
@@ -93,7 +100,8 @@ class Head:
                 return nearest[:count][shares > 0], shares[shares > 0] / shares.sum()
         raise InputError(
             f"{self.name} was not measured around azimuth {azimuth_deg:g}°, elevation {elevation_deg:g}°: the nearest "
-            f"is {self.azimuths_deg[nearest[0]]:g}°, {self.elevations_deg[nearest[0]]:g}°. Choose another direction or head."
+            f"is {self.azimuths_deg[nearest[0]]:g}°, {self.elevations_deg[nearest[0]]:g}°. "
+            "Choose another direction or head."
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .cues import BINS, SIZE, Cues
+from .frames import sliding_mean
 
 _SENSOR_NOISE = 0.01
 _MISMATCH = 0.02
@@ -35,11 +36,12 @@ class InterauralModel:
         left, right, cross = matrices[:, 0, 0].real, matrices[:, 1, 1].real, 2 * matrices[:, 0, 1]
         return cls(np.stack([left, right, cross.real, cross.imag], 1).astype(np.float32))
 
-    def scores(self, cues: Cues) -> np.ndarray:
-        """(step, direction): log likelihoods up to a factor, summed over frequency."""
-        total = np.zeros((cues.covariance.shape[1], self.forms.shape[2] - 1), np.float32)
+    def scores(self, cues: Cues, steps: int) -> np.ndarray:
+        """(window, direction): log likelihoods up to a factor, summed over frequency."""
+        covariance = sliding_mean(cues.covariance, steps)
+        total = np.zeros((len(covariance), self.forms.shape[2] - 1), np.float32)
         for band in range(1, BINS - 1):
-            powers = cues.covariance[band] @ self.forms[band]
+            powers = covariance[:, band] @ self.forms[band]
             along = (powers[:, :-1] / (powers[:, -1:] + 1e-9)).clip(0.5, 1)
             total -= np.log(4 * along * (1 - along) + _MISMATCH)
         return total

@@ -24,6 +24,7 @@ class Bearings:
     """Where a recording comes from, in windows of the model's averaging time that are 50 ms apart."""
 
     method: str
+    duration_s: float
     azimuths_deg: np.ndarray
     times_s: np.ndarray
     """The middle of each window."""
@@ -97,4 +98,4 @@ def locate(
         probabilities[:] = np.nan
         remarks.append(f"it does not sound recorded through {model.head}, so no direction is given")
     times_s = (np.arange(count) + (steps - 1) / 2) * STEP_S + SPAN / RATE_HZ / 2
-    return Bearings(method, model.azimuths_deg, times_s.round(4), probabilities, tuple(remarks))
+    return Bearings(method, audio.duration_s, model.azimuths_deg, times_s.round(4), probabilities, tuple(remarks))

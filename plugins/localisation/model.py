@@ -12,7 +12,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.saving import atomic
 from ..audio.archives import read_npz
 from .cues import BINS, Cues
-from .frames import sliding_mean, steps_in
+from .frames import steps_in
 from .interaural import InterauralModel
 from .spectral import SpectralModel
 from .thesis import BANDS, MODULATIONS, EarSvm, modulation_spectra, winner_take_all
@@ -67,7 +67,7 @@ class Localiser:
                 found[f"better-{EARS[ear]}"] = [self.spectral[ear].scores(shapes[:, position])]
             if len(heard.ears) == 2:
                 found["best"] = [
-                    sliding_mean(self.interaural.scores(heard.cues), steps),
+                    self.interaural.scores(heard.cues, steps),
                     found["better-left"][0] + found["better-right"][0],
                     self.spectral[2].scores(shapes),
                 ]

@@ -163,8 +163,8 @@ def filtered(inputs: np.ndarray, filters: np.ndarray) -> np.ndarray:
 def _check_length(samples: int) -> None:
     if samples > MOST_SAMPLES:
         raise InputError(
-            f"Rendering would make {samples:,} samples for each ear, over the limit of {MOST_SAMPLES:,} (ten minutes at "
-            "48 kHz). Use shorter or fewer sounds, or fewer directions."
+            f"Rendering would make {samples:,} samples for each ear, over the limit of {MOST_SAMPLES:,} (ten minutes "
+            "at 48 kHz). Use shorter or fewer sounds, or fewer directions."
         )
 
 

@@ -7,18 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .cues import BINS, SURE_BINS
+
 _WARPS = np.exp(np.linspace(-0.2, 0.2, 9))
 _RIDGE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class SpectralModel:
-    """For each noise level, a heavy-tailed distribution of `Cues.mean_shapes` that each direction only shifts."""
+    """Heavy-tailed distributions of `Cues.mean_shapes` that each direction only shifts.
+
+    There are two conditions for each noise level: one trusts the top of the band, and one does not.
+    """
 
     whiteners: np.ndarray
-    """(noise level, feature, feature), triangular."""
+    """(condition, feature, feature), triangular."""
     centres: np.ndarray
-    """(noise level, direction, feature), whitened."""
+    """(condition, direction, feature), whitened."""
 
     @classmethod
     def fit(cls, levels: Sequence[tuple[np.ndarray, Sequence[np.ndarray]]]) -> SpectralModel:
@@ -33,14 +38,16 @@ class SpectralModel:
         for shifts, examples in levels:
             rest = np.concatenate([own - shift for own, shift in zip(examples, shifts, strict=False)])
             mean, flat = rest.mean(0), rest.reshape(len(rest), -1)
-            scatter = _warped(np.cov(flat.T, bias=True), shifts.shape[-1])
+            scatter = _warped(np.cov(flat.T, bias=True))
             scatter += (_RIDGE + 2 / len(rest)) * np.eye(len(scatter))
-            whiteners.append(solve_triangular(np.linalg.cholesky(scatter), np.eye(len(scatter)), lower=True).T)
-            centres.append((shifts + mean).reshape(len(shifts), -1) @ whiteners[-1])
+            for doubt in (0, _edge_doubt(len(scatter) // BINS)):
+                root = np.linalg.cholesky(scatter + doubt)
+                whiteners.append(solve_triangular(root, np.eye(len(root)), lower=True).T)
+                centres.append((shifts + mean).reshape(len(shifts), -1) @ whiteners[-1])
         return cls(np.array(whiteners, np.float32), np.array(centres, np.float32))
 
     def scores(self, shapes: np.ndarray) -> np.ndarray:
-        """(window, direction): log likelihoods up to a constant, at the noise level that fits best."""
+        """(window, direction): log likelihoods up to a constant, in the condition that fits best."""
         white = shapes.reshape(len(shapes), -1) @ self.whiteners
         middle = self.centres.mean(1, keepdims=True)
         white, centres = white - middle, self.centres - middle
@@ -49,9 +56,16 @@ class SpectralModel:
         return (volumes - white.shape[2] / 2 * np.log1p(squared.clip(0))).max(0)
 
 
-def _warped(scatter: np.ndarray, bins: int) -> np.ndarray:
+def _edge_doubt(copies: int) -> np.ndarray:
+    """The covariance that an unknown anti-aliasing filter adds to `copies` spectra."""
+    height = ((np.arange(BINS) - SURE_BINS + 1) / (BINS - SURE_BINS)).clip(0)
+    shared = 9 * np.outer(height, height) * np.exp(-np.abs(height - height[:, None]) * 3)
+    return np.kron(np.ones((copies, copies)) + 0.1 * np.eye(copies), shared)
+
+
+def _warped(scatter: np.ndarray) -> np.ndarray:
     """The mean of the covariances that the examples would have with their frequency axis bent in several ways."""
-    axis, copies = np.arange(bins), len(scatter) // bins
-    blocks = scatter.reshape(copies, bins, copies, bins).swapaxes(1, 2)
-    bends = [np.maximum(1 - np.abs(axis - (bins - 1) * (axis[:, None] / (bins - 1)) ** warp), 0) for warp in _WARPS]
+    axis, copies = np.arange(BINS), len(scatter) // BINS
+    blocks = scatter.reshape(copies, BINS, copies, BINS).swapaxes(1, 2)
+    bends = [np.maximum(1 - np.abs(axis - (BINS - 1) * (axis[:, None] / (BINS - 1)) ** warp), 0) for warp in _WARPS]
     return np.mean([bend @ blocks @ bend.T for bend in bends], 0).swapaxes(1, 2).reshape(scatter.shape)

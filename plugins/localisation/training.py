@@ -147,7 +147,7 @@ def _held_out(heard: Heard, steps: int, with_patterns: bool) -> tuple[Heard, Hea
         Heard(
             heard.ears,
             tuple(patterns[rows] for patterns in heard.patterns if with_patterns),
-            cues and Cues(cues.shapes[rows], cues.weights[rows], cues.covariance[:, rows]),
+            cues and Cues(cues.shapes[rows], cues.weights[rows], cues.covariance[rows]),
         )
         for rows in (slice(cut), slice(cut, None))
     )

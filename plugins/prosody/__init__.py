@@ -4,10 +4,11 @@ This is a research tool for your own groups of speakers. It holds no clinical mo
 """
 
 from .activity import Turn
+from .examples import example_interview, example_study
 from .exporting import write_comparison
 from .features import FEATURES
 from .measuring import Prosody, Settings, analyse, measure
-from .study import Comparison, Study, compare_groups, example_study, read_study
+from .study import Comparison, Study, compare_groups, read_study
 
 __all__ = [
     "FEATURES",
@@ -18,6 +19,7 @@ __all__ = [
     "Turn",
     "analyse",
     "compare_groups",
+    "example_interview",
     "example_study",
     "measure",
     "read_study",

@@ -38,7 +38,7 @@ def find_turns(tracks: Tracks, hangover_s: float = HANGOVER_S, interviewer_db: f
     if tracks.levels.silent:
         return []
     level_db, voiced = 10 * np.log10(tracks.smooth_power(3)), np.isfinite(tracks.pitch_hz)
-    smooth_db = tracks.power_db()
+    smooth_db = tracks.power_db
     top_db = float(
         np.percentile(smooth_db[voiced & (smooth_db > smooth_db.max() - 40)].tolist() or smooth_db.max(), 90)
     )
@@ -101,7 +101,7 @@ def _noise_db(level_db: np.ndarray, voiced: np.ndarray, top_db: float) -> np.nda
 
 
 def _floor_beside_digital_silence(level_db: np.ndarray, voiced: np.ndarray, top_db: float) -> float:
-    """Where a recording was padded or paused, its noise shows as many unvoiced frames at one level well below speech."""
+    """Where a recording was padded or paused, its noise shows as many quiet, unvoiced frames at one level."""
     counts, edges = np.histogram(level_db[~voiced], np.arange(top_db - 90, top_db - 15, 3))
     return edges[counts.argmax()] if counts.max() * FRAME_S > 0.4 else top_db - 90
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...app.charts import Band, Bars, Chart, Image, Labels, Layer, Line, Points
+from ...app.charts import Area, Band, Bars, Chart, Image, Labels, Layer, Line, Points
 from .activity import INTERVIEWER
 from .features import FEATURES, LOCALITY, gaps, steady, utterances
 from .measuring import Prosody
@@ -30,8 +30,9 @@ def turn_layers(prosody: Prosody) -> list[Layer]:
     )
     reach, layers = 1.05 * prosody.tracks.levels.peak, []
     for name, spans, colour in kinds:
-        x = np.column_stack([spans, np.full(len(spans), np.nan)]).ravel()
-        layers.append(Band(x, 0 * x - reach, 0 * x + reach, name=name, colour=colour, opacity=0.25))
+        x = np.column_stack([spans, spans[:, ::-1], np.full(len(spans), np.nan)]).ravel()
+        y = np.tile([-reach, -reach, reach, reach, np.nan], len(spans))
+        layers.append(Area(x, y, name=name, colour=colour, opacity=0.25))
     return layers
 
 
@@ -42,11 +43,9 @@ def turn_chart(prosody: Prosody, span_s: tuple[float, float]) -> Chart:
     return Chart(layers, x=_TIME, y="Amplitude", x_range=span_s)
 
 
-def track_charts(
-    prosody: Prosody, span_s: tuple[float, float], power_db: np.ndarray | None = None
-) -> tuple[Chart, Chart]:
-    """Power and pitch (figure 6.2), in as much detail as `span_s` needs. `power_db` saves smoothing it again."""
-    power_db = prosody.tracks.power_db() if power_db is None else power_db
+def track_charts(prosody: Prosody, span_s: tuple[float, float]) -> tuple[Chart, Chart]:
+    """Power and pitch (figure 6.2), in as much detail as `span_s` needs."""
+    power_db = prosody.tracks.power_db
     top = float(power_db.max())
     times_s, pitch_hz = _in_view(prosody, prosody.tracks.pitch_hz, span_s)
     pitch = [Points(times_s, pitch_hz, size=2.5, colour=3)]

@@ -13,8 +13,9 @@ from ...app.terminal import progress_bar
 from ..audio.commands import command_group
 from . import exporting, measuring
 from .classification import PERMUTATIONS
+from .examples import example_study
 from .measuring import DEFAULTS, Settings, analyse, turns_path
-from .study import compare_groups, example_study
+from .study import compare_groups
 
 command = command_group(
     "Measure nine features of speech prosody: prosody FILE... --out CSV. It is a research tool for your own groups.",

@@ -108,7 +108,7 @@ def _match(wave: np.ndarray, source: np.ndarray, size: int) -> tuple[float, floa
 
 @njit(cache=True, nogil=True)
 def _summit(values: np.ndarray, at: int) -> tuple[float, float]:
-    """Climb to the nearest maximum, and give its place and height on a quartic through five values. The place is -1 at an edge."""
+    """The place and height of the nearest maximum, on a quartic through five values. At an edge the place is -1."""
     while 0 < at < len(values) - 1:
         before, here, after = values[at - 1], values[at], values[at + 1]
         if max(before, after) <= here:

@@ -67,7 +67,7 @@ def steady(cycles: np.ndarray) -> np.ndarray:
 
 
 def segment_edges(turns: Sequence[Turn], duration_s: float, segment_s: float = SEGMENT_S) -> list[float]:
-    """Segments run from the first speech to the last. A remainder shorter than a quarter of one joins the one before."""
+    """Segments run from the first speech to the last. A remainder under a quarter of one joins the one before."""
     if not 1 <= segment_s < np.inf:
         raise InputError(f"Segments of {segment_s:g} s cannot be used. Choose at least 1 s.")
     first, last = (turns[0].start_s, turns[-1].stop_s) if turns else (0.0, duration_s)

@@ -62,6 +62,16 @@ class Prosody:
         turns = find_turns(self.tracks, self.settings.hangover_s, self.settings.interviewer_db)
         return replace(self, turns=turns, corrected=False)
 
+    def with_settings(self, settings: Settings, progress: Progress = no_progress) -> Prosody:
+        """Measured in another way, keeping corrected turns. The sound is read again only if it has to be."""
+        tracks = self.tracks
+        if (settings.channel, settings.pitch_range_hz) != (self.settings.channel, self.settings.pitch_range_hz):
+            tracks = track(
+                tracks.audio, channel=settings.channel, pitch_range_hz=settings.pitch_range_hz, progress=progress
+            )
+        changed = replace(self, tracks=tracks, settings=settings)
+        return changed if self.corrected else changed.automatic()
+
     def rows(self) -> list[dict]:
         """The `COLUMNS` of each segment."""
         audio = self.tracks.audio
@@ -79,7 +89,7 @@ class Prosody:
         import pandas as pd
 
         tracks = self.tracks
-        columns = {"time_s": tracks.times_s, "power_db": tracks.power_db(), "pitch_hz": tracks.pitch_hz}
+        columns = {"time_s": tracks.times_s, "power_db": tracks.power_db, "pitch_hz": tracks.pitch_hz}
         return pd.DataFrame({**columns, "aperiodicity": tracks.aperiodicity}, dtype=float).round(3)
 
     def write_textgrid(self, path: Path | str) -> None:
@@ -113,7 +123,7 @@ def measure(
     progress: Progress = no_progress,
     each: Callable[[Prosody], object] | None = None,
 ) -> pd.DataFrame:
-    """The features of files, folders or sounds, with a row for each segment. `each` is shown every recording in turn."""
+    """The features of files, folders or sounds, a row for each segment. `each` is shown every recording in turn."""
     given = sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
     audios = [
         open_audio(sound) for one in given for sound in (find_sounds(one) if isinstance(one, Path | str) else [one])

@@ -70,10 +70,15 @@ def runs(flags: np.ndarray) -> np.ndarray:
 
 
 def _cost_of_no_voice(low_db: np.ndarray, whole_db: np.ndarray) -> np.ndarray:
-    """How aperiodic a frame may be and still be voiced: more if it is loud at low frequencies, less if it is a burst."""
+    """How aperiodic a frame may be and still be voiced: more if it is loud at low frequencies, less in a burst."""
     from scipy.ndimage import maximum_filter1d
 
     below_speech, below_syllable = (maximum_filter1d(low_db, frames) - low_db for frames in (600, 21))
     rise = np.gradient(low_db).clip(-6, 6) if len(low_db) > 1 else 0
     hiss = np.minimum(whole_db - low_db, 20)
-    return np.minimum(0.92 - 0.025 * below_speech - 0.018 * below_syllable - 0.005 * hiss - 0.04 * rise, 0.7)
+    allowed = np.minimum(0.92 - 0.025 * below_speech - 0.018 * below_syllable - 0.005 * hiss - 0.04 * rise, 0.7)
+    # Mains hum is as periodic as any voice, but never rises above the background.
+    held_db, top_db = maximum_filter1d(low_db, 5), np.percentile(low_db, 97)
+    background_db = np.percentile(held_db[held_db > top_db - 80], 3)
+    humming = (held_db < background_db + 4) & (background_db < top_db - 15)
+    return np.where(humming, np.minimum(allowed, -0.2), allowed)

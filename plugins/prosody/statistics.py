@@ -87,7 +87,7 @@ def rating_correlations(speakers: pd.DataFrame, ratings: Sequence[str]) -> pd.Da
 
 
 def variances(segments: pd.DataFrame) -> pd.DataFrame:
-    """Each feature's mean squares over segments, within and between speakers, and within and between one speaker's tasks.
+    """Each feature's mean squares over segments: within and between speakers, and each speaker's tasks.
 
     A ratio near 1 means that the speaker, or the task, adds no variance of its own (section 6.3.2).
     """

@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError, check_choice, some
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.saving import write_csv
 from ...acquisition.tables import check_filled, read_table
-from ..audio import SYNTHESISED, Audio, open_audio, synthesise_speech, write_sound
+from ..audio import Audio, open_audio, write_sound
 from . import statistics
 from .classification import PERMUTATIONS, check_permutations, classify
 from .features import FEATURES
@@ -92,23 +92,6 @@ def read_study(path: Path | str) -> Study:
     remarks = (f"Columns not used as ratings, which must hold only numbers: {some(unused)}.",) if unused else ()
     rated = labels.assign(**{name: table[name].to_numpy() for name in ratings})
     return Study(tuple(map(open_audio, files)), rated, remarks)
-
-
-def example_study(speakers: int = 6, duration_s: float = 8.0, seed: int = 0) -> Study:
-    """Synthesised voices, `speakers` in each of three manners, at two tasks. The rating is the mean gap that was set."""
-    import pandas as pd
-
-    rng, recordings, rows = np.random.default_rng(seed), [], []
-    for group, manner in {"lively": (0.3, 1.2, 0.45), "level": (0.1, 1.2, 0.5), "slow": (0.18, 0.8, 0.9)}.items():
-        for number in range(1, speakers + 1):
-            accents, tempo, gap_s = manner * rng.uniform(0.8, 1.2, 3)
-            voice = {"pitch_hz": rng.uniform(100, 220), "intonation_octaves": accents, "gap_s": gap_s}
-            for task, haste in (("reading", 1.1), ("talking", 0.9)):
-                sound = synthesise_speech(duration_s, seed=int(rng.integers(2**31)), tempo=tempo * haste, **voice)
-                recordings.append(open_audio(sound, name=f"{SYNTHESISED} {group} {number} {task}"))
-                rows.append((f"{group} {number}", group, task, round(gap_s, 2)))
-    table = pd.DataFrame(rows, columns=[*LABELS, "set_gap_s"])
-    return Study(tuple(recordings), table, (f"{SYNTHESISED}, not recordings of people.",))
 
 
 def compare_groups(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Tracks:
         window = np.hanning(frames + 2)[1:-1]
         return convolve1d(self.power.astype(float), window / window.sum()) + 1e-20
 
+    @cached_property
     def power_db(self) -> np.ndarray:
         """The smoothed power in dB of full scale."""
         return 10 * np.log10(self.smooth_power())

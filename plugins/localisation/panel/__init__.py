@@ -1,0 +1,33 @@
+"""The localisation panel: render sounds, run the thesis's experiments, and locate a recording."""
+
+from pathlib import Path
+
+from PyQt6.QtWidgets import QTabWidget
+
+from ....app.plugin.panel import PluginPanel
+from ....app.ui import PathField, Session, row
+from ..heads import KEMAR_CREDIT
+from .experiments import ExperimentsTab
+from .locate import LocateTab
+from .render import RenderTab
+
+
+class LocalisationPanel(PluginPanel):
+    """All three tabs use the head at the top."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.head = PathField("file", "SOFA (*.sofa *.SOFA);;All files (*)", f"Built in: {KEMAR_CREDIT}")
+        self.rendering = RenderTab(session, self.head_path)
+        self.experiments = ExperimentsTab(session, self.head_path)
+        self.locating = LocateTab(session, self.head_path)
+        self.tabs = QTabWidget()
+        self.tabs.setDocumentMode(True)
+        for title, tab in (("Render", self.rendering), ("Experiments", self.experiments), ("Locate", self.locating)):
+            self.tabs.addTab(tab, title)
+        self.add(row("Head", self.head))
+        self.add(self.tabs, 1)
+        self.head.changed.connect(self.rendering.preview)
+
+    def head_path(self) -> Path | None:
+        return self.head.get()

@@ -1,0 +1,106 @@
+"""Accuracy and speed of sound localisation: python tests/benchmarks/localisation.py accuracy|experiments|speed|hour
+
+The speech is ISORESPONSE_DATA/audio/speech-many, divided by its speakers.csv into 64 training and 20 test speakers.
+"""
+
+import os
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+from scipy import ndimage, signal
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
+
+from isoresponse.plugins import localisation as loc
+from isoresponse.plugins.audio import open_audio, sound_writer
+from isoresponse.plugins.localisation.model import THESIS_METHODS
+from isoresponse.plugins.localisation.speech import split_speech
+from isoresponse.plugins.localisation.thesis import COST_PER_EXAMPLE
+
+AUDIO = Path(os.environ["ISORESPONSE_DATA"], "audio")
+SPEECH = AUDIO / "speech-many"
+HEADS = {name: AUDIO / f"hrir-{name}" / "horizontal.sofa" for name in ("mit-kemar", "ku100")}
+
+
+def accuracy():
+    sides = split_speech(SPEECH)
+    for name, head in HEADS.items():
+        print(name, percent(loc.sweep(*sides, head, snrs_db=[None, 20, 0], averaging_s=[1]), "snr_db"), sep="\n")
+
+
+def experiments():
+    sides = split_speech(SPEECH)
+    print(percent(loc.sweep(*sides, snrs_db=[60, 50, 40, 30, 10], averaging_s=[1]), "snr_db"))
+    print(percent(loc.sweep(*sides, snrs_db=[None]), "averaging_s"))
+    angles = loc.audible_angles(*sides)
+    print(loc.minimum_angles(angles), angles.groupby(["target_deg", "ear"])["accuracy"].mean().round(3), sep="\n")
+
+
+def percent(results, by):
+    return (100 * loc.accuracy_table(results).pivot(index=by, columns="method", values="accuracy")).round(1).to_string()
+
+
+def plain():
+    """The thesis's model on MIT KEMAR, clean, as one would first write it: the same speech, features and SVM."""
+    speakers, head = pd.read_csv(SPEECH / "speakers.csv"), loc.read_head()
+    responses = signal.resample_poly(head.ring(loc.circle(12)).responses[..., 20:], 160, 441, axis=-1)[..., :160]
+
+    def examples(split, ear):
+        sounds = [soundfile.read(SPEECH / file)[0] for file in speakers["file"][speakers["split"] == split]]
+        pieces = [piece for one in sounds for piece in np.array_split(one / one.std(), round(len(one) / 48000))]
+        rows = []
+        for direction in range(12):
+            heard = signal.fftconvolve(np.concatenate(pieces[direction::12]), responses[direction, ear])
+            options = {"window": "hamming", "boundary": None, "padded": False}
+            bands = signal.stft(heard / heard.std(), nperseg=512, noverlap=480, **options)[2][1:]
+            modulations = signal.stft(np.log(np.abs(bands) ** 2 + 1e-20), nperseg=50, noverlap=25, **options)[2]
+            patterns = np.log(np.abs(modulations[:, 2:11]) ** 2 + 1e-9).reshape(256 * 9, -1).T
+            rows.append(ndimage.uniform_filter1d(patterns, 20, 0)[10:-9])
+        return np.concatenate(rows), np.repeat(np.arange(12), [len(one) for one in rows])
+
+    margins = []
+    for ear in (0, 1):
+        (x, y), (tested, truth), scaler = examples("train", ear), examples("test", ear), StandardScaler()
+        svm = LinearSVC(C=COST_PER_EXAMPLE / len(x)).fit(scaler.fit_transform(x), y)
+        margins.append(svm.decision_function(scaler.transform(tested)))
+    margins.append(np.maximum(*margins))
+    return {method: np.mean(one.argmax(1) == truth) for method, one in zip(THESIS_METHODS, margins, strict=True)}
+
+
+def speed():
+    runs = {
+        "the thesis's model": lambda: loc.evaluate(SPEECH, methods=THESIS_METHODS).accuracy,
+        "all six methods": lambda: loc.evaluate(SPEECH).accuracy,
+        "plain scipy and LinearSVC": plain,
+    }
+    for name, run in runs.items():
+        timed(name, lambda run=run: {method: round(float(share), 3) for method, share in run().items()})
+
+
+def hour():
+    model = timed("train", lambda: loc.train(SPEECH), lambda _: "")
+    minute = loc.render(open_audio(min(SPEECH.glob("*.flac")), 44100).read(0, 10), 60).samples
+    with tempfile.TemporaryDirectory() as folder:
+        with sound_writer(Path(folder, "hour.wav"), 44100, 2) as append:
+            for _ in range(360):
+                append(minute)
+        timed("locate an hour", lambda: loc.locate(model, Path(folder, "hour.wav")), lambda found: len(found.times_s))
+
+
+def timed(name, run, shown=str):
+    start, result = time.perf_counter(), run()
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{name}: {time.perf_counter() - start:.1f} s, peak so far {peak_mb:.0f} MB {shown(result)}", flush=True)
+    return result
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        {"accuracy": accuracy, "experiments": experiments, "speed": speed, "hour": hour}[sys.argv[1]]()
