@@ -99,7 +99,7 @@ class LoopProcess:
             self._post(m.Ended(f"No loop is running on {file}. Open the file, or connect to the rig to resume it."))
             return
         else:
-            self._child = Child(f"{__package__}.hosting:main", self._from_loop, detached=True)
+            self._child = Child(f"{__package__}.hosting:main", self._from_loop, detached=isinstance(start, m.StartRig))
             self._loop = self._child.channel
             self._loop.send(start)
         self._loop.start()

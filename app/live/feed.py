@@ -47,7 +47,10 @@ class Feed:
             return
         start_s, stop_s = self.run.model.experiment.span_s()
         first_s, last_s = self.run.observed_s or (0, 0)  # never less than so far, so that a narrowing can be undone
-        self.source.span_s = (min(min(start_s, 0) - MARGIN_S, first_s), max(max(stop_s, 0) + MARGIN_S, last_s))
+        self.source.span_s = (
+            min(min(start_s, 0) - MARGIN_S, first_s),
+            max(round(max(stop_s, 0) + MARGIN_S, 9), last_s),
+        )
         if self.source.plays:
             self._note_available()
         elif hasattr(self.source, "stimuli"):

@@ -31,9 +31,10 @@ class Mirror:
         self._version = 0
 
     def prepare(self, progress: Progress = no_progress) -> None:
-        """Build an opened recording at once, while the loop is still building its own copy."""
-        if self._opened:
-            self._experiment = Experiment.of(self._opened, progress)
+        """Build the experiment at once, while the loop is still building its own copy."""
+        self._experiment = Experiment.of(self._opened or self._reader.recording(), progress)
+        if not self._experiment.trials:
+            self._experiment.warm_up()
 
     def follow(self, status: m.Status, progress: Progress = no_progress) -> Experiment:
         """The experiment as the status describes it."""

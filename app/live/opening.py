@@ -80,7 +80,7 @@ class _Opener:
 
     def replay(self, start: m.StartReplay) -> LiveLoop:
         recording = self._load(start)
-        empty = replace(recording, trials=(), excluded_trials=frozenset(), log=())
+        empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=())
         return self._played("replay", start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
 
     def opened(self, start: m.StartOpened) -> LiveLoop:
