@@ -15,10 +15,8 @@ Range = tuple[float, float]
 Ticks = Sequence[str] | Mapping[float, str]
 """Names for the positions 0, 1, 2 and so on, or for given positions."""
 
-layer = dataclass(frozen=True, eq=False)
 
-
-@layer
+@dataclass(frozen=True, eq=False)
 class Layer:
     """What all layers share."""
 
@@ -37,7 +35,7 @@ class Layer:
         return np.concatenate([np.empty(0), *columns])
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class _Series(Layer):
     x: ArrayLike
     y: ArrayLike
@@ -46,7 +44,7 @@ class _Series(Layer):
         return {"x": self.x, "y": self.y}
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class _Estimates(_Series):
     _: KW_ONLY
     low: ArrayLike | None = None
@@ -60,7 +58,7 @@ class _Estimates(_Series):
         return {name: values for name, values in columns.items() if values is not None}
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Line(_Series):
     """A curve, broken at NaN."""
 
@@ -74,7 +72,7 @@ class Line(_Series):
         return cls(np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), **style)
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Points(_Estimates):
     """Marks of `size` pixels: discs, rings or the ticks of a raster."""
 
@@ -83,7 +81,7 @@ class Points(_Estimates):
     symbol: Literal["disc", "ring", "tick"] = "disc"
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Bars(_Estimates):
     """Bars from 0 to y, centred on x. Name them with the chart's `x_ticks`."""
 
@@ -95,7 +93,7 @@ class Bars(_Estimates):
         return np.append(own, 0.0) if axis == "y" else np.append(own - self.width / 2, own + self.width / 2)
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Band(Layer):
     """The area between two curves, such as an interval."""
 
@@ -109,7 +107,7 @@ class Band(Layer):
         return {"x": self.x, "y_low": self.low, "y_high": self.high}
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Area(_Series):
     """Filled polygons in the background, parted by NaN. One that lies inside another is a hole."""
 
@@ -117,7 +115,7 @@ class Area(_Series):
     opacity: float = 0.13
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Rule(Layer):
     """A dashed line right across the chart, at one x or one y."""
 
@@ -130,7 +128,7 @@ class Rule(Layer):
         return {"x": [self.x]} if self.y is None else {"y": [self.y]}
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Span(Layer):
     """A shaded stretch of the x axis. In the window, the user can drag the edges of a `movable` one."""
 
@@ -145,7 +143,7 @@ class Span(Layer):
         return {"x": [self.start, self.stop]}
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Labels(_Series):
     """Short texts, centred just above their places."""
 
@@ -157,7 +155,7 @@ class Labels(_Series):
         return {"id": self.texts, "x": self.x, "y": self.y}
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Pictures(_Estimates):
     """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left. One that would cover another is left out."""
 
@@ -179,7 +177,7 @@ class Pictures(_Estimates):
         return np.array(kept, int)
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Image(Layer):
     """Values shaped (y, x) from low y and low x, or colours shaped (y, x, 3) uint8. `name` labels the colour bar."""
 
@@ -214,7 +212,7 @@ class Image(Layer):
         return table[np.nan_to_num(levels, nan=256).astype(np.intp)]
 
 
-@layer
+@dataclass(frozen=True, eq=False)
 class Chart:
     """Layers on one pair of axes, drawn in order. `x` and `y` name the axes, with units: "Time (s)".
 

@@ -17,7 +17,7 @@ from PyQt6.QtWidgets import (
 
 from .widgets import Label, ask_folder, ask_open, ask_save, button, plain_tip
 
-_WIDEST_CHOICE = 420
+_NARROWEST_CHOICE, _WIDEST_CHOICE = 90, 420
 
 
 class Number(QDoubleSpinBox):
@@ -71,6 +71,13 @@ class Choice(QComboBox):
         self.offer(options)
         self.put(value)
         self.currentIndexChanged.connect(self.changed)
+
+    def sizeHint(self) -> QSize:
+        return super().sizeHint() + QSize(8, 0)
+
+    def minimumSizeHint(self) -> QSize:
+        """A long option is cut short before it makes its panel too wide."""
+        return self.sizeHint().boundedTo(QSize(_NARROWEST_CHOICE, 1000))
 
     def offer(self, options: Iterable[Any] | Mapping[Any, str]) -> None:
         """Replace the options without signalling, keeping the current one if it is among them."""

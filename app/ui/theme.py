@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QApplication
 
 from ... import assets
 from ..charts import DARK, LIGHT, Colour, Theme
+from .garbage import collector_paused
 
 THEMES = {one.name: one for one in (LIGHT, DARK)}
 _ROLES = {
@@ -49,5 +50,8 @@ def apply_theme(name: str) -> None:
     sheet = Template((folder / "window.qss").read_text(encoding="utf-8"))
     application = QApplication.instance()
     assert isinstance(application, QApplication)
-    application.setPalette(palette)
-    application.setStyleSheet(sheet.substitute(asdict(_current), icons=str(folder / "icons").replace("\\", "/")))
+    dressed = sheet.substitute(asdict(_current), icons=str(folder / "icons").replace("\\", "/"))
+    if dressed != application.styleSheet():
+        with collector_paused():
+            application.setPalette(palette)
+            application.setStyleSheet(dressed)

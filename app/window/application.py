@@ -1,26 +1,28 @@
 """Starting Qt, and keeping the process alive through errors."""
 
-import gc
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from PyQt6.QtCore import QTimer
+from PyQt6.QtCore import QEvent, QTimer
 from PyQt6.QtGui import QIcon
 from PyQt6.QtWidgets import QApplication
 
 from ... import assets
 from ..live import messages as m
 from ..ui import report, tell
+from ..ui.garbage import collect_due, collector_paused
 from .main import MainWindow
 from .preferences import Preferences
 
 
+@cache
 def application() -> QApplication:
     """The one `QApplication`, named and styled."""
     made = QApplication.instance() or QApplication(["isoresponse"])
@@ -44,13 +46,30 @@ def errors_shown() -> Iterator[None]:
         sys.excepthook, threading.excepthook, warnings.showwarning = before
 
 
+@contextmanager
+def main_window(preferences: Preferences) -> Iterator[MainWindow]:
+    """A window that has not been shown yet, in a process that is made safe for it. Afterwards it is closed."""
+    qt = application()
+    with errors_shown(), collector_paused():
+        window = MainWindow(preferences)
+        heartbeat = QTimer(window)  # it also lets Python handle signals, which it does only while some of it runs
+        heartbeat.timeout.connect(collect_due)
+        heartbeat.start(250)
+        try:
+            yield window
+        finally:
+            if window.isVisible():
+                window.quit_now()
+            window.deleteLater()
+            qt.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
 def run(path: Path | None, demo: bool, start: m.Start | None, reset_layout: bool) -> None:
     """Show the window until it is closed."""
-    qt, preferences = application(), Preferences.read()
+    preferences = Preferences.read()
     if reset_layout:
         preferences.layouts, preferences.geometry = {}, ""
-    with errors_shown():
-        window = MainWindow(preferences)
+    with main_window(preferences) as window:
         window.show()
         if start or demo:
             QTimer.singleShot(0, lambda: window.experiments.start(start or m.StartDemo()))
@@ -58,8 +77,4 @@ def run(path: Path | None, demo: bool, start: m.Start | None, reset_layout: bool
             QTimer.singleShot(0, lambda: window.experiments.open(path))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: QTimer.singleShot(0, window.quit_now))
-        heartbeat = QTimer(window)  # Python handles a signal only while some of it runs
-        heartbeat.timeout.connect(lambda: None)
-        heartbeat.start(250)
-        gc.freeze()  # what was imported need never be searched for cycles, which would stall the window
-        qt.exec()
+        QApplication.exec()

@@ -85,13 +85,10 @@ def play_rig(port):
             time.sleep(max(0, start + 1 / TRIALS_PER_S - time.monotonic()))
 
 
-def time_live(folder):
+def time_live(window, folder):
     from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
     from isoresponse.app.live import messages as m
-    from isoresponse.app.window.application import application
-    from isoresponse.app.window.main import MainWindow
-    from isoresponse.app.window.preferences import Preferences
 
     def wait(seconds):
         loop = QEventLoop()
@@ -118,10 +115,8 @@ def time_live(folder):
                 QTimer.singleShot(0, lambda: self.times.setdefault(unit, time.perf_counter()))
             return False
 
-    qt = application()
     (folder / "sounds").mkdir()
     write_sounds(folder / "sounds")
-    window = MainWindow(Preferences())
     window.resize(1366, 768)
     window.show()
     session = window.session
@@ -153,8 +148,6 @@ def time_live(folder):
         rig.kill()
         rig.wait()
         session.close(wait=True)
-        window.close()
-        qt.processEvents()
     arrivals = np.arange(ticks[0], ticks[-1], 0.0002)  # how long an event that came at any moment would have waited
     delays = np.array(ticks)[np.searchsorted(ticks, arrivals)] - arrivals
     print(f"{UNITS} units, {CANDIDATES} candidates, {pace:.1f} trials/s for {ticks[-1] - ticks[0]:.0f} s")
@@ -171,4 +164,8 @@ if __name__ == "__main__":
         if "start" in (sys.argv[1:] or ["start"]):
             time_start()
         if "live" in (sys.argv[1:] or ["live"]):
-            time_live(Path(home))
+            from isoresponse.app.window.application import main_window
+            from isoresponse.app.window.preferences import Preferences
+
+            with main_window(Preferences()) as window:
+                time_live(window, Path(home))
