@@ -8,13 +8,16 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from .channel import LOOPBACK, Channel, dial
+from .channel import CLOSED, LOOPBACK, Channel, dial
 
 Priority = Literal["normal", "low", "idle"]
+GRACE_S = 2.0
+"""How long a worker has to clean up once it is no longer wanted."""
 _NICENESS = {"normal": 0, "low": 5, "idle": 15}
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -95,7 +98,15 @@ def _main(function: str, port: str, priority: str) -> None:
     if sys.platform != "win32":
         os.nice(_NICENESS[priority])
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    channel = dial(int(port), bytes.fromhex(os.environ.pop("ISORESPONSE_CHILD_KEY")), inbox.put)
+
+    def deliver(message: Any) -> None:
+        inbox.put(message)
+        if message is CLOSED and priority != "normal":  # a worker that nobody listens to must not compute on
+            timer = threading.Timer(GRACE_S, os._exit, [0])
+            timer.daemon = True
+            timer.start()
+
+    channel = dial(int(port), bytes.fromhex(os.environ.pop("ISORESPONSE_CHILD_KEY")), deliver)
     channel.start()
     try:
         resolve_name(function)(channel, inbox)

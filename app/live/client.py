@@ -7,13 +7,11 @@ from typing import Any
 
 from . import messages as m
 from .channel import CLOSED, Channel, dial
-from .child import Child, Priority
+from .child import GRACE_S, Child, Priority
 from .door import find_loop
 from .faults import explain
 
 STOP_S = 20.0
-CANCEL_S = 2.0
-"""A cancelled job that has not stopped by itself after this long is killed."""
 
 _LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring)
 _WORKERS: dict[str, Priority] = {"viewer": "low", "scorer": "idle"}
@@ -137,7 +135,7 @@ class LoopProcess:
             self._post(outcome)
             if child := self._jobs.pop(outcome.id):
                 child.channel.close()
-                threading.Thread(target=child.end, args=(CANCEL_S,), daemon=False).start()
+                threading.Thread(target=child.end, args=(GRACE_S,), daemon=False).start()
 
     def _from_loop(self, message: Any) -> None:
         if message is CLOSED:
@@ -227,9 +225,9 @@ class LoopProcess:
             return
         if stop:
             self._loop.send(m.Stop())
-            self._hung_up.wait(STOP_S if self.status else CANCEL_S)
-        self._loop.close(wait_s=CANCEL_S)
+            self._hung_up.wait(STOP_S if self.status else GRACE_S)
+        self._loop.close(wait_s=GRACE_S)
         if self._child and stop:
-            self._child.end(CANCEL_S)
+            self._child.end(GRACE_S)
         elif self._child:
             self._child.release()

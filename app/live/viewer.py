@@ -20,6 +20,7 @@ from .notices import Notices
 UPCOMING = 5
 REFRESH_S = 0.25
 """Trials bring a new snapshot at most this often. A new selection or a change by the user brings one at once."""
+LONGEST_REST_S = 1.0
 KEPT_SNAPSHOTS = 12
 
 
@@ -95,7 +96,7 @@ class Viewer:
             self._channel.send(m.Logged(entries))
 
     def _show(self, experiment: Experiment, selection: m.Select) -> None:
-        self._shown, start = (selection, self._edition), time.monotonic()
+        self._shown, start = (selection, self._edition), time.process_time()
         try:
             shown = m.Shown(selection, self._snapshot(experiment, selection))
         except Exception as error:
@@ -114,7 +115,7 @@ class Viewer:
         return snapshot
 
     def _suggest(self, experiment: Experiment) -> None:
-        self._suggested, start = (self._edition, self._status.guidance), time.monotonic()
+        self._suggested, start = (self._edition, self._status.guidance), time.process_time()
         try:
             upcoming = m.Upcoming(tuple(steering.suggest(experiment, self._status.guidance, UPCOMING)))
         except Exception as error:
@@ -138,8 +139,8 @@ class Viewer:
 
     def _rest_after(self, start: float) -> None:
         """Leave the processor to the rig and the window for twice as long as a piece of work took."""
-        now = time.monotonic()
-        self._rest_until = max(self._rest_until, now + 2 * (now - start))
+        rest_s = min(2 * (time.process_time() - start), LONGEST_REST_S)
+        self._rest_until = max(self._rest_until, time.monotonic() + rest_s)
 
     def _problem(self, error: Exception) -> str:
         if not isinstance(error, InputError):

@@ -148,12 +148,17 @@ def soak(folder, trials=20_000):
                 print("{:6} trials {:6.2f} ms median {:6.2f} ms of CPU {:7.1f} MB {:11,} spikes".format(*rows[-1]))
         server.terminate()
         server.wait()
+    start = time.monotonic()
+    with serve(cells, file) as server, connected(server) as ask:
+        resume_s = time.monotonic() - start
+        assert ask(STATUS)["trials"] == trials
     _, _, _, memory_mb, spikes = np.array(rows).T
     slope, intercept = np.polyfit(spikes, memory_mb, 1)
     return {
         "bytes of memory per spike": slope * 1e6,
         "largest departure from that line, MB": np.abs(memory_mb - slope * spikes - intercept).max(),
         "bytes of file per spike": file.stat().st_size / spikes[-1],
+        "seconds to resume": resume_s,
     }
 
 

@@ -1,6 +1,7 @@
 """What the user can do to a running loop."""
 
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.testing import assert_allclose
 
 from isoresponse.acquisition import InputError, Stimuli, Trial, load, wires
 from isoresponse.acquisition.sources import Delivery, Source
-from isoresponse.analysis import Experiment
+from isoresponse.analysis import GOALS, Experiment
 from isoresponse.app.live import messages as m
+from isoresponse.app.live import steering
+from isoresponse.app.live.mirror import Mirror
 
 
 def texts(rig, kind):
@@ -232,3 +235,35 @@ def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use(serving, play
     with serving(m.StartOpened(rig.file)) as view:
         view.do(m.AddNote("Looked again"))
     assert texts(rig, "note") == ["Looked again"] and not load(rig.file).excluded_trials
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_after_any_commands_amid_trials_the_loop_a_worker_and_the_file_agree(rig, play, until, seed):
+    def pick(count):
+        return int(rng.integers(count))
+
+    rng = np.random.default_rng(seed)
+    commands = [
+        lambda: m.Exclude((pick(12), pick(30)), excluded=pick(3) > 0),
+        lambda: m.Exclude(units=("uy",), excluded=pick(2) > 0),
+        lambda: m.ChangeSettings({"window": (pick(5) / 100, (10 + pick(25)) / 100)}),
+        lambda: m.AddFeatures("mine", rng.normal(size=(20, 2))),
+        lambda: m.SetGoal(str(rng.choice(list(GOALS))), (None, ("ux",), ("uy",))[pick(3)], "s3"),
+        lambda: m.Pin((f"s{pick(20)}",)),
+        lambda: m.Ban((f"s{pick(20)}",), pick(2) > 0),
+        m.Skip,
+        m.Undo,
+        m.Undo,
+        m.Redo,
+    ]
+    play(rig, 10)
+    with closing(Mirror(rig.loop.origin)) as mirror:
+        for _ in range(30):
+            rig.do(commands[pick(len(commands))]())
+            play(rig, pick(2))
+            mirror.follow(rig.loop.status())
+        rig.do(m.AddFeatures("last", np.eye(20)))
+        until(lambda: "last" in rig.experiment().stimuli.features)
+        copy = mirror.follow(status := rig.loop.status())
+    assert_same_model(rig, copy)
+    assert rig.next() == steering.suggest(copy, status.guidance, 5)[0].stimulus
