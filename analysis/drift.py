@@ -168,8 +168,9 @@ def _gain(response: np.ndarray, stimulus: np.ndarray, block: np.ndarray, blocks:
 def _largest_change(values: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each column of (trial, unit), the clearest step between repeats within strata: its row, |z| and ratio.
 
-    The statistic is a cumulative sum of residuals over their own spread, so bursty cells are not flagged for being
-    noisy. The ratio, of after to before, is Mantel and Haenszel's.
+    The statistic is a cumulative sum of residuals. Its variance is the larger of the residuals' own, which allows
+    for a burst, and their stratum's, which allows for a sparse cell's run of zeros. The ratio,
+    of after to before, is Mantel and Haenszel's.
     """
     from scipy.sparse import csr_array
 
@@ -181,7 +182,9 @@ def _largest_change(values: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray,
     share = ((members @ after) / repeats[:, None]).astype(np.float32)[strata]
     residuals = values - ((members @ values) / repeats[:, None]).astype(np.float32)[strata]
     weights, unbias = after - share, (repeats / np.maximum(repeats - 1, 1)).astype(np.float32)[strata, None]
-    z = np.nan_to_num(_ratio(np.abs(weights.T @ residuals), np.sqrt((weights**2 * unbias).T @ residuals**2)))
+    squares = residuals**2 * unbias
+    pooled = (members @ weights**2).T @ ((members @ squares) / repeats[:, None]).astype(np.float32)
+    z = np.nan_to_num(_ratio(np.abs(weights.T @ residuals), np.sqrt(np.maximum((weights**2).T @ squares, pooled))))
     best = z.argmax(0), np.arange(values.shape[1])
     later, earlier = (((1 - share) * after).T @ values)[best], ((share * (1 - after)).T @ values)[best]
     return cuts[best[0]], z[best], (later + 1e-9) / (earlier + 1e-9)

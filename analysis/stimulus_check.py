@@ -53,7 +53,7 @@ def summarise(findings: list[Finding], stimuli: Stimuli) -> str:
     return f"{len(stimuli):,} stimuli, none duplicated."
 
 
-_NAMES: dict[Fault, str] = {
+_NAMES = {
     "clipped": "clipped",
     "duplicate": "with a duplicate",
     "sample rate": "at another sample rate",

@@ -101,7 +101,7 @@ class OpenEphysFrames:
         content |= {"num_samples": len(_WAVEFORM), "sorted_id": unit + 1, "threshold": [-50]}
         return self._message(EVENT, "spike", content, _WAVEFORM.tobytes())
 
-    def _message(self, envelope: bytes, kind: str, content: dict[str, object], payload: bytes) -> list[bytes]:
+    def _message(self, envelope: bytes, kind: str, content: dict[str, Any], payload: bytes) -> list[bytes]:
         self._number += 1
         details = {"stream": STREAM} | content
         body = {"spike": details} if kind == "spike" else {"data_size": len(payload), "content": details}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
+from ..charts import Colour
 from ..live import messages as m
 from ..ui import Choice, Column, Empty, Panel, Session, Table, Text, row
 from .keys import add_note
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from ...acquisition.journal.log import LogEntry
 
 _VIEWS = {"events": "Events", "notes": "Notes", "all": "All"}
-_TONES = {"lost": "warning", "warning": "warning", "note": "accent"}
+_TONES: dict[str, Colour] = {"lost": "warning", "warning": "warning", "note": "accent"}
 MOST_SHOWN = 2000
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PyQt6.QtGui import QHideEvent
 
-from ..charts import Layer
+from ..charts import Colour, Layer
 from ..live import messages as m
 from ..ui import (
     Area,
@@ -37,7 +37,7 @@ from .watch import Stability, watch_of
 if TYPE_CHECKING:
     from ...analysis.drift import Flag
 
-_TONES = {"lost": "bad", "drift": "warning", "unrecorded": "muted"}
+_TONES: dict[str, Colour] = {"lost": "bad", "drift": "warning", "unrecorded": "muted", "excluded": "muted"}
 
 
 class StabilityPanel(Panel):
@@ -102,8 +102,10 @@ class StabilityPanel(Panel):
             "excluded" if unit in status.excluded_units else flag.kind if flag else ""
             for unit, flag in zip(units, flags, strict=True)
         ]
-        tips, colours = [flag.text if flag else "" for flag in flags], [_TONES.get(state, "muted") for state in states]
-        self.table.fill([Column("Cell", units), Column("Flag", states, tips=tips, colours=colours)], units)
+        tips = [flag.text if flag else "" for flag in flags]
+        self.table.fill(
+            [Column("Cell", units), Column("Flag", states, tips=tips, colours=[*map(_TONES.get, states)])], units
+        )
 
     def _draw_cells(self, stability: Stability, units: tuple[str, ...]) -> None:
         from ...analysis.drift import time_course

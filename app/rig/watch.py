@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import QObject, QTimer
 
+from ...acquisition.errors import some
 from ...acquisition.progress import Progress
 from ..live import messages as m
 from ..ui import Job, Session, run_job, tell
@@ -119,9 +120,10 @@ class Watch(QObject):
         ]
         self._told.update((unit, flag.kind) for unit, flag in new)
         if new:
-            (unit, flag), more = new[0], f" So may {len(new) - 1:,} more." if len(new) > 1 else ""
-            what = "be lost" if flag.kind == "lost" else "be drifting"
-            tell(f"{unit} may {what}.{more} {flag.text} See the Stability panel.", "warning")
+            (unit, flag), *others = sorted(new, key=lambda one: one[1].kind != "lost")
+            what = "lost" if flag.kind == "lost" else "drifting"
+            more = f" Also flagged: {some([unit for unit, _ in others], 3)}." if others else ""
+            tell(f"{unit} may be {what}. {flag.text}{more} See the Stability panel.", "warning")
 
 
 def _judged(parts: list[TrialRates], excluded: frozenset[int], progress: Progress) -> Stability:

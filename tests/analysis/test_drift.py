@@ -28,6 +28,10 @@ def test_steady_cells_are_not_flagged_though_guidance_turns_to_their_best_stimul
     assert find_flags(simulated(rng, stimulus=stimulus, units=300, burst=burst)) == {}
 
 
+def test_a_sparse_baseline_s_runs_of_zeros_are_no_drift(rng):
+    assert find_flags(simulated(rng, units=300, spontaneous=0.05)) == {}
+
+
 def test_a_quiet_cell_is_not_lost_because_only_its_worst_stimulus_is_played(rng):
     stimulus = np.r_[rng.integers(STIMULI, size=500), np.zeros(100, int)]
     rates = simulated(rng, np.where(stimulus == 0, 0.0, 1), stimulus=stimulus, spontaneous=0.0)

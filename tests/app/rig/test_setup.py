@@ -10,7 +10,7 @@ def dialog(qtbot, tmp_path):
     (tmp_path / "stimuli.csv").write_text("stimulus,x\n" + "".join(f"s{i},{i}\n" for i in range(9)))
     qtbot.addWidget(made := SetupDialog())
     made.files.fields["stimuli"].put(tmp_path / "stimuli.csv")
-    made.files.fields["file"].put(tmp_path / "day.isoresponse")
+    made.files.fields["file"].put(tmp_path / "day.iso")
     qtbot.waitUntil(lambda: "9 stimuli" in made.found.text(), timeout=60_000)
     return made
 
@@ -21,7 +21,7 @@ def test_the_fields_become_a_start_that_is_remembered_without_its_secret(dialog,
     dialog.server.put(host="0.0.0.0", token="open sesame", deadline=100)
     dialog.start_button.click()
     source = "open-ephys://127.0.0.1:6000?line=1&codes=2-5&lead=0.0"
-    files = tmp_path / "stimuli.csv", tmp_path / "day.isoresponse"
+    files = tmp_path / "stimuli.csv", tmp_path / "day.iso"
     assert dialog.result()
     assert dialog.start() == m.StartRig(*files, 5890, "0.0.0.0", "open sesame", source, None, 0.1, {"window": (0, 0.2)})
     assert "sesame" not in (home() / "rig.json").read_text()
