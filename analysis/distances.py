@@ -124,7 +124,11 @@ def _spike_distances(name: str, responses: CellResponses, timescale_s: float | N
     from . import spike_metrics
 
     assert responses.spike_time_s is not None and responses.spike_presentation is not None
-    if timescale_s is None:
-        timescale_s = (responses.duration_s or 1.0) / responses.counts.shape[1]
+    bin_s = (responses.duration_s or 1.0) / responses.counts.shape[1]
     metric = spike_metrics.victor_purpura_rows if name == "victor-purpura" else spike_metrics.van_rossum_rows
-    return metric(responses.spike_time_s, responses.spike_presentation, responses.row, timescale_s)
+    return metric(
+        responses.spike_time_s,
+        responses.spike_presentation,
+        responses.row,
+        bin_s if timescale_s is None else timescale_s,
+    )

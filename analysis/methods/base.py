@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -67,11 +67,11 @@ class Method(DistanceModel):
             model.n_features_in_ = x.raw.shape[1]
 
     @abstractmethod
-    def _learn(self, models: Sequence[Self], x: Design, targets: Sequence[Target], groups: np.ndarray) -> None:
+    def _learn(self, models: Sequence[Any], x: Design, targets: Sequence[Target], groups: np.ndarray) -> None:
         """Set the learned attributes of each of `models`, which have this one's settings, from its target."""
 
     @abstractmethod
-    def _between(self, models: Sequence[Self], a: Design, b: Design) -> Sequence[np.ndarray] | np.ndarray:
+    def _between(self, models: Sequence[Any], a: Design, b: Design) -> Sequence[np.ndarray] | np.ndarray:
         """The distances, (len(a), len(b)), of each of `models`, which were fitted together. `b` may be `a` itself."""
 
 
@@ -104,7 +104,7 @@ def predict_cells(
             raise InputError(
                 f"The model learned from {first.n_features_in_} features; give those, not {side.raw.shape[1]}."
             )
-    found = np.asarray(first._between(list(models), a, a if b is None else b), float)  # pyright: ignore[reportArgumentType]
+    found = np.asarray(first._between(models, a, a if b is None else b), float)
     if b is None:
         found = (found + found.swapaxes(1, 2)) / 2
         found[:, np.arange(len(a)), np.arange(len(a))] = 0

@@ -88,7 +88,7 @@ class PairRegression(Method):
                 cells = np.flatnonzero((top > best) & (which_c == position))
                 chosen = epsilons[which_epsilon[cells]]
                 found = self._solved(gram, values[cells], cs[position], chosen)
-                for cell, epsilon, coefficients in zip(cells, chosen, found, strict=True):
+                for cell, epsilon, coefficients in zip(cells.tolist(), chosen, found, strict=True):
                     model = models[cell]
                     model.c_, model.epsilon_, model.gamma_ = cs[position], float(epsilon), gamma
                     model.dual_coef_, model.target_scale_ = coefficients, float(scales[cell])
@@ -120,10 +120,11 @@ class PairRegression(Method):
     def _by_width(models: Sequence[PairRegression]) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
         """Each chosen γ, the cells that chose it, and their coefficients, (cell, pair), in the targets' own units."""
         gammas = np.array([model.gamma_ for model in models])
+        weights = np.array([model.dual_coef_.astype(float) * model.target_scale_ for model in models])
         for gamma in np.unique(gammas):
             cells = np.flatnonzero(gammas == gamma)
             yield (
                 float(gamma),
                 cells,
-                np.array([models[c].dual_coef_.astype(float) * models[c].target_scale_ for c in cells]),
+                weights[cells],
             )

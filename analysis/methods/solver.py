@@ -55,9 +55,8 @@ def solve(gram: np.ndarray, targets: np.ndarray, c: float, epsilon: np.ndarray, 
         if not going.any():
             break
         if not going.all():
-            left, state, boxed, pulled, targets, epsilon = (
-                one[going] for one in (left, state, boxed, pulled, targets, epsilon)
-            )
+            left = left[going]
+            state, boxed, pulled, targets, epsilon = (one[going] for one in (state, boxed, pulled, targets, epsilon))
     return Solution(found * kind(c), gaps)
 
 

@@ -13,6 +13,7 @@ from . import DEFAULT_PAIRS
 from .pairs import Pairs
 from .regression import C_GRID, EPSILON_GRID, KERNELS, Grid, PairRegression
 
+_FEW_FEATURES = 200
 _CHUNK = 64_000
 """Kernel values made at a time: what fits in a processor's cache."""
 
@@ -98,6 +99,12 @@ class DistanceRegression(PairRegression):
         found = np.empty((len(models), len(left), len(right)))
         step = max(_CHUNK // len(z), 1)
         for gamma, cells, weights in self._by_width(models):
+            if self.kernel == "linear" and z.shape[1] <= _FEW_FEATURES:  # aᵀAa + bᵀAb − 2 aᵀAb needs no kernel values
+                for cell, one in zip(cells, weights, strict=True):
+                    pulled_left, pulled_right = (side @ (z.T * one @ z) for side in (left, right))
+                    own = (pulled_left * left).sum(1)[:, None] + (pulled_right * right).sum(1)
+                    found[cell] = own - 2 * pulled_left @ right.T
+                continue
             scales = np.abs(weights).max(1, keepdims=True) + 1e-300
             weights = (weights / scales).astype(kind)
             for row in range(len(left)):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
@@ -92,7 +92,10 @@ class _Run:
         tables = {"methods": methods, "summary": summary(methods, self.cell_groups)} | {
             table: rows for table, rows in tables.items() if len(rows)
         }
-        return Comparison(self.experiment.name, plan, tables, dict(self.cell_groups), tuple(dict.fromkeys(self.notes)))
+        trials = len(self.experiment.trials) - len(self.experiment.excluded_trials)
+        return Comparison(
+            self.experiment.name, trials, plan, tables, dict(self.cell_groups), tuple(dict.fromkeys(self.notes))
+        )
 
     def _screen(self, units: Sequence[str], level: float) -> pd.DataFrame:
         tests = np.array([selectivity(self.experiment.responses(unit)) for unit in units])
@@ -143,7 +146,7 @@ class _Run:
         with Parallel(jobs if self.distance == "victor-purpura" else 1, return_as="generator") as parallel:
             for done, (name, one) in enumerate(zip(cells, parallel(tasks), strict=True)):
                 progress(measuring * done / len(cells), "Measuring response distances")
-                if one.distances.max() > 0:
+                if one and one.distances.max() > 0:
                     measured[name] = one
                 else:
                     self.flat.add(name)
@@ -162,7 +165,7 @@ class _Run:
     ) -> list[Scored]:
         x, stimulus, seed = self.experiment.design[rows], self.experiment.rows.stimulus[rows], self.plan.seed
         found: list[Scored] = []
-        if effective_n_jobs(jobs) == 1:
+        if Parallel(jobs).n_jobs == 1:
             for done, fold in enumerate(folds):
 
                 def step(share: float, method: str, done: int = done, fold: Fold = fold) -> None:
@@ -180,11 +183,11 @@ class _Run:
                 progress(done / len(tasks), PROTOCOLS[found[-1].fold.protocol])
         return found
 
-    def _completed(self, table: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
+    def _completed(self, scored: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
         """The table of methods with a row for every cell, in order, and the reason for whatever is empty."""
         keys = ["protocol", "unit", "method"]
         every = pd.MultiIndex.from_product([self.plan.protocols, cells, self.plan.methods], names=keys)
-        table = table.set_index(keys).astype(float).reindex(every).reset_index()[list(COLUMNS["methods"])]
+        table: Any = scored.set_index(keys).astype(float).reindex(every).reset_index()[list(COLUMNS["methods"])]
         reasons = {
             "its responses do not differ between stimuli": table["unit"].isin(self.flat),
             "too few played stimuli": table["row_score"].isna(),

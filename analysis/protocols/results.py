@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...acquisition.saving import atomic, write_csv
 from .plan import Plan
@@ -23,6 +23,8 @@ class Comparison:
 
     name: str
     """The recording's."""
+    trials: int
+    """How many it rests on."""
     plan: Plan
     """With the distance and the units that were used."""
     tables: Mapping[str, pd.DataFrame]
@@ -50,7 +52,7 @@ def summary(methods: pd.DataFrame, cell_groups: Mapping[str, str]) -> pd.DataFra
     labelled = methods.assign(cell_group=methods["unit"].map(lambda unit: cell_groups.get(unit, "")))
     both = pd.concat([methods.assign(cell_group=ALL_CELLS), labelled[labelled["cell_group"] != ""]])
     grouped = both.groupby(["protocol", "cell_group", "method"], sort=False)
-    table = grouped.mean(numeric_only=True)
+    table: Any = grouped.mean(numeric_only=True)
     for score in ("pair_score", "row_score"):
         table.insert(list(table.columns).index(score) + 1, f"{score}_sd", grouped[score].std())
     table.insert(0, "cells", grouped["row_score"].count())

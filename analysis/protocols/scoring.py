@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from ...acquisition.progress import Progress, no_progress
 from ..design import Design
@@ -41,6 +42,7 @@ class Scored:
     """The method learned from only some of the pairs."""
 
 
+@threadpool_limits.wrap(1)  # so that rounding, and with it tuning, is the same in any number of processes
 def score_fold(
     methods: Mapping[str, DistanceModel],
     x: Design,
@@ -106,7 +108,7 @@ class _Test:
         self.asked, self.against = x[rows], x[columns]
         measured = batch.between(rows, columns)
         self.example = measured[:, len(rows) // 2, shown]
-        self.row_ranks = unit_ranks(self._across(measured))
+        self.row_ranks = [unit_ranks(one) for one in self._across(measured)]
         self.pair_ranks = self._pair_ranks(measured) if self.paired else None
         self.clusters = self._clusters(measured, own)
         totals = np.asarray(batch.mean).sum(2)

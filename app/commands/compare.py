@@ -88,6 +88,6 @@ def _print(comparison: Comparison, remarks: tuple[str, ...]) -> None:
     shown = ["method", "cells", "pair_score", "pair_score_sd", "row_score", "row_score_sd", "row_blind"]
     for _, rows in summary.groupby(["protocol", "cell_group"], sort=False):
         typer.echo(f"{PROTOCOLS[rows['protocol'].iloc[0]]}, {rows['cell_group'].iloc[0]}, {comparison.plan.distance}:")
-        typer.echo(rows[shown].to_string(index=False, float_format="{:.3f}".format, na_rep="-") + "\n")
+        typer.echo(rows[shown].to_string(index=False, float_format="%.3f", na_rep="-") + "\n")
     for note in (*remarks, *comparison.notes):
         typer.echo(note)

@@ -13,9 +13,7 @@ from ...acquisition.progress import Progress, no_progress, part
 from ...analysis.protocols import PROTOCOLS, Comparison
 from ..charts import Bars, Chart, Colour, Image, Layer, Line, Points, Rule, save_chart
 
-_EDGES = np.linspace(-1, 1, 21)
 _MOST_PLOTS = 3
-_MOST_NAMED = 12
 _SHORT = {
     "folds": "Folds",
     "fit": "Fit",
@@ -115,7 +113,7 @@ def _prediction(focus: Focus) -> list[Chart]:
     shares = {"as_good_as_features": errors["feature_error"], "as_good_as_regression": errors["regression_error"]}
     return [
         _by_protocol(focus, errors, "Error (s.d. of the response)"),
-        _by_protocol(focus, shares, "Share as good as"),
+        _by_protocol(focus, shares, "Share at least as good as"),
     ]
 
 
@@ -128,19 +126,30 @@ def _example(focus: Focus) -> list[Chart]:
     return [Chart([Points(rows["measured"], rows["predicted"])], x=x, y=f"Predicted by {focus.method}", title=title)]
 
 
-def _histogram(values: Any, name: str, colour: Colour) -> Line:
-    return Line.steps(_EDGES, np.histogram(np.clip(values, -1, 1), _EDGES)[0], name=name, colour=colour)
+def _histograms(series: Mapping[str, Any]) -> list[Layer]:
+    """Outlines on the same bins, closed at both ends."""
+    edges = np.histogram_bin_edges(np.concatenate([[0], *series.values()]), 12)
+    x = np.repeat(edges, 2)
+    heights = {name: np.pad(np.repeat(np.histogram(values, edges)[0], 2), 1) for name, values in series.items()}
+    return [Line(x, y, name=name, colour=place) for place, (name, y) in enumerate(heights.items())]
+
+
+def _places(names: list[str], most_named: int) -> dict[float, str]:
+    """Ticks for things in a row, counted from 1: their names if they are few, else some whole numbers."""
+    if len(names) <= most_named:
+        return dict(enumerate(names, 1))
+    step = 5 * (len(names) // 50 + 1)
+    return {place: str(place) for place in (1, *range(step, len(names) + 1, step))}
 
 
 def _training(focus: Focus) -> list[Chart]:
     rows = focus.rows("methods", "protocol", "method")
     train, test = rows["train_score"], rows["row_score"]
     title = focus.method + (f": r = {train.corr(test):.2f}" if min(train.nunique(), test.nunique()) > 2 else "")
-    ends = [min(train.min(), test.min(), 0), 1]
+    ends = [min(train.min(), test.min(), 0), max(train.max(), test.max())]
     marks = [Line(ends, ends, colour="faint", dashed=True), Points(train, test, ids=rows["unit"].tolist())]
     spread = [
-        _histogram(train, "training", 5),
-        _histogram(test, "test", 0),
+        *_histograms({"test": test, "training": train}),
         Rule(rows["row_blind"].mean(), name="blind"),
     ]
     return [
@@ -163,7 +172,7 @@ def _cells(focus: Focus) -> list[Chart]:
             Rule(y=cells["row_blind"].mean(), name="blind", colour=3),
             Points(np.arange(len(units)) + 1, cells["row_score"], ids=units, colour=1, size=5, name="cell"),
         ]
-        ticks = dict(enumerate(units, 1)) if len(units) <= 5 else None
+        ticks = _places(units, 4)
         found.append(Chart(layers, x="Cell, best first", y="Row score", title=str(name), x_ticks=ticks))
     return found
 
@@ -174,7 +183,7 @@ def _groups(focus: Focus) -> list[Chart]:
         return [Chart(message="Tick the protocol “Stimulus groups”, and compare again.")]
     score, name = ("pair_score", "Pair score") if rows["pair_score"].notna().all() else ("row_score", "Row score")
     within = rows[rows["trained_on"] == rows["tested_on"]].groupby("trained_on")
-    spread: list[Layer] = [_histogram(cells[score], group, place) for place, (group, cells) in enumerate(within)]
+    spread: list[Layer] = _histograms({group: cells[score] for group, cells in within})
     means = rows.pivot_table(score, "tested_on", "trained_on")
     width, places = 0.8 / len(means.columns), np.arange(len(means)) - 0.4
     bars: list[Layer] = [
@@ -195,7 +204,7 @@ def _stimuli(focus: Focus) -> list[Chart]:
     ids = rows["stimulus"].tolist()
     blind = Rule(y=focus.rows("methods", "protocol")["row_blind"].mean(), name="blind")
     bars = Bars(np.arange(len(ids)) + 1, rows["row_score"], ids=ids, name=focus.method)
-    ticks = dict(enumerate(ids, 1)) if len(ids) <= _MOST_NAMED else None
+    ticks = _places(ids, 8)
     return [Chart([bars, blind], x="Stimulus, best first", y="Row score, mean over cells", x_ticks=ticks)]
 
 
@@ -206,7 +215,6 @@ class View:
     title: str
     draw: Callable[[Focus], list[Chart]]
     by_protocol: bool = True
-    by_method: bool = True
 
     def charts(self, focus: Focus) -> list[Chart]:
         """Up to three charts, or one that says why there is nothing to draw."""
@@ -216,7 +224,7 @@ class View:
 
 
 VIEWS = {
-    "scores": View("Scores of every cell", _scores, by_method=False),
+    "scores": View("Scores of every cell", _scores),
     "generalisation": View("Fit and generalisation (thesis figure 2.3)", _generalisation, by_protocol=False),
     "prediction": View("Response prediction (2.4)", _prediction, by_protocol=False),
     "example": View("One held-out stimulus (3.5)", _example),
@@ -224,7 +232,7 @@ VIEWS = {
     "cells": View("Cell by cell (3.7, 3.8)", _cells),
     "groups": View("Stimulus groups (3.9, 3.10)", _groups, by_protocol=False),
     "stimuli": View("Predictability of each stimulus", _stimuli),
-    "clusters": View("Agreement of clusters", _clusters, by_method=False),
+    "clusters": View("Agreement of clusters", _clusters),
 }
 
 

@@ -13,6 +13,7 @@ from PyQt6.QtWidgets import QMenu, QPushButton
 from ...analysis.distances import DISTANCES
 from ...analysis.methods import DEFAULT_PAIRS, METHODS, MOST_PAIRS
 from ...analysis.protocols import PROTOCOLS, Comparison
+from ...analysis.snapshot import CellSnapshot
 from ..live import messages as m
 from ..ui import (
     Cells,
@@ -132,6 +133,7 @@ class ComparePanel(Panel):
         self.save_button = button("Save…", self.save, "Write the tables and figures to a folder.")
         self.add(row(self.view, self.method, self.protocol, None, self.show_button, self.save_button))
         self.table = Table("methods")
+        self.table.header.setStretchLastSection(False)
         self.plots = [Plot("comparison") for _ in range(3)]
         self.add(row(self.table, *self.plots), 1)
         self.notes = Label(tone="muted", wrap=True)
@@ -168,7 +170,7 @@ class ComparePanel(Panel):
         """Put the chosen method's view of the selected cells into the embedding and partition panels."""
         method, cells, comparison = self.method.get(), self.session.cells, self.session.get(Comparison)
         if comparison and cells.units:
-            done, distance = partial(self.session.show_method, method), comparison.plan.distance
+            done, distance = partial(self._fitted, method), comparison.plan.distance
             self.compute(
                 f"Fitting {method}", _SNAPSHOT, cells.units, method, distance, cells.sets, done=done
             ).ended.connect(self.redraw)
@@ -204,8 +206,13 @@ class ComparePanel(Panel):
             if place < len(charts):
                 plot.setAccessibleName(f"methods-{self.view.get()}-{place + 1}")
                 plot.show_chart(charts[place])
-        self.notes.say(" ".join(comparison.notes))
+        self.notes.say(" ".join([f"{comparison.trials:,} trials, {comparison.plan.distance}.", *comparison.notes]))
         self.notes.setToolTip(plain_tip("\n".join(comparison.notes)))
+
+    def _fitted(self, method: str, snapshot: CellSnapshot) -> None:
+        self.session.show_method(method, snapshot)
+        if self.session.method == method:
+            tell(f"The embeddings and sets now show {method}, until you select another cell.")
 
     def _fill(self, rows: Any) -> None:
         columns = [Column("Method", rows["method"].tolist())]
