@@ -47,11 +47,13 @@ def raster_of(experiment: Experiment, units: Sequence[str], baseline_s: np.ndarr
     cells, stimulus = np.bincount(np.concatenate(places), minlength=len(trial)), experiment.played()[trial]
     spikes = pooled.spike_trial, pooled.spike_time_s
     if experiment.sums.edges_s is None:
-        return Raster(trial, stimulus, None, *spikes, pooled.values / cells, np.full(len(trial), np.nan))
+        return Raster(trial, stimulus, None, None, *spikes, pooled.values / cells, np.full(len(trial), np.nan))
     start_s, stops_s = windows_s(experiment)
     response = pooled.counts(start_s, stops_s[trial]) / (stops_s[trial] - start_s) / cells
     baseline = pooled.counts(-baseline_s[trial], 0.0) / np.where(baseline_s[trial], baseline_s[trial], np.nan) / cells
-    return Raster(trial, stimulus, experiment.index.span_s, *spikes, response, baseline)
+    spans_s = [experiment.trials[at].observed_s or (start_s, stops_s[at]) for at in trial]
+    observed_s = np.reshape(spans_s, (-1, 2)).clip(*experiment.index.span_s)
+    return Raster(trial, stimulus, experiment.index.span_s, observed_s, *spikes, response, baseline)
 
 
 def responsiveness(raster: Raster) -> float | None:

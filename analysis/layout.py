@@ -13,6 +13,7 @@ from .design import Design
 from .embedding import embed, principal_coordinates
 from .features import design_of
 from .maps import Bank, Map
+from .sketch import Sketch
 from .snapshot import Embedding, Rows
 
 MOST_PARAMETERS_SHOWN = 40
@@ -55,6 +56,16 @@ class Layout:
     @cached_property
     def bank(self) -> Bank:
         return Bank(self.design)
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """For predicting which responses are strong."""
+        return Sketch(self.bank.general)
+
+    @cached_property
+    def survey(self) -> Sketch:
+        """For judging what a trial would teach. Its map is never linear, since that would chase outliers."""
+        return Sketch(self.bank.saturating) if self.bank.saturating else self.sketch
 
     @cached_property
     def spaces(self) -> list[Space]:

@@ -6,6 +6,7 @@ from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from ..acquisition.errors import InputError
 from .design import Design
@@ -54,6 +55,7 @@ class MahalanobisRegression(DistanceModel):
 
     def transform(self, x: Design | np.ndarray) -> np.ndarray:
         """(stimulus, dimension) coordinates, whose squared Euclidean distances are the predicted ones."""
+        check_is_fitted(self)
         design = Design.of(x)
         if _BANKS.get(design) is not self.bank_ and _MAPS.get(design, (None,))[0] is not self.bank_:
             _MAPS[design] = self.bank_, self.bank_.transform(design)

@@ -9,12 +9,13 @@ from itertools import combinations
 import numpy as np
 
 from .design import Design
-from .embedding import leading_eigenpairs
+from .embedding import leading_eigenpairs, squared_distances
 from .features.sounds import LAGS_S
 
 LANDMARKS = 512
 RANK = 128
 TIED_RANK = 40
+_SATURATING_RANK = 48
 SEPARATE_PARAMETERS = 8
 """With at most this many, parameters get maps of their own, so that a cell can ignore some."""
 _LATENCIES_S = ((0.003, 0.004), (0.008, 0.0045), (0.013, 0.006), (0.022, 0.009), (0.045, 0.02))  # centre, spread
@@ -60,21 +61,20 @@ class Bank:
         self._projections: list[tuple[_Kernel, np.ndarray, np.ndarray]] = []
         products = self._products(self._landmarks)
         for kernel in _kernels(list(self._spreads)):
-            matrix = _matrix(kernel, products)
-            means = matrix.mean(0)
             rank = LANDMARKS if "identity" in kernel.weights else RANK
-            values, vectors = leading_eigenpairs(matrix - means - means[:, None] + means.mean(), rank)
-            rank = _useful_rank(values)
+            means, projection = _components(_matrix(kernel, products), rank)
             features = sum(self._landmarks[name].shape[1] for name in kernel.weights)
-            if kernel.sharpness and 16 <= rank == features < len(values):
-                continue  # among so many dimensions, all that could be learned of this kernel is its linear part
-            scale = np.sqrt(values[:rank] * values[:rank].sum() / len(matrix))
-            self._projections.append((kernel, means, (vectors[:, :rank] - vectors[:, :rank].mean(0)) / scale))
+            # Among very many dimensions, all that can be learned of a kernel is its linear part, which we have.
+            if not (kernel.sharpness and 16 <= projection.shape[1] == features < min(RANK, len(means) - 1)):
+                self._projections.append((kernel, means, projection))
         self._priors = () if design.cues is None else _tied_priors(design.cues)
+        self._saturation = None if design.cues is None else _Saturation(design.cues, self._priors[0])
         self.maps = self.transform(design)
         """The maps of the design's own rows."""
         self.general = self._general()
         """One small map that suits most cells, for work that cannot wait for a choice among them."""
+        self.saturating = self.maps[-2] if self._saturation else None
+        """For sounds, the tied map that is not linear."""
 
     def transform(self, design: Design) -> list[Map]:
         """The same maps for other rows."""
@@ -84,7 +84,8 @@ class Bank:
             for own, (kernel, means, projection) in zip(values, self._projections, strict=True):
                 own[first : first + 2048] = (_matrix(kernel, products) - means) @ projection
         maps = [Map(kernel.name, own) for own, (kernel, *_) in zip(values, self._projections, strict=True)]
-        if design.cues is not None and self._priors:
+        if design.cues is not None and self._saturation:
+            maps.append(Map("spectrogram", self._saturation.transform(design.cues)))
             maps.append(Map("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self._priors))
         return maps or [Map("none", np.zeros((len(design), 1)))]
 
@@ -107,6 +108,36 @@ class Bank:
             inner = (block @ marks.T).astype(float)
             products[name] = inner, np.maximum((block**2).sum(1)[:, None] + (marks**2).sum(1) - 2 * inner, 0)
         return products
+
+
+class _Saturation:
+    """Kernel principal components of what leads up to a bin, with a Gaussian kernel on the broad prior's features."""
+
+    def __init__(self, cues: np.ndarray, prior: np.ndarray) -> None:
+        flat = cues.reshape(-1, len(prior))
+        self._prior, self._marks = prior, flat[np.random.default_rng(0).permutation(len(flat))[:LANDMARKS]] @ prior
+        self._means, self._projection = _components(self._kernel(self._marks).astype(float), _SATURATING_RANK)
+
+    def transform(self, cues: np.ndarray) -> np.ndarray:
+        flat = cues.reshape(-1, len(self._prior))
+        means, projection = self._means.astype(np.float32), self._projection.astype(np.float32)
+        parts = [
+            (self._kernel(flat[at : at + 2048] @ self._prior) - means) @ projection for at in range(0, len(flat), 2048)
+        ]
+        return np.concatenate(parts).reshape(*cues.shape[:2], -1)
+
+    def _kernel(self, points: np.ndarray) -> np.ndarray:
+        return np.exp(-0.3 * squared_distances(points, self._marks).astype(np.float32).clip(0, 100))
+
+
+def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The means of a kernel matrix, and what turns its centred rows into components with a total variance of 1."""
+    means = matrix.mean(0)
+    values, vectors = leading_eigenpairs(matrix - means - means[:, None] + means.mean(), most)
+    if not len(values):
+        return means, np.zeros((len(matrix), 1))
+    values, vectors = values[: (rank := _useful_rank(values))], vectors[:, :rank]
+    return means, (vectors - vectors.mean(0)) / np.sqrt(values * values.sum() / len(matrix))
 
 
 def _blocks(design: Design) -> dict[str, np.ndarray]:

@@ -98,7 +98,7 @@ def regress(
             for position, values in played.items()
             for system in _systems(values.reshape(-1, values.shape[-1]), chosen[position].priors, targets)
         ]
-        found, evidence = _averaged(systems, targets, freedom, doubt=3.0 if fit.weights else 0.0)
+        found, evidence = _averaged(systems, targets, freedom, doubt=7.0 if fit.weights else 0.0)
         fit.evidence[:] += evidence
         for position, weights in found.items():
             fit.weights[position] = weights = weights[:, 0] if turn is None else (turn @ weights).swapaxes(1, 2)

@@ -18,10 +18,22 @@ def chi_square(a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
 
 def unit_ranks(values: np.ndarray) -> np.ndarray:
     """Ranks along the last axis, centred and scaled to length 1, so a dot product is Spearman's correlation."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(values, axis=-1) - (values.shape[-1] + 1) / 2
-    return ranks / np.maximum(np.linalg.norm(ranks, axis=-1, keepdims=True), 1e-12)
+    size = values.shape[-1]
+    if not values.size:
+        return np.zeros(values.shape)
+    lines = values.reshape(-1, size)
+    order = (lines.argsort(1) + size * np.arange(len(lines))[:, None]).ravel()  # ties share a rank: any order will do
+    ordered, fresh = lines.ravel()[order], np.ones(values.size + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=fresh[1:-1])
+    fresh[::size] = True
+    places = np.tile(np.arange(size) - (size - 1) / 2, len(lines))
+    if not fresh.all():
+        edges = np.flatnonzero(fresh)
+        runs = np.diff(edges)
+        places = np.repeat(places[edges[:-1]] + (runs - 1) / 2, runs)
+    ranks = np.empty(values.shape)
+    ranks.ravel()[order] = places
+    return ranks / np.maximum(np.sqrt(np.einsum("...i,...i", ranks, ranks)), 1e-12)[..., None]
 
 
 def row_score(predicted: np.ndarray, measured: np.ndarray) -> float:

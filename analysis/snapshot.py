@@ -74,6 +74,8 @@ class Raster:
     """(trial,) positions in the stimuli's ids."""
     span_s: tuple[float, float] | None
     """What the spikes cover, from onset: the response window with margins. None for amplitudes."""
+    observed_s: np.ndarray | None
+    """(trial, 2) the part of `span_s` that each observed."""
     spike_trial: np.ndarray
     """(spike,) positions in `trial`."""
     spike_time_s: np.ndarray

@@ -1,11 +1,15 @@
 """The `isoresponse` command: finds the one command asked for, and imports nothing else."""
 
-import sys
-from pkgutil import resolve_name
+from __future__ import annotations
 
-import typer
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from ..acquisition.errors import InputError
+
+if TYPE_CHECKING:
+    import typer
 
 COMMANDS = {
     "open": "Open the window, on a recording or experiment file if given. This is the default command.",
@@ -31,19 +35,25 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    first = arguments[0] if arguments else ""
-    commands = {name: (f"{__package__}.commands.{name}:command", text) for name, text in COMMANDS.items()}
-    if first not in commands:
-        from .plugin import plugin_commands
+    if not arguments:  # nothing to parse, so the window need not wait for the parser to load
+        from .window import launch
 
-        commands = plugin_commands() | commands
-    if first in ("--help", "-h"):
+        launch(None)
+        sys.exit(0)
+    import typer
+
+    from .plugin import load_command, plugin_commands
+
+    name, *rest = arguments
+    plugins = {} if name in COMMANDS else {own: text for own, (_, text) in plugin_commands().items()}
+    if name in ("--help", "-h"):
         app = _typer("Learn which stimuli each cell treats as alike, and what to play next.")
-        for name, (_, text) in commands.items():
-            app.command(name, help=text)(lambda: None)
+        for own, text in (COMMANDS | {own: text for own, text in plugins.items() if own not in COMMANDS}).items():
+            app.command(own, help=text)(lambda: None)
         app(["--help"], prog_name="isoresponse")
-    name, rest = (first, arguments[1:]) if first in commands else ("open", arguments)
-    command = resolve_name(commands[name][0])
+    if name not in COMMANDS and name not in plugins:
+        name, rest = "open", arguments
+    command = import_module(f".commands.{name}", __package__).command if name in COMMANDS else load_command(name)
     if not isinstance(app := command, typer.Typer):
         app = _typer()
         app.command()(command)
@@ -51,4 +61,6 @@ def _run(arguments: list[str]) -> None:
 
 
 def _typer(text: str | None = None) -> typer.Typer:
+    import typer
+
     return typer.Typer(help=text, add_completion=False, pretty_exceptions_enable=False)
