@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ABSENT = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"))
-_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE | re.ASCII)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
 _SPACED = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))")
+_TYPOGRAPHIC = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
@@ -47,7 +48,18 @@ def as_label(value: Any) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(_plain(cell)) is not None
+    cell = _plain(cell)
+    return any(pattern.fullmatch(cell) for pattern in (_NUMBER, *_GROUPED.values()))
+
+
+def is_absent(cell: str) -> bool:
+    """Whether a cell among numbers says that there is none."""
+    return cell.casefold() in _ABSENT
+
+
+def is_amount(cell: str) -> bool:
+    """Whether a cell is a number, and not an id such as ``007``."""
+    return is_number(cell) and not _LEADING_ZERO.fullmatch(cell)
 
 
 def has_decimal_comma(cells: Iterable[str], separator: str = "") -> bool:
@@ -72,10 +84,12 @@ def as_numbers(column: pd.Series, name: str, path: Path, comma: bool) -> np.ndar
 
 def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.ndarray, np.ndarray]:
     """A column as float64 if it holds only numbers and else as text, with where it is filled in."""
+    if column.dtype.kind == "f":
+        return column.to_numpy(), column.notna().to_numpy()
     codes, cells = distinct(column)
     filled = np.array([cell != "" for cell in cells], bool)[codes]
-    present = [cell for cell in cells if cell.casefold() not in _ABSENT]
-    if present and all(is_number(cell) and not _LEADING_ZERO.fullmatch(cell) for cell in present):
+    present = [cell for cell in cells if not is_absent(cell)]
+    if present and all(map(is_amount, present)):
         return as_numbers(column, name, path, comma), filled
     return np.array(cells, object)[codes], filled
 
@@ -87,7 +101,8 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _plain(cell: str) -> str:
-    return _SPACED.sub("", cell.strip().replace("−", "-"))
+    cell = cell if cell.isascii() else cell.translate(_TYPOGRAPHIC)
+    return _SPACED.sub("", cell.strip())
 
 
 def _marks(cell: str, mark: str) -> bool:
@@ -96,13 +111,13 @@ def _marks(cell: str, mark: str) -> bool:
     return cell.count(mark) == 1 and cell.rfind(mark) > cell.rfind(other) and not _GROUPED[mark].fullmatch(cell)
 
 
-def _numbers(cells: list[str], where: Any, comma: bool) -> np.ndarray:
-    plain = ["nan" if cell.casefold() in _ABSENT else _plain(cell) for cell in cells]
+def _numbers(cells: list[str], where: Callable[[int], str], comma: bool) -> np.ndarray:
+    plain = ["nan" if is_absent(cell) else _plain(cell) for cell in cells]
     commas, points = (any(mark in cell and _marks(cell, mark) for cell in plain) for mark in ",.")
     decimal, group = ",." if commas or (comma and not points) else ".,"
     values = np.empty(len(plain))
     for position, cell in enumerate(plain):
-        if cell != "nan" and not _NUMBER.fullmatch(cell):
+        if cell != "nan" and not is_number(cell):
             raise InputError(f"{where(position)}, which is not a number. Correct it, or delete the row.")
         if group in cell:
             grouped = _GROUPED[group].fullmatch(cell)

@@ -112,8 +112,8 @@ def inspect(source: Any, **given: Any) -> Inspection:
     found = Inspector(source).inspect(choices)
     if found.problem:
         asked = with_files_in(identify(source)[1], choices)
-        complete = asked.trials or asked.playlist or asked.stimulus or asked.join
-        if complete or (asked.onset and not isinstance(found.problem, NeedsChoices)):
+        wanted = asked.trials or asked.onset or asked.stimulus or asked.playlist or asked.join
+        if wanted or (choices.stimuli and not isinstance(found.problem, NeedsChoices)):
             raise found.problem
     return found
 

@@ -101,14 +101,19 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -
     else:
         name = place.name or "recording"
     folder = place if kind == "tables" else None
-    return _finished(assemble(contents, events, stimuli, choices, name, folder), folder, choices)
+    recording = assemble(contents, events, stimuli, choices, name, folder)
+    empty = [unit for unit, count in contents.spike_counts().items() if not count and unit in recording.units]
+    if empty and not (folder and (folder / exporting.DETAILS).is_file()):
+        recording = replace(recording, remarks=(*recording.remarks, f"These units have no spikes: {some(empty)}."))
+    return _finished(recording, folder, choices)
 
 
 def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
     if not choices.stimuli:
         return None
     inside = isinstance(place, Path) and place.is_dir()
-    return load_stimuli(choices.stimuli, choices.features or (find_features(place) if inside else None))
+    features = choices.features or (find_features(place) if inside else None)
+    return load_stimuli(choices.stimuli, features, exporting.exported_categories(Path(choices.stimuli)) or ())
 
 
 def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Recording:

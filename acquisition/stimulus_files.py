@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .cells import as_text, is_number, name_key, natural_key
+from .cells import as_numbers, as_text, is_absent, is_amount, is_number, name_key, natural_key
 from .errors import InputError, some
+from .formats.arrays import read_npy
 from .sounds import SOUND_ENDINGS
 from .stimuli import IMAGE_ENDINGS, Kind, Stimuli
 from .tables import check_filled, find_table, read_table
@@ -19,19 +22,21 @@ if TYPE_CHECKING:
 
 OWN_FEATURES = "user"
 """The name in `Stimuli.features` of what `read_features` reads."""
+_WITH_UNIT = re.compile(r"(.{0,30}?\d) ?(k?hz|db(?: spl)?|[mµu]?s|[mµuc]m|[mµu][va]|deg|rad|cpd|px|°|%)", re.IGNORECASE)
 
 
-def load_stimuli(path: Path | str, features: Path | str | None = None) -> Stimuli:
+def load_stimuli(path: Path | str, features: Path | str | None = None, categories: Collection[str] = ()) -> Stimuli:
     """Read a stimulus table, a folder that holds one, or simply a folder of sounds or images.
 
     Without a table, each file's name less its ending is its id, and its subfolder is its group. A ``features.npy``
-    or ``features.csv`` in the folder is read too, unless `features` names another file.
+    or ``features.csv`` in the folder is read too, unless `features` names another file. Columns named in
+    `categories` are categories even if they hold numbers.
     """
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a stimulus table, or a folder of sounds or images.")
     table = find_table(path, "stimuli") if path.is_dir() else path
-    stimuli = _from_table(table) if table else _from_folder(path)
+    stimuli = _from_table(table, categories) if table else _from_folder(path)
     if features is None and (path.is_dir() or path.name.lower().startswith("stimuli.")):
         features = find_features(path if path.is_dir() else path.parent)
     return read_features(features, stimuli) if features else stimuli
@@ -46,27 +51,29 @@ def read_features(path: Path | str, stimuli: Stimuli, name: str = OWN_FEATURES) 
     """These stimuli with one more feature set.
 
     A ``.npy`` file is (stimulus, feature) or (stimulus, frame, channel), in the order of `stimuli.ids`. A table has
-    a ``stimulus`` column and a column for each feature; without ids, its rows are in that order too.
+    a ``stimulus`` column and a column of numbers for each feature; without ids, its rows are in that order too.
     """
     path = Path(path)
     if path.suffix.lower() == ".npy":
-        from .formats.arrays import read_npy
-
-        values = read_npy(path)
+        values = np.array(read_npy(path))
         if values.dtype.kind not in "fiub" or not values.ndim:
             raise InputError(f"{path} does not hold an array of numbers. Save one row of features for each stimulus.")
     else:
         table = read_table(path, text=["stimulus"])
-        if all(is_number(column) for column in table.columns):
-            bare = read_table(path, header=False)
-            table = bare if len(bare) == len(stimuli) else table
+        if len(table) != len(stimuli) and all(map(is_number, table.columns)):
+            table = read_table(path, header=False)
         if "stimulus" in table:
+            check_filled(table, ["stimulus"], path)
             table = _in_order(table, stimuli, path)
-        if words := [column for column, dtype in table.dtypes.items() if dtype.kind != "f"]:
-            raise InputError(f"{path}: the columns {some(words)} hold text. Features are numbers, beside 'stimulus'.")
+        for key in [key for key, dtype in table.dtypes.items() if dtype.kind != "f"]:
+            column = table.pop(key)
+            if any(map(is_number, column)):
+                table[key] = as_numbers(column, str(key), path, comma=False)
         check_filled(table, list(table.columns), path)
         values = table.to_numpy(float)
-    if len(values) != len(stimuli) or not values.size:
+    if not values.size:
+        raise InputError(f"{path} holds no numbers. Give one row of features for each stimulus.")
+    if len(values) != len(stimuli):
         raise InputError(f"{path} has {len(values)} rows of features for {len(stimuli)} stimuli. Give one for each.")
     return stimuli.with_features(name, values)
 
@@ -82,25 +89,49 @@ def _in_order(table: pd.DataFrame, stimuli: Stimuli, path: Path) -> pd.DataFrame
     return table.iloc[[rows[name] for name in stimuli.ids]].drop(columns="stimulus")
 
 
-def _from_table(path: Path) -> Stimuli:
-    table = read_table(path, ["stimulus"], text=["stimulus", "file", "group"])
+def _from_table(path: Path, categories: Collection[str]) -> Stimuli:
+    table = read_table(path, ["stimulus"], text=["stimulus", "file", "group", *categories])
     if table.empty:
         raise InputError(f"{path} lists no stimuli. Give one row for each.")
     check_filled(table, ["stimulus"], path)
     kind, media = "parameters", ()
-    if "file" in table and (table["file"] != "").any():
+    if "file" in table and any(table["file"]):
         check_filled(table, ["file"], path)
         media = _locate(table["file"].tolist(), path)
         kind = _kind(media, path)
-    parameters = {
-        str(name): column.to_numpy(float) if column.dtype.kind == "f" else column.to_numpy(object).astype(str)
-        for name, column in table.items()
-        if name not in ("stimulus", "file", "group")
-    }
+    parameters = {}
+    for name, column in table.items():
+        if name in categories:
+            parameters[name] = column.to_numpy(object).astype(str)
+        elif name not in ("stimulus", "file", "group"):
+            parameters |= _parameter(column, path)
     if endless := [name for name, values in parameters.items() if values.dtype.kind == "f" and np.isinf(values).any()]:
         raise InputError(f"{path}: {some(endless)} holds an infinite value. Use a finite one, or leave the cell empty.")
     groups = tuple(table["group"]) if "group" in table else ()
     return Stimuli(tuple(table["stimulus"]), kind, media, parameters, groups if any(groups) else ())
+
+
+def _parameter(column: pd.Series, path: Path) -> dict[str, np.ndarray]:
+    """A column as amounts or categories. One odd cell must not turn amounts into categories unnoticed."""
+    name = str(column.name)
+    if column.dtype.kind == "f":
+        return {name: column.to_numpy(float)}
+    cells = column.to_numpy(object).astype(str)
+    present = {cell for cell in cells.tolist() if not is_absent(cell)}
+    measured = {cell: found for cell in present if (found := _WITH_UNIT.fullmatch(cell)) and is_number(found[1])}
+    words = {cell for cell in present if not is_number(cell)} - measured.keys()
+    amounts = {cell for cell in present if is_amount(cell)}
+    if len(amounts) + len(measured) < 2 * max(len(words), 1) or len(amounts) + len(measured) + len(words) < len(
+        present
+    ):
+        return {name: cells}
+    if len(units := {found[2].casefold() for found in measured.values()}) > 1:
+        raise InputError(f"{path}: {name} mixes the units {some(sorted(units))}. Give every value in one unit.")
+    # Plain words, such as "silence" among frequencies, become a category beside the amount. Other text is a slip.
+    words = {word for word in words if not re.search(r"[\d#]", word)}
+    bare = column.map(lambda cell: measured[cell][1] if cell in measured else "" if cell in words else cell)
+    values = {name: as_numbers(bare.astype(object), name, path, comma=False)}
+    return values | ({f"{name} (text)": np.where(np.isin(cells, list(words)), cells, "")} if words else {})
 
 
 def _locate(names: list[str], table: Path) -> tuple[Path, ...]:

@@ -30,6 +30,7 @@ MOST_WORKBOOK_BYTES = 2**29
 MOST_COLUMNS = 20_000
 _HEAD_CHARACTERS = 2**20
 _HEAD_ROWS = 60
+_FRACTION = re.compile(r"-?\d+[.,]\d+([eE][+-]?\d+)?")
 _SEPARATORS = (",", ";", "\t", "|", " ")
 
 
@@ -153,7 +154,7 @@ def _shown(cell: Any) -> Any:
 def _layout(head: str, required: Collection[str], header: bool) -> _Layout | None:
     """Find the separator and the header row: the reading under which most rows line up below a header."""
     keys = {name_key(name) for name in required}
-    lines = list(islice(io.StringIO(head), _HEAD_ROWS))
+    lines = list(islice(io.StringIO(re.sub(r"\Asep=.", "", head)), _HEAD_ROWS))
     best, best_score = None, None
     for separator in _SEPARATORS:
         if separator == " " and len(keys) < 2 and header:
@@ -205,6 +206,13 @@ def _parse(
     names += [""] * (max(map(len, [names, *layout.sample])) + 1 - len(names))
     typed = [cell for row in layout.sample for name, cell in zip(names, row, strict=False) if name not in text]
     comma = has_decimal_comma(typed, layout.separator)
+    # A column that starts with a fraction holds no ids, so pandas may parse it, which is many times faster.
+    fractions = {
+        name
+        for name, cell in zip(names, layout.sample[0] if layout.sample else (), strict=False)
+        if _FRACTION.fullmatch(cell)
+    }
+    quick = {"", *numbers, *fractions.difference(text)}
     for _ in islice(csv.reader(iter(stream.readline, ""), delimiter=layout.separator), layout.skipped):
         pass
     try:
@@ -212,9 +220,9 @@ def _parse(
             raw = pd.read_csv(
                 _Headed(layout.separator.join(map(str, range(len(names)))) + "\n", stream),
                 sep=layout.separator,
-                dtype={str(n): object for n, name in enumerate(names) if name and name not in numbers},
+                dtype={str(n): object for n, name in enumerate(names) if name not in quick},
                 keep_default_na=False,
-                na_values={str(n): [""] for n, name in enumerate(names) if not name or name in numbers},
+                na_values={str(n): [""] for n, name in enumerate(names) if name in quick},
                 skip_blank_lines=False,
                 skipinitialspace=layout.separator != "\t",
                 decimal="," if comma and layout.separator != "," else ".",

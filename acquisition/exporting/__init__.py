@@ -5,9 +5,17 @@ from pathlib import Path
 from ..progress import Progress, no_progress
 from ..recording import Recording
 from .nwb import export_nwb, read_nwb_export
-from .tables import export_tables, with_table_details
+from .tables import DETAILS, export_tables, exported_categories, with_table_details
 
-__all__ = ["export", "export_nwb", "export_tables", "read_nwb_export", "with_table_details"]
+__all__ = [
+    "DETAILS",
+    "export",
+    "export_nwb",
+    "export_tables",
+    "exported_categories",
+    "read_nwb_export",
+    "with_table_details",
+]
 
 
 def export(recording: Recording, path: Path | str, *, progress: Progress = no_progress) -> None:

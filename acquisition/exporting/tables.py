@@ -16,8 +16,7 @@ from ..importing.joining import on_one_clock
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
 from ..saving import write_csv
-from ..stimuli import Stimuli
-from ..tables import find_table, read_table
+from ..tables import find_table
 from ..trials import Spikes
 from .details import (
     as_json,
@@ -103,14 +102,14 @@ def with_table_details(recording: Recording, folder: Path, own_stimuli: bool) ->
     with reading_details(path.read_bytes(), path) as details:
         stimuli = recording.stimuli
         if own_stimuli and (table := find_table(folder, "stimuli")):
-            stimuli = _with_categories(stimuli, table, details["categories"])
             if list(stimuli.ids) == details["stimuli"]:
                 stimuli = restored_stimuli(
                     stimuli, details, folder / "stimuli", lambda key: read_npy(folder / f"{key}.npy")
                 )
             elif details["arrays"]:
                 raise InputError(
-                    f"{table} no longer lists the stimuli whose features are in {path}. Undo the edit, or delete {DETAILS}."
+                    f"{table} no longer lists the stimuli whose features were exported. "
+                    f"Undo the edit, or delete {DETAILS}."
                 )
         units = tuple(details["units"])
         if units != recording.units and sorted(units) == sorted(recording.units):
@@ -118,13 +117,12 @@ def with_table_details(recording: Recording, folder: Path, own_stimuli: bool) ->
         return restored(replace(recording, stimuli=stimuli), details)
 
 
-def _with_categories(stimuli: Stimuli, path: Path, names: list[str]) -> Stimuli:
-    """Categories such as 1, 2 and 3 would otherwise come back as amounts."""
-    names = [name for name in names if name in stimuli.parameters]
-    table = read_table(path, ["stimulus"], text=names)
-    return replace(
-        stimuli, parameters={**stimuli.parameters, **{n: table[n].to_numpy(object).astype(str) for n in names}}
-    )
+def exported_categories(folder: Path) -> list[str] | None:
+    """The parameters that are categories, although they may read 1, 2 and 3. None if the folder is no export."""
+    if not (path := folder / DETAILS).is_file():
+        return None
+    with reading_details(path.read_bytes(), path) as details:
+        return [str(name) for name in details["categories"]]
 
 
 def _reordered(recording: Recording, units: tuple[str, ...]) -> Recording:

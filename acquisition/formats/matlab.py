@@ -117,7 +117,7 @@ def _by_trial(
 
     onsets_s = np.ceil(span_s[1] - span_s[0] + GAP_S) * np.arange(repeats * stimuli) + np.ceil(GAP_S - span_s[0])
     spans_s, absent = onsets_s[:, None] + span_s, absent.reshape(-1, units)
-    played = ~absent.all(1)
+    played = ~np.asarray(absent.all(1))
     count = stimuli if "stimulus" in axes else repeats
     columns = {key: vector for key, vector in vectors.items() if len(vector) == count}
     if "stimulus" in axes:
@@ -163,7 +163,7 @@ def _from_raster(name: str, raster: np.ndarray, choices: Choices, remarks: list[
             f"{name} is a raster of {raster.shape[1]} time bins. Give their width in seconds with --raster-bin, "
             "and with --raster-start the time from onset at which the first one starts, if that is not 0."
         )
-    absent = np.isnan(raster).any(1)
+    absent = np.asarray(np.isnan(raster).any(1))
     slot, step = np.nonzero(raster)
     slot, step = slot[~absent[slot]], step[~absent[slot]]
     counts = raster[slot, step].astype(float)

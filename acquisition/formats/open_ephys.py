@@ -100,7 +100,7 @@ class _Recording:
 
     def _span(self, stream: dict[str, Any]) -> tuple[float, float] | None:
         path, rate = self._clock("continuous", stream)
-        ticks = self._array(path)[0] if path.is_file() else ()
+        ticks = self._array(path)[0] if path.is_file() else np.empty(0)
         return (float(ticks[0] / rate), float(ticks[-1] / rate + 1 / stream["sample_rate"])) if len(ticks) else None
 
     def _array(self, path: Path) -> tuple[np.ndarray, bool]:

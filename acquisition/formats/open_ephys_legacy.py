@@ -47,7 +47,7 @@ def _experiment(files: list[Path], choices: Choices) -> Contents:
             f"The files in {files[0].parent} state {len(rates)} sample rates. "
             "Give the rate of the stream with the spikes and events with --sample-rate."
         )
-    rate_hz = choices.sample_rate or rates.pop()
+    rate_hz = choices.sample_rate if choices.sample_rate and len(rates) != 1 else rates.pop()
     trains, events, remarks = {}, {}, []
     names = told_apart(headers[path].get("electrode", path.stem).replace(" ", "") for path in spiking)
     for name, path in zip(names, spiking, strict=True):

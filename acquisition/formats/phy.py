@@ -25,7 +25,7 @@ _GROUPS = ("good", "mua", "noise", "unsorted")
 
 def read(folder: Path, choices: Choices) -> list[Contents]:
     settings = _settings(folder / "params.py")
-    rate_hz = choices.sample_rate or _rate(settings, folder)
+    rate_hz = _rate(settings, folder, choices)
     units, spikes = _spikes(folder, rate_hz)
     labels, remarks = _labels(folder, set(units))
     if early := int(spikes.times_s.searchsorted(0)):
@@ -49,11 +49,21 @@ def _settings(path: Path) -> dict[str, str]:
         return {name: value.strip() for name, value in re.findall(r"(?m)^(\w+)[ \t]*=(.*)", file.read(2**16))}
 
 
-def _rate(settings: dict[str, str], folder: Path) -> float:
+def _rate(settings: dict[str, str], folder: Path, choices: Choices) -> float:
     given = settings.get("sample_rate", "").partition("#")[0].strip()
     number = re.fullmatch(r"(?:[\w.]+\()?(\d+\.?\d*(?:[eE]\+?\d)?)\)?;?", given)
     if number and float(number[1]) >= _LEAST_RATE_HZ:
-        return float(number[1])
+        own_hz = float(number[1])
+        if choices.sample_rate and abs(choices.sample_rate / own_hz - 1) < 0.01:
+            return choices.sample_rate  # a calibrated rate
+        if choices.sample_rate and choices.time_unit != "samples":
+            raise NeedsChoices(
+                f"{folder / 'params.py'} gives {own_hz:g} Hz, not {choices.sample_rate:g}. "
+                "Leave out --sample-rate, or correct the file."
+            )
+        return own_hz
+    if choices.sample_rate:
+        return choices.sample_rate
     if not (folder / "params.py").is_file():
         cause = f"{folder} has no params.py"
     else:

@@ -1,5 +1,6 @@
 """Spikes and events in plain tables and lists."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from ..importing.choices import Choices
 from ..tables import check_filled, find_table, read_table
 from .arrays import read_column
 from .contents import Contents, Events, from_spikes, look_up, positions_in
+
+_TIME_COLUMNS = (r".*onset.*", r"start.*", r"(time|timestamp|sample|samplenumber)s?(s|ms|us|sec|seconds)?")
+"""Names for a column of onsets, the likeliest first."""
 
 
 def read_spikes(folder: Path, choices: Choices) -> list[Contents]:
@@ -29,11 +33,14 @@ def read_units(folder: Path) -> tuple[list[str], dict[str, dict[str, str]]]:
     path = find_table(folder, "units")
     if path is None:
         return [], {}
-    names = [str(name) for name in read_table(path, ["unit"]).columns]
-    table = read_table(path, ["unit"], text=names)
+    inferred = read_table(path, ["unit"])
+    table = read_table(path, ["unit"], text=[str(name) for name in inferred.columns])
+    for name, column in inferred.drop(columns="unit").items():
+        if column.dtype.kind == "f" and any("," in cell or not cell.isascii() for cell in table[name]):
+            table[name] = column.map(as_label)  # labels stay as typed, but for decimal commas
     check_filled(table, ["unit"], path)
     units = table.pop("unit")
-    if (twice := units.duplicated()).any():
+    if (twice := units.duplicated().to_numpy()).any():
         raise InputError(f"{path}, line {units.index[twice][0]}: the unit is listed twice. Keep one row for each.")
     labels = {
         "quality" if name_key(str(name)) == "quality" else str(name): {
@@ -48,20 +55,19 @@ def read_events(path: Path, choices: Choices) -> list[Contents]:
     """A bare list of times, or a table with a column of times and any others."""
     if path.suffix.lower() == ".npy":
         return [Contents(events={"events": Events(read_column(path).astype(float))})]
-    table = read_table(path)
-    if all(is_number(name) for name in table.columns):
-        table = read_table(path, header=False, numbers=["1"])
-        times_s = table.pop("1").to_numpy()
-        return [Contents(events={"events": Events(times_s, {f"column {n}": c.to_numpy() for n, c in table.items()})})]
-    columns = {str(name): column.to_numpy() for name, column in table.items()}
-    timed = [
-        name
-        for word in ("onset", "start", "time", "sample")
-        for name, values in columns.items()
-        if word in name_key(name) and values.dtype.kind == "f"
-    ]
+    names = [str(name) for name in read_table(path).columns]
+    if all(map(is_number, names)):
+        if len(names) > 1:
+            raise InputError(
+                f"{path} has no header, and either several columns or decimal commas. "
+                "Name each column in a first row, or give one time a line with a decimal point."
+            )
+        return [Contents(events={"events": Events(read_table(path, header=False, numbers=["1"])["1"].to_numpy())})]
+    timed = list(dict.fromkeys(n for pattern in _TIME_COLUMNS for n in names if re.fullmatch(pattern, name_key(n))))
     if not timed:
         raise InputError(f"{path} has no column of times. Name one onset_s or time_s, or give a bare list of times.")
+    columns = {str(name): column.to_numpy() for name, column in read_table(path, timed, numbers=timed[:1]).items()}
+    timed = [name for name in timed if columns[name].dtype.kind == "f"]
     lengths = next((n for n, v in columns.items() if name_key(n).startswith("duration") and v.dtype.kind == "f"), "")
     rest = {name: values for name, values in columns.items() if name not in (*timed, lengths)}
     views = {name: Events(np.asarray(columns[name]), rest, kind="table") for name in timed if name != timed[0]}

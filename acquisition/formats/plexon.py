@@ -55,7 +55,7 @@ def read(path: Path, choices: Choices) -> list[Contents]:
 def _blocks(path: Path, offset: int) -> tuple[np.ndarray, ...]:
     """Each block's kind, time, channel and unit or code. A block is 8 words, then the samples that it counts."""
     data = read_records(path, "<u2", offset)
-    words, starts, position, last = memoryview(data), array("q"), 0, len(data) - 8
+    words, starts, position, last = data.data, array("q"), 0, len(data) - 8
     while position <= last and words[position] in (_SPIKE, _EVENT, _SIGNAL):
         starts.append(position)
         position += 8 + words[position + 6] * words[position + 7]

@@ -27,8 +27,7 @@ def decode(
         rows, twice = rows[~again], twice + again.sum()
         up = rising[rows]
         closed = np.r_[up[:-1] & ~up[1:], False]
-        widths_s = np.where(closed, np.r_[np.diff(times_s[rows]), np.nan], np.nan)
-        views[f"line {line}"] = Events(times_s[rows[up]], {"word": settled[rows[up]]}, widths_s[up])
+        views[f"line {line}"] = Events(times_s[rows[up]], {"word": settled[rows[up]]})
         if lone := [
             f"{n} {kind}"
             for n, kind in ((up.sum() - closed.sum(), "rising"), ((~up).sum() - closed.sum(), "falling"))
@@ -39,7 +38,7 @@ def decode(
         code, at_s = words[last], times_s[first]
         changed = np.r_[True, code[1:] != code[:-1]]
         code, at_s = code[changed], at_s[changed]
-        views["word"] = Events(at_s, {"word": code}, np.r_[np.diff(at_s), np.nan])[code != 0]
+        views["word"] = Events(at_s, {"word": code})[code != 0]
 
     remarks = [f"{name}: edges that were delivered twice were counted once: {twice}."] if twice else []
     if unpaired:

@@ -67,13 +67,13 @@ def with_unit_spans(
     present &= -starts_s >= wanted_s[:, None]
     observed_s = np.c_[np.where(present, starts_s, -np.inf).max(1), np.where(present, stops_s, np.inf).min(1)]
 
-    kept = present.any(1)
+    kept = np.asarray(present.any(1))
     if not kept.any():
         raise InputError("No trial lies inside the times in which the units were observed. Check the onsets' clock.")
     if not kept.all():
         remarks.append(f"Trials in which no unit was observed were left out: {some(schedule.number[~kept].tolist())}.")
     recorded = present[kept][:, [groups[key] for key in keys]]
-    if partly := [unit for unit, whole in zip(units, recorded.all(0), strict=True) if not whole]:
+    if partly := [unit for unit, whole in zip(units, np.asarray(recorded.all(0)), strict=True) if not whole]:
         remarks.append(f"These units count as missing in the trials that they did not observe: {some(partly)}.")
     return replace(schedule, observed_s=observed_s)[kept], recorded
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import filecmp
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -66,34 +65,30 @@ def on_one_clock(recording: Recording) -> Recording:
     places = {id(own): positions_in(units, own) for own in {id(t.units): t.units for t in trials}.values()}
     if any((found < 0).any() for found in places.values()):
         raise InputError("A trial has a unit that is not among the recording's units. List every unit.")
-    runs = [list(run) for _, run in groupby(trials, lambda trial: (id(trial.spikes), id(trial.units)))]
-    shifts, spikes = np.zeros(len(runs)), None
     if trials and trials[0].spikes is not None:
         window = recording.settings.get("window")
-        runs = [[replace(t, observed_s=t.observed_s or _assumed(t, window)) for t in run] for run in runs]
-        hulls = np.array([_hull(run) for run in runs])
-        if (hulls[1:, 0] < hulls[:-1, 1]).any() or any(run[0].onset_s == -1 for run in runs):
-            shifts = end_to_end(hulls) + np.ceil(max(0, -hulls[0, 0]))
-        pieces = [
-            _within(run[0].spikes, hull) if len(runs) > 1 else run[0].spikes
-            for run, hull in zip(runs, hulls, strict=True)
-        ]
-        spikes = Spikes.sorted(
-            np.concatenate([piece.times_s + shift for piece, shift in zip(pieces, shifts, strict=True) if piece]),
-            np.concatenate(
-                [
-                    look_up(places[id(run[0].units)], piece.unit)
-                    for piece, run in zip(pieces, runs, strict=True)
-                    if piece
-                ]
-            ),
-        )
-    moved = [
-        _widened(replace(trial, spikes=spikes, onset_s=trial.onset_s + shift), units, places[id(trial.units)])
-        for run, shift in zip(runs, shifts.tolist(), strict=True)
-        for trial in run
-    ]
-    return replace(recording, trials=moved)
+        trials = [trial if trial.observed_s else replace(trial, observed_s=_assumed(trial, window)) for trial in trials]
+        trials = _sharing_spikes(trials, places)
+    return replace(recording, trials=[_widened(trial, units, places[id(trial.units)]) for trial in trials])
+
+
+def _sharing_spikes(trials: list[Trial], places: dict[int, np.ndarray]) -> list[Trial]:
+    """The trials with one `Spikes`, whose units are numbered as `places` says for each trial's own units."""
+    groups: dict[int, list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault(id(trial.spikes), []).append(trial)
+    hulls = np.array([_hull(group) for group in groups.values()])
+    shifts = np.zeros(len(groups))
+    if (hulls[1:, 0] < hulls[:-1, 1]).any():
+        shifts = end_to_end(hulls) + np.ceil(max(0, -hulls[0, 0]))
+    times_s, unit = [], []
+    for (first, *_), hull, shift in zip(groups.values(), hulls, shifts, strict=True):
+        own = replace(first, onset_s=0.0).between(*(hull if len(groups) > 1 else (-np.inf, np.inf)))
+        times_s.append(own.times_s + shift)
+        unit.append(look_up(places[id(first.units)], own.unit))
+    spikes = Spikes.sorted(np.concatenate(times_s), np.concatenate(unit))
+    moved = dict(zip(groups, shifts.tolist(), strict=True))
+    return [replace(trial, spikes=spikes, onset_s=trial.onset_s + moved[id(trial.spikes)]) for trial in trials]
 
 
 def _assumed(trial: Trial, window: Sequence[float] | None) -> Span:
@@ -104,16 +99,12 @@ def _assumed(trial: Trial, window: Sequence[float] | None) -> Span:
     return float(times_s.min(initial=0)), float(max(times_s.max(initial=0) + 1e-3, trial.duration_s or 0))
 
 
-def _hull(run: list[Trial]) -> Span:
-    spans_s = np.array([np.add(trial.observed_s or (0, 0), trial.onset_s) for trial in run])
-    return spans_s[:, 0].min(), spans_s[:, 1].max()
-
-
-def _within(spikes: Spikes | None, span_s: np.ndarray) -> Spikes | None:
-    if spikes is None:
-        return None
-    first, last = spikes.times_s.searchsorted(span_s - EDGE_S)
-    return Spikes(spikes.times_s[first:last], spikes.unit[first:last])
+def _hull(group: list[Trial]) -> Span:
+    """The time that trials with the same spikes observed. A lone trial keeps all of its spikes."""
+    edges_s = np.array([np.add(trial.observed_s or (0, 0), trial.onset_s) for trial in group]).ravel()
+    if len(group) == 1 and group[0].spikes is not None and len(times_s := group[0].spikes.times_s):
+        edges_s = np.r_[edges_s, times_s[0], times_s[-1] + 2 * EDGE_S]
+    return edges_s.min(), edges_s.max()
 
 
 def _widened(trial: Trial, units: tuple[str, ...], places: np.ndarray) -> Trial:

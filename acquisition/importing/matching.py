@@ -57,13 +57,7 @@ def schedule_from_events(
         ids, stimuli = invent_stimuli(texts, events.columns)
     else:
         ids, stimuli = identify_stimuli(texts, stimuli, remarks)
-    # A pulse's width or a code's length on the wire says nothing of the stimulus.
-    durations_s = (
-        None
-        if "word" in events.columns or (choices.playlist and "word" in channels[name].columns)
-        else events.durations_s
-    )
-    return Schedule.of(ids, events.times_s, duration_s=durations_s, number=numbers[named]), stimuli
+    return Schedule.of(ids, events.times_s, duration_s=events.durations_s, number=numbers[named]), stimuli
 
 
 def likeliest(channels: Mapping[str, Events], stimuli: Stimuli | None) -> list[tuple[str, str]]:
@@ -198,8 +192,8 @@ def _paired(onsets_s: np.ndarray, codes_s: np.ndarray, name: str, pairing: str |
             and (3 * usual_s[near] > usual_s[far] or contradicted)
         ):
             raise NeedsChoices(
-                f"Codes in {name} come {usual_s['before']:.3g} s before an onset and {usual_s['after']:.3g} s after the "
-                "one before. Say which they belong to with --pairing before or --pairing after."
+                f"Codes in {name} come {usual_s['before']:.3g} s before one onset and {usual_s['after']:.3g} s after "
+                "another. Say which they belong to with --pairing before or --pairing after."
             )
         pairing = near
     pace_s = clocks.pace_s(onsets_s[np.isfinite(onsets_s)]) or np.inf

@@ -41,7 +41,7 @@ def identify_stimuli(
             return np.array([table[simple[label]] for label in labels], object), replace(stimuli, parameters=parameters)
         unknown = lacking if unknown is None or len(lacking) < len(unknown) else unknown
     raise NeedsChoices(
-        f"{unknown_stimuli(unknown or [], stimuli, ' + '.join(texts))} "
+        f"{unknown_stimuli(unknown or [], stimuli, 'the events or playlist')} "
         "A 'code' column there gives each stimulus its code, and --codes says which codes are stimuli."
     )
 

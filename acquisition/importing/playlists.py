@@ -67,7 +67,8 @@ def _check_counts(times_s: np.ndarray, numbers: np.ndarray, rows: np.ndarray, ch
     if len(times_s) != len(rows):
         where = " ".join(clues) or "The timing does not show where; check the first and the last."
         raise NeedsChoices(
-            f"There are {len(times_s)} onsets for the playlist's {len(rows)} rows, so labels would shift. {where} {fix}."
+            f"There are {len(times_s)} onsets for the playlist's {len(rows)} rows, so labels would shift. "
+            f"{where} {fix}."
         )
     if extra and lost and not choices.trust_order:
         raise NeedsChoices(

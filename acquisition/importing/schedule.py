@@ -96,7 +96,7 @@ def trials_of(
     schedule: Schedule, units: tuple[str, ...], spikes: Spikes, recorded: np.ndarray | None = None
 ) -> list[Trial]:
     """The trials of a settled schedule, all sharing `units` and `spikes`. `recorded` is (trial, unit)."""
-    partial = np.zeros(len(schedule), bool) if recorded is None else ~recorded.all(1)
+    partial = np.zeros(len(schedule), bool) if recorded is None else ~np.asarray(recorded.all(1))
     columns = (schedule.stimulus, schedule.onset_s, schedule.observed_s, schedule.duration_s, schedule.random)
     return [
         Trial(
@@ -118,7 +118,14 @@ def trials_of(
 def value_trials(schedule: Schedule, units: tuple[str, ...], values: np.ndarray) -> list[Trial]:
     """Trials from (trial, unit) counts or amplitudes, with NaN where a unit was not recorded."""
     seen = np.isfinite(values)
-    columns = (schedule.stimulus, values, seen, seen.all(1), schedule.duration_s.tolist(), schedule.random.tolist())
+    columns = (
+        schedule.stimulus,
+        values,
+        seen,
+        map(np.all, seen),
+        schedule.duration_s.tolist(),
+        schedule.random.tolist(),
+    )
     return [
         Trial(
             stimulus,

@@ -41,7 +41,7 @@ def command(
         for line in _lines(found, path):
             indent = " " * (len(line) - len(line.lstrip()) + 2)
             _show(textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False))
-    for remark in found.remarks:
+    for remark in (*found.remarks, *([f"No trials were made. {found.problem}"] if as_json and found.problem else [])):
         _show(f"Note: {remark}", err=as_json)
 
 
@@ -86,5 +86,6 @@ def _trial_lines(recording: Recording) -> Iterator[str]:
             levels = (rates - low) / (high - low or 1) * (len(_SHADES) - 1)
             shades = ["?" if np.isnan(level) else _SHADES[round(level)] for level in levels]
             shades.insert(int(np.abs(edges_s).argmin()), "|")
-            yield f"Population PSTH, {edges_s[0]:.3g} to {edges_s[-1]:.3g} s from onset (|), {low:.3g} (.) to {high:.3g} (@) spikes/s:"
+            span = f"{edges_s[0]:.3g} to {edges_s[-1]:.3g} s from onset (|)"
+            yield f"Population PSTH, {span}, {low:.3g} (.) to {high:.3g} (@) spikes/s:"
             yield "  " + "".join(shades)

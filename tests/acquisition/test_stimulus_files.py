@@ -63,3 +63,24 @@ def test_a_folders_features_are_found_and_pickles_are_refused(tmp_path):
     np.save(tmp_path / "other.npy", np.array([{}, {}]))
     with pytest.raises(InputError, match="not a NumPy array of plain values"):
         load_stimuli(tmp_path, tmp_path / "other.npy")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("40 dB|50,5dB|60 dB", {"x": [40, 50.5, 60]}),
+        ("1000|2000|silence", {"x": [1000, 2000, np.nan], "x (text)": ["", "", "silence"]}),
+        ("1a|2a|3", {"x": ["1a", "2a", "3"]}),
+        ("01.02.2024|2.2.2024|3.2.2024", {"x": ["01.02.2024", "2.2.2024", "3.2.2024"]}),
+        ("1 kHz|500 Hz|2 kHz", "mixes the units hz, khz"),
+        ("1|2|3O", "line 4: x is '3O', which is not a number"),
+    ],
+)
+def test_amounts_do_not_turn_into_categories_unnoticed(tmp_path, cells, expected):
+    rows = "".join(f"s{number};{cell}\n" for number, cell in enumerate(cells.split("|")))
+    (tmp_path / "stimuli.csv").write_text("stimulus;x\n" + rows)
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            load_stimuli(tmp_path)
+    else:
+        np.testing.assert_equal(dict(load_stimuli(tmp_path).parameters), expected)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Trial, export, load
-from isoresponse.acquisition.journal import LogEntry
+from isoresponse.acquisition.journal import Journal, LogEntry
 
 UNITS = ("u10", "007", "=A1", 'NA, "é"', "silent")
 
@@ -68,6 +68,16 @@ def test_a_live_run_loads_back_equal(rng, out, spiking):
     assert_same(found, recording, 1e-12 * spiking)
     for position in range(3):
         np.testing.assert_array_equal(found.stimuli.sound(position).samples, recording.stimuli.sound(position).samples)
+
+
+def test_an_experiment_file_loads_back_equal_with_spikes_beyond_the_observed_span(tmp_path, out):
+    with Journal(path := tmp_path / "run.iso") as journal:
+        journal.save({"settings": {"window": (0, 0.1)}}, journal.rows_for(Stimuli(("a", "b"))))
+        journal.append(Trial.of_spikes("a", {"u2": [-3.0, 0.01]}, observed_s=(0.0, 0.1)))
+        journal.append(Trial.of_spikes("b", {"u2": [], "u1": [0.0, 0.1, 5.0]}, observed_s=(0.0, 0.1)))
+    export(load(path), out)
+    assert_same(load(out), load(path), 1e-12)
+    assert len(load(out).trials[0].spikes.times_s) == 5
 
 
 def test_a_continuous_recording_loads_back_bit_for_bit(known, tmp_path, out):

@@ -55,3 +55,8 @@ def test_arrays_of_different_lengths_are_named(phy):
     np.save(phy / "spike_clusters.npy", np.zeros(5, int))
     with pytest.raises(InputError, match=r"has 690 spikes and spike_clusters\.npy has 5"):
         load(phy)
+
+
+def test_a_sample_rate_that_contradicts_params_is_refused(phy):
+    with pytest.raises(NeedsChoices, match="gives 30000 Hz, not 25000"):
+        load(phy, sample_rate=25000)
