@@ -11,7 +11,7 @@ import numpy as np
 from ..acquisition.progress import Progress, no_progress
 from .activity import baselines_s, latency_s, raster_of, responsiveness
 from .embedding import embed
-from .reliability import LEAST_REPEATED, pair_ceiling, split_half
+from .reliability import LEAST_FREEDOM, LEAST_REPEATED, pair_ceiling, split_half
 from .responses import CellResponses
 from .scores import LEAST_HELD_OUT
 from .snapshot import CellScores, LearningCurve, Verdict
@@ -138,14 +138,17 @@ def _with_reasons(experiment: Experiment, scores: CellScores) -> CellScores:
         why = "The cell is excluded." if scores.unit in experiment.excluded_units else "The cell has no trials."
         return replace(scores, reasons=dict.fromkeys(empty, why))
     no_times = experiment.sums.edges_s is None and "The responses have no spike times."
-    no_repeats = f"Reliability and ceiling need repeats of at least {LEAST_REPEATED} stimuli."
+    chi2 = experiment.settings.distance == "chi2"
+    no_repeats = f"Reliability needs repeats of at least {LEAST_REPEATED} stimuli."
     reasons = dict.fromkeys(_SCORED, f"Scores need at least {2 * LEAST_HELD_OUT} played stimuli or segments.") | {
         "spikes": "The responses are amplitudes, not counts.",
         "spontaneous_hz": no_times or "No baseline was observed before onset.",
         "responsiveness": no_times or "No baseline was observed before onset.",
         "latency_s": no_times or "The rate never departs clearly from baseline, so there is no latency.",
         "reliability": no_repeats,
-        "pair_ceiling": no_repeats if scores.reliability is None else "The ceiling is defined for χ² only.",
+        "pair_ceiling": f"A ceiling needs {LEAST_FREEDOM} repeated trials with some response."
+        if chi2
+        else "The ceiling is defined for χ² only.",
         "explained": "No distances have been learned yet.",
         "stability": "Stability needs at least 8 played stimuli.",
         "guided_over_random": "There are too few marked random trials to check guidance against.",

@@ -45,7 +45,7 @@ def directions(layout: Layout, metrics: list[Metric], coordinates: np.ndarray, e
         space, weights, explained = max((_ridge(space, score) for space in layout.spaces), key=lambda fit: fit[2])
         linear.append(first.scores @ _ridge(first, score)[1][:, None])
         if not by_parameter or (explained > 0.5 and len(weights) > 1):
-            name = f"Axis {number}: {space.name} ({explained:.0%} of it is linear)"
+            name = f"Axis {number}" + _of(layout, space) + (", roughly" if explained < 0.5 else "")
             found.append(_direction(layout, "sensitive", name, share, space, weights))
     if by_parameter:
         return found + (_parameters(layout, metrics, evidence) if layout.design.parameters else [])
@@ -55,8 +55,12 @@ def directions(layout: Layout, metrics: list[Metric], coordinates: np.ndarray, e
         basis = np.linalg.qr(_powers(score[:, None]))[0]
         share = float(((basis.T @ coordinates) ** 2).sum() / max((coordinates**2).sum(), 1e-300))
         kind = _kind(share, score[:, None], sensitive, evidence)
-        found.append(_direction(layout, kind, f"Other variation {number}: {first.name}", share, first, rest.T @ score))
+        found.append(_direction(layout, kind, f"Other {number}{_of(layout, first)}", share, first, rest.T @ score))
     return found
+
+
+def _of(layout: Layout, space: Space) -> str:
+    return f": {space.name}" if len(layout.spaces) > 1 else ""
 
 
 def _ridge(space: Space, score: np.ndarray) -> tuple[Space, np.ndarray, float]:

@@ -319,11 +319,16 @@ class Experiment:
         """
         return suggestions(self, count, goal, units, allowed, banned, pinned, pending, reference)
 
-    def snapshot(self, units: Units, sets: int = 3, previous: CellSnapshot | None = None) -> CellSnapshot:
-        """All there is to show of a cell or group, with `sets` iso-response sets, oriented as `previous` was."""
+    def snapshot(
+        self, units: Units, sets: int = 3, previous: CellSnapshot | None = None, quick: bool = False
+    ) -> CellSnapshot:
+        """All there is to show of a cell or group, with `sets` iso-response sets, oriented as `previous` was.
+
+        A `quick` one skips the refits behind the partitions' stability, and keeps that of `previous` if it has any.
+        """
         from .views import snapshot_of
 
-        return snapshot_of(self, units, sets, previous)
+        return snapshot_of(self, units, sets, previous, quick)
 
     def _settled(self, trial: Trial | None) -> Settings:
         """The settings as they would be if this trial came first."""

@@ -59,14 +59,14 @@ class Bank:
         chosen = np.sort(np.random.default_rng(0).permutation(len(design))[:LANDMARKS])
         self._landmarks = self._scaled(design[chosen])
         self._projections: list[tuple[_Kernel, np.ndarray, np.ndarray]] = []
-        products = self._products(self._landmarks)
+        products, white = self._products(self._landmarks), set()
         for kernel in _kernels(list(self._spreads)):
-            rank = LANDMARKS if "identity" in kernel.weights else RANK
-            means, projection = _components(_matrix(kernel, products), rank)
-            features = sum(self._landmarks[name].shape[1] for name in kernel.weights)
-            # Among very many dimensions, all that can be learned of a kernel is its linear part, which we have.
-            if not (kernel.sharpness and 16 <= projection.shape[1] == features < min(RANK, len(means) - 1)):
-                self._projections.append((kernel, means, projection))
+            if kernel.sharpness and kernel.name in white:
+                continue
+            matrix = _matrix(kernel, products)
+            self._projections.append((kernel, *_components(matrix, LANDMARKS if kernel.name == "identity" else RANK)))
+            if not kernel.sharpness and _is_white(matrix, sum(blocks[name].shape[1] for name in kernel.weights)):
+                white.add(kernel.name)
         self._priors = () if design.cues is None else _tied_priors(design.cues)
         self._saturation = None if design.cues is None else _Saturation(design.cues, self._priors[0])
         self.maps = self.transform(design)
@@ -136,7 +136,7 @@ def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = leading_eigenpairs(matrix - means - means[:, None] + means.mean(), most)
     if not len(values):
         return means, np.zeros((len(matrix), 1))
-    values, vectors = values[: (rank := _useful_rank(values))], vectors[:, :rank]
+    values, vectors = values[: (rank := int((values > 1e-5 * values[0]).sum()))], vectors[:, :rank]
     return means, (vectors - vectors.mean(0)) / np.sqrt(values * values.sum() / len(matrix))
 
 
@@ -183,11 +183,9 @@ def _matrix(kernel: _Kernel, products: Mapping[str, tuple[np.ndarray, np.ndarray
     return (1 + scaled) * np.exp(-scaled)
 
 
-def _useful_rank(values: np.ndarray) -> int:
-    """Stop where the components become too weak to learn, or at a cliff after which they are many and alike."""
-    rank = int((values > 1e-5 * values[0]).sum())
-    cliffs = np.flatnonzero(values[15 : rank - 1] > 4 * values[16:rank]) if rank == RANK else []
-    return 16 + int(cliffs[0]) if len(cliffs) else rank
+def _is_white(inner: np.ndarray, features: int) -> bool:
+    """Many features that vary independently: of a kernel on those, an hour's trials teach only the linear part."""
+    return features >= 24 and np.trace(inner) ** 2 > 0.75 * features * np.vdot(inner, inner)
 
 
 def _tied_priors(cues: np.ndarray) -> tuple[np.ndarray, ...]:

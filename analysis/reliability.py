@@ -5,6 +5,8 @@ import numpy as np
 from .responses import CellResponses
 
 LEAST_REPEATED = 4
+LEAST_FREEDOM = 30
+"""A ceiling needs this many presentations beyond each row's first."""
 
 
 def split_half(responses: CellResponses) -> float | None:
@@ -30,13 +32,16 @@ def pair_ceiling(responses: CellResponses, stimulus: np.ndarray) -> float | None
     Those are inner products of responses, whose variance is tr(S²) for the signal's covariance S over bins, and
     tr((S + N)²) with the noise's N. `stimulus` is that of each played row; a sound's own segments are not compared.
     """
-    if (responses.repeats > 1).sum() < LEAST_REPEATED:
+    counts, extra = responses.counts, responses.repeats - 1
+    if (extra > 0).sum() < LEAST_REPEATED or extra.sum() < LEAST_FREEDOM or not counts[extra[responses.row] > 0].any():
         return None
-    counts = responses.counts
-    values = counts if (counts < 0).any() else np.sqrt(counts + counts.mean() / 2 + min(counts.mean(), 0.5))
+    signed, offset = (counts < 0).any(), counts.mean() / 2 + min(counts.mean(), 0.5)
+    values = counts if signed else np.sqrt(counts + offset)
+    # Guidance repeats the rows that evoke most, whose noise is not that of the rest.
+    noisiness = np.ones(len(extra)) if signed else (level := responses.mean.mean(1)) / (level + offset)
     means = responses.summed(values) / responses.repeats[:, None]
-    residuals, freedom = values - means[responses.row], (responses.repeats - 1).sum()
-    noise = residuals.T @ residuals / freedom * (1 / responses.repeats).mean()
+    residuals, freedom = values - means[responses.row], extra.sum()
+    noise = residuals.T @ residuals / (extra @ noisiness) * (noisiness / responses.repeats).mean()
     means -= means.mean(0)
     scatter, sizes = means.T @ means, np.bincount(stimulus)
     within = [means[stimulus == own] for own in np.flatnonzero(sizes > 1)]

@@ -29,7 +29,7 @@ MOST_DIMENSIONS = 64
 
 
 def snapshot_of(
-    experiment: Experiment, units: str | Iterable[str], sets: int, previous: CellSnapshot | None
+    experiment: Experiment, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
 ) -> CellSnapshot:
     """See `Experiment.snapshot`."""
     if not 1 <= sets <= MOST_SETS:
@@ -55,6 +55,12 @@ def snapshot_of(
     for metric in (sample := metrics[:: len(metrics) // 16 + 1]):
         for position, share in metric.shares.items():
             weights[metric.maps[position].name] += share / sum(bool(own.shares) for own in sample)
+    stability = (
+        {name: own.stability for name, own in previous.partitions.items()}
+        if previous and previous.units == names
+        else {}
+    )
+    stability = stability if quick else _stabilities(experiment, cells, rates, sets)
     return CellSnapshot(
         names,
         experiment.revision,
@@ -67,7 +73,7 @@ def snapshot_of(
         coordinates,
         points,
         embeddings,
-        _partitions(coordinates, level, measured, sets, _stabilities(experiment, cells, rates, sets)),
+        _partitions(coordinates, level, measured, sets, stability),
         tuple(directions(experiment.layout, rates, coordinates, _evidence(experiment, cells, rates))),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
         raster_of(experiment, names, baselines_s(experiment)),
@@ -139,7 +145,7 @@ def _measured_points(experiment: Experiment, cells: list[int], metrics: list[Met
 
 
 def _partitions(
-    coordinates: np.ndarray, level: np.ndarray, measured: np.ndarray, sets: int, stability: Mapping[str, float]
+    coordinates: np.ndarray, level: np.ndarray, measured: np.ndarray, sets: int, stability: Mapping[str, float | None]
 ) -> dict[str, Partition]:
     found, played = {}, ~np.isnan(measured[:, 0])
     for name, labels in (("high-low", high_low(level)), ("sets", k_sets(coordinates, level, sets))):
