@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,7 @@ from ..recording import Recording
 from ..saving import atomic
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
-from .details import (
-    as_json,
-    check_free,
-    describe_export,
-    new_folder,
-    reading_details,
-    restored,
-    restored_stimuli,
-    write_media,
-)
+from . import details as kept
 from .tables import exportable, trial_columns
 
 _DETAILS = "isoresponse"
@@ -49,13 +41,15 @@ _MEANINGS = {
 }
 
 
-def export_nwb(recording: Recording, path: Path | str, *, progress: Progress = no_progress) -> None:
-    """Write a recording as a new NWB file. Its stimulus files go in a folder beside it, ``NAME_stimuli``."""
+def export_nwb(
+    recording: Recording, path: Path | str, *, overwrite: bool = False, progress: Progress = no_progress
+) -> None:
+    """Write a recording as an NWB file. Its stimulus files go in a new folder beside it, ``NAME_stimuli``."""
     path, pynwb = Path(path), optional_import("pynwb", "nwb", "Writing NWB")
-    beside = path.with_name(f"{path.stem}_stimuli")
-    check_free(path)
-    if any(recording.stimuli.media):
-        check_free(beside)
+    if not overwrite:
+        kept.check_free(path)
+    folders = (path.with_name(f"{path.stem}_stimuli{f'_{number}' * (number > 1)}") for number in count(1))
+    beside = next(folder for folder in folders if not folder.exists())
     recording = exportable(recording)
     started = datetime.fromtimestamp(recording.log[0].time, UTC) if recording.log else None
     file = pynwb.NWBFile(
@@ -67,15 +61,17 @@ def export_nwb(recording: Recording, path: Path | str, *, progress: Progress = n
     file.units = _table(pynwb, pynwb.misc.Units, "units", _unit_columns(recording, columns, recorded))
     file.trials = _table(pynwb, pynwb.epoch.TimeIntervals, "trials", _trial_columns(recording, columns, recorded))
     stimuli = recording.stimuli
-    with atomic(path) as draft, new_folder(beside) as folder:
-        details, arrays = describe_export(recording, write_media(stimuli, folder, part(progress, 0, 0.5)), True)
+    with atomic(path) as draft, kept.new_folder(beside) as folder:
+        details, arrays = kept.describe_export(
+            recording, kept.write_media(stimuli, folder, part(progress, 0, 0.5)), True
+        )
         details |= {
             "folder": beside.name,
             "groups": stimuli.groups,
             "parameters": dict(stimuli.parameters),
             "labels": {name: dict(by_unit) for name, by_unit in recording.unit_labels.items()},
         }
-        file.add_scratch(as_json(details), name=_DETAILS, description="Stimuli, settings and notes, as JSON.")
+        file.add_scratch(kept.as_json(details), name=_DETAILS, description="Stimuli, settings and notes, as JSON.")
         for name, values in arrays.items():
             file.add_scratch(values, name=name, description=f"Arrays for the stimuli, laid out as {_DETAILS} says.")
         progress(0.5, "Writing the NWB file")
@@ -90,19 +86,19 @@ def read_nwb_export(path: Path) -> Recording | None:
             text = file[f"scratch/{_DETAILS}"][()]
         except (KeyError, OSError, RuntimeError):
             return None
-        with reading_details(text, path) as details:
+        with kept.reading_details(text, path) as details:
             parameters = {
                 name: np.array(values, str if name in details["categories"] else float)
                 for name, values in details["parameters"].items()
             }
             plain = Stimuli(tuple(details["stimuli"]), parameters=parameters, groups=tuple(details["groups"]))
             folder = path.with_name(Path(details["folder"]).name)
-            stimuli = restored_stimuli(plain, details, folder, lambda key: values_of(file["scratch"][key]))
+            stimuli = kept.restored_stimuli(plain, details, folder, lambda key: values_of(file["scratch"][key]))
             units, table = tuple(details["units"]), file["intervals/trials"]
             columns = columns_of(table, path) | {"stimulus": table["stimulus"].asstr()[()]}
             trials = _trials(file, units, columns, path)
             excluded = frozenset(np.flatnonzero(columns.get("excluded", ())).tolist())
-            return restored(
+            return kept.restored(
                 Recording(stimuli, units, trials, unit_labels=details["labels"], excluded_trials=excluded), details
             )
 

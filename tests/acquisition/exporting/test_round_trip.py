@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Trial, export, load
+from isoresponse.acquisition.exporting import export_nwb
 from isoresponse.acquisition.journal import Journal, LogEntry
 
 UNITS = ("u10", "007", "=A1", 'NA, "é"', "silent")
@@ -107,6 +108,14 @@ def test_nothing_is_overwritten_and_a_failure_leaves_nothing(rng, out):
     export(live(rng), out)
     with pytest.raises(InputError, match="already exists"):
         export(live(rng), out)
+
+
+def test_replacing_an_nwb_file_leaves_the_old_stimulus_files_alone(rng, tmp_path):
+    pytest.importorskip("pynwb")
+    for _ in range(2):
+        export_nwb(recording := live(rng), tmp_path / "a.nwb", overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.nwb", "a_stimuli", "a_stimuli_2"]
+    np.testing.assert_array_equal(load(tmp_path / "a.nwb").stimuli.sound(0).samples, recording.stimuli.sound(0).samples)
 
 
 def test_tables_run_no_formulas(rng, tmp_path):
