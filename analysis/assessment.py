@@ -15,8 +15,8 @@ from .reliability import LEAST_FREEDOM, LEAST_REPEATED, pair_ceiling, split_half
 from .responses import CellResponses
 from .scores import LEAST_HELD_OUT
 from .snapshot import CellScores, LearningCurve, Verdict
+from .stability import stabilities
 from .validation import Validated, Validation
-from .views import high_low_stability
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +98,7 @@ def _described(experiment: Experiment, cell: int, responses: CellResponses, base
         reliability=split_half(responses),
         pair_ceiling=pair_ceiling(responses, experiment.rows.stimulus[responses.rows]) if chi2 else None,
         explained=float(explained.sum()) if explained.size else None,
-        stability=high_low_stability(experiment, cell, metric.rates or metric),
+        stability=stabilities(experiment, [unit]).get("high-low"),
         guided_over_random=float(raster.response[~random].mean() / raster.response[random].mean()) if checked else None,
     )
 

@@ -40,7 +40,7 @@ def earlier_features(experiment: Experiment, recording: Recording) -> list[np.nd
     joint = type(experiment).of(replace(recording, stimuli=common(old).extended(renamed)), distance="chi2")
     tied, columns = joint.layout.bank.general.tied, []
     asked = np.flatnonzero(joint.rows.stimulus >= len(old))
-    for cells, maps, fit in joint.population().fits(joint.cells()[:: len(joint.units) // 256 + 1]):
+    for cells, maps, fit in joint.population.fits(joint.cells()[:: len(joint.units) // 256 + 1]):
         if len(played := np.flatnonzero(joint.sums.repeats[:, cells[0]])):
             columns.append(lendable(fit.predict(maps, asked), joint.sums.means(played, cells), tied))
     lent = np.concatenate(columns, -1) if columns else np.zeros((1, 1))

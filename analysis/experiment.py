@@ -230,16 +230,21 @@ class Experiment:
     def design(self) -> Design:
         return self.layout.design
 
-    def population(self, sums: Sums | None = None, usable: np.ndarray | None = None) -> Population:
-        """What fits cells to these `sums`, by default the experiment's own, looking only at the `usable` rows."""
-        return Population(self.layout.bank, sums or self.sums, self.units, self.cells(), self.design.earlier, usable)
+    @property
+    def population(self) -> Population:
+        """What fits cells to all the trials so far."""
+        self._population = self._population or self.population_of(self.sums)
+        return self._population
+
+    def population_of(self, sums: Sums, usable: np.ndarray | None = None) -> Population:
+        """What fits cells to other `sums`, looking only at the `usable` rows."""
+        return Population(self.layout.bank, sums, self.units, self.cells(), self.design.earlier, usable)
 
     def metrics(self, units: Units | None = None) -> list[Metric]:
         """The metric of each unit. Cells that saw the same trials are solved together."""
         cells = self.cells(units)
         if wanted := [cell for cell in cells if cell not in self._metrics]:
-            self._population = self._population or self.population()
-            self._metrics |= learn(self, self._population, wanted)
+            self._metrics |= learn(self, wanted)
         return [self._metrics[cell] for cell in cells]
 
     def metric(self, unit: str) -> Metric:

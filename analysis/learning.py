@@ -11,8 +11,7 @@ from .distances import as_squared, measured_distances
 from .embedding import coordinates_of
 from .maps import Map
 from .metric import Metric
-from .population import Population
-from .regression import Fit, regress
+from .regression import Fit, Regression
 from .responses import CellResponses
 from .sums import expected_count
 
@@ -23,13 +22,13 @@ DIMENSIONS = 12
 """How many dimensions of a response distance other than χ² are learned."""
 
 
-def learn(experiment: Experiment, population: Population, cells: Sequence[int]) -> dict[int, Metric]:
+def learn(experiment: Experiment, cells: Sequence[int]) -> dict[int, Metric]:
     """The metrics of some cells, from all the experiment's trials."""
     metrics, sums, distance = {}, experiment.sums, experiment.settings.distance
-    for alike, maps, fit in population.fits(cells):
+    for alike, maps, fit in experiment.population.fits(cells):
         for position, cell in enumerate(alike):
             own = Metric(maps, fit.of(np.array([position])))
-            if start := population.start(cell):
+            if start := experiment.population.start(cell):
                 metrics[cell] = Metric(*start, rates=own)
             elif distance != "chi2":
                 metrics[cell] = for_distance(distance, experiment.responses(experiment.units[cell]), own)
@@ -60,7 +59,7 @@ def regress_distances(
     maps = distance_maps(rates.maps, rates.response, rates)
     points = coordinates_of(measured, DIMENSIONS)
     points = points if points.shape[1] else np.zeros((len(rows), 1))
-    return maps, regress(maps, rows, repeats, points[None], smooth=False)
+    return maps, Regression(maps, rows, repeats).fit(points[None], smooth=False)
 
 
 def distance_maps(maps: Sequence[Map], response: np.ndarray, rates: Metric) -> list[Map]:

@@ -15,9 +15,10 @@ from .estimator import DistanceModel
 from .learning import distance_maps, regress_distances
 from .maps import Bank, Map
 from .metric import Metric
-from .regression import regress
+from .regression import Regression
 
 _BANKS: WeakKeyDictionary[Design, Bank] = WeakKeyDictionary()
+_REGRESSIONS: WeakKeyDictionary[Design, tuple[np.ndarray, Regression]] = WeakKeyDictionary()
 _MAPS: WeakKeyDictionary[Design, tuple[Bank, list[Map]]] = WeakKeyDictionary()
 
 
@@ -47,7 +48,9 @@ class MahalanobisRegression(DistanceModel):
             _BANKS[design] = Bank(design)
         self.bank_ = _BANKS[design]
         rows, repeats = np.arange(len(y)), np.ones(len(y)) if repeats is None else np.asarray(repeats, float)
-        fit = regress(self.bank_.maps, rows, repeats, (y if (y < 0).any() else np.sqrt(y))[None])
+        if not np.array_equal(_REGRESSIONS.get(design, ((),))[0], repeats):
+            _REGRESSIONS[design] = repeats, Regression(self.bank_.maps, rows, repeats)
+        fit = _REGRESSIONS[design][1].fit((y if (y < 0).any() else np.sqrt(y))[None])
         self.metric_ = Metric(self.bank_.maps, fit)
         if distances is not None:
             self.metric_ = Metric(*regress_distances(distances, rows, repeats, self.metric_), rates=self.metric_)

@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from .maps import Bank, Map
-from .regression import Fit, regress, time_courses
+from .regression import Fit, Regression, time_courses
 from .sums import Sums
 
 DONORS = 48
@@ -39,6 +39,7 @@ class Population:
     ) -> None:
         self._bank, self._sums, self._names, self._cells = bank, sums, names, cells
         self._earlier, self._usable = earlier, usable
+        self._last: tuple[bytes, Regression] | None = None
         self._maps: dict[int, Map | None] = {}
 
     def fits(self, cells: Sequence[int]) -> Iterator[tuple[list[int], list[Map], Fit]]:
@@ -46,7 +47,7 @@ class Population:
         maps = self._bank.maps
         for alike, rows, repeats in self._sums.patterns(cells, self._usable):
             means = self._sums.means(rows, alike)
-            own = regress(self._bank.maps, rows, repeats, means)
+            own = self.regression(rows, repeats).fit(means)
             if len(rows) >= ENOUGH_ROWS:
                 yield alike, maps, own
                 continue
@@ -55,10 +56,17 @@ class Population:
                 members = np.flatnonzero(teams == team)
                 fit, lent = own.of(members), self._map(team)
                 if lent is not None and len(rows) >= _LEAST_ROWS:
-                    borrowed = regress([lent], rows, repeats, means[members])
+                    borrowed = Regression([lent], rows, repeats).fit(means[members])
                     share = 1 / (1 + np.exp(np.clip(_SLOPE * (fit.evidence - borrowed.evidence), -30, 30)))
                     fit = fit.blended(borrowed, share * min(2 - 2 * len(rows) / ENOUGH_ROWS, 1), len(maps))
                 yield [alike[member] for member in members], maps if lent is None else [*maps, lent], fit
+
+    def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
+        """On the bank's maps. The last is kept, since most cells see the same trials."""
+        key = rows.tobytes() + repeats.tobytes()
+        if self._last is None or self._last[0] != key:
+            self._last = key, Regression(self._bank.maps, rows, repeats)
+        return self._last[1]
 
     def start(self, cell: int) -> tuple[list[Map], Fit] | None:
         """The population's own metric, for a cell that has seen too few rows to have one. Else None."""
@@ -85,7 +93,7 @@ class Population:
         patterns = (found for found in self._sums.patterns(order[:DONORS], self._usable) if len(found[1]) >= 8)
         for (cells, rows, repeats), _ in zip(patterns, range(_MOST_PATTERNS), strict=False):
             means = self._sums.means(rows, cells)
-            predicted = regress(self._bank.maps, rows, repeats, means).predict(self._bank.maps)
+            predicted = self.regression(rows, repeats).fit(means).predict(self._bank.maps)
             own = lendable(predicted, means, general.tied)
             teams += [self._team(cell) for cell in cells for _ in range(own.shape[-1] // len(cells))]
             columns.append(own.astype(general.values.dtype))

@@ -18,6 +18,9 @@ GAINS = np.r_[0, np.logspace(-2, 4, 13)]
 MISFIT = 0.2
 """What no map explains of a stimulus, over one trial's noise. It keeps many repeats from outweighing all else."""
 _TEMPER = 0.7
+"""No map is the truth, so the evidence between them is taken at less than its face value."""
+_DOUBT = 7.0
+"""The log odds against there being anything left to fit after a tied map."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,48 +67,64 @@ def precision(repeats: np.ndarray) -> np.ndarray:
     return repeats / (1 + MISFIT * repeats)
 
 
-def regress(
-    maps: Sequence[Map], rows: np.ndarray, repeats: np.ndarray, responses: np.ndarray, smooth: bool = True
-) -> Fit:
-    """Fit (cell, played, bin) `responses` to the played `rows`. Tied maps go first, and the rest fit what is left.
+@dataclass(frozen=True, eq=False)
+class _System:
+    """One prior on one map, in the eigenbasis of the played rows' scatter."""
 
-    `smooth` says that neighbouring bins are alike, as those of a response in time are.
-    """
-    share = precision(repeats.astype(float))
-    share /= share.sum()
-    fit = Fit({}, share @ responses, np.zeros(len(responses)))
-    if len(rows) < 2:
+    position: int
+    values: np.ndarray
+    vectors: np.ndarray
+    """(feature, eigenvalue)."""
+
+
+class Regression:
+    """All that depends only on which `rows` were played how often. It is shared by any number of fits."""
+
+    def __init__(self, maps: Sequence[Map], rows: np.ndarray, repeats: np.ndarray) -> None:
+        self._maps, self._rows = maps, rows
+        self._share = precision(repeats.astype(float))
+        self._share /= self._share.sum()
+        self._root = np.sqrt(self._share * len(rows))[:, None]
+        self._centres: list[np.ndarray] = []
+        self._systems: list[_System] = []
+        for position, own in enumerate(maps if len(rows) > 1 else ()):
+            x = own.values[rows].reshape(len(rows), -1)
+            centre = self._share.astype(x.dtype) @ x
+            x -= centre
+            x *= self._root.astype(x.dtype)
+            self._centres.append(centre.reshape(1, *own.values.shape[1:]))
+            self._systems += [_System(position, *found) for found in _eigen(x.reshape(-1, own.values.shape[-1]), own)]
+
+    def fit(self, responses: np.ndarray, smooth: bool = True) -> Fit:
+        """To (cell, played, bin) `responses`. Tied maps go first, and the rest fit what they leave.
+
+        `smooth` says that neighbouring bins are alike, as those of a response in time are.
+        """
+        fit = Fit({}, self._share @ responses, np.zeros(len(responses)))
+        if not self._systems:
+            return fit
+        varies = np.ptp(responses, axis=1) > 1e-12 * np.abs(fit.offset)
+        left = (responses - fit.offset[:, None]) * varies[:, None]
+        for tied in (True, False):
+            if not (systems := [system for system in self._systems if self._maps[system.position].tied == tied]):
+                continue
+            played = {k: self._maps[k].values[self._rows] for k in dict.fromkeys(own.position for own in systems)}
+            turn = None if tied else time_courses(left * self._root, smooth)
+            targets = left[:, None] if turn is None else (left @ turn).swapaxes(1, 2)[..., None]
+            weighted = (targets * self._root**2).reshape(*targets.shape[:2], -1)
+            total = np.einsum("uck,uck->uc", weighted, targets.reshape(weighted.shape))
+            flat = weighted.reshape(-1, weighted.shape[2])
+            moments = {k: flat.astype(x.dtype) @ x.reshape(-1, x.shape[-1]) for k, x in played.items()}
+            freedom = targets.shape[3] * (len(self._rows) - 1)
+            found, evidence = _averaged(systems, moments, total, freedom, _DOUBT if fit.weights else 0.0)
+            fit.evidence[:] += evidence
+            for k, weights in found.items():
+                fit.weights[k] = weights = weights[:, 0] if turn is None else (turn @ weights).swapaxes(1, 2)
+                fit.offset[:] -= (at_centre := apply(self._centres[k], weights))[:, 0]
+                if tied:
+                    left = left - apply(played[k], weights) + at_centre
+                    left -= (self._share @ left)[:, None]
         return fit
-    left = (responses - fit.offset[:, None]) * (
-        np.ptp(responses, axis=1, keepdims=True) > 1e-12 * abs(fit.offset[:, None])
-    )
-    for tied in (True, False):
-        chosen = {position: own for position, own in enumerate(maps) if own.tied == tied}
-        if not chosen:
-            continue
-        played = {position: own.values[rows] for position, own in chosen.items()}
-        centres = {position: np.tensordot(share.astype(v.dtype), v, 1) for position, v in played.items()}
-        root = np.sqrt(share * len(rows))
-        for position, values in played.items():
-            values -= centres[position]
-            values *= root.astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
-        turn = None if tied else time_courses(left * root[:, None], smooth)
-        targets = left * root[:, None] if turn is None else (left * root[:, None] @ turn).swapaxes(1, 2)
-        targets = targets.reshape(len(left), -1, len(rows) * (left.shape[2] if tied else 1))
-        freedom = targets.shape[2] // len(rows) * (len(rows) - 1)
-        systems = [
-            (position, *system)
-            for position, values in played.items()
-            for system in _systems(values.reshape(-1, values.shape[-1]), chosen[position].priors, targets)
-        ]
-        found, evidence = _averaged(systems, targets, freedom, doubt=7.0 if fit.weights else 0.0)
-        fit.evidence[:] += evidence
-        for position, weights in found.items():
-            fit.weights[position] = weights = weights[:, 0] if turn is None else (turn @ weights).swapaxes(1, 2)
-            fit.offset[:] -= apply(centres[position][None], weights)[:, 0]
-            if tied:
-                left = left - apply(played[position], weights) / root[:, None]
-    return fit
 
 
 def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
@@ -115,51 +134,45 @@ def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
     return np.linalg.eigh(blur @ (responses.swapaxes(1, 2) @ responses) @ blur)[1][:, :, -32:]
 
 
-def _systems(
-    x: np.ndarray, priors: Sequence[np.ndarray], targets: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each prior, in the eigenbasis of xᵀx: eigenvalues, xᵀ·targets, and the way back to the features."""
-    flat = targets.reshape(-1, targets.shape[2])
-    if not priors and len(x) < x.shape[1]:
-        values, vectors = np.linalg.eigh(x @ x.T)
-        root = np.sqrt(values.clip(1e-12))
-        yield root**2, flat @ vectors * root, x.T @ (vectors / root)
-        return
-    scatter, moments = x.T @ x, flat.astype(x.dtype) @ x
-    for prior in priors or (None,):
-        values, vectors = np.linalg.eigh(scatter if prior is None else (prior.T @ scatter @ prior).astype(float))
-        back = vectors if prior is None else prior @ vectors
-        kept = values > 100 * np.finfo(x.dtype).eps * values.max(initial=1e-12)
-        yield values[kept], moments @ back[:, kept], back[:, kept]
+def _eigen(x: np.ndarray, own: Map) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The eigenvalues and vectors of xᵀx under each of the map's priors, from the smaller of xᵀx and xxᵀ."""
+    dual = not own.priors and len(x) < x.shape[1]
+    scatter = x @ x.T if dual else x.T @ x
+    for prior in own.priors or (None,):
+        values, vectors = np.linalg.eigh((scatter if prior is None else prior.T @ scatter @ prior).astype(float))
+        kept = values > 100 * np.finfo(x.dtype).eps * values.max(initial=1e-6)
+        values, vectors = values[kept], vectors[:, kept]
+        yield values, x.T @ (vectors / np.sqrt(values)) if dual else vectors if prior is None else prior @ vectors
 
 
 def _averaged(
-    systems: list[tuple[int, np.ndarray, np.ndarray, np.ndarray]], targets: np.ndarray, freedom: int, doubt: float
+    systems: list[_System], moments: dict[int, np.ndarray], total: np.ndarray, freedom: int, doubt: float
 ) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Posterior mean weights, (cell, course, feature) by map, and the log evidence.
 
-    A cell's courses share one map, and each has its own gain and noise. `doubt` adds log odds that a gain is 0.
+    `moments` are xᵀy by map, and `total` is yᵀy, (cell, course). A cell's courses share one map, and each has its own
+    gain and noise. `doubt` adds log odds that a gain is 0.
     """
-    cells, courses = targets.shape[:2]
-    total = np.einsum("uck,uck->uc", targets, targets).reshape(-1, 1)
-    total = total + 1e-9 * np.repeat(total.reshape(cells, -1).max(1), courses)[:, None] + 1e-300
+    cells, courses = total.shape
+    total = (total + 1e-9 * total.max(1, keepdims=True) + 1e-300).reshape(-1, 1)
+    along = [moments[system.position] @ system.vectors for system in systems]
     prior = np.log(np.r_[3 * np.exp(doubt), np.ones(len(GAINS) - 1)])
     prior -= _log_sum(prior)
-    shrinks = [GAINS[:, None] / (1 + GAINS[:, None] * values) for _, values, _, _ in systems]
+    shrinks = [GAINS[:, None] / (1 + GAINS[:, None] * system.values) for system in systems]
     likelihoods = [
-        -freedom * np.log((1 - moments**2 @ shrink.T / total).clip(1e-7)) - np.log1p(GAINS[:, None] * values).sum(1)
-        for (_, values, moments, _), shrink in zip(systems, shrinks, strict=True)
+        -freedom * np.log((1 - own**2 @ shrink.T / total).clip(1e-6)) - np.log1p(GAINS[:, None] * system.values).sum(1)
+        for system, own, shrink in zip(systems, along, shrinks, strict=True)
     ]
     joint = (np.stack(likelihoods) / 2 + prior).reshape(len(systems), cells, courses, -1)
     by_course = _log_sum(joint)
     by_map = by_course.sum(2).T
     belief = np.exp(_TEMPER * by_map - _log_sum(_TEMPER * by_map)[:, None])
     weights: dict[int, np.ndarray] = {}
-    for k, (position, _, moments, back) in enumerate(systems):
+    for k, system in enumerate(systems):
         if (believed := belief[:, k] * (belief[:, k] > 1e-3)).any():
             gains = np.exp(joint[k] - by_course[k, :, :, None]) * believed[:, None, None]
-            own = (gains.reshape(-1, len(GAINS)) @ shrinks[k] * moments) @ back.T
-            weights[position] = weights.get(position, 0) + own.reshape(cells, courses, -1)
+            own = (gains.reshape(-1, len(GAINS)) @ shrinks[k] * along[k]) @ system.vectors.T
+            weights[system.position] = weights.get(system.position, 0) + own.reshape(cells, courses, -1)
     return weights, _log_sum(by_map) - np.log(len(systems))
 
 

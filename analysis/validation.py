@@ -92,7 +92,7 @@ class Validation:
         """By fold and stage. They are kept while cells share their played rows, and so their folds."""
         if self._populations[0] != played.tobytes():
             masks = [~np.isin(np.arange(len(self._experiment.rows)), played[held]) for held in folds]
-            made = [[self._experiment.population(sums, usable) for sums in self._sums] for usable in masks]
+            made = [[self._experiment.population_of(sums, usable) for sums in self._sums] for usable in masks]
             self._populations = played.tobytes(), made
         return self._populations[1]
 

@@ -16,9 +16,9 @@ from .distances import as_squared, measured_distances
 from .embedding import coordinates_of, embed, principal_coordinates
 from .measured import measured_coordinates
 from .metric import Metric
-from .partitions import adjusted_rand, high_low, k_sets
+from .partitions import high_low, k_sets
 from .snapshot import CellSnapshot, Embedding, Partition
-from .stability import refits
+from .stability import stabilities
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -44,7 +44,7 @@ def snapshot_of(
     measured = per_s * _mean_response(experiment, names)
     points = _measured_points(experiment, cells, metrics)
     like = previous.embeddings if previous else {}
-    level = _level([own.coordinates for own in rates])
+    level = np.sum([own.response.sum(1) for own in rates], 0)
     learned = embed(coordinates, like.get("learned")) if "learned" in like else _rising(embed(coordinates), level)
     embeddings = {
         "measured": embed(points, learned if learned.explained.size else like.get("measured")),
@@ -60,7 +60,7 @@ def snapshot_of(
         if previous and previous.units == names
         else {}
     )
-    stability = stability if quick else _stabilities(experiment, cells, rates, sets)
+    stability = stability if quick else stabilities(experiment, names, sets)
     return CellSnapshot(
         names,
         experiment.revision,
@@ -95,19 +95,9 @@ def snapshot_with(snapshot: CellSnapshot, coordinates: np.ndarray) -> CellSnapsh
     )
 
 
-def high_low_stability(experiment: Experiment, cell: int, rates: Metric) -> float | None:
-    """That of one cell's high-low partition."""
-    return _stabilities(experiment, [cell], [rates], 0).get("high-low")
-
-
 def _compact(coordinates: np.ndarray) -> np.ndarray:
     wide = coordinates.shape[1] > MOST_DIMENSIONS
     return principal_coordinates(coordinates, MOST_DIMENSIONS)[0] if wide else coordinates
-
-
-def _level(responses: Iterable[np.ndarray]) -> np.ndarray:
-    """(..., row) how strongly the cells respond in all."""
-    return np.sum([own.sum(-1) for own in responses], 0)
 
 
 def _rising(embedding: Embedding, level: np.ndarray) -> Embedding:
@@ -154,21 +144,6 @@ def _partitions(
         names = ("Low", "High") if name == "high-low" else tuple(f"Set {k + 1}" for k in range(len(members)))
         found[name] = Partition(labels, names if len(members) > 1 else ("All",), means, stability.get(name))
     return found
-
-
-def _stabilities(experiment: Experiment, cells: list[int], rates: list[Metric], sets: int) -> dict[str, float]:
-    """Of a sample of the rows and, for a large group, of its cells. With 0 `sets`, of high and low alone."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(experiment.rows))[:400])
-    chosen = list(zip(cells, rates, strict=True))[:: len(cells) // 16 + 1]
-    drawn = [(own.response[rows], refits(experiment.sums, cell, own, rows)) for cell, own in chosen]
-    drawn = [np.concatenate([fitted[None], draws]) for fitted, draws in drawn if draws is not None]
-    if not drawn:
-        return {}
-    levels, points = _level(drawn), np.concatenate(drawn, 2)
-    labels = {"high-low": [high_low(level) for level in levels]}
-    if sets:
-        labels["sets"] = [k_sets(own, level, sets) for own, level in zip(points, levels, strict=True)]
-    return {name: float(np.mean([adjusted_rand(own[0], other) for other in own[1:]])) for name, own in labels.items()}
 
 
 def _evidence(experiment: Experiment, cells: list[int], rates: list[Metric]) -> Evidence:
