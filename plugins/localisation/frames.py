@@ -30,7 +30,7 @@ def sliding_mean(steps: np.ndarray, count: int, stride: int = 1) -> np.ndarray:
     means = np.empty(windows.shape[:-1], steps.dtype)
     # A banded matrix does the sums: faster than cumulative sums, and a loud passage cannot round away a quiet one.
     offsets = np.arange(63 * stride + count) - stride * np.arange(64)[:, None]
-    band = (((offsets >= 0) & (offsets < count)) / count).astype(steps.real.dtype)
+    band = (((offsets >= 0) & (offsets < count)) / count).astype(steps.dtype)
     flat, out = steps.reshape(len(steps), -1), means.reshape(len(means), -1)
     for first in range(0, len(means), 64):
         rows = flat[first * stride : first * stride + band.shape[1]]

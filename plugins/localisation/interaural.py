@@ -33,8 +33,8 @@ class InterauralModel:
         beams = inverse @ gains
         beams /= np.sqrt((gains.conj() * beams).sum(1, keepdims=True).real + 1e-30)
         matrices = np.concatenate([beams[:, :, None] * beams[:, None].conj(), inverse[..., None]], -1)
-        left, right, cross = matrices[:, 0, 0].real, matrices[:, 1, 1].real, 2 * matrices[:, 0, 1]
-        return cls(np.stack([left, right, cross.real, cross.imag], 1).astype(np.float32))
+        left, right, cross = matrices[:, 0, 0], matrices[:, 1, 1], 2 * matrices[:, 0, 1]
+        return cls(np.real(np.stack([left, right, cross, -1j * cross], 1)).astype(np.float32))
 
     def scores(self, cues: Cues, steps: int) -> np.ndarray:
         """(window, direction): log likelihoods up to a factor, summed over frequency."""

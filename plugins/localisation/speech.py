@@ -121,7 +121,7 @@ def _speaker_table(path: Path) -> dict[str, tuple[str, str]]:
     from ...acquisition.tables import read_table
 
     table = read_table(path, required=("file", "speaker"), text=("file", "speaker", "split"))
-    rows = zip(table["file"], table["speaker"], table.get("split", [""] * len(table)), strict=True)
+    rows = zip(table["file"], table["speaker"], table["split"] if "split" in table else [""] * len(table), strict=True)
     return {file.replace("\\", "/").casefold(): (who.casefold(), split.casefold()) for file, who, split in rows}
 
 

@@ -12,7 +12,7 @@ from ..audio.svm import fit_svms, margins
 from .frames import SPAN, STEP, log_power, sliding_mean, spectra, step_count
 
 BANDS, MODULATIONS = 256, 9
-COST_PER_EXAMPLE = 0.1
+COST_PER_EXAMPLE = 0.25
 """The SVM's C is this over the number of examples, on standardised features. The thesis gives none."""
 _HOP, _FRAMES, _STEPS_AT_ONCE = 32, 50, 16
 
@@ -25,7 +25,7 @@ def modulation_spectra(samples: np.ndarray) -> np.ndarray:
     samples = (samples / (samples.std() or 1)).astype(np.float32)
     turns = np.arange(2, 2 + MODULATIONS)[:, None] * np.arange(_FRAMES) / _FRAMES
     basis = np.exp(-2j * np.pi * turns) * _hamming(_FRAMES)
-    basis, window = np.concatenate([basis.real, basis.imag]).astype(np.float32), _hamming(2 * BANDS)
+    basis, window = np.concatenate([np.real(basis), np.imag(basis)]).astype(np.float32), _hamming(2 * BANDS)
     patterns = np.empty((step_count(len(samples)), BANDS, MODULATIONS), np.float32)
     for first in range(0, len(patterns), _STEPS_AT_ONCE):
         span = samples[first * STEP : (first + _STEPS_AT_ONCE - 1) * STEP + SPAN]

@@ -54,7 +54,8 @@ def find_turns(tracks: Tracks, hangover_s: float = HANGOVER_S, interviewer_db: f
     times = ((spans - 0.5) * FRAME_S).clip(0, tracks.audio.duration_s).round(6)
     limit = _interviewer_limit(loudness, np.diff(times)[:, 0], interviewer_db)
     return [
-        Turn(*span, INTERVIEWER if own < limit else SUBJECT) for span, own in zip(times.tolist(), loudness, strict=True)
+        Turn(start, stop, INTERVIEWER if own < limit else SUBJECT)
+        for (start, stop), own in zip(times.tolist(), loudness, strict=True)
     ]
 
 
@@ -126,7 +127,7 @@ def _interviewer_limit(loudness_db: np.ndarray, durations_s: np.ndarray, below_d
         return -np.inf
     levels, weights = loudness_db[order], durations_s[order]
     if below_db is not None:
-        return levels[np.searchsorted(np.cumsum(weights), 0.8 * weights.sum())] - below_db
+        return float(levels[np.searchsorted(np.cumsum(weights), 0.8 * weights.sum())] - below_db)
     if len(order) < 2:
         return -np.inf
     share, centred = np.cumsum(weights)[:-1] / weights.sum(), levels - np.average(levels, weights=weights)

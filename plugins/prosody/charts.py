@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...app.charts import Area, Band, Bars, Chart, Image, Labels, Layer, Line, Points
+from ...app.charts import Area, Band, Bars, Chart, Colour, Image, Labels, Layer, Line, Points
 from .activity import INTERVIEWER
 from .features import FEATURES, LOCALITY, gaps, steady, utterances
 from .measuring import Prosody
@@ -23,7 +23,7 @@ _MOST_POINTS = 3000
 def turn_layers(prosody: Prosody) -> list[Layer]:
     """Utterances, gaps and the interviewer, as shading for a waveform (figure 6.1)."""
     others = np.array([turn[:2] for turn in prosody.turns if turn.who == INTERVIEWER]).reshape(-1, 2)
-    kinds = (
+    kinds: tuple[tuple[str, np.ndarray, Colour], ...] = (
         ("utterance", utterances(prosody.turns), 2),
         ("gap", gaps(prosody.turns), 1),
         (INTERVIEWER, others, "muted"),

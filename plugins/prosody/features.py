@@ -74,7 +74,7 @@ def segment_edges(turns: Sequence[Turn], duration_s: float, segment_s: float = S
     return [*(first + segment_s * np.arange(max(int((last - first) / segment_s + 0.75), 1))).tolist(), last]
 
 
-def segment_features(tracks: Tracks, turns: Sequence[Turn], edges: Sequence[float]) -> list[dict[str, float | str]]:
+def segment_features(tracks: Tracks, turns: Sequence[Turn], edges: Sequence[float]) -> list[dict]:
     """A row for each segment: the nine features, NaN where one cannot be measured, `start_s`, `stop_s` and a `note`."""
     spoken, pauses, power, rows = utterances(turns), gaps(turns), tracks.smooth_power(), []
     starts_s = np.ascontiguousarray(tracks.cycles["start_s"])

@@ -13,29 +13,22 @@ HOP = round(FRAME_S * RATE_HZ)
 PITCH_RANGE_HZ = (50.0, 600.0)
 _PAD, _BLOCK = 1600, 10
 _TAPER = np.hanning(6)[1:-1].astype(np.float32)
-_OCTAVE_COST, _JUMP_COST, _SWITCH_COST = 0.05, 1.25, 0.6
+_OCTAVE_COST, _JUMP_COST, _SWITCH_COST = 0.05, 1.6, 0.6
 _NOISE_APERIODICITY = 0.3
 
 
 def track_pitch(samples: np.ndarray, range_hz: tuple[float, float] = PITCH_RANGE_HZ) -> tuple[np.ndarray, np.ndarray]:
     """Pitch in Hz, NaN where unvoiced, and aperiodicity from 0 to 1, every 5 ms of mono `samples` at 16 kHz."""
     from scipy.ndimage import gaussian_filter1d
-    from scipy.signal import butter, sosfiltfilt
 
+    from .filtering import band_passed
     from .yin import CANDIDATES, best_path, dips
 
     if not 40 <= range_hz[0] < range_hz[1] <= 1200:
         raise InputError("Give the lowest and then the highest pitch to look for, between 40 and 1200 Hz.")
     count = -(-len(samples) // HOP)
     padded = np.pad(samples - samples.mean(), (_PAD, _PAD + -len(samples) % HOP))
-    band = [
-        butter(2, range_hz[0], "high", fs=RATE_HZ, output="sos"),
-        butter(2, max(600, range_hz[1]), fs=RATE_HZ, output="sos"),
-    ]
-    # The trace of a tone keeps the filters out of denormal numbers, which are slow, in digital silence.
-    low = sosfiltfilt(np.array(band).reshape(-1, 6), padded + 1e-12 * (np.arange(len(padded)) & 1))[::2].reshape(
-        -1, _BLOCK
-    )
+    low = band_passed(padded, RATE_HZ, range_hz[0], max(600, range_hz[1]))[::2].reshape(-1, _BLOCK)
     power = np.einsum("ij,ij->i", low, low) / _BLOCK + 1e-18
     gain = np.interp(np.arange(low.size), (np.arange(len(low)) + 0.5) * _BLOCK, gaussian_filter1d(power, 6) ** -0.5)
     lags = int(RATE_HZ / 2 / range_hz[1]), int(np.ceil(RATE_HZ / 2 / range_hz[0]))
@@ -52,10 +45,12 @@ def track_pitch(samples: np.ndarray, range_hz: tuple[float, float] = PITCH_RANGE
     costs = aperiodicities + _OCTAVE_COST * (octaves[frames, aperiodicities.argmin(1)][:, None] - octaves)
     path = best_path(octaves, costs, unvoiced, _JUMP_COST, _SWITCH_COST)
     if (voiced := path < CANDIDATES).any():
-        far = np.maximum(np.abs(octaves - np.median(octaves[voiced, path[voiced]])) - 0.75, 0)
-        path = best_path(
-            octaves, costs + 0.2 * far * np.minimum(aperiodicities * 10, 1), unvoiced, _JUMP_COST, _SWITCH_COST
+        # A second pass doubts pitches far from the usual, unless they are very clear. Voices leap up more than down.
+        above = octaves - np.median(octaves[voiced, path[voiced]])
+        doubt = (0.35 * np.maximum(-above - 0.5, 0) + 0.2 * np.maximum(above - 0.9, 0)) * np.minimum(
+            10 * aperiodicities, 1
         )
+        path = best_path(octaves, costs + doubt, unvoiced, _JUMP_COST, _SWITCH_COST)
     voiced = path < CANDIDATES
     chosen = frames, np.where(voiced, path, aperiodicities.argmin(1))
     aperiodicity = np.minimum(aperiodicities[chosen], 1)
@@ -76,7 +71,7 @@ def _cost_of_no_voice(low_db: np.ndarray, whole_db: np.ndarray) -> np.ndarray:
     below_speech, below_syllable = (maximum_filter1d(low_db, frames) - low_db for frames in (600, 21))
     rise = np.gradient(low_db).clip(-6, 6) if len(low_db) > 1 else 0
     hiss = np.minimum(whole_db - low_db, 20)
-    allowed = np.minimum(0.92 - 0.025 * below_speech - 0.018 * below_syllable - 0.005 * hiss - 0.04 * rise, 0.7)
+    allowed = np.minimum(0.92 - 0.025 * below_speech - 0.018 * below_syllable - 0.005 * hiss - 0.048 * rise, 0.7)
     # Mains hum is as periodic as any voice, but never rises above the background.
     held_db, top_db = maximum_filter1d(low_db, 5), np.percentile(low_db, 97)
     background_db = np.percentile(held_db[held_db > top_db - 80], 3)

@@ -5,6 +5,7 @@ Tests and correlations take one value for each speaker in each group, since one 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,11 @@ ALL_GROUPS = "(all)"
 
 def speaker_means(segments: pd.DataFrame, ratings: Sequence[str] = ()) -> pd.DataFrame:
     """Each speaker's mean features and ratings, in each group that the speaker is in."""
-    return segments.groupby(["speaker", "group"], sort=False)[[*FEATURES, *ratings]].mean().reset_index()
+    return (
+        segments.groupby(["speaker", "group"], sort=False)
+        .agg(dict.fromkeys([*FEATURES, *ratings], "mean"))
+        .reset_index()
+    )
 
 
 def within_speakers(rows: pd.DataFrame) -> bool:
@@ -80,7 +85,7 @@ def rating_correlations(speakers: pd.DataFrame, ratings: Sequence[str]) -> pd.Da
         (group, rating, feature, *_spearman(own, feature, rating))
         for group, own in (*speakers.groupby("group", sort=False), (ALL_GROUPS, speakers))
         for rating in ratings
-        if own[rating].count()
+        if np.isfinite(own[rating].to_numpy()).any()
         for feature in FEATURES
     ]
     return pd.DataFrame(rows, columns=["group", "rating", "feature", "n", "rho", "p"])
@@ -146,7 +151,7 @@ def _spearman(rows: pd.DataFrame, one: str, other: str) -> tuple[int, float, flo
         return len(x), np.nan, np.nan
     result: Any = stats.spearmanr(x, y)
     if len(x) <= 7:  # the usual approximation gives p = 0 for any perfect order, however few the speakers
-        orders = stats.PermutationMethod(np.inf)
+        orders = stats.PermutationMethod(math.factorial(len(x)))
         result = stats.pearsonr(stats.rankdata(x), stats.rankdata(y), method=orders)
     return len(x), float(result.statistic), float(result.pvalue)
 

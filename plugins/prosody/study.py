@@ -81,7 +81,7 @@ def read_study(path: Path | str) -> Study:
     path = Path(path)
     table = read_table(path, required=("file", "speaker", "group"), text=("file", *LABELS))
     check_filled(table, [name for name in ("file", *LABELS) if name in table], path)
-    labels = pd.DataFrame({name: _unified(table.get(name, [""] * len(table))) for name in LABELS})
+    labels = pd.DataFrame({name: _unified(table[name] if name in table else [""] * len(table)) for name in LABELS})
     others = [name for name in table if name not in ("file", *LABELS)]
     ratings = [name for name in others if table[name].dtype.kind == "f" and name not in COLUMNS][:MOST_RATINGS]
     _check_design(labels)

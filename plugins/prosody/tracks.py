@@ -62,19 +62,17 @@ def track(
     progress: Progress = no_progress,
 ) -> Tracks:
     """Track power, pitch and cycles, in pieces of 30 s. `channel` counts from 1; by default channels are averaged."""
-    from scipy.signal import butter, sosfiltfilt
+    from .filtering import band_passed
 
     audio = open_audio(source, RATE_HZ, mono=channel is None)
     if channel is not None and not 1 <= channel <= audio.source_channels:
         raise InputError(f"{audio.name} has no channel {channel}. Choose from 1 to {audio.source_channels}.")
     levels, parts = measure_levels(audio, part(progress, 0, 0.1)), []
-    rumble = butter(2, 60, "high", fs=RATE_HZ, output="sos")
     for piece in audio.pieces(_PIECE_S, _MARGIN_S):
         samples = _one_channel(piece.sound.samples, channel).astype(float)
         samples -= samples.mean()
         pitch_hz, aperiodicity = track_pitch(samples, pitch_range_hz)
-        padded = np.pad(samples, (HOP // 2, HOP)) + 1e-12 * (np.arange(len(samples) + HOP * 3 // 2) & 1)
-        blocks = sosfiltfilt(rumble, padded)[: len(pitch_hz) * HOP].reshape(-1, HOP)
+        blocks = band_passed(np.pad(samples, (HOP // 2, HOP)), RATE_HZ, 60)[: len(pitch_hz) * HOP].reshape(-1, HOP)
         power = (np.einsum("ij,ij->i", blocks, blocks) / HOP).astype(np.float32)
         cycles = _cycles(samples, pitch_hz, levels.clipped_share >= CLIPPED_SHARE)
         cycles = cycles[slice(*np.searchsorted(cycles["start_s"] * RATE_HZ, (piece.core.start, piece.core.stop)))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -142,7 +143,7 @@ class ExperimentsTab(PluginPanel):
 
 
 def _least(angles: pd.DataFrame) -> str:
-    least = experiments.minimum_angles(angles).set_index(["target_deg", "ear"])["minimum_deg"]
-    words = {key: "none" if value != value else f"{value:g}°" for key, value in least.items()}
+    least = experiments.minimum_angles(angles).to_numpy()
+    words = {(target, ear): "none" if math.isnan(angle) else f"{angle:g}°" for target, ear, angle in least}
     pairs = [f"{words[target, 'left']} and {words[target, 'right']}" for target in experiments.TARGETS_DEG]
     return f" Least angle with 75% correct, left and right ear: {'; '.join(pairs)}."

@@ -44,8 +44,8 @@ class RenderTab(PluginPanel):
         self.form.changed.connect(self.preview)
         for plot in self.ears:
             plot.clicked.connect(lambda azimuth, _: self.form.fields["azimuth"].put(5 * round(azimuth / 5)))
-        self._previewing = JobBar()
-        self.add(self._previewing)
+        self.previewing = JobBar()
+        self.add(self.previewing)
 
     def refresh(self) -> None:
         self.preview()
@@ -55,7 +55,7 @@ class RenderTab(PluginPanel):
         job = run_job(
             "Rendering", _preview, self.picker.sources[:1], self._head(), **self.form.values(), done=self._show
         )
-        self._previewing.follow(job).failed.connect(lambda _: self.view.clear())
+        self.previewing.follow(job).failed.connect(lambda _: self.view.clear())
 
     def send(self) -> None:
         """Add the set to the open experiment."""

@@ -1,0 +1,70 @@
+import pandas as pd
+import pytest
+from PyQt6.QtCore import QPoint, Qt
+
+from isoresponse.acquisition.errors import InputError
+from isoresponse.app.ui import Session
+from isoresponse.app.ui.jobs import cancel_jobs, running
+from isoresponse.plugins.prosody import analyse
+from isoresponse.plugins.prosody.panel import ProsodyPanel, recording
+
+
+@pytest.fixture
+def panel(qtbot):
+    qtbot.addWidget(made := ProsodyPanel(Session()))
+    made.resize(1000, 660)
+    made.show()
+    yield made
+    cancel_jobs()
+
+
+@pytest.fixture
+def settle(qtbot):
+    return lambda: qtbot.waitUntil(lambda: not running, timeout=120_000)
+
+
+def test_a_clicked_turn_is_corrected_saved_exported_and_undone(panel, settle, qtbot, interview_file, monkeypatch):
+    tab, saved = panel.recording, interview_file.with_suffix(".turns.TextGrid")
+    tab.picker.open(interview_file)
+    settle()
+    assert (len(tab.aligned.chart.layers), tab.table.total()) == (5, 1)
+    automatic, waveform = tab.prosody.turns, tab.view.waveform
+    turn = next(one for one in automatic if one.who == "subject")
+    place = waveform.projection().transform.map((turn.start_s + turn.stop_s) / 2, 0.0)
+    qtbot.mouseClick(waveform.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(*map(round, place)))
+    tab.labellers["interviewer"].click()
+    expected = [one._replace(who="interviewer") if one == turn else one for one in automatic]
+    assert analyse(interview_file).turns == tab.prosody.turns == expected
+
+    panel.form.fields["segment_s"].put(7)
+    settle()
+    monkeypatch.setattr(recording, "ask_save", lambda *_: saved.with_name("out.csv"))
+    tab.export_features()
+    settle()
+    assert (tab.prosody.turns, tab.table.total(), len(pd.read_csv(saved.with_name("out.csv")))) == (expected, 2, 2)
+    tab.undo_button.click()
+    settle()
+    assert (tab.prosody.turns, saved.exists()) == (automatic, False)
+
+
+def test_a_correction_that_cannot_be_saved_stays_and_says_so(panel, settle, interview_file):
+    tab = panel.recording
+    tab.picker.open(interview_file)
+    settle()
+    interview_file.with_suffix(".turns.TextGrid").mkdir()
+    tab.select(0, 14)
+    with pytest.raises(InputError):
+        tab.relabel("silence")
+    assert (tab.prosody.turns, "could not be saved" in tab.status.text()) == ([], True)
+
+
+def test_groups_are_drawn_and_marked_when_out_of_date(panel, settle, qtbot, study_table):
+    tab = panel.groups
+    panel.tabs.setCurrentWidget(tab)
+    tab.form.put(permutations=3)
+    tab.path.put(study_table)
+    settle()
+    assert tab.plots["pitch_std"].chart.x_ticks == ["lively", "level", "slow"]
+    assert [tab.tables[name].total() for name in ("effects", "pairs", "classification")] == [9, 27, 4]
+    panel.form.fields["hangover_s"].put(0.5)
+    qtbot.waitUntil(lambda: "compare again" in tab.remarks.text())
