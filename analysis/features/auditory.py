@@ -149,7 +149,7 @@ class Cochlea:
             band = np.zeros((points, samples.shape[1], *gains.shape[1:]), np.complex64)
             np.multiply(spectrum[lowest : lowest + len(gains), :, None, None], gains[:, None], out=band[: len(gains)])
             weights = _weights(size / rate_hz / points, edges_s[0], self.step_s, len(frames), self._time_constant_s)
-            band = np.asarray(fft.ifft(band, axis=0, norm="forward", overwrite_x=True))[: weights.shape[1]]
+            band = np.asarray(fft.ifft(band, axis=0, norm="forward", overwrite_x=True))[: weights.indices[-1] + 1]
             if self.saturation is not None:
                 band /= np.sqrt(1 + (np.abs(band) / self.saturation) ** 2)
                 band = (band[:, :, 0] - band[:, :, 1]) * self.inhibition()

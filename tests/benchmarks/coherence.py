@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,14 +88,14 @@ def passes():
     start = ascent.orthogonalised(np.random.default_rng(0).standard_normal((len(white.basis), settings.filters)))
     doubles = white.patches.astype(float)
     for interval_s in (0.01, 0.05, 0.25, 2.5):
-        lags, plain = lags_of(interval_s), []
+        lags = lags_of(interval_s)
         learning = ascent.ascend(white.patches, white.runs, start, lags, 4, 5000)
-        first = next(learning)[0]
-        line = f"{interval_s} s: ours {(ours := seconds(learning.__next__, 3)):.3f} s"
-        for literal in (False, True) if interval_s < 1 else (False,):
-            theirs = seconds(lambda: plain.append(plain_pass(doubles, white.runs, start, lags, literal)))  # noqa: B023
-            assert np.abs(plain[-1] - first).max() < 0.01
-            line += f"; {'literal' if literal else 'summed'} loop {theirs:.2f} s, {theirs / ours:.1f}x"
+        plain = partial(plain_pass, doubles, white.runs, start, lags)
+        assert np.abs(plain(False) - next(learning)[0]).max() < 0.01
+        ours, summed = np.min([(seconds(learning.__next__), seconds(partial(plain, False))) for _ in range(3)], 0)
+        line = f"{interval_s} s: ours {ours:.3f} s; summed loop {summed:.2f} s, {summed / ours:.1f}x"
+        if interval_s < 1:
+            line += f"; literal loop {(literal := seconds(partial(plain, True))):.2f} s, {literal / ours:.1f}x"
         print(line, flush=True)
 
 
@@ -108,7 +109,7 @@ def spectrogram(python: Path):
     }
     cochlea.spectrogram(np.zeros(10), 16_000)
     for name, sounds in cases.items():
-        first, again = (seconds(lambda: cochlea.spectrograms(sounds), repeats) for repeats in (1, 3))  # noqa: B023
+        first, again = (seconds(partial(cochlea.spectrograms, sounds), repeats) for repeats in (1, 2))
         with tempfile.TemporaryDirectory() as folder:
             np.savez(path := Path(folder, "sounds.npz"), *(sound.samples for sound in sounds))
             output = subprocess.run([python, "-c", NAPLIB, path, "16000"], capture_output=True, text=True, check=True)
@@ -159,7 +160,7 @@ def held_out_scores(whole, features, played):
 def finch(speech_filters: Path | None = None):
     """Whether learned filters raise the pair score, beside the built-in features and random filters."""
     speech = coherence.load_ensembles(speech_filters)[0] if speech_filters else coherence.learn(SPEECH, 0.25)
-    sounds = [path for path in find_sounds(DATA / "neural" / "finch-mld")]
+    sounds = find_sounds(DATA / "neural" / "finch-mld")
     own = coherence.learn(sounds, 0.05, coherence.Settings(filters=64, low_hz=250, high_hz=8000))
     random = replace(own, filters=np.random.default_rng(0).standard_normal(own.filters.shape, np.float32))
     for name in ("finch-mld", "finch-field-l"):
