@@ -53,6 +53,9 @@ class ResponseCharts:
         self._chosen = list(chosen)
         of_trial = self._raster.stimulus
         self._is_chosen = np.isin(of_trial, self._chosen)
+        observed = self._raster.observed_s
+        self._observed = np.zeros((len(of_trial), 2)) if observed is None else observed
+        self._span: Range = (self._observed[:, 0].min(), self._observed[:, 1].max()) if len(of_trial) else (0, 1)
         self._repeats = np.bincount(of_trial, minlength=len(stimuli))
         self._means = np.bincount(of_trial, self._raster.response, len(stimuli)) / np.maximum(self._repeats, 1)
         self._values = self._sort_values()
@@ -83,16 +86,14 @@ class ResponseCharts:
             title = f"Raster, one spike in {every}"
         picked = self._is_chosen[trial] & self._picked_out
         rest, ink = kept & ~picked, "muted" if self._picked_out else "ink"
-        layers = [*marks, Points(times[rest], y[rest], symbol="tick", size=9, colour=ink)]
+        layers = [*self._unobserved(), *marks, Points(times[rest], y[rest], symbol="tick", size=9, colour=ink)]
         if self._picked_out:
             kept &= picked
             layers.insert(0, self._chosen_lines())
             layers.append(Points(times[kept], y[kept], symbol="tick", size=9, colour="high", name="selected"))
         name, ticks = self._axis(raster.stimulus[self.trials], "Trials")
         lines = (-0.5, len(self.trials) - 0.5)
-        return Chart(
-            layers, title=title, x=TIME, y=name, y_ticks=ticks, x_range=raster.span_s, y_range=lines, y_down=True
-        )
+        return Chart(layers, title=title, x=TIME, y=name, y_ticks=ticks, x_range=self._span, y_range=lines, y_down=True)
 
     def heat_map(self) -> Chart:
         """Each stimulus's PSTH as one line of an image."""
@@ -103,7 +104,8 @@ class ResponseCharts:
         line = np.full(len(self._stimuli), -1)
         line[played] = np.arange(len(played)) // pooled
         edges, rates = self._rates(line[raster.stimulus], line.max() + 1)
-        limits = (0.0, float(np.quantile(rates, 0.995)) or float(rates.max()) or 1.0)
+        known = np.nan_to_num(rates)
+        limits = (0.0, float(np.quantile(known, 0.995)) or float(known.max()) or 1.0)
         image = Image(rates, (edges[0], edges[-1]), (-0.5, len(played) - 0.5), name="spikes/s", limits=limits)
         name, ticks = self._axis(played, "Stimuli")
         return Chart([image], title=title, x=TIME, y=name, y_ticks=ticks, y_down=True)
@@ -130,8 +132,8 @@ class ResponseCharts:
             )
         for colour, (rate, name) in enumerate(zip(rates, names, strict=True), 1):
             layers.append(Line.steps(edges, rate, name=name, colour=colour))
-        top = max(whole.max(), rates.max(initial=0)) * 1.08 or 1.0
-        return Chart(layers, title="PSTH", x=TIME, y="Rate (spikes/s)", x_range=raster.span_s, y_range=(0, top))
+        top = float(np.nanmax([1, *whole, *rates.flat])) * 1.08
+        return Chart(layers, title="PSTH", x=TIME, y="Rate (spikes/s)", x_range=self._span, y_range=(0, top))
 
     def tuning(self) -> Chart:
         """Each trial's response, and each stimulus's mean. The means have their stimuli's positions as ids."""
@@ -155,7 +157,7 @@ class ResponseCharts:
     def _chosen_lines(self) -> Area:
         """A stripe behind each run of the chosen stimuli's lines, tall enough to be seen."""
         changes = np.flatnonzero(np.diff(self._is_chosen[self.trials], prepend=False, append=False))
-        least, (start, stop) = len(self.trials) / 250, self._raster.span_s or (0, 1)
+        least, (start, stop) = len(self.trials) / 250, self._span
         tops, feet = changes[::2] - 0.5 - least, changes[1::2] - 0.5 + least
         apart = np.append(True, tops[1:] > feet[:-1])[: len(tops)]
         tops, feet = tops[apart], feet[np.roll(apart, -1)]
@@ -165,20 +167,39 @@ class ResponseCharts:
     def _rates(self, line_of_trial: np.ndarray, lines: int) -> tuple[np.ndarray, np.ndarray]:
         """Bin edges, and (line, bin) spikes/s a cell over the trials of each line. A trial on line −1 is left out.
 
-        Bins have an edge at onset, and are wider where there are fewer trials to average.
+        Bins have an edge at onset, and are wider where there are fewer trials to average. Each is averaged over
+        the trials that observed all of it, and is NaN where none did.
         """
         raster, cells = self._raster, len(self._snapshot.units)
         trials = np.bincount(line_of_trial[line_of_trial >= 0], minlength=lines)
-        start, stop = raster.span_s or (0.0, 1.0)
+        start, stop = self._span
         most = np.clip(14 * np.sqrt(np.median(trials) * cells), 20, 130) if lines else 20
         width = next((one for one in _BINS_S if (stop - start) / one <= most), (stop - start) / most)
         edges = np.arange(np.ceil(start / width - 1e-6), np.floor(stop / width + 1e-6) + 1) * width
         edges = edges if len(edges) > 1 else np.array([start, start + width])
-        line, slot = line_of_trial[raster.spike_trial], np.floor((raster.spike_time_s - edges[0]) / width + 1e-7)
-        bins = len(edges) - 1
-        kept = (line >= 0) & (slot >= 0) & (slot < bins)
-        counts = np.bincount(line[kept] * bins + slot[kept].astype(int), minlength=lines * bins).reshape(lines, bins)
-        return edges, counts / (np.maximum(trials, 1)[:, None] * width * cells)
+        bins, observed = len(edges) - 1, (self._observed - edges[0]) / width
+        first, last = np.ceil(observed[:, 0] - 1e-6).clip(0, bins), np.floor(observed[:, 1] + 1e-6).clip(0, bins)
+        of_spike, slot = raster.spike_trial, np.floor((raster.spike_time_s - edges[0]) / width + 1e-7)
+
+        def count(line: np.ndarray, slot: np.ndarray, kept: np.ndarray) -> np.ndarray:
+            cell = line[kept] * (bins + 1) + slot[kept].astype(int)
+            return np.bincount(cell, minlength=lines * (bins + 1)).reshape(lines, bins + 1)[:, :bins]
+
+        used = (line_of_trial >= 0) & (last > first)
+        watching = (count(line_of_trial, first, used) - count(line_of_trial, last, used)).cumsum(axis=1)
+        kept = used[of_spike] & (slot >= first[of_spike]) & (slot < last[of_spike])
+        return edges, count(line_of_trial[of_spike], slot, kept) / np.where(watching, watching * width * cells, np.nan)
+
+    def _unobserved(self) -> list[Layer]:
+        """The parts of the raster's lines in which nothing was recorded, and so nothing is known."""
+        observed, layers = self._observed[self.trials], list[Layer]()
+        for side, edge in enumerate(self._span):
+            ends = observed[:, side].round(3)
+            if np.abs(ends - edge).max() > np.ptp(self._span) / 100:
+                steps = np.flatnonzero(np.diff(ends, prepend=np.inf))
+                x, y = [edge, *np.repeat(ends[steps], 2), edge], np.repeat([*steps, len(ends)], 2) - 0.5
+                layers.append(Area(x, y, name="not recorded", colour="faint", opacity=0.35))
+        return layers
 
     def _sort_values(self) -> np.ndarray:
         if self._order == "response":

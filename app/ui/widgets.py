@@ -9,6 +9,8 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QPainter, QPaintEvent
 from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QPushButton, QSizePolicy, QSplitter, QWidget
 
+from ..names import file_name
+
 LabelTone = Literal["", "muted", "heading", "accent", "good", "warning", "bad"]
 
 
@@ -95,11 +97,6 @@ def split(*parts: QWidget, vertical: bool = False, shares: tuple[int, ...] = ())
         splitter.addWidget(part)
     splitter.setSizes([1000 * share for share in shares or (1,) * len(parts)])
     return splitter
-
-
-def file_name(text: str) -> str:
-    """Text as the name of a file on any system."""
-    return "".join(letter if letter.isalnum() or letter in "._- " else "_" for letter in text)[-100:].strip(". ") or "_"
 
 
 def ask_open(parent: QWidget | None, title: str, kinds: str = "") -> Path | None:

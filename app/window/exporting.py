@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ...acquisition.errors import InputError
 from ...acquisition.saving import atomic
 from ..live import messages as m
+from ..names import file_name
 from ..ui import ask_folder, ask_save, tell
-from ..ui.widgets import file_name
 
 if TYPE_CHECKING:
     from .main import MainWindow
@@ -25,11 +25,17 @@ class Exports:
         self._window, self._session = window, window.session
 
     def report(self) -> None:
+        from ...analysis.protocols import Comparison
         from ..plugin.panel import report_sections
 
         if folder := self._new_folder("report"):
-            sections = report_sections(self._session)
-            self._run("Writing the report", "isoresponse.app.report:write_report", folder, sections=sections)
+            session = self._session
+            parts = {
+                "sections": report_sections(session),
+                "comparison": session.get(Comparison),
+                "sets": session.cells.sets,
+            }
+            self._run("Writing the report", "isoresponse.app.report:write_report", folder, **parts)
 
     def scores(self) -> None:
         if path := ask_save(self._window, "Export the scores", f"{self._name()} cells.csv"):
@@ -64,5 +70,5 @@ class Exports:
         return next(chosen / name for name in names if not (chosen / name).exists())
 
     def _run(self, title: str, function: str, path: Path, **options: Any) -> None:
-        job = self._session.compute(title, function, path, done=lambda _: tell(f"Saved {path}."), **options)
+        job = self._session.compute(title, function, path, done=lambda made: tell(f"Saved {made or path}."), **options)
         self._window.status_bar.follow(job)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from ... import acquisition, analysis
 from ...acquisition.errors import InputError
+from ...acquisition.exporting import export_nwb
 from ...acquisition.progress import Progress
-from ...acquisition.saving import atomic, write_csv
+from ...acquisition.saving import write_csv
 from ...acquisition.trials import Span
 
 
@@ -21,8 +22,7 @@ def write_tables(experiment: analysis.Experiment, folder: Path, progress: Progre
 
 def write_nwb(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
     """Write the trials as NWB, in place of a file that the user agreed to replace."""
-    with atomic(path) as draft:
-        acquisition.export(experiment.recording(), draft, progress=progress)
+    export_nwb(experiment.recording(), path, overwrite=True, progress=progress)
 
 
 def proposed_window(experiment: analysis.Experiment, progress: Progress) -> Span:

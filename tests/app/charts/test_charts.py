@@ -109,6 +109,18 @@ def test_rasters_and_psths_hold_every_spike_in_its_place(experiment):
     assert image.values.mean(axis=1) * np.ptp(image.x) == pytest.approx(charts.played)
 
 
+def test_what_was_not_recorded_is_not_drawn_as_silence():
+    experiment = Experiment(Stimuli(("short", "long"), parameters={"size": np.arange(2.0)}), window=(0, 0.1))
+    for stimulus, stop_s in (("short", 0.1), ("long", 0.2)):
+        steady = np.arange(0.0005, stop_s, 0.001)
+        experiment.add(Trial.of_spikes(stimulus, {"u": steady}, observed_s=(0, stop_s)))
+    charts = ResponseCharts(experiment.snapshot("u"), experiment.stimuli)
+    assert charts.psth().x_range == (0, 0.2)
+    assert charts.psth().layers[0].y == pytest.approx(1000)
+    assert np.isnan(charts.heat_map().layers[0].values).mean(axis=1).tolist() == [0.5, 0]
+    assert charts.raster().layers[0].name == "not recorded"
+
+
 def test_distances_are_those_between_the_coordinates(experiment):
     snapshot = experiment.snapshot("u")
     rows = distance_rows(snapshot, snapshot.partitions["high-low"])

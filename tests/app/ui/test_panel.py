@@ -11,7 +11,6 @@ from isoresponse.app.live import messages as m
 from isoresponse.app.ui import Cells, Check, Choice, Empty, Form, Label, Number, Panel, Session, play, run_job
 from isoresponse.app.ui.jobs import cancel_jobs
 from isoresponse.app.ui.playback import stereo_bytes
-from isoresponse.app.ui.widgets import file_name
 
 
 class Counting(Panel):
@@ -128,7 +127,6 @@ def test_a_form_reads_and_sets_by_name(qtbot):
 
 def test_names_stay_text(qtbot):
     assert Label("<b>u1</b>").textFormat() == Qt.TextFormat.PlainText
-    assert file_name("../a:b\\c?.png") == "_a_b_c_.png"
 
 
 def test_without_audio_libraries_playing_says_why(monkeypatch, notices):

@@ -23,7 +23,8 @@ def notices():
     listeners.append(told.append)
     yield told
     listeners.remove(told.append)
-    assert not [notice.details for notice in told if notice.details and notice.tone == "bad"]
+    faults = {notice.details for notice in told if notice.details and notice.tone == "bad"}
+    assert not faults, "\n".join(faults)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import os
 import random
 import threading
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import psutil
@@ -19,7 +18,7 @@ from isoresponse.app.ui import Plot, Table, jobs
 from isoresponse.app.ui.garbage import collect_due
 
 SEEDS = int(os.environ.get("ISORESPONSE_STRESS", 0))
-PATIENCE_MS = 120_000
+PATIENCE_MS = 90_000
 STARTING = {"Start the demo", "Close", "Quit", "Replay with guidance", "Import differently…", "Connect to a rig…"}
 
 
@@ -54,7 +53,7 @@ class Monkey:
         elif isinstance(dialog := QApplication.activeModalWidget(), QDialog):
             self.done["dialog"] += 1
             self.control(dialog)
-            dialog.done(not isinstance(dialog, QFileDialog) and self.random.random() < 0.5)
+            dialog.accept() if self.random.random() < 0.5 and not isinstance(dialog, QFileDialog) else dialog.reject()
 
     def one(self, kind, within=None):
         found = [one for one in (within or self.window).findChildren(kind) if one.isVisible() and one.isEnabled()]
@@ -106,16 +105,23 @@ class Monkey:
 
 
 @pytest.mark.parametrize("seed", range(SEEDS or 1))
-def test_random_actions_during_a_live_run(qtbot, window, tones, tmp_path, monkeypatch, seed):
+def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_path, monkeypatch, seed):
     threads, children = set(threading.enumerate()), set(psutil.Process().children(recursive=True))
     session, monkey, file = window.session, Monkey(qtbot, window, seed), tmp_path / "run.iso"
-    until = partial(qtbot.waitUntil, timeout=PATIENCE_MS)
+
+    def faults():
+        return [notice.details for notice in notices if notice.details and notice.tone == "bad"]
+
+    def until(condition):
+        qtbot.waitUntil(lambda: bool(faults()) or condition(), timeout=PATIENCE_MS)
+        assert not faults()
+
     export(tones.recording(), tmp_path / "tones")
     if SEEDS:
         monkeypatch.setattr("isoresponse.app.window.exporting.ask_folder", lambda *_: tmp_path)
         monkeypatch.setattr("isoresponse.app.window.exporting.ask_save", lambda _, title, name: tmp_path / name)
 
-    window.experiments.start(m.StartDemo(file=file, seed=seed, trials_per_s=30))
+    window.experiments.start(m.StartDemo(2000, file, seed, trials_per_s=30))
     monkey.act(10)
     until(lambda: bool(session.status and session.status.trials > 10 and session.get(m.Shown)))
     monkey.act(400 if SEEDS else 120)
