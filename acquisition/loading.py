@@ -111,16 +111,26 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -
 def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
     if not choices.stimuli:
         return None
-    inside = isinstance(place, Path) and place.is_dir()
-    features = choices.features or (find_features(place) if inside else None)
-    return load_stimuli(choices.stimuli, features, exporting.exported_categories(Path(choices.stimuli)) or ())
+    home = place if isinstance(place, Path) and place.is_dir() else None
+    own = home and find_features(home)
+    if own and own.suffix == ".npy" and not choices.features and not _own_stimuli(own.parent, choices):
+        raise InputError(
+            f"{own} follows the order of that folder's own stimuli. If it fits these too, give it as --features."
+        )
+    categories = exporting.exported_categories(Path(choices.stimuli)) or ()
+    return load_stimuli(choices.stimuli, choices.features or own, categories=categories, home=home)
 
 
 def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Recording:
     if choices.features and OWN_FEATURES not in recording.stimuli.features:
         recording = replace(recording, stimuli=read_features(choices.features, recording.stimuli))
-    own_stimuli = folder is not None and choices.stimuli in (None, str(folder))
-    return exporting.with_table_details(recording, folder, own_stimuli) if folder else recording
+    return exporting.with_table_details(recording, folder, _own_stimuli(folder, choices)) if folder else recording
+
+
+def _own_stimuli(folder: Path, choices: Choices) -> bool:
+    """Whether the stimuli are the folder's own, and not another list."""
+    places = (folder, folder / "stimuli", find_table(folder, "stimuli"))
+    return not choices.stimuli or Path(choices.stimuli).resolve() in [place.resolve() for place in places if place]
 
 
 def _as_stored(recording: Recording, choices: Choices) -> Recording:

@@ -25,18 +25,20 @@ OWN_FEATURES = "user"
 _WITH_UNIT = re.compile(r"(.{0,30}?\d) ?(k?hz|db(?: spl)?|[mµu]?s|[mµuc]m|[mµu][va]|deg|rad|cpd|px|°|%)", re.IGNORECASE)
 
 
-def load_stimuli(path: Path | str, features: Path | str | None = None, categories: Collection[str] = ()) -> Stimuli:
+def load_stimuli(
+    path: Path | str, features: Path | str | None = None, *, categories: Collection[str] = (), home: Path | None = None
+) -> Stimuli:
     """Read a stimulus table, a folder that holds one, or simply a folder of sounds or images.
 
     Without a table, each file's name less its ending is its id, and its subfolder is its group. A ``features.npy``
     or ``features.csv`` in the folder is read too, unless `features` names another file. Columns named in
-    `categories` are categories even if they hold numbers.
+    `categories` are categories even if they hold numbers. Files that are not beside the table are sought in `home`.
     """
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a stimulus table, or a folder of sounds or images.")
     table = find_table(path, "stimuli") if path.is_dir() else path
-    stimuli = _from_table(table, categories) if table else _from_folder(path)
+    stimuli = _from_table(table, categories, home) if table else _from_folder(path)
     if features is None and (path.is_dir() or path.name.lower().startswith("stimuli.")):
         features = find_features(path if path.is_dir() else path.parent)
     return read_features(features, stimuli) if features else stimuli
@@ -89,7 +91,7 @@ def _in_order(table: pd.DataFrame, stimuli: Stimuli, path: Path) -> pd.DataFrame
     return table.iloc[[rows[name] for name in stimuli.ids]].drop(columns="stimulus")
 
 
-def _from_table(path: Path, categories: Collection[str]) -> Stimuli:
+def _from_table(path: Path, categories: Collection[str], home: Path | None) -> Stimuli:
     table = read_table(path, ["stimulus"], text=["stimulus", "file", "group", *categories])
     if table.empty:
         raise InputError(f"{path} lists no stimuli. Give one row for each.")
@@ -97,7 +99,7 @@ def _from_table(path: Path, categories: Collection[str]) -> Stimuli:
     kind, media = "parameters", ()
     if "file" in table and any(table["file"]):
         check_filled(table, ["file"], path)
-        media = _locate(table["file"].tolist(), path)
+        media = _locate(table["file"].tolist(), path, home)
         kind = _kind(media, path)
     parameters = {}
     for name, column in table.items():
@@ -134,10 +136,11 @@ def _parameter(column: pd.Series, path: Path) -> dict[str, np.ndarray]:
     return values | ({f"{name} (text)": np.where(np.isin(cells, list(words)), cells, "")} if words else {})
 
 
-def _locate(names: list[str], table: Path) -> tuple[Path, ...]:
+def _locate(names: list[str], table: Path, home: Path | None) -> tuple[Path, ...]:
     """Each file, under ``stimuli/`` or beside the table. Tables typed on Windows differ in slashes and case."""
     folder = table.absolute().parent
     roots = [path for path in folder.iterdir() if name_key(path.name) == "stimuli" and path.is_dir()] + [folder]
+    roots += [home.absolute() / "stimuli", home.absolute()] if home else []
     found = [
         next((root / name for root in roots if _is_file(root / name)), None)
         for name in (name.replace("\\", "/") for name in names)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,12 +60,20 @@ def _segment(segment: Any, holders: dict[int, list[str]], several: bool) -> Cont
         if all(stated):
             unit_spans_s = {u: own[None] for u, own in zip(names, bounds, strict=True) if not np.allclose(own, whole)}
         details = _scalars(segment.annotations)
+        if "stimulus" in details:
+            events = {name: _with_stimulus(channel, details["stimulus"]) for name, channel in events.items()}
         if "stimulus" in details or (several and not events):
             onset_s = np.array([0.0 if whole[0, 0] <= 0 < whole[0, 1] else whole[0, 0]])
             columns = {key: np.array([value], object) for key, value in details.items()}
             columns |= {"name": np.array([segment.name], object)} if segment.name else {}
             events["segments"] = Events(onset_s, columns, whole[:, 1] - onset_s)
     return from_trains(times, events=events, unit_labels=labels, spans_s=spans_s, unit_spans_s=unit_spans_s)
+
+
+def _with_stimulus(events: Events, stimulus: Any) -> Events:
+    """Any event in a segment of one stimulus could be its onset."""
+    column = {"stimulus": np.full(len(events), stimulus, object)}
+    return replace(events, columns=column | dict(events.columns))
 
 
 def _loaded(item: Any) -> Any:

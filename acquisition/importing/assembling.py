@@ -17,7 +17,7 @@ from .choices import Choices, NeedsChoices
 from .coverage import check_size, with_unit_spans
 from .matching import schedule_from_events
 from .naming import invent_stimuli, unknown_stimuli
-from .schedule import read_schedule, trials_of
+from .schedule import Schedule, read_schedule, trials_of
 from .settling import settle
 
 
@@ -60,7 +60,8 @@ def assemble(
         labelled = events.format in ("neo", "NIX", "MATLAB")
         schedule, stimuli = schedule_from_events(channels, stimuli, choices, remarks, labelled=labelled)
 
-    listed, every_unit = len(schedule), contents.units
+    present = _present(folder, schedule, contents.units, choices) if folder else None
+    every_unit = contents.units
     schedule = settle(schedule, contents, choices, remarks)
     if (noise := contents.noise()) and not choices.keep_noise:
         if len(noise) == len(contents.units):
@@ -68,8 +69,7 @@ def assemble(
         remarks.append(f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them.")
         contents = contents.without(noise)
     schedule, recorded = with_unit_spans(schedule, contents.units, contents.unit_spans_s, remarks)
-    if folder and (path := find_table(folder, "missing")):
-        present = _not_missing(path, every_unit, max(listed, int(schedule.number.max())))
+    if present is not None:
         present = present[schedule.number - 1][:, positions_in(every_unit, contents.units)]
         recorded = present if recorded is None else recorded & present
     trials = trials_of(schedule, contents.units, contents.spikes, recorded)
@@ -106,6 +106,26 @@ def _aligned(contents: Contents, events: Contents, choices: Choices, remarks: li
     remarks.append("Events were counted from the first saved sample of their stream, as the sorter counts spikes.")
     moved = {name: one.shifted(-one.origin_s) for name, one in events.events.items() if np.isfinite(one.origin_s)}
     return replace(events, events=moved).channels()
+
+
+def _present(folder: Path, schedule: Schedule, units: tuple[str, ...], choices: Choices) -> np.ndarray | None:
+    """(trial number, unit) from a folder's table of missing units, whose rows count the folder's own trials."""
+    path, own = find_table(folder, "missing"), find_table(folder, "trials")
+    if path is None:
+        return None
+    if own is None or choices.trials == str(own):
+        return _not_missing(path, units, int(schedule.number.max()))
+    onsets_s = read_schedule(own).onset_s.tolist()
+    rows = {onset_s: row for row, onset_s in enumerate(onsets_s)}
+    timed = schedule[np.isfinite(schedule.onset_s)]
+    if not rows.keys() >= set(timed.onset_s.tolist()):
+        raise InputError(
+            f"{path} counts the rows of {own.name}, and these trials have other onsets. "
+            "Put them in a folder with their own table of missing units."
+        )
+    present = np.ones((int(schedule.number.max()), len(units)), bool)
+    present[timed.number - 1] = _not_missing(path, units, len(onsets_s))[[rows[t] for t in timed.onset_s.tolist()]]
+    return present
 
 
 def _not_missing(path: Path, units: tuple[str, ...], trials: int) -> np.ndarray:

@@ -98,7 +98,8 @@ def _evident(channels: Mapping[str, Events], stimuli: Stimuli | None, choices: C
 
 
 def _evident_column(name: str, events: Events, stimuli: Stimuli | None) -> str:
-    found = [key for _, key in likeliest({name: events}, stimuli)] or list(events.columns)
+    own_codes = [key for key in events.columns if events.kind != "table" or name_key(key) in ("label", "code")]
+    found = [key for _, key in likeliest({name: events}, stimuli)] or own_codes
     if len(found) == 1 and (found != ["word"] or name.endswith(":word")):
         return found[0]
     options = [*events.columns, *["lines 2-9"] * ("word" in events.columns)]

@@ -19,6 +19,8 @@ from .choices import NeedsChoices
 
 _ARBITRARY = ("code", "word", "text", "label", "value", "stimulus", "dio")
 """Columns whose numbers are names, not amounts."""
+_CATEGORIES = ("category", "class", "type", "kind", "condition", "code", "name", "stimid", "stimulusid")
+"""How the names of columns end whose numbers stand for categories."""
 _ENDING = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 
 
@@ -72,17 +74,19 @@ def invent_stimuli(texts: Mapping[str, np.ndarray], others: Mapping[str, np.ndar
     places = {name: place for place, name in enumerate(ids)}
     rows = np.array([places[label] for label in labels])
     _, first, repeats = np.unique(rows, return_index=True, return_counts=True)
-    parameters = {name: _parameter(column[first]) for name, column in texts.items()}
+    parameters = {name: _parameter(name, column[first]) for name, column in texts.items()}
     if repeats.min() > 1:
         for name, column in others.items():
             values = labels_of(column)
             if name not in texts and (values == values[first][rows]).all() and len(set(values)) > 1:
-                parameters[name] = _parameter(values[first])
+                parameters[name] = _parameter(name, values[first])
     described = {name: column for name, column in parameters.items() if name_key(name) not in _ARBITRARY}
     return labels, Stimuli(ids, parameters=described or {"identity": np.array(ids, str)})
 
 
-def _parameter(labels: np.ndarray) -> np.ndarray:
+def _parameter(name: str, labels: np.ndarray) -> np.ndarray:
+    if name_key(name).endswith(_CATEGORIES):
+        return labels.astype(str)
     try:
         numbers = np.array([label or "nan" for label in labels], float)
     except ValueError:

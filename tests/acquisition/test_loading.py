@@ -62,6 +62,18 @@ def test_missing_rows_keep_their_meaning_when_onsets_are_nan_or_minus_one(known,
     assert recording.remarks == ("Trials whose onset is empty, NaN or -1 were left out: 1, 5.",)
 
 
+def test_other_tables_of_trials_and_stimuli_keep_the_folders_files_and_missing_units(known, folder, tmp_path):
+    (folder / "missing.csv").write_text("unit,trial\n2,26\n")
+    (folder / "stimuli").mkdir()
+    (folder / "stimuli" / "a.wav").touch()
+    (tmp_path / "list.csv").write_text("stimulus,file\n" + "".join(f"{n},a.wav\n" for n in range(1, 6)))
+    pd.read_csv(folder / "trials.csv")[20:].to_csv(tmp_path / "late.csv")
+    recording = load(folder, trials=tmp_path / "late.csv", stimuli=tmp_path / "list.csv")
+    known.check(recording, trials=10)
+    assert [trial.onset_s for trial in recording.trials if trial.recorded is not None] == [26]
+    assert recording.stimuli.media[0] == folder / "stimuli" / "a.wav"
+
+
 def test_unknown_and_stray_spike_times_are_left_out_but_negative_ones_stay(known, folder):
     append(folder / "spikes.csv", "2,-1\n2,\n2,4e9\n")
     recording = load(folder)

@@ -44,6 +44,17 @@ def test_each_segment_can_be_a_trial_and_a_unit_can_be_absent_from_some(known):
     np.testing.assert_allclose([trial.observed_s for trial in recording.trials], [(-0.1, 0.3)] * 30)
 
 
+def test_an_event_inside_each_segment_is_not_passed_over_for_the_segments_start(known):
+    block = neo.Block()
+    for code in known.codes:
+        block.segments.append(segment := neo.Segment(stimulus=int(code)))
+        segment.spiketrains.append(neo.SpikeTrain(500 + np.arange(code) * 10, 900, "ms", name="1"))
+        segment.events.append(neo.Event([0.5] * pq.s, name="on"))
+    with pytest.raises(InputError, match=r"--onset: on \(30\), segments"):
+        load(block)
+    known.check(load(block, onset="on"))
+
+
 @pytest.mark.parametrize("ending", ["nix", "mat"])
 def test_files_that_neo_wrote(known, block, tmp_path, ending):
     path = tmp_path / f"día 1.{ending}"

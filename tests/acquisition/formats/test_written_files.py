@@ -104,7 +104,7 @@ def test_matlab_cells_of_continuous_spike_times_with_onsets(known, tmp_path):
     units = np.array([(train,) for train in known.trains.values()], [("times", object)])
     names = cells((f"s{code}" for code in known.codes), -1)
     savemat(tmp_path / "a.mat", {"units": units, "log": {"onsets": known.onsets_s, "names": names}})
-    known.check(load(tmp_path / "a.mat", onset="log.onsets"), code=lambda name: int(name[1:]))
+    known.check(load(tmp_path / "a.mat", onset="log.onsets", stimulus="log.names"), code=lambda name: int(name[1:]))
     (tmp_path / "a.mat").write_bytes((tmp_path / "a.mat").read_bytes()[:3000])
     with pytest.raises(InputError, match="cut short"):
         inspect(tmp_path / "a.mat")
