@@ -31,9 +31,9 @@ def _down(*parts: tuple[int, Split | str]) -> Split:
 
 LAYOUTS: dict[str, Split | str] = {
     "Recording": _across(
-        (20, _down((58, "cells"), (42, "stimulus stimuli"))),
-        (58, _down((54, "embeddings distances contours"), (46, "responses sets axes trust stability stimulus-check"))),
-        (22, _down((54, "next"), (46, "rig log"))),
+        (22, _down((58, "cells"), (42, "stimulus stimuli"))),
+        (56, _down((54, "embeddings distances contours"), (46, "responses sets axes trust stability stimulus-check"))),
+        (22, _down((62, "next"), (38, "rig log"))),
     ),
     "Analysis": _across(
         (23, _down((58, "cells"), (42, "stimulus stimuli next"))),

@@ -12,7 +12,7 @@ _ROOM_FOR_RESPONSE = 300
 class StimulusPanel(Panel):
     id = "stimulus"
     title = "Stimulus"
-    help = "Hovered, selected or last played."
+    help = "Hovered or selected."
     watches = (Hover, Selection, m.Shown, m.Catalogue)
 
     def __init__(self, session: Session) -> None:
@@ -40,7 +40,7 @@ class StimulusPanel(Panel):
             count = len(session.selection.stimuli)
             self._row, whole, note = selected[0], len(selected) > 1, f" and {count - 1} more" if count > 1 else ""
         elif last in pictures.stimuli.positions and last:
-            self._row, whole, note = pictures.first_row(last), True, ""
+            self._row, whole, note = pictures.first_row(last), True, " (last)"
         else:
             raise Empty("Hover over a stimulus in any panel, or click one.")
         whole, shown = whole and pictures.rows.segmented, self._row

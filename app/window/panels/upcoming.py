@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import QModelIndex, QRect, QSize, Qt
-from PyQt6.QtGui import QFont, QPainter
+from PyQt6.QtGui import QFont, QFontMetrics, QPainter
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QStyledItemDelegate, QStyleOptionViewItem
 
 from ...live import messages as m
@@ -26,7 +26,7 @@ GOALS = {
     "boundary": ("Sharpen the borders", "Play stimuli near the borders between iso-response sets."),
     "iso": ("Test iso-responses", "Play stimuli that are predicted to match a chosen one, though they differ."),
 }
-_PICTURE, _PAD = 40, 5
+_PICTURE, _PAD, _SCROLL_BAR = 40, 5, 10
 
 
 class _Lines(QStyledItemDelegate):
@@ -38,7 +38,14 @@ class _Lines(QStyledItemDelegate):
         self.entries: list[tuple[Suggestion, np.ndarray | None, bool]] = []
 
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
-        return QSize(100, max(_PICTURE, 3 * option.fontMetrics.height() - 2) + 2 * _PAD)
+        """Tall enough for the whole reason."""
+        if index.row() >= len(self.entries):
+            return QSize()
+        suggestion, picture, _ = self.entries[index.row()]
+        width = self._view.width() - _SCROLL_BAR - 2 * _PAD - (0 if picture is None else _PICTURE + 8)
+        small = QFontMetrics(small_font(option.font))
+        reason = small.boundingRect(0, 0, max(width, 60), 0, Qt.TextFlag.TextWordWrap, suggestion.reason)
+        return QSize(100, max(_PICTURE, option.fontMetrics.height() + reason.height()) + 2 * _PAD)
 
     def paint(self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
         if not painter or index.row() >= len(self.entries):
@@ -50,9 +57,7 @@ class _Lines(QStyledItemDelegate):
         box = option.rect.adjusted(_PAD, _PAD, -_PAD, -_PAD)
         if picture is not None:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(
-                QRect(box.left(), box.center().y() - _PICTURE // 2, _PICTURE, _PICTURE), qt_image(picture)
-            )
+            painter.drawImage(QRect(box.left(), box.top() + 1, _PICTURE, _PICTURE), qt_image(picture))
             box.setLeft(box.left() + _PICTURE + 8)
         bold = QFont(option.font)
         bold.setWeight(QFont.Weight.DemiBold)
@@ -63,10 +68,7 @@ class _Lines(QStyledItemDelegate):
         box.setTop(box.top() + painter.fontMetrics().height())
         painter.setFont(small_font(option.font))
         painter.setPen(qt_colour("muted"))
-        reason = painter.fontMetrics().elidedText(
-            suggestion.reason, Qt.TextElideMode.ElideRight, int(box.width() * 1.8)
-        )
-        painter.drawText(box, Qt.TextFlag.TextWordWrap, reason)
+        painter.drawText(box, Qt.TextFlag.TextWordWrap, suggestion.reason)
         painter.restore()
 
 
@@ -92,6 +94,8 @@ class NextPanel(Panel):
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.lines = _Lines(self.list)
         self.list.setItemDelegate(self.lines)
         self.list.itemPressed.connect(self._press)
@@ -120,7 +124,7 @@ class NextPanel(Panel):
             item = self.list.item(place) or QListWidgetItem(self.list)
             item.setText(f"{one.stimulus}: {one.reason}")
             item.setToolTip(plain_tip(item.text()))
-        self.list.update()
+        self.list.doItemsLayout()
 
     def _show_guidance(self, guidance: m.Guidance) -> None:
         cells, selected = self.session.cells, self.session.selection.stimuli[:1]
