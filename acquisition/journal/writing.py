@@ -42,7 +42,7 @@ class Journal(JournalReader):
     def __init__(self, path: Path | str) -> None:
         path = Path(path)
         if path.is_dir():
-            raise InputError(f"{path} is a folder. Give a name for the experiment file, such as {path / 'day1.iso'}.")
+            raise InputError(f"{path} is a folder. Give a name for the experiment file, such as {path / 'day1.isor'}.")
         if fresh := not path.exists() or not path.stat().st_size:
             with suppress(OSError):  # taking the lock explains it
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ def command(
         save_stimuli(SimulatedRig().stimuli, write_stimuli)
         options = f" --port {port}" + (f' --source "{spec}"' if spec else "")
         print(f"Wrote the simulated stimuli to {write_stimuli}. Now run these in two terminals:")
-        print(f'  isoresponse serve "{write_stimuli}" --file rehearsal.iso{options}')
+        print(f'  isoresponse serve "{write_stimuli}" --file rehearsal.isor{options}')
         print(f"  isoresponse rehearse{options}")
         return
     if not played and not (spec and spec.coded):

@@ -55,7 +55,7 @@ def command(
     if clients:
         return _copy_clients(clients)
     if not file:
-        raise InputError("A live run needs an experiment file to keep its trials in. Add, say, --file day1.iso.")
+        raise InputError("A live run needs an experiment file to keep its trials in. Add, say, --file day1.isor.")
     if stop:
         from ..live.door import stop_loop
 

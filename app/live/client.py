@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from . import messages as m
+from .cache import SnapshotCache
 from .channel import CLOSED, Channel, dial
 from .child import GRACE_S, Child, Priority
 from .door import find_loop
@@ -21,7 +22,7 @@ _MOST_RESTARTS = 3
 class LoopProcess:
     """Starts or joins a loop, with one worker for snapshots and another for scores. No method waits for any of them.
 
-    `wake`, if given, is called from a background thread when `poll` has something new, so it should only post an event.
+    `wake`, if given, is called from any thread when `poll` has something new, so it should only post an event.
     """
 
     def __init__(self, start: m.Start, wake: Callable[[], None] | None = None) -> None:
@@ -33,6 +34,7 @@ class LoopProcess:
         self._updates: list[m.Update] = []
         self._origin: m.Origin | None = None
         self._selection = m.Select(())
+        self._snapshots = SnapshotCache()
         self._log_length = self._restarts = 0
         self._workers: dict[str, Child] = {}
         self._jobs: dict[str, Child | None] = {}
@@ -59,6 +61,8 @@ class LoopProcess:
                 self._selection = command
                 self._updates = [update for update in self._updates if not isinstance(update, m.Shown)]
                 self._workers["viewer"].channel.send(command, latest=True)
+                if shown := self._snapshots.find(command, self.status):
+                    self._post(shown)
             elif isinstance(command, m.RunJob):
                 self._start_job(command)
             elif isinstance(command, m.CancelJob):
@@ -162,10 +166,14 @@ class LoopProcess:
 
     def _from_worker(self, name: str, message: Any) -> None:
         with self._lock:
-            if self._over or (isinstance(message, m.Shown) and message.selection != self._selection):
+            if self._over:
                 return
             if message is CLOSED:
                 self._replace_worker(name)
+            elif isinstance(message, m.Prepared):
+                self._snapshots.keep(message)
+                if message.shown.selection == self._selection:
+                    self._post(message.shown)
             elif isinstance(message, m.JobProgress | m.JobDone | m.JobFailed):
                 self._from_job(message.id, message)
             else:

@@ -106,7 +106,7 @@ class Select:
     units: tuple[str, ...]
     sets: int = 3
     ahead: tuple[str, ...] = field(default=(), compare=False)
-    """Cells that may be selected next, whose snapshots are made in idle time."""
+    """Cells that may be selected next. Their snapshots are made in idle time, and then come with no wait."""
 
 
 @dataclass(frozen=True)
@@ -329,6 +329,11 @@ class Status:
     stimuli_version: int = 0
     """Rises when stimuli or features are added."""
 
+    @property
+    def basis(self) -> tuple[Any, ...]:
+        """All that the model rests on besides its trials."""
+        return self.settings, self.excluded_trials, self.excluded_units, self.stimuli_version
+
 
 @dataclass(frozen=True)
 class Working:
@@ -442,3 +447,12 @@ class Origin:
     journal: Path
     recording: Path | None = None
     """An opened recording, pickled by the loop into its private folder. The journal then holds only changes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A snapshot from the worker, of the selected cell or of one that may be selected next, and what it rests on."""
+
+    shown: Shown
+    trials: int
+    basis: tuple[Any, ...]

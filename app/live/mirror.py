@@ -106,8 +106,3 @@ class Inbox:
                 raise Cancelled
 
         return progress
-
-
-def basis_of(status: m.Status) -> tuple[Any, ...]:
-    """All that an experiment rests on besides its trials."""
-    return status.settings, status.excluded_trials, status.excluded_units, status.stimuli_version

@@ -9,7 +9,7 @@ from ...acquisition.progress import Cancelled
 from ...analysis import assess
 from . import messages as m
 from .channel import Channel
-from .mirror import Inbox, Mirror, basis_of
+from .mirror import Inbox, Mirror
 from .notices import Notices, throttled
 
 LEAST_REST_S = 1.0
@@ -20,7 +20,7 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
         while True:
             status: m.Status = inbox.wait_for(m.Status)
-            if (status.trials, basis_of(status)) == scored or not status.trials:
+            if (status.trials, status.basis) == scored or not status.trials:
                 inbox.take(None)
                 continue
             start = time.process_time()
@@ -31,14 +31,14 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
             except Exception as error:
                 notices.report(error, "The cells could not be scored. ")
             channel.send(m.Scoring(1.0, ""), latest=True)
-            scored = status.trials, basis_of(status)
+            scored = status.trials, status.basis
             until = time.monotonic() + max(LEAST_REST_S, time.process_time() - start)
-            while (left_s := until - time.monotonic()) > 0 and not _outdated(inbox, status):
+            while (left_s := until - time.monotonic()) > 0 and not _outdated(inbox, status, 1.5):
                 inbox.take(left_s)
 
 
 def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> None:
-    watch = inbox.watching(lambda: _outdated(inbox, status))
+    watch = inbox.watching(lambda: _outdated(inbox, status, 4))
     show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
 
     def progress(share: float, text: str) -> None:
@@ -50,5 +50,7 @@ def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> 
     channel.send(m.Scores(tuple(cells), status.trials), latest=True)
 
 
-def _outdated(inbox: Inbox, status: m.Status) -> bool:
-    return basis_of(inbox.latest[m.Status]) != basis_of(status)
+def _outdated(inbox: Inbox, status: m.Status, growth: float) -> bool:
+    """Whether the user has changed the model since `status`, or the trials have grown by more than this factor."""
+    latest: m.Status = inbox.latest[m.Status]
+    return latest.basis != status.basis or latest.trials > growth * status.trials + 10

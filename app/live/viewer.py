@@ -11,17 +11,22 @@ from ...analysis import Experiment
 from ...analysis.snapshot import CellSnapshot
 from . import messages as m
 from . import steering
+from .cache import KEPT_SNAPSHOTS
 from .channel import Channel
 from .faults import explain
 from .jobs import outcome_of
-from .mirror import Inbox, Mirror, basis_of
+from .mirror import Inbox, Mirror
 from .notices import Notices
 
 UPCOMING = 5
 REFRESH_S = 0.25
 """Trials bring a new snapshot at most this often. A new selection or a change by the user brings one at once."""
 LONGEST_REST_S = 1.0
-KEPT_SNAPSHOTS = 12
+SETTLE_S = 0.7
+FULL_S = 3.0
+"""Snapshots are quick ones, but for a full one once a selection has stood for `SETTLE_S`, and then this often."""
+AHEAD_S = 5.0
+"""While trials come in, the neighbours' snapshots are made anew this often."""
 
 
 class Viewer:
@@ -38,9 +43,11 @@ class Viewer:
         self._rest_until = 0.0
         self._catalogued: Any = None
         self._shown: tuple[m.Select | None, int] = (None, 0)
+        self._full: tuple[m.Select | None, int] = (None, 0)
+        self._full_due = 0.0
         self._suggested: Any = None
         self._snapshots: OrderedDict[m.Select, tuple[int, CellSnapshot]] = OrderedDict()
-        self._tried_ahead: set[tuple[int, str]] = set()
+        self._ahead: dict[m.Select, tuple[int, float]] = {}
 
     def serve(self) -> None:
         while True:
@@ -50,8 +57,9 @@ class Viewer:
                 self._notices.report(error, "The view could not be brought up to date. ")
                 self._inbox.take(1.0)
                 continue
-            behind = self._inbox.latest[m.Status] is not self._status
-            self._inbox.take(0.0 if worked else max(0.0, self._rest_until - time.monotonic()) if behind else None)
+            dues = [self._rest_until] * (self._inbox.latest[m.Status] is not self._status)
+            dues += [self._full_due] * self._lacks_full
+            self._inbox.take(0.0 if worked else max(0.0, min(dues) - time.monotonic()) if dues else None)
 
     def _step(self) -> bool:
         selection: m.Select = self._inbox.wait_for(m.Select)
@@ -60,11 +68,13 @@ class Viewer:
         steered = steering.to_json(latest.guidance) != steering.to_json(self._status.guidance)
         steered |= latest.guidance.skipped != self._status.guidance.skipped
         unknown = experiment is not None and not set(selection.units).issubset(experiment.units)
-        due = basis_of(latest) != basis_of(self._status) or steered or unknown
+        due = latest.basis != self._status.basis or steered or unknown
         if experiment is None or (due and latest is not self._status):
             self._follow(latest)
         elif selection.units and (selection is not self._shown[0] or self._edition != self._shown[1]):
-            self._show(experiment, selection)
+            if selection is not self._shown[0]:
+                self._full_due = time.monotonic() + SETTLE_S
+            self._show(experiment, selection, quick=time.monotonic() < self._full_due)
         elif self._inbox.jobs:
             experiment.log = tuple(self._mirror.log)
             self._channel.send(outcome_of(self._inbox.jobs.pop(0), experiment))
@@ -72,17 +82,28 @@ class Viewer:
             self._suggest(experiment)
         elif latest is not self._status and time.monotonic() >= self._rest_until:
             self._follow(latest)
+        elif self._work_ahead(experiment, selection):
+            pass
+        elif self._lacks_full and time.monotonic() >= self._full_due:
+            self._show(experiment, selection, quick=False)
         else:
-            return self._work_ahead(experiment, selection)
+            return False
         return True
+
+    @property
+    def _lacks_full(self) -> bool:
+        selection = self._inbox.latest[m.Select]
+        return bool(selection.units) and self._full != (selection, self._edition)
 
     def _follow(self, status: m.Status) -> None:
         start, old = time.monotonic(), self._status
         experiment = self._mirror.follow(status, self._inbox.watching())
-        if self._experiment is None or (status.trials, basis_of(status)) != (old.trials, basis_of(old)):
+        if self._experiment is None or (status.trials, status.basis) != (old.trials, old.basis):
             self._edition += 1
             self._rest_until = start + REFRESH_S
-            self._tried_ahead.clear()
+        if status.basis != old.basis:
+            self._ahead.clear()
+            self._full_due = start + SETTLE_S
         self._experiment, self._status = experiment, status
         if (catalogue := (status.stimuli_version, experiment.rows.ids)) != self._catalogued:
             self._catalogued = catalogue
@@ -95,23 +116,30 @@ class Viewer:
             self._log_sent += len(entries)
             self._channel.send(m.Logged(entries))
 
-    def _show(self, experiment: Experiment, selection: m.Select) -> None:
+    def _show(self, experiment: Experiment, selection: m.Select, quick: bool) -> None:
         self._shown, start = (selection, self._edition), time.process_time()
         try:
-            shown = m.Shown(selection, self._snapshot(experiment, selection))
+            shown = m.Shown(selection, self._snapshot(experiment, selection, quick))
         except Exception as error:
             shown = m.Shown(selection, None, self._problem(error))
-        self._channel.send(shown, latest=True)
+        if not quick:
+            self._full, self._full_due = self._shown, time.monotonic() + FULL_S
+        self._ahead[selection] = self._edition, time.monotonic()
+        self._send(shown)
         self._rest_after(start)
 
-    def _snapshot(self, experiment: Experiment, selection: m.Select) -> CellSnapshot:
+    def _send(self, shown: m.Shown) -> None:
+        prepared = m.Prepared(shown, self._status.trials, self._status.basis)
+        self._channel.send(prepared, latest=shown.selection is self._shown[0])
+
+    def _snapshot(self, experiment: Experiment, selection: m.Select, quick: bool = True) -> CellSnapshot:
         edition, snapshot = self._snapshots.get(selection, (None, None))
-        if snapshot is None or edition != self._edition:
-            snapshot = experiment.snapshot(list(selection.units), sets=selection.sets, previous=snapshot)
+        if snapshot is None or edition != self._edition or not quick:
+            snapshot = experiment.snapshot(list(selection.units), selection.sets, snapshot, quick)
         self._snapshots[selection] = self._edition, snapshot
         self._snapshots.move_to_end(selection)
         if len(self._snapshots) > KEPT_SNAPSHOTS:
-            self._snapshots.popitem(last=False)
+            self._ahead.pop(self._snapshots.popitem(last=False)[0], None)
         return snapshot
 
     def _suggest(self, experiment: Experiment) -> None:
@@ -124,17 +152,15 @@ class Viewer:
         self._rest_after(start)
 
     def _work_ahead(self, experiment: Experiment, selection: m.Select) -> bool:
-        """Prepare a neighbour's snapshot, unless trials are coming in that would outdate it."""
-        last_trial_time = self._inbox.latest[m.Status].last_trial_time
-        if last_trial_time and time.time() - last_trial_time < 1:
-            return False
+        """Prepare a neighbour's snapshot, unless it has a current or a recent one."""
         for unit in selection.ahead[: KEPT_SNAPSHOTS // 2]:
-            if (selection.sets, unit) not in self._tried_ahead:
-                self._tried_ahead.add((selection.sets, unit))
+            neighbour = m.Select((unit,), selection.sets)
+            edition, made = self._ahead.get(neighbour, (None, -AHEAD_S))
+            if edition != self._edition and time.monotonic() - made >= AHEAD_S:
+                self._ahead[neighbour] = self._edition, time.monotonic()
                 with contextlib.suppress(Exception):  # it is reported if the cell is ever selected
-                    self._snapshot(experiment, m.Select((unit,), selection.sets))
+                    self._send(m.Shown(neighbour, self._snapshot(experiment, neighbour)))
                 return True
-        self._tried_ahead.clear()
         return False
 
     def _rest_after(self, start: float) -> None:

@@ -38,7 +38,7 @@ class SetupDialog(QDialog):
             stimuli=("Stimuli", PathField("either", "Tables (*.csv *.gz *.tsv *.xlsx)", "A table, or a folder")),
             file=(
                 "Experiment file",
-                PathField("save", time.strftime("%Y-%m-%d-%H%M.iso"), "Every trial is kept here"),
+                PathField("save", time.strftime("%Y-%m-%d-%H%M.isor"), "Every trial is kept here"),
             ),
         )
         self.found = Label(tone="muted", wrap=True)
@@ -142,7 +142,7 @@ class SetupDialog(QDialog):
         self.resize(780, 420)
 
     def _choose_old(self) -> None:
-        if file := ask_open(self, "Resume an experiment", "Experiments (*.iso);;All files (*)"):
+        if file := ask_open(self, "Resume an experiment", "Experiments (*.isor);;All files (*)"):
             self.files.put(stimuli=None, file=file)
             self._follow()
 

@@ -95,7 +95,7 @@ def kills(folder, count=100):
     """Kill the server while a rig sends as fast as it can, and a quarter as often again while it starts."""
     from isoresponse.acquisition import load
 
-    cells, file, rng = Cells(folder, 100, 32), Path(folder) / "day.iso", np.random.default_rng(0)
+    cells, file, rng = Cells(folder, 100, 32), Path(folder) / "day.isor", np.random.default_rng(0)
     acknowledged, in_flight, stored_unanswered, start_s = [], None, 0, 1.0
     for kill in range(count + 1):
         if kill % 4 == 2:
@@ -132,7 +132,7 @@ def kills(folder, count=100):
 
 def soak(folder, trials=20_000):
     """By tenths of the run: the round trip, and the server's processor time and memory."""
-    cells, file, block = Cells(folder, 1000, 384), Path(folder) / "day.iso", trials // 10
+    cells, file, block = Cells(folder, 1000, 384), Path(folder) / "day.isor", trials // 10
     rows, delays_ms = [], []
     with serve(cells, file) as server, connected(server) as ask:
         stimulus, (cpu_before_s, _) = ask(NEXT)["stimulus"], usage(server.pid)
@@ -178,7 +178,7 @@ def exchange(ask, line):
 
 def round_trip(folder, trials=500, per_s=10, earlier=200):
     """`trial` plus `next` with the window joined to the loop, beside `add`, `suggest` and a commit in one process."""
-    cells, file = Cells(folder, 1000, 384), Path(folder) / "day.iso"
+    cells, file = Cells(folder, 1000, 384), Path(folder) / "day.isor"
 
     def paced():
         start = time.monotonic()

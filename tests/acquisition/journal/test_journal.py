@@ -42,7 +42,7 @@ def responses(trial):
 
 @pytest.fixture
 def file(tmp_path):
-    return tmp_path / "day 1 #ü?.iso" if os.name != "nt" else tmp_path / "day 1 #ü.iso"
+    return tmp_path / "day 1 #ü?.isor" if os.name != "nt" else tmp_path / "day 1 #ü.isor"
 
 
 @pytest.fixture
@@ -116,11 +116,11 @@ def test_sounds_without_files_are_kept_in_it(file, rng):
 
 
 def test_it_finds_its_stimuli_when_moved_with_them_and_opens_without_them(tmp_path, sounds):
-    start(tmp_path / "rig" / "day.iso", sounds).close()
+    start(tmp_path / "rig" / "day.isor", sounds).close()
     moved = (tmp_path / "rig").rename(tmp_path / "desk")
-    assert read_recording(moved / "day.iso").stimuli.media == (moved / "sounds/a.wav", moved / "sounds/b.wav")
+    assert read_recording(moved / "day.isor").stimuli.media == (moved / "sounds/a.wav", moved / "sounds/b.wav")
     shutil.rmtree(moved / "sounds")
-    recording = read_recording(moved / "day.iso")
+    recording = read_recording(moved / "day.isor")
     assert recording.stimuli.media == (None, None) and not recording.remarks
     assert_array_equal(recording.stimuli.descriptors["spectrogram"][1], sounds.descriptors["spectrogram"][1])
 
@@ -206,7 +206,7 @@ def test_a_damaged_file_gives_a_message_or_a_recording_and_never_another_error(f
     for attempt in range(150):
         damaged = whole[: rng.integers(100, len(whole))].copy() if attempt % 10 == 0 else whole.copy()
         damaged[rng.choice(np.flatnonzero(damaged), 3)] = rng.integers(256, size=3)
-        damaged.tofile(copy := tmp_path / f"{attempt}.iso")
+        damaged.tofile(copy := tmp_path / f"{attempt}.isor")
         try:
             read_recording(copy)
         except InputError:
@@ -224,7 +224,7 @@ def test_descriptors_added_in_place_after_a_resume_are_stored(file, sounds):
 
 def test_a_version_1_file_opens_and_takes_more_trials(file):
     """The file is kept as it was written, from made-up trials. Every later release must pass this."""
-    shutil.copy(Path(__file__).with_name("version-1.iso"), file)
+    shutil.copy(Path(__file__).with_name("version-1.isor"), file)
     with Journal(file) as journal:
         assert journal.unclosed() == {TrialKey("r", 4): "s2"}
         assert responses(journal.find(TrialKey("r", 2))[0]) == {"u2": [0.05], "late": [0.02, 0.25]}

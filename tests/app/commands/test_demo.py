@@ -9,12 +9,12 @@ from isoresponse.app.window import display
 
 
 def test_the_closed_loop_is_repeatable_and_its_file_holds_the_same_run(tmp_path):
-    experiment = play_through(m.StartDemo(trials=20, file=tmp_path / "demo.iso"))
+    experiment = play_through(m.StartDemo(trials=20, file=tmp_path / "demo.isor"))
     played = [trial.stimulus for trial in experiment.trials]
     assert len(played) == 20 and experiment.units == SimulatedRig().units
     assert [trial.stimulus for trial in play_through(m.StartDemo(trials=20)).trials] == played
     assert [entry.stimulus for entry in experiment.log if entry.kind == "suggested"] == played
-    assert load(tmp_path / "demo.iso").log == experiment.log
+    assert load(tmp_path / "demo.isor").log == experiment.log
 
 
 def test_with_no_display_it_says_so_and_writes_a_report(cli, tmp_path, monkeypatch):
@@ -34,6 +34,6 @@ def test_with_a_display_it_opens_the_window(cli, monkeypatch):
 
 
 def test_it_never_writes_over_a_file(cli, tmp_path):
-    (file := tmp_path / "day1.iso").write_text("a day's work")
+    (file := tmp_path / "day1.isor").write_text("a day's work")
     status, _, errors = cli("demo", "--headless", "--file", file, "--out", tmp_path / "report")
     assert status == 2 and "exists already" in errors and file.read_text() == "a day's work"

@@ -21,7 +21,7 @@ def test_kills_lose_and_duplicate_nothing(tmp_path):
 def test_it_survives_a_disk_that_fills_refuses_a_second_writer_and_stops_on_request(tmp_path, cli):
     import resource
 
-    cells, file = stress.Cells(tmp_path, 20, 8), tmp_path / "day.iso"
+    cells, file = stress.Cells(tmp_path, 20, 8), tmp_path / "day.isor"
     with stress.serve(cells, file) as server, stress.connected(server) as ask:
         ask(cells.line(1, "s1"))
         _, most = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
@@ -39,7 +39,7 @@ def test_it_survives_a_disk_that_fills_refuses_a_second_writer_and_stops_on_requ
         assert ask(stress.STATUS)["next_id"] == 3
         server.send_signal(signal.SIGINT)
         assert server.wait() == 0
-    assert [path.name for path in tmp_path.glob("day.iso*")] == ["day.iso"]
+    assert [path.name for path in tmp_path.glob("day.isor*")] == ["day.isor"]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_it_survives_a_disk_that_fills_refuses_a_second_writer_and_stops_on_requ
 def test_bad_input_gets_one_message_and_leaves_no_file(cli, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     table = stress.Cells(tmp_path, 5, 1).table
-    status, _, errors = cli("serve", "--file", "day.iso", "--port", 0, *arguments)
+    status, _, errors = cli("serve", "--file", "day.isor", "--port", 0, *arguments)
     assert status == 2 and message in errors and errors.count("\n") == 1
     assert list(tmp_path.iterdir()) == [table]
 

@@ -85,9 +85,11 @@ class Served:
         return [update.text for update in self.updates if isinstance(update, m.Notice)]
 
     def do(self, command, done=None):
+        told = len(self.notices)
         self.loop.handle(command)
         if done:
-            wait_until(lambda: done(self.loop.status()))
+            wait_until(lambda: done(self.loop.status()) or len(self.notices) > told)
+            assert self.notices[told:] == []
 
     def next(self, **fields):
         return self.ask(op="next", **fields)["stimulus"]
@@ -102,7 +104,7 @@ def serving(table, tmp_path, wire):
 
     @contextmanager
     def serve(start=None, **options):
-        defaults = {"stimuli": table, "file": tmp_path / "day.iso", "port": 0, "deadline_s": 60}
+        defaults = {"stimuli": table, "file": tmp_path / "day.isor", "port": 0, "deadline_s": 60}
         updates, inbox = [], SimpleQueue()
         start = start or m.StartRig(**defaults | {"settings": {"window": (0, 0.1)}} | options)
         with open_loop(start, updates.append) as loop:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ class Window:
             assert not [update for update in trouble if not isinstance(update, kind)]
             return next((u for u in self.updates[first:] if isinstance(u, kind) and good(u)), None)
 
-        return self._until(found, 300)
+        return self._until(found)
 
     @property
     def log(self):
@@ -65,16 +66,23 @@ def window(until, tmp_path, monkeypatch):
         yield open_window
 
 
-def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path):
-    demo = window(m.StartDemo(trials=30, trials_per_s=1000, file=tmp_path / "demo.iso"))
+def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, until):
+    demo = window(m.StartDemo(trials=30, trials_per_s=1000, file=tmp_path / "demo.isor"))
     unit, other = demo.wait(m.Status, lambda status: status.paused and status.trials == 30).units[:2]
     demo.loop.send(m.Select((other,)))
     shown = demo.wait(m.Shown, lambda one: len(one.snapshot.raster.trial) == 30, after=m.Select((unit,)))
     assert {one.snapshot.units for one in demo.updates if isinstance(one, m.Shown)} == {(unit,)}
-    script = Experiment.of(load(tmp_path / "demo.iso"))
+    script = Experiment.of(load(tmp_path / "demo.isor"))
     assert_allclose(shown.snapshot.predicted, script.snapshot(unit).predicted, atol=1e-6)
     assert demo.wait(m.Catalogue).stimuli.sound(0).duration_s > 0
     assert len(demo.wait(m.Scores, lambda scores: scores.trials == 30).cells) == len(script.units)
+
+    demo.loop.send(m.Select((unit,), ahead=(other,)))
+    until(lambda: demo.loop._snapshots.find(m.Select((other,)), demo.loop.status))
+    with demo.loop._lock:  # so that no worker can answer
+        demo.loop.send(m.Select((other,)))
+        assert demo.loop._updates[-1].snapshot.units == (other,)
+    assert not demo.loop._snapshots.find(m.Select((other,)), replace(demo.loop.status, excluded_trials={0}))
 
     first = script.suggest().stimulus
     demo.wait(m.Upcoming, lambda upcoming: upcoming.suggestions[0].stimulus == first)
@@ -85,9 +93,9 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path):
     demo.loop._workers["viewer"].process.kill()
     assert "starting again" in demo.wait(m.Notice).text
     demo.wait(m.Logged, lambda logged: logged.entries[-1].text == "Good cell", after=m.AddNote("Good cell"))
-    assert demo.log == list(load(tmp_path / "demo.iso").log)
+    assert demo.log == list(load(tmp_path / "demo.isor").log)
 
-    expected = Experiment.of(load(tmp_path / "demo.iso")).predicted_distances(unit)
+    expected = Experiment.of(load(tmp_path / "demo.isor")).predicted_distances(unit)
     for brief in (True, False):
         trials, note, distances = demo.wait(m.JobDone, after=m.RunJob("my_jobs:summary", (unit,), brief=brief)).result
         assert (trials, note) == (31, "Good cell")
@@ -99,7 +107,7 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path):
     demo.loop.close(wait=True)
     loop_status, *_ = (child.wait(60) for child in children)  # none is left behind
     assert loop_status == 0
-    assert [path.name for path in tmp_path.glob("demo.iso*")] == ["demo.iso"]
+    assert [path.name for path in tmp_path.glob("demo.isor*")] == ["demo.isor"]
 
 
 def test_an_opened_recording_follows_its_window_exclusions_and_features(window, table, rng):
@@ -124,7 +132,7 @@ def test_a_loop_that_cannot_start_says_why(window, tmp_path):
 
 
 def test_a_rig_is_served_after_its_window_crashes_and_a_new_window_can_join_and_stop_it(window, table, wire, until):
-    file = table.with_name("day.iso")
+    file = table.with_name("day.isor")
     script = f"""
 import time
 from isoresponse.app.live import client, messages

@@ -132,16 +132,16 @@ def test_exclusions_can_be_undone_and_redone_even_after_a_restart(serving, play)
 
 
 def test_stimuli_features_and_a_population_can_be_added_mid_run_and_are_kept(serving, play, rng, tmp_path):
-    with serving(file=tmp_path / "earlier.iso") as rig:
-        play(rig, 20)
+    with serving(file=tmp_path / "earlier.isor") as rig:
+        play(rig, 60)
     with serving() as rig:
         play(rig, 8)
         rig.do(m.AddStimuli(Stimuli(("s20",), parameters={"x": np.array([0.0]), "y": np.array([4.0])})))
         rig.do(m.AddFeatures("mine", rng.normal(size=(21, 3))))
-        rig.do(m.UsePopulation(tmp_path / "earlier.iso"), lambda status: status.population)
+        rig.do(m.UsePopulation(tmp_path / "earlier.isor"), lambda status: status.population)
         assert rig.next(allowed=["s20"]) == "s20"
         before = rig.experiment().predicted_distances("ux")
-    (tmp_path / "earlier.iso").unlink()
+    (tmp_path / "earlier.isor").unlink()
     with serving(stimuli=None) as rig:
         assert rig.loop.status().population == "earlier"
         assert_allclose(rig.experiment().predicted_distances("ux"), before, atol=1e-8)
@@ -219,7 +219,7 @@ def test_a_sources_trials_wait_out_a_full_disk(serving, source, until):
 def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, tmp_path, until):
     with serving() as rig:
         played = play(rig, 12)
-    with serving(m.StartReplay(rig.file, file=tmp_path / "again.iso", trials_per_s=1e6)) as replay:
+    with serving(m.StartReplay(rig.file, file=tmp_path / "again.isor", trials_per_s=1e6)) as replay:
         assert "every recorded trial" in until(lambda: replay.notices)[0]
         assert replay.loop.status().paused
         assert sorted(trial.stimulus for trial in load(replay.file).trials) == sorted(played)
