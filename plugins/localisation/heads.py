@@ -68,10 +68,11 @@ class Head:
         return replace(self, responses=responses, rate_hz=rate_hz)
 
     def trimmed(self, length_s: float | None = None) -> Head:
-        """Without the delay that all directions and both ears share, but for 2 ms, and cut to `length_s` if given."""
+        """Without the delay that all directions and both ears share, but for 2 ms, and ending `length_s` after it."""
         envelope = np.abs(self.responses).max((0, 1))
-        start = max(int(np.argmax(envelope > 0.02 * envelope.max())) - round(0.002 * self.rate_hz), 0)
-        stop = None if length_s is None else start + round(length_s * self.rate_hz)
+        onset = int(np.argmax(envelope > 0.02 * envelope.max()))
+        start = max(onset - round(0.002 * self.rate_hz), 0)
+        stop = None if length_s is None else onset + round(length_s * self.rate_hz)
         return replace(self, responses=self.responses[..., start:stop])
 
     def horizontal(self) -> Head:
