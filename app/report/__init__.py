@@ -1,18 +1,19 @@
-"""The report of an experiment."""
+"""The report of an experiment: a page, a PDF, figures and numbers. It needs no Qt."""
 
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from ...acquisition.progress import Progress, no_progress
-from ...acquisition.saving import write_csv
-from ...analysis import Experiment, assess, scores_table
-from .folder import ResultFolder
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .writing import write_report
+
+__all__ = ["write_report"]
 
 
-def write_report(experiment: Experiment, folder: Path | str, progress: Progress = no_progress, **parts: Any) -> Path:
-    """Write cells.csv and a page with the same table."""
-    with ResultFolder(folder, "report").writing(["report.html", "cells.csv"]) as draft:
-        table = scores_table(assess(experiment, progress=progress))
-        write_csv(table, draft / "cells.csv")
-        (draft / "report.html").write_text(f'<meta charset="utf-8">{table.to_html(index=False)}', "utf-8")
-    return Path(folder, "report.html")
+def __getattr__(name: str) -> Any:
+    """`analyze --help` starts without the libraries that draw."""
+    if name != "write_report":
+        raise AttributeError(name)
+    from .writing import write_report
+
+    return write_report

@@ -1,0 +1,107 @@
+"""A drawing as SVG, with its text as text and each panel as a group, ready for Inkscape or Illustrator."""
+
+import base64
+import io
+from collections.abc import Iterator
+from functools import lru_cache
+from html import escape
+
+import numpy as np
+from PIL import Image
+
+from .lettering import printable
+from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, Text, on_grid
+
+
+def as_svg(drawing: Drawing) -> str:
+    """The whole file. It holds double quotes only around attributes, and no single ones."""
+    width, height = drawing.width, drawing.height
+    return (
+        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        f'width="{width:g}pt" height="{height:g}pt" viewBox="0 0 {width * GRID:g} {height * GRID:g}" '
+        'font-family="Arial, Helvetica, sans-serif" stroke-linejoin="round" fill-rule="evenodd">'
+        f"{''.join(part for shape in drawing.shapes for part in _parts(shape))}</svg>"
+    )
+
+
+def _parts(shape: Shape) -> Iterator[str]:
+    match shape:
+        case Path():
+            yield _path(shape)
+        case Marks():
+            yield _marks(shape)
+        case Text():
+            yield _text(shape)
+        case Picture():
+            yield _picture(shape)
+        case Group(clip=clip):
+            if clip:
+                name = f"clip-{clip.left * GRID:.0f}-{clip.top * GRID:.0f}"
+                yield f'<clipPath id="{name}"><rect {_place(*clip)}/></clipPath><g clip-path="url(#{name})">'
+            else:
+                yield "<g>"
+            for one in shape.shapes:
+                yield from _parts(one)
+            yield "</g>"
+
+
+def _path(path: Path) -> str:
+    points, starts = path.on_grid()
+    steps = "".join(np.where(starts, "m%d %d", " %d %d").tolist()) % _steps(points)
+    paint = _stroke(path.colour, path.width) if path.width else f'fill="{path.colour}"'
+    return _element(steps, paint + ' stroke-dasharray="25 18"' * path.dashed, path.opacity)
+
+
+def _marks(marks: Marks) -> str:
+    """All the marks are one path. A disc is the round cap of a line that is too short to see."""
+    points, size = on_grid(marks.points), max(round(marks.size * GRID), 1)
+    radius = (size - round(THIN * GRID)) // 2
+    mark, start, end, paint = {
+        "disc": ("h1", (0, 0), (1, 0), f'{_stroke(marks.colour, marks.size)} stroke-linecap="round"'),
+        "ring": (f"a{radius} {radius} 0 1 0 1 0", (0, -radius), (1, 0), _stroke(marks.colour, THIN)),
+        "tick": (f"v{size}", (0, -size // 2), (0, size), _stroke(marks.colour, THIN * 0.7)),
+    }[marks.symbol]
+    places = points + start - np.arange(len(points))[:, None] * end
+    return _element(f"m%d %d{mark}" * len(points) % _steps(places), paint, marks.opacity)
+
+
+def _steps(points: np.ndarray) -> tuple[int, ...]:
+    return tuple(np.diff(points, axis=0, prepend=0).ravel().tolist())
+
+
+def _stroke(colour: str, width: float) -> str:
+    return f'fill="none" stroke="{colour}" stroke-width="{width * GRID:.3g}"'
+
+
+def _element(steps: str, paint: str, opacity: float) -> str:
+    faded = f' opacity="{opacity:.2f}"' if opacity < 1 else ""
+    return f'<path d="{steps.replace(" -", "-")}" {paint}{faded}/>' if steps else ""
+
+
+def _text(text: Text) -> str:
+    x, y = round(text.x * GRID), round(text.y * GRID)
+    style = f' text-anchor="{text.anchor}"' * (text.anchor != "start") + ' font-weight="bold"' * text.bold
+    style += f' transform="rotate({-text.angle:g} {x} {y})"' * bool(text.angle)
+    words = escape(printable(text.text))
+    return f'<text x="{x}" y="{y}" font-size="{text.size * GRID * 1.1:.0f}" fill="{text.colour}"{style}>{words}</text>'
+
+
+def _picture(picture: Picture) -> str:
+    data = _encoded(picture.pixels.tobytes(), picture.pixels.shape, picture.smooth)
+    sharp = "" if picture.smooth else ' image-rendering="optimizeSpeed" style="image-rendering:pixelated"'
+    sharp = sharp if max(picture.pixels.shape) < 2 * max(picture.box[2:]) else ""
+    return f'<image {_place(*picture.box)} preserveAspectRatio="none"{sharp} xlink:href="{data}"/>'
+
+
+@lru_cache(512)
+def _encoded(pixels: bytes, shape: tuple[int, ...], photograph: bool) -> str:
+    image, file = Image.fromarray(np.frombuffer(pixels, np.uint8).reshape(shape)), io.BytesIO()
+    if photograph:
+        image.save(file, "JPEG", quality=80, optimize=True)
+    else:
+        image.save(file, "PNG", compress_level=3)
+    return f"data:image/{'jpeg' if photograph else 'png'};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _place(left: float, top: float, width: float, height: float) -> str:
+    return f'x="{left * GRID:.0f}" y="{top * GRID:.0f}" width="{width * GRID:.0f}" height="{height * GRID:.0f}"'

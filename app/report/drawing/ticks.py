@@ -1,0 +1,46 @@
+"""Where an axis is marked, and with what."""
+
+from math import ceil, floor, log10
+
+import numpy as np
+
+from ...charts import Chart
+
+Ticks = list[tuple[float, str]]
+"""Each place along an axis, as `Chart.scaled` gives it, with its text."""
+
+
+def ticks_of(chart: Chart, axis: str, view: tuple[float, float], most: int, most_named: int) -> Ticks:
+    """About `most` round numbers within the view, or an even choice of the chart's named places."""
+    low, high = view
+    if named := chart.ticks(axis):
+        places = chart.scaled(axis, list(named))
+        seen = [(place, str(text)) for place, text in zip(places, named.values(), strict=True) if low <= place <= high]
+        return seen[:: max(ceil(len(seen) / max(most_named, 1)), 1)]
+    if not getattr(chart, axis):
+        return []
+    if not (chart.log_x if axis == "x" else chart.log_y):
+        return round_ticks(low, high, most)
+    for leads in ((1, 2, 5), (1, 3), (1,)):
+        values = [lead * 10.0**power for power in range(floor(low), ceil(high) + 1) for lead in leads]
+        found = [(log10(value), f"{value:g}") for value in values if low <= log10(value) <= high]
+        if len(found) <= most + 2:
+            break
+    if len(found) < 2:
+        return [(log10(value), text) for value, text in round_ticks(10**low, 10**high, most) if value > 0]
+    return found[:: ceil(len(found) / (most + 2))]
+
+
+def round_ticks(low: float, high: float, most: int) -> Ticks:
+    """Multiples of 1, 2 or 5 times a power of ten."""
+    if not high > low:
+        return [(low, f"{low:.3g}")]
+    power = floor(log10((high - low) / max(most, 2)))
+    step = 0.0
+    for step in (lead * 10.0**power for lead in (10, 5, 2, 1)):
+        if floor(high / step + 1e-9) - ceil(low / step - 1e-9) + 1 >= max(most * 0.55, 2):
+            break
+    values = np.arange(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1) * step
+    decimals = max(-floor(log10(step) + 1e-9), 0)
+    form = f"z.{decimals}f" if decimals <= 4 and np.abs(values).max(initial=0) < 1e6 else "z.4g"
+    return [(value, f"{value:{form}}".replace("-", "−")) for value in values.tolist()]

@@ -1,0 +1,179 @@
+"""Putting an experiment's report together, section by section."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...acquisition.progress import Progress
+from ...analysis.protocols import PROTOCOLS, Comparison
+from ...analysis.snapshot import CellScores, CellSnapshot
+from ..charts import Chart
+from ..charts.trust import TONES, Level, trust_of
+from ..compare.charts import VIEWS, Focus
+from ..names import distinct_file_names
+from .document import Block, Figure, Paragraph, Section, Table, counted
+from .drawing import Drawing, Panel, as_svg, lay_out
+from .figures import Figures
+from .numbers import Numbers
+from .scoring import beats_chance, cell_facts, cells_table, score_charts
+from .subject import Subject
+from .summary import leanings, summary_blocks
+
+if TYPE_CHECKING:
+    from ..plugin import ReportSection
+
+POPULATION = "population"
+_EMBEDDINGS = (
+    "Stimuli that lie close are alike in the measured responses, in their own features, or under the learned metric, "
+    "which is fitted to all trials."
+)
+_COMPARED = {
+    "method": "Method",
+    "cells": "Cells",
+    "pair_score": "Pair score",
+    "pair_score_sd": "Its s.d.",
+    "row_score": "Row score",
+    "row_blind": "Blind row score",
+}
+
+
+def saved_figure(drawing: Drawing, caption: str, folder: Path, name: str) -> Figure:
+    """A figure for the document, once its editable copy is in the folder."""
+    path = folder / "figures" / f"{name}.svg"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(as_svg(drawing), "utf-8")
+    return Figure(drawing.lightened(), caption, f"figures/{name}.svg")
+
+
+def cell_names(subject: Subject) -> dict[str, str]:
+    """For each cell that is not excluded, the name of its figure and of its arrays."""
+    return dict(zip(subject.units, distinct_file_names(subject.units), strict=True))
+
+
+class Gathering:
+    """Makes the sections, and writes their figures and numbers as it goes."""
+
+    def __init__(self, subject: Subject, scores: Sequence[CellScores], sets: int, folder: Path) -> None:
+        self._subject, self._scores, self._sets, self._folder = subject, scores, sets, folder
+        self._experiment, self._names = subject.experiment, cell_names(subject)
+        self._cells = [cell for cell in scores if cell.unit in self._names]
+        self._figures = Figures(subject.experiment)
+
+    def population(self) -> CellSnapshot | None:
+        """That of the cells that beat chance or, if none does, of all that have trials."""
+        recorded = [cell for cell in self._cells if cell.trials]
+        units = [cell.unit for cell in [cell for cell in recorded if beats_chance(cell)] or recorded]
+        return self._experiment.snapshot(units, self._sets) if units else None
+
+    def summary(self, population: CellSnapshot | None) -> Section:
+        blocks, (ranked, *others) = summary_blocks(self._subject, self._cells, population), score_charts(self._cells)
+        caption = (
+            "Cross-validated scores, with 95% intervals. The ceiling is the most that a cell's noise allows. "
+            "A row score means something only above the dashed line, where it beats a predictor that is blind."
+        )
+        blocks.append(self._saved(lay_out([(165, [Panel(ranked, 1.6), *others])]), caption, "scores"))
+        if population:
+            drawing = self._figures.overview(population, self._level(population), self._subject.proposed_s)
+            caption = f"{self._members(population)} Stimuli that lie close are treated alike."
+            blocks.append(self._saved(drawing, caption, "overview"))
+        return Section("summary", "Summary", blocks)
+
+    def population_section(self, population: CellSnapshot | None) -> Section:
+        if population is None:
+            return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
+        drawing = self._figures.population(population, self._level(population))
+        caption = f"{self._members(population)} {_EMBEDDINGS}{_features(population)}"
+        return Section(POPULATION, "Population", [self._saved(drawing, caption, POPULATION)])
+
+    def table(self) -> Section:
+        help_text = (
+            "Pair: the pair score, 0 at chance. Ceiling: the most that the cell's noise allows. Row: the row score, "
+            "which means something only above Blind. q: p, corrected for the number of cells. "
+            "cells.csv has every score, with the reason for any that is empty."
+        )
+        table = cells_table(self._scores, self._page_ids(), self._experiment.unit_labels)
+        return Section("cells", "All cells", [Paragraph(help_text, "muted"), table])
+
+    def cell_pages(self, numbers: Numbers, progress: Progress) -> Section:
+        pages, ids = [], self._page_ids()
+        for done, cell in enumerate(self._cells):
+            progress(done / len(self._cells), f"Drawing cells: {done} of {len(self._cells)}")
+            labels = {name: texts.get(cell.unit) for name, texts in self._experiment.unit_labels.items()}
+            labelled = "; ".join(f"{name}: {text}" for name, text in labels.items() if text)
+            blocks = [Paragraph(labelled, "muted")] * bool(labelled) + self._cell_blocks(cell, numbers)
+            pages.append(Section(ids[cell.unit], f"Cell {cell.unit}", blocks))
+        text = "Each cell that is not excluded has a page, in the order of the table."
+        return Section("pages", "Cell by cell", [Paragraph(text)], pages)
+
+    def comparison(self, comparison: Comparison) -> Section:
+        """The thesis's table 3.1 for each protocol and group of cells, and the figures of the first protocol."""
+        plan, trials = comparison.plan, counted(comparison.trials, "trial")
+        text = f"{counted(len(plan.methods), 'method')}, compared on {trials} with the {plan.distance} distance."
+        if comparison.trials != self._subject.repeats.sum():
+            text += " The rest of this report rests on other trials, since the experiment has changed."
+        text += " The comparison draws its own folds, so its scores differ a little from those above."
+        blocks: list[Block] = [Paragraph(" ".join((text, *comparison.notes)))]
+        for _, rows in comparison.tables["summary"].groupby(["protocol", "cell_group"], sort=False):
+            caption = f"{PROTOCOLS[rows['protocol'].iloc[0]]}, {rows['cell_group'].iloc[0]}: means over cells"
+            blocks.append(Table.of_frame(rows.filter(_COMPARED).rename(columns=_COMPARED), caption))
+        focus = Focus.of(comparison)
+        for name, view in VIEWS.items():
+            if charts := [chart for chart in view.charts(focus) if not chart.message]:
+                drawing = lay_out([(165, [*charts, *[Chart()] * (2 - len(charts))])])
+                blocks.append(self._saved(drawing, f"{view.title}.", f"comparison-{name}"))
+        return Section("comparison", "Methods compared", blocks)
+
+    def added(self, section: ReportSection, number: int) -> Section:
+        """A plugin's section. A part that fails becomes a line that says so."""
+        blocks: list[Block] = [Paragraph(str(text)) for text in section.paragraphs]
+        for position, caption in enumerate([*section.charts, *section.tables], 1):
+            try:
+                if position <= len(section.charts):
+                    drawing = lay_out([(190, [section.charts[caption]])])
+                    blocks.append(self._saved(drawing, str(caption), f"section-{number}-{position}"))
+                else:
+                    blocks.append(Table.of_frame(section.tables[caption], str(caption)))
+            except OSError:
+                raise
+            except Exception as error:
+                blocks.append(Paragraph(f"“{caption}” could not be drawn: {error}", "warning"))
+        return Section(f"section-{number}", str(section.title), blocks)
+
+    def _cell_blocks(self, cell: CellScores, numbers: Numbers) -> list[Block]:
+        if not cell.trials:
+            return [Paragraph("This cell was recorded in none of the trials, so there is nothing to draw.", "warning")]
+        snapshot, trust, name = (
+            self._experiment.snapshot(cell.unit, self._sets),
+            trust_of([cell]),
+            self._names[cell.unit],
+        )
+        numbers.add(name, cell.unit, snapshot)
+        caption = _EMBEDDINGS + _features(snapshot) * (trust.level != "chance")
+        caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
+        return [
+            Paragraph(trust.text + caution, TONES[trust.level]),
+            self._saved(self._figures.cell(snapshot, cell, trust.level), caption, f"cells/{name}"),
+            *cell_facts(cell, snapshot.response_unit),
+        ]
+
+    def _page_ids(self) -> Mapping[str, str]:
+        return {cell.unit: f"cell-{number}" for number, cell in enumerate(self._scores, 1) if cell.unit in self._names}
+
+    def _level(self, population: CellSnapshot) -> Level:
+        members = set(population.units)
+        return trust_of([cell for cell in self._cells if cell.unit in members]).level
+
+    def _members(self, population: CellSnapshot) -> str:
+        cells = counted(len(population.units), "cell")
+        if self._level(population) == "shown":
+            return f"The metric of the {cells} shown to beat chance, taken together."
+        return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
+
+    def _saved(self, drawing: Drawing, caption: str, name: str) -> Figure:
+        return saved_figure(drawing, "Simulated data. " * self._subject.simulated + caption, self._folder, name)
+
+
+def _features(snapshot: CellSnapshot) -> str:
+    return f" It rests on these features: {text}." if (text := leanings(snapshot)) else ""

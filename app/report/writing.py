@@ -1,0 +1,113 @@
+"""Writing a report and all that goes beside it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
+
+from ...acquisition.errors import InputError
+from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.saving import write_csv
+from ...analysis import Experiment, assess, scores_table
+from ...analysis.protocols import Comparison
+from ...analysis.views import MOST_DIMENSIONS
+from . import numbers, recipe
+from .document import Document, Section
+from .folder import ResultFolder
+from .gathering import POPULATION, Gathering, cell_names
+from .methods import methods_section
+from .page import write_page
+from .pdf import write_pdf
+from .recipe import Origin, Recipe
+from .records import guidance_section, notes_section, write_log
+from .subject import Subject
+
+if TYPE_CHECKING:
+    from ..plugin import ReportSection
+
+OWNER = "report"
+SIMULATED = "Simulated data"
+
+
+def write_report(
+    experiment: Experiment,
+    folder: Path | str,
+    progress: Progress = no_progress,
+    *,
+    sections: Sequence[ReportSection] = (),
+    comparison: Comparison | None = None,
+    sets: int = 3,
+    origin: Origin | None = None,
+    stamp: Any = None,
+) -> Path:
+    """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json. Returns the first.
+
+    `sections` are those of plugins, `comparison` is what `compare` returned, and `sets` is the number of iso-response
+    sets. Unless the recording has an `origin` on disk, a copy of its trials is kept for the settings file to refer to.
+    A failure or a cancellation leaves the folder as it was; see `ResultFolder`, also for the `stamp`.
+    """
+    if len(experiment.trials) == len(experiment.excluded_trials):
+        raise InputError("There are no trials to report on. Record some, or take back an exclusion.")
+    subject, results = Subject.of(experiment), ResultFolder(folder, OWNER)
+    results.stamp = stamp
+    expected = ["report.html", "report.pdf", "cells.csv", recipe.FILE, *numbers.FILES]
+    expected += [f"figures/cells/{name}.svg" for name in cell_names(subject).values()]
+    # With one thread, sums run in one order, so the numbers are the same on any number of cores.
+    with results.writing(expected) as draft, threadpool_limits(1):
+        contents = _sections(subject, draft, part(progress, 0, 0.75), sections, comparison, sets)
+        about = f"{subject.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
+        document = Document(experiment.name, about, contents, SIMULATED * subject.simulated)
+        write_pdf(document, draft / "report.pdf", part(progress, 0.75, 0.93))
+        progress(0.93, "Writing the page")
+        write_page(document, draft / "report.html")
+        if experiment.log:
+            write_log(experiment.log, draft / "log.csv")
+        if origin is None:
+            recipe.write_copy(experiment, draft / recipe.COPY, part(progress, 0.96, 1))
+            origin = Origin(Path(recipe.COPY), {}, "")
+        plan = comparison and asdict(comparison.plan)
+        settings = asdict(experiment.settings)
+        Recipe(origin.path, dict(origin.choices), settings, sets, plan, origin.checksum).write(draft / recipe.FILE)
+        progress(1, "Putting the files in place")
+    return results.folder / "report.html"
+
+
+def _sections(
+    subject: Subject,
+    folder: Path,
+    progress: Progress,
+    added: Sequence[ReportSection],
+    comparison: Comparison | None,
+    sets: int,
+) -> list[Section]:
+    experiment = subject.experiment
+    scores = assess(experiment, progress=part(progress, 0, 0.45))
+    table = scores_table(scores)
+    for name, texts in experiment.unit_labels.items():
+        table[f"{name} (label)" if name in table else name] = [texts.get(unit, "") for unit in experiment.units]
+    write_csv(table, folder / "cells.csv")
+    progress(0.45, "Drawing the population")
+    gathering = Gathering(subject, scores, sets, folder)
+    population = gathering.population()
+    first = [gathering.summary(population), gathering.population_section(population), gathering.table()]
+    dimensions = min(max((one.coordinates.shape[1] for one in experiment.metrics()), default=1), MOST_DIMENSIONS)
+    with ExitStack() as stack:
+        if population:
+            together = numbers.Numbers(experiment, folder, f"{POPULATION}-", population.coordinates.shape[1], stack)
+            together.add(POPULATION, POPULATION, population)
+        pages = gathering.cell_pages(numbers.Numbers(experiment, folder, "", dimensions, stack), part(progress, 0.5, 1))
+    return [
+        *first,
+        *([gathering.comparison(comparison)] if comparison else []),
+        *(gathering.added(section, number) for number, section in enumerate(added, 1)),
+        guidance_section(experiment, scores),
+        notes_section(experiment),
+        methods_section(subject, sets),
+        pages,
+    ]
