@@ -1,12 +1,13 @@
 """The requests of the rig protocol: from one line of JSON to a checked request, or one clear error."""
 
+import codecs
 import contextlib
 import json
-from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import jiter
 import numpy as np
 
 from ...acquisition.errors import InputError, some
@@ -61,11 +62,11 @@ Request = NextRequest | TrialRequest | PlayedRequest | StatusRequest
 def decode(line: bytes) -> dict[str, Any]:
     """The JSON object on a line."""
     try:
-        fields = json.loads(line.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
-    except InputError:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"That line is not JSON in UTF-8 ({error}). Send one JSON object per line.") from error
+        fields = jiter.from_json(line.removeprefix(codecs.BOM_UTF8), catch_duplicate_keys=True, cache_mode="keys")
+    except ValueError as error:
+        raise InputError(
+            f"That line is not JSON in UTF-8 with each key once ({str(error):.100}). Send one JSON object per line."
+        ) from error
     if not isinstance(fields, dict):
         raise InputError('A request is one JSON object, such as {"op": "status"}.')
     return fields
@@ -161,14 +162,6 @@ def _names(fields: dict[str, Any], field: str) -> tuple[str, ...] | None:
 
 def _longest(names: dict[str, Any]) -> int:
     return max(map(len, names), default=0)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        repeated = Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise InputError(f"{_quoted(repeated)} is given more than once. Give each field and unit once.")
-    return fields
 
 
 def _quoted(value: Any) -> str:

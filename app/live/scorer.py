@@ -1,6 +1,8 @@
 """The worker that cross-validates every cell, in whatever processor time is left over."""
 
 import contextlib
+import os
+import sys
 import time
 from queue import SimpleQueue
 from typing import Any
@@ -17,6 +19,9 @@ LEAST_REST_S = 1.0
 
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     inbox, notices, scored = Inbox(queue), Notices(channel.send), None
+    if sys.platform == "linux" and inbox.wait_for(m.Status).mode == "rig":
+        with contextlib.suppress(OSError):  # however nice it is, a process otherwise finishes its slice first
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
         while True:
             status: m.Status = inbox.wait_for(m.Status)
