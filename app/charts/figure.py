@@ -27,6 +27,7 @@ STYLE: dict[Any, Any] = {
 """Text stays editable, and a dollar sign in a name stays a dollar sign."""
 
 _POINTS_PER_PIXEL = 0.75
+_MOST_VECTOR_MARKS = 50_000
 _style_lock = Lock()  # matplotlib's settings are global
 
 
@@ -35,7 +36,7 @@ def write_figure(chart: Chart, path: Path, size_in: tuple[float, float]) -> None
     with _style_lock, mpl.rc_context(STYLE):
         figure = Figure(size_in, layout="constrained")
         draw_chart(chart, figure.add_subplot())
-        figure.savefig(path, dpi=200)
+        figure.savefig(path, dpi=300)
 
 
 def draw_chart(chart: Chart, axes: Axes) -> None:
@@ -83,10 +84,16 @@ def _draw_layer(chart: Chart, layer: Layer, axes: Axes) -> None:
     match layer:
         case Line():
             axes.plot(layer.x, layer.y, "--" if layer.dashed else "-", lw=layer.width * _POINTS_PER_PIXEL, **style)
+        case Points(symbol="tick"):
+            line = axes.bbox.height * 72 / axes.figure.dpi / float(np.ptp(chart.view("y")))
+            size, dense = (
+                min(layer.size * _POINTS_PER_PIXEL, max(line * 0.9, 0.5)),
+                np.size(layer.x) > _MOST_VECTOR_MARKS,
+            )
+            axes.plot(layer.x, layer.y, "|", ms=size, mew=min(size, 0.8), ls="", rasterized=dense, **style)
         case Points():
-            marker, fill = "|" if layer.symbol == "tick" else "o", "none" if layer.symbol == "ring" else colour
-            size = layer.size * _POINTS_PER_PIXEL
-            axes.plot(layer.x, layer.y, marker, ms=size, mfc=fill, mew=0.8, ls="", **style)
+            fill = "none" if layer.symbol == "ring" else colour
+            axes.plot(layer.x, layer.y, "o", ms=layer.size * _POINTS_PER_PIXEL, mfc=fill, mew=0.8, ls="", **style)
         case Bars():
             axes.bar(layer.x, layer.y, layer.width, **style)
         case Band():

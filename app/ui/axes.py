@@ -101,11 +101,12 @@ class Axis(pg.AxisItem):
 
 
 def _round(low: float, high: float, most: float) -> list[float]:
-    """Up to about `most` round numbers within a range."""
+    """Up to about `most` round numbers within a range, but at least two."""
     rough = max(high - low, 1e-300) / most
     unit = 10.0 ** floor(np.log10(rough))
     step = unit * next(factor for factor in (1, 2, 5, 10) if factor * unit >= rough * 0.8)
-    return [count * step for count in range(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1)]
+    counts = range(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1)
+    return [count * step for count in counts] if len(counts) > 1 or most > 8 else _round(low, high, most * 1.5)
 
 
 def _thinned(places: list[float], least_gap: float) -> list[float]:

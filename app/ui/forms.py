@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from PyQt6.QtCore import QSize, pyqtSignal
+from PyQt6.QtGui import QWheelEvent
 from PyQt6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -78,6 +79,11 @@ class Choice(QComboBox):
     def minimumSizeHint(self) -> QSize:
         """A long option is cut short before it makes its panel too wide."""
         return self.sizeHint().boundedTo(QSize(_NARROWEST_CHOICE, 1000))
+
+    def wheelEvent(self, e: QWheelEvent | None) -> None:
+        """The wheel scrolls or zooms what lies around. It must not change a goal by accident."""
+        if e:
+            e.ignore()
 
     def offer(self, options: Iterable[Any] | Mapping[Any, str]) -> None:
         """Replace the options without signalling, keeping the current one if it is among them."""

@@ -17,6 +17,7 @@ from .gestures import Gesture, gesture_at, mark_at, movable_edge
 from .jobs import run_job
 from .notices import report, tell
 from .painting import Projection, paint_layer
+from .panel import Panel
 from .theme import qt_colour
 from .widgets import ask_save
 
@@ -60,7 +61,7 @@ class Plot(pg.GraphicsView):
         self._laid_out = False
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setMinimumSize(90, 70)
 
     def draw(self, *layers: Layer, **axes: Any) -> None:
@@ -98,7 +99,12 @@ class Plot(pg.GraphicsView):
         """Ask where, and write the chart as ".png", ".svg", ".pdf" or ".csv"."""
         ranges = {f"{axis}_range": self._unscaled(axis, span) for axis, span in self._zoomed.items()}
         chart, shape = replace(self.chart, **ranges), min(max(self.height() / self.width(), 0.45), 1.2)
-        if path := ask_save(self, "Export the plot", self.accessibleName() + ending):
+        panel = self.parentWidget()
+        while panel is not None and not isinstance(panel, Panel):
+            panel = panel.parentWidget()
+        subject = panel.subject if panel else ""
+        chart = replace(chart, title=": ".join(filter(None, (subject, chart.title))))
+        if path := ask_save(self, "Export the plot", f"{subject} {self.accessibleName()}{ending}"):
             run_job("Exporting", save_chart, chart, path, (6.5, 6.0 * shape), done=lambda _: tell(f"Saved {path}."))
 
     def projection(self) -> Projection:

@@ -98,7 +98,7 @@ class StatusBar(QStatusBar):
         """Show a job's progress, with a button that cancels it."""
         bar = JobBar()
         bar.label.setWordWrap(False)
-        self.insertPermanentWidget(0, bar)
+        self.addPermanentWidget(bar)
         bar.follow(job)
         job.shows_errors = False
         job.ended.connect(bar.deleteLater)

@@ -42,6 +42,7 @@ class Sheet(QDialog):
     def __init__(self, parent: QWidget, title: str, *widgets: QWidget, accept: str = "") -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
+        self.setMinimumWidth(340)
         buttons = QDialogButtonBox()
         buttons.addButton("Cancel" if accept else "Close", QDialogButtonBox.ButtonRole.RejectRole)
         if accept and (primary := buttons.addButton(accept, QDialogButtonBox.ButtonRole.AcceptRole)):

@@ -8,7 +8,7 @@ from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
 from ..live import messages as m
-from ..ui import Session, ask_folder, ask_open, tell
+from ..ui import Cells, Session, ask_folder, ask_open, tell
 from .dialogs import ask, run_dialog
 from .preferences import Preferences
 
@@ -29,7 +29,8 @@ class Experiments(QObject):
         super().__init__(window)
         self._window, self._session, self.preferences = window, session, preferences
         self._loading = False
-        self._placeholder: object = None
+        self._placeholder: Cells | None = None
+        self._carried_over: tuple[str, ...] = ()
         session.changed.connect(self._follow)
 
     def demo(self) -> None:
@@ -50,6 +51,10 @@ class Experiments(QObject):
             return
         path = path.resolve()
         self.start(m.StartOpened(path, self.preferences.recent.get(str(path), {}) if choices is None else choices))
+
+    def ask_import(self) -> None:
+        if path := ask_open(self._window, "Import a recording"):
+            self.choose_import(path)
 
     def choose_import(self, path: Path | None = None) -> None:
         """Ask how to import a file, by default the open one, and open it so."""
@@ -72,13 +77,15 @@ class Experiments(QObject):
         """Play the open recording again from nothing, in the order that guidance chooses."""
         loop, status = self._session.loop, self._session.status
         if loop and status and isinstance(loop.start, m.StartOpened | m.StartReplay):
+            cells = self._session.cells
             self.start(m.StartReplay(loop.start.path, loop.start.choices, dict(status.settings)))
+            self._carried_over = cells.units if self._loading else ()
 
     def start(self, start: m.Start) -> None:
         """Start a loop in place of the present one, unless the user wants to keep that."""
         if self.close():
             self.failed.emit("")
-            self._loading = True
+            self._loading, self._carried_over = True, ()
             self._session.open(start)
 
     def close(self) -> bool:
@@ -108,8 +115,8 @@ class Experiments(QObject):
                 self._loading = False
                 self._remember()
                 self.opened.emit()
-            if status.units and session.get(type(session.cells)) is None:
-                session.select_cells(status.units[:1], ahead=status.units[1:2])
+            if status.units and session.get(Cells) is None:
+                session.select_cells(self._carried_over or status.units[:1], ahead=status.units[1:2])
                 self._placeholder = session.cells if status.mode == "opened" else None
         elif kind is m.Scores and (scores := session.get(m.Scores)) and session.cells is self._placeholder:
             self._placeholder = None  # the user has not chosen yet, so show the best cell in place of the first

@@ -1,12 +1,13 @@
 """The main window."""
 
+import gc
 from pathlib import Path
 
 from PyQt6.QtCore import QByteArray, QSize, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QResizeEvent
 from PyQt6.QtWidgets import QApplication, QDialog, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
-from ...acquisition.errors import InputError
+from ...acquisition.errors import InputError, some
 from ..live import messages as m
 from ..ui import Label, Session, stop_playing, tell, theme
 from ..ui.jobs import cancel_jobs
@@ -37,7 +38,8 @@ class MainWindow(QMainWindow):
         self.start_page = StartPage(self.experiments)
         self._loading_page = LoadingPage(self.session, self.experiments.close)
         self._workspace: Workspace | None = None
-        self._layout_name, self._remarked = "", ()
+        self._layout_name = ""
+        self._catalogue: m.Catalogue | None = None
         self.pages = QStackedWidget()
         self.pages.addWidget(self.start_page)
         self.pages.addWidget(self._loading_page)
@@ -65,6 +67,7 @@ class MainWindow(QMainWindow):
             self._workspace = Workspace(self.session, self.preferences.layouts)
             self.pages.addWidget(self._workspace)
             self.menus.add_rig_actions()
+            gc.freeze()  # searching all that was imported for cycles would stall the window
         return self._workspace
 
     def use_layout(self, name: str) -> None:
@@ -160,18 +163,28 @@ class MainWindow(QMainWindow):
         session = self.session
         if kind is m.Status and not session.status:
             self.setWindowTitle("isoresponse")
-            self._remarked = ()
+            self._catalogue = None
             self.use_layout("")
             if session.loop:
                 QTimer.singleShot(30, self.workspace)  # while the loop loads
-        elif kind is m.Catalogue and (catalogue := session.get(m.Catalogue)) and catalogue.remarks != self._remarked:
-            self._remarked = catalogue.remarks
-            tell(" ".join(catalogue.remarks), "warning")
+        elif kind is m.Catalogue and (catalogue := session.get(m.Catalogue)):
+            self._announce(self._catalogue, catalogue)
+            self._catalogue = catalogue
+
+    def _announce(self, before: m.Catalogue | None, now: m.Catalogue) -> None:
+        """Say what loading left out or repaired, and confirm what was added."""
+        if remarks := [remark for remark in now.remarks if not before or remark not in before.remarks]:
+            tell(" ".join(remarks), "warning")
+        elif before and len(now.stimuli) > len(before.stimuli):
+            tell(f"There are now {len(now.stimuli):,} stimuli.")
+        elif before and (added := now.stimuli.features.keys() - before.stimuli.features.keys()):
+            tell(f"Features added: {some(added)}. The Axes panel shows how far each cell leans on them.")
 
     def _opened(self) -> None:
         status = self.session.need(m.Status)
         self.setWindowTitle(f"{status.name} – isoresponse")
         self.use_layout("Analysis" if status.mode == "opened" else "Recording")
+        self.workspace().setFocus()  # not a text field, which would swallow the keys
         self._save_preferences()
 
     def _save_preferences(self) -> None:

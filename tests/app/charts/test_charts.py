@@ -64,7 +64,7 @@ def experiment():
 def test_figures_are_written_with_their_text_as_text(tmp_path):
     for ending in ("png", "svg", "PDF"):
         save_chart(EVERY_LAYER, tmp_path / f"chart.{ending}")
-    assert Pillow.open(tmp_path / "chart.png").size == (1100, 800)
+    assert Pillow.open(tmp_path / "chart.png").size == (1650, 1200)
     assert (tmp_path / "chart.PDF").read_bytes().startswith(b"%PDF")
     assert {"=$a$ <b>", "Time (s)", "level", "here"} <= set(
         ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()

@@ -19,7 +19,14 @@ from isoresponse.app.ui.garbage import collect_due
 
 SEEDS = int(os.environ.get("ISORESPONSE_STRESS", 0))
 PATIENCE_MS = 90_000
-STARTING = {"Start the demo", "Close", "Quit", "Replay with guidance", "Import differently…", "Connect to a rig…"}
+STARTING = {
+    "Start the demo",
+    "Close",
+    "Quit",
+    "Replay with guidance",
+    "Import this one differently…",
+    "Connect to a rig…",
+}
 
 
 class Monkey:
