@@ -11,9 +11,8 @@ from scipy.spatial.distance import cdist
 
 from ...acquisition.errors import check_choice
 from ..design import Design
-from . import DEFAULT_PAIRS
 from .pairs import Pairs
-from .regression import C_GRID, EPSILON_GRID, KERNELS, Grid, PairRegression
+from .regression import KERNELS, PairRegression
 
 
 class PairwiseRelations(PairRegression):
@@ -23,23 +22,7 @@ class PairwiseRelations(PairRegression):
     predicts the distance s(a, a) + s(b, b) − 2 s(a, b). The kernels and settings are those of `DistanceRegression`.
     """
 
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        c: Grid = C_GRID,
-        epsilon: Grid = EPSILON_GRID,
-        gamma: Grid | None = (0.4, 1.6, 6.4),
-        most_pairs: int = DEFAULT_PAIRS,
-        tolerance: float = 1e-3,
-        seed: int = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.c = c
-        self.epsilon = epsilon
-        self.gamma = gamma
-        self.most_pairs = most_pairs
-        self.tolerance = tolerance
-        self.seed = seed
+    _rbf_gammas = (0.4, 1.6, 6.4)  # its kernel is on stimuli, not differences, and is not squared
 
     def similarity(self, x: Design | np.ndarray, other: Design | np.ndarray | None = None) -> np.ndarray:
         """(len(x), len(other)) equation 3.24."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..design import Design
+from . import DEFAULT_PAIRS
 from .base import Method, Scaling, Target, choices
 from .pairs import Pairs, agreement
 from .solver import solve
@@ -28,6 +29,7 @@ class PairRegression(Method):
 
     Features are scaled so that two stimuli are on average 1 apart, and targets to a root mean square of 1;
     C, ε and γ are in those units. Each is a number, or several to choose among by five inner folds.
+    `tolerance` is the relative duality gap of the final fit; fits for tuning stop at ten times that.
 
     Attributes
     ----------
@@ -39,13 +41,7 @@ class PairRegression(Method):
         (pair,) ν − ν̂, for targets divided by `target_scale_`.
     """
 
-    kernel: str
-    c: Grid
-    epsilon: Grid
-    gamma: Grid | None
-    most_pairs: int
-    tolerance: float
-    seed: int
+    _rbf_gammas: ClassVar[tuple[float, ...]] = GAMMA_GRID
 
     c_: float
     epsilon_: float
@@ -55,6 +51,24 @@ class PairRegression(Method):
     target_scale_: float
     scaling_: Scaling
     stimuli_: np.ndarray
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        c: Grid = C_GRID,
+        epsilon: Grid = EPSILON_GRID,
+        gamma: Grid | None = None,
+        most_pairs: int = DEFAULT_PAIRS,
+        tolerance: float = 1e-3,
+        seed: int = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.c = c
+        self.epsilon = epsilon
+        self.gamma = gamma
+        self.most_pairs = most_pairs
+        self.tolerance = tolerance
+        self.seed = seed
 
     @abstractmethod
     def _sample(self, groups: np.ndarray) -> Pairs:
@@ -70,7 +84,9 @@ class PairRegression(Method):
 
     def _learn(self, models: Sequence[Self], x: Design, targets: Sequence[Target], groups: np.ndarray) -> None:
         cs, epsilons = choices("C", self.c), np.array(choices("epsilon", self.epsilon, zero=True))
-        gammas = choices("gamma", self.gamma if self.gamma is not None else GAMMA_GRID if self.kernel == "rbf" else 0.5)
+        gammas = choices(
+            "gamma", self.gamma if self.gamma is not None else self._rbf_gammas if self.kernel == "rbf" else 0.5
+        )
         scaling, pairs = Scaling.of(x.raw), self._sample(groups)
         stimuli = scaling(x.raw)
         values = np.array([self._values(target.measured, pairs) for target in targets])

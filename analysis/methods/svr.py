@@ -9,9 +9,8 @@ import numpy as np
 
 from ...acquisition.errors import check_choice
 from ..design import Design
-from . import DEFAULT_PAIRS
 from .pairs import Pairs
-from .regression import C_GRID, EPSILON_GRID, KERNELS, Grid, PairRegression
+from .regression import KERNELS, PairRegression
 
 _FEW_FEATURES = 200
 _CHUNK = 64_000
@@ -25,24 +24,6 @@ class DistanceRegression(PairRegression):
     over z and −z, which makes d symmetric and equals training on each pair in both orders. As in the thesis,
     nothing keeps a prediction from being negative. See `PairRegression` for the settings and learned attributes.
     """
-
-    def __init__(
-        self,
-        kernel: str = "linear",
-        c: Grid = C_GRID,
-        epsilon: Grid = EPSILON_GRID,
-        gamma: Grid | None = None,
-        most_pairs: int = DEFAULT_PAIRS,
-        tolerance: float = 1e-3,
-        seed: int = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.c = c
-        self.epsilon = epsilon
-        self.gamma = gamma
-        self.most_pairs = most_pairs
-        self.tolerance = tolerance
-        self.seed = seed
 
     @property
     def matrix_(self) -> np.ndarray:

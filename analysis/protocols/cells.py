@@ -12,14 +12,11 @@ from ..distances import as_squared, check_distance, mean_distances, measured_dis
 from ..methods.base import Target
 from ..responses import CellResponses
 
-MOST_ROWS = 1000
-"""More played rows than this are subsampled."""
 
-
-def shared_rows(members: Sequence[CellResponses], priority: np.ndarray) -> tuple[np.ndarray, int]:
-    """The rows that all these cells saw, cut to the `MOST_ROWS` of lowest `priority`, and how many there were."""
+def shared_rows(members: Sequence[CellResponses], priority: np.ndarray, most: int) -> tuple[np.ndarray, int]:
+    """The rows that all these cells saw, cut to the `most` of lowest `priority`, and how many there were."""
     rows = reduce(np.intersect1d, (member.rows for member in members))
-    return np.sort(rows[np.argsort(priority[rows])[:MOST_ROWS]]), len(rows)
+    return np.sort(rows[np.argsort(priority[rows])[:most]]), len(rows)
 
 
 @dataclass(frozen=True, eq=False)

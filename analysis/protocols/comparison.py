@@ -116,7 +116,7 @@ class _Run:
         for name, units in cells.items():
             progress(0, "Collecting responses")
             members = [self.experiment.responses(unit) for unit in units]
-            rows, played = shared_rows(members, priority)
+            rows, played = shared_rows(members, priority, self.plan.most_rows)
             alike.setdefault(rows.tobytes(), (rows, []))[1].append(name)
             most = max(most, played if played > len(rows) else 0)
             if self.distance == "cohen" and any(len(one.row) == len(one.rows) > 0 for one in members):

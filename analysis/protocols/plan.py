@@ -20,6 +20,8 @@ PROTOCOLS = {
 """Each protocol's name and title."""
 
 MOST_SPLITS = 1000
+DEFAULT_ROWS = 1000
+MOST_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Plan:
     splits: int | None = None
     """How many times to leave stimuli out: by default 20 for five or ten, and each of up to 64 for one."""
     most_pairs: int = DEFAULT_PAIRS
+    most_rows: int = DEFAULT_ROWS
+    """More played stimuli, or segments, than this are subsampled."""
     group_by: str | None = None
     """The parameter that groups the stimuli, in place of their `group` column. Numbers are split at the median."""
     label: str | None = None
@@ -62,6 +66,8 @@ class Plan:
         check_pairs(self.most_pairs)
         if not 2 <= self.folds <= MOST_SPLITS or not (self.splits is None or 1 <= self.splits <= MOST_SPLITS):
             raise InputError(f"Use from 2 to {MOST_SPLITS:,} folds, and from 1 to {MOST_SPLITS:,} splits.")
+        if not 5 <= self.most_rows <= MOST_ROWS:
+            raise InputError(f"The sample of stimuli must be from 5 to {MOST_ROWS:,}; it is {self.most_rows:,}.")
         if self.selective is not None and not 0 < self.selective <= 1:
             raise InputError(f"The selectivity screen takes a p value above 0 and up to 1, not {self.selective}.")
         if self.seed < 0:

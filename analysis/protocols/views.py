@@ -17,6 +17,7 @@ from ..methods.base import fit_cells
 from ..snapshot import CellSnapshot
 from ..views import snapshot_with
 from .cells import Batch, shared_rows
+from .plan import DEFAULT_ROWS
 from .splits import LEAST_TRAINING
 
 _LANDMARKS = 300
@@ -36,7 +37,7 @@ def method_snapshot(
     seed = experiment.settings.seed
     model = configured(method, distance=distance, seed=seed)
     members = [experiment.responses(unit) for unit in units]
-    rows, _ = shared_rows(members, np.random.default_rng(seed).permutation(len(experiment.rows)))
+    rows, _ = shared_rows(members, np.random.default_rng(seed).permutation(len(experiment.rows)), DEFAULT_ROWS)
     if len(rows) < LEAST_TRAINING:
         raise InputError(f"Fitting {method} needs {LEAST_TRAINING} played stimuli; there are {len(rows)}. Play more.")
     progress(0, f"Fitting {method}")

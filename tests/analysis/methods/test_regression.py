@@ -74,7 +74,7 @@ def test_the_linear_kernel_recovers_a_and_projects_it(rng):
     x, turn = rng.normal(5, 3, size=(20, 3)), np.linalg.qr(rng.normal(size=(3, 3)))[0]
     truth, z = turn * [2.0, 0.5, -0.3] @ turn.T, x[:, None] - x
     distances = np.einsum("abi,ij,abj->ab", z, truth, z)
-    model = DistanceRegression(c=30, epsilon=0, tolerance=1e-6).fit(x, x[:, :1], distances=distances)
+    model = DistanceRegression("linear", c=30, epsilon=0, tolerance=1e-6).fit(x, x[:, :1], distances=distances)
     assert_allclose(model.matrix_, truth, atol=1e-3)
     assert_allclose(model.psd_matrix_, turn * [2.0, 0.5, 0] @ turn.T, atol=1e-3)
     assert not hasattr(DistanceRegression("rbf").fit(x[:5], x[:5]), "matrix_")
@@ -104,7 +104,7 @@ def test_hundreds_of_stimuli_are_subsampled_in_little_memory(rng):
     x = rng.normal(size=(600, 5))
     distances = (x[:, 0, None] - x[:, 0]) ** 2
     tracemalloc.start()
-    model = DistanceRegression(c=1, epsilon=0.1).fit(x, x[:, :1], distances=distances)
+    model = DistanceRegression("linear", c=1, epsilon=0.1).fit(x, x[:, :1], distances=distances)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (len(model.pairs_), model.pairs_.available) == (1000, 179_700) and peak < 1e8

@@ -148,13 +148,12 @@ def test_rand_indices_match_scikit_learn_and_brute_force(rng):
     assert rand_indices(a, b, 20)[0] == pytest.approx(np.mean(agree))
 
 
-def test_subsampling_is_said_and_keeps_the_right_spikes(simulate, monkeypatch):
+def test_subsampling_is_said_and_keeps_the_right_spikes(simulate):
     experiment = Experiment.of(simulate())
     responses, rows = experiment.responses("a0"), np.array([1, 5, 6, 20])
     whole = measured_distances("victor-purpura", responses)[np.ix_(rows, rows)]
     assert cells.Batch.measured([responses], rows, "victor-purpura").distances[0] == pytest.approx(whole)
-    monkeypatch.setattr(cells, "MOST_ROWS", 20)
-    notes = " ".join(compare(experiment, methods="svr-poly,strf", most_pairs=30, units="a0").notes)
+    notes = " ".join(compare(experiment, methods="svr-poly,strf", most_pairs=30, most_rows=20, units="a0").notes)
     assert "20 of 24 played stimuli" in notes and "svr-poly learned from 30 of the pairs" in notes
 
 
