@@ -5,28 +5,37 @@ from typing import Annotated
 
 import typer
 
-from ...acquisition import load
-from ...acquisition.progress import part
-from ..terminal import progress_bar
-from .options import Bin, Segment, Source, Window, settings_of, with_import_options
+from .many import Cluster, Jobs, Sources, run
+from .options import Bin, Segment, Window, settings_of, with_import_options
 
 
 @with_import_options
 def command(
-    path: Source,
-    out: Annotated[Path, typer.Option(help="The folder for the report.", metavar="DIR")],
+    paths: Sources,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html, cells.csv and the rest.")],
     window: Window = None,
     bin_width: Bin = None,
     segment: Segment = None,
+    distance: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The distance between responses; by default chi2.")
+    ] = None,
+    sets: Annotated[
+        int | None, typer.Option(min=1, max=12, metavar="K", help="How many iso-response sets; by default 3.")
+    ] = None,
+    compare: Annotated[bool, typer.Option("--compare", help="Compare the methods too, and report on that.")] = False,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
     *,
     choices: dict,
 ) -> None:
-    """Write a report, a table of cells and figures."""
-    from ...analysis import Experiment
-    from ..report import write_report
+    """Write a report, a table of cells and figures; for several recordings, also one summary across them."""
+    from ...analysis import Settings
+    from ...analysis.protocols import Plan
+    from ..batch.tasks import Analysing
 
-    with progress_bar() as progress:
-        recording = load(path, progress=part(progress, 0, 0.05), **choices)
-        experiment = Experiment.of(recording, part(progress, 0.05, 0.1), **settings_of(window, bin_width, segment))
-        page = write_report(experiment, out, part(progress, 0.1, 1))
-    typer.echo(f"The report is {page}.")
+    settings = settings_of(window, bin_width, segment) | ({"distance": distance.lower()} if distance else {})
+    Settings(**settings)  # a bad value gets one message, not one for each recording
+    if outcome := run(Analysing(choices, settings, Plan() if compare else None, sets), paths, out, jobs, cluster):
+        for remark in outcome.remarks:
+            typer.echo(remark)
+        typer.echo(f"The report is {out / 'report.html'}, with the PDF, cells.csv and the figures beside it.")

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from .drawing import Drawing
+from ..charts import LIGHT
+from .drawing import Drawing, as_svg
+from .drawing.shapes import Text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +42,15 @@ class Figure:
     caption: str
     file: str
     """The editable copy, relative to the report's folder."""
+
+    @classmethod
+    def saved(cls, drawing: Drawing, caption: str, folder: Path, name: str, banner: str = "") -> Figure:
+        """A figure, once its editable copy is in the folder. That copy may travel alone, so it bears the `banner`."""
+        path, note = folder / "figures" / f"{name}.svg", Text(0, drawing.height + 10, banner, 7, LIGHT.warning)
+        whole = Drawing(drawing.width, drawing.height + 14, [*drawing.shapes, note]) if banner else drawing
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(as_svg(whole), "utf-8")
+        return cls(drawing.lightened(), caption, f"figures/{name}.svg")
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from .drawing import Drawing, Panel, lay_out
 
 Row = tuple[float, Sequence[Chart | Panel]]
 
+_DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
 _MOST_AXES = 4
 _MOST_CONTOUR_PARAMETERS = 8
 _NOISE = "The metric does not beat chance, so its sets and axes would show only noise and are not drawn."
@@ -44,7 +45,7 @@ class Figures:
         else:
             marks = window_marks(snapshot, self._window)
             first = [Panel(responses.raster(marks), 1.2), Panel(replace(responses.psth(marks), legend=False), 0.8)]
-        rows: list[Row] = [(150, [*first, curve_chart([scores])]), (155, self._embeddings(snapshot, level))]
+        rows: list[Row] = [(135, [*first, curve_chart([scores])]), (145, self._embeddings(snapshot, level))]
         return lay_out([*rows, *self._metric(snapshot, level)])
 
     def population(self, snapshot: CellSnapshot, level: Level) -> Drawing:
@@ -59,7 +60,7 @@ class Figures:
         thumbnail = self._gallery.thumbnail if self._gallery.has_pictures and level != "chance" else None
         learned = embedding_chart(snapshot, "learned", snapshot.partitions["high-low"], level, thumbnail)
         learned = _keyed(learned, snapshot, "high-low", level)
-        learned = replace(learned, title=learned.title.replace("Learned", "The population's learned metric"))
+        learned = replace(learned, title=learned.title.replace("Learned", "The population's metric") + _DOUBTS[level])
         responses = ResponseCharts(snapshot, self._stimuli, "response")
         if snapshot.raster.span_s is None:
             return lay_out([(215, [learned, responses.tuning()])])
@@ -72,7 +73,8 @@ class Figures:
         return lay_out([(215, [learned, psth])])
 
     def _embeddings(self, snapshot: CellSnapshot, level: Level) -> list[Chart]:
-        charts = (embedding_chart(snapshot, kind, snapshot.partitions["high-low"], level) for kind in EMBEDDINGS)
+        charts = [embedding_chart(snapshot, kind, snapshot.partitions["high-low"], level) for kind in EMBEDDINGS]
+        charts[-1] = replace(charts[-1], title=charts[-1].title + _DOUBTS[level])
         return [_keyed(chart, snapshot, "high-low", level) for chart in charts]
 
     def _metric(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
@@ -81,16 +83,16 @@ class Figures:
         partition = snapshot.partitions["sets"]
         sets = _keyed(embedding_chart(snapshot, "learned", partition, level), snapshot, "sets", level)
         stability = "" if partition.stability is None else f", stability {partition.stability:z.2f}"
-        gallery = gallery_chart(snapshot, partition, self._gallery, (225, 180))
+        gallery = gallery_chart(snapshot, partition, self._gallery, (235, 124))
         means = replace(sets_chart(snapshot, partition), legend=False)
         return [
-            (145, [replace(sets, title=f"Iso-response sets{stability}"), gallery, means]),
-            (125, self._axes(snapshot)),
+            (135, [replace(sets, title=f"Iso-response sets{stability}"), gallery, means]),
+            (118, self._axes(snapshot)),
         ]
 
-    def _axes(self, snapshot: CellSnapshot) -> list[Chart]:
+    def _axes(self, snapshot: CellSnapshot) -> list[Chart | Panel]:
         """The sensitive directions and one that is not; for parameters, the contours over the two that matter most."""
-        charts, names = [], self._leading_parameters(snapshot)
+        charts, names = list[Chart | Panel](), self._leading_parameters(snapshot)
         if names:
             x, y = self._parameters[names[0]], self._parameters[names[1]] if len(names) > 1 else None
             values, name = snapshot.predicted.mean(1), f"Predicted ({snapshot.response_unit})"
@@ -102,11 +104,14 @@ class Figures:
         room = _MOST_AXES - bool(charts) - len(charts)
         sensitive = [one for one in directions if one.kind == "sensitive"]
         others = sorted((one for one in directions if one.kind != "sensitive"), key=lambda one: one.kind)
-        for one in [*sensitive[: max(room - bool(others), 1)], *others][:room]:
-            chart = direction_chart(one)
-            charts.append(chart if one.kind == "sensitive" else replace(chart, title=f"{chart.title} · {one.kind}"))
-        blank = [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
-        return [*charts, *[Chart()] * (3 - len(charts))] if charts else blank
+        chosen = [*sensitive[: max(room - bool(others), 1)], *others][:room]
+        for one in chosen:  # all have one scale, so the last one's colour bar serves
+            chart, last = direction_chart(one), one is chosen[-1]
+            title = chart.title if one.kind == "sensitive" else f"{chart.title} · {one.kind}"
+            charts.append(Panel(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
+        if not charts:
+            return [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
+        return [*charts, *[Chart()] * (3 - len(charts))]
 
     def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
         """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""

@@ -14,11 +14,11 @@ from ..charts.trust import TONES, Level, trust_of
 from ..compare.charts import VIEWS, Focus
 from ..names import distinct_file_names
 from .document import Block, Figure, Paragraph, Section, Table, counted
-from .drawing import Drawing, Panel, as_svg, lay_out
+from .drawing import Drawing, Panel, lay_out
 from .figures import Figures
 from .numbers import Numbers
 from .scoring import beats_chance, cell_facts, cells_table, score_charts
-from .subject import Subject
+from .subject import SIMULATED, Subject
 from .summary import leanings, summary_blocks
 
 if TYPE_CHECKING:
@@ -37,14 +37,6 @@ _COMPARED = {
     "row_score": "Row score",
     "row_blind": "Blind row score",
 }
-
-
-def saved_figure(drawing: Drawing, caption: str, folder: Path, name: str) -> Figure:
-    """A figure for the document, once its editable copy is in the folder."""
-    path = folder / "figures" / f"{name}.svg"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(as_svg(drawing), "utf-8")
-    return Figure(drawing.lightened(), caption, f"figures/{name}.svg")
 
 
 def cell_names(subject: Subject) -> dict[str, str]:
@@ -172,7 +164,7 @@ class Gathering:
         return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
 
     def _saved(self, drawing: Drawing, caption: str, name: str) -> Figure:
-        return saved_figure(drawing, "Simulated data. " * self._subject.simulated + caption, self._folder, name)
+        return Figure.saved(drawing, caption, self._folder, name, SIMULATED * self._subject.simulated)
 
 
 def _features(snapshot: CellSnapshot) -> str:

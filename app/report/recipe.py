@@ -6,7 +6,9 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields, replace
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,11 +34,14 @@ _PROPOSAL_S = (-0.2, 1.0)
 
 @dataclass(frozen=True)
 class Origin:
-    """A recording on disk that will not change, so that a report need not keep a copy of its trials."""
+    """Where a report's trials came from."""
 
-    path: Path
-    choices: Mapping[str, Any]
-    checksum: str
+    path: Path | None = None
+    """A recording that will not change, so that the report need not keep a copy of its trials."""
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    checksum: str = ""
+    stamp: Any = None
+    """See `ResultFolder.stamp`."""
 
 
 @dataclass(frozen=True)
@@ -85,23 +90,29 @@ class Recipe:
             ) from error
 
 
+def one_thread() -> AbstractContextManager[Any]:
+    """Inside it, sums run in one order, so that the numbers are the same on any number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    import_module("scipy.linalg")  # only a library that is loaded can be limited
+    return threadpool_limits(1)
+
+
 def versions() -> dict[str, str]:
     """Of the programs that the numbers depend on."""
     packages = {"isoresponse": "isoresponse", "NumPy": "numpy", "SciPy": "scipy", "scikit-learn": "scikit-learn"}
     return {name: version(package) for name, package in packages.items()} | {"Python": platform.python_version()}
 
 
-def full_choices(choices: Mapping[str, Any], source: Path) -> dict[str, Any]:
-    """Import choices that mean the same from any folder, with any file of saved ones read in."""
-    from ...acquisition.loading import choices_for
-
-    given = choices_for(source, dict(choices)).given()
-    for one in fields(Choices):
-        if one.name in given and one.metadata["kind"] == "path":
-            given[one.name] = str(Path(given[one.name]).absolute())
-        elif one.name in given and one.metadata["kind"] == "paths":
-            given[one.name] = [str(Path(path).absolute()) for path in given[one.name]]
-    return given
+def absolute_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords of `load` that mean the same from any folder."""
+    found, kinds = dict(choices), {one.name: one.metadata["kind"] for one in fields(Choices)}
+    for name, value in choices.items():
+        if kinds.get(name) == "paths":
+            found[name] = [str(Path(path).absolute()) for path in value]
+        elif name == "choices" or kinds.get(name) == "path":
+            found[name] = str(Path(value).absolute())
+    return found
 
 
 def checksum_of(recording: Recording) -> str:

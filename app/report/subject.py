@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...acquisition.recording import Recording
 from ...acquisition.simulated.cells import CELLS
 from ...acquisition.trials import Span
 from ...analysis import Experiment, propose_window
 from .document import counted, number
 
+SIMULATED = "Simulated data"
 _NOUNS = {"sound": ("sound", "sounds"), "image": ("image", "images"), "parameters": ("stimulus", "stimuli")}
 
 
@@ -36,9 +38,7 @@ class Subject:
 
     @property
     def simulated(self) -> bool:
-        """The cells are the simulated rig's, whether they were played in the demo or rehearsed over a wire."""
-        units = " ".join(self.experiment.units)
-        return self.experiment.name.startswith("Simulated") or all(cell.name in units for cell in CELLS)
+        return is_simulated(self.experiment)
 
     def extent(self) -> str:
         """ "12 cells in 600 trials of 280 sounds"."""
@@ -55,6 +55,12 @@ class Subject:
             return [("Window used", f"{used} of each segment"), ("Window proposed", "none for segments")]
         proposed = span_text(self.proposed_s) if self.proposed_s else "none: no clear response"
         return [("Window used", used), ("Window proposed from the data", proposed)]
+
+
+def is_simulated(source: Experiment | Recording) -> bool:
+    """Whether the cells are the simulated rig's, played in the demo or rehearsed over a wire."""
+    units = " ".join(source.units)
+    return source.name.startswith("Simulated") or all(cell.name in units for cell in CELLS)
 
 
 def span_text(span_s: Span) -> str:

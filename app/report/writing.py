@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from threadpoolctl import threadpool_limits
+from typing import TYPE_CHECKING
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
@@ -26,13 +24,12 @@ from .page import write_page
 from .pdf import write_pdf
 from .recipe import Origin, Recipe
 from .records import guidance_section, notes_section, write_log
-from .subject import Subject
+from .subject import SIMULATED, Subject
 
 if TYPE_CHECKING:
     from ..plugin import ReportSection
 
 OWNER = "report"
-SIMULATED = "Simulated data"
 
 
 def write_report(
@@ -44,22 +41,20 @@ def write_report(
     comparison: Comparison | None = None,
     sets: int = 3,
     origin: Origin | None = None,
-    stamp: Any = None,
 ) -> Path:
     """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json. Returns the first.
 
     `sections` are those of plugins, `comparison` is what `compare` returned, and `sets` is the number of iso-response
-    sets. Unless the recording has an `origin` on disk, a copy of its trials is kept for the settings file to refer to.
-    A failure or a cancellation leaves the folder as it was; see `ResultFolder`, also for the `stamp`.
+    sets. Unless the `origin` has a path, a copy of its trials is kept for the settings file to refer to.
+    A failure or a cancellation leaves the folder as it was, and no file of the user's is ever replaced.
     """
     if len(experiment.trials) == len(experiment.excluded_trials):
         raise InputError("There are no trials to report on. Record some, or take back an exclusion.")
+    origin = origin or Origin()
     subject, results = Subject.of(experiment), ResultFolder(folder, OWNER)
-    results.stamp = stamp
     expected = ["report.html", "report.pdf", "cells.csv", recipe.FILE, *numbers.FILES]
     expected += [f"figures/cells/{name}.svg" for name in cell_names(subject).values()]
-    # With one thread, sums run in one order, so the numbers are the same on any number of cores.
-    with results.writing(expected) as draft, threadpool_limits(1):
+    with results.writing(expected) as draft, recipe.one_thread():
         contents = _sections(subject, draft, part(progress, 0, 0.75), sections, comparison, sets)
         about = f"{subject.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
         document = Document(experiment.name, about, contents, SIMULATED * subject.simulated)
@@ -68,12 +63,13 @@ def write_report(
         write_page(document, draft / "report.html")
         if experiment.log:
             write_log(experiment.log, draft / "log.csv")
-        if origin is None:
+        if origin.path is None:
             recipe.write_copy(experiment, draft / recipe.COPY, part(progress, 0.96, 1))
-            origin = Origin(Path(recipe.COPY), {}, "")
-        plan = comparison and asdict(comparison.plan)
-        settings = asdict(experiment.settings)
-        Recipe(origin.path, dict(origin.choices), settings, sets, plan, origin.checksum).write(draft / recipe.FILE)
+        plan, settings = asdict(comparison.plan) if comparison else None, asdict(experiment.settings)
+        Recipe(origin.path or Path(recipe.COPY), dict(origin.choices), settings, sets, plan, origin.checksum).write(
+            draft / recipe.FILE
+        )
+        results.stamp = origin.stamp
         progress(1, "Putting the files in place")
     return results.folder / "report.html"
 

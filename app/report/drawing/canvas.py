@@ -104,7 +104,10 @@ def _picture(canvas: Canvas, picture: Picture) -> None:
     if not picture.smooth:
         sides = [side * max(_SHARP_PIXELS // side, 1) if side > 1 else 1 for side in image.size]
         image = image.resize((sides[0], sides[1]), Image.Resampling.NEAREST)
-    canvas.drawImage(ImageReader(image), box.left * GRID, box.bottom * GRID, box.width * GRID, -box.height * GRID)
+    canvas.saveState()
+    canvas.transform(box.width * GRID, 0, 0, -box.height * GRID, box.left * GRID, box.bottom * GRID)
+    canvas.drawImage(ImageReader(image), 0, 0, 1, 1)
+    canvas.restoreState()
 
 
 @cache

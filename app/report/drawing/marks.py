@@ -80,7 +80,10 @@ def shapes_of(layer: Layer, frame: Frame) -> list[Shape]:
 
 
 def _marks(layer: Points, frame: Frame) -> Marks:
-    """Ticks are no taller than a line of the raster. Of thousands of discs, those that others hide are left out."""
+    """Ticks are no taller than a line of the raster. Of thousands of discs, those that others hide are left out.
+
+    The marks are one shape, whose ink does not add up where they overlap, so it is made stronger.
+    """
     points, size, box, opacity = frame.points(layer.x, layer.y), layer.size * POINTS_PER_PIXEL, frame.box, layer.opacity
     points = points[((points >= np.array(box[:2]) - size) & (points <= (box.right + size, box.bottom + size))).all(1)]
     if layer.symbol == "tick":
@@ -88,7 +91,7 @@ def _marks(layer: Points, frame: Frame) -> Marks:
     elif len(points) > _MOST_MARKS:
         cells = np.rint(points / (size / 3)).astype(int) @ (1, 1 << 20)
         points = points[np.sort(np.unique(cells, return_index=True)[1])]
-    return Marks(points.astype(np.float32), layer.symbol, size, LIGHT.of(layer.colour), opacity)
+    return Marks(points.astype(np.float32), layer.symbol, size, LIGHT.of(layer.colour), opacity**0.6)
 
 
 def _bars(layer: Bars, frame: Frame) -> np.ndarray:

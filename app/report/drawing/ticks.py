@@ -38,7 +38,7 @@ def round_ticks(low: float, high: float, most: int) -> Ticks:
     power = floor(log10((high - low) / max(most, 2)))
     step = 0.0
     for step in (lead * 10.0**power for lead in (10, 5, 2, 1)):
-        if floor(high / step + 1e-9) - ceil(low / step - 1e-9) + 1 >= max(most * 0.55, 2):
+        if floor(high / step + 1e-9) - ceil(low / step - 1e-9) + 1 >= max(most * 0.55, min(most + 1, 3)):
             break
     values = np.arange(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1) * step
     decimals = max(-floor(log10(step) + 1e-9), 0)

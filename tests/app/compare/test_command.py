@@ -7,9 +7,8 @@ import pytest
 
 def test_compare_writes_the_tables_and_figures_and_replaces_earlier_ones(cli, folder, tmp_path):
     out = tmp_path / "out"
-    out.mkdir()
-    for name in ("methods-groups.csv", "methods-groups-1.png", "notes.txt"):
-        (out / name).write_text("from before")
+    assert cli("compare", folder, "--out", out, "--methods", "blind")[0] == 0 and (out / "methods-map.csv").exists()
+    (out / "methods-groups.csv").write_text("the user's own")
     status, said, _ = cli(
         "compare", folder, "--out", out, "--units", "01, =u4", "--methods", "SVR-linear,blind", "--pairs", 100
     )
@@ -19,7 +18,7 @@ def test_compare_writes_the_tables_and_figures_and_replaces_earlier_ones(cli, fo
     assert table["pair_score"][::2].min() > 0.7 and not table["pair_score"][1::2].any()
     assert pd.read_csv(out / "methods-summary.csv")["cell_group"].unique().tolist() == ["all cells", "IC", "A1"]
     assert (out / "methods-scores-1.png").read_bytes().startswith(b"\x89PNG")
-    assert not list(out.glob("methods-groups*")) and (out / "notes.txt").exists()
+    assert not (out / "methods-map.csv").exists() and (out / "methods-groups.csv").read_text() == "the user's own"
 
 
 @pytest.mark.parametrize(

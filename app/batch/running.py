@@ -1,0 +1,171 @@
+"""Running a task on many recordings, through joblib."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from threading import Lock
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+
+from ...acquisition.errors import InputError, optional_import, some
+from ...acquisition.importing.choices import Choices
+from ...acquisition.progress import Cancelled, Progress, no_progress, part
+from ..names import distinct_file_names
+from ..report.recipe import absolute_choices
+from .summaries import SUMMARY_FILES, Entry, write_summary
+from .tasks import Comparing, Outcome, Task
+
+MOST_RECORDINGS = 5000
+_CONNECT_S = 15
+_ENDED = "Its process ended without a word, as happens when memory runs out. Try it alone, or with fewer --jobs."
+_one_at_a_time = Lock()
+"""A Dask worker may have several threads, but the limit on BLAS and the PDF's fonts belong to the whole process."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where the work is done: on `jobs` cores, by default all; or on the Dask scheduler at the address `cluster`."""
+
+    jobs: int | None = None
+    cluster: str | None = None
+
+
+def run_one(task: Task, path: Path, folder: Path, workers: Workers, progress: Progress = no_progress) -> Outcome:
+    """Write one recording's results into the folder itself. A comparison is spread over the workers."""
+    with _configured(workers):
+        if workers.cluster and not task.plan:
+            progress(0, "Working on the cluster")
+            (outcome,) = Parallel()([delayed(_attempt)(_portable(task), path.absolute(), folder.absolute(), False)])
+            if outcome.error:
+                raise InputError(outcome.error)
+            return outcome
+        return task.run(path, folder, progress, None if workers.cluster else workers.jobs or -1)
+
+
+def run_many(
+    task: Task, paths: Sequence[Path], folder: Path, workers: Workers, progress: Progress = no_progress
+) -> list[Entry]:
+    """Write each recording's results into a folder of its own, and one summary beside them.
+
+    A recording that fails is noted and passed over. One whose results are there already is not worked on again.
+    """
+    _check_shared(task)
+    places = list({os.path.realpath(path): Path(os.path.abspath(path)) for path in paths}.values())  # noqa: PTH100
+    if len(places) > MOST_RECORDINGS:
+        raise InputError(f"{len(places):,} recordings are past the limit of {MOST_RECORDINGS:,}. Give them in parts.")
+    task, folder = _portable(task), folder.absolute()
+    places = [place for place in places if place.resolve() != folder.resolve()]  # a pattern such as * may match it
+    entries = [Entry(name, place, Outcome()) for name, place in zip(_names(places), places, strict=True)]
+
+    def work(step: Progress) -> list[Entry]:
+        with _configured(workers):
+            found = dict(_outcomes(task, entries, folder, workers, step))
+        return [replace(entry, outcome=found[entry.name]) for entry in entries]
+
+    return write_summary(task, folder, work, progress)
+
+
+def _outcomes(
+    task: Task, entries: list[Entry], folder: Path, workers: Workers, progress: Progress
+) -> Iterator[tuple[str, Outcome]]:
+    """With cores to spare, recordings take turns and a comparison's folds are spread over them instead."""
+    cores, waiting = effective_n_jobs(None), {entry.name: entry.path for entry in entries}
+    if not workers.cluster and (cores == 1 or (isinstance(task, Comparing) and 2 * len(entries) <= cores)):
+        for done, (name, path) in enumerate(waiting.items()):
+            step = part(progress, done / len(entries), (done + 1) / len(entries))
+            yield name, _attempt(task, path, folder / name, True, step, cores)
+        return
+    batches = [dict(waiting)]
+    while batches:
+        batch = batches.pop(0)
+        try:
+            calls = (delayed(_named_attempt)(task, path, folder, name) for name, path in batch.items())
+            progress(1 - len(waiting) / len(entries), f"Recordings: {len(entries) - len(waiting)} of {len(entries)}")
+            for name, outcome in Parallel(batch_size=1, return_as="generator_unordered")(calls):
+                del waiting[name]
+                yield name, outcome
+                progress(
+                    1 - len(waiting) / len(entries), f"Recordings: {len(entries) - len(waiting)} of {len(entries)}"
+                )
+        except Exception as error:
+            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":
+                raise
+            # A process died and took the others' work with it. Halving the rest finds the recording to blame.
+            rest = [(name, path) for name, path in batch.items() if name in waiting]
+            if len(batch) == 1:
+                del waiting[rest[0][0]]
+                yield rest[0][0], Outcome(error=_ENDED)
+            else:
+                batches += [dict(half) for half in (rest[: len(rest) // 2], rest[len(rest) // 2 :]) if half]
+
+
+def _named_attempt(task: Task, path: Path, folder: Path, name: str) -> tuple[str, Outcome]:
+    return name, _attempt(task, path, folder / name, True)
+
+
+def _attempt(
+    task: Task, path: Path, folder: Path, resume: bool, progress: Progress = no_progress, jobs: int = 1
+) -> Outcome:
+    try:
+        with _one_at_a_time:
+            return task.run(path, folder, progress, jobs, resume)
+    except Cancelled:
+        raise
+    except InputError as error:
+        return Outcome(error=str(error))
+    except Exception as error:
+        return Outcome(error=f"A fault in isoresponse: {type(error).__name__}: {error}. Give it alone to see where.")
+
+
+@contextmanager
+def _configured(workers: Workers) -> Iterator[None]:
+    if not workers.cluster:
+        with parallel_config(n_jobs=workers.jobs or -1):
+            yield
+        return
+    distributed = optional_import("distributed", "cluster", "Running on a Dask cluster")
+    try:
+        client = distributed.Client(workers.cluster, timeout=_CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {workers.cluster} ({error}). Give its address as tcp://HOST:PORT."
+        ) from error
+    with client, parallel_config("dask", n_jobs=-1, wait_for_workers_timeout=0):
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_S)
+        except TimeoutError as error:
+            raise InputError(f"The Dask cluster at {workers.cluster} has no workers. Start some.") from error
+        yield
+
+
+def _portable(task: Task) -> Task:
+    """With paths that mean the same in a worker, whose current folder may be another."""
+    return replace(task, choices=absolute_choices(task.choices))
+
+
+def _check_shared(task: Task) -> None:
+    """One recording's list of trials, or its repairs, would mislabel the others."""
+    own = [one.name for one in fields(Choices) if one.metadata["reuse"] != "always" and one.name in task.choices]
+    if own:
+        raise InputError(
+            f"{some([f'--{name}'.replace('_', '-') for name in own])} can describe only one recording. "
+            "Give that one alone, or save its import choices and give them with --choices."
+        )
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Each recording's name, with as many of the folders above it as it takes to tell it from the others."""
+    names = [path.stem if path.is_file() else path.name for path in paths]
+    for level in range(3):
+        counts = Counter(name.casefold() for name in names)
+        names = [
+            f"{path.parents[level].name}-{name}" if counts[name.casefold()] > 1 and level < len(path.parents) else name
+            for name, path in zip(names, paths, strict=True)
+        ]
+    return distinct_file_names(names, SUMMARY_FILES)

@@ -1,0 +1,171 @@
+"""What is done to one recording. A task is plain data, so that it can be sent to another process or computer."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from ...acquisition import load
+from ...acquisition.journal import is_journal
+from ...acquisition.loading import choices_for
+from ...acquisition.progress import Progress, no_progress, part
+from ...analysis import Experiment
+from ...analysis.protocols import Comparison, Plan
+from ..report.folder import ResultFolder
+from ..report.recipe import Origin, Recipe, absolute_choices, checksum_of, one_thread
+from ..report.subject import is_simulated
+
+_STORED, _STORED_VERSION = "methods.json", 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a task went."""
+
+    resumed: bool = False
+    """The folder held the results of these very data and options, so nothing was done."""
+    simulated: bool = False
+    remarks: tuple[str, ...] = ()
+    error: str = ""
+    """Why it failed, if it did."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """`choices` are the keywords of `load`, and `settings` those of `Experiment.of`."""
+
+    choices: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    plan: Plan | None = None
+    """How to compare the methods."""
+
+    owner: ClassVar[str]
+    table: ClassVar[str]
+    """The file that a summary across recordings is made from."""
+
+    def run(
+        self, path: Path, folder: Path, progress: Progress = no_progress, jobs: int | None = 1, resume: bool = False
+    ) -> Outcome:
+        """Read a recording or a report's settings file, and write the results. `jobs` is as joblib counts them."""
+        recipe = self._recipe(path)
+        recording = load(recipe.recording, progress=part(progress, 0, 0.03), **recipe.choices)
+        if recipe.checksum not in ("", checksum := checksum_of(recording)):
+            changed = "The recording has changed since its settings file was written, so the numbers may differ."
+            recording = replace(recording, remarks=(*recording.remarks, changed))
+        recipe, results = replace(recipe, checksum=checksum), ResultFolder(folder, self.owner)
+        if resume and results.finished() == self._stamp(recipe, folder) and results.untouched(self.table):
+            return Outcome(resumed=True, simulated=is_simulated(recording))
+        with one_thread():
+            experiment = Experiment.of(recording, part(progress, 0.03, 0.08), **recipe.settings)
+            self._write(experiment, recipe, folder, part(progress, 0.08, 1), jobs)
+        return Outcome(simulated=is_simulated(recording), remarks=experiment.remarks)
+
+    def _recipe(self, path: Path) -> Recipe:
+        """Options that were given override those of a settings file."""
+        recipe = Recipe.read(path) if path.suffix.lower() == ".json" else Recipe(path)
+        stored = dict(recipe.settings)
+        if "segment" in self.settings or "window" in self.settings:
+            stored |= dict.fromkeys(("window", "bin_width") if "segment" in self.settings else ("bin_width",))
+        return replace(
+            recipe,
+            choices=absolute_choices(choices_for(recipe.recording, recipe.choices | self.choices).given()),
+            settings=stored | self.settings,
+            comparison=asdict(self.plan) if self.plan else recipe.comparison,
+        )
+
+    def _stamp(self, recipe: Recipe, folder: Path) -> str:
+        """It differs if the data, the options or the program do."""
+        return json.dumps([version("isoresponse"), asdict(recipe)], default=str, sort_keys=True)
+
+    def _write(
+        self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
+    ) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Analysing(Task):
+    """Writes the report. It shows a comparison if there is a `plan`, or if the folder holds one of the same data."""
+
+    sets: int | None = None
+
+    owner: ClassVar[str] = "report"
+    table: ClassVar[str] = "cells.csv"
+
+    def _recipe(self, path: Path) -> Recipe:
+        recipe = super()._recipe(path)
+        return replace(recipe, sets=self.sets or recipe.sets)
+
+    def _stamp(self, recipe: Recipe, folder: Path) -> str:
+        return super()._stamp(recipe, folder) + str(ResultFolder(folder, Comparing.owner).finished())
+
+    def _write(
+        self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
+    ) -> None:
+        from ..report import write_report
+
+        if recipe.comparison is None:
+            comparison = _stored_comparison(folder, experiment, recipe)
+        else:
+            from ...analysis.protocols import compare
+
+            comparison = compare(experiment, jobs=jobs, progress=part(progress, 0, 0.7), **recipe.comparison)
+            progress = part(progress, 0.7, 1)
+        origin = Origin(recipe.recording.resolve(), recipe.choices, recipe.checksum)
+        if recipe.recording.is_file() and is_journal(recipe.recording):  # it may grow, or be revised
+            origin = Origin()
+        origin = replace(origin, stamp=self._stamp(recipe, folder))
+        write_report(experiment, folder, progress, comparison=comparison, sets=recipe.sets, origin=origin)
+
+
+@dataclass(frozen=True)
+class Comparing(Task):
+    """Writes methods.csv, with the other tables and the figures."""
+
+    owner: ClassVar[str] = "compare"
+    table: ClassVar[str] = "methods.csv"
+
+    def _write(
+        self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
+    ) -> None:
+        from ...analysis.protocols import compare
+        from ..compare.charts import write_comparison
+
+        results = ResultFolder(folder, self.owner)
+        results.stamp = self._stamp(recipe, folder)
+        with results.writing([self.table, "methods-summary.csv", _STORED]) as draft:
+            comparison = compare(experiment, jobs=jobs, progress=part(progress, 0, 0.95), **recipe.comparison or {})
+            write_comparison(comparison, draft, part(progress, 0.95, 1))
+            tables = {name: table.to_dict("list") for name, table in comparison.tables.items()}
+            fields = vars(comparison) | {"plan": asdict(comparison.plan), "tables": tables}
+            stored = {"version": _STORED_VERSION, "of": _data_of(experiment, recipe), "comparison": fields}
+            (draft / _STORED).write_text(json.dumps(stored), "utf-8")
+
+
+def read_comparison(folder: Path) -> tuple[Comparison, str] | None:
+    """The one that `Comparing` wrote in a folder, if it is intact, and what it was made of."""
+    if not ResultFolder(folder, Comparing.owner).untouched(_STORED):
+        return None
+    if (stored := json.loads((folder / _STORED).read_bytes()))["version"] > _STORED_VERSION:
+        return None
+    fields = stored["comparison"]
+    tables = {name: pd.DataFrame(columns) for name, columns in fields["tables"].items()}
+    made: dict[str, Any] = {"plan": Plan(**fields["plan"]), "tables": tables, "notes": tuple(fields["notes"])}
+    return Comparison(**fields | made), stored["of"]
+
+
+def _stored_comparison(folder: Path, experiment: Experiment, recipe: Recipe) -> Comparison | None:
+    found = read_comparison(folder)
+    if found and found[1] != _data_of(experiment, recipe):
+        experiment.remarks += ("The comparison in this folder is of other data or settings, so it is left out.",)
+        return None
+    return found[0] if found else None
+
+
+def _data_of(experiment: Experiment, recipe: Recipe) -> str:
+    return json.dumps([recipe.checksum, asdict(experiment.settings)])
