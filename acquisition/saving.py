@@ -34,15 +34,16 @@ def atomic(path: Path | str) -> Iterator[Path]:
 
 def write_csv(table: pd.DataFrame, path: Path | str) -> None:
     """Write a table for people. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = table.rename(columns=_as_text)
+    safe = table.rename(columns=as_text)
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind == "O":
-            safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text).to_numpy())
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(as_text).to_numpy())
     with atomic(path) as draft:
         safe.to_csv(draft, index=False, lineterminator="\n")
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
+    """A cell as it is, or behind an apostrophe if a spreadsheet would run it."""
     if not isinstance(value, str) or not value.startswith(_FORMULA_STARTS):
         return value
     try:

@@ -68,6 +68,6 @@ def measured_coordinates(sums: Sums, cell: int) -> tuple[np.ndarray, np.ndarray]
     if not len(rows):
         return rows, points
     points -= points.mean(0)
-    noise, total = (sums.noise(cell) or 0.0) / sums.repeats[rows, cell], (points**2).sum(1).mean()
+    noise, total = (sums.noise(cell) or 0.0) / sums.repeats[rows, cell].astype(float), (points**2).sum(1).mean()
     signal = max(total - noise.mean(), 0.05 * total, 1e-300)
     return rows, points * np.sqrt(signal / (signal + noise))[:, None]
