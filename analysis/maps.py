@@ -94,7 +94,8 @@ class Bank:
             return Map("spectrogram", self.maps[-1].values @ self._priors[0])
         alike = [own.values for own in self.maps if own.name == self.maps[0].name][:3]
         joined = np.hstack(alike) / np.sqrt(len(alike))
-        return Map(self.maps[0].name, joined @ leading_eigenpairs(joined.T @ joined, 64)[1])
+        axes = leading_eigenpairs(joined.T @ joined, 64)[1]
+        return Map(self.maps[0].name, joined @ axes if axes.size else joined[:, :1])
 
     def _scaled(self, design: Design) -> dict[str, np.ndarray]:
         blocks = _blocks(design)

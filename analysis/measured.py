@@ -31,8 +31,8 @@ def corrected_chi_square(
     Two rows with the same true rate score 0 on average, whatever their repeats. Signed cells get squared differences.
     """
     of_a, of_b = repeats[a, None].astype(np.float32), repeats[b].astype(np.float32)
-    size = np.abs(means).max((1, 2), keepdims=True) + 1e-300  # single precision, whatever the amplitudes' unit
-    size = size.astype(float)
+    size = np.abs(means).max((1, 2), keepdims=True)
+    size[size == 0] = 1  # dividing by it lets single precision serve, whatever the amplitudes' unit
     means = ((means - signed[:, None, None] * means.mean(1, keepdims=True)) / size).astype(np.float32)
     unit = np.where(signed[:, None, None], size**2, size)
     bias = (noise[:, None, None] / unit * (1 / of_a + 1 / of_b)).astype(np.float32)

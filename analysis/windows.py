@@ -36,11 +36,13 @@ def propose_window(trials: Sequence[Trial], longest_s: float = 1.0) -> Span | No
         return None
     counts = _summed_counts(trials, steps * _STEP_S)
     baseline = counts[:, :before].mean(1, keepdims=True)
-    spread = np.sqrt((counts + baseline / before + 1).clip(1))
-    departure = (((counts - baseline) / spread) ** 2).mean(0)[before:] - 1
-    active = np.flatnonzero(departure > max(0.1 * departure.max(), 6 * np.sqrt(2 / len(counts))))
+    scores = 4 * (np.sqrt(counts[:, before:] + 0.375) - np.sqrt(baseline + 0.375)) ** 2 / (1 + 1 / before)
+    departure = scores.mean(0) - 1
+    active = np.flatnonzero(departure > max(0.1 * departure.max(), 6 * np.sqrt(2 / len(counts)) + 4 / len(counts)))
     if not len(active):
         return None
+    runs = np.split(active, np.flatnonzero(np.diff(active) > 15) + 1)
+    active = max(runs, key=lambda run: departure[run].sum())
     start, stop = max(steps[before + active[0]] - 1, steps[0], 0), min(steps[before + active[-1]] + 2, steps[-1])
     return round(float(start * _STEP_S), 6), round(float(stop * _STEP_S), 6)
 

@@ -76,7 +76,7 @@ def design_of(stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> D
         spectrograms = sounds.Spectrograms(stimuli.descriptors["spectrogram"])
         patches, times_s = spectrograms.patches(rows, span_s)
         frequencies_hz = spectrograms.frequencies_hz
-        views = {"cepstrum": sounds.row_cepstra(stimuli.descriptors["cepstrum"], rows), "spectrogram": patches}
+        views = {"cepstrum": sounds.row_cepstra(stimuli.descriptors["spectrum"], rows), "spectrogram": patches}
         if bin_edges_s is not None:
             if len(rows) * (len(bin_edges_s) - 1) > MOST_SOUND_BINS:
                 raise InputError(

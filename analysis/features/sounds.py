@@ -13,7 +13,7 @@ from ...acquisition.trials import Span
 from ..snapshot import Rows
 from .auditory import Cochlea
 
-DESCRIPTORS = ("spectrogram", "cepstrum", "duration_s")
+DESCRIPTORS = ("spectrogram", "spectrum", "duration_s")
 LOWEST_HZ = 62.5
 CHANNELS_PER_OCTAVE = 5
 CEPSTRUM_STEP_S = 0.02
@@ -22,11 +22,11 @@ LAGS_S = np.array([0.0025, 0.0075, 0.0125, 0.02, 0.03, 0.045, 0.07])
 """How long before a response bin each tap of the tied filters listens."""
 _LAG_WIDTHS_S = np.array([0.003, 0.003, 0.0035, 0.005, 0.007, 0.01, 0.016])
 _BANDS = 14
-_CEPSTRUM_S, _CEPSTRUM_BINS = 0.06, 961  # 0 to 16 kHz at any sample rate
+_CEPSTRUM_S = 0.06
 
 
 def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
-    """For each sound: (frame, channel) dB re full scale, (step, 15) cepstra, and its duration."""
+    """For each sound: (frame, channel) dB re full scale, (step, band) log spectra of 60 ms, and its duration."""
     levels: dict[int, np.ndarray] = {}
     for rate_hz in {sound.rate_hz for sound in sounds}:
         channels = max(ceil(log2(rate_hz / 2 / LOWEST_HZ) * CHANNELS_PER_OCTAVE), 1)
@@ -38,7 +38,7 @@ def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
             levels[position] = 20 * np.log10(amplitudes + np.float32(1e-8))
     return {
         "spectrogram": [levels[position] for position in range(len(sounds))],
-        "cepstrum": [_cepstra(sound.mono()) for sound in sounds],
+        "spectrum": [_spectra(sound.mono()) for sound in sounds],
         "duration_s": [np.array([sound.duration_s]) for sound in sounds],
     }
 
@@ -48,10 +48,11 @@ def channel_frequencies_hz(count: int) -> np.ndarray:
     return LOWEST_HZ * 2 ** ((np.arange(count) + 0.5) / CHANNELS_PER_OCTAVE)
 
 
-def row_cepstra(cepstra: Sequence[np.ndarray], rows: Rows) -> np.ndarray:
-    """(row, 15) the real cepstrum of each row's first 60 ms (Kliper 2013, section 3.2.1.1)."""
-    steps = np.rint(rows.start_s / CEPSTRUM_STEP_S).astype(int)
-    return np.stack([cepstra[s][min(step, len(cepstra[s]) - 1)] for s, step in zip(rows.stimulus, steps, strict=True)])
+def row_cepstra(spectra: Sequence[np.ndarray], rows: Rows) -> np.ndarray:
+    """(row, 15) the real cepstrum of each row's first 60 ms (Kliper 2013, section 3.2.1.1), in the band all share."""
+    steps, bands = np.rint(rows.start_s / CEPSTRUM_STEP_S).astype(int), min(own.shape[1] for own in spectra)
+    logs = [spectra[s][min(step, len(spectra[s]) - 1), :bands] for s, step in zip(rows.stimulus, steps, strict=True)]
+    return np.array(logs, float) @ np.cos(np.pi * np.outer((np.arange(bands) + 0.4) / bands, np.arange(15))) / bands
 
 
 class Timeline:
@@ -118,19 +119,19 @@ class Spectrograms(Timeline):
         return cues
 
 
-def _cepstra(sound: Sound) -> np.ndarray:
+def _spectra(sound: Sound) -> np.ndarray:
+    """Bins are 1 / 60 ms apart at any sample rate, and are averaged in fives."""
     from scipy import fft
 
-    length = max(round(_CEPSTRUM_S * sound.rate_hz), 1)
+    length = max(round(_CEPSTRUM_S * sound.rate_hz), 10)
     starts = np.rint(np.arange(0, sound.duration_s, CEPSTRUM_STEP_S) * sound.rate_hz).astype(int)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(sound.samples.astype(np.float32), (0, length)), length)
-    cepstra = []
+    spectra = []
     for first in range(0, len(starts), 1000):
         magnitude = np.abs(np.asarray(fft.rfft(windows[starts[first : first + 1000]], norm="forward")))
-        logs = np.full((len(magnitude), _CEPSTRUM_BINS), np.log(1e-7), np.float32)
-        logs[:, : magnitude.shape[1]] = np.log(magnitude[:, :_CEPSTRUM_BINS] + np.float32(1e-7))
-        cepstra.append(np.asarray(fft.irfft(logs))[:, :15].copy())
-    return np.concatenate(cepstra)
+        logs = np.log(magnitude[:, : length // 10 * 5] + np.float32(1e-7))
+        spectra.append(logs.reshape(len(logs), -1, 5).mean(2).astype(np.float16))
+    return np.concatenate(spectra)
 
 
 def _steps(start_s: float, stop_s: float) -> np.ndarray:
