@@ -87,7 +87,7 @@ class LearnedRestorer(ThesisRestorer):
         """The linear map of keys under which the learned distance is Euclidean."""
         from ...analysis.embedding import principal_coordinates
         from ...analysis.maps import Map
-        from ...analysis.regression import regress
+        from ...analysis.regression import Regression
 
         frames = self._frames.cut(self._codebook.values(self._condition))
         starts = np.linspace(0, len(frames) - CONTEXT, min(_SAMPLE, len(frames) // 2)).astype(int)
@@ -104,7 +104,7 @@ class LearnedRestorer(ThesisRestorer):
         spread = float(np.sqrt(keys.var(0).sum())) or 1.0
         features = [Map("keys", keys / spread)]
         projection = np.zeros((keys.shape[1], _COMPONENTS), np.float32)
-        fit = regress(features, np.arange(len(keys)), np.ones(len(keys)), targets[None], smooth=False)
+        fit = Regression(features, np.arange(len(keys)), np.ones(len(keys))).fit(targets[None], smooth=False)
         if fit.weights:
             projection[:, : targets.shape[1]] = fit.weights[0][0] / spread
         return {"projection": projection.reshape(self.shapes()["projection"])}

@@ -4,6 +4,7 @@ ISORESPONSE_DATA names the data. Minutes 1 to 10 of speech-lj are the codebook, 
 seconds on one thread, each measured in a new process; peak memory is read on Linux only.
 """
 
+import csv
 import multiprocessing
 import os
 import sys
@@ -17,7 +18,7 @@ import numpy as np
 from scipy.stats import binom
 
 from isoresponse.acquisition.sounds import Sound
-from isoresponse.plugins.audio import find_sounds, sound_writer, write_sound
+from isoresponse.plugins.audio import sound_writer, write_sound
 from isoresponse.plugins.reconstruction import Codebook, Degradation, compare, restore, retrieval, save_codebook, score
 from isoresponse.plugins.reconstruction.experiments import Split
 from isoresponse.plugins.reconstruction.search import nearest
@@ -41,11 +42,10 @@ def quality(*methods):
 
 def voices():
     """Speakers who are not in the codebook, each file restored and scored on its own."""
-    lines = [line.split(",") for line in (AUDIO / "speech-many" / "speakers.csv").read_text().splitlines()[1:]]
-    held = {line[0].lstrip("FM") for line in lines if "test" in line}
-    files = find_sounds(AUDIO / "speech-many")
-    tests = [path for path in files if path.name.split("-")[0][1:] in held]
-    codebook = Codebook.of([path for path in files if path not in tests])
+    with (AUDIO / "speech-many" / "speakers.csv").open() as file:
+        splits = {AUDIO / "speech-many" / row["file"]: row["split"] for row in csv.DictReader(file)}
+    tests = [path for path, split in splits.items() if split == "test"]
+    codebook = Codebook.of([path for path in splits if path not in tests])
     for bits in (2, 4, 6, 8):
         results = [compare(path, codebook, Degradation.quantisation(bits)).scores for path in tests]
         table = np.array([[(one.stoi, one.fwsnr_db) for one in result.values()] for result in results])

@@ -87,7 +87,7 @@ class RestoreTab(PluginPanel):
             degradation = Degradation.clipping(self.form["level"] / 100)
         method = self.form["method"]
         work = self.sound.sources, self.codebook or self.good.sources, degradation, method
-        self.run("Restoring", _restore, *work, done=lambda result: self._show(*result, method))
+        self.run("Restoring", _restore, *work, done=lambda result: self._show(method, *result))
 
     def load(self, path: Path) -> None:
         """Use a saved codebook."""
@@ -151,7 +151,7 @@ class RestoreTab(PluginPanel):
             view = self.views["degraded" if self.form["damage"] == "found" else "clean"]
             view.show_sound(self.sound.sources[0], top_db=_TOP_DB)
 
-    def _show(self, codebook: Codebook | None, comparison: Comparison, method: str) -> None:
+    def _show(self, method: str, codebook: Codebook | None, comparison: Comparison) -> None:
         self.codebook, self.comparison = codebook or self.codebook, comparison
         for state, view in self.views.items():
             if state in comparison.sounds:
