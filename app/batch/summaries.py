@@ -21,6 +21,7 @@ from ..report.drawing import lay_out
 from ..report.folder import ResultFolder
 from ..report.page import write_page
 from ..report.pdf import write_pdf
+from ..report.scoring import EXCLUDED
 from ..report.subject import SIMULATED
 from .tasks import Analysing, Outcome, Task
 
@@ -82,6 +83,7 @@ def write_summary(task: Task, folder: Path, work: Callable[[Progress], list[Entr
 
 
 def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]]:
+    cells = cells[cells["verdict"] != EXCLUDED]
     cells = cells.assign(beat_chance=cells["verdict"].map(LEVELS) == "shown", trials=cells["trials"].astype(int))
     grouped = cells.groupby("recording", sort=False)
     counts = {"cells": grouped.size(), "beat_chance": grouped["beat_chance"].sum(), "trials": grouped["trials"].max()}

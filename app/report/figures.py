@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from ...acquisition.trials import Span
@@ -17,9 +16,7 @@ from ..charts.responses import ResponseCharts, sets_chart, window_marks
 from ..charts.sets import gallery_chart
 from ..charts.stimuli import Gallery
 from ..charts.trust import Level, curve_chart
-from .drawing import Drawing, Panel, lay_out
-
-Row = tuple[float, Sequence[Chart | Panel]]
+from .drawing import Panel, Row
 
 _DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
 _MOST_AXES = 4
@@ -28,7 +25,7 @@ _NOISE = "The metric does not beat chance, so its sets and axes would show only 
 
 
 class Figures:
-    """Draws the snapshots of one experiment."""
+    """Makes rows of charts from the snapshots of one experiment."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._stimuli, self._window = experiment.stimuli, experiment.settings.window
@@ -36,7 +33,7 @@ class Figures:
         names = varied_parameters(experiment.stimuli)[:_MOST_CONTOUR_PARAMETERS]
         self._parameters = {name: Parameter.of(name, experiment.stimuli, experiment.rows) for name in names}
 
-    def cell(self, snapshot: CellSnapshot, scores: CellScores, level: Level) -> Drawing:
+    def cell(self, snapshot: CellSnapshot, scores: CellScores, level: Level) -> list[Row]:
         """Responses and learning curve, the three embeddings, the iso-response sets, and the axes."""
         names = self._leading_parameters(snapshot)
         responses = ResponseCharts(snapshot, self._stimuli, f"parameter {names[0]}" if names else "stimulus")
@@ -46,16 +43,16 @@ class Figures:
             marks = window_marks(snapshot, self._window)
             first = [Panel(responses.raster(marks), 1.2), Panel(replace(responses.psth(marks), legend=False), 0.8)]
         rows: list[Row] = [(135, [*first, curve_chart([scores])]), (145, self._embeddings(snapshot, level))]
-        return lay_out([*rows, *self._metric(snapshot, level)])
+        return [*rows, *self._metric(snapshot, level)]
 
-    def population(self, snapshot: CellSnapshot, level: Level) -> Drawing:
+    def population(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
         """As a cell's, with measured against learned distances in place of the responses."""
         rows: list[Row] = [(165, self._embeddings(snapshot, level)), *self._metric(snapshot, level)]
         if len(played := distance_rows(snapshot, snapshot.partitions["sets"])) > 2 and level != "chance":
             rows.append((140, distance_charts(snapshot, played)))
-        return lay_out(rows)
+        return rows
 
-    def overview(self, snapshot: CellSnapshot, level: Level, proposed: Span | None) -> Drawing:
+    def overview(self, snapshot: CellSnapshot, level: Level, proposed: Span | None) -> list[Row]:
         """The population's learned embedding with the stimuli in their places, beside its mean response."""
         thumbnail = self._gallery.thumbnail if self._gallery.has_pictures and level != "chance" else None
         learned = embedding_chart(snapshot, "learned", snapshot.partitions["high-low"], level, thumbnail)
@@ -63,14 +60,14 @@ class Figures:
         learned = replace(learned, title=learned.title.replace("Learned", "The population's metric") + _DOUBTS[level])
         responses = ResponseCharts(snapshot, self._stimuli, "response")
         if snapshot.raster.span_s is None:
-            return lay_out([(215, [learned, responses.tuning()])])
+            return [(215, [learned, responses.tuning()])]
         psth, used = responses.psth(), window_marks(snapshot, self._window)
         used = [replace(mark, name=mark.name and "window used") for mark in used]
         edges = [Rule(edge, name="window proposed", colour="high") for edge in proposed or ()]
         psth = replace(psth, title="Mean response of these cells", layers=[*used, *psth.layers, *edges])
         if proposed and psth.x_range:
             psth = replace(psth, x_range=(psth.x_range[0], max(psth.x_range[1], proposed[1] * 1.02)))
-        return lay_out([(215, [learned, psth])])
+        return [(215, [learned, psth])]
 
     def _embeddings(self, snapshot: CellSnapshot, level: Level) -> list[Chart]:
         charts = [embedding_chart(snapshot, kind, snapshot.partitions["high-low"], level) for kind in EMBEDDINGS]
@@ -83,10 +80,10 @@ class Figures:
         partition = snapshot.partitions["sets"]
         sets = _keyed(embedding_chart(snapshot, "learned", partition, level), snapshot, "sets", level)
         stability = "" if partition.stability is None else f", stability {partition.stability:z.2f}"
-        gallery = gallery_chart(snapshot, partition, self._gallery, (235, 124))
+        gallery = gallery_chart(snapshot, partition, self._gallery, (235, 135))
         means = replace(sets_chart(snapshot, partition), legend=False)
         return [
-            (135, [replace(sets, title=f"Iso-response sets{stability}"), gallery, means]),
+            (145, [replace(sets, title=f"Iso-response sets{stability}"), gallery, means]),
             (118, self._axes(snapshot)),
         ]
 
@@ -107,7 +104,9 @@ class Figures:
         chosen = [*sensitive[: max(room - bool(others), 1)], *others][:room]
         for one in chosen:  # all have one scale, so the last one's colour bar serves
             chart, last = direction_chart(one), one is chosen[-1]
-            title = chart.title if one.kind == "sensitive" else f"{chart.title} · {one.kind}"
+            title = (
+                chart.title.removesuffix(" of the metric") if one.kind == "sensitive" else f"{chart.title} · {one.kind}"
+            )
             charts.append(Panel(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
         if not charts:
             return [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
@@ -122,7 +121,7 @@ class Figures:
 
 def _keyed(chart: Chart, snapshot: CellSnapshot, partition: str, level: Level) -> Chart:
     """With the short legend in place of one entry for each kind of mark."""
-    key = embedding_key(snapshot, snapshot.partitions[partition], level).layers
+    key = [one for one in embedding_key(snapshot, snapshot.partitions[partition], level).layers if one.name != "played"]
     return replace(chart, layers=[*(replace(layer, name="") for layer in chart.layers), *key])
 
 

@@ -14,7 +14,7 @@ from ..charts.trust import TONES, Level, trust_of
 from ..compare.charts import VIEWS, Focus
 from ..names import distinct_file_names
 from .document import Block, Figure, Paragraph, Section, Table, counted
-from .drawing import Drawing, Panel, lay_out
+from .drawing import Panel, Row, lay_out
 from .figures import Figures
 from .numbers import Numbers
 from .scoring import beats_chance, cell_facts, cells_table, score_charts
@@ -25,10 +25,17 @@ if TYPE_CHECKING:
     from ..plugin import ReportSection
 
 POPULATION = "population"
-_EMBEDDINGS = (
-    "Stimuli that lie close are alike in the measured responses, in their own features, or under the learned metric, "
-    "which is fitted to all trials."
-)
+_KEY = {
+    "Responses": "Every trial, without the excluded ones. The learning curve is the cross-validated pair score after "
+    "more and more of them: when it levels off, further trials teach little.",
+    "Embeddings": "Each point is a {row}, coloured by whether the model predicts a low or a high response to it. Points "
+    "that lie close are alike in the measured responses, in their own features, or under the learned metric. These "
+    "are fits to all trials, not held out. Distances that have one dimension are drawn as a histogram along it.",
+    "Iso-response sets": "The learned metric divides the stimuli, played or not, into sets that the cell treats alike. "
+    "A stability of 1 means that other noise would give the same sets.",
+    "Axes": "The changes to a stimulus that the cell notices, each with its share of the metric. A direction is "
+    "invariant if the stimuli varied along it and the data exclude an effect, and untested if they cannot tell.",
+}
 _COMPARED = {
     "method": "Method",
     "cells": "Cells",
@@ -52,6 +59,8 @@ class Gathering:
         self._experiment, self._names = subject.experiment, cell_names(subject)
         self._cells = [cell for cell in scores if cell.unit in self._names]
         self._figures = Figures(subject.experiment)
+        self._row = "segment of a sound" if subject.experiment.rows.segmented else "stimulus"
+        self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
 
     def population(self) -> CellSnapshot | None:
         """That of the cells that beat chance or, if none does, of all that have trials."""
@@ -65,19 +74,21 @@ class Gathering:
             "Cross-validated scores, with 95% intervals. The ceiling is the most that a cell's noise allows. "
             "A row score means something only above the dashed line, where it beats a predictor that is blind."
         )
-        blocks.append(self._saved(lay_out([(165, [Panel(ranked, 1.6), *others])]), caption, "scores"))
+        blocks.append(self._saved([(165, [Panel(ranked, 1.6), *others])], caption, "scores"))
         if population:
-            drawing = self._figures.overview(population, self._level(population), self._subject.proposed_s)
-            caption = f"{self._members(population)} Stimuli that lie close are treated alike."
-            blocks.append(self._saved(drawing, caption, "overview"))
+            rows = self._figures.overview(population, self._level(population), self._subject.proposed_s)
+            caption = (
+                f"{self._members(population)} Each point is a {self._row}; those that lie close are treated alike."
+            )
+            blocks.append(self._saved(rows, caption, "overview"))
         return Section("summary", "Summary", blocks)
 
     def population_section(self, population: CellSnapshot | None) -> Section:
         if population is None:
             return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
-        drawing = self._figures.population(population, self._level(population))
-        caption = f"{self._members(population)} {_EMBEDDINGS}{_features(population)}"
-        return Section(POPULATION, "Population", [self._saved(drawing, caption, POPULATION)])
+        rows = self._figures.population(population, self._level(population))
+        caption = f"{self._members(population)} {self._points}{_features(population)} The key under “Cell by cell” holds here too."
+        return Section(POPULATION, "Population", [self._saved(rows, caption, POPULATION)])
 
     def table(self) -> Section:
         help_text = (
@@ -85,7 +96,7 @@ class Gathering:
             "which means something only above Blind. q: p, corrected for the number of cells. "
             "cells.csv has every score, with the reason for any that is empty."
         )
-        table = cells_table(self._scores, self._page_ids(), self._experiment.unit_labels)
+        table = cells_table(self._experiment, self._scores, self._page_ids())
         return Section("cells", "All cells", [Paragraph(help_text, "muted"), table])
 
     def cell_pages(self, numbers: Numbers, progress: Progress) -> Section:
@@ -96,8 +107,9 @@ class Gathering:
             labelled = "; ".join(f"{name}: {text}" for name, text in labels.items() if text)
             blocks = [Paragraph(labelled, "muted")] * bool(labelled) + self._cell_blocks(cell, numbers)
             pages.append(Section(ids[cell.unit], f"Cell {cell.unit}", blocks))
-        text = "Each cell that is not excluded has a page, in the order of the table."
-        return Section("pages", "Cell by cell", [Paragraph(text)], pages)
+        text = "Each cell that is not excluded has a page, in the order of the table. Its figure has up to four rows."
+        key = [Paragraph(words.format(row=self._row), lead=lead) for lead, words in _KEY.items()]
+        return Section("pages", "Cell by cell", [Paragraph(text), *key], pages)
 
     def comparison(self, comparison: Comparison) -> Section:
         """The thesis's table 3.1 for each protocol and group of cells, and the figures of the first protocol."""
@@ -107,14 +119,14 @@ class Gathering:
             text += " The rest of this report rests on other trials, since the experiment has changed."
         text += " The comparison draws its own folds, so its scores differ a little from those above."
         blocks: list[Block] = [Paragraph(" ".join((text, *comparison.notes)))]
-        for _, rows in comparison.tables["summary"].groupby(["protocol", "cell_group"], sort=False):
-            caption = f"{PROTOCOLS[rows['protocol'].iloc[0]]}, {rows['cell_group'].iloc[0]}: means over cells"
-            blocks.append(Table.of_frame(rows.filter(_COMPARED).rename(columns=_COMPARED), caption))
+        for _, means in comparison.tables["summary"].groupby(["protocol", "cell_group"], sort=False):
+            caption = f"{PROTOCOLS[means['protocol'].iloc[0]]}, {means['cell_group'].iloc[0]}: means over cells"
+            blocks.append(Table.of_frame(means.filter(_COMPARED).rename(columns=_COMPARED), caption))
         focus = Focus.of(comparison)
         for name, view in VIEWS.items():
             if charts := [chart for chart in view.charts(focus) if not chart.message]:
-                drawing = lay_out([(165, [*charts, *[Chart()] * (2 - len(charts))])])
-                blocks.append(self._saved(drawing, f"{view.title}.", f"comparison-{name}"))
+                rows = [(165, [*charts, *[Chart()] * (2 - len(charts))])]
+                blocks.append(self._saved(rows, f"{view.title}.", f"comparison-{name}"))
         return Section("comparison", "Methods compared", blocks)
 
     def added(self, section: ReportSection, number: int) -> Section:
@@ -123,8 +135,8 @@ class Gathering:
         for position, caption in enumerate([*section.charts, *section.tables], 1):
             try:
                 if position <= len(section.charts):
-                    drawing = lay_out([(190, [section.charts[caption]])])
-                    blocks.append(self._saved(drawing, str(caption), f"section-{number}-{position}"))
+                    rows = [(190, [section.charts[caption]])]
+                    blocks.append(self._saved(rows, str(caption), f"section-{number}-{position}"))
                 else:
                     blocks.append(Table.of_frame(section.tables[caption], str(caption)))
             except OSError:
@@ -142,7 +154,7 @@ class Gathering:
             self._names[cell.unit],
         )
         numbers.add(name, cell.unit, snapshot)
-        caption = _EMBEDDINGS + _features(snapshot) * (trust.level != "chance")
+        caption = self._points + _features(snapshot) * (trust.level != "chance")
         caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
         return [
             Paragraph(trust.text + caution, TONES[trust.level]),
@@ -163,9 +175,9 @@ class Gathering:
             return f"The metric of the {cells} shown to beat chance, taken together."
         return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
 
-    def _saved(self, drawing: Drawing, caption: str, name: str) -> Figure:
-        return Figure.saved(drawing, caption, self._folder, name, SIMULATED * self._subject.simulated)
+    def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
+        return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._subject.simulated)
 
 
 def _features(snapshot: CellSnapshot) -> str:
-    return f" It rests on these features: {text}." if (text := leanings(snapshot)) else ""
+    return f" The metric rests on these features: {text}." if (text := leanings(snapshot)) else ""

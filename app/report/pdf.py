@@ -59,7 +59,7 @@ class _Pages:
         first = section.blocks[0] if section.blocks else None
         if level:
             self.turn()
-        self._room(40 + (first.drawing.height + 40 if isinstance(first, Figure) else 70))
+        self._room(40 + (first.drawing.height + 40 if isinstance(first, Figure) else 110))
         self._y += 10 * bool(self._y)
         self._canvas.bookmarkHorizontal(section.id, 0, self._page_y(self._y - 10))
         self._canvas.addOutlineEntry(printable(section.title), section.id, level, closed=True)

@@ -6,12 +6,16 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 import numpy as np
+import pandas as pd
 
+from ...analysis import Experiment, scores_table
 from ...analysis.snapshot import CellScores
 from ..charts import Chart, Colour, Layer, Line, Points, Rule
 from ..charts.trust import FIELDS, LEVELS, TONES
 from .document import EMPTY, Block, Column, Facts, Paragraph, Table, Tone, number
 
+EXCLUDED = "excluded"
+"""It stands in place of a verdict."""
 _IN_TABLE = (
     *("trials", "spikes", "response", "reliability", "pair_score", "pair_ceiling"),
     *("row_score", "row_blind", "p_value", "q_value"),
@@ -20,6 +24,7 @@ _ALONE = (
     *("trials", "spikes", "response", "spontaneous_hz", "responsiveness", "latency_s", "reliability"),
     *("explained", "stability", "guided_over_random"),
 )
+_FULLER = {"explained": "Variance embedded", "stability": "High/low stability", "responsiveness": "Responsiveness"}
 _MOST_LABELS = 3
 _MOST_NAMED = 16
 
@@ -39,12 +44,20 @@ def score_text(name: str, value: float | None) -> str:
     return EMPTY if value is None else f"{number(value, _form(name))} {FIELDS[name].unit}".strip()
 
 
-def cells_table(
-    cells: Sequence[CellScores], pages: Mapping[str, str], labels: Mapping[str, Mapping[str, str]]
-) -> Table:
+def cells_frame(experiment: Experiment, cells: Sequence[CellScores]) -> pd.DataFrame:
+    """cells.csv: the scores of all the experiment's units, followed by their labels."""
+    table = scores_table(cells)
+    table["verdict"] = [EXCLUDED if cell.unit in experiment.excluded_units else cell.verdict for cell in cells]
+    for name, texts in experiment.unit_labels.items():
+        table[f"{name} (label)" if name in table else name] = [texts.get(cell.unit, "") for cell in cells]
+    return table
+
+
+def cells_table(experiment: Experiment, cells: Sequence[CellScores], pages: Mapping[str, str]) -> Table:
     """A row for each cell, linked to the id of its page. A cell with no page is an excluded one."""
-    units = [cell.unit for cell in cells]
-    verdicts = [cell.verdict if cell.unit in pages else "excluded" for cell in cells]
+    units, labels = [cell.unit for cell in cells], experiment.unit_labels
+    titles = {} if experiment.sums.edges_s is None else {"response": "Rate (spikes/s)"}
+    verdicts = [cell.verdict if cell.unit in pages else EXCLUDED for cell in cells]
     tones: list[Tone] = [TONES[LEVELS[cell.verdict]] if cell.unit in pages else "" for cell in cells]
     columns = [Column("Unit", units, links=[pages.get(unit, "") for unit in units])]
     columns += [Column(name, [str(labels[name].get(unit, "")) for unit in units]) for name in [*labels][:_MOST_LABELS]]
@@ -52,7 +65,7 @@ def cells_table(
     for name in _IN_TABLE:
         values, field = [getattr(cell, name) for cell in cells], FIELDS[name]
         if any(value is not None for value in values):
-            columns.append(Column.of_numbers(field.title, values, _form(name), field.help))
+            columns.append(Column.of_numbers(titles.get(name, field.title), values, _form(name), field.help))
     return Table(columns)
 
 
@@ -71,7 +84,9 @@ def cell_facts(cell: CellScores, response_unit: str) -> list[Block]:
             ("p / q", f"{text('p_value')} / {text('q_value')}"),
         ]
     unit = {"response": "" if response_unit == "amplitude" else f" {response_unit}"}
-    values += [(FIELDS[n].title, text(n) + unit.get(n, "")) for n in _ALONE if getattr(cell, n) is not None]
+    values += [
+        (_FULLER.get(n, FIELDS[n].title), text(n) + unit.get(n, "")) for n in _ALONE if getattr(cell, n) is not None
+    ]
     reasons = " ".join(dict.fromkeys(why for name, why in cell.reasons.items() if name != "guided_over_random"))
     return [Facts(values, 5), *([Paragraph(f"Not measured: {reasons}", "muted")] if reasons else [])]
 

@@ -52,7 +52,7 @@ class Subject:
             return [("Response", "one value a trial")]
         used = span_text(experiment.settings.span_s)
         if experiment.rows.segmented:
-            return [("Window used", f"{used} of each segment"), ("Window proposed", "none for segments")]
+            return [("Segments", f"{len(experiment.rows):,}"), ("Window in each segment", used)]
         proposed = span_text(self.proposed_s) if self.proposed_s else "none: no clear response"
         return [("Window used", used), ("Window proposed from the data", proposed)]
 

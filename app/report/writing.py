@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.saving import write_csv
-from ...analysis import Experiment, assess, scores_table
+from ...analysis import Experiment, assess
 from ...analysis.protocols import Comparison
 from ...analysis.views import MOST_DIMENSIONS
 from . import numbers, recipe
@@ -24,6 +24,7 @@ from .page import write_page
 from .pdf import write_pdf
 from .recipe import Origin, Recipe
 from .records import guidance_section, notes_section, write_log
+from .scoring import cells_frame
 from .subject import SIMULATED, Subject
 
 if TYPE_CHECKING:
@@ -84,10 +85,7 @@ def _sections(
 ) -> list[Section]:
     experiment = subject.experiment
     scores = assess(experiment, progress=part(progress, 0, 0.45))
-    table = scores_table(scores)
-    for name, texts in experiment.unit_labels.items():
-        table[f"{name} (label)" if name in table else name] = [texts.get(unit, "") for unit in experiment.units]
-    write_csv(table, folder / "cells.csv")
+    write_csv(cells_frame(experiment, scores), folder / "cells.csv")
     progress(0.45, "Drawing the population")
     gathering = Gathering(subject, scores, sets, folder)
     population = gathering.population()

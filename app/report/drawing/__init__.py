@@ -1,7 +1,7 @@
 """Charts laid out as plain shapes, which become SVG or PDF many times faster than a matplotlib figure would."""
 
-from .plotting import Panel, lay_out
+from .plotting import Panel, Row, lay_out
 from .shapes import Drawing
 from .svg import as_svg
 
-__all__ = ["Drawing", "Panel", "as_svg", "lay_out"]
+__all__ = ["Drawing", "Panel", "Row", "as_svg", "lay_out"]

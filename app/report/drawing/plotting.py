@@ -31,8 +31,12 @@ class Panel(NamedTuple):
     share: float = 1.0
 
 
-def lay_out(rows: Sequence[tuple[float, Sequence[Chart | Panel]]], width: float = WIDTH) -> Drawing:
-    """A figure from rows of charts, each row with its height in points. The axes in a row start level."""
+Row = tuple[float, Sequence[Chart | Panel]]
+"""A height in points, and the charts from left to right."""
+
+
+def lay_out(rows: Sequence[Row], width: float = WIDTH) -> Drawing:
+    """A figure from rows of charts. The axes in a row start level."""
     shapes, top = list[Shape](), 0.0
     for height, row in rows:
         panels = [one if isinstance(one, Panel) else Panel(one) for one in row]
@@ -110,9 +114,10 @@ def _plot(chart: Chart, box: Box) -> list[Shape]:
         x = min(inner.left + inner.width / 2, box.right - width_of(name, _NAME) / 2)
         shapes.append(Text(x, inner.bottom + _foot(x_ticks, slanted) + 7, name, _NAME, anchor="middle"))
     if chart.y:
-        name = shortened(chart.y, _NAME, box.height + 10)
+        size = float(np.clip((inner.height + 6) / width_of(chart.y, 1), 5.5, _NAME))
+        name = shortened(chart.y, size, inner.height + 12)
         x = inner.left - _widest(y_ticks) - _TICK - 5
-        shapes.append(Text(x, inner.top + inner.height / 2, name, _NAME, anchor="middle", angle=90))
+        shapes.append(Text(x, inner.top + inner.height / 2, name, size, anchor="middle", angle=90))
     if image := _scaled_image(chart):
         shapes += _colour_bar(image, inner)
     return [*shapes, Path(np.array(lines).reshape(-1, 2), LIGHT.ink, THIN)]
@@ -126,7 +131,7 @@ def _framed(chart: Chart, box: Box) -> tuple[Frame, Ticks, Ticks, bool]:
     views = x_view, y_view
     for _ in range(2 if chart.equal else 1):  # ticks decide the margins, and with equal axes margins decide the ticks
         views = _evened(x_view, y_view, inner) if chart.equal and not chart.has_image else views
-        y_ticks = ticks_of(chart, "y", views[1], int(inner.height // 22), int(inner.height // 7))
+        y_ticks = ticks_of(chart, "y", views[1], int(inner.height // 22), int(inner.height // 9))
         y_ticks = [(place, shortened(text, SMALL, box.width * 0.35)) for place, text in y_ticks]
         left = (max(_widest(y_ticks), 12) + _TICK + 2 if y_ticks else 2) + 9 * bool(chart.y)
         width = box.width - left - right
