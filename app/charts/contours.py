@@ -66,9 +66,9 @@ def contour_chart(x: Parameter, y: Parameter | None, values: np.ndarray, played:
         return Chart(message="None of the stimuli that have these parameters was played yet.")
     heights = y.values if y else values
     layers = _field(x, y, values, known, name) if y else _curve(x, values, known)
-    for was_played, state, symbol in ((False, "not played", "ring"), (True, "played", "disc")):
+    for was_played, state in ((False, "not played"), (True, "played")):
         if len(rows := np.flatnonzero(played == was_played)):
-            colour = "faint" if y else "accent"
+            colour, symbol = "faint" if y else "accent", "disc" if was_played else "ring"
             layers.append(
                 Points(x.values[rows], heights[rows], name=state, symbol=symbol, size=5, colour=colour, ids=rows)
             )

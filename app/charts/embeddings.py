@@ -39,8 +39,9 @@ def embedding_chart(
     thumbnail: Callable[[int], np.ndarray] | None = None,
     first: Sequence[int] = (),
 ) -> Chart:
-    """One of `EMBEDDINGS`. Marks have their rows as ids; `thumbnail` adds pictures where there is room, to the rows `first`.
+    """One of `EMBEDDINGS`. Marks have their rows as ids.
 
+    `thumbnail` adds pictures where there is room, beginning with the rows in `first`.
     A metric with one dimension is drawn as dots stacked along one axis. Only sets that beat chance are shaded.
     """
     embedding, title = snapshot.embeddings[kind], EMBEDDINGS[kind]

@@ -157,7 +157,7 @@ class Labels(_Series):
 
 @dataclass(frozen=True, eq=False)
 class Pictures(_Estimates):
-    """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left. One that would cover another is left out."""
+    """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left, where there is room."""
 
     pictures: Sequence[np.ndarray]
     _: KW_ONLY

@@ -197,7 +197,7 @@ class ResponseCharts:
             ends = observed[:, side].round(3)
             if np.abs(ends - edge).max() > np.ptp(self._span) / 100:
                 steps = np.flatnonzero(np.diff(ends, prepend=np.inf))
-                x, y = [edge, *np.repeat(ends[steps], 2), edge], np.repeat([*steps, len(ends)], 2) - 0.5
+                x, y = [edge, *np.repeat(ends[steps], 2), edge], np.append(steps, len(ends)).repeat(2) - 0.5
                 layers.append(Area(x, y, name="not recorded", colour="faint", opacity=0.35))
         return layers
 

@@ -43,7 +43,7 @@ def chart_numbers(chart: Chart) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["series", "x", "y"])
     for axis in "xy":
         if (ticks := chart.ticks(axis)) and axis in table:
-            table[f"{axis} label"] = table[axis].map(ticks)
+            table[f"{axis} label"] = table[axis].map(ticks.get)
     x, y = chart.x or "x", chart.y or "y"
     if x == y:
         x, y = f"{x}, x", f"{y}, y"

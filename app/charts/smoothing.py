@@ -1,5 +1,7 @@
 """From scattered points to smooth fields, and from fields to their contours."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -23,6 +25,6 @@ def outlines(x: np.ndarray, y: np.ndarray, field: np.ndarray, level: float) -> t
     """The x and y of the lines on which a (y, x) field equals `level`, parted by NaN. NaN in the field is a gap."""
     from contourpy import contour_generator
 
-    lines = contour_generator(x, y, np.ma.masked_invalid(field), line_type="Separate").lines(level)
+    lines: list[Any] = list(contour_generator(x, y, np.ma.masked_invalid(field), line_type="Separate").lines(level))
     points = np.vstack([np.empty((0, 2)), *(np.vstack([line, [np.nan, np.nan]]) for line in lines)])
     return points[:, 0], points[:, 1]

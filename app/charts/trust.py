@@ -71,11 +71,11 @@ class Trust:
 
 def trust_of(cells: Sequence[CellScores | None]) -> Trust:
     """For one cell or a group. None stands for a cell that has not been scored yet."""
-    levels = [LEVELS[cell.verdict] if cell else "unproven" for cell in cells]
+    levels: list[Level] = [LEVELS[cell.verdict] if cell else "unproven" for cell in cells]
     if not any(cells):
         return Trust("unproven", "Not scored yet, so what is drawn may be noise.")
     if len(cells) > 1 or not (cell := cells[0]):
-        level = next(level for level in ("shown", "unproven", "chance") if level in levels)
+        level = min(levels, key=list(TONES).index)
         waiting = f"; {levels.count('unproven')} cannot be judged yet" if "unproven" in levels else ""
         return Trust(level, f"{levels.count('shown')} of these {len(cells)} cells beat chance{waiting}.")
     if cell.pair_score is None:

@@ -122,7 +122,7 @@ def stamp(painter: QPainter, x: np.ndarray, y: np.ndarray, symbol: str, size: fl
     fields = fragments.ndarray()
     fields[:, 0], fields[:, 1] = x, y
     fields[:, 2:] = 0, 0, mark.width(), mark.height(), 1 / ratio, 1 / ratio, 0, 1
-    painter.drawPixmapFragments(*fragments.drawargs(), mark)
+    painter.drawPixmapFragments(*fragments.drawargs(), mark)  # pyright: ignore[reportCallIssue]
 
 
 @lru_cache(256)
@@ -189,7 +189,7 @@ def _pictures(painter: QPainter, layer: Pictures, to: Projection) -> None:
     x, y, size = to.x(layer.x), to.y(layer.y), layer.size
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
     for one in to.pictures_drawn(layer):
-        box = QRectF(round(x[one] - size / 2), round(y[one] - size / 2), size, size)
+        box = QRectF(round(x.item(one) - size / 2), round(y.item(one) - size / 2), size, size)
         painter.fillRect(box.adjusted(-2, -2, 2, 2), qt_colour(layer.frame(one)))
         painter.drawImage(box, qt_image(layer.pictures[one]))
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)

@@ -39,7 +39,8 @@ class Plot(pg.GraphicsView):
 
     def __init__(self, name: str = "plot", lasso: bool = False, zoom: str = "xy") -> None:
         """`name` is proposed for exported files. With `lasso`, a drag selects marks. `zoom` lists the free axes."""
-        super().__init__(background=None)
+        super().__init__()
+        self.setBackground(None)
         self.setAccessibleName(name)
         self.chart = Chart()
         self.lasso, self.zoom = lasso, zoom
@@ -104,7 +105,7 @@ class Plot(pg.GraphicsView):
             panel = panel.parentWidget()
         subject = panel.subject if panel else ""
         chart = replace(chart, title=": ".join(filter(None, (subject, chart.title))))
-        if path := ask_save(self, "Export the plot", f"{subject} {self.accessibleName()}{ending}"):
+        if path := ask_save(self, "Export the plot", f"{subject} {self.accessibleName()}{ending}".lstrip()):
             run_job("Exporting", save_chart, chart, path, (6.5, 6.0 * shape), done=lambda _: tell(f"Saved {path}."))
 
     def projection(self) -> Projection:
@@ -254,7 +255,7 @@ class Plot(pg.GraphicsView):
             frame, views = _equalised(frame, views, shrink=chart.has_image and not self._zoomed)
         self._box.setGeometry(frame)
         self._box.setRange(xRange=views["x"], yRange=views["y"], padding=0)
-        across.setHeight(line + 6)
+        across.setHeight(int(line) + 6)
         across.setGeometry(QRectF(frame.left(), frame.bottom(), frame.width(), line + 6))
         up.setWidth(ticks)
         up.setGeometry(QRectF(frame.left() - ticks, frame.top(), ticks, frame.height()))

@@ -130,6 +130,11 @@ class Session(QObject):
             self.changed.emit(Cells)
             self.changed.emit(m.Shown)
 
+    def expect_cell(self, unit: str) -> None:
+        """Have a cell fitted in idle time, since the user is about to select it."""
+        if self.cells.units != (unit,):
+            self.send(m.Select(self.cells.units, self.cells.sets, (unit,)))
+
     def select_rows(self, rows: Iterable[int]) -> None:
         """Select rows of the model, and so their stimuli, everywhere."""
         if catalogue := self.get(m.Catalogue):

@@ -82,7 +82,7 @@ class _Model(QAbstractTableModel):
             return _RIGHT if column.format else _LEFT
         if role == _Role.ToolTipRole:
             return plain_tip(
-                (column.tips and column.tips[position]) or ("" if column.format else column.text(position))
+                (column.tips[position] if column.tips else "") or ("" if column.format else column.text(position))
             )
         colour = column.colours[position] if column.colours else None
         return None if colour is None else qt_colour(colour)

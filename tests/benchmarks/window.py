@@ -16,6 +16,8 @@ import numpy as np
 
 UNITS, CANDIDATES, EARLIER_TRIALS, TRIALS_PER_S, SELECTIONS = 384, 1000, 500, 10, 40
 
+WAYS = ("a cell with no warning", "the next cell, by key", "a cell pointed at for 0.3 s")
+
 BARE = """
 import os, pyqtgraph as pg
 application = pg.mkQApp()
@@ -75,14 +77,15 @@ def play_rig(port):
     rng, rig = np.random.default_rng(1), Rig(port=int(port), patience_s=1)
     drive = np.exp(-((tones()[:, :, None] - rng.uniform(0, 3.5, UNITS)) ** 2) / 0.3).sum(1)
     for trial in range(10**6):
-        start = time.monotonic()
+        if trial == EARLIER_TRIALS:
+            start = time.monotonic()
         stimulus = rig.next()
         evoked = rng.poisson(5 * drive[int(stimulus.removeprefix("s").removesuffix(".wav"))])
         trains = (np.append(rng.uniform(0.02, 0.09, n), rng.uniform(-0.1, 0.2, rng.poisson(1.5))) for n in evoked)
         spikes = {f"u{unit}": np.sort(train).round(4).tolist() for unit, train in enumerate(trains)}
         rig.trial(stimulus, spikes, observed=(-0.1, 0.2))
         if trial >= EARLIER_TRIALS:
-            time.sleep(max(0, start + 1 / TRIALS_PER_S - time.monotonic()))
+            time.sleep(max(0, start + (trial + 1 - EARLIER_TRIALS) / TRIALS_PER_S - time.monotonic()))
 
 
 def time_live(window, folder):
@@ -120,7 +123,7 @@ def time_live(window, folder):
     window.resize(1366, 768)
     window.show()
     session = window.session
-    window.experiments.start(m.StartRig(folder / "sounds", folder / "run.iso", 0, settings={"window": (0, 0.1)}))
+    window.experiments.start(m.StartRig(folder / "sounds", folder / "run.isor", 0, settings={"window": (0, 0.1)}))
     until(lambda: session.status and session.status.address)
     rig = subprocess.Popen([sys.executable, "-P", __file__, "rig", str(session.status.address[1])])
     try:
@@ -133,11 +136,15 @@ def time_live(window, folder):
         ticker.setTimerType(Qt.TimerType.PreciseTimer)
         ticker.timeout.connect(lambda: ticks.append(time.perf_counter()))
         ticker.start(1)
-        first_trial, drawn = session.status.trials, {"any cell": [], "the next cell": []}
-        for count, unit in enumerate(np.random.default_rng(2).permutation(UNITS // 4 - 1)[:SELECTIONS] * 4 + 4):
+        first_trial, drawn = session.status.trials, {kind: [] for kind in WAYS}
+        for count, unit in enumerate(np.random.default_rng(2).permutation(UNITS // 6 - 1)[:SELECTIONS] * 6 + 6):
             for kind, times in drawn.items():
+                row = int(unit) + 3 * (kind == WAYS[2])
+                if kind == WAYS[2]:
+                    cells.table.entered.emit(cells.table.model().index(row, 0))
+                    wait(0.3)
                 start = time.perf_counter()
-                cells.table.chosen.emit([f"u{unit}"]) if kind == "any cell" else window.step_cell(1)
+                window.step_cell(1) if kind == WAYS[1] else cells.table.selectRow(row)
                 name = session.cells.name
                 until(lambda name=name: all(name in one.times for one in watchers))
                 times.append(max(one.times[name] for one in watchers) - start)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from PyQt6.QtCore import QModelIndex, QTimer
+
 from ...charts import Colour
-from ...charts.trust import FIELDS, LEVELS, TONES
+from ...charts.trust import FIELDS, LEVELS, TONES, Level
 from ...live import messages as m
 from ...ui import Cells, Column, Empty, FilterBox, Panel, Session, Table
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellScores
 
-_SHORT = {"no better than chance": "chance", "still improving": "improving", "too little data": "too little data"}
+_DWELL_MS = 40
+_SHORT = {"no better than chance": "chance", "still improving": "improving"}
 _VERDICTS = "Done: more trials will teach little. Improving: they will. Chance: the metric predicts nothing held out."
 
 
@@ -26,6 +29,11 @@ class CellsPanel(Panel):
         super().__init__(session)
         self.table = Table("cells")
         self.table.chosen.connect(self._choose)
+        self.table.setMouseTracking(True)
+        self.table.entered.connect(self._point)
+        self._pointed, self._dwell = "", QTimer(self)
+        self._dwell.setSingleShot(True)
+        self._dwell.timeout.connect(lambda: session.expect_cell(self._pointed))
         self.filter = FilterBox(self.table, "Filter, as in: pair > 0.2")
         self.add(self.filter)
         self.add(self.table, 1)
@@ -51,7 +59,14 @@ class CellsPanel(Panel):
             place = units.index(selected[0]) + by if selected and selected[0] in units else 0
             self._choose([units[min(max(place, 0), len(units) - 1)]])
 
+    def _point(self, index: QModelIndex) -> None:
+        """A cell on which the pointer rests is fitted before the click comes."""
+        if (unit := self.table.shown()[index.row()]) != self._pointed:
+            self._pointed = unit
+            self._dwell.start(_DWELL_MS)
+
     def _choose(self, units: list[str]) -> None:
+        self._dwell.stop()
         shown = self.table.shown()
         place = shown.index(units[0]) if len(units) == 1 and units[0] in shown else None
         ahead = () if place is None else (*shown[place + 1 : place + 2], *shown[max(place - 1, 0) : place])
@@ -62,7 +77,7 @@ class CellsPanel(Panel):
         excluded = [unit in status.excluded_units for unit in units]
         cells = [None if out else self.session.scores(unit) for unit, out in zip(units, excluded, strict=True)]
         unscored = ["excluded" if out else "not scored yet" for out in excluded]
-        levels = [LEVELS[cell.verdict] if cell else None for cell in cells]
+        levels: list[Level | None] = [LEVELS[cell.verdict] if cell else None for cell in cells]
         dim: list[Colour | None] = [None if level == "shown" else "muted" for level in levels]
 
         def scores(name: str) -> Column:

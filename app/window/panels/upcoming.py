@@ -124,7 +124,7 @@ class NextPanel(Panel):
             item = self.list.item(place) or QListWidgetItem(self.list)
             item.setText(f"{one.stimulus}: {one.reason}")
             item.setToolTip(plain_tip(item.text()))
-        self.list.doItemsLayout()
+        self.lines.sizeHintChanged.emit(QModelIndex())
 
     def _show_guidance(self, guidance: m.Guidance) -> None:
         cells, selected = self.session.cells, self.session.selection.stimuli[:1]

@@ -94,6 +94,14 @@ def test_the_last_cell_is_never_shown_under_the_new_name(qtbot, bench, chirps):
     assert loop.panel("distances").subject == second
 
 
+def test_a_cell_under_the_pointer_is_fitted_ahead(qtbot, bench, chirps):
+    loop = bench(chirps)
+    table = loop.panel("cells").table
+    qtbot.mouseMove(table.viewport(), table.visualRect(table.model().index(5, 0)).center())
+    qtbot.waitUntil(lambda: loop.sent[-1].ahead == chirps.units[5:6])
+    assert loop.session.cells.units == chirps.units[:1]
+
+
 def test_hover_shows_a_stimulus_and_a_click_selects_it_everywhere(qtbot, bench, chirps):
     loop = bench(chirps)
     panel = loop.panel("embeddings")

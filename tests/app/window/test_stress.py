@@ -114,7 +114,7 @@ class Monkey:
 @pytest.mark.parametrize("seed", range(SEEDS or 1))
 def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_path, monkeypatch, seed):
     threads, children = set(threading.enumerate()), set(psutil.Process().children(recursive=True))
-    session, monkey, file = window.session, Monkey(qtbot, window, seed), tmp_path / "run.iso"
+    session, monkey, file = window.session, Monkey(qtbot, window, seed), tmp_path / "run.isor"
 
     def faults():
         return [notice.details for notice in notices if notice.details and notice.tone == "bad"]
