@@ -4,6 +4,16 @@ from .layout import VERSION, CannotStore, is_journal
 from .lock import InUse
 from .log import LogEntry
 from .reading import JournalReader, read_recording
-from .writing import Journal
+from .writing import Journal, write_recording
 
-__all__ = ["VERSION", "CannotStore", "InUse", "Journal", "JournalReader", "LogEntry", "is_journal", "read_recording"]
+__all__ = [
+    "VERSION",
+    "CannotStore",
+    "InUse",
+    "Journal",
+    "JournalReader",
+    "LogEntry",
+    "is_journal",
+    "read_recording",
+    "write_recording",
+]

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..progress import Progress, no_progress
+from ..recording import Recording
 from ..saving import atomic
 from ..sources import TrialKey
 from ..stimuli import Stimuli
@@ -166,6 +168,17 @@ class Journal(JournalReader):
             self._positions.update((name, position) for position, name in new)
         return trial
 
+    def _fill(self, recording: Recording, progress: Progress) -> None:
+        """Store a whole recording in this empty file, with one wait for the disk."""
+        self.units = tuple(recording.units)
+        self._positions = {name: position for position, name in enumerate(self.units)}
+        with self._writing(*recording.log):
+            self._database.executemany("INSERT INTO units VALUES (?, ?)", enumerate(self.units))
+            self.save(state_of(recording), self.rows_for(recording.stimuli))
+            for position, trial in enumerate(recording.trials):
+                progress(position / len(recording.trials), "Writing the trials")
+                self.append(trial, announced=True)
+
     def find(self, key: TrialKey) -> tuple[Trial, bool] | None:
         """The trial stored under a key, and whether its observed span was assumed."""
         query = f"SELECT observed_assumed, {TRIAL_COLUMNS} FROM trials WHERE run = ? AND id = ?"
@@ -224,6 +237,9 @@ class Journal(JournalReader):
 
     @contextmanager
     def _writing(self, *entries: LogEntry) -> Iterator[None]:
+        if self._database.in_transaction:  # a part of a larger write
+            yield
+            return
         jotted = self._unsaved[:]
         lines = [(position, *entry) for position, entry in enumerate([*jotted, *entries], self.log_length)]
         try:
@@ -245,6 +261,24 @@ class Journal(JournalReader):
 
 
 _APPEND = f"INSERT INTO trials (position, run, id, time, observed_assumed, {TRIAL_COLUMNS}) VALUES (?{', ?' * 15})"
+
+
+def state_of(recording: Recording) -> dict[str, Any]:
+    """What `Journal.save` must be given of a recording, besides its stimuli."""
+    labels = {label: dict(texts) for label, texts in recording.unit_labels.items()}
+    names = ("name", "remarks", "excluded_trials", "excluded_units")
+    return {"settings": dict(recording.settings), "unit_labels": labels} | {n: getattr(recording, n) for n in names}
+
+
+def write_recording(recording: Recording, path: Path | str, progress: Progress = no_progress) -> None:
+    """Write a new experiment file, whole or not at all. Each trial is stored with all the spikes that it carries."""
+    if Path(path).exists():
+        raise InputError(f"{path} exists already. Give a new name.")
+    trials = recording.trials
+    if len(trials) > 1 and trials[0].spikes and trials[0].spikes is trials[1].spikes:
+        raise InputError("These trials share the spikes of the whole recording. Cut each down with `Trial.cropped`.")
+    with atomic(path) as draft, Journal(draft) as journal:
+        journal._fill(recording, progress)
 
 
 def _create(path: Path) -> None:

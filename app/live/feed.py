@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ...acquisition import InputError
+from ...acquisition import InputError, Stimuli
 from ...acquisition.journal import CannotStore
 from ...acquisition.sources import Delivery, Link, Source, TrialKey
 from .faults import explain
@@ -53,6 +53,9 @@ class Feed:
         )
         if self.source.plays:
             self._note_available()
+            own: Stimuli = getattr(self.source, "stimuli", self.run.stimuli)
+            if len(own) < len(self.run.stimuli) and self.run.guidance.allowed is None:
+                self.run.guidance = replace(self.run.guidance, allowed=own.ids)
         elif hasattr(self.source, "stimuli"):
             vars(self.source)["stimuli"] = self.run.stimuli
 

@@ -12,6 +12,7 @@ from typing import Any
 from ...acquisition import InputError, Recording, Stimuli, load, load_stimuli
 from ...acquisition.errors import some
 from ...acquisition.journal import InUse, Journal, is_journal
+from ...acquisition.journal.writing import state_of
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.replay import Replay
 from ...acquisition.sources import Source
@@ -144,13 +145,7 @@ class _Opener:
         if source and not experiment.settings.window:  # a source needs its span before the first trial
             experiment = experiment.rebuilt(window=experiment.span_s())
         journal = where if isinstance(where, Journal) else self._stack.enter_context(Journal(where))
-        state = {
-            "name": empty.name,
-            "settings": settings_of(experiment),
-            "unit_labels": {label: dict(texts) for label, texts in empty.unit_labels.items()},
-            "excluded_units": empty.excluded_units,
-        }
-        journal.save(state, journal.rows_for(experiment.stimuli))
+        journal.save(state_of(experiment.recording()), journal.rows_for(experiment.stimuli))
         self._tell(m.Origin(journal.path))
         return journal, experiment
 

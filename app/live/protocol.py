@@ -65,7 +65,7 @@ def decode(line: bytes) -> dict[str, Any]:
         fields = jiter.from_json(line.removeprefix(codecs.BOM_UTF8), catch_duplicate_keys=True, cache_mode="keys")
     except ValueError as error:
         raise InputError(
-            f"That line is not JSON in UTF-8 with each key once ({str(error):.100}). Send one JSON object per line."
+            f"That line is not JSON in UTF-8 with each key once ({error!s:.100}). Send one JSON object per line."
         ) from error
     if not isinstance(fields, dict):
         raise InputError('A request is one JSON object, such as {"op": "status"}.')

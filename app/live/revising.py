@@ -99,6 +99,9 @@ class Reviser:
                 added = more if isinstance(more, Stimuli) else load_stimuli(more)
                 describe(added, self._progress)
                 self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
+                if self._feed.source and self._feed.source.plays:
+                    text = "The new stimuli get predictions, but a demo or a replay can play only its own."
+                    self._tell(m.Notice(text, "info"))
             case m.AddFeatures(name, arrays):
                 self._refit(f"Use the features {name!r}", stimuli=stimuli.with_features(name, arrays))
             case m.LoadFeatures(path):

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,18 @@ import pytest
 import soundfile
 from numpy.testing import assert_array_equal
 
-from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load
-from isoresponse.acquisition.journal import CannotStore, InUse, Journal, JournalReader, is_journal, read_recording
+from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Trial, load
+from isoresponse.acquisition.journal import (
+    CannotStore,
+    InUse,
+    Journal,
+    JournalReader,
+    LogEntry,
+    is_journal,
+    read_recording,
+    write_recording,
+)
+from isoresponse.acquisition.progress import Cancelled
 from isoresponse.acquisition.sources import TrialKey
 from isoresponse.analysis import Experiment
 
@@ -240,3 +251,26 @@ def test_a_version_1_file_opens_and_takes_more_trials(file):
     assert [entry.text for entry in recording.log if entry.kind == "note"] == ["Made up for the tests"]
     experiment = Experiment.of(recording)
     assert experiment.settings.window == (0, 0.1) and experiment.predicted_distances("u1").shape == (3, 3)
+
+
+def test_a_whole_recording_is_written_with_its_log_or_not_at_all(file):
+    def cancel(share, text):
+        if share:
+            raise Cancelled
+
+    trials = [Trial.of_spikes("a", {"u2": [0.1]}), Trial.of_spikes("b", {"u2": [], "u1": [0.2]})]
+    log = (LogEntry(5.0, 1, "note", "Good cell"),)
+    recording = Recording(TONES, ("u1", "u2", "mute"), trials, "day", {"area": {"u1": "A1"}}, {"seed": 3}, log=log)
+    with pytest.raises(Cancelled):
+        write_recording(recording, file, cancel)
+    with pytest.raises(InputError, match="share the spikes"):
+        write_recording(replace(recording, trials=trials[:1] * 2), file)
+    assert not list(file.parent.iterdir())
+    write_recording(recording, file)
+    with pytest.raises(InputError, match="exists already"):
+        write_recording(recording, file)
+    assert list(file.parent.iterdir()) == [file]
+    back = read_recording(file)
+    for name in ("units", "name", "unit_labels", "settings", "log"):
+        assert getattr(back, name) == getattr(recording, name)
+    assert list(map(responses, back.trials)) == list(map(responses, trials))

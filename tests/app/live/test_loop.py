@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose
 
-from isoresponse.acquisition import InputError, Stimuli, Trial, load, wires
+from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load, wires
 from isoresponse.acquisition.sources import Delivery, Source
 from isoresponse.analysis import GOALS, Experiment
 from isoresponse.app.live import messages as m
@@ -267,3 +267,13 @@ def test_after_any_commands_amid_trials_the_loop_a_worker_and_the_file_agree(rig
         copy = mirror.follow(status := rig.loop.status())
     assert_same_model(rig, copy)
     assert rig.next() == steering.suggest(copy, status.guidance, 5)[0].stimulus
+
+
+def test_the_demo_never_suggests_an_added_stimulus_that_it_cannot_play(serving, rng, until):
+    with serving(m.StartDemo(paused=True)) as demo:
+        sound = Sound(rng.uniform(-0.5, 0.5, 3200).astype(np.float32), 32000)
+        demo.do(m.AddStimuli(Stimuli(("noise",), "sound", (sound,))))
+        assert "only its own" in until(lambda: demo.notices)[0]
+        demo.do(m.Pin(("noise",)))
+        demo.do(m.Step(), lambda status: status.trials or status.lost)
+        assert not demo.loop.status().lost
