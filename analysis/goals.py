@@ -48,8 +48,8 @@ class Mapping:
         worth = self._by_stimulus(worth)[choices]
         chosen = int(choices[worth.argmax()])
         times = float(worth.max() / max(worth.mean(), 1e-30))
-        lead = f"{times:.1f} times as much as an average choice" if times > 1.05 else "as much as any choice"
-        return chosen, f"{self._history(chosen)} It should sharpen the map of {self._who} {lead}."
+        lead = f"{times:.1f}× the average" if times > 1.05 else "as much as any"
+        return chosen, f"{self._history(chosen)} Teaches {lead} about {self._who}."
 
     @cached_property
     def _signed(self) -> bool:
@@ -99,9 +99,9 @@ class Driving(Mapping):
         expected, spread = (self._by_stimulus(values, mean=True) for values in (expected, spread))
         chosen = int(choices[(expected + _DARING * spread)[choices].argmax()])
         rank = int((expected[choices] > expected[chosen]).sum())
-        why = f"It is expected to drive {self._who} hardest."
+        why = f"Expected to drive {self._who} hardest."
         if rank:
-            why = f"It ranks {rank + 1} of {len(choices)} in expected response, and may yet drive {self._who} hardest."
+            why = f"May drive {self._who} hardest; now ranks {rank + 1} of {len(choices)}."
         return chosen, f"{self._history(chosen)} {why}"
 
 
@@ -129,7 +129,7 @@ class Bordering(_OnMetric):
         near = np.exp(-0.5 * (((level - threshold(level)) / (0.5 * level.std())) ** 2).clip(0, 50))
         worth = survey.variance_removed(survey.covariance(repeats), repeats, near) * np.sqrt(near + 0.05)
         chosen = int(choices[self._by_stimulus(worth)[choices].argmax()])
-        why = f"It best settles the stimuli on the border between high and low responses of {self._who}."
+        why = f"Best settles the border between high and low for {self._who}."
         return chosen, f"{self._history(chosen)} {why}"
 
 

@@ -18,7 +18,11 @@ class Block:
         self.rows = rows
         self._owner = np.unique(stimulus, return_inverse=True)[1]
         self._apart = self._owner != self._owner[:, None]
-        self._pairs = np.nonzero(np.triu(self._apart))
+        a, b = np.nonzero(np.triu(self._apart))
+        self._place = np.arange(len(rows)) - self._owner.searchsorted(self._owner)
+        places = np.minimum(self._place[a], self._place[b]) * len(rows) + np.maximum(self._place[a], self._place[b])
+        order = np.argsort(places, kind="stable")
+        self._pairs, self._alike = (a[order], b[order]), np.unique(places, return_counts=True)[1]
         self._effects = np.linalg.pinv(np.diag(self._apart.sum(1)) + self._apart, hermitian=True)
 
     @classmethod
@@ -33,11 +37,17 @@ class Block:
         return [cls(rows[part], stimulus[part]) for part in parts if len(part) >= LEAST_HELD_OUT]
 
     def ranks(self, distances: np.ndarray) -> np.ndarray:
-        """(cell, pair) from (cell, row, row), once each row's own effect is removed: U-centring, over these pairs."""
+        """(cell, pair) from (cell, row, row), once each row's own effect is removed: U-centring, over these pairs.
+
+        What two places in a sound have in common, such as both being its start, is removed too: it needs no label.
+        """
         effects = (distances * self._apart).sum(2) @ self._effects
         a, b = self._pairs
         scale = np.abs(distances).max((1, 2))[:, None] + 1e-300
-        return unit_ranks(np.round((distances[:, a, b] - effects[:, a] - effects[:, b]) / scale, 7)).astype(np.float32)
+        ranks = unit_ranks(np.round((distances[:, a, b] - effects[:, a] - effects[:, b]) / scale, 7))
+        means = np.add.reduceat(ranks, np.cumsum(self._alike) - self._alike, 1) / self._alike
+        ranks -= np.repeat(means, self._alike, 1)
+        return (ranks / np.linalg.norm(ranks, axis=1, keepdims=True).clip(1e-6)).astype(np.float32)
 
     def variance(self, predicted: np.ndarray, measured: np.ndarray) -> np.ndarray:
         """(cell,) that of the score between two sets of `ranks`, over draws of the stimuli."""
@@ -54,7 +64,7 @@ class Block:
         firsts, stimuli = np.cumsum(lengths) - lengths, np.tile(np.arange(len(lengths)), (PERMUTATIONS, 1))
         for length in np.unique(lengths):
             stimuli[:, lengths == length] = rng.permuted(stimuli[:, lengths == length], axis=1)
-        moves = firsts[stimuli[:, self._owner]] + np.arange(len(self.rows)) - firsts[self._owner]
+        moves = firsts[stimuli[:, self._owner]] + self._place
         a, b = self._pairs
         pair_at = np.zeros(self._apart.shape, np.intp)
         pair_at[a, b] = pair_at[b, a] = np.arange(len(a))

@@ -27,10 +27,14 @@ def test_scores_match_scipy_and_blind_scores_nothing(rng):
     assert_allclose(q_values(p_values), stats.false_discovery_control(p_values))
 
 
-def test_permutations_move_whole_sounds(rng):
+def test_permutations_move_whole_sounds_and_a_common_time_course_scores_nothing(rng):
     block = Block(np.arange(12), np.repeat(np.arange(4), 3))
     by_place = chi_square(np.tile(rng.random((3, 4)), (4, 1)))[None]  # every sound evokes the same three responses
-    assert_allclose(block.shuffled(block.ranks(by_place), block.ranks(by_place), rng), 1, atol=1e-5)
+    assert_allclose(block.ranks(by_place), 0, atol=1e-6)
+    ranks = block.ranks(chi_square(rng.random((12, 4)))[None])
+    shuffled = block.shuffled(ranks, ranks, rng)
+    assert shuffled.max() == pytest.approx(1, abs=1e-5)
+    assert len(np.unique(shuffled.round(4))) <= 24  # the orders of four sounds
 
 
 def test_tuned_and_untuned_cells_are_told_apart(toy):

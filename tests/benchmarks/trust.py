@@ -1,6 +1,6 @@
 """Do the scores find nothing where there is nothing, and do the goals reach their own aims?
 
-python tests/benchmarks/trust.py shuffled | untuned | goals | demo
+python tests/benchmarks/trust.py shuffled [RECORDINGS] | untuned | goals | demo
 """
 
 import os
@@ -33,7 +33,7 @@ def summary(tables):
 def shuffled():
     """Real recordings, with whole stimuli renamed at random, and with each trial's label drawn anew."""
     found = {}
-    for folder in sorted((Path(os.environ["ISORESPONSE_DATA"]) / "neural").iterdir()):
+    for folder in sorted((Path(os.environ["ISORESPONSE_DATA"]) / "neural").glob(sys.argv[2] if sys.argv[2:] else "*")):
         recording = load(folder)
         for how in ("stimuli", "trials"):
             tables = []
