@@ -114,8 +114,7 @@ def stamp(painter: QPainter, x: np.ndarray, y: np.ndarray, symbol: str, size: fl
     """Paint the same mark at many pixels."""
     if not len(x):
         return
-    device = painter.device()
-    ratio = device.devicePixelRatioF() if device else 1.0
+    ratio = _pixel_ratio(painter)
     mark = _mark(symbol, round(size, 1), colour.rgba(), ratio)
     fragments = PrimitiveArray(QPainter.PixmapFragment, 10)
     fragments.resize(len(x))
@@ -168,16 +167,25 @@ def _ticks(painter: QPainter, layer: Points, to: Projection, colour: QColor) -> 
     line = float(np.abs(np.diff(to.y([1, 2]))[0]))
     seen = to.within(x, y, layer.size)
     x, y = x[seen], y[seen]
-    if line >= 1.5 or len(x) < _MOST_STAMPED_TICKS:
-        stamp(painter, x, y, "tick", min(layer.size, max(line * 0.9, 2)), colour)
+    ratio = _pixel_ratio(painter)
+    if line * ratio >= 1.2 or len(x) < _MOST_STAMPED_TICKS:
+        least = 2 if len(x) < _MOST_STAMPED_TICKS else 1 / ratio
+        stamp(painter, x, y, "tick", min(layer.size, max(line * 0.9, least)), colour)
         return
-    width, height = int(frame.width()) + 1, int(frame.height()) + 1
-    across, down = (x - frame.left()).astype(int).clip(0, width - 1), (y - frame.top()).astype(int).clip(0, height - 1)
+    width, height = int(frame.width() * ratio) + 1, int(frame.height() * ratio) + 1
+    across = ((x - frame.left()) * ratio).astype(int).clip(0, width - 1)
+    down = ((y - frame.top()) * ratio).astype(int).clip(0, height - 1)
     counts = np.bincount(down * width + across, minlength=width * height)
     full = max(1.0, 2.5 * len(x) / np.count_nonzero(counts) - 1.2)
     alpha = (np.minimum(np.arange(counts.max() + 1) / full, 1) * colour.alpha()).astype(np.uint32)
     pixels = (alpha << 24 | colour.rgb() & 0xFFFFFF)[counts].tobytes()
-    painter.drawImage(frame.topLeft(), QImage(pixels, width, height, 4 * width, QImage.Format.Format_ARGB32))
+    image = QImage(pixels, width, height, 4 * width, QImage.Format.Format_ARGB32)
+    painter.drawImage(QRectF(frame.left(), frame.top(), width / ratio, height / ratio), image)
+
+
+def _pixel_ratio(painter: QPainter) -> float:
+    device = painter.device()
+    return device.devicePixelRatioF() if device else 1.0
 
 
 def _rule(painter: QPainter, start: QPointF, stop: QPointF, colour: QColor) -> None:

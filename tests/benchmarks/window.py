@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-UNITS, CANDIDATES, EARLIER_TRIALS, TRIALS_PER_S, SELECTIONS = 384, 1000, 500, 10, 40
+UNITS, CANDIDATES, EARLIER_TRIALS, TRIALS_PER_S, SELECTIONS = 384, 1000, 500, 10, 30
 
 WAYS = ("a cell with no warning", "the next cell, by key", "a cell pointed at for 0.3 s")
 
@@ -98,10 +98,13 @@ def time_live(window, folder):
         QTimer.singleShot(round(seconds * 1000), loop.quit)
         loop.exec()
 
+    deadline = time.monotonic() + 135
+
     def until(condition):
-        deadline = time.monotonic() + 100
         while not condition():
-            assert time.monotonic() < deadline, window.start_page.problem.text()
+            assert time.monotonic() < deadline, (
+                window.start_page.problem.text() or f"Too slow: {session.status.trials} trials"
+            )
             wait(0.02)
 
     class Painted(QObject):

@@ -21,7 +21,7 @@ _MOST_PLOTS = 4
 class AxesPanel(CellPanel):
     id = "axes"
     title = "Axes"
-    help = "The changes to a stimulus that the cell notices, and those that it is shown to ignore."
+    help = "What the cell notices, and ignores."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

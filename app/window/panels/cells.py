@@ -76,7 +76,7 @@ class CellsPanel(Panel):
         units, catalogue = status.units, self.session.get(m.Catalogue)
         excluded = [unit in status.excluded_units for unit in units]
         cells = [None if out else self.session.scores(unit) for unit, out in zip(units, excluded, strict=True)]
-        unscored = ["excluded" if out else "not scored yet" for out in excluded]
+        unscored = ["excluded" if out else "not scored" for out in excluded]
         levels: list[Level | None] = [LEVELS[cell.verdict] if cell else None for cell in cells]
         dim: list[Colour | None] = [None if level == "shown" else "muted" for level in levels]
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class TrustPanel(Panel):
     id = "trust"
     title = "Trust"
-    help = "All scores are cross-validated. When the curve levels off, more trials will teach little."
+    help = "A flat curve: more trials teach little."
     watches = (Cells, m.Scores, m.Catalogue)
 
     def __init__(self, session: Session) -> None:
