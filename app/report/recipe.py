@@ -68,6 +68,7 @@ class Recipe:
         """From a settings file. A relative path in it counts from the file's own folder."""
         from ...analysis import Settings
         from ...analysis.protocols import Plan
+        from ...analysis.views import MOST_SETS
 
         try:
             if path.stat().st_size > _MOST_BYTES:
@@ -79,8 +80,10 @@ class Recipe:
                 raise ValueError("a newer isoresponse wrote it")
             recipe = cls(**{one.name: content[one.name] for one in fields(cls) if one.name in content})
             Settings(**recipe.settings), Choices.of(recipe.choices), Plan(**recipe.comparison or {})
-            if type(recipe.sets) is not int or not isinstance(recipe.checksum, str):
-                raise ValueError("sets must be a whole number, and checksum a text")
+            if type(recipe.sets) is not int or not 1 <= recipe.sets <= MOST_SETS:
+                raise ValueError(f"sets must be a whole number from 1 to {MOST_SETS}")
+            if not isinstance(recipe.choices, dict) or not isinstance(recipe.comparison, dict | None):
+                raise ValueError("choices and comparison must be names with their values")
             return replace(recipe, recording=path.parent / recipe.recording)
         except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error

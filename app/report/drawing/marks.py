@@ -70,8 +70,8 @@ def shapes_of(layer: Layer, frame: Frame) -> list[Shape]:
             ]
         case Pictures():
             found += _pictures(layer, frame)
-        case Image():
-            found.append(_image(layer, frame))
+        case Image() if np.isfinite((picture := _image(layer, frame)).box).all():  # a log axis has no place for 0
+            found.append(picture)
     if isinstance(layer, Points | Bars) and layer.low is not None and layer.high is not None:
         low, high = frame.points(layer.x, layer.low), frame.points(layer.x, layer.high)
         ends = np.stack([low, high, low * np.nan], 1).reshape(-1, 2)

@@ -1,0 +1,151 @@
+import base64
+import hashlib
+import json
+import os
+import re
+import shutil
+from dataclasses import replace
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+from isoresponse.acquisition import InputError, Recording
+from isoresponse.acquisition.progress import Cancelled
+from isoresponse.acquisition.simulated import SimulatedRig
+from isoresponse.analysis import Experiment, assess
+from isoresponse.app.charts import Chart, Line
+from isoresponse.app.plugin import ReportSection
+from isoresponse.app.report import write_report
+
+
+def words_of(figure):
+    return " ".join(text.text or "" for text in ElementTree.parse(figure).iter("{http://www.w3.org/2000/svg}text"))
+
+
+def test_cells_csv_has_every_unit_with_its_scores_or_the_reason(report, experiment):
+    table = pd.read_csv(report / "cells.csv")
+    assert table["unit"].str.removeprefix("'").tolist() == list(experiment.units) and "'=1+1" in set(table["unit"])
+    required = "trials spikes reliability pair_score pair_ceiling row_score row_blind p_value q_value area"
+    assert set(required.split()) <= set(table)
+    expected = np.array([cell.pair_score for cell in assess(experiment)], float)
+    np.testing.assert_allclose(table["pair_score"], expected, atol=1e-6)
+    dropped = table.set_index("unit").loc["dropped"]
+    assert dropped["verdict"] == "excluded" and "excluded" in dropped["notes"] and set(table["trials"]) == {156}
+
+
+def test_the_saved_coordinates_give_the_learned_distances(report, experiment):
+    truth, arrays = experiment.predicted_distances("tuned"), np.load(report / "results.npz")
+    table = pd.read_csv(report / "metrics.csv").query("unit == 'tuned'")
+    for points in (table.filter(like="dimension").to_numpy(), arrays["tuned/coordinates"]):
+        np.testing.assert_allclose(cdist(points, points, "sqeuclidean"), truth, atol=1e-4 * truth.max())
+    assert table["stimulus"].tolist() == arrays["stimuli"].tolist() == list(experiment.stimuli.ids)
+    assert arrays["_1_1/units"].tolist() == ["=1+1"]
+
+
+def test_the_saved_partitions_follow_the_true_tuning_also_for_unplayed_stimuli(report, experiment):
+    table, pitch = pd.read_csv(report / "partitions.csv"), experiment.stimuli.parameters["pitch"]
+    own = table[table["unit"] == "tuned"]
+    assert np.corrcoef(own["set"], pitch)[0, 1] > 0.85 and pitch[own["high"] == 1].mean() > 0.3
+    assert own["measured"].isna().tolist() == [False] * 32 + [True] * 4 and own["predicted"].notna().all()
+    assert table["unit"].nunique() == 6 and pd.read_csv(report / "embeddings.csv")["learned_1"][:36].notna().all()
+
+
+def test_a_cell_at_chance_is_shown_as_such(report, page_text, experiment):
+    assert "4 of 6 cells have a metric that beats chance" in page_text(report, "summary")
+    assert "No better than chance" in page_text(report, f"cell-{experiment.units.index('flat') + 1}")
+    flat, tuned = (words_of(report / "figures" / "cells" / f"{name}.svg") for name in ("flat", "tuned"))
+    assert "would show only noise" in flat and "Set 1" not in flat and "High" not in flat
+    assert all(title in tuned for title in ("Raster", "Measured", "Learned", "Set 1", "Iso-response contours"))
+    assert "do not differ" in words_of(report / "figures" / "cells" / "silent.svg")
+
+
+def test_the_summary_and_the_methods_give_the_real_settings(report, page_text):
+    summary, methods = page_text(report, "summary"), page_text(report, "methods")
+    start, stop = map(int, re.search(r"Window proposed from the data (\d+) to (\d+) ms", summary).groups())
+    assert "Window used 0 to 100 ms" in summary and 0 <= start <= 20 and 60 <= stop <= 80
+    assert "6 cells in 156 trials of 32 stimuli" in methods and "10 bins of 10 ms" in methods
+    assert f"NumPy {np.__version__}" in methods and "Kliper R (2013)" in methods and "Shamma" not in methods
+    assert "Excluded trials, counted from 1: 1–3, 7" in page_text(report, "notes")
+    assert "Never played before." in page_text(report, "guidance") and "imulated" not in page_text(report)
+
+
+def test_names_and_notes_stay_text(report, page_text, experiment):
+    page = (report / "report.html").read_text("utf-8")
+    assert page.count("<script") == 1 and "<i>" not in page and "<img src=x" not in page
+    assert all(text in page_text(report) for text in (*experiment.units, "<img src=x onerror=alert(1)> Łódź"))
+    names = [path.name.casefold() for path in (report / "figures" / "cells").iterdir()]
+    assert len(set(names)) == 6 and all(re.fullmatch(r"\w[\w.-]*\.svg", name) for name in names)
+    assert "'=cmd()" in (report / "log.csv").read_text("utf-8")
+
+
+def test_the_page_needs_no_other_file(report):
+    targets = re.findall(r'\s(?:src|href)="([^"]{0,20})', (report / "report.html").read_text("utf-8"))
+    assert len(targets) > 20 and all(target.startswith(("#", "data:")) for target in targets)
+
+
+def test_the_pdf_has_one_page_for_each_cell(report, program, experiment):
+    pages = program("pdftotext", "-layout", report / "report.pdf", "-").decode().split("\f")[:-1]
+    titles = [page.split("\n")[0].strip() for page in pages[-6:]]
+    assert titles == [f"Cell {unit}" for unit in experiment.units if unit != "dropped"]
+    assert all("Row score / blind" in page for page in pages[-6:]) and "Łódź" in "".join(pages)
+
+
+def test_in_a_browser_the_table_sorts_and_every_figure_loads(report, program, tmp_path):
+    probe = """<script>addEventListener("load", async () => {
+        const table = document.querySelector("#cells table"), found = [];
+        const pair = [...table.tHead.rows[0].cells].find(head => head.textContent == "Pair");
+        for (const _ of [1, 2]) { pair.click(); found.push([...table.tBodies[0].rows].map(r => r.cells[0].textContent)); }
+        found.push([...document.images].filter(image => !image.naturalWidth).length);
+        document.body.textContent = "FOUND" + encodeURIComponent(JSON.stringify(found));
+    })</script>"""
+    digest = base64.b64encode(hashlib.sha256(probe[8:-9].encode()).digest()).decode()
+    page = (report / "report.html").read_text("utf-8").replace("script-src", f"script-src 'sha256-{digest}'")
+    (copy := tmp_path / "page.html").write_text(page.replace('loading="lazy"', "") + probe, "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync no-proxy-server dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    own = [f"--user-data-dir={tmp_path / 'profile'}", "--host-resolver-rules=MAP * ~NOTFOUND", copy.as_uri()]
+    shown = program("chromium", *(f"--{flag}" for flag in flags.split()), *own).decode()
+    falling, rising, broken = json.loads(unquote(re.search(r"FOUND(%[^<]*)", shown)[1]))
+    scores = pd.read_csv(report / "cells.csv").sort_values("pair_score", ascending=False)
+    assert falling == scores["unit"].str.removeprefix("'").tolist() and not broken
+    assert rising[-5:-1] == falling[:4][::-1] and rising[-1] == "dropped"
+
+
+def test_simulated_data_is_called_simulated_and_few_trials_leave_figures_that_say_why(tmp_path, page_text):
+    rig = SimulatedRig()
+    stimuli = replace(rig.stimuli, ids=rig.stimuli.ids[:6], media=rig.stimuli.media[:6], groups=())
+    experiment = Experiment.of(Recording(stimuli, (*rig.units, "late"), [rig.trial(stimuli.ids[0])], "day 1"))
+    broken = Chart([Line([1, 2, 3], [1, 2])])
+    tables = {"<b>Sizes</b>": pd.DataFrame({"name": ["a", None], "size": [0.5, np.nan], "count": [1000, 2]})}
+    added = ReportSection("<u>Tool</u>", ["Hello"], {"Bad": broken, "Good": Chart([Line([1, 2], [1, 2])])}, tables)
+    write_report(experiment, tmp_path, sections=[added])
+    text = page_text(tmp_path)
+    assert "Simulated data" in text and "all simulated" in text and "recorded in none of the trials" in text
+    assert "0 of 13 cells" in text and "“Bad” could not be drawn" in text and "a 0.500 1,000 – – 2" in text
+    assert (tmp_path / "figures" / "section-1-2.svg").is_file()
+    assert re.search("No cell could be scored.*Simulated data", words_of(tmp_path / "figures" / "scores.svg"))
+
+
+def test_no_trials_get_one_message(experiment, tmp_path):
+    with pytest.raises(InputError, match="no trials"):
+        write_report(Experiment(experiment.stimuli, ["u1"]), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_cancelling_at_the_last_step_leaves_the_earlier_report(report, experiment, tmp_path):
+    folder, shares = shutil.copytree(report, tmp_path / "out"), []
+
+    def progress(share, text):
+        shares.append(share)
+        if share == 1:
+            raise Cancelled
+
+    before = {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    with pytest.raises(Cancelled):
+        write_report(experiment, folder, progress, sets=2)
+    assert {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")} == before
+    assert len(shares) > 20 and (np.diff(shares) > -1e-9).all()
