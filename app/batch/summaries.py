@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...acquisition.errors import some
 from ...acquisition.progress import Progress, part
 from ...acquisition.saving import write_csv
 from ...analysis.protocols import PROTOCOLS
@@ -88,8 +89,8 @@ def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]
     grouped = cells.groupby("recording", sort=False)
     counts = {"cells": grouped.size(), "beat_chance": grouped["beat_chance"].sum(), "trials": grouped["trials"].max()}
     table = pd.concat([pd.DataFrame(counts), grouped[_SCORES].median()], axis=1).reset_index()
-    lead = f"{cells['beat_chance'].sum():,} of {counted(len(cells), 'cell')} in {counted(len(table), 'recording')} beat chance"
     shown = cells["beat_chance"]
+    lead = f"{shown.sum():,} of {counted(len(cells), 'cell')} in {counted(len(table), 'recording')} beat chance"
     kinds: list[tuple[Any, str, Colour]] = [
         (cells[~shown], "not shown to beat chance", "faint"),
         (cells[shown], "beats chance", 0),
@@ -160,7 +161,5 @@ def _failures(entries: Sequence[Entry]) -> list[Section]:
 
 
 def _banner(entries: Sequence[Entry]) -> str:
-    count = sum(entry.outcome.simulated for entry in entries)
-    if count in (0, len(entries)):
-        return SIMULATED * bool(count)
-    return f"{SIMULATED} in {count} of these {len(entries)} recordings"
+    names = [entry.name for entry in entries if entry.outcome.simulated]
+    return SIMULATED * bool(names) + f" in {some(names, 3)}" * (0 < len(names) < len(entries))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..charts import LIGHT
 from .drawing import Drawing, as_svg
-from .drawing.shapes import Text
+from .drawing.shapes import Shape, Text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +39,7 @@ class Facts:
 @dataclass(frozen=True, eq=False)
 class Figure:
     drawing: Drawing
+    svg: str
     caption: str
     file: str
     """The editable copy, relative to the report's folder."""
@@ -49,8 +50,9 @@ class Figure:
         path, note = folder / "figures" / f"{name}.svg", Text(0, drawing.height + 10, banner, 7, LIGHT.warning)
         whole = Drawing(drawing.width, drawing.height + 14, [*drawing.shapes, note]) if banner else drawing
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(as_svg(whole), "utf-8")
-        return cls(drawing.lightened(), caption, f"figures/{name}.svg")
+        light, known = drawing.lightened(), dict[Shape, str]()
+        path.write_text(as_svg(whole, known), "utf-8")
+        return cls(light, as_svg(light, known), caption, f"figures/{name}.svg")
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,9 +28,9 @@ POPULATION = "population"
 _KEY = {
     "Responses": "Every trial, without the excluded ones. The learning curve is the cross-validated pair score after "
     "more and more of them: when it levels off, further trials teach little.",
-    "Embeddings": "Each point is a {row}, coloured by whether the model predicts a low or a high response to it. Points "
-    "that lie close are alike in the measured responses, in their own features, or under the learned metric. These "
-    "are fits to all trials, not held out. Distances that have one dimension are drawn as a histogram along it.",
+    "Embeddings": "Each point is a {row}, coloured by whether the model predicts a low or a high response to it. "
+    "Points that lie close are alike in the measured responses, in their own features, or under the learned metric. "
+    "These are fits to all trials, not held out. Distances with one dimension are drawn as a histogram along it.",
     "Iso-response sets": "The learned metric divides the stimuli, played or not, into sets that the cell treats alike. "
     "A stability of 1 means that other noise would give the same sets.",
     "Axes": "The changes to a stimulus that the cell notices, each with its share of the metric. A direction is "
@@ -87,7 +87,8 @@ class Gathering:
         if population is None:
             return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
         rows = self._figures.population(population, self._level(population))
-        caption = f"{self._members(population)} {self._points}{_features(population)} The key under “Cell by cell” holds here too."
+        caption = f"{self._members(population)} {self._points}{_features(population)}"
+        caption += " The key under “Cell by cell” holds here too."
         return Section(POPULATION, "Population", [self._saved(rows, caption, POPULATION)])
 
     def table(self) -> Section:
@@ -148,11 +149,8 @@ class Gathering:
     def _cell_blocks(self, cell: CellScores, numbers: Numbers) -> list[Block]:
         if not cell.trials:
             return [Paragraph("This cell was recorded in none of the trials, so there is nothing to draw.", "warning")]
-        snapshot, trust, name = (
-            self._experiment.snapshot(cell.unit, self._sets),
-            trust_of([cell]),
-            self._names[cell.unit],
-        )
+        trust, name = trust_of([cell]), self._names[cell.unit]
+        snapshot = self._experiment.snapshot(cell.unit, self._sets, quick=trust.level == "chance")
         numbers.add(name, cell.unit, snapshot)
         caption = self._points + _features(snapshot) * (trust.level != "chance")
         caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")

@@ -11,13 +11,12 @@ from markupsafe import Markup
 
 from ..charts import LIGHT
 from .document import Document
-from .drawing import Drawing, as_svg
 
 _IN_ADDRESS = (("%", "%25"), ("#", "%23"), ("&", "%26"), ('"', "'"))
 
 
 def write_page(document: Document, path: Path) -> None:
-    """Figures are images that the browser draws only as they come into view, so hundreds cost little."""
+    """The cells' figures are left as text until they come into view, so hundreds cost a browser little."""
     template, style, script = (
         files("isoresponse.assets").joinpath("report", name).read_text("utf-8")
         for name in ("report.html", "report.css", "report.js")
@@ -35,8 +34,8 @@ def write_page(document: Document, path: Path) -> None:
         file.writelines(stream)
 
 
-def _address(drawing: Drawing) -> Markup:
-    text = as_svg(drawing)
+def _address(text: str) -> Markup:
+    """An SVG as a data URL."""
     for old, new in _IN_ADDRESS:
         text = text.replace(old, new)
     return Markup(f"data:image/svg+xml;charset=utf-8,{text}")

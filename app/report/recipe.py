@@ -17,6 +17,7 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.importing.choices import Choices
+from ...acquisition.journal import write_recording
 from ...acquisition.progress import Progress
 from ...acquisition.recording import Recording
 from ...acquisition.trials import Span, Spikes, Trial
@@ -151,18 +152,10 @@ def checksum_of(recording: Recording) -> str:
 
 def write_copy(experiment: Experiment, path: Path, progress: Progress) -> None:
     """An experiment file with the trials as they stand now, and as much of each as the report looks at."""
-    from ...acquisition.journal import Journal
-
     start, stop = experiment.index.span_s
     span_s = min(start, _PROPOSAL_S[0]), max(stop, _PROPOSAL_S[1])
-    recording = experiment.recording()
-    with Journal(path) as journal:
-        state = {name: getattr(recording, name) for name in ("name", "settings", "excluded_trials", "excluded_units")}
-        state["unit_labels"] = {name: dict(texts) for name, texts in recording.unit_labels.items()}
-        journal.save(state, journal.rows_for(recording.stimuli))
-        for position, trial in enumerate(recording.trials):
-            progress(position / len(recording.trials), "Copying the trials")
-            journal.append(_cut(trial, span_s), announced=True)
+    trials = [_cut(trial, span_s) for trial in experiment.trials]
+    write_recording(replace(experiment.recording(), trials=trials), path, progress)
 
 
 def _cut(trial: Trial, span_s: Span) -> Trial:

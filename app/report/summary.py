@@ -20,7 +20,8 @@ def summary_blocks(subject: Subject, cells: Sequence[CellScores], population: Ce
     """The findings in a few sentences, and the experiment's main facts. `cells` are those not excluded."""
     experiment, shown = subject.experiment, [cell for cell in cells if beats_chance(cell)]
     verdicts, played = Counter(cell.verdict for cell in cells), subject.repeats[subject.repeats > 0]
-    lead = f"{len(shown):,} of {counted(len(cells), 'cell')} {'has' if len(shown) == 1 else 'have'} a metric that beats chance"
+    verb = "has" if len(shown) == 1 else "have"
+    lead = f"{len(shown):,} of {counted(len(cells), 'cell')} {verb} a metric that beats chance"
     rest = {"no better than chance": "no better than chance", "too little data": "with too little data to tell"}
     text = (
         "A cell's metric says which stimuli it treats as alike. It beats chance if it predicts how far apart the "
@@ -70,10 +71,11 @@ def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int
     if len(shown) < len(cells):
         text += f"; among the cells that beat chance it is {typical(shown, 'pair_score')}"
     text += f". The best cell is {best.unit}, at {score_text('pair_score', best.pair_score)}. "
-    text += f"The median row score is {typical(cells, 'row_score')}, against {typical(cells, 'row_blind')} for a blind predictor. "
+    row, blind = typical(cells, "row_score"), typical(cells, "row_blind")
+    text += f"The median row score is {row}, against {blind} for a blind predictor. "
     if done == len(shown):
-        return f"{text}More trials would add little."
-    return f"{text}{counted(len(shown) - done, 'cell')} would still gain from more trials."
+        return f"{text}The learning curves of the cells that beat chance have levelled off."
+    return f"{text}For {counted(len(shown) - done, 'cell')}, the score is still improving with more trials."
 
 
 def _shape(population: CellSnapshot) -> str:

@@ -34,3 +34,16 @@ for (const table of document.querySelectorAll("table")) {
   for (const head of table.tHead.rows[0].cells) head.addEventListener("click", () => sortBy(table, head));
   if (table.tBodies[0].rows.length >= LEAST_ROWS_TO_FILTER) addFilter(table);
 }
+
+// A cell's figure waits as text inside <noscript>, where a reader without scripts sees it too.
+function reveal(page) {
+  for (const waiting of page.querySelectorAll("noscript")) waiting.outerHTML = waiting.textContent;
+}
+
+const pages = document.querySelectorAll("article");
+const watcher = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => reveal(entry.target)),
+  { rootMargin: "2000px" },
+);
+pages.forEach((page) => watcher.observe(page));
+addEventListener("beforeprint", () => pages.forEach(reveal));

@@ -76,9 +76,8 @@ def main(cells):
         page = write_report(experiment, folder, lambda *_: moments.append(time.perf_counter()))
         ours, peak_mb = time.perf_counter() - moments[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         sizes = [page.with_suffix(ending).stat().st_size / 1e6 for ending in (".html", ".pdf")]
-        print(
-            f"report of {cells} cells: {ours:.1f} s, peak {peak_mb:.0f} MB; page {sizes[0]:.0f} MB, PDF {sizes[1]:.0f} MB"
-        )
+        print(f"report of {cells} cells: {ours:.1f} s, peak {peak_mb:.0f} MB")
+        print(f"page {sizes[0]:.0f} MB, PDF {sizes[1]:.0f} MB")
         print(f"longest wait for progress: {np.diff(moments).max():.1f} s")
         figures, sample = Figures(experiment), assess(experiment, experiment.units[:SAMPLE])
         pages = [figures.cell(experiment.snapshot(one.unit), one, trust_of([one]).level) for one in sample]

@@ -120,7 +120,8 @@ def _lightened(shape: Shape) -> Shape:
     covered = any(isinstance(one, Picture) for one in shape.shapes)
     if shape.clip and len(ticks) == 1 and len(ticks[0].points) > _MOST_TICKS and not covered:
         return replace(shape, shapes=[_bitmap(ticks[0], shape.clip), *(s for s in shape.shapes if s is not ticks[0])])
-    return replace(shape, shapes=[_lightened(one) for one in shape.shapes])
+    inner = [_lightened(one) for one in shape.shapes]
+    return shape if inner == list(shape.shapes) else replace(shape, shapes=inner)
 
 
 def _bitmap(ticks: Marks, box: Box) -> Picture:

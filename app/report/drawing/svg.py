@@ -13,14 +13,18 @@ from .lettering import printable
 from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, Text, on_grid
 
 
-def as_svg(drawing: Drawing) -> str:
-    """The whole file. It holds double quotes only around attributes, and no single ones."""
-    width, height = drawing.width, drawing.height
+def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None) -> str:
+    """The whole file. It holds double quotes only around attributes, and no single ones.
+
+    Calls that share a dictionary of `known` shapes write each of them only once.
+    """
+    width, height, known = drawing.width, drawing.height, {} if known is None else known
+    known |= {shape: "".join(_parts(shape)) for shape in drawing.shapes if shape not in known}
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
         f'width="{width:g}pt" height="{height:g}pt" viewBox="0 0 {width * GRID:g} {height * GRID:g}" '
         'font-family="Arial, Helvetica, sans-serif" stroke-linejoin="round" fill-rule="evenodd">'
-        f"{''.join(part for shape in drawing.shapes for part in _parts(shape))}</svg>"
+        f"{''.join(known[shape] for shape in drawing.shapes)}</svg>"
     )
 
 

@@ -25,7 +25,7 @@ def render(request, program, tmp_path, qapp):
         chart = Chart([*layers, Span(0, 1, colour="ink", opacity=0.1)], **UNIT | details)
         drawing = lay_out([(200, [chart])], 200).lightened()
         if request.param == "pdf":
-            write_pdf(Document("", "", [Section("a", "", [Figure(drawing, "", "")])]), tmp_path / "a.pdf")
+            write_pdf(Document("", "", [Section("a", "", [Figure(drawing, "", "", "")])]), tmp_path / "a.pdf")
             picture = program("pdftoppm", "-r", 144, "-H", 800, "-png", tmp_path / "a.pdf")
         else:
             image = QImage(400, 400, QImage.Format.Format_RGB888)

@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import io
 import json
 import os
 import re
@@ -94,25 +95,30 @@ def test_the_pdf_has_one_page_for_each_cell(report, program, experiment):
     assert all("Row score / blind" in page for page in pages[-6:]) and "Łódź" in "".join(pages)
 
 
-def test_in_a_browser_the_table_sorts_and_every_figure_loads(report, program, tmp_path):
+def test_in_a_browser_the_table_sorts_and_the_cells_figures_wait_until_needed(report, program, tmp_path):
     probe = """<script>addEventListener("load", async () => {
         const table = document.querySelector("#cells table"), found = [];
         const pair = [...table.tHead.rows[0].cells].find(head => head.textContent == "Pair");
-        for (const _ of [1, 2]) { pair.click(); found.push([...table.tBodies[0].rows].map(r => r.cells[0].textContent)); }
-        found.push([...document.images].filter(image => !image.naturalWidth).length);
+        const units = () => [...table.tBodies[0].rows].map(row => row.cells[0].textContent);
+        for (const _ of [1, 2]) { pair.click(); found.push(units()); }
+        found.push(document.images.length, document.images[0].naturalWidth);
+        dispatchEvent(new Event("beforeprint"));
+        found.push([...document.images].map(image => image.src));
         document.body.textContent = "FOUND" + encodeURIComponent(JSON.stringify(found));
     })</script>"""
     digest = base64.b64encode(hashlib.sha256(probe[8:-9].encode()).digest()).decode()
     page = (report / "report.html").read_text("utf-8").replace("script-src", f"script-src 'sha256-{digest}'")
-    (copy := tmp_path / "page.html").write_text(page.replace('loading="lazy"', "") + probe, "utf-8")
+    (copy := tmp_path / "page.html").write_text(page + probe, "utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags += " disable-sync no-proxy-server dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     own = [f"--user-data-dir={tmp_path / 'profile'}", "--host-resolver-rules=MAP * ~NOTFOUND", copy.as_uri()]
     shown = program("chromium", *(f"--{flag}" for flag in flags.split()), *own).decode()
-    falling, rising, broken = json.loads(unquote(re.search(r"FOUND(%[^<]*)", shown)[1]))
+    falling, rising, at_first, width, figures = json.loads(unquote(re.search(r"FOUND(%[^<]*)", shown)[1]))
     scores = pd.read_csv(report / "cells.csv").sort_values("pair_score", ascending=False)
-    assert falling == scores["unit"].str.removeprefix("'").tolist() and not broken
+    assert falling == scores["unit"].str.removeprefix("'").tolist()
     assert rising[-5:-1] == falling[:4][::-1] and rising[-1] == "dropped"
+    assert at_first == 3 and width > 600 and len(figures) == 9
+    assert all("Raster" in words_of(io.StringIO(unquote(one.partition(",")[2]))) for one in figures[3:])
 
 
 def test_simulated_data_is_called_simulated_and_few_trials_leave_figures_that_say_why(tmp_path, page_text):
