@@ -56,10 +56,10 @@ def accuracy_chart(result: Evaluation) -> Chart:
 
 def confusion_chart(result: Evaluation, method: str) -> Chart:
     """What one method answered for each true direction (figure 5.6)."""
-    edges = _edges(result.azimuths_deg)
+    edges, ticks = _edges(result.azimuths_deg), _ticks(result.azimuths_deg)
     image = Image(100 * result.confusions[method].T, edges, edges, limits=(0, 100), name="%")
     title = f"{method}: {result.accuracy[method]:.1%}"
-    return Chart([image], x="True azimuth (°)", y="Answer (°)", title=title)
+    return Chart([image], x="True azimuth (°)", y="Answer (°)", title=title, x_ticks=ticks, y_ticks=ticks)
 
 
 def snr_chart(results: Sequence[Evaluation], averaging_s: float) -> Chart:
@@ -115,9 +115,10 @@ def bearing_charts(bearings: Bearings) -> tuple[Chart, Chart]:
     sure = np.add.reduceat(np.nan_to_num(bearings.confidence), starts) / answered
     image = Image(shares.T, (times_s[0] - 0.025, times_s[-1] + 0.025), _edges(bearings.azimuths_deg), limits=(0, 1))
     title = f"Probability of each direction ({bearings.method})"
+    ticks = _ticks(bearings.azimuths_deg)
     trace = [Band(times_s[starts], 0 * sure, sure), Line(times_s[starts], sure)]
     return (
-        Chart([image], x="Time (s)", y="Azimuth (°)", x_range=(0, bearings.duration_s), title=title),
+        Chart([image], x="Time (s)", y="Azimuth (°)", y_ticks=ticks, x_range=(0, bearings.duration_s), title=title),
         Chart(trace, x="Time (s)", y="Confidence", x_range=(0, bearings.duration_s), y_range=(0, 1.05)),
     )
 
@@ -125,6 +126,10 @@ def bearing_charts(bearings: Bearings) -> tuple[Chart, Chart]:
 def _edges(azimuths_deg: np.ndarray) -> tuple[float, float]:
     half = 180 / len(azimuths_deg)
     return azimuths_deg[0] - half, azimuths_deg[-1] + half
+
+
+def _ticks(azimuths_deg: np.ndarray) -> dict[float, str]:
+    return {float(azimuth): f"{azimuth:.0f}" for azimuth in azimuths_deg[:: -(-len(azimuths_deg) // 6)]}
 
 
 def _curves(x: np.ndarray, results: Sequence[Evaluation]) -> list[Layer]:

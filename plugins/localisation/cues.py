@@ -14,7 +14,8 @@ SURE_BINS = 108
 """Above these, from 6.75 kHz, a spectrum depends on the resamplers and recorders that the sound went through."""
 _PER_STEP = 8
 _HOP = STEP // _PER_STEP
-_QUIET_EMPHASIS = 1.2
+EMPHASES = (0.0, -1.2)
+"""Frames are weighted by their level to these powers."""
 _DEAD_POWER = 1e-8
 """Frames this far below the mean power are digital silence, which has passed through no head."""
 
@@ -24,9 +25,9 @@ class Cues:
     """Sums for each step, from which any averaging time follows."""
 
     shapes: np.ndarray
-    """(step, ear, 2, bin): log spectra summed evenly, and with quiet frames counting most."""
+    """(step, ear, emphasis, bin): log spectra summed evenly, and with quiet frames counting most."""
     weights: np.ndarray
-    """(step, ear, 2, 1): the weights in those sums."""
+    """(step, ear, emphasis, 1): the weights in those sums."""
     covariance: np.ndarray
     """(step, bin, 4): left power, right power, and the real and imaginary cross power. Empty for one ear."""
 
@@ -35,8 +36,8 @@ class Cues:
         """From (ear, time) at 16 kHz, for one ear or two."""
         count, window = step_count(ears.shape[1]), np.hanning(SIZE + 1)[:-1]
         ears = (ears / (ears.std() or 1)).astype(np.float32)[:, (SPAN - STEP - SIZE + _HOP) // 2 :]
-        shapes = np.empty((count, len(ears), 2, BINS), np.float32)
-        weights = np.empty((count, len(ears), 2, 1), np.float32)
+        shapes = np.empty((count, len(ears), len(EMPHASES), BINS), np.float32)
+        weights = np.empty((count, len(ears), len(EMPHASES), 1), np.float32)
         covariance = np.empty((count, BINS, 4 if len(ears) == 2 else 0), np.float32)
         for first in range(0, count, 64):
             steps = slice(first, min(first + 64, count))
@@ -44,7 +45,8 @@ class Cues:
             values = values.reshape(len(ears), -1, _PER_STEP, BINS)
             power, logs = np.square(np.abs(values)), log_power(values)
             alive = power.mean(-1) > _DEAD_POWER * SIZE
-            shares = np.stack([alive, alive * np.exp(-_QUIET_EMPHASIS * logs.mean(-1).clip(-30))], -2)
+            level = logs.mean(-1).clip(-30)
+            shares = np.stack([alive * np.exp(emphasis * level) for emphasis in EMPHASES], -2)
             shapes[steps], weights[steps, ..., 0] = (shares @ logs).swapaxes(0, 1), shares.sum(-1).swapaxes(0, 1)
             if len(ears) == 2:
                 cross = (values[0] * values[1].conj()).sum(1)
@@ -52,7 +54,7 @@ class Cues:
         return cls(shapes, weights, covariance)
 
     def mean_shapes(self, steps: int, stride: int = 1) -> np.ndarray:
-        """(window, ear, 2, bin): the mean log spectra in a sliding window, less the ear's level."""
+        """(window, ear, emphasis, bin): the mean log spectra in a sliding window, less the ear's level."""
         means = sliding_mean(self.shapes, steps, stride) / (sliding_mean(self.weights, steps, stride) + 1e-30)
         return means - means[:, :, :1, :SURE_BINS].mean(-1, keepdims=True)
 

@@ -51,7 +51,7 @@ def find_turns(tracks: Tracks, hangover_s: float = HANGOVER_S, interviewer_db: f
     voicing = np.array([voiced[start:stop].sum() * FRAME_S for start, stop in spans])
     no_breath = (voicing >= 0.05) | (loudness > top_db - 12)
     spans, loudness = spans[no_breath], loudness[no_breath]
-    times = ((spans - 0.5) * FRAME_S).clip(0, tracks.audio.duration_s).round(6)
+    times = ((spans - 0.5) * FRAME_S).round(6).clip(0, tracks.audio.duration_s)
     limit = _interviewer_limit(loudness, np.diff(times)[:, 0], interviewer_db)
     return [
         Turn(start, stop, INTERVIEWER if own < limit else SUBJECT)

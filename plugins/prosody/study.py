@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...acquisition.cells import is_number
 from ...acquisition.errors import InputError, check_choice, some
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.saving import write_csv
@@ -84,6 +85,11 @@ def read_study(path: Path | str) -> Study:
     labels = pd.DataFrame({name: _unified(table[name] if name in table else [""] * len(table)) for name in LABELS})
     others = [name for name in table if name not in ("file", *LABELS)]
     ratings = [name for name in others if table[name].dtype.kind == "f" and name not in COLUMNS][:MOST_RATINGS]
+    for name in (name for name in others if table[name].dtype.kind != "f"):
+        filled = table[name].astype(str).loc[lambda cells: cells != ""]
+        odd = [line for line, cell in filled.items() if not is_number(cell)]
+        if 0 < len(odd) <= len(filled) / 4:
+            raise InputError(f"{path}, line {odd[0]}: the rating {name!r} is not a number. Correct or empty that cell.")
     _check_design(labels)
     files = [path.parent / name.replace("\\", "/") for name in table["file"]]
     if (twice := pd.Series([file.resolve() for file in files]).duplicated().to_numpy()).any():
@@ -136,7 +142,7 @@ def compare_groups(
 def _check_design(labels: pd.DataFrame) -> None:
     sizes = {str(group): len(set(rows["speaker"])) for group, rows in labels.groupby("group", sort=False)}
     if not 2 <= len(sizes) <= MOST_GROUPS:
-        raise InputError(f"The groups with speech are: {some(sizes)}. Compare from 2 to {MOST_GROUPS} groups.")
+        raise InputError(f"The table's groups with speech are: {some(sizes)}. Compare from 2 to {MOST_GROUPS} groups.")
     if small := [group for group, size in sizes.items() if size < 2]:
         raise InputError(
             f"These groups have speech from only one speaker: {some(small)}. Check the names, or add more."
@@ -147,4 +153,4 @@ def _check_design(labels: pd.DataFrame) -> None:
 
 def _unified(labels: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
-    return [first.setdefault(" ".join(label.casefold().split()), label.strip()) for label in labels]
+    return [first.setdefault(" ".join(label.casefold().split()), " ".join(label.split())) for label in labels]

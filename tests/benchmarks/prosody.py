@@ -129,7 +129,7 @@ def speed():
                 costs[repeat, place] = ([time.perf_counter(), time.process_time()] - start) / minutes
             for clock, (ours, peer) in zip(("wall", "CPU"), costs.min(0).T, strict=True):
                 print(
-                    f"{rate_hz} Hz, {minutes:.1f} min, {clock} s a minute: {ours:.3f}, Praat {peer:.3f}, {peer / ours:.1f}×"
+                    f"{rate_hz} Hz {minutes:.1f} min, {clock} s/min: {ours:.3f}, Praat {peer:.3f}, {peer / ours:.1f}×"
                 )
 
 

@@ -76,7 +76,7 @@ def test_what_cannot_be_measured_is_empty_with_a_reason(cli, tmp_path, rng):
     table = pd.read_csv(tmp_path / "out.csv").set_axis(list(sounds))
     assert list(table)[:10] == ["file", *FEATURES]
     empty = {name: set(row.index[row.isna()]) for name, row in table.iterrows()}
-    assert empty == dict.fromkeys(sounds, set(FEATURES)) | {
+    assert empty == dict.fromkeys(sounds, frozenset(FEATURES)) | {
         "vowel": {"gap_s"},
         "clipped": {"gap_s", "power_std", "shimmer_pct"},
     }

@@ -88,7 +88,12 @@ def test_a_table_as_people_save_it_reads_the_same(study_table):
     messy.write_text("My study\n\n" + table.to_csv(sep=";", decimal=",", index=False))
     pd.testing.assert_frame_equal(read_study(messy).table, clean.table)
     assert "sex" in read_study(messy).remarks[0]
-    for rows, cause in ((table.iloc[[*range(24), 0]], "twice"), (table[:8], "from 2"), (table[:12], "one speaker")):
+    for rows, cause in (
+        (table.iloc[[*range(24), 0]], "twice"),
+        (table[:8], "from 2"),
+        (table[:12], "one speaker"),
+        (table.assign(score=["about 3", *range(23)]), "line 2: the rating 'score'"),
+    ):
         rows.to_csv(messy, index=False)
         with pytest.raises(InputError, match=cause):
             read_study(messy)
