@@ -25,7 +25,7 @@ _DARING = 1.5
 
 
 class Mapping:
-    """Shrink the mean variance of the predicted responses over all stimuli, favouring those that evoke spikes."""
+    """Shrink the mean variance of the predicted responses over all stimuli."""
 
     def __init__(self, experiment: Experiment, units: str | Iterable[str] | None, reference: int | None) -> None:
         self._experiment, self._reference = experiment, reference
@@ -39,17 +39,19 @@ class Mapping:
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         """The best of the stimuli `choices` and the reason, given that those `waiting` will have been played."""
         repeats, survey = self._with(waiting), self._experiment.layout.survey
-        covariance = survey.covariance(repeats)
-        worth = survey.variance_removed(covariance, repeats) / np.sqrt(1 + repeats)
-        if len(self._cells) == 1 and self._repeats.any() and not self._signed:
-            known = survey.covariance(self._repeats) if waiting else covariance
-            level = survey.predicted(known, self._repeats, self._means).clip(0)
-            worth *= np.sqrt(level + 0.2 * level.mean() + 1e-30)
+        worth = survey.variance_removed(survey.covariance(repeats), repeats) / np.sqrt(1 + repeats)
+        if len(self._cells) == 1 and self._repeats.any() and self._experiment.layout.bank.general.tied:
+            worth *= np.sqrt(self._level + 0.2 * self._level.mean() + 1e-30)  # empty bins teach a filter little
         worth = self._by_stimulus(worth)[choices]
         chosen = int(choices[worth.argmax()])
         times = float(worth.max() / max(worth.mean(), 1e-30))
         lead = f"{times:.1f}× the average" if times > 1.05 else "as much as any"
         return chosen, f"{self._history(chosen)} Teaches {lead} about {self._who}."
+
+    @cached_property
+    def _level(self) -> np.ndarray:
+        sketch = self._experiment.layout.sketch
+        return sketch.predicted(sketch.covariance(self._repeats), self._repeats, self._means).clip(0)
 
     @cached_property
     def _signed(self) -> bool:

@@ -64,8 +64,14 @@ class Layout:
 
     @cached_property
     def survey(self) -> Sketch:
-        """For judging what a trial would teach. Its map is never linear, since that would chase outliers."""
-        return Sketch(self.bank.saturating) if self.bank.saturating else self.sketch
+        """For judging what a trial would teach. Its map is never linear alone, since that would chase outliers.
+
+        One bin says less than a whole response, and features explain less the more dimensions the stimuli have.
+        """
+        if self.bank.saturating:
+            return Sketch(self.bank.saturating, 0.15)
+        spread = self.bank.general.values.var(0)
+        return Sketch(self.bank.general, float(np.clip(8 * (spread @ spread) / max(spread.sum() ** 2, 1e-30), 0.3, 1)))
 
     @cached_property
     def spaces(self) -> list[Space]:

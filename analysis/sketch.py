@@ -7,22 +7,24 @@ import numpy as np
 from .maps import Map
 from .regression import precision
 
-_GAIN = 1.0
 _INTERCEPT = 3.0
 _FEW = 2048
 
 
 class Sketch:
-    """Its state is the repeats of each row, so it keeps none of its own. Variances are in units of the noise's."""
+    """Its state is the repeats of each row, so it keeps none of its own. Variances are in units of the noise's.
 
-    def __init__(self, general: Map) -> None:
+    `gain` is the variance assumed of the tuning, over that of one trial's noise.
+    """
+
+    def __init__(self, general: Map, gain: float = 1.0) -> None:
         values = general.values.reshape(len(general.values), -1, general.values.shape[-1])
         values = values - values.mean((0, 1))
         self._values = np.concatenate([values, np.full((*values.shape[:2], 1), _INTERCEPT)], 2, dtype=np.float32)
         self._flat = self._values.reshape(-1, self._values.shape[2])
         self._means = self._values.mean(1)
         self._spread = self._flat.var(0)  # the features are principal components, so this is all their covariance
-        self._prior = np.eye(self._flat.shape[1]) / _GAIN
+        self._prior = np.eye(self._flat.shape[1]) / gain
 
     def covariance(self, repeats: np.ndarray) -> np.ndarray:
         """That of the weights, after so many (row,) repeats."""
