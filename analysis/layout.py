@@ -71,7 +71,7 @@ class Layout:
         if self.bank.saturating:
             return Sketch(self.bank.saturating, 0.15)
         spread = self.bank.general.values.var(0)
-        return Sketch(self.bank.general, float(np.clip(8 * (spread @ spread) / max(spread.sum() ** 2, 1e-30), 0.3, 1)))
+        return Sketch(self.bank.general, float(np.clip(6 * (spread @ spread) / max(spread.sum() ** 2, 1e-30), 0.3, 1)))
 
     @cached_property
     def spaces(self) -> list[Space]:
