@@ -15,10 +15,10 @@ from typing import Any, Literal
 
 from .channel import CLOSED, LOOPBACK, Channel, dial
 
-Priority = Literal["normal", "low", "idle"]
+Priority = Literal["loop", "normal", "low", "idle"]
 GRACE_S = 2.0
 """How long a worker has to clean up once it is no longer wanted."""
-_NICENESS = {"normal": 0, "low": 5, "idle": 15}
+_NICENESS = {"loop": 0, "normal": 0, "low": 5, "idle": 15}
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -32,7 +32,7 @@ class Child:
         self,
         function: str,
         deliver: Callable[[Any], None],
-        priority: Priority = "normal",
+        priority: Priority,
         *,
         one_thread: bool = True,
         detached: bool = False,
@@ -101,7 +101,7 @@ def _main(function: str, port: str, priority: str) -> None:
 
     def deliver(message: Any) -> None:
         inbox.put(message)
-        if message is CLOSED and priority != "normal":  # a worker that nobody listens to must not compute on
+        if message is CLOSED and priority != "loop":  # a worker that nobody listens to must not compute on
             timer = threading.Timer(GRACE_S, os._exit, [0])
             timer.daemon = True
             timer.start()

@@ -15,7 +15,6 @@ from .faults import explain
 STOP_S = 20.0
 
 _LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring)
-_WORKERS: dict[str, Priority] = {"viewer": "low", "scorer": "idle"}
 _MOST_RESTARTS = 3
 
 
@@ -101,15 +100,19 @@ class LoopProcess:
             self._post(m.Ended(f"No loop is running on {file}. Open the file, or connect to the rig to resume it."))
             return
         else:
-            self._child = Child(f"{__package__}.hosting:main", self._from_loop, detached=isinstance(start, m.StartRig))
+            self._child = Child(
+                f"{__package__}.hosting:main", self._from_loop, "loop", detached=isinstance(start, m.StartRig)
+            )
             self._loop = self._child.channel
             self._loop.send(start)
         self._loop.start()
-        for name in _WORKERS:
+        for name in ("viewer", "scorer"):
             self._start_worker(name)
 
     def _start_worker(self, name: str) -> None:
-        child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), _WORKERS[name])
+        beside_rig = isinstance(self.start, m.StartRig) or not self._child
+        priority: Priority = "idle" if name == "scorer" else "low" if beside_rig else "normal"
+        child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), priority)
         self._workers[name] = child
         self._brief(child)
         if name == "viewer":

@@ -38,12 +38,12 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
             channel.send(m.Scoring(1.0, ""), latest=True)
             scored = status.trials, status.basis
             until = time.monotonic() + max(LEAST_REST_S, time.process_time() - start)
-            while (left_s := until - time.monotonic()) > 0 and not _outdated(inbox, status, 1.5):
+            while (left_s := until - time.monotonic()) > 0 and not _outdated(inbox, status):
                 inbox.take(left_s)
 
 
 def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> None:
-    watch = inbox.watching(lambda: _outdated(inbox, status, 4))
+    watch = inbox.watching(lambda: inbox.latest[m.Status].basis != status.basis)
     show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
 
     def progress(share: float, text: str) -> None:
@@ -55,7 +55,7 @@ def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> 
     channel.send(m.Scores(tuple(cells), status.trials), latest=True)
 
 
-def _outdated(inbox: Inbox, status: m.Status, growth: float) -> bool:
-    """Whether the user has changed the model since `status`, or the trials have grown by more than this factor."""
+def _outdated(inbox: Inbox, status: m.Status) -> bool:
+    """Whether the user has changed the model since `status`, or the trials have grown by half."""
     latest: m.Status = inbox.latest[m.Status]
-    return latest.basis != status.basis or latest.trials > growth * status.trials + 10
+    return latest.basis != status.basis or latest.trials > 1.5 * status.trials + 10

@@ -146,20 +146,35 @@ def soak(folder, trials=20_000):
                 cpu_ms, cpu_before_s = 1000 * (cpu_s - cpu_before_s) / block, cpu_s
                 rows.append((number, np.median(delays_ms[-block:]), cpu_ms, memory_mb, spikes))
                 print("{:6} trials {:6.2f} ms median {:6.2f} ms of CPU {:7.1f} MB {:11,} spikes".format(*rows[-1]))
+        old_ms, young_ms = beside_a_young_one(cells, file.with_name("young.isor"), ask, trials, block)
         server.terminate()
         server.wait()
     start = time.monotonic()
     with serve(cells, file) as server, connected(server) as ask:
         resume_s = time.monotonic() - start
-        assert ask(STATUS)["trials"] == trials
+        assert ask(STATUS)["trials"] > trials
     _, _, _, memory_mb, spikes = np.array(rows).T
     slope, intercept = np.polyfit(spikes, memory_mb, 1)
     return {
+        "median ms after the whole run, and after a tenth of it, in turn": (round(old_ms, 2), round(young_ms, 2)),
         "bytes of memory per spike": slope * 1e6,
         "largest departure from that line, MB": np.abs(memory_mb - slope * spikes - intercept).max(),
         "bytes of file per spike": file.stat().st_size / spikes[-1],
         "seconds to resume": resume_s,
     }
+
+
+def beside_a_young_one(cells, file, ask_old, old_trials, young_trials):
+    """Two servers take turns, so that whatever else the computer does slows both alike."""
+    with serve(cells, file) as server, connected(server) as ask_young:
+        stimuli, delays_ms = ["s0", "s0"], ([], [])
+        for number in range(young_trials):
+            stimuli[1], *_ = exchange(ask_young, cells.line(number, stimuli[1]))
+        for number in range(old_trials + 1, old_trials + 501):
+            for side, ask in enumerate((ask_old, ask_young)):
+                stimuli[side], delay_ms, _ = exchange(ask, cells.line(number, stimuli[side]))
+                delays_ms[side].append(delay_ms)
+    return np.median(delays_ms, 1).tolist()
 
 
 def usage(pid):
