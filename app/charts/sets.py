@@ -33,7 +33,7 @@ def gallery_chart(
     if gallery.has_pictures:
         height = max(room[1] / len(names), 18)
         down = max(1, min(4, int(height // 42)))
-        size = min(int(height / down) - 8, 64)
+        size = min(int(height / down) - 8, 46)
         across = max(2, int(room[0] // (size + 7)))
         for label, colour in enumerate(colours):
             rows = typical_rows(snapshot, partition, label)[: across * down]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -110,4 +110,6 @@ def curve_chart(cells: Sequence[CellScores]) -> Chart:
         if cell.pair_ceiling is not None:
             layers.append(Rule(y=cell.pair_ceiling, name="ceiling", colour="good"))
     most = max(cell.trials for cell in cells)
-    return Chart(layers, title="Learning curve", x="Trials", y="Pair score (ρ)", x_range=(0, most * 1.04))
+    chart = Chart(layers, title="Learning curve", x="Trials", y="Pair score (ρ)", x_range=(0, most * 1.04))
+    low, high = chart.view("y")
+    return replace(chart, y_range=(min(low, -0.05), max(high, 0.5)))  # noise about 0 must not fill the plot

@@ -41,6 +41,7 @@ class Plot(pg.GraphicsView):
         """`name` is proposed for exported files. With `lasso`, a drag selects marks. `zoom` lists the free axes."""
         super().__init__()
         self.setBackground(None)
+        self.setCacheMode(self.CacheModeFlag.CacheNone)  # a cached background would outlast its theme
         self.setAccessibleName(name)
         self.chart = Chart()
         self.lasso, self.zoom = lasso, zoom

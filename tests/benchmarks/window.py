@@ -1,6 +1,6 @@
 """Times the window: how soon it appears, and how it keeps up with a rig. Needs a display, or `xvfb-run -a`.
 
-    python tests/benchmarks/window.py [start] [live]
+    python tests/benchmarks/window.py [start] [table] [live]
 
 The live case is simulated: 384 Poisson units tuned to 1,000 synthesised sounds, sent over the rig protocol on loopback.
 """
@@ -54,6 +54,37 @@ def time_start():
             times[name].append(time.perf_counter() - start)
     bare, ours = np.median(times["bare"]), np.median(times["ours"])
     print(f"first painting: {ours * 1e3:.0f} ms; bare PyQt6 and pyqtgraph {bare * 1e3:.0f} ms; ratio {ours / bare:.2f}")
+
+
+def time_table(window):
+    """Processor time for the table of 1,000 cells, painting included."""
+    from PyQt6.QtCore import Qt
+    from PyQt6.QtWidgets import QApplication
+
+    from isoresponse.analysis.snapshot import CellScores
+    from isoresponse.app.live import messages as m
+
+    rng, units = np.random.default_rng(0), tuple(f"u{unit}" for unit in range(1000))
+    scores = [m.Scores(tuple(CellScores(u, 9, 9, "done", pair_score=rng.random()) for u in units), 9) for _ in range(6)]
+    window.show()
+    window.session.receive(m.Status("demo", "table", None, 9, units, {}))
+    window.use_layout("Analysis")
+    cells = window.workspace().reveal("cells").panel
+    steps = {
+        "new scores": lambda turn: window.session.receive(scores[turn]),
+        "sorting": lambda turn: cells.table.header.setSortIndicator(turn % 2, Qt.SortOrder.DescendingOrder),
+        "filtering": lambda turn: cells.filter.field.setText(f"pair > 0.{turn + 1}"),
+    }
+    for name, step in steps.items():
+        times = []
+        for turn in range(6):
+            start = time.process_time()
+            step(turn)
+            for _ in range(20):
+                QApplication.processEvents()
+            times.append(time.process_time() - start)
+        print(f"1,000 cells, {name}: {np.median(times) * 1e3:.0f} ms")
+    window.session.close()
 
 
 def tones():
@@ -171,11 +202,15 @@ if __name__ == "__main__":
         play_rig(sys.argv[2])
     with tempfile.TemporaryDirectory() as home:
         os.environ["ISORESPONSE_HOME"] = home
-        if "start" in (sys.argv[1:] or ["start"]):
+        parts = sys.argv[1:] or ["start", "table", "live"]
+        if "start" in parts:
             time_start()
-        if "live" in (sys.argv[1:] or ["live"]):
-            from isoresponse.app.window.application import main_window
-            from isoresponse.app.window.preferences import Preferences
+        from isoresponse.app.window.application import main_window
+        from isoresponse.app.window.preferences import Preferences
 
+        if "table" in parts:
+            with main_window(Preferences()) as window:
+                time_table(window)
+        if "live" in parts:
             with main_window(Preferences()) as window:
                 time_live(window, Path(home))

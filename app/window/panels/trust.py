@@ -5,6 +5,8 @@ from __future__ import annotations
 from statistics import median
 from typing import TYPE_CHECKING
 
+from PyQt6.QtCore import Qt
+
 from ...charts import Colour
 from ...charts.trust import FIELDS, TONES, curve_chart, trust_of
 from ...live import messages as m
@@ -25,6 +27,7 @@ class TrustPanel(Panel):
         self.verdict, self.curve, self.table = Elided(), Plot("learning curve"), Table("scores", sortable=False)
         self.table.setSelectionMode(Table.SelectionMode.NoSelection)
         self.table.setWordWrap(True)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.header.sectionResized.connect(lambda: self.table.resizeRowsToContents())
         self.add(self.verdict)
         self.add(split(self.curve, self.table), 1)
@@ -45,6 +48,7 @@ class TrustPanel(Panel):
         texts, colours = zip(*(_summary(cells, name) for name in FIELDS), strict=True)
         names = Column("Score", [field.title for field in FIELDS.values()], tips=[one.help for one in FIELDS.values()])
         self.table.fill([names, Column("Median" if len(cells) > 1 else "Value", texts, colours=colours)])
+        self.table.setColumnWidth(1, 40)
         self.table.header.setSectionResizeMode(1, self.table.header.ResizeMode.Stretch)
         self.table.resizeRowsToContents()
 

@@ -77,6 +77,13 @@ def test_damaged_preferences_give_defaults(qtbot, text):
     assert any(not dock.isHidden() for dock in window.workspace().docks.values())
 
 
+def test_plots_follow_the_theme_there_and_back(window, bench, tones):
+    plot = bench(tones).panel("embeddings").plots["learned"]
+    for _ in range(2):
+        window.switch_theme()
+        assert plot.grab().toImage().pixelColor(plot.width() - 2, plot.height() - 2).name() == theme().paper
+
+
 def test_keys_run_the_loop_and_none_is_taken_twice(qtbot, window, bench, tones):
     loop = bench(tones)
     for key in (Qt.Key.Key_Space, Qt.Key.Key_Period):
