@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from threading import Lock
+from typing import Any, cast
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
@@ -41,7 +42,7 @@ def run_one(task: Task, path: Path, folder: Path, workers: Workers, progress: Pr
     with _configured(workers):
         if workers.cluster and not task.plan:
             progress(0, "Working on the cluster")
-            (outcome,) = Parallel()([delayed(_attempt)(_portable(task), path.absolute(), folder.absolute(), False)])
+            ((_, outcome),) = _spread(_portable(task), {"": path.absolute()}, folder.absolute(), resume=False)
             if outcome.error:
                 raise InputError(outcome.error)
             return outcome
@@ -75,7 +76,7 @@ def _outcomes(
     task: Task, entries: list[Entry], folder: Path, workers: Workers, progress: Progress
 ) -> Iterator[tuple[str, Outcome]]:
     """With cores to spare, recordings take turns and a comparison's folds are spread over them instead."""
-    cores, waiting = effective_n_jobs(None), {entry.name: entry.path for entry in entries}
+    cores, waiting = effective_n_jobs(workers.jobs or -1), {entry.name: entry.path for entry in entries}
     if not workers.cluster and (cores == 1 or (isinstance(task, Comparing) and 2 * len(entries) <= cores)):
         for done, (name, path) in enumerate(waiting.items()):
             step = part(progress, done / len(entries), (done + 1) / len(entries))
@@ -85,9 +86,8 @@ def _outcomes(
     while batches:
         batch = batches.pop(0)
         try:
-            calls = (delayed(_named_attempt)(task, path, folder, name) for name, path in batch.items())
             progress(1 - len(waiting) / len(entries), f"Recordings: {len(entries) - len(waiting)} of {len(entries)}")
-            for name, outcome in Parallel(batch_size=1, return_as="generator_unordered")(calls):
+            for name, outcome in _spread(task, batch, folder, resume=True):
                 del waiting[name]
                 yield name, outcome
                 progress(
@@ -105,8 +105,15 @@ def _outcomes(
                 batches += [dict(half) for half in (rest[: len(rest) // 2], rest[len(rest) // 2 :]) if half]
 
 
-def _named_attempt(task: Task, path: Path, folder: Path, name: str) -> tuple[str, Outcome]:
-    return name, _attempt(task, path, folder / name, True)
+def _spread(task: Task, paths: dict[str, Path], folder: Path, resume: bool) -> Iterator[tuple[str, Outcome]]:
+    """Each name with its outcome, as the workers finish."""
+    options: dict[str, Any] = {"batch_size": 1, "return_as": "generator_unordered"}
+    calls = (delayed(_named_attempt)(name, task, path, folder / name, resume) for name, path in paths.items())
+    return cast(Iterator[tuple[str, Outcome]], Parallel(**options)(calls))
+
+
+def _named_attempt(name: str, task: Task, path: Path, folder: Path, resume: bool) -> tuple[str, Outcome]:
+    return name, _attempt(task, path, folder, resume)
 
 
 def _attempt(

@@ -113,9 +113,10 @@ def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]
 def _of_comparisons(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]]:
     scores = [name for name in _SCORES if name in cells]
     grouped = cells.groupby(["recording", "protocol", "method"], sort=False)
-    table = pd.concat([grouped["row_score"].count().rename("cells"), grouped[scores].mean()], axis=1).reset_index()
+    table: Any = pd.concat([grouped["row_score"].count().rename("cells"), grouped[scores].mean()], axis=1).reset_index()
     blocks: list[Block] = [Paragraph("Each recording counts once, with the mean over its cells.")]
-    for protocol, own in table.groupby("protocol", sort=False):
+    for protocol in cells["protocol"].unique():
+        own: Any = table[table["protocol"] == protocol]
         methods = own.groupby("method", sort=False)
         means = methods[scores].mean()
         means.insert(1, "pair_score_sd", methods["pair_score"].std())

@@ -1,7 +1,7 @@
 """`isoresponse analyze`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,7 +33,9 @@ def command(
     from ...analysis.protocols import Plan
     from ..batch.tasks import Analysing
 
-    settings = settings_of(window, bin_width, segment) | ({"distance": distance.lower()} if distance else {})
+    settings: dict[str, Any] = settings_of(window, bin_width, segment) | (
+        {"distance": distance.lower()} if distance else {}
+    )
     Settings(**settings)  # a bad value gets one message, not one for each recording
     if outcome := run(Analysing(choices, settings, Plan() if compare else None, sets), paths, out, jobs, cluster):
         for remark in outcome.remarks:

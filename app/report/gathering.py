@@ -118,7 +118,8 @@ class Gathering:
         text = f"{counted(len(plan.methods), 'method')}, compared on {trials} with the {plan.distance} distance."
         if comparison.trials != self._subject.repeats.sum():
             text += " The rest of this report rests on other trials, since the experiment has changed."
-        text += " The comparison draws its own folds, so its scores differ a little from those above."
+        text += " The comparison draws its own folds, so its scores differ from those above. Numbers in the captions "
+        text += "are those of the matching figures in Kliper (2013)."
         blocks: list[Block] = [Paragraph(" ".join((text, *comparison.notes)))]
         for _, means in comparison.tables["summary"].groupby(["protocol", "cell_group"], sort=False):
             caption = f"{PROTOCOLS[means['protocol'].iloc[0]]}, {means['cell_group'].iloc[0]}: means over cells"

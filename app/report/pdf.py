@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from reportlab import rl_config
@@ -48,7 +49,8 @@ class _Pages:
     """Sets blocks one under another, and turns the page when the next would not fit."""
 
     def __init__(self, document: Document, path: Path) -> None:
-        self._canvas = Canvas(str(path), A4, pageCompression=1, initialFontName=font(), lang="en-GB")
+        options: dict[str, Any] = {"pageCompression": 1, "initialFontName": font(), "lang": "en-GB"}
+        self._canvas = Canvas(str(path), A4, **options)
         self._canvas.setTitle(printable(document.title))
         self._canvas.setAuthor("")
         self._canvas.setCreator("isoresponse")

@@ -80,7 +80,9 @@ class Recipe:
             if content["version"] > VERSION:
                 raise ValueError("a newer isoresponse wrote it")
             recipe = cls(**{one.name: content[one.name] for one in fields(cls) if one.name in content})
-            Settings(**recipe.settings), Choices.of(recipe.choices), Plan(**recipe.comparison or {})
+            Settings(**recipe.settings)  # each of these refuses a bad value
+            Choices.of(recipe.choices)
+            Plan(**recipe.comparison or {})
             if type(recipe.sets) is not int or not 1 <= recipe.sets <= MOST_SETS:
                 raise ValueError(f"sets must be a whole number from 1 to {MOST_SETS}")
             if not isinstance(recipe.choices, dict) or not isinstance(recipe.comparison, dict | None):

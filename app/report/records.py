@@ -62,7 +62,7 @@ def _entries(entries: Sequence[LogEntry], caption: str, folded: bool = False) ->
         Column("Time", [_clock(entry, "%Y-%m-%d %H:%M:%S") for entry in entries]),
         Column.of_numbers("Trials", [entry.trials for entry in entries], ",.0f", "How many had been stored by then."),
     ]
-    if len({entry.kind for entry in entries}) > 1:
+    if caption.startswith("Events"):
         columns.append(Column("Kind", [entry.kind for entry in entries]))
     if any(entry.stimulus for entry in entries):
         columns.append(Column("Stimulus", [entry.stimulus for entry in entries]))

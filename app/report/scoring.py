@@ -118,7 +118,7 @@ def score_charts(cells: Sequence[CellScores]) -> list[Chart]:
         Points(rank[chosen], pair[chosen], low=low[chosen], high=high[chosen], name=name, colour=colour, size=size)
         for chosen, name, colour in kinds[::-1]
     ]
-    names = dict(enumerate((cell.unit for cell in scored), 1)) if len(scored) <= _MOST_NAMED else None
+    names = {place + 1.0: cell.unit for place, cell in enumerate(scored)} if len(scored) <= _MOST_NAMED else None
     ends = (0.3 - len(scored) / 50, len(scored) * 1.02 + 0.7)
     return [
         Chart(

@@ -42,7 +42,7 @@ class Subject:
 
     def extent(self) -> str:
         """ "12 cells in 600 trials of 280 sounds"."""
-        played = counted(np.count_nonzero(self.repeats), *_NOUNS[self.experiment.stimuli.kind])
+        played = counted(int(np.count_nonzero(self.repeats)), *_NOUNS[self.experiment.stimuli.kind])
         return f"{counted(len(self.units), 'cell')} in {counted(int(self.repeats.sum()), 'trial')} of {played}"
 
     def windows(self) -> list[tuple[str, str]]:

@@ -95,7 +95,7 @@ def _marks(layer: Points, frame: Frame) -> Marks:
 
 
 def _bars(layer: Bars, frame: Frame) -> np.ndarray:
-    x, base = np.ravel(np.asarray(layer.x, float)), 10 ** frame.y_view[0] if frame.chart.log_y else 0
+    x, base = np.ravel(np.asarray(layer.x, float)), 10 ** max(frame.y_view[0], -29) if frame.chart.log_y else 0
     left, right = x - layer.width / 2, x + layer.width / 2
     corners = [frame.points(*corner) for corner in ((left, base), (left, layer.y), (right, layer.y), (right, base))]
     return np.stack([*corners, corners[0] * np.nan], 1).reshape(-1, 2)

@@ -49,7 +49,7 @@ class Path:
 
     def on_grid(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that are numbers, and for each whether it starts a line."""
-        drawn = np.isfinite(self.points).all(1)
+        drawn = np.isfinite(self.points.sum(1))
         return on_grid(self.points[drawn]), ~np.r_[False, drawn[:-1]][drawn]
 
 

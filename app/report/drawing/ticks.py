@@ -6,6 +6,8 @@ import numpy as np
 
 from ...charts import Chart
 
+_MOST_DECADES = 30
+
 Ticks = list[tuple[float, str]]
 """Each place along an axis, as `Chart.scaled` gives it, with its text."""
 
@@ -21,6 +23,7 @@ def ticks_of(chart: Chart, axis: str, view: tuple[float, float], most: int, most
         return []
     if not (chart.log_x if axis == "x" else chart.log_y):
         return round_ticks(low, high, most)
+    low, high = np.clip(view, -_MOST_DECADES, _MOST_DECADES).tolist()
     for leads in ((1, 2, 5), (1, 3), (1,)):
         values = [lead * 10.0**power for power in range(floor(low), ceil(high) + 1) for lead in leads]
         found = [(log10(value), f"{value:g}") for value in values if low <= log10(value) <= high]
@@ -28,7 +31,7 @@ def ticks_of(chart: Chart, axis: str, view: tuple[float, float], most: int, most
             break
     if len(found) < 2:
         return [(log10(value), text) for value, text in round_ticks(10**low, 10**high, most) if value > 0]
-    return found[:: ceil(len(found) / (most + 2))]
+    return found[:: ceil(len(found) / max(most + 2, 2))]
 
 
 def round_ticks(low: float, high: float, most: int) -> Ticks:
