@@ -136,11 +136,16 @@ def _model(experiment: Experiment) -> str:
 
 
 def _validation(experiment: Experiment) -> str:
-    whole = "whole sounds" if experiment.rows.segmented else "whole stimuli"
+    whole, effects = "whole stimuli", "the effect of each single stimulus"
+    if experiment.rows.segmented:
+        whole, effects = (
+            "whole sounds",
+            "the effect of each single segment (that of its place in its sound was removed too)",
+        )
     return (
         f"Scores come from cross-validation in up to {FOLDS} folds of {whole}, with all fitting and choosing inside "
         "the folds. The pair score is Spearman's correlation between predicted and measured distances among held-out "
-        "stimuli, after U-centring (Székely and Rizzo 2014) has removed the effect of each single stimulus; a "
+        f"stimuli, after U-centring (Székely and Rizzo 2014), which removes {effects}; a "
         "predictor that knows nothing of the held-out stimuli scores 0. Its 95% interval reflects the sampling of "
         "stimuli. Its ceiling is the correlation that noise-free distances would reach, estimated from the variance "
         "between repeats. The row score (Kliper 2013) correlates a held-out stimulus's distances to the training "
