@@ -63,7 +63,7 @@ def scores_table(scores: Sequence[CellScores]) -> pd.DataFrame:
 
     names = [field.name for field in fields(CellScores) if field.name not in ("curve", "reasons")]
     table = pd.DataFrame([[getattr(own, name) for name in names] for own in scores], columns=pd.Index(names))
-    table = table.astype({name: float for name in names[4:]} | {"spikes": "Int64"})
+    table = table.astype(dict.fromkeys(names[4:], float) | {"spikes": "Int64"})
     table["notes"] = [" ".join(dict.fromkeys(own.reasons.values())) for own in scores]
     return table
 

@@ -25,6 +25,7 @@ from .metric import Metric
 from .population import Population
 from .rasters import TrialIndex, UnitTrials
 from .responses import CellResponses, responses_of
+from .roster import Roster
 from .settings import Settings, default_window
 from .snapshot import CellSnapshot, Rows
 from .sums import Sums
@@ -34,10 +35,11 @@ if TYPE_CHECKING:
 
     Units = str | Iterable[str]
 
-MOST_UNITS = 20_000
 MOST_ROWS = 200_000
 MOST_MATRIX_ROWS = 20_000
 _SLACK_S = 1e-6
+_MOST_KEPT = 20_000_000
+"""Solved metrics are forgotten once their responses are more numbers than this."""
 
 
 class Experiment:
@@ -69,10 +71,7 @@ class Experiment:
         self.excluded_trials: frozenset[int] = frozenset()
         self.excluded_units: frozenset[str] = frozenset()
         self.revision = 0
-        self.units: tuple[str, ...] = ()
-        self._column: dict[str, int] = {}
-        self._known_units: tuple[tuple[str, ...], np.ndarray, np.ndarray | slice] = ((), np.empty(0, int), slice(0))
-        self._enrol(tuple(dict.fromkeys(units)))
+        self._roster = Roster(units)
         self._set_stimuli(stimuli)
 
     @classmethod
@@ -90,6 +89,11 @@ class Experiment:
                 progress(0.7 + 0.3 * position / len(recording.trials), "Adding trials")
             experiment.add(trial)
         return experiment
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """In the order in which they appeared."""
+        return self._roster.units
 
     def recording(self) -> Recording:
         """All that this experiment can be rebuilt from."""
@@ -121,10 +125,7 @@ class Experiment:
         self.stimuli.index(trial.stimulus)
         if (trial.spikes is None) == (trial.values is None):
             raise InputError(f"A trial of {trial.stimulus!r} must have either spikes or values.")
-        if trial.units is not self._known_units[0]:
-            if len(units := set(trial.units)) < len(trial.units):
-                raise InputError(f"A trial of {trial.stimulus!r} names a unit twice. Give each unit once.")
-            self._check_room(len(units - self._column.keys()))
+        self._roster.check(trial)
         if not self.trials:
             settings = self._settled(trial)
             check_distance(settings.distance, spikes=trial.values is None, bins=settings.bins if trial.spikes else 1)
@@ -150,17 +151,14 @@ class Experiment:
             self._set_stimuli(self.stimuli)
             return
         self.trials.append(trial)
-        if len(self.trials) - 1 in self.excluded_trials:
-            self._columns(trial)
-        else:
-            self.add_to(self.sums, trial)
+        self._count(len(self.trials) - 1)
         self._changed()
 
     def add_to(self, sums: Sums, trial: Trial, sign: int = 1) -> None:
         """Count a checked trial in `sums`: this experiment's own, or those of a part of its trials."""
-        self._columns(trial)
+        columns = self._roster.index(trial)
         sums.make_room(len(self.units))
-        sums.add(trial, self.stimuli.positions[trial.stimulus], self._known_units[2], sign)
+        sums.add(trial, self.stimuli.positions[trial.stimulus], columns, sign)
 
     def add_stimuli(self, more: Stimuli) -> None:
         """Append candidates of the same kind."""
@@ -212,12 +210,7 @@ class Experiment:
         """The positions in `units` of one unit, of several, or by default of all that are not excluded."""
         if units is None:
             return [cell for cell, unit in enumerate(self.units) if unit not in self.excluded_units]
-        names = [units] if isinstance(units, str) else list(dict.fromkeys(units))
-        if unknown := [repr(name) for name in names if name not in self._column]:
-            raise InputError(f"Unknown unit {some(unknown)}. Use one of: {some(self.units, 6)}.")
-        if not names:
-            raise InputError("The list of units is empty. Name at least one.")
-        return [self._column[name] for name in names]
+        return self._roster.find(units)
 
     @property
     def layout(self) -> Layout:
@@ -244,6 +237,8 @@ class Experiment:
         """The metric of each unit. Cells that saw the same trials are solved together."""
         cells = self.cells(units)
         if wanted := [cell for cell in cells if cell not in self._metrics]:
+            if len(self._metrics) * len(self.rows) * self.sums.bins > _MOST_KEPT:
+                self._metrics = {cell: self._metrics[cell] for cell in cells if cell in self._metrics}
             self._metrics |= learn(self, wanted)
         return [self._metrics[cell] for cell in cells]
 
@@ -367,13 +362,19 @@ class Experiment:
             self.sums = self.sums.for_rows(rows)
         else:
             self.sums = Sums(rows, edges_s, len(self.units))
-            for position, trial in enumerate(self.trials):
-                self._columns(trial) if position in self.excluded_trials else self.add_to(self.sums, trial)
+            for position in range(len(self.trials)):
+                self._count(position)
         start, stop = self.settings.span_s if edges_s is None else (edges_s[0], edges_s[-1] + rows.start_s.max())
         margin_s = float(np.clip(stop - start, 0.1, 0.5))
-        self.index = TrialIndex(self.trials, self._columns, (min(start, 0) - margin_s, stop + margin_s))
+        self.index = TrialIndex(self.trials, self._roster.columns, (min(start, 0) - margin_s, stop + margin_s))
         self._played = np.empty(0, int)
         self._changed()
+
+    def _count(self, position: int) -> None:
+        if position in self.excluded_trials:
+            self._roster.columns(self.trials[position])
+        else:
+            self.add_to(self.sums, self.trials[position])
 
     def _assumed(self, stimuli: Stimuli) -> Settings:
         return self.settings.with_window(default_window(None, None, float(durations_s(stimuli).max(initial=0))))
@@ -383,23 +384,3 @@ class Experiment:
         self.revision += 1
         self._metrics: dict[int, Metric] = {}
         self._population: Population | None = None
-
-    def _check_room(self, more: int) -> None:
-        if len(self.units) + more > MOST_UNITS:
-            raise InputError(f"{len(self.units) + more:,} units are past the limit of {MOST_UNITS:,}. Send fewer.")
-
-    def _enrol(self, units: tuple[str, ...]) -> None:
-        if new := [unit for unit in units if unit not in self._column]:
-            self._check_room(len(new))
-            self._column |= {unit: len(self.units) + position for position, unit in enumerate(new)}
-            self.units += tuple(new)
-
-    def _columns(self, trial: Trial) -> np.ndarray:
-        """The positions of a trial's units, which are enrolled if new. The last answer is kept."""
-        known, columns, index = self._known_units
-        if trial.units is not known and trial.units != known:
-            self._enrol(trial.units)
-            columns = np.array([self._column[unit] for unit in trial.units], int)
-            index = slice(len(columns)) if trial.units == self.units[: len(columns)] else columns
-        self._known_units = trial.units, columns, index
-        return columns

@@ -24,7 +24,7 @@ _DARING = 1.5
 """How many standard deviations above its mean `drive` hopes a response to be."""
 
 
-class Mapping:
+class MapGoal:
     """Shrink the mean variance of the predicted responses over all stimuli."""
 
     def __init__(self, experiment: Experiment, units: str | Iterable[str] | None, reference: int | None) -> None:
@@ -84,7 +84,7 @@ class Mapping:
         return {0: "Not played yet.", 1: "Played once."}.get(times, f"Played {times} times.")
 
 
-class Driving(Mapping):
+class DriveGoal(MapGoal):
     """An upper confidence bound on the response, from the features and from each stimulus's own trials."""
 
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
@@ -107,7 +107,7 @@ class Driving(Mapping):
         return chosen, f"{self._history(chosen)} {why}"
 
 
-class _OnMetric(Mapping):
+class _MetricGoal(MapGoal):
     """A goal that works on the learned metric itself, once there is one."""
 
     @cached_property
@@ -120,7 +120,7 @@ class _OnMetric(Mapping):
         return any((metric.rates or metric).fit.evidence[0] > LEAST_EVIDENCE for metric in self._metrics)
 
 
-class Bordering(_OnMetric):
+class BoundaryGoal(_MetricGoal):
     """Shrink the variance of the stimuli that lie near the border between high and low responses."""
 
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
@@ -135,7 +135,7 @@ class Bordering(_OnMetric):
         return chosen, f"{self._history(chosen)} {why}"
 
 
-class Matching(_OnMetric):
+class IsoGoal(_MetricGoal):
     """Test stimuli that the metric puts near a reference, although they are physically far from it."""
 
     def __init__(self, experiment: Experiment, units: str | Iterable[str] | None, reference: int | None) -> None:
@@ -168,4 +168,4 @@ def _meanwhile(why: str, choice: tuple[int, str]) -> tuple[int, str]:
     return choice[0], f"{why}, so this maps instead. {choice[1]}"
 
 
-GOALS: dict[str, type[Mapping]] = {"map": Mapping, "drive": Driving, "boundary": Bordering, "iso": Matching}
+GOALS: dict[str, type[MapGoal]] = {"map": MapGoal, "drive": DriveGoal, "boundary": BoundaryGoal, "iso": IsoGoal}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,10 +27,10 @@ def learn(experiment: Experiment, cells: Sequence[int]) -> dict[int, Metric]:
     """The metrics of some cells, from all the experiment's trials."""
     metrics, sums, distance = {}, experiment.sums, experiment.settings.distance
     for alike, maps, fit in experiment.population.fits(cells):
-        for position, cell in enumerate(alike):
-            own = Metric(maps, fit.of(np.array([position])))
+        for position, (cell, response) in enumerate(zip(alike, fit.predict(maps), strict=True)):
+            own = Metric(maps, fit.of(np.array([position])), response)
             if start := experiment.population.start(cell):
-                metrics[cell] = Metric(*start, rates=own)
+                metrics[cell] = Metric.of(*start, rates=own)
             elif distance != "chi2":
                 metrics[cell] = for_distance(distance, experiment.responses(experiment.units[cell]), own)
             else:
@@ -42,14 +43,16 @@ def on_chi_square_scale(metric: Metric) -> Metric:
     """χ² is close to the squared distance between roots of means, and means of roots lie nearer where counts are low."""
     sample = metric.response[:: len(metric.response) // 200 + 1]
     spread = sample.var(0).sum()
-    return metric.scaled(float(np.sqrt(np.sqrt(expected_count(sample)).var(0).sum() / spread)) if spread > 1e-20 else 1)
+    return replace(
+        metric, scale=float(np.sqrt(np.sqrt(expected_count(sample)).var(0).sum() / spread)) if spread > 1e-20 else 1
+    )
 
 
 def for_distance(distance: str, responses: CellResponses, rates: Metric) -> Metric:
     """The metric for another response distance, given the fit of the cell's rates."""
     measured = as_squared(distance, measured_distances(distance, responses))
     maps, fit = regress_distances(measured, responses.rows, responses.repeats, rates)
-    return Metric(maps, fit, rates=rates)
+    return Metric.of(maps, fit, rates)
 
 
 def regress_distances(

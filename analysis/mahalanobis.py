@@ -51,9 +51,9 @@ class MahalanobisRegression(DistanceModel):
         if not np.array_equal(_REGRESSIONS.get(design, ((),))[0], repeats):
             _REGRESSIONS[design] = repeats, Regression(self.bank_.maps, rows, repeats)
         fit = _REGRESSIONS[design][1].fit((y if (y < 0).any() else np.sqrt(y))[None])
-        self.metric_ = Metric(self.bank_.maps, fit)
+        self.metric_ = Metric.of(self.bank_.maps, fit)
         if distances is not None:
-            self.metric_ = Metric(*regress_distances(distances, rows, repeats, self.metric_), rates=self.metric_)
+            self.metric_ = Metric.of(*regress_distances(distances, rows, repeats, self.metric_), rates=self.metric_)
         return self
 
     def transform(self, x: Design | np.ndarray) -> np.ndarray:

@@ -78,11 +78,12 @@ class Bank:
 
     def transform(self, design: Design) -> list[Map]:
         """The same maps for other rows."""
-        values = [np.empty((len(design), projection.shape[1])) for *_, projection in self._projections]
+        kind = np.float32 if len(design) > 4096 else float  # a large pool's fits are bound by memory
+        values = [np.empty((len(design), projection.shape[1]), kind) for *_, projection in self._projections]
         for first in range(0, len(design), 2048):
-            products = self._products(self._scaled(design[first : first + 2048]))
+            products = self._products(self._scaled(design[first : first + 2048]), kind)
             for own, (kernel, means, projection) in zip(values, self._projections, strict=True):
-                own[first : first + 2048] = (_matrix(kernel, products) - means) @ projection
+                own[first : first + 2048] = (_matrix(kernel, products) - means.astype(kind)) @ projection.astype(kind)
         maps = [Map(kernel.name, own) for own, (kernel, *_) in zip(values, self._projections, strict=True)]
         if design.cues is not None and self._saturation:
             maps.append(Map("spectrogram", self._saturation.transform(design.cues)))
@@ -101,13 +102,18 @@ class Bank:
         blocks = _blocks(design)
         return {name: (blocks[name] - self._centres[name]) / spread for name, spread in self._spreads.items()}
 
-    def _products(self, blocks: Mapping[str, np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    def _products(
+        self, blocks: Mapping[str, np.ndarray], kind: type = float
+    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """For each block: its inner products with the landmarks, and its squared distances to them."""
         products = {}
         for name, block in blocks.items():
             marks = self._landmarks[name]
-            inner = (block @ marks.T).astype(float)
-            products[name] = inner, np.maximum((block**2).sum(1)[:, None] + (marks**2).sum(1) - 2 * inner, 0)
+            inner = (block @ marks.T).astype(kind)
+            products[name] = (
+                inner,
+                np.maximum((block**2).sum(1, dtype=kind)[:, None] + (marks**2).sum(1, dtype=kind) - 2 * inner, 0),
+            )
         return products
 
 

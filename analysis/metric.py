@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,21 +19,17 @@ class Metric:
     maps: Sequence[Map]
     fit: Fit
     """Of this one cell."""
+    response: np.ndarray
+    """(row, bin) the fitted response, on the scale that it was fitted on."""
     scale: float = 1.0
     """Brings the distances to the scale of χ²."""
     rates: Metric | None = None
     """The fit of the cell's own response, where this one's dimensions are not response bins."""
 
-    def scaled(self, scale: float) -> Metric:
-        """The same metric on another scale."""
-        other = replace(self, scale=scale)
-        vars(other)["response"] = self.response
-        return other
-
-    @cached_property
-    def response(self) -> np.ndarray:
-        """(row, bin) the fitted response, on the scale that it was fitted on."""
-        return self.fit.predict(self.maps)[0]
+    @classmethod
+    def of(cls, maps: Sequence[Map], fit: Fit, rates: Metric | None = None) -> Metric:
+        """From one cell's fit."""
+        return cls(maps, fit, fit.predict(maps)[0], rates=rates)
 
     @cached_property
     def coordinates(self) -> np.ndarray:

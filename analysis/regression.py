@@ -57,7 +57,8 @@ class Fit:
 def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(cell, row, bin) from a map's values and some cells' weights on it."""
     if values.ndim == 2:
-        return np.tensordot(values, weights, (1, 1)).swapaxes(0, 1)
+        columns = weights.swapaxes(0, 1).reshape(values.shape[1], -1).astype(values.dtype)
+        return (values @ columns).reshape(len(values), len(weights), weights.shape[2]).swapaxes(0, 1)
     flat = weights.astype(values.dtype) @ values.reshape(-1, values.shape[2]).T
     return flat.reshape(len(weights), *values.shape[:2])
 

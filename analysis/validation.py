@@ -71,16 +71,17 @@ class Validation:
         measured, curve, nulls, variances, rows = _Measured(experiment, cells, responses), [], [], [], []
         for held, own, populations in zip(folds, blocks, self._populations_for(played, folds), strict=True):
             trained = np.setdiff1d(np.arange(len(played)), held)
-            points = [self._points(cells, measured, trained, *step) for step in enumerate(populations)]
+            tested, columns = (rng.permutation(part)[:_COLUMNS] for part in (held, trained))
+            asked = np.unique(np.concatenate([tested, columns, *(block.rows for block in own)]))
+            points = [self._points(cells, measured, trained, asked, *step) for step in enumerate(populations)]
             for block in own:
                 truth = block.ranks(measured.between(block.rows, block.rows))
-                ranks = [block.ranks(_distances(stage, block.rows, block.rows)) for stage in points]
+                ranks = [block.ranks(_distances(stage, asked, block.rows, block.rows)) for stage in points]
                 curve.append([(stage * truth).sum(1) for stage in ranks])
                 variances.append(block.variance(ranks[-1], truth))
                 nulls.append(block.shuffled(ranks[-1], truth, rng))
-            held, trained = (rng.permutation(part)[:_COLUMNS] for part in (held, trained))
-            truth, blind = unit_ranks(measured.between(held, trained)), measured.between(trained, trained).sum(1)
-            guesses = unit_ranks(_distances(points[-1], held, trained)), unit_ranks(blind)[:, None]
+            truth, blind = unit_ranks(measured.between(tested, columns)), measured.between(columns, columns).sum(1)
+            guesses = unit_ranks(_distances(points[-1], asked, tested, columns)), unit_ranks(blind)[:, None]
             rows.append([(guess * truth).sum(2).mean(1) for guess in guesses])
         scores, null = np.mean(curve, 0, dtype=float), np.mean(nulls, 0)
         null = null.mean(0) + _OVERLAP * (null - null.mean(0))
@@ -97,18 +98,24 @@ class Validation:
         return self._populations[1]
 
     def _points(
-        self, cells: Sequence[int], measured: _Measured, trained: np.ndarray, stage: int, population: Population
+        self,
+        cells: Sequence[int],
+        measured: _Measured,
+        trained: np.ndarray,
+        asked: np.ndarray,
+        stage: int,
+        population: Population,
     ) -> np.ndarray:
-        """(cell, played, dimension) learned coordinates."""
+        """(cell, asked, dimension) learned coordinates. `trained` and `asked` are positions among the played rows."""
         found = {}
         for alike, maps, fit in population.fits(cells):
             if measured.distance == "chi2":
-                found |= zip(alike, fit.predict(maps, measured.rows), strict=True)
+                found |= zip(alike, fit.predict(maps, measured.rows[asked]), strict=True)
                 continue
             for position, cell in enumerate(alike):
                 known = measured.early(cell, trained, self.stages[stage])
-                others, own = regress_distances(*known, Metric(maps, fit.of(np.array([position]))))
-                found[cell] = own.predict(others, measured.rows)[0]
+                others, own = regress_distances(*known, Metric.of(maps, fit.of(np.array([position]))))
+                found[cell] = own.predict(others, measured.rows[asked])[0]
         width = max(own.shape[1] for own in found.values())
         return np.stack([np.pad(found[cell], ((0, 0), (0, width - found[cell].shape[1]))) for cell in cells])
 
@@ -146,7 +153,8 @@ class _Measured:
         return self._early[cell, trials]
 
 
-def _distances(points: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    points = points - points[:, :1]
+def _distances(points: np.ndarray, asked: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(cell, a, b) squared, from the `points` of the rows `asked` for."""
+    points, a, b = points - points[:, :1], asked.searchsorted(a), asked.searchsorted(b)
     squares = (points**2).sum(2)
     return squares[:, a, None] + squares[:, None, b] - 2 * points[:, a] @ points[:, b].swapaxes(1, 2)

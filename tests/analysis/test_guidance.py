@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -38,7 +39,7 @@ def test_suggestions_keep_within_their_limits_from_before_the_first_trial(toy, g
     made = run(toy, toy.experiment(), 40, goal, allowed=allowed, banned=["s2"], reference="s50")
     played = [one.stimulus for one in made]
     assert set(played) <= set(allowed) - {"s2"}
-    assert all(a != b for a, b in zip(played, played[1:], strict=False))
+    assert all(a != b for a, b in pairwise(played))
     assert sum(one.random for one in made) == 4
     assert all(one.reason.endswith(".") and ("random choice" in one.reason) == one.random for one in made)
 
