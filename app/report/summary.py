@@ -75,7 +75,7 @@ def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int
     text += f"The median row score is {row}, against {blind} for a blind predictor. "
     if done == len(shown):
         return f"{text}The learning curves of the cells that beat chance have levelled off."
-    return f"{text}For {counted(len(shown) - done, 'cell')}, the score is still improving with more trials."
+    return f"{text}For {counted(len(shown) - done, 'cell')}, more trials may still raise the score."
 
 
 def _shape(population: CellSnapshot) -> str:
