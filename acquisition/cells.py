@@ -34,7 +34,7 @@ def natural_key(name: str) -> tuple[list[Any], str]:
     return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
 
 
-def as_text(cell: str) -> str:
+def tidied(cell: str) -> str:
     """A cell without outer spaces, or the apostrophe that keeps a spreadsheet from running it as a formula."""
     cell = unicodedata.normalize("NFC", cell.strip())
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
@@ -77,9 +77,11 @@ def as_numbers(column: pd.Series, name: str, path: Path, comma: bool) -> np.ndar
     if column.dtype.kind in "fiu":
         return column.to_numpy(float)
     codes, cells = distinct(column)
-    return _numbers(cells, lambda n: f"{path}, line {column.index[codes == n][0]}: {name} is {cells[n]!r}", comma)[
-        codes
-    ]
+
+    def where(position: int) -> str:
+        return f"{path}, line {column.index[codes == position][0]}: {name} is {cells[position]!r}"
+
+    return _numbers(cells, where, comma)[codes]
 
 
 def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +99,7 @@ def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.nda
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the column's different cells, which end with an empty one."""
     codes, cells = column.factorize()
-    return codes, [*(as_text(str(cell)) for cell in cells), ""]
+    return codes, [*(tidied(str(cell)) for cell in cells), ""]
 
 
 def _plain(cell: str) -> str:
@@ -118,7 +120,7 @@ def _numbers(cells: list[str], where: Callable[[int], str], comma: bool) -> np.n
     values = np.empty(len(plain))
     for position, cell in enumerate(plain):
         if cell != "nan" and not is_number(cell):
-            raise InputError(f"{where(position)}, which is not a number. Correct it, or delete the row.")
+            raise _not_a_number(where(position))
         if group in cell:
             grouped = _GROUPED[group].fullmatch(cell)
             if grouped and (commas != points or cell.count(group) > 1):
@@ -131,5 +133,9 @@ def _numbers(cells: list[str], where: Callable[[int], str], comma: bool) -> np.n
         try:
             values[position] = float(cell.replace(decimal, "."))
         except ValueError as error:
-            raise InputError(f"{where(position)}, which is not a number. Correct it, or delete the row.") from error
+            raise _not_a_number(where(position)) from error
     return values
+
+
+def _not_a_number(where: str) -> InputError:
+    return InputError(f"{where}, which is not a number. Correct it, or delete the row.")

@@ -21,6 +21,11 @@ def some(names: Collection[object], most: int = 12) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
+def denied(path: object) -> InputError:
+    """The error for a `PermissionError` in reading, which on Windows mostly means that a program holds the file."""
+    return InputError(f"{path} cannot be opened. Close the program that holds it, or get permission.")
+
+
 def optional_import(module: str, extra: str, feature: str) -> ModuleType:
     """Import a package that comes with an extra, or say how to install it."""
     try:

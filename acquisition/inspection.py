@@ -67,13 +67,8 @@ class Inspector:
         """Raises `InputError` if the source cannot be read. What merely keeps it from having trials is `problem`."""
         if whole := whole_recording(self.source, replace(choices, join=())):
             whole = load_with(self.source, choices, []) if choices.join else whole
-            kind = (
-                "tables"
-                if Path(self.source).is_dir()
-                else "NWB"
-                if Path(self.source).suffix.lower() == ".nwb"
-                else "experiment file"
-            )
+            path = Path(self.source)
+            kind = "tables" if path.is_dir() else {".nwb": "NWB"}.get(path.suffix.lower(), "experiment file")
             quality = whole.unit_labels.get(QUALITY, {})
             return Inspection(kind, _totals(whole), quality, recording=whole, remarks=whole.remarks)
         contents = self._contents(self.source, choices)

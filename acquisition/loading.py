@@ -102,7 +102,8 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -
         name = place.name or "recording"
     folder = place if kind == "tables" else None
     recording = assemble(contents, events, stimuli, choices, name, folder)
-    empty = [unit for unit, count in contents.spike_counts().items() if not count and unit in recording.units]
+    counts = contents.spike_counts()
+    empty = [unit for unit in recording.units if not counts[unit]]
     if empty and not (folder and (folder / exporting.DETAILS).is_file()):
         recording = replace(recording, remarks=(*recording.remarks, f"These units have no spikes: {some(empty)}."))
     return _finished(recording, folder, choices)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,19 +18,26 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextmanager
-def atomic(path: Path | str) -> Iterator[Path]:
-    """Yield a temporary path with the same ending, which replaces `path` once the block has succeeded."""
-    path = Path(path)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield an unused, hidden name beside `path`, with its ending. A failure to write becomes one message."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        yield path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    except OSError as error:
+        held = isinstance(error, PermissionError) and os.path.isfile(path)  # noqa: PTH113 (never raises)
+        fix = "Close the program that has it open, or choose another place" if held else "Choose another place"
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. {fix}.") from error
+
+
+@contextmanager
+def atomic(path: Path | str) -> Iterator[Path]:
+    """Yield a temporary path with the same ending, which replaces `path` once the block has succeeded."""
+    with drafting(Path(path)) as draft:
         try:
             yield draft
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 
 def write_csv(table: pd.DataFrame, path: Path | str) -> None:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .cells import as_numbers, as_text, is_absent, is_amount, is_number, name_key, natural_key
+from .cells import as_numbers, is_absent, is_amount, is_number, name_key, natural_key, tidied
 from .errors import InputError, some
 from .formats.arrays import read_npy
 from .sounds import SOUND_ENDINGS
@@ -123,9 +125,8 @@ def _parameter(column: pd.Series, path: Path) -> dict[str, np.ndarray]:
     measured = {cell: found for cell in present if (found := _WITH_UNIT.fullmatch(cell)) and is_number(found[1])}
     words = {cell for cell in present if not is_number(cell)} - measured.keys()
     amounts = {cell for cell in present if is_amount(cell)}
-    if len(amounts) + len(measured) < 2 * max(len(words), 1) or len(amounts) + len(measured) + len(words) < len(
-        present
-    ):
+    numeric = len(amounts) + len(measured)
+    if numeric < 2 * max(len(words), 1) or numeric + len(words) < len(present):
         return {name: cells}
     if len(units := {found[2].casefold() for found in measured.values()}) > 1:
         raise InputError(f"{path}: {name} mixes the units {some(sorted(units))}. Give every value in one unit.")
@@ -142,11 +143,11 @@ def _locate(names: list[str], table: Path, home: Path | None) -> tuple[Path, ...
     roots = [path for path in folder.iterdir() if name_key(path.name) == "stimuli" and path.is_dir()] + [folder]
     roots += [home.absolute() / "stimuli", home.absolute()] if home else []
     found = [
-        next((root / name for root in roots if _is_file(root / name)), None)
+        next(filter(os.path.isfile, (root / name for root in roots)), None)  # Path.is_file raises on a long name
         for name in (name.replace("\\", "/") for name in names)
     ]
     if None in found:
-        present = {_file_key(str(path.relative_to(roots[0]))): path for path in _media_in(roots[0])}
+        present = {_file_key(name): roots[0] / name for name in _media_in(roots[0])}
         found = [path or present.get(_file_key(name)) for path, name in zip(found, names, strict=True)]
     if lacking := [name for name, path in zip(names, found, strict=True) if path is None]:
         raise InputError(
@@ -155,37 +156,33 @@ def _locate(names: list[str], table: Path, home: Path | None) -> tuple[Path, ...
     return tuple(path for path in found if path)
 
 
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name too long for the system
-        return False
-
-
 def _file_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()
 
 
-def _media_in(folder: Path) -> list[Path]:
-    return [
-        path
-        for pattern in ("*", "*/*", "*/*/*")
-        for path in folder.glob(pattern)
-        if path.suffix.lower() in SOUND_ENDINGS + IMAGE_ENDINGS
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+def _media_in(folder: Path, depth: int = 2) -> list[str]:
+    """The sounds and images in a folder and `depth` levels below it, as names with forward slashes."""
+    found = []
+    with suppress(PermissionError), os.scandir(folder) as entries:
+        for entry in (entry for entry in entries if not entry.name.startswith(".")):
+            if entry.name.lower().endswith(SOUND_ENDINGS + IMAGE_ENDINGS):
+                found.append(entry.name)
+            elif depth and entry.is_dir():
+                found += [f"{entry.name}/{name}" for name in _media_in(Path(entry), depth - 1)]
+    return found
 
 
 def _from_folder(folder: Path) -> Stimuli:
     folder = folder.absolute()
-    files = sorted(_media_in(folder), key=lambda path: natural_key(path.relative_to(folder).as_posix()))
-    if not files:
+    names = sorted(_media_in(folder), key=natural_key)
+    if not names:
         raise InputError(f"{folder} holds no stimuli.csv, sounds or images. Give the folder or table that does.")
-    ids = [as_text(path.stem) for path in files]
+    files = tuple(folder / name for name in names)
+    ids = [tidied(path.stem) for path in files]
     if len(set(ids)) < len(ids):
-        ids = [as_text(path.relative_to(folder).with_suffix("").as_posix()) for path in files]
-    groups = tuple("" if path.parent == folder else path.parent.name for path in files)
-    return Stimuli(tuple(ids), _kind(tuple(files), folder), tuple(files), groups=groups if len(set(groups)) > 1 else ())
+        ids = [tidied(name.rpartition(".")[0]) for name in names]
+    groups = tuple(f"/{name}".split("/")[-2] for name in names)
+    return Stimuli(tuple(ids), _kind(files, folder), files, groups=groups if len(set(groups)) > 1 else ())
 
 
 def _kind(files: tuple[Path, ...], source: Path) -> Kind:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .cells import natural_key
 from .errors import InputError
-from .formats.contents import positions_in
+from .formats.contents import positions_in, unit_ids
 from .formats.plain import read_units
 from .importing.coverage import check_size
 from .importing.naming import invent_stimuli, unknown_stimuli
@@ -32,7 +32,7 @@ def read_responses(folder: Path, stimuli: Stimuli | None) -> Recording:
     if unknown := [name for name in played if name not in stimuli.positions]:
         raise unknown_stimuli(unknown, stimuli, path)
     listed, labels = read_units(folder)
-    units = tuple(sorted({*table["unit"].cat.categories, *listed} - {""}, key=natural_key))
+    units = unit_ids({*table["unit"].cat.categories, *listed} - {""})
     repeats = sorted(table["trial"].cat.categories, key=natural_key)
     unit, stimulus, repeat = (
         positions_in(names, table[key].cat.categories)[table[key].cat.codes.to_numpy()].astype(np.int64)

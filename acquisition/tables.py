@@ -18,8 +18,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from .cells import as_numbers, as_text, distinct, has_decimal_comma, infer, is_number, name_key
-from .errors import InputError, some
+from .cells import as_numbers, distinct, has_decimal_comma, infer, is_number, name_key, tidied
+from .errors import InputError, denied, some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,6 +73,8 @@ def read_table(
                     return _parse(stream, layout, path, wanted, text, numbers)
     except UnicodeError as error:
         raise InputError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8' or as .xlsx.") from error
+    except PermissionError as error:
+        raise denied(path) from error
     except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {error}. It may be cut short; copy or save it again.") from error
     needs = f"has no header row with the columns {some(required)}" if required else "is empty"
@@ -105,20 +107,17 @@ def _sheets(path: Path) -> Iterator[IO[str]]:
     elif path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than {MOST_BYTES >> 30} GB, the limit for a table. Split the recording.")
     else:
-        raw = _Unpacked(path) if path.suffix.lower() == ".gz" else path.open("rb")
+        raw = _Unpacked(path, "rb") if path.suffix.lower() == ".gz" else path.open("rb")
         yield io.TextIOWrapper(raw, encoding="utf-8-sig")
 
 
 class _Unpacked(gzip.GzipFile):
-    """A gzipped file that refuses to unpack to far more than any table of its size does."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, "rb")
-        self._most = min(MOST_BYTES, 2**26 + 200 * path.stat().st_size)
+    """A gzipped file that stops as soon as it has unpacked to far more than any table does."""
 
     def read1(self, size: int = -1) -> bytes:
-        if self.tell() > self._most:
-            raise InputError(f"{self.name} unpacks to over {self._most >> 20} MB. Unpack it yourself, and check it.")
+        most = min(MOST_BYTES, 2**26 + 200 * (self.myfileobj.tell() if self.myfileobj else 0))
+        if self.tell() > most:
+            raise InputError(f"{self.name} unpacks to over {most >> 20} MB. Unpack it yourself, and check it.")
         return super().read1(size)
 
 
@@ -140,6 +139,8 @@ def _workbook(path: Path) -> list[IO[str]]:
                 csv.writer(stream, lineterminator="\n").writerows(map(_shown, row) for row in sheet.iter_rows())
                 stream.seek(0)
             return streams
+    except PermissionError:
+        raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise InputError(f"{path} cannot be read as a workbook: {error}. Save it again, or as CSV.") from error
 
@@ -198,7 +199,7 @@ def _parse(
 ) -> pd.DataFrame:
     import pandas as pd
 
-    names = [wanted.get(name_key(name), as_text(name)) for name in layout.names]
+    names = [wanted.get(name_key(name), tidied(name)) for name in layout.names]
     if len(names) > MOST_COLUMNS:
         raise InputError(f"{path} has more than {MOST_COLUMNS} columns, which is the limit. Save arrays as .npy.")
     if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:

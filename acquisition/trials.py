@@ -86,6 +86,18 @@ class Trial:
         recorded = np.isfinite(found)
         return cls(stimulus, tuple(values), values=found, recorded=None if recorded.all() else recorded, **details)
 
+    def over(self, units: tuple[str, ...], places: np.ndarray, spikes: Spikes | None, **changes: Any) -> Trial:
+        """This trial over other `units`, among which its own stand at `places`, with `spikes` numbered to suit."""
+        recorded, values = self.recorded, self.values
+        if units != self.units:
+            recorded = np.zeros(len(units), bool)
+            recorded[places] = True if self.recorded is None else self.recorded
+            if self.values is not None:
+                values = np.full(len(units), np.nan)
+                values[places] = self.values
+        recorded = None if recorded is None or recorded.all() else recorded
+        return replace(self, units=units, spikes=spikes, values=values, recorded=recorded, **changes)
+
     def between(self, start_s: float, stop_s: float) -> Spikes:
         """The spikes from `start_s` up to `stop_s`, with times from onset."""
         if self.spikes is None:

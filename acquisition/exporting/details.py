@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import shutil
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +18,7 @@ from ..errors import InputError
 from ..formats.arrays import damaged
 from ..progress import Progress
 from ..recording import Recording
+from ..saving import drafting
 from ..sounds import Sound
 from ..stimuli import Stimuli
 
@@ -35,19 +36,17 @@ def check_free(path: Path) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder that becomes `path` once the block has succeeded, unless it stays empty."""
     path = path.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-        if path.is_dir():
-            for item in draft.iterdir():
-                item.rename(path / item.name)
-        elif any(draft.iterdir()):
-            draft.rename(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with drafting(path) as draft:
+        draft.mkdir()
+        try:
+            yield draft
+            if path.is_dir():
+                for item in list(draft.iterdir()):
+                    item.rename(path / item.name)
+            elif any(draft.iterdir()):
+                draft.rename(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_media(stimuli: Stimuli, folder: Path, progress: Progress) -> list[str | None]:
@@ -139,7 +138,7 @@ def restored_stimuli(
     """Stimuli with the feature arrays that were exported and, if they have none yet, their files in `folder`."""
     found: dict[str, dict[str, Any]] = {"features": {}, "descriptors": {}}
     for entry in details["arrays"]:
-        ends = np.cumsum([int(np.prod(shape)) for shape in entry["shapes"]])
+        ends = np.cumsum([math.prod(shape) for shape in entry["shapes"]])
         pieces = np.split(np.array(array(Path(entry["array"]).name)), ends[:-1])
         found[entry["role"]][entry["name"]] = [
             p.reshape(shape) for p, shape in zip(pieces, entry["shapes"], strict=True)

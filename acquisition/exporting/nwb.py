@@ -13,7 +13,8 @@ import numpy as np
 
 from ..errors import optional_import
 from ..formats.contents import count_each, told_apart
-from ..formats.nwb import columns_of, open_hdf5, ragged, touching_joined, values_of
+from ..formats.hdf5 import open_hdf5, values_of
+from ..formats.nwb import columns_of, ragged, touching_joined
 from ..importing.schedule import Schedule, trials_of, value_trials
 from ..progress import Progress, no_progress, part
 from ..recording import Recording

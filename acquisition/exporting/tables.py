@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cells import as_text, name_key
+from ..cells import name_key, tidied
 from ..errors import InputError, some
 from ..formats.arrays import read_npy
 from ..formats.contents import STEP, look_up, positions_in
@@ -126,31 +126,18 @@ def exported_categories(folder: Path) -> list[str] | None:
 
 
 def _reordered(recording: Recording, units: tuple[str, ...]) -> Recording:
-    back, spikes = positions_in(recording.units, units), recording.trials[0].spikes
-    spikes = spikes and Spikes(spikes.times_s, look_up(positions_in(units, recording.units), spikes.unit))
-    trials = [
-        replace(
-            trial,
-            units=units,
-            spikes=spikes,
-            values=None if trial.values is None else trial.values[back],
-            recorded=None if trial.recorded is None else trial.recorded[back],
-        )
-        for trial in recording.trials
-    ]
-    return replace(recording, units=units, trials=trials)
+    places, spikes = positions_in(units, recording.units), recording.trials[0].spikes
+    spikes = spikes and Spikes(spikes.times_s, look_up(places, spikes.unit))
+    return replace(recording, units=units, trials=[trial.over(units, places, spikes) for trial in recording.trials])
 
 
 def _check_names(recording: Recording) -> None:
     """Refuse what a table cannot keep, rather than write one that loads as something else."""
     if odd := [
-        repr(n) for n in (*recording.units, *recording.stimuli.ids) if not n or as_text(n) != n or {*n} & {*"\r\n\0"}
+        repr(n) for n in (*recording.units, *recording.stimuli.ids) if not n or tidied(n) != n or {*n} & {*"\r\n\0"}
     ]:
         raise InputError(f"A table cannot keep the ids {some(odd)} exactly as they are. Export to a .nwb file instead.")
-    keys = ["stimulus", "file", "group", *map(name_key, recording.stimuli.parameters)]
-    if clash := [
-        name for name in recording.stimuli.parameters if keys.count(name_key(name)) > 1 and name_key(name) in keys[:3]
-    ]:
+    if clash := [name for name in recording.stimuli.parameters if name_key(name) in ("stimulus", "file", "group")]:
         raise InputError(f"The table format reserves the column names {some(clash)}. Export to a .nwb file instead.")
 
 

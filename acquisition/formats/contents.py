@@ -94,7 +94,7 @@ class Contents:
 
 def from_trains(trains: Mapping[str, np.ndarray], **details: Any) -> Contents:
     """Contents from each unit's spike times in seconds."""
-    units = _natural(trains)
+    units = unit_ids(trains)
     unit = np.repeat(np.arange(len(units), dtype=np.int32), [len(trains[name]) for name in units])
     return from_spikes(units, np.concatenate([np.empty(0), *(trains[name] for name in units)]), unit, **details)
 
@@ -126,7 +126,7 @@ def number_units(keys: np.ndarray, name: Callable[[int], str]) -> tuple[tuple[st
         found, keys = np.unique(keys, return_inverse=True)
         slots = np.arange(len(found))
     names = [name(key) for key in found[: MOST_UNITS + 1].tolist()]
-    units = _natural(names)
+    units = unit_ids(names)
     positions = np.zeros(slots[-1] + 1, np.int32)
     positions[slots] = positions_in(units, names)
     return units, look_up(positions, keys)
@@ -140,6 +140,8 @@ def positions_in(names: Iterable[str], wanted: Iterable[str]) -> np.ndarray:
 
 def look_up(table: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """``table[keys]``, without widening all the keys to 64 bits at once."""
+    if len(keys) <= STEP:
+        return table.take(keys.astype(np.intp), mode="clip")
     found = np.empty(len(keys), table.dtype)
     for start in range(0, len(keys), STEP):
         table.take(keys[start : start + STEP].astype(np.intp), out=found[start : start + STEP], mode="clip")
@@ -152,6 +154,18 @@ def count_each(keys: np.ndarray, size: int) -> np.ndarray:
     for start in range(0, len(keys), STEP):
         counts += np.bincount(keys[start : start + STEP].astype(np.intp), minlength=size)
     return counts
+
+
+def rows_by_key(keys: np.ndarray) -> dict[Any, np.ndarray]:
+    """For each different key, in ascending order, the rows that hold it."""
+    order = np.argsort(keys, kind="stable")
+    found, starts = np.unique(keys[order], return_index=True)
+    return dict(zip(found.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def trains_by_code(times_s: np.ndarray, codes: np.ndarray) -> dict[int, np.ndarray]:
+    """One electrode's spike times for each sort code. With no spikes, it has one silent unit of code 0."""
+    return {code: times_s[rows] for code, rows in rows_by_key(codes).items()} or {0: times_s}
 
 
 def told_apart(names: Iterable[str]) -> list[str]:
@@ -171,7 +185,8 @@ def sorting_labels(units: Iterable[str], noise: str = "") -> dict[str, dict[str,
     return {QUALITY: {u: meanings.get(u.rpartition("#")[2], "sorted") if "#" in u else "unsorted" for u in units}}
 
 
-def _natural(names: Iterable[str]) -> tuple[str, ...]:
+def unit_ids(names: Iterable[str]) -> tuple[str, ...]:
+    """Each name once, in natural order, if there are not too many."""
     names = set(names)
     if len(names) > MOST_UNITS:
         raise InputError(f"There are over {MOST_UNITS} units, which is the limit. Check that the ids are unit ids.")

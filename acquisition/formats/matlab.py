@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import as_label, name_key
+from ..cells import name_key
 from ..errors import InputError, check_choice, some
 from ..importing.choices import Choices, NeedsChoices
 from ..importing.clocks import per_second
@@ -123,7 +123,7 @@ def _by_trial(
     if "stimulus" in axes:
         columns = {"stimulus": np.arange(1, stimuli + 1)} | columns
         columns = {key: np.tile(vector, repeats) for key, vector in columns.items()}
-    ids = tuple(as_label(number) for number in range(1, units + 1))
+    ids = tuple(str(number) for number in range(1, units + 1))
     return from_spikes(
         ids,
         onsets_s[slot // units] + times_s,
@@ -167,8 +167,10 @@ def _from_raster(name: str, raster: np.ndarray, choices: Choices, remarks: list[
     slot, step = np.nonzero(raster)
     slot, step = slot[~absent[slot]], step[~absent[slot]]
     counts = raster[slot, step].astype(float)
-    if (counts < 0).any() or (counts != counts.round()).any() or counts.sum() > _MOST_SPIKES:
+    if (counts < 0).any() or (counts != counts.round()).any():
         raise InputError(f"{name} holds values that are not spike counts. Save rates or amplitudes as responses.csv.")
+    if counts.sum() > _MOST_SPIKES:
+        raise InputError(f"{name} holds over {_MOST_SPIKES:,} spikes, the limit for a raster. Split it up.")
     start_s, counts = choices.raster_start or 0.0, counts.astype(int)
     times_s = start_s + (step + 0.5) * choices.raster_bin
     span_s = np.array([start_s, start_s + raster.shape[1] * choices.raster_bin])

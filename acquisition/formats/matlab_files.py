@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from .arrays import damaged, read_records
-from .nwb import open_hdf5, values_of
+from .hdf5 import open_hdf5, values_of
 
 _DEEPEST = 8
 

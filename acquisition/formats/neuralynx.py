@@ -8,7 +8,7 @@ import numpy as np
 from ..importing.choices import Choices
 from ..importing.clocks import reset
 from .arrays import damaged, layout, read_records, text_of
-from .contents import Contents, Events, from_trains, sorting_labels, told_apart
+from .contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
 
 _HEADER = 16384
 _SPIKE_BYTES = {".nse": 112, ".nst": 176, ".ntt": 304}
@@ -29,8 +29,8 @@ def read(path: Path, choices: Choices) -> list[Contents]:
             raise damaged(file, "it does not start with a Neuralynx header")
         if size := _SPIKE_BYTES.get(file.suffix.lower()):
             records = read_records(file, layout(size, time=(0, "<u8"), cell=(12, "<u4")), _HEADER)
-            times_s, cells = _seconds(records, file), np.array(records["cell"])
-            trains |= {f"{name}#{cell}": times_s[cells == cell] for cell in np.unique(cells).tolist() or [0]}
+            by_cell = trains_by_code(_seconds(records, file), np.array(records["cell"]))
+            trains |= {f"{name}#{cell}": train for cell, train in by_cell.items()}
         else:
             events[name] = _events(file)
     return [from_trains(trains, events=events, unit_labels=sorting_labels(trains))]

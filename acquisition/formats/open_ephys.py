@@ -12,7 +12,7 @@ from ..errors import InputError, some
 from ..importing.choices import Choices
 from . import ttl
 from .arrays import check_rate, damaged, read_npy
-from .contents import Contents, Events, from_trains, sorting_labels, told_apart
+from .contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
 
 
 def find_recordings(folder: Path) -> list[Path]:
@@ -32,8 +32,8 @@ def read(folder: Path, choices: Choices) -> list[Contents]:
 
 def electrode_trains(electrode: str, times_s: np.ndarray, clusters: np.ndarray) -> dict[str, np.ndarray]:
     """One electrode's spikes by unit. The unsorted ones go by the electrode's own name."""
-    found = np.unique(clusters).tolist() or [0]
-    return {f"{electrode}#{code}" if code else electrode: times_s[clusters == code] for code in found}
+    trains = trains_by_code(times_s, clusters)
+    return {f"{electrode}#{code}" if code else electrode: train for code, train in trains.items()}
 
 
 class _Recording:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cells import natural_key
 from ..trials import Spikes
-from .contents import Contents, Events, look_up, positions_in
+from .contents import Contents, Events, look_up, positions_in, unit_ids
 
 GAP_S = 2.0
 """The least time between pieces that are laid end to end."""
@@ -22,7 +21,7 @@ def merged(parts: Sequence[Contents]) -> Contents:
     restarts = bool((hulls[1:, 0] < hulls[:-1, 1]).any())
     shifts = end_to_end(hulls) if restarts else np.zeros(len(parts))
     spans = [span + shift for span, shift in zip(spans, shifts, strict=True)]
-    units = tuple(sorted({unit for part in parts for unit in part.units}, key=natural_key))
+    units = unit_ids(unit for part in parts for unit in part.units)
     spikes = Spikes.sorted(
         np.concatenate([part.spikes.times_s + shift for part, shift in zip(parts, shifts, strict=True)]),
         np.concatenate([look_up(positions_in(units, part.units), part.spikes.unit) for part in parts]),

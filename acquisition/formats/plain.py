@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import as_label, is_number, name_key, natural_key
+from ..cells import as_label, is_number, name_key
 from ..errors import InputError
 from ..importing.choices import Choices
 from ..tables import check_filled, find_table, read_table
 from .arrays import read_column
-from .contents import Contents, Events, from_spikes, look_up, positions_in
+from .contents import QUALITY, Contents, Events, from_spikes, look_up, positions_in, unit_ids
 
 _TIME_COLUMNS = (r".*onset.*", r"start.*", r"(time|timestamp|sample|samplenumber)s?(s|ms|us|sec|seconds)?")
 """Names for a column of onsets, the likeliest first."""
@@ -23,7 +23,7 @@ def read_spikes(folder: Path, choices: Choices) -> list[Contents]:
     check_filled(table, ["unit"], path)
     listed, labels = read_units(folder)
     names = table["unit"].cat.categories
-    units = tuple(sorted({*names, *listed} - {""}, key=natural_key))
+    units = unit_ids({*names, *listed} - {""})
     unit = look_up(positions_in(units, names), table["unit"].cat.codes.to_numpy())
     return [from_spikes(units, table["time_s"].to_numpy(), unit, unit_labels=labels)]
 
@@ -43,7 +43,7 @@ def read_units(folder: Path) -> tuple[list[str], dict[str, dict[str, str]]]:
     if (twice := units.duplicated().to_numpy()).any():
         raise InputError(f"{path}, line {units.index[twice][0]}: the unit is listed twice. Keep one row for each.")
     labels = {
-        "quality" if name_key(str(name)) == "quality" else str(name): {
+        QUALITY if name_key(str(name)) == QUALITY else str(name): {
             u: as_label(v) for u, v in zip(units, column, strict=True) if v
         }
         for name, column in table.items()

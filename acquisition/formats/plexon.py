@@ -7,7 +7,7 @@ import numpy as np
 
 from ..importing.choices import Choices
 from .arrays import check_rate, damaged, layout, read_records, text_of
-from .contents import Contents, Events, from_spikes, number_units, sorting_labels
+from .contents import Contents, Events, from_spikes, number_units, rows_by_key, sorting_labels
 
 _HEADER = layout(
     7504,
@@ -39,9 +39,9 @@ def read(path: Path, choices: Choices) -> list[Contents]:
 
     units, unit = number_units(channel[spiking] << 8 | code[spiking] & 255, lambda key: f"ch{key >> 8}#{key & 255}")
     names = {int(one["number"]): text_of(one["name"]) for one in named}
-    events = {}
-    for number in np.unique(channel[marking]).tolist():
-        rows = marking & (channel == number)
+    events, marks = {}, np.flatnonzero(marking)
+    for number, own in rows_by_key(channel[marks]).items():
+        rows = marks[own]
         name = names.get(number) or f"Event{number:03d}"
         events[f"{name} ({number})" if name in events else name] = Events(
             ticks[rows] / rate_hz, {"code": code[rows]} if number == _STROBED else {}

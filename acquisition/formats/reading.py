@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, some
+from ..errors import InputError, denied, some
 from ..importing.choices import Choices
 from ..importing.clocks import per_second
 from ..tables import TABLE_ENDINGS, find_table
@@ -99,9 +99,7 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
     except InputError:
         raise
     except PermissionError as error:
-        raise InputError(
-            f"{error.filename} cannot be opened. Close the program that holds it, or get permission."
-        ) from error
+        raise denied(error.filename) from error
     except Exception as error:  # a damaged file can make h5py, neo or numpy raise almost anything
         if kind == "neo":
             raise

@@ -8,7 +8,7 @@ from ..cells import natural_key
 from ..errors import InputError, some
 from ..importing.choices import Choices
 from .arrays import damaged, layout, read_records, text_of
-from .contents import Contents, Events, from_trains, sorting_labels
+from .contents import Contents, Events, from_trains, rows_by_key, sorting_labels
 
 _RECORD = layout(
     40, kind=(4, "<i4"), store=(8, "S4"), channel=(12, "<u2"), code=(14, "<u2"), time=(16, "<f8"), value=(24, "<f8")
@@ -49,15 +49,13 @@ def _block(path: Path, sort: str | None) -> Contents:
         if sort and (result := sorts[sort] / f"{text_of(store)}.SortResult").is_file():
             codes[rows] = read_records(result, "u1", 1024, len(records) - 2, "sort codes")[rows - 1]
         keys = records["channel"][rows].astype(int) << 16 | codes[rows]
-        order = np.argsort(keys, kind="stable")
-        found, starts = np.unique(keys[order], return_index=True)
         prefix = f"{text_of(store)} " if len(stores) > 1 else ""
-        for key, train in zip(found.tolist(), np.split(times_s[rows[order]], starts[1:]), strict=True):
-            trains[f"{prefix}ch{key >> 16}#{key & 0xFFFF}"] = train
+        for key, own in rows_by_key(keys).items():
+            trains[f"{prefix}ch{key >> 16}#{key & 0xFFFF}"] = times_s[rows[own]]
     for kinds, ending in (((_ON, _SCALAR), ""), ((_OFF,), " off")):
         strobes = np.flatnonzero(np.isin(kind, kinds))
-        for store in np.unique(records["store"][strobes]):
-            rows = strobes[records["store"][strobes] == store]
+        for store, own in rows_by_key(records["store"][strobes]).items():
+            rows = strobes[own]
             events[text_of(store) + ending] = Events(times_s[rows], {"value": records["value"][rows]})
     labels = sorting_labels(trains, noise=_OUTLIERS)
     return from_trains(trains, events=events, unit_labels=labels, spans_s=np.array([[0, times_s[-1]]]), remarks=remarks)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import some
-from .contents import Events
+from .contents import Events, rows_by_key
 
 SKEW_S = 1e-4
 """Lines that change within this time of each other set one code."""
@@ -21,8 +21,7 @@ def decode(
     settled = words[last][first.cumsum() - 1]
 
     views, twice, unpaired = {}, 0, []
-    for line in np.unique(lines).tolist():
-        rows = np.flatnonzero(lines == line)
+    for line, rows in rows_by_key(lines).items():
         again = np.r_[False, (np.diff(times_s[rows]) == 0) & (rising[rows][1:] == rising[rows][:-1])]
         rows, twice = rows[~again], twice + again.sum()
         up = rising[rows]

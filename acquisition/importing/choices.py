@@ -87,6 +87,8 @@ def _clean(kind: str, value: Any) -> Any:
         items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
         return tuple(_clean(kind[:-1], item) for item in items if str(item).strip())
     if kind == "path":
+        if "\0" in os.fspath(value):
+            raise ValueError(value)
         return os.fspath(value) or None
     if kind == "text":
         return str(value).strip() or None

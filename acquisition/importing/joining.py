@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import natural_key
 from ..errors import InputError, some
-from ..formats.contents import look_up, positions_in, told_apart
+from ..formats.contents import look_up, positions_in, told_apart, unit_ids
 from ..formats.parts import end_to_end
 from ..recording import Recording
 from ..stimuli import Stimuli
@@ -31,7 +30,7 @@ def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recordi
         recordings = [_prefixed(recording, name) for recording, name in zip(recordings, names, strict=True)]
     if len({trial.spikes is None for recording in recordings for trial in recording.trials}) > 1:
         raise InputError("Some of these recordings have spike times and others one value a trial. Join only one kind.")
-    units = tuple(sorted({unit for recording in recordings for unit in recording.units}, key=natural_key))
+    units = unit_ids(unit for recording in recordings for unit in recording.units)
     trials, labels, excluded, remarks = [], {}, set(), []
     for recording, name in zip(recordings, names, strict=True):
         excluded |= {len(trials) + position for position in recording.excluded_trials}
@@ -39,7 +38,8 @@ def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recordi
         remarks += [f"{name}: {remark}" for remark in recording.remarks]
         for label, by_unit in recording.unit_labels.items():
             labels.setdefault(label, {}).update(by_unit)
-    if absent := [unit for unit in units if not all(unit in recording.units for recording in recordings)]:
+    in_all = set(units).intersection(*(recording.units for recording in recordings))
+    if absent := [unit for unit in units if unit not in in_all]:
         remarks.append(f"These units count as missing in the recordings that lack them: {some(absent)}.")
     whole = Recording(
         _all_stimuli([recording.stimuli for recording in recordings], names),
@@ -65,30 +65,41 @@ def on_one_clock(recording: Recording) -> Recording:
     places = {id(own): positions_in(units, own) for own in {id(t.units): t.units for t in trials}.values()}
     if any((found < 0).any() for found in places.values()):
         raise InputError("A trial has a unit that is not among the recording's units. List every unit.")
-    if trials and trials[0].spikes is not None:
-        window = recording.settings.get("window")
-        trials = [trial if trial.observed_s else replace(trial, observed_s=_assumed(trial, window)) for trial in trials]
-        trials = _sharing_spikes(trials, places)
-    return replace(recording, trials=[_widened(trial, units, places[id(trial.units)]) for trial in trials])
+    if not trials or trials[0].spikes is None:
+        return replace(recording, trials=[trial.over(units, places[id(trial.units)], None) for trial in trials])
+    spans_s = [trial.observed_s or _assumed(trial, recording.settings.get("window")) for trial in trials]
+    spikes, onsets_s = _one_spikes(trials, np.array(spans_s, float), places)
+    trials = [
+        trial.over(units, places[id(trial.units)], spikes, onset_s=onset_s, observed_s=span_s)
+        for trial, onset_s, span_s in zip(trials, onsets_s.tolist(), spans_s, strict=True)
+    ]
+    return replace(recording, trials=trials)
 
 
-def _sharing_spikes(trials: list[Trial], places: dict[int, np.ndarray]) -> list[Trial]:
-    """The trials with one `Spikes`, whose units are numbered as `places` says for each trial's own units."""
-    groups: dict[int, list[Trial]] = {}
-    for trial in trials:
-        groups.setdefault(id(trial.spikes), []).append(trial)
-    hulls = np.array([_hull(group) for group in groups.values()])
-    shifts = np.zeros(len(groups))
+def _one_spikes(trials: list[Trial], spans_s: np.ndarray, places: dict[int, np.ndarray]) -> tuple[Spikes, np.ndarray]:
+    """All the trials' spikes, numbered as `places` says for each trial's own units, and the onsets on their clock."""
+    numbers: dict[int, int] = {}
+    group = np.array([numbers.setdefault(id(trial.spikes), len(numbers)) for trial in trials])
+    _, firsts, sizes = np.unique(group, return_index=True, return_counts=True)
+    onsets_s = np.array([trial.onset_s for trial in trials], float)
+    hulls = np.tile([np.inf, -np.inf], (len(firsts), 1))
+    np.minimum.at(hulls[:, 0], group, onsets_s + spans_s[:, 0])
+    np.maximum.at(hulls[:, 1], group, onsets_s + spans_s[:, 1])
+    times_s, unit = [], []
+    for first, size, hull in zip(firsts.tolist(), sizes.tolist(), hulls, strict=True):
+        own = trials[first].spikes or Spikes.of_trains([])
+        if size > 1 and len(firsts) > 1:
+            own = replace(trials[first], onset_s=0.0).between(*hull)
+        elif len(own.times_s):  # a lone trial keeps all of its spikes
+            hull[:] = min(hull[0], own.times_s[0]), max(hull[1], own.times_s[-1] + 2 * EDGE_S)
+        times_s.append(own.times_s)
+        unit.append(look_up(places[id(trials[first].units)], own.unit))
+    shifts = np.zeros(len(firsts))
     if (hulls[1:, 0] < hulls[:-1, 1]).any():
         shifts = end_to_end(hulls) + np.ceil(max(0, -hulls[0, 0]))
-    times_s, unit = [], []
-    for (first, *_), hull, shift in zip(groups.values(), hulls, shifts, strict=True):
-        own = replace(first, onset_s=0.0).between(*(hull if len(groups) > 1 else (-np.inf, np.inf)))
-        times_s.append(own.times_s + shift)
-        unit.append(look_up(places[id(first.units)], own.unit))
-    spikes = Spikes.sorted(np.concatenate(times_s), np.concatenate(unit))
-    moved = dict(zip(groups, shifts.tolist(), strict=True))
-    return [replace(trial, spikes=spikes, onset_s=trial.onset_s + moved[id(trial.spikes)]) for trial in trials]
+    moved_s = shifts.repeat([len(own) for own in times_s])
+    moved_s += np.concatenate(times_s)
+    return Spikes.sorted(moved_s, np.concatenate(unit)), onsets_s + shifts[group]
 
 
 def _assumed(trial: Trial, window: Sequence[float] | None) -> Span:
@@ -97,23 +108,6 @@ def _assumed(trial: Trial, window: Sequence[float] | None) -> Span:
         return float(window[0]), float(window[1])
     times_s = trial.between(-np.inf, np.inf).times_s
     return float(times_s.min(initial=0)), float(max(times_s.max(initial=0) + 1e-3, trial.duration_s or 0))
-
-
-def _hull(group: list[Trial]) -> Span:
-    """The time that trials with the same spikes observed. A lone trial keeps all of its spikes."""
-    edges_s = np.array([np.add(trial.observed_s or (0, 0), trial.onset_s) for trial in group]).ravel()
-    if len(group) == 1 and group[0].spikes is not None and len(times_s := group[0].spikes.times_s):
-        edges_s = np.r_[edges_s, times_s[0], times_s[-1] + 2 * EDGE_S]
-    return edges_s.min(), edges_s.max()
-
-
-def _widened(trial: Trial, units: tuple[str, ...], places: np.ndarray) -> Trial:
-    recorded, values = np.zeros(len(units), bool), None
-    recorded[places] = True if trial.recorded is None else trial.recorded
-    if trial.values is not None:
-        values = np.full(len(units), np.nan)
-        values[places] = trial.values
-    return replace(trial, units=units, values=values, recorded=None if recorded.all() else recorded)
 
 
 def _prefixed(recording: Recording, name: str) -> Recording:

@@ -62,21 +62,21 @@ def schedule_from_events(
 
 def likeliest(channels: Mapping[str, Events], stimuli: Stimuli | None) -> list[tuple[str, str]]:
     """The (channel, column) pairs that evidently name stimuli: by their values, or else by the column's name."""
-    pairs = [
-        (name, key)
-        for name, events in channels.items()
-        for key in events.columns
-        if events.kind != "table" or name.rpartition(":")[0] not in channels
-    ]
+    pairs = [(name, key) for name, events in _whole(channels).items() for key in events.columns]
     by_name = [(name, key) for name, key in pairs if name_key(key) in _STIMULUS_NAMES]
     if by_name or stimuli is None:
         return by_name
     return [(name, key) for name, key in pairs if names_stimuli(labels_of(channels[name].columns[key]), stimuli)]
 
 
+def _whole(channels: Mapping[str, Events]) -> dict[str, Events]:
+    """The channels, less the views of a table, which only repeat its columns."""
+    return {name: e for name, e in channels.items() if e.kind != "table" or name.rpartition(":")[0] not in channels}
+
+
 def _evident(channels: Mapping[str, Events], stimuli: Stimuli | None, choices: Choices, labelled: bool) -> Choices:
     """The choices with the onset filled in, where the file leaves no doubt."""
-    whole = {name: e for name, e in channels.items() if e.kind != "table" or name.rpartition(":")[0] not in channels}
+    whole = _whole(channels)
     if choices.stimulus or choices.playlist:
         found = [n for n, events in whole.items() if choices.playlist or find_columns(choices.stimulus or "", events)]
         if len(found) == 1:

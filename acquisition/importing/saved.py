@@ -38,7 +38,8 @@ def read_choices(path: Path | str, source: Any) -> Choices:
     path = Path(path)
     try:
         saved = json.loads(path.read_text(encoding="utf-8-sig"))
-        newer, given, origin = saved["version"] > VERSION, dict(saved["choices"]), Path(saved["recording"])
+        newer, given = saved["version"] > VERSION, dict(saved["choices"])
+        origin = Path(saved["recording"]).resolve()
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as saved import choices ({error}). Save them again.") from error
     if newer:

@@ -123,14 +123,7 @@ class Journal(JournalReader):
             positions = self._positions | {name: len(self.units) + i for i, name in enumerate(new)}
             order = np.array([positions[name] for name in trial.units], np.int32)
             self._last_order = None if new else (trial.units, order)
-        recorded = np.zeros(len(units), bool)
-        recorded[order] = True if trial.recorded is None else trial.recorded
-        spikes = trial.spikes and Spikes(trial.spikes.times_s, order[trial.spikes.unit])
-        values = None
-        if trial.values is not None:
-            values = np.full(len(units), np.nan)
-            values[order] = trial.values
-        return replace(trial, units=units, spikes=spikes, values=values, recorded=None if recorded.all() else recorded)
+        return trial.over(units, order, trial.spikes and Spikes(trial.spikes.times_s, order[trial.spikes.unit]))
 
     def append(
         self,

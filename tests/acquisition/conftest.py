@@ -1,6 +1,7 @@
 """A small simulated session with known content, and writers that save it as rigs do."""
 
 import json
+import struct
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,75 @@ class Known:
         np.save(folder / "spike_times.npy", samples.astype(np.uint64)[:, None])
         np.save(folder / "spike_clusters.npy", units.astype(np.int32))
         (folder / "params.py").write_text(f"dat_path = r'C:\\Users\\my lab\\raw.dat'\nsample_rate = {RATE_HZ}.\n")
+        return folder
+
+    def write_plexon(self, folder):
+        header = bytearray(7504 + 296)
+        header[:4], header[136:152], header[192:200] = (
+            b"PLEX",
+            struct.pack("<4i", 30000, 0, 1, 0),
+            struct.pack("<d", 1e6),
+        )
+        header[7504:7540] = struct.pack("<32si", b"Strobed", 257)
+        blocks = [struct.pack("<HHI4H4x", 1, 0, at, 7, unit, 1, 2) for at, unit in zip(*self.spikes(), strict=True)]
+        blocks += [
+            struct.pack("<HHI4H", 4, 0, int(t * 30000), 257, c, 0, 0)
+            for t, c in zip(self.onsets_s, self.codes, strict=True)
+        ]
+        (folder / "a.plx").write_bytes(header + b"".join(blocks))
+        return folder / "a.plx"
+
+    def write_neuralynx(self, folder):
+        header, start = b"######## Neuralynx".ljust(16384, b"\0"), 10**9
+        spikes = [
+            struct.pack("<QII288x", start + at * 100 // 3, 0, unit) for at, unit in zip(*self.spikes(), strict=True)
+        ]
+        text = b"TTL Input on AcqSystem1_0 board 0 port 2 value"
+        events = [
+            struct.pack("<6xQ2xH38x128s", start + int(onset * 1e6) + lag, value, text)
+            for onset, code in zip(self.onsets_s, self.codes, strict=True)
+            for lag, value in ((0, 40000 + code), (5000, 0))
+        ]
+        (folder / "TT1.ntt").write_bytes(header + b"".join(spikes))
+        (folder / "Events.nev").write_bytes(header + b"".join(events))
+        return folder / "TT1.ntt"
+
+    def write_tdt(self, folder):
+        def record(kind, store, time_s, channel=0, code=0, value=0.0):
+            return struct.pack("<ii4sHHdd8x", 10, kind, store, channel, code, 1.7e9 + time_s, value)
+
+        samples, units = self.spikes()
+        spikes = [record(0x8201, b"eNe1", at / 30000, 3, unit) for at, unit in zip(samples, units, strict=True)]
+        strobes = [record(0x101, b"Stim", t, value=code) for t, code in zip(self.onsets_s, self.codes, strict=True)]
+        rows = [record(0, b"", 0), record(0x8801, b"\x01", 0), *spikes, *strobes, record(0x8801, b"\x02", 33)]
+        (sort := folder / "Block-1" / "sort" / "mine").mkdir(parents=True)
+        (sort / "eNe1.SortResult").write_bytes(bytes(1025) + bytes(np.where(units == 1, 4, 31).tolist()) + bytes(30))
+        (index := folder / "Block-1" / "tank_Block-1.tsq").write_bytes(b"".join(rows))
+        return index
+
+    def write_neuroexplorer(self, folder, newer=False):
+        """Neurons and one marker with a field of text, as .nex or .nex5."""
+        ticks = {str(unit): np.round(train * RATE_HZ) for unit, train in self.trains.items()}
+        ticks["Strobed"] = self.onsets_s * RATE_HZ
+        head = struct.pack("<4s260xd8xi", b"NEX5" if newer else b"NEX1", RATE_HZ, len(ticks))
+        head, data = head.ljust(356 if newer else 544, b"\0"), b""
+        start = len(head) + len(ticks) * (244 if newer else 208)
+        for name, own in ticks.items():
+            marker, form = name == "Strobed", "<i4x64sQQ84xii64x" if newer else "<i4x64sIi52xii68x"
+            head += struct.pack(form, 6 * marker, name.encode(), start + len(data), len(own), marker, 4 * marker)
+            data += own.astype("<i4").tobytes() + marker * (
+                struct.pack("64s", b"DIO") + self.codes.astype("S4").tobytes()
+            )
+        (path := folder / ("a.nex5" if newer else "a.nex")).write_bytes(head + data)
+        return path
+
+    def write_open_ephys_legacy(self, folder):
+        header = f"header.electrode = 'E 1';\nheader.sampleRate = {RATE_HZ};\n".encode().ljust(1024)
+        spikes = [struct.pack("<xq10xHHH29x", at, 1, 2, unit) for at, unit in zip(*self.spikes(), strict=True)]
+        edges = [struct.pack("<q2xBxBB2x", at, 3, state, line - 1) for at, line, state in self.edges()]
+        (folder / "E1.spikes").write_bytes(header + b"".join(spikes))
+        (folder / "100.events").write_bytes(header + b"".join(edges))
+        (folder / "messages.events").write_text("0, Software Time: 1\n30, hello\n")
         return folder
 
     def edges(self):

@@ -1,6 +1,5 @@
 """Formats and features for which there is no real file, written here from their descriptions."""
 
-import struct
 from datetime import UTC, datetime
 
 import h5py
@@ -12,53 +11,26 @@ from isoresponse.acquisition import InputError, NeedsChoices, inspect, load
 
 
 def test_plexon_strobes(known, tmp_path):
-    header = bytearray(7504 + 296)
-    header[:4], header[136:152], header[192:200] = b"PLEX", struct.pack("<4i", 30000, 0, 1, 0), struct.pack("<d", 1e6)
-    header[7504:7540] = struct.pack("<32si", b"Strobed", 257)
-    blocks = [struct.pack("<HHI4H4x", 1, 0, at, 7, unit, 1, 2) for at, unit in zip(*known.spikes(), strict=True)]
-    blocks += [
-        struct.pack("<HHI4H", 4, 0, int(t * 30000), 257, c, 0, 0)
-        for t, c in zip(known.onsets_s, known.codes, strict=True)
-    ]
-    (tmp_path / "a.plx").write_bytes(header + b"".join(blocks))
-    known.check(load(tmp_path / "a.plx", onset="strobed"), "ch7#1")
+    known.check(load(known.write_plexon(tmp_path), onset="strobed"), "ch7#1")
 
 
 def test_neuralynx_files_line_up_and_codes_are_unsigned(known, tmp_path):
-    header, start = b"######## Neuralynx".ljust(16384, b"\0"), 10**9
-    spikes = [struct.pack("<QII288x", start + at * 100 // 3, 0, unit) for at, unit in zip(*known.spikes(), strict=True)]
-    text = b"TTL Input on AcqSystem1_0 board 0 port 2 value"
-    events = [
-        struct.pack("<6xQ2xH38x128s", start + int(onset * 1e6) + lag, value, text)
-        for onset, code in zip(known.onsets_s, known.codes, strict=True)
-        for lag, value in ((0, 40000 + code), (5000, 0))
-    ]
-    (tmp_path / "TT1.ntt").write_bytes(header + b"".join(spikes))
-    (tmp_path / "Events.nev").write_bytes(header + b"".join(events))
+    spikes = known.write_neuralynx(tmp_path).read_bytes()
     known.check(
         load(tmp_path / "TT1.ntt", onset="board 0 port 2", stimulus="code"), "TT1#1", code=lambda c: int(c) - 40000
     )
-    (tmp_path / "TT1.ntt").write_bytes(header + b"".join(spikes * 2))
+    (tmp_path / "TT1.ntt").write_bytes(spikes + spikes[16384:])
     with pytest.raises(InputError, match="clock resets at record 691"):
         load(tmp_path)
 
 
 def test_a_tdt_block_with_strobes_and_an_offline_sort(known, tmp_path):
-    def record(kind, store, time_s, channel=0, code=0, value=0.0):
-        return struct.pack("<ii4sHHdd8x", 10, kind, store, channel, code, 1.7e9 + time_s, value)
-
-    samples, units = known.spikes()
-    spikes = [record(0x8201, b"eNe1", at / 30000, 3, unit) for at, unit in zip(samples, units, strict=True)]
-    strobes = [record(0x101, b"Stim", t, value=code) for t, code in zip(known.onsets_s, known.codes, strict=True)]
-    rows = [record(0, b"", 0), record(0x8801, b"\x01", 0), *spikes, *strobes, record(0x8801, b"\x02", 33)]
-    (sort := tmp_path / "Block-1" / "sort" / "mine").mkdir(parents=True)
-    (sort / "eNe1.SortResult").write_bytes(bytes(1025) + bytes(np.where(units == 1, 4, 31).tolist()) + bytes(30))
-    (index := tmp_path / "Block-1" / "tank_Block-1.tsq").write_bytes(b"".join(rows))
+    index = known.write_tdt(tmp_path)
     known.check(load(tmp_path, onset="Stim"), "ch3#1")
     recording = load(index, onset="Stim", sort="mine")
     known.check(recording, "ch3#4")
     assert recording.units == ("ch3#4",)
-    index.write_bytes(b"".join(rows[:-5]))
+    index.write_bytes(index.read_bytes()[: -5 * 40])
     with pytest.raises(InputError, match="cut short"):
         load(index, onset="Stim")
 
