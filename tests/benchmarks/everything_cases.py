@@ -1,0 +1,197 @@
+"""The cases of `everything.py` that go through Python, the command line and the rig protocol."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from everything_inputs import RECORDINGS, WINDOW
+from everything_steps import case, record, step, timed
+
+COMMAND = [sys.executable, "-c", "from isoresponse.app.cli import main; main()"]
+SPIKING = tuple(size for size in RECORDINGS if size != "pixels")
+RIG_TRIALS = 120
+
+
+def command(name, *arguments, **options):
+    """Time one command, from the start of its interpreter."""
+    with step(name):
+        return subprocess.run([*COMMAND, *map(str, arguments)], check=True, **options)
+
+
+def imports_in(text):
+    """The modules named in what PYTHONPROFILEIMPORTTIME writes."""
+    return [line.rpartition("|")[2].strip() for line in text.splitlines() if line.startswith("import time:")]
+
+
+@case("python/files", "recording", *SPIKING)
+def files(inputs):
+    with step("import"):
+        import pandas  # noqa: F401 (so that the first step does not pay for it)
+        import pynwb  # noqa: F401
+
+        from isoresponse.acquisition import export, join, load
+
+    tables = timed("load tables", load, inputs.tables)
+    run = timed("load an experiment file", load, inputs.experiment_file)
+    timed("join two", join, [tables, tables])
+    timed("export tables", export, tables, "tables")
+    timed("export an experiment file as NWB", export, run, "run.nwb")
+    timed("load NWB", load, "run.nwb")
+
+
+@case("python/formats", "vendor", "small", "usual", "spikes")
+def formats(inputs):
+    from isoresponse.acquisition import load
+
+    for path in sorted(path for path in inputs.vendor.iterdir() if path.suffix != ".csv"):
+        timed(f"load {path.name}", load, path, trials=inputs.vendor / "trials.csv")
+
+
+@case("python/model", "recording", *RECORDINGS)
+def model(inputs):
+    from isoresponse.acquisition import load
+    from isoresponse.analysis import GOALS, Experiment, assess, describe, propose_window
+    from isoresponse.analysis.protocols.cell_map import cell_map
+
+    recording = load(inputs.tables)
+    timed("describe the stimuli", describe, recording.stimuli)
+    experiment = timed("add all trials", Experiment.of, recording, window=WINDOW)
+    for goal in GOALS:
+        timed(f"suggest for {goal}", experiment.suggest, goal, reference="s0" if goal == "iso" else None)
+    timed("suggest ten", experiment.suggest_batch, 10, "map")
+    timed("first snapshot", experiment.snapshot, "u0")
+    timed("next snapshot", experiment.snapshot, "u1")
+    timed("snapshot of all cells as one", experiment.snapshot, list(experiment.units))
+    timed("score four cells", assess, experiment, list(experiment.units[:4]))
+    timed("map of cells", cell_map, experiment)
+    timed("propose a window", propose_window, recording.trials)
+    timed("refit to another window", experiment.rebuilt, window=(0, 0.2))
+
+
+@case("python/audio", "speech", "small", "usual")
+def audio(inputs):
+    from isoresponse.plugins import coherence, localisation, prosody, reconstruction
+
+    timed("prosody", lambda: prosody.analyse(inputs.long).table())
+    codebook = timed("codebook", reconstruction.Codebook.of, inputs.train)
+    timed("restore", reconstruction.restore, inputs.damaged, codebook, out="restored.wav")
+    timed("learn filters", coherence.sweep, inputs.corpus, [0.25], coherence.Settings(filters=50))
+    localiser = timed("train a localiser", localisation.train, inputs.train)
+    timed("locate", localisation.locate, localiser, inputs.ears)
+
+
+@case("command/start", "recording", "small")
+def start(inputs):
+    for arguments in (["--help"], ["inspect", inputs.tables]):
+        command(arguments[0], *arguments)
+        environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+        traced = subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, text=True, check=True)
+        loaded = imports_in(traced.stderr)
+        assert "typer" in loaded and not {"PyQt6", "sklearn"} & set(loaded), f"{arguments[0]} loads too much"
+    for name in ("analyze", "compare", "serve", "reconstruct", "strf", "localize", "prosody"):
+        command(f"{name} --help", name, "--help")
+
+
+@case("command/files", "recording", *SPIKING)
+def file_commands(inputs):
+    command("inspect tables", "inspect", inputs.tables)
+    command("inspect an experiment file", "inspect", inputs.experiment_file)
+    command("export it as tables", "export", inputs.experiment_file, "--out", "tables")
+
+
+@case("command/analyze", "recording", *RECORDINGS)
+def analyze(inputs):
+    command(f"{inputs.shape.units} cells", "analyze", inputs.tables, "--out", "report", "--window", *WINDOW)
+
+
+@case("command/compare", "recording", *SPIKING)
+def compare(inputs):
+    options = ("--units", "u0", "--jobs", 1, "--out", "methods")
+    command("all methods on one cell", "compare", inputs.experiment_file, *options)
+
+
+@case("command/many", "recording", "small")
+def many(inputs):
+    days = [shutil.copytree(inputs.tables, f"day{number}") for number in range(3)]
+    for name in ("analyze three recordings", "resume when all are done"):
+        command(name, "analyze", *days, "--out", "reports", "--window", *WINDOW)
+
+
+@case("command/demo", "", "usual")
+def demo(inputs):
+    command("headless, with its report", "demo", "--headless")
+
+
+@case("command/prosody", "speech", "small", "usual", "hour")
+def prosody(inputs):
+    command("measure", "prosody", inputs.long, "--out", "features.csv")
+    command("compare groups", "prosody", "groups", inputs.study, "--out", "groups")
+
+
+@case("command/reconstruct", "speech", "small", "usual", "hour")
+def reconstruct(inputs):
+    command("degrade", "reconstruct", "degrade", inputs.long, "--bits", 4, "--out", "damaged.wav")
+    command("train a codebook", "reconstruct", "codebook", inputs.train, "--bits", 4, "--out", "own.codebook")
+    command("restore", "reconstruct", "damaged.wav", "--codebook", "own.codebook", "--out", "restored.wav")
+    command("score", "reconstruct", "score", inputs.long, "restored.wav")
+
+
+@case("command/strf", "speech", "small", "usual", "hour")
+def strf(inputs):
+    command("learn 50 filters", "strf", inputs.corpus, "--filters", 50, "--out", "filters.npz")
+
+
+@case("command/localize", "speech", "small", "usual", "hour")
+def localize(inputs):
+    command("train", "localize", "train", inputs.train, "--out", "model.npz")
+    command("apply", "localize", "apply", "model.npz", inputs.ears, "--out", "directions.csv")
+    if inputs.size == "small":
+        command("evaluate", "localize", "evaluate", "--train", inputs.train, "--test", inputs.test)
+        command("render", "localize", "render", inputs.test, "--out", "rendered")
+
+
+@case("rig/new", "recording", "small", "usual", "units", "stimuli", "pixels")
+def new_run(inputs):
+    _serve(inputs, inputs.tables / "stimuli", "--window", *WINDOW)
+
+
+@case("rig/resume", "recording", *SPIKING)
+def resumed_run(inputs):
+    shutil.copyfile(inputs.experiment_file, "run.isor")
+    _serve(inputs)
+
+
+def _serve(inputs, *arguments):
+    """Play trials to `serve` on loopback, by turns for each goal. Nothing may be imported once it listens."""
+    import numpy as np
+    from live import Cells, connected, encode, running
+
+    cells, delays_s, late = Cells(".", inputs.shape.stimuli, inputs.shape.units), [], 0
+    goals = [{"goal": goal} for goal in ("map", "drive", "boundary")] + [{"goal": "iso", "reference": "s0"}]
+    errors, environment = Path("errors"), os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    with ExitStack() as stack:
+        with step("start listening"):
+            options = {"stderr": stack.enter_context(errors.open("w")), "env": environment}
+            server = stack.enter_context(running("serve", *arguments, "--file", "run.isor", "--port", 0, **options))
+            ask = stack.enter_context(connected(server))
+        before = len(imports_in(errors.read_text()))
+        with step(f"{RIG_TRIALS} trials, with the rig's own work") as details:
+            stimulus = ask(encode(op="next"))["stimulus"]
+            for number in range(1, RIG_TRIALS + 1):
+                line, start = cells.line(number, stimulus), time.perf_counter()
+                ask(line)
+                reply = ask(encode(op="next", **goals[(number - 1) // 10 % len(goals)]))
+                delays_s.append(time.perf_counter() - start)
+                stimulus, late = reply["stimulus"], late + ("deadline" in reply["reason"])
+            details.note = f"{late} deadlines missed"
+        imported = imports_in(errors.read_text())[before:]
+    record("trial and next: the first", delays_s[0])
+    for number, goal in enumerate(goals):
+        own_s = np.reshape(delays_s, (-1, len(goals), 10))[:, number]
+        record(f"trial and next: median for {goal['goal']}", np.median(own_s))
+    record("trial and next: longest", max(delays_s), note=f"trial {np.argmax(delays_s) + 1}")
+    assert before and not imported, f"imported during the run: {imported}"
