@@ -114,7 +114,7 @@ def _scored(scores: CellScores, validated: Validated, position: int, trials: np.
         row_score=float(validated.row[position]),
         row_blind=float(validated.blind[position]),
         p_value=float(validated.p_value[position]),
-        curve=LearningCurve(trials[stages], validated.curve[stages, position]),
+        curve=LearningCurve(trials[stages], validated.curve[stages, position], float(validated.gain_error[position])),
     )
 
 
@@ -122,9 +122,9 @@ def _verdict(scores: CellScores, presentations: int) -> Verdict:
     assert scores.curve and scores.pair_score is not None and scores.p_value and scores.q_value
     if scores.pair_score <= 0 or (scores.q_value > 0.05 and scores.p_value > 0.002):
         return "no better than chance" if presentations >= ENOUGH_TO_REJECT else "too little data"
-    gain = np.diff(scores.curve.pair_score, prepend=0)[-1]
-    at_ceiling = scores.pair_score >= 0.95 * (scores.pair_ceiling or 1.0) and scores.pair_score > 0.5
-    levelled = gain < 0.05 * scores.pair_score and presentations >= ENOUGH_TO_REJECT
+    most_gain = np.diff(scores.curve.pair_score, prepend=0)[-1].clip(0) + 1.64 * scores.curve.gain_error
+    at_ceiling = (scores.pair_low or 0) >= max(0.95 * (scores.pair_ceiling or 1.0), 0.5)
+    levelled = most_gain < 0.05 * scores.pair_score and presentations >= ENOUGH_TO_REJECT
     return "done" if at_ceiling or levelled else "still improving"
 
 

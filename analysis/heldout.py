@@ -49,14 +49,14 @@ class Block:
         ranks -= np.repeat(means, self._alike, 1)
         return (ranks / np.linalg.norm(ranks, axis=1, keepdims=True).clip(1e-6)).astype(np.float32)
 
-    def variance(self, predicted: np.ndarray, measured: np.ndarray) -> np.ndarray:
-        """(cell,) that of the score between two sets of `ranks`, over draws of the stimuli."""
+    def influence(self, predicted: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """(cell, stimulus) how each moves the score between two sets of `ranks`. The squares sum to its variance."""
         stimuli = np.arange(self._owner.max() + 1)
         a, b = (self._owner[side, None] == stimuli for side in self._pairs)
         touches = (a | b).astype(np.float32)
         products = predicted * measured
         shares = (products - products.sum(1, keepdims=True) * (predicted**2 + measured**2) / 2) @ touches
-        return (shares**2).sum(1) * len(stimuli) / max(len(stimuli) - 2, 1)
+        return shares * np.sqrt(len(stimuli) / max(len(stimuli) - 2, 1))
 
     def shuffled(self, predicted: np.ndarray, measured: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(permutation, cell) the score with the responses moved between whole stimuli of equal length."""

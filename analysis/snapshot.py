@@ -126,6 +126,8 @@ class LearningCurve:
 
     trials: np.ndarray
     pair_score: np.ndarray
+    gain_error: float = 0.0
+    """The standard error of what the last step added."""
 
 
 @dataclass(frozen=True, eq=False)

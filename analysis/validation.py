@@ -34,6 +34,8 @@ class Validated:
 
     pair: np.ndarray
     error: np.ndarray
+    gain_error: np.ndarray
+    """The standard error of what the last stage added to the score."""
     p_value: np.ndarray
     row: np.ndarray
     blind: np.ndarray
@@ -78,7 +80,8 @@ class Validation:
                 truth = block.ranks(measured.between(block.rows, block.rows))
                 ranks = [block.ranks(_distances(stage, asked, block.rows, block.rows)) for stage in points]
                 curve.append([(stage * truth).sum(1) for stage in ranks])
-                variances.append(block.variance(ranks[-1], truth))
+                before, now = (block.influence(stage, truth) for stage in (ranks[len(ranks) - 2], ranks[-1]))
+                variances.append([(now**2).sum(1), ((now - before) ** 2).sum(1)])
                 nulls.append(block.shuffled(ranks[-1], truth, rng))
             truth, blind = unit_ranks(measured.between(tested, columns)), measured.between(columns, columns).sum(1)
             guesses = unit_ranks(_distances(points[-1], asked, tested, columns)), unit_ranks(blind)[:, None]
@@ -86,8 +89,8 @@ class Validation:
         scores, null = np.mean(curve, 0, dtype=float), np.mean(nulls, 0)
         null = null.mean(0) + _OVERLAP * (null - null.mean(0))
         p_value = (1 + (null >= scores[-1] - 1e-6).sum(0)) / (1 + len(null))
-        error = np.sqrt(np.sum(variances, 0, dtype=float)) / len(variances)
-        return Validated(scores[-1], error, p_value, *np.mean(rows, 0), scores)
+        error, gain_error = np.sqrt(np.sum(variances, 0, dtype=float)) / len(variances)
+        return Validated(scores[-1], error, gain_error, p_value, *np.mean(rows, 0), scores)
 
     def _populations_for(self, played: np.ndarray, folds: list[np.ndarray]) -> list[list[Population]]:
         """By fold and stage. They are kept while cells share their played rows, and so their folds."""
