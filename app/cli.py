@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ COMMANDS = {
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input exits with status 2 and one message."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # sent to a file on Windows, it holds only the local code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(arguments)
     except InputError as error:

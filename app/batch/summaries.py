@@ -17,13 +17,14 @@ from ...acquisition.saving import write_csv
 from ...analysis.protocols import PROTOCOLS
 from ..charts import Chart, Colour, Layer, Points, Rule
 from ..charts.trust import LEVELS
-from ..report.document import Block, Document, Figure, Paragraph, Section, Table, counted
+from ..report.document import Block, Document, Figure, Paragraph, Section, Table
 from ..report.drawing import lay_out
 from ..report.folder import ResultFolder
 from ..report.page import write_page
 from ..report.pdf import write_pdf
 from ..report.scoring import EXCLUDED
 from ..report.subject import SIMULATED
+from ..wording import counted
 from .tasks import Analysing, Outcome, Task
 
 _SCORES = ["pair_score", "pair_ceiling", "row_score", "row_blind", "reliability"]

@@ -17,7 +17,8 @@ from ...acquisition.progress import Progress, no_progress, part
 from ...analysis import Experiment
 from ...analysis.protocols import Comparison, Plan
 from ..report.folder import ResultFolder
-from ..report.recipe import Origin, Recipe, absolute_choices, checksum_of, one_thread
+from ..report.origin import Origin, checksum_of
+from ..report.recipe import Recipe, absolute_choices, one_thread
 from ..report.subject import is_simulated
 
 _STORED, _STORED_VERSION = "methods.json", 1

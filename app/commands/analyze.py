@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from .many import Cluster, Jobs, Sources, run
-from .options import Bin, Segment, Window, settings_of, with_import_options
+from .options import Bin, Segment, Window, given_settings, with_import_options
 
 
 @with_import_options
@@ -33,7 +33,7 @@ def command(
     from ...analysis.protocols import Plan
     from ..batch.tasks import Analysing
 
-    settings: dict[str, Any] = settings_of(window, bin_width, segment) | (
+    settings: dict[str, Any] = given_settings(window, bin_width, segment) | (
         {"distance": distance.lower()} if distance else {}
     )
     Settings(**settings)  # a bad value gets one message, not one for each recording

@@ -10,7 +10,7 @@ from ...analysis.distances import DISTANCES
 from ...analysis.methods import DEFAULT_PAIRS, METHODS
 from ...analysis.protocols import PROTOCOLS, Comparison, Plan
 from .many import Cluster, Jobs, Sources, run
-from .options import Bin, Segment, Window, settings_of, with_import_options
+from .options import Bin, Segment, Window, given_settings, with_import_options
 
 
 def _option(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -64,7 +64,7 @@ def command(
     )
     from ..batch.tasks import Comparing, read_comparison
 
-    Settings(**(settings := settings_of(window, bin_width, segment)))  # a bad value gets one message, not one each
+    Settings(**(settings := given_settings(window, bin_width, segment)))  # a bad value gets one message, not one each
     outcome = run(Comparing(choices, settings, plan), paths, out, jobs, cluster)
     if outcome and (written := read_comparison(out)):
         _print(written[0], outcome.remarks)

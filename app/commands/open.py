@@ -8,7 +8,7 @@ import typer
 from ...acquisition.errors import InputError
 from ..live.messages import StartOpened
 from ..window import launch
-from .options import Bin, Segment, Window, settings_of, with_import_options
+from .options import Bin, Segment, Window, given_settings, with_import_options
 
 
 @with_import_options
@@ -22,7 +22,7 @@ def command(
     choices: dict[str, Any],
 ) -> None:
     """Open the window, on a recording or experiment file if given."""
-    settings = settings_of(window, bin_width, segment)
+    settings = given_settings(window, bin_width, segment)
     if (settings or choices) and not path:
         raise InputError("These options describe a recording. Give its path too.")
     choices = {name: value.resolve() if isinstance(value, Path) else value for name, value in choices.items()}

@@ -36,7 +36,9 @@ _TYPES = {
 }
 
 
-def settings_of(window: tuple[float, float] | None, bin_width: float | None, segment: float | None) -> dict[str, Any]:
+def given_settings(
+    window: tuple[float, float] | None, bin_width: float | None, segment: float | None
+) -> dict[str, Any]:
     """The analysis settings that were given, as keywords for `Experiment`."""
     given = {"window": window, "bin_width": bin_width, "segment": segment}
     return {name: value for name, value in given.items() if value is not None}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...acquisition.errors import InputError
-from ..live.messages import DEFAULT_PORT
+from ..live.messages import DEFAULT_PORT, LOOPBACK
 
 
 def command(
@@ -15,7 +15,7 @@ def command(
     ] = None,
     source: Annotated[str, typer.Option(help="The same text that `serve` was given: rig, open-ephys or lsl.")] = "rig",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port that `serve` listens on.")] = DEFAULT_PORT,
-    host: Annotated[str, typer.Option(help="The computer that runs `serve`.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The computer that runs `serve`.")] = LOOPBACK,
     token: Annotated[str | None, typer.Option(envvar="ISORESPONSE_TOKEN", help="The token that it wants.")] = None,
     trials: Annotated[int, typer.Option(min=1, help="How many stimuli to play.")] = 300,
     interval: Annotated[float, typer.Option(min=0, max=60, metavar="S", help="From one onset to the next.")] = 0.5,

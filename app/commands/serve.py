@@ -12,7 +12,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.saving import atomic
 from ..live import messages as m
 from ..terminal import progress_bar
-from .options import Bin, Features, Segment, Window, settings_of
+from .options import Bin, Features, Segment, Window, given_settings
 
 REPORT_EVERY = 100
 
@@ -42,7 +42,7 @@ def command(
             metavar="S", help=f"Answer next within this, if need be at random. At first {m.DEFAULT_DEADLINE_S}."
         ),
     ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs --token.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs --token.")] = m.LOOPBACK,
     token: Annotated[
         str | None, typer.Option(envvar="ISORESPONSE_TOKEN", help="A secret that every request must carry.")
     ] = None,
@@ -65,7 +65,7 @@ def command(
     from ..live.hosting import Audience
     from ..live.hosting import host as host_loop
 
-    settings = settings_of(window, bin_width, segment)
+    settings = given_settings(window, bin_width, segment)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
     inbox: SimpleQueue[Any] = SimpleQueue()
     with contextlib.closing(Audience(inbox)) as audience, contextlib.closing(_Console()) as console:

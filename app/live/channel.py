@@ -11,9 +11,8 @@ from multiprocessing.connection import Connection, answer_challenge, deliver_cha
 from typing import Any
 
 from .faults import explain
-from .messages import Notice
+from .messages import LOOPBACK, Notice
 
-LOOPBACK = "127.0.0.1"
 HANDSHAKE_S = 20.0
 CLOSED = object()
 """The last thing that a channel delivers."""

@@ -13,7 +13,8 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from .channel import CLOSED, LOOPBACK, Channel, dial
+from .channel import CLOSED, Channel, dial
+from .messages import LOOPBACK
 
 Priority = Literal["loop", "normal", "low", "idle"]
 GRACE_S = 2.0

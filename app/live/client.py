@@ -41,9 +41,11 @@ class LoopProcess:
         self._closer: threading.Thread | None = None
         self._hung_up = threading.Event()
         self._child: Child | None = None
-        self._loop: Channel | None = None
         with self._lock:
-            self._connect(start)
+            self._loop = self._connect(start)
+            self._loop.start()
+            for name in ("viewer", "scorer"):
+                self._start_worker(name)
 
     @property
     def pid(self) -> int | None:
@@ -53,7 +55,7 @@ class LoopProcess:
     def send(self, command: m.Command) -> None:
         """Queue a command. Any may be sent while the loop is still loading."""
         with self._lock:
-            if self._over or not self._loop:
+            if self._over:
                 if isinstance(command, m.RunJob):
                     self._post(m.JobFailed(command.id, "No experiment is open."))
             elif isinstance(command, m.Select):
@@ -89,25 +91,17 @@ class LoopProcess:
         if wait and self._closer:
             self._closer.join()
 
-    def _connect(self, start: m.Start) -> None:
-        joinable = start.file if isinstance(start, m.StartAttached | m.StartRig) else None
-        file = start.path if isinstance(start, m.StartOpened) else joinable
+    def _connect(self, start: m.Start) -> Channel:
+        """To the rig's loop that is running on the start's file, or else to a new loop."""
+        rig = isinstance(start, m.StartRig)
+        file = start.file if rig else start.path if isinstance(start, m.StartOpened) else None
         if file and (running := find_loop(file)):
-            self._loop = dial(running.port, running.key, self._from_loop)
-            if isinstance(start, m.StartRig):
+            if rig:
                 self._post(m.Notice(f"Joined the loop that was running on {file}. It keeps its settings.", "warning"))
-        elif isinstance(start, m.StartAttached):
-            self._post(m.Ended(f"No loop is running on {file}. Open the file, or connect to the rig to resume it."))
-            return
-        else:
-            self._child = Child(
-                f"{__package__}.hosting:main", self._from_loop, "loop", detached=isinstance(start, m.StartRig)
-            )
-            self._loop = self._child.channel
-            self._loop.send(start)
-        self._loop.start()
-        for name in ("viewer", "scorer"):
-            self._start_worker(name)
+            return dial(running.port, running.key, self._from_loop)
+        self._child = Child(f"{__package__}.hosting:main", self._from_loop, "loop", detached=rig)
+        self._child.channel.send(start)
+        return self._child.channel
 
     def _start_worker(self, name: str) -> None:
         beside_rig = isinstance(self.start, m.StartRig) or not self._child
@@ -232,8 +226,6 @@ class LoopProcess:
     def _release(self, stop: bool) -> None:
         for child in self._workers.values():
             child.end()
-        if not self._loop:
-            return
         if stop:
             self._loop.send(m.Stop())
             self._hung_up.wait(STOP_S if self.status else GRACE_S)

@@ -20,7 +20,7 @@ class Desk:
 
     def __init__(self, feed: Feed) -> None:
         self._feed, self._run = feed, feed.run
-        self._habit: NextRequest | None = None
+        self._last_asked: NextRequest | None = None
 
     def answer(self, request: Request) -> dict[str, Any]:
         """The fields of a request's reply. A request that raises has changed nothing."""
@@ -40,9 +40,9 @@ class Desk:
                 with run.lock:
                     run.store(trial, key, from_rig=True)
                     reply = {"trials": run.trials}
-        if self._habit:  # the rig will ask again, so start on the answer while this reply is on its way
-            run.model.suggestion(self._guidance(self._habit))
-            self._habit = None
+        asked, self._last_asked = self._last_asked, None  # read once, since another client's thread may clear it
+        if asked:  # the rig will ask again, so start on the answer while this reply is on its way
+            run.model.suggestion(self._guidance(asked))
         return reply
 
     def _next(self, request: NextRequest) -> dict[str, Any]:
@@ -60,7 +60,7 @@ class Desk:
         if self._feed.disk_problem:
             raise Later(self._feed.disk_problem)
         suggestion = run.choose(guidance, max(0.0, WAIT_SHARE * run.deadline_s - (time.monotonic() - start)))
-        self._habit = None if request.allowed else request
+        self._last_asked = None if request.allowed else request
         return {"stimulus": suggestion.stimulus, "reason": suggestion.reason, "random": bool(suggestion.random)}
 
     def _guidance(self, request: NextRequest) -> Guidance:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from ...acquisition.errors import InputError
 from ...acquisition.journal.lock import is_locked
 from ..home import home
-from .channel import CLOSED, LOOPBACK, dial
+from .channel import CLOSED, dial
 from .listening import Listener
-from .messages import Stop
+from .messages import LOOPBACK, Stop
 
 
 class RunningLoop(NamedTuple):

@@ -22,6 +22,8 @@ MOST_WINDOWS = 16
 LONGEST_BACKLOG = 100
 SWITCH_S = 0.0005
 """How long a refit may keep the interpreter from a rig's request. Python's own is ten times as long."""
+_STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
+"""The last is Windows's Ctrl+Break."""
 
 
 class Audience:
@@ -137,6 +139,6 @@ def _tuned(inbox: SimpleQueue[Any]) -> Iterator[None]:
         sys.setswitchinterval(SWITCH_S)
         gc.freeze()  # or each full collection would walk through every imported library
         stack.callback(gc.unfreeze)
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: inbox.put(m.Stop())))
         yield

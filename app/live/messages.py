@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ...analysis import Suggestion
     from ...analysis.snapshot import CellScores, CellSnapshot, Rows
 
+LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 5890
 DEFAULT_DEADLINE_S = 0.25
 SKIP_TRIALS = 10
@@ -74,7 +75,7 @@ class StartRig:
     file: Path
     port: int = DEFAULT_PORT
     """0 takes any free port; see `Status.address`."""
-    host: str = "127.0.0.1"
+    host: str = LOOPBACK
     token: str | None = None
     source: str | None = None
     """For `acquisition.wires.open_source`. None: the rig sends its own spikes."""
@@ -87,14 +88,7 @@ class StartRig:
     """For the goal "iso"."""
 
 
-@dataclass(frozen=True)
-class StartAttached:
-    """Join the loop that is running on an experiment file; see `door.running_loops`."""
-
-    file: Path
-
-
-Start = StartDemo | StartOpened | StartReplay | StartRig | StartAttached
+Start = StartDemo | StartOpened | StartReplay | StartRig
 
 # Commands. One that cannot be carried out changes nothing, and is answered by a `Notice`.
 

@@ -87,17 +87,13 @@ class _Opener:
     def opened(self, start: m.StartOpened) -> LiveLoop:
         path = Path(start.path)
         if is_journal(path):
-            why = "it was opened with other settings" if given(start.settings) or start.choices else ""
-            why = why or ("" if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK) else "it is read-only")
-            try:
-                if not why:
-                    journal = self._stack.enter_context(Journal(path))
-                    experiment = Experiment.of(journal.recording(), self._progress)
-                    self._tell(m.Origin(journal.path))
-                    return self._loop("opened", journal, experiment, kept=True)
-            except InUse:
-                why = "another isoresponse is writing to it"
-            self._tell(m.Notice(f"Notes and exclusions will not be saved in {path.name}, since {why}.", "warning"))
+            altered = given(start.settings) or start.choices
+            found = "it was opened with other settings" if altered else self._writer_or_why_not(path)
+            if isinstance(found, Journal):
+                experiment = Experiment.of(found.recording(), self._progress)
+                self._tell(m.Origin(found.path))
+                return self._loop("opened", found, experiment, kept=True)
+            self._tell(m.Notice(f"Notes and exclusions will not be saved in {path.name}, since {found}.", "warning"))
         recording, folder = self._load(start), self._scratch()
         journal = self._stack.enter_context(Journal(folder / "changes"))
         with (copy := folder / "recording").open("wb") as stream:
@@ -128,6 +124,16 @@ class _Opener:
             raise InputError(f"There is no experiment to resume in {start.file}. Give the stimuli to start one.")
         journal.save({"deadline_s": start.deadline_s} if start.deadline_s else {}, log=("run", news))
         return self._loop("rig", journal, experiment, kept=True, source=source, server=server, rig=start)
+
+    def _writer_or_why_not(self, path: Path) -> Journal | str:
+        if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+            return "it is read-only"
+        try:
+            return self._stack.enter_context(Journal(path))
+        except InUse:
+            return "another isoresponse is writing to it"
+        except InputError:  # on Windows, `os.access` knows nothing of permissions
+            return "it cannot be written to"
 
     def _played(self, mode: Mode, start: m.StartDemo | m.StartReplay, source: Source, empty: Recording) -> LiveLoop:
         if not start.trials_per_s > 0 or (start.trials is not None and start.trials < 1):

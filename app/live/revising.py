@@ -14,6 +14,7 @@ from ...acquisition.journal.stimulus_rows import StimulusRows
 from ...acquisition.progress import Cancelled, Progress
 from ...analysis import Experiment, describe
 from ...analysis.features import EARLIER
+from ..wording import stretches
 from . import messages as m
 from .faults import explain
 from .feed import Feed
@@ -121,7 +122,7 @@ class Reviser:
         check_units(command.units, self._run.model.ask(lambda experiment: tuple(experiment.units)))
         trials = sorted({int(one) for one in command.trials if (one in self.excluded_trials) != command.excluded})
         units = sorted({one for one in command.units if (one in self.excluded_units) != command.excluded})
-        named = [_listed("trial", _stretches(trials), len(trials)), _listed("cell", units, len(units))]
+        named = [_listed("trial", stretches(trials), len(trials)), _listed("cell", units, len(units))]
         label = f"{'Exclude' if command.excluded else 'Include'} {' and '.join(filter(None, named))}"
         forward = {"trials": trials, "units": units, "excluded": command.excluded}
         return Change(label, forward, forward | {"excluded": not command.excluded}) if trials or units else None
@@ -224,13 +225,6 @@ class Reviser:
 
 def _listed(noun: str, names: list[str], count: int) -> str:
     return f"{noun}{'s' * (count > 1)} {some(names, 6)}" if count else ""
-
-
-def _stretches(trials: list[int]) -> list[str]:
-    """Sorted positions as people count them, such as ["1", "4–9"]."""
-    present = set(trials)
-    firsts, lasts = ([one + 1 for one in trials if one + side not in present] for side in (-1, 1))
-    return [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]
 
 
 def _setting(name: str, value: Any) -> str:

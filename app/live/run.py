@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...acquisition import InputError, Stimuli, Trial
-from ...acquisition.journal import Journal
+from ...acquisition.journal import CannotStore, Journal
 from ...acquisition.journal.writing import Played
 from ...acquisition.sources import TrialKey
 from ...acquisition.trials import Span
@@ -114,7 +114,10 @@ class Run:
         self.observed_s = _common(self.observed_s, trial.observed_s)
         self.model.add(trial)
         if self.trials == 1:  # which may have fixed the window
-            self.journal.save({"settings": self.model.ask(settings_of)})
+            try:
+                self.journal.save({"settings": self.model.ask(settings_of)})
+            except CannotStore as error:  # the trial is stored, and a caller that tried again would store it twice
+                self.notices.report(error, "The response window was not saved. ")
 
     def is_new(self, key: TrialKey, stimulus: str) -> bool:
         """Whether a play is not yet on disk. A key that is there with another stimulus is refused."""

@@ -125,8 +125,3 @@ def number(value: float, form: str) -> str:
     """A formatted number, with a true minus sign."""
     text = f"{value:z{form}}"
     return "−" + text[1:] if text.startswith("-") else text
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    """ "1 cell" or "1,200 cells"."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -9,8 +9,8 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
-import tempfile
 import time
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -53,12 +53,14 @@ class ResultFolder:
             made = not self.folder.exists()
             self.folder.mkdir(parents=True, exist_ok=True)
             self._remove_abandoned()
+            # Not tempfile's folder: on Windows, files made in that stay unreadable to colleagues after they are moved.
+            (work := self.folder / f"{_DRAFT}{uuid.uuid4().hex[:8]}").mkdir()
             try:
-                with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=self.folder, ignore_cleanup_errors=True) as work:
-                    (draft := Path(work, "new")).mkdir()
-                    yield draft
-                    self._commit(draft, Path(work))
+                (draft := work / "new").mkdir()
+                yield draft
+                self._commit(draft, work)
             finally:
+                shutil.rmtree(work, ignore_errors=True)
                 if made and not any(self.folder.iterdir()):
                     self.folder.rmdir()
         except OSError as error:

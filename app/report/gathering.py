@@ -13,7 +13,8 @@ from ..charts import Chart
 from ..charts.trust import TONES, Level, trust_of
 from ..compare.charts import VIEWS, Focus
 from ..names import distinct_file_names
-from .document import Block, Figure, Paragraph, Section, Table, counted
+from ..wording import counted
+from .document import Block, Figure, Paragraph, Section, Table
 from .drawing import Panel, Row, lay_out
 from .figures import Figures
 from .numbers import Numbers

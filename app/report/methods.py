@@ -8,11 +8,13 @@ from ...analysis import Experiment
 from ...analysis.assessment import ENOUGH_TO_REJECT
 from ...analysis.features import EARLIER
 from ...analysis.heldout import PERMUTATIONS
+from ...analysis.learning import DIMENSIONS
 from ...analysis.population import DONORS, ENOUGH_ROWS
 from ...analysis.validation import FOLDS
-from .document import Paragraph, Section, counted
+from ..wording import counted, listed
+from .document import Paragraph, Section
 from .recipe import FILE, versions
-from .subject import Subject, listed, span_text
+from .subject import Subject, span_text
 
 _DISTANCES = {
     "cohen": "Cohen's d between their single responses",
@@ -116,14 +118,22 @@ def _model(experiment: Experiment) -> str:
     if experiment.settings.distance == "chi2":
         text += "on φ of the responses, which were square-rooted trial by trial (unless signed) and then averaged. "
     else:
-        text += "on φ of the classical scaling of the measured distances. "
+        text += (
+            f"on φ of up to {DIMENSIONS} dimensions of the classical scaling of the measured distances; φ then also "
+            "held the response that a first such regression, of the responses themselves, predicted. "
+        )
     text += (
         "Stimuli with more repeats had more weight. The candidates for φ were the principal components of linear and "
-        f"Matérn kernels on {listed([name for name in features if name])}"
+        f"Matérn kernels on {listed([name for name in features if name])} (only linear ones where the features were "
+        "many and independent)"
     )
     if experiment.design.cues is not None:
-        text += ", and linear and saturating spectro-temporal filters that all the response bins share"
-    text += ". Each cell's fit was averaged over these maps and over ridge penalties by tempered marginal likelihood."
+        text += ", and linear and saturating spectro-temporal filters that all the response bins share. The "
+        text += "filters were fitted first, and the kernels to what they left"
+    text += (
+        ". Each cell's fit was averaged over ridge penalties by their marginal likelihood, and over these maps by "
+        "tempered marginal likelihood."
+    )
     played = experiment.sums.repeats[:, experiment.cells()].astype(bool).sum(0)
     if len(played) > 1 and played.min() < ENOUGH_ROWS:
         text += (
@@ -146,7 +156,8 @@ def _validation(experiment: Experiment) -> str:
         f"Scores come from cross-validation in up to {FOLDS} folds of {whole}, with all fitting and choosing inside "
         "the folds. The pair score is Spearman's correlation between predicted and measured distances among held-out "
         f"stimuli, after U-centring (Székely and Rizzo 2014), which removes {effects}; a "
-        "predictor that knows nothing of the held-out stimuli scores 0. Its 95% interval reflects the sampling of "
+        "predictor that knows nothing of the held-out stimuli scores 0. Of a large fold, a random sample was scored. "
+        "The score's 95% interval reflects the sampling of "
         "stimuli. Its ceiling is the correlation that noise-free distances would reach, estimated from the variance "
         "between repeats. The row score (Kliper 2013) correlates a held-out stimulus's distances to the training "
         "stimuli. It is given beside that of a blind predictor, which answers with each training stimulus's mean "

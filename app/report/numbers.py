@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...acquisition.saving import as_text as as_text
+from ...acquisition.saving import as_text
 from ...analysis import Experiment
 from ...analysis.snapshot import CellSnapshot
 

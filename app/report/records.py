@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +12,8 @@ from ...acquisition.journal.log import LogEntry
 from ...acquisition.saving import write_csv
 from ...analysis import Experiment
 from ...analysis.snapshot import CellScores
-from .document import MOST_ROWS, Block, Column, Paragraph, Section, Table, counted
+from ..wording import counted, stretches
+from .document import MOST_ROWS, Block, Column, Paragraph, Section, Table
 from .scoring import median_of
 
 
@@ -39,7 +39,7 @@ def notes_section(experiment: Experiment) -> Section:
     units = [unit for unit in experiment.units if unit in experiment.excluded_units]
     left_out = [f"Excluded cells: {', '.join(units)}."] * bool(units)
     if trials := experiment.excluded_trials:
-        left_out.append(f"Excluded trials, counted from 1: {_runs(sorted(trials))} ({len(trials):,} in all).")
+        left_out.append(f"Excluded trials, counted from 1: {', '.join(stretches(trials))} ({len(trials):,} in all).")
     blocks: list[Block] = [Paragraph(text) for text in left_out or ["No cell and no trial was excluded."]]
     if experiment.remarks:
         blocks.append(Paragraph("\n".join(experiment.remarks), lead="Remarks on reading the data"))
@@ -71,9 +71,3 @@ def _entries(entries: Sequence[LogEntry], caption: str, folded: bool = False) ->
 
 def _clock(entry: LogEntry, form: str) -> str:
     return time.strftime(form, time.localtime(entry.time))
-
-
-def _runs(positions: Sequence[int]) -> str:
-    """[0, 1, 2, 6] gives "1–3, 7"."""
-    runs = [[at + 1 for _, at in run] for _, run in groupby(enumerate(positions), lambda pair: pair[1] - pair[0])]
-    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

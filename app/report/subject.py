@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,8 @@ from ...acquisition.recording import Recording
 from ...acquisition.simulated.cells import CELLS
 from ...acquisition.trials import Span
 from ...analysis import Experiment, propose_window
-from .document import counted, number
+from ..wording import counted
+from .document import number
 
 SIMULATED = "Simulated data"
 _NOUNS = {"sound": ("sound", "sounds"), "image": ("image", "images"), "parameters": ("stimulus", "stimuli")}
@@ -66,8 +66,3 @@ def is_simulated(source: Experiment | Recording) -> bool:
 def span_text(span_s: Span) -> str:
     """In milliseconds."""
     return f"{number(1000 * span_s[0], '.5g')} to {number(1000 * span_s[1], '.5g')} ms"
-
-
-def listed(names: Sequence[str]) -> str:
-    """ "a, b and c"."""
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

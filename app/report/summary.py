@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...analysis.snapshot import CellScores, CellSnapshot
-from .document import Block, Facts, Paragraph, counted
+from ..wording import counted, listed
+from .document import Block, Facts, Paragraph
 from .scoring import beats_chance, median_of, score_text
-from .subject import Subject, listed
+from .subject import Subject
 
 _LEAST_OVERLAP = 0.5
 """Where the window used holds less than this of the one proposed, the summary says so."""

@@ -20,9 +20,10 @@ from .document import Document, Section
 from .folder import ResultFolder
 from .gathering import POPULATION, Gathering, cell_names
 from .methods import methods_section
+from .origin import COPY, Origin, write_copy
 from .page import write_page
 from .pdf import write_pdf
-from .recipe import Origin, Recipe
+from .recipe import Recipe
 from .records import guidance_section, notes_section, write_log
 from .scoring import cells_frame
 from .subject import SIMULATED, Subject
@@ -66,9 +67,9 @@ def write_report(
         if experiment.log:
             write_log(experiment.log, draft / "log.csv")
         if origin.path is None:
-            recipe.write_copy(experiment, draft / recipe.COPY, part(progress, 0.96, 1))
+            write_copy(experiment, draft / COPY, part(progress, 0.96, 1))
         plan, settings = asdict(comparison.plan) if comparison else None, asdict(experiment.settings)
-        Recipe(origin.path or Path(recipe.COPY), dict(origin.choices), settings, sets, plan, origin.checksum).write(
+        Recipe(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum).write(
             draft / recipe.FILE
         )
         results.stamp = origin.stamp

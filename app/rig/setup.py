@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ...acquisition import Stimuli
 
 _VERSION = 1
-_LOOPBACK = "127.0.0.1"
 
 
 class SetupDialog(QDialog):
@@ -52,10 +51,10 @@ class SetupDialog(QDialog):
             port=("Port for the script", Number(m.DEFAULT_PORT, 0, 65535, blank="Any free one")),
             deadline=(
                 "Answer within",
-                Number(0, 0, 60_000, "ms", step=50, blank="As before, or 250 ms"),
+                Number(0, 0, 60_000, "ms", step=50, blank=f"As before, or {1000 * m.DEFAULT_DEADLINE_S:g} ms"),
                 "After this, the rig gets a marked random choice.",
             ),
-            host=("Listen on", Text(_LOOPBACK), "For a script on another computer, this computer's address."),
+            host=("Listen on", Text(m.LOOPBACK), "For a script on another computer, this computer's address."),
             token=(
                 "Token",
                 Text(hint=f"A secret, {SHORTEST_TOKEN} characters or more"),
@@ -92,7 +91,7 @@ class SetupDialog(QDialog):
         if isinstance(spec, OpenEphysSpec) and spec.codes and self._stimuli and not self._resuming():
             code_book(self._stimuli.ids, spec.by, spec.codes)
         host, port, deadline_ms = self.server["host"], self.server["port"] or 0, self.server["deadline"]
-        token = self.server["token"] or None if host != _LOOPBACK else None
+        token = self.server["token"] or None if host != m.LOOPBACK else None
         check_address(host, port, token)
         return m.StartRig(
             stimuli, file, port, host, token, source, None, deadline_ms and deadline_ms / 1000, self._settings()
@@ -151,7 +150,7 @@ class SetupDialog(QDialog):
         self.start_button.setText("Resume" if self._resuming() else "Start")
         self.model.setEnabled(not self._resuming())
         self.model.reveal(start=self.model["own"], stop=self.model["own"])
-        self.server.reveal(token=self.server["host"] != _LOOPBACK)
+        self.server.reveal(token=self.server["host"] != m.LOOPBACK)
         if (path := self.files["stimuli"]) != self._checked:
             self._checked, self._stimuli = path, None
             self.job_bar.cancel()

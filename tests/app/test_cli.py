@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -33,3 +34,11 @@ def test_bad_input_exits_with_status_2_and_one_message(cli, tmp_path):
     status, output, errors = cli("inspect", tmp_path / "nothing")
     assert (status, output, len(errors.splitlines())) == (2, "", 1)
     assert "nothing" in errors
+
+
+def test_output_in_a_code_page_that_lacks_a_units_letters_is_escaped(tmp_path):
+    (tmp_path / "stimuli.csv").write_text("stimulus\na\n")
+    (tmp_path / "responses.csv").write_text("unit,stimulus,trial,value\nβ,a,1,2\n", "utf-8")
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-c", PROBE, "inspect", tmp_path], capture_output=True, env=windows)
+    assert rb"\u03b2" in done.stdout and not done.stderr

@@ -128,7 +128,6 @@ def test_an_opened_recording_follows_its_window_exclusions_and_features(window, 
 def test_a_loop_that_cannot_start_says_why(window, tmp_path):
     ended = window(m.StartOpened(tmp_path / "absent")).wait(m.Ended)
     assert "does not exist" in ended.problem and not ended.details
-    assert "No loop is running" in window(m.StartAttached(tmp_path / "absent")).wait(m.Ended).problem
 
 
 def test_a_rig_is_served_after_its_window_crashes_and_a_new_window_can_join_and_stop_it(window, table, wire, until):

@@ -10,6 +10,8 @@ import soundfile
 from numpy.testing import assert_allclose
 
 from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load, wires
+from isoresponse.acquisition.journal import CannotStore
+from isoresponse.acquisition.journal.lock import WriterLock
 from isoresponse.acquisition.sources import Delivery, Source
 from isoresponse.analysis import GOALS, Experiment
 from isoresponse.app.live import messages as m
@@ -214,6 +216,34 @@ def test_a_sources_trials_wait_out_a_full_disk(serving, source, until):
             database.execute("PRAGMA max_page_count = 100000")
         until(lambda: rig.ask(op="next")["ok"])
         assert len(load(rig.file).trials[0].spikes.times_s) == 3000
+
+
+def test_a_first_trial_is_stored_once_though_the_disk_fills_just_after_it(serving, source, until):
+    def full(*_, **__):
+        del rig.loop.run.journal.save
+        raise CannotStore("The disk is full.")
+
+    with serving(source="lsl") as rig:
+        with rig.loop.run.lock:
+            rig.loop.run.journal.save = full
+            source.open += [Delivery(None, Trial.of_spikes(name, {"u": [0.05]})) for name in ("s1", "s2")]
+        until(lambda: rig.loop.status().last_stimulus == "s2")
+        assert "disk is full" in rig.notices[0]
+    assert [trial.stimulus for trial in load(rig.file).trials] == ["s1", "s2"]
+
+
+def test_an_experiment_file_that_only_seems_writable_opens_for_viewing(serving, play, monkeypatch):
+    def refuse(self, path):
+        if path == rig.file.resolve():
+            raise InputError("Cannot write beside it.")
+        take(self, path)
+
+    with serving() as rig:
+        play(rig, 3)
+    take = WriterLock.__init__
+    monkeypatch.setattr(WriterLock, "__init__", refuse)
+    with serving(m.StartOpened(rig.file.resolve())) as view:
+        assert "cannot be written to" in view.notices[0] and view.loop.status().trials == 3
 
 
 def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, tmp_path, until):

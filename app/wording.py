@@ -1,0 +1,20 @@
+"""Counts and lists in words."""
+
+from collections.abc import Iterable, Sequence
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """As in "1 cell" or "1,200 cells"."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def stretches(positions: Iterable[int]) -> list[str]:
+    """Positions as people count them: 0, 1, 2 and 6 give ["1–3", "7"]."""
+    present = set(positions)
+    firsts, lasts = (sorted(one + 1 for one in present if one + side not in present) for side in (-1, 1))
+    return [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]
