@@ -52,7 +52,7 @@ def raster_of(experiment: Experiment, units: Sequence[str], baseline_s: np.ndarr
     response = pooled.counts(start_s, stops_s[trial]) / (stops_s[trial] - start_s) / cells
     baseline = pooled.counts(-baseline_s[trial], 0.0) / np.where(baseline_s[trial], baseline_s[trial], np.nan) / cells
     spans_s = [experiment.trials[at].observed_s or (start_s, stops_s[at]) for at in trial]
-    observed_s = np.reshape(spans_s, (-1, 2)).clip(*experiment.index.span_s)
+    observed_s = np.array(spans_s, float).reshape(-1, 2).clip(*experiment.index.span_s)
     return Raster(trial, stimulus, experiment.index.span_s, observed_s, *spikes, response, baseline)
 
 

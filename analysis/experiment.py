@@ -198,6 +198,7 @@ class Experiment:
         """Import and compute now whatever the first trial and the first suggestion would wait for."""
         for goal in ("map", "boundary"):
             self.suggest_batch(2, goal)
+        _ = self.layout.sketch, self.layout.spaces
         if self.settings.distance in SPIKE_METRICS:
             from .distances import measured_distances
 
@@ -348,7 +349,7 @@ class Experiment:
         return start, stop + float(self.rows.start_s[rows].max())
 
     def _set_stimuli(self, stimuli: Stimuli, checked: bool = False) -> None:
-        """Lay out the rows anew and count the trials in them. If `checked`, first see that their features can be had."""
+        """Lay out the rows anew and count the trials in them. If `checked`, first make sure of their features."""
         rows: Rows = rows_of(stimuli, self.settings.segment or 0)
         if len(rows) > MOST_ROWS:
             raise InputError(f"{len(rows):,} stimuli or segments are past the limit of {MOST_ROWS:,}. Use fewer.")

@@ -40,7 +40,7 @@ def learn(experiment: Experiment, cells: Sequence[int]) -> dict[int, Metric]:
 
 
 def on_chi_square_scale(metric: Metric) -> Metric:
-    """χ² is close to the squared distance between roots of means, and means of roots lie nearer where counts are low."""
+    """χ² is close to the squared distance between roots of means; at low counts, means of roots lie nearer."""
     sample = metric.response[:: len(metric.response) // 200 + 1]
     spread = sample.var(0).sum()
     return replace(

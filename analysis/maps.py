@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -28,7 +28,7 @@ class Map:
     name: str
     values: np.ndarray
     """(row, feature), with weights for each response bin; or tied, (row, bin, feature), with one filter for all."""
-    priors: tuple[np.ndarray, ...] = ()
+    priors: Sequence[np.ndarray] = ()
     """Alternative priors, each a (feature, rank) matrix that makes `values` into such features."""
 
     @property
@@ -67,7 +67,7 @@ class Bank:
             self._projections.append((kernel, *_components(matrix, LANDMARKS if kernel.name == "identity" else RANK)))
             if not kernel.sharpness and _is_white(matrix, sum(blocks[name].shape[1] for name in kernel.weights)):
                 white.add(kernel.name)
-        self._priors = () if design.cues is None else _tied_priors(design.cues)
+        self._priors: list[np.ndarray] = [] if design.cues is None else _tied_priors(design.cues)
         self._saturation = None if design.cues is None else _Saturation(design.cues, self._priors[0])
         self.maps = self.transform(design)
         """The maps of the design's own rows."""
@@ -195,7 +195,7 @@ def _is_white(inner: np.ndarray, features: int) -> bool:
     return features >= 24 and np.trace(inner) ** 2 > 0.75 * features * np.vdot(inner, inner)
 
 
-def _tied_priors(cues: np.ndarray) -> tuple[np.ndarray, ...]:
+def _tied_priors(cues: np.ndarray) -> list[np.ndarray]:
     """A broad prior, then priors that favour one latency, alone or with one range of frequencies."""
     sample = cues[:: len(cues) * cues.shape[1] // 20_000 + 1]
     sample = (sample - sample.mean(0)).reshape(-1, cues[0, 0].size)
@@ -215,4 +215,4 @@ def _tied_priors(cues: np.ndarray) -> tuple[np.ndarray, ...]:
         gains = np.tile(envelope.ravel(), cues.shape[2]).astype(np.float32)
         values, vectors = leading_eigenpairs(covariance * gains * gains[:, None], TIED_RANK)
         priors.append(gains[:, None] * vectors / np.sqrt(values.sum()))
-    return tuple(priors)
+    return priors

@@ -111,7 +111,7 @@ class Sums:
 
     def means(self, rows: np.ndarray, cells: Sequence[int]) -> np.ndarray:
         """(cell, row, bin) what the model is fitted to: mean roots, or the means of signed amplitudes."""
-        index = np.ix_(rows, cells)
+        index = np.ix_(rows, np.array(cells, int))
         sums = self.roots[index].astype(float)
         if (signed := self.signed[list(cells)]).any():
             sums[:, signed, 0] = self.totals[index][:, signed]

@@ -90,7 +90,8 @@ class Validation:
         null = null.mean(0) + _OVERLAP * (null - null.mean(0))
         p_value = (1 + (null >= scores[-1] - 1e-6).sum(0)) / (1 + len(null))
         error, gain_error = np.sqrt(np.sum(variances, 0, dtype=float)) / len(variances)
-        return Validated(scores[-1], error, gain_error, p_value, *np.mean(rows, 0), scores)
+        row, blind = np.mean(rows, 0)
+        return Validated(scores[-1], error, gain_error, p_value, row, blind, scores)
 
     def _populations_for(self, played: np.ndarray, folds: list[np.ndarray]) -> list[list[Population]]:
         """By fold and stage. They are kept while cells share their played rows, and so their folds."""

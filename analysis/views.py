@@ -129,7 +129,7 @@ def _measured_points(experiment: Experiment, cells: list[int], metrics: list[Met
         parts.append(np.zeros((played.sum(), own.shape[1])))
         parts[-1][np.cumsum(played)[rows] - 1] = own
     own = _compact(np.hstack(parts)) if played.any() else np.empty((0, 0))
-    points = np.full((len(played), max(own.shape[1], 1)), np.nan)
+    points = np.full((len(experiment.rows), max(own.shape[1], 1)), np.nan)
     points[played] = own if own.shape[1] else 0
     return points
 

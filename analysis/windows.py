@@ -53,7 +53,7 @@ def settings_for(recording: Recording, given: Mapping[str, Any]) -> dict[str, An
     stored = dict(recording.settings)
     if "segment" in given and given["segment"] != stored.get("segment"):
         stored |= {"window": None, "bin_width": None}
-    settings = Settings(**stored | {"window": None, "bin_width": None} | given)
+    settings = Settings(given.get("window"))
     if "window" in given and "bin_width" not in given and stored.get("bin_width"):
         bins = (settings.span_s[1] - settings.span_s[0]) / stored["bin_width"]
         stored["bin_width"] = stored["bin_width"] if 1 <= bins <= 200 else None
