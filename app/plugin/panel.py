@@ -71,11 +71,11 @@ class PluginPanel(Panel):
         self.session.send(AddFeatures(name, checked.features[name]))
 
     def add_to_report(self, section: ReportSection) -> None:
-        """Put a section into the open experiment's reports, in place of this plugin's last one of that title."""
+        """Put a section into the open experiment's reports, in place of this panel's last one of that title."""
         self._open_stimuli("report on")
         pickle.dumps(section)  # one that cannot reach the writing process must fail now, and not spoil the report
         before = self.session.get(_Sections) or _Sections({})
-        self.session.publish(_Sections({**before.by_key, (self.id, section.title): section}))
+        self.session.publish(_Sections({**before.by_key, (type(self), section.title): section}))
         tell(f"The report will have the section “{section.title}”.")
 
     def _open_stimuli(self, purpose: str) -> Stimuli:
@@ -110,7 +110,7 @@ def report_sections(session: Session) -> list[ReportSection]:
 
 @dataclass(frozen=True)
 class _Sections:
-    by_key: Mapping[tuple[str, str], ReportSection]
+    by_key: Mapping[tuple[type, str], ReportSection]
 
 
 class _Broken(Panel):

@@ -1,9 +1,20 @@
-"""Commands that take files directly, and have subcommands too."""
+"""What the tools' commands share: groups of subcommands, options and notes."""
 
-from typing import Any
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
+
+Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")]
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Tell the user on standard error, which leaves the output fit for other programs."""
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
 
 
 def command_group(text: str, default: str = "") -> typer.Typer:

@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError, some
+from ...acquisition.progress import Progress, no_progress
 from ...acquisition.saving import atomic
 from ...acquisition.sounds import SOUND_ENDINGS, Sound
+from .outputs import check_ending
+from .steps import steps
 
 if TYPE_CHECKING:
     import soundfile
@@ -108,6 +111,8 @@ class Audio:
 
 
 AudioSource = Path | str | Sound | Audio
+Sounds = AudioSource | Iterable[AudioSource]
+"""A folder, a file or a sound in memory, or several of them."""
 
 
 def open_audio(source: AudioSource, rate_hz: int | None = None, mono: bool = True, name: str = "") -> Audio:
@@ -127,6 +132,15 @@ def open_audio(source: AudioSource, rate_hz: int | None = None, mono: bool = Tru
     if length > LONGEST_S * own_hz:
         raise InputError(f"{name} is longer than {LONGEST_S // 3600} hours, or its header is damaged. Split it.")
     return Audio(source, name, rate_hz or own_hz, mono, own_hz, length, channels)
+
+
+def open_all(sounds: Sounds, rate_hz: int | None = None, progress: Progress = no_progress) -> list[Audio]:
+    """Open sounds, files and the files in folders, in order and as mono."""
+    given = [sounds] if isinstance(sounds, AudioSource) else sounds
+    sources = [found for one in given for found in (find_sounds(one) if isinstance(one, Path | str) else [one])]
+    if not sources:
+        raise InputError("No recordings were given. Choose sound files, or a folder of them.")
+    return [open_audio(source, rate_hz) for source, _ in steps(sources, progress, "Opening sounds")]
 
 
 def find_sounds(places: Path | str | Iterable[Path | str]) -> list[Path]:
@@ -151,8 +165,8 @@ def sound_writer(path: Path | str, rate_hz: int, channels: int = 1) -> Iterator[
     import soundfile
 
     path = Path(path)
-    if (subtype := _SUBTYPES.get(path.suffix.lower())) is None:
-        raise InputError(f"Cannot write a sound as {path.name}. End the name with one of: {some(_SUBTYPES)}.")
+    check_ending(path, "a sound", *_SUBTYPES)
+    subtype = _SUBTYPES[path.suffix.lower()]
 
     def append(samples: np.ndarray) -> None:
         if subtype != "FLOAT" and np.abs(samples).max(initial=0) > 1:

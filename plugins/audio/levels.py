@@ -6,7 +6,7 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress
-from .files import AudioSource, open_audio
+from .files import Audio, AudioSource, open_audio
 
 SILENT_SWING = 1e-6
 """Samples that span less than this share of full scale hold no sound: a 16-bit step is thirty times as large."""
@@ -52,12 +52,17 @@ def measure_levels(source: AudioSource, progress: Progress = no_progress) -> Lev
 def check_audio(source: AudioSource, shortest_s: float, progress: Progress = no_progress) -> Levels:
     """Refuse a sound that is silent or shorter than `shortest_s`; otherwise return its levels."""
     audio = open_audio(source)
-    if audio.duration_s < shortest_s:
-        raise InputError(f"{audio.name} lasts {audio.duration_s:.3g} s. Use a sound of at least {shortest_s:g} s.")
+    check_duration(audio, shortest_s)
     levels = measure_levels(audio, progress)
     if levels.silent:
         raise InputError(f"{audio.name} is silent. Check the recording, or leave it out.")
     return levels
+
+
+def check_duration(audio: Audio, shortest_s: float) -> None:
+    """Refuse a sound that is shorter than `shortest_s`."""
+    if audio.duration_s < shortest_s:
+        raise InputError(f"{audio.name} lasts {audio.duration_s:.3g} s. Use a sound of at least {shortest_s:g} s.")
 
 
 def _flat_samples(channels: np.ndarray, extremes: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
 from .files import Audio
+from .spectra import framed, power, transform
 
 COLUMNS = 1500
 _WINDOW_S = 0.025
@@ -28,7 +29,7 @@ class Overview:
 
 def overview(audio: Audio, start_s: float, stop_s: float, progress: Progress = no_progress) -> Overview:
     """Summarise a span of a sound, reading it in pieces. Channels' powers are averaged."""
-    from scipy.fft import next_fast_len, rfft
+    from scipy.fft import next_fast_len
 
     start = min(max(round(start_s * audio.rate_hz), 0), len(audio) - 1)
     stop = min(max(round(stop_s * audio.rate_hz), start + 1), len(audio))
@@ -37,7 +38,7 @@ def overview(audio: Audio, start_s: float, stop_s: float, progress: Progress = n
     count = min(-(-2 * width // len(window)), _FRAMES_PER_COLUMN)
     centres = ((np.arange(count) + 0.5) * width / count).astype(int)
     step = width * max(_PIECE_SAMPLES // (max(width, len(window)) * audio.source_channels), 1)
-    low, high, power = [], [], []
+    low, high, powers = [], [], []
     for first in range(start, stop, step):
         progress((first - start) / (stop - start), f"Drawing {audio.name}")
         length, lead = min(step, stop - first), min(first, len(window) // 2)
@@ -47,9 +48,9 @@ def overview(audio: Audio, start_s: float, stop_s: float, progress: Progress = n
         low.append(np.minimum.reduceat(samples[:, lead : lead + length], edges, axis=1).min(0))
         high.append(np.maximum.reduceat(samples[:, lead : lead + length], edges, axis=1).max(0))
         padded = np.pad(samples, ((0, 0), (len(window) // 2 - lead, width + len(window))))
-        frames = np.lib.stride_tricks.sliding_window_view(padded, len(window), axis=1)[:, edges[:, None] + centres]
-        power.append((np.abs(np.asarray(rfft(frames * window))) ** 2).mean((0, 2)))
-    levels_db = 10 * np.log10(np.concatenate(power).T * (2 / window.sum()) ** 2 + 1e-20)
+        frames = framed(padded, len(window))[:, edges[:, None] + centres]
+        powers.append(power(transform(frames, window)).mean((0, 2)))
+    levels_db = 10 * np.log10(np.concatenate(powers).T * (2 / window.sum()) ** 2 + 1e-20)
     columns = levels_db.shape[1]
     times_s = (start + np.arange(columns) * width + (width - 1) / 2) / audio.rate_hz
     span_s = start / audio.rate_hz, (start + columns * width) / audio.rate_hz

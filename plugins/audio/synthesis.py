@@ -4,6 +4,7 @@ import numpy as np
 
 from ...acquisition.sounds import Sound
 from .files import Audio, open_audio
+from .spectra import framed, periodic_hann
 
 SYNTHESISED = "Synthesised speech"
 """How the interface marks anything made here."""
@@ -111,7 +112,7 @@ def _utterance(tracks: np.ndarray, formant_scale: float, rng: np.random.Generato
 
 def _filtered(source: np.ndarray, response: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Overlap-add `source` through a frequency response for each frame, at about the RMS `level`."""
-    frames = np.lib.stride_tricks.sliding_window_view(source, _FRAME)[::_HOP] * np.hanning(_FRAME + 1)[:-1]
+    frames = framed(source, _FRAME, _HOP) * periodic_hann(_FRAME)
     gain = level / (source.std() * np.sqrt(np.mean(np.abs(response) ** 2, 1)))
     filtered = np.fft.irfft(np.fft.rfft(frames, _FFT) * response) * gain[:, None]
     places = np.arange(len(frames))[:, None] * _HOP + np.arange(_FFT)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
 from .objective import coherence_gradient, pair_weight
+from .whitening import inverse_root
 
 STEP = 2.5
 """The objective is a quartic that grows in every direction, so long steps are safe, and converge soonest."""
@@ -46,9 +47,7 @@ def ascend(
 def orthogonalised(weights: np.ndarray) -> np.ndarray:
     """The nearest matrix with orthonormal columns, W (WᵀW)^-½, which favours no filter over another."""
     weights = weights.astype(float, copy=False)
-    values, vectors = np.linalg.eigh(weights.T @ weights)
-    root = vectors * values**-0.25
-    return weights @ (root @ root.T)
+    return weights @ inverse_root(weights.T @ weights)
 
 
 def batches_of(runs: np.ndarray, size: int) -> list[np.ndarray]:

@@ -118,5 +118,6 @@ def report_section(ensembles: Sequence[Ensemble]) -> ReportSection:
         f"Shape classes were assigned by rules{f', and {corrected} by the user' if corrected else ''}."
     )
     charts = {chart.title or "The objective in each pass": chart for chart in all_charts(ensembles).values()}
-    tables = {"Summary by coherence interval": summary(ensembles).round(3)}
+    by_measure = summary(ensembles).iloc[:, 1:].T.set_axis([one.name for one in by_interval(ensembles)], axis=1)
+    tables = {"Summary by coherence interval": by_measure.round(3).rename_axis("measure").reset_index()}
     return ReportSection("Temporal coherence", (text, *ensembles[0].remarks), charts, tables)

@@ -1,6 +1,5 @@
 """The `strf` command."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +10,10 @@ from typer import Argument, Option
 from ...acquisition.errors import InputError
 from ...acquisition.saving import atomic
 from ...app.terminal import progress_bar
+from ..audio.commands import print_notes
+from ..audio.outputs import check_ending
 from .charts import write_results
-from .ensemble import FEATURE_FILTERS, MOST_FEATURE_VALUES, Ensemble, summary
+from .ensemble import FEATURE_FILTERS, Ensemble, check_feature_count, summary
 from .learning import sweep as learn_each
 from .settings import INTERVALS_S, Settings
 from .storage import load_ensembles, save_ensembles
@@ -59,9 +60,10 @@ def strf(
         raise InputError("--stimuli and --features go together: the sounds to describe, and the NPY file to write.")
     if out is None and (corrections or not saved):
         raise InputError("Say where to save the filters, as in --out filters.npz.")
-    for path, ending in ((out, ".npz"), (features, ".npy")):
-        if path and path.suffix.lower() != ending:
-            raise InputError(f"{path} must be the name of a file that ends in {ending}.")
+    if out:
+        check_ending(out, "filters", ".npz")
+    if features:
+        check_ending(features, "features", ".npy")
     chosen = {name: context.params[name] for name in _SETTINGS}
     if saved and (sweep or held_out or Settings(**chosen) != _USUAL):
         raise InputError(f"The filters in {sounds.name} are already learned. Give a folder of sounds to learn anew.")
@@ -83,8 +85,7 @@ def strf(
             from ...acquisition import load_stimuli
 
             _write_features(ensembles[0].features(load_stimuli(stimuli), feature_filters, progress), features)
-    for remark in ensembles[0].remarks:
-        print(f"Note: {remark}", file=sys.stderr)
+    print_notes(ensembles[0].remarks)
     print(summary(ensembles).T.to_string(header=False, float_format="{:.3g}".format, na_rep="-"))
 
 
@@ -105,7 +106,6 @@ def _starting_with(ensembles: list[Ensemble], interval_s: float | None) -> list[
 def _write_features(features: list[np.ndarray], path: Path) -> None:
     """Write (stimulus, frame, filter), with zeros after the end of each shorter sound."""
     longest = max(map(len, features))
-    if len(features) * longest * features[0].shape[1] > MOST_FEATURE_VALUES:
-        raise InputError(f"These features would pass {MOST_FEATURE_VALUES:,} values. Use fewer filters.")
+    check_feature_count(len(features) * longest * features[0].shape[1])
     with atomic(path) as draft, draft.open("wb") as file:
         np.save(file, np.stack([np.pad(one, ((0, longest - len(one)), (0, 0))) for one in features]))

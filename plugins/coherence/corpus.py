@@ -1,6 +1,6 @@
 """Excerpts spread evenly over a collection of sounds, as spectrograms. Only the excerpts are ever read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -10,11 +10,8 @@ import numpy as np
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.stimuli import FRAME_S
-from ..audio import SYNTHESISED, Audio, AudioSource, find_sounds, measure_levels, open_audio
+from ..audio import SYNTHESISED, Audio, Sounds, measure_levels, open_all, open_audio
 from .settings import PATCH_FRAMES, Settings
-
-Sounds = Path | str | Sequence[AudioSource]
-"""A folder, a file, or a list of folders, files and sounds in memory."""
 
 EXCERPT_PATCHES = 1000
 """Twice the longest coherence interval."""
@@ -48,7 +45,7 @@ def read_corpus(
         training, testing = _split(training)
     else:
         testing = _open(held_out, settings, notes, part(progress, 0.1, 0.2))
-        if shared := {file[0][0].source for file in training} & {file[0][0].source for file in testing}:
+        if shared := _sources(training) & _sources(testing):
             raise InputError(f"{len(shared)} of the held-out sounds are also training sounds. Keep the two apart.")
     excerpts = _read(training, settings, notes, part(progress, 0.2, 0.6))
     if not excerpts:
@@ -66,13 +63,8 @@ def read_corpus(
 
 def _open(sounds: Sounds, settings: Settings, notes: dict, progress: Progress) -> list[list[_Place]]:
     """For each usable file, where its excerpts start, in frames."""
-    sources: list[AudioSource] = []
-    for one in [sounds] if isinstance(sounds, Path | str) else sounds:
-        sources += find_sounds(one) if isinstance(one, Path | str) else [one]
     files = []
-    for done, source in enumerate(sources):
-        progress(done / len(sources), "Opening sounds")
-        audio = open_audio(source.resolve() if isinstance(source, Path) else source, settings.rate_hz)
+    for audio in open_all(sounds, settings.rate_hz, progress):
         starts = range(0, int(audio.duration_s / FRAME_S + 1e-6) - _SHORTEST_FRAMES + 1, _EXCERPT_FRAMES)
         if audio.name.startswith(SYNTHESISED):
             notes.setdefault("synthesised", {})[audio.name] = None
@@ -86,6 +78,11 @@ def _open(sounds: Sounds, settings: Settings, notes: dict, progress: Progress) -
             f"{PATCH_FRAMES * FRAME_S:g} s. Use longer sounds, such as speech or song."
         )
     return files
+
+
+def _sources(files: list[list[_Place]]) -> set[object]:
+    sources = (file[0][0].source for file in files)
+    return {source.resolve() if isinstance(source, Path) else source for source in sources}
 
 
 def _split(files: list[list[_Place]]) -> tuple[list[list[_Place]], list[list[_Place]]]:

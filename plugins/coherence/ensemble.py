@@ -108,12 +108,17 @@ class Ensemble:
             progress(first / len(stimuli), "Filtering the stimuli")
             sounds = [stimuli.sound(i) for i in range(first, min(first + _SOUNDS_AT_ONCE, len(stimuli)))]
             values += sum(self.settings.cochlea.frames(len(one.samples), one.rate_hz) for one in sounds) * len(filters)
-            if values > MOST_FEATURE_VALUES:
-                raise InputError(f"These features would pass {MOST_FEATURE_VALUES:,} values. Use fewer filters.")
+            check_feature_count(values)
             for frames in self.settings.spectrograms(sounds):
                 after_silence = np.pad(frames, ((filters.shape[1] - 1, 0), (0, 0)))
                 features.append(np.sqrt(np.abs(respond(after_silence, filters))))
         return features
+
+
+def check_feature_count(values: int) -> None:
+    """Refuse features that would not fit in memory."""
+    if values > MOST_FEATURE_VALUES:
+        raise InputError(f"These features would pass {MOST_FEATURE_VALUES:,} values. Use fewer filters.")
 
 
 def interval_name(interval_s: float) -> str:

@@ -8,8 +8,10 @@ import numpy as np
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.stimuli import FRAME_S
+from ..audio import Sounds
+from ..audio.steps import steps
 from .ascent import ascend
-from .corpus import Sounds, read_corpus
+from .corpus import read_corpus
 from .ensemble import Ensemble, interval_name
 from .objective import coherence
 from .persistence import activation_times
@@ -65,11 +67,11 @@ def sweep(
     training = _whitened(corpus.training, settings, part(progress, 0.3 * prepared, 0.85 * prepared))
     testing = training.applied(corpus.held_out, part(progress, 0.85 * prepared, prepared)) if corpus.held_out else None
     remarks = (*corpus.remarks, *remarks, *_cautions(training, testing))
-    ensembles, edges = [], np.linspace(prepared, 1, len(usable) + 1).tolist()
+    ensembles = []
     start = np.random.default_rng(settings.seed).standard_normal((len(training.basis), settings.filters))
-    for index, lags in enumerate(usable):
+    for lags, step in steps(usable, part(progress, prepared, 1)):
         interval_s, objective, weights = round(lags * FRAME_S, 6), [], start
-        own = _named(part(progress, *edges[index : index + 2]), interval_name(interval_s))
+        own = _named(step, interval_name(interval_s))
         for weights, value in ascend(
             training.patches, training.runs, start, lags, settings.passes, settings.batch, own
         ):

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtWidgets import QMessageBox, QTabWidget
+from PyQt6.QtWidgets import QMessageBox
 
 from ...app.plugin.panel import Catalogue, PluginPanel
 from ...app.ui import (
@@ -29,7 +29,7 @@ from ...app.ui import (
     tell,
 )
 from ..audio import example_speech
-from ..audio.widgets import SoundPicker, SoundView
+from ..audio.widgets import SoundPicker, SoundView, tabs, tell_saved
 from .charts import analysis_charts, report_section, write_results
 from .ensemble import FEATURE_FILTERS, Ensemble, by_interval, interval_name
 from .gallery import Gallery
@@ -144,11 +144,8 @@ class CoherencePanel(PluginPanel):
         self.add_controls(row(self.sounds, self.held_out))
         self.add_controls(row(self.form, learn, open_saved, None))
         grid = split(split(*self.analyses[:2]), split(*self.analyses[2:]), vertical=True)
-        self.tabs = QTabWidget()
-        self.tabs.setDocumentMode(True)
-        self.tabs.addTab(self.gallery, "Filters")
-        self.tabs.addTab(grid, "Analyses")
-        self.tabs.addTab(column(row(self.listening, None), self.view), "Sounds")
+        listening = column(row(self.listening, None), self.view)
+        self.tabs = tabs({"Filters": self.gallery, "Analyses": grid, "Sounds": listening})
         self.tabs.setCornerWidget(row(*others))
         self.tabs.currentChanged.connect(self._listen)
         self.add(self.tabs, 1)
@@ -235,7 +232,7 @@ class CoherencePanel(PluginPanel):
         if parent := ask_folder(self, "Export tables and figures into a new folder in"):
             names = (parent / f"coherence{f'-{number}' * (number > 1)}" for number in count(1))
             folder = next(name for name in names if not name.exists())
-            self._start("Exporting", write_results, self._listed(), folder, done=lambda _: tell(f"Saved {folder}."))
+            self._start("Exporting", write_results, self._listed(), folder, done=tell_saved(folder))
 
 
 def _settings_form() -> Form:

@@ -1,15 +1,14 @@
 """Ensembles in NPZ files. The first one's arrays have plain names; others' are prefixed, as in "50ms/filters"."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.saving import atomic
-from ..audio.archives import read_npz
+from ..audio.archives import Arrays, check_version, read_archive, write_archive
 from .ensemble import Ensemble
 from .settings import PATCH_FRAMES, Settings, lags_of
 from .shapes import measure_shapes
@@ -31,23 +30,21 @@ def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
         if f"{prefix}filters" in arrays:
             raise InputError(f"Two of these ensembles are for {one.name}. Save them in separate files.")
         arrays |= {prefix + name: values for name, values in own.items()}
-    with atomic(path) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays)
+    write_archive(path, arrays)
 
 
 def load_ensembles(path: Path | str) -> list[Ensemble]:
     """Read what `save_ensembles` wrote."""
-    arrays = read_npz(path, "learned filters", MOST_BYTES)
-    try:
-        if arrays["version"] > VERSION:
-            raise ValueError("a later release wrote it")
-        others = [name.removesuffix("filters") for name in arrays if name.endswith("/filters")]
-        return [_ensemble(arrays, prefix) for prefix in ("", *others)]
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as learned filters ({error}). Choose one that strf saved.") from error
+    return read_archive(path, "learned filters", MOST_BYTES, _ensembles)
 
 
-def _ensemble(arrays: Mapping[str, np.ndarray], prefix: str) -> Ensemble:
+def _ensembles(arrays: Arrays) -> list[Ensemble]:
+    check_version(arrays["version"], VERSION)
+    others = [name.removesuffix("filters") for name in arrays if name.endswith("/filters")]
+    return [_ensemble(arrays, prefix) for prefix in ("", *others)]
+
+
+def _ensemble(arrays: Arrays, prefix: str) -> Ensemble:
     about, filters = json.loads(str(arrays[f"{prefix}about"])), arrays[f"{prefix}filters"].astype(np.float32)
     settings, interval_s = Settings(**about["settings"]), float(arrays[f"{prefix}interval_s"])
     lags_of(interval_s)

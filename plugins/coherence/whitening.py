@@ -56,7 +56,7 @@ def whiten(
     mean = patches.mean(0, dtype=float)
     patches -= mean
     blocks = np.array_split(patches, len(patches) // 4096 + 1)
-    polish = _inverse_root(np.sum([block.T.astype(float) @ block for block in blocks], 0) / len(patches))
+    polish = inverse_root(np.sum([block.T.astype(float) @ block for block in blocks], 0) / len(patches))
     for block in blocks:
         block[:] = block @ polish.astype(np.float32)
     basis = (components @ polish).T.reshape(-1, lags, len(level))[:, ::-1]
@@ -87,6 +87,13 @@ def patch_covariance(spectrograms: Sequence[np.ndarray], lags: int) -> np.ndarra
     return sums
 
 
+def inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """A symmetric, positive definite matrix to the power −½."""
+    values, vectors = np.linalg.eigh(matrix)
+    root = vectors * values**-0.25
+    return root @ root.T
+
+
 def _principal(covariance: np.ndarray, count: int, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
     """The largest variances and their directions, by subspace iteration."""
     from scipy.linalg import qr
@@ -99,11 +106,6 @@ def _principal(covariance: np.ndarray, count: int, progress: Progress) -> tuple[
     variances, turn = np.linalg.eigh((space.T @ (covariance @ space)).astype(float))
     kept = np.flatnonzero(variances > _WEAKEST * variances[-1])[::-1][:count]
     return variances[kept], space @ turn[:, kept].astype(np.float32)
-
-
-def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    return vectors / np.sqrt(values) @ vectors.T
 
 
 def _patches(spectrogram: np.ndarray, lags: int) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Sound localisation with one ear or two, after chapter 5 of Kliper (2013). Azimuth +90° is on the right."""
 
 from .experiments import Evaluation, accuracy_table, audible_angles, evaluate, minimum_angles, sweep
-from .heads import Head, circle, read_head
+from .heads import Head, circle
 from .locating import Bearings, locate
 from .model import METHODS, Localiser
 from .rendering import render, render_stimuli, write_stimuli
+from .sofa import read_head
 from .thesis import modulation_spectra
 from .training import train
 

@@ -2,22 +2,22 @@
 
 import json
 import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from typer import Argument, Option
 
-from ...acquisition.errors import InputError
 from ...acquisition.saving import write_csv
 from ...app.charts import save_chart
 from ...app.terminal import progress_bar
 from ..audio import find_sounds
-from ..audio.commands import command_group
+from ..audio.commands import Folder, command_group, print_notes
+from ..audio.outputs import check_ending, check_table_name
 from . import charts, experiments, locating, rendering, training
-from .heads import circle, read_head
+from .heads import circle
 from .model import EARS, METHODS, Localiser
+from .sofa import read_head
 
 command = command_group("Render sounds from any direction, and find the direction of speech. +90° is on the right.")
 
@@ -31,7 +31,6 @@ Snrs = Annotated[list[float] | None, Option("--snr", metavar="DB", help="Repeat 
 Averaging = Annotated[float, Option(metavar="S", help="How long each decision listens.")]
 Directions = Annotated[int, Option(help="How many directions, evenly spaced all round.")]
 Methods = Annotated[list[str] | None, Option("--method", help=f"Repeat to choose among {', '.join(METHODS)}.")]
-Folder = Annotated[Path, Option(metavar="DIR", help="Where to write.")]
 Seed = Annotated[int, Option(min=0, help="Fixes the noise, and how speech is dealt to directions.")]
 
 
@@ -187,8 +186,7 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train a model and save it."""
-    if out.suffix.lower() != ".npz":
-        raise InputError(f"Cannot save a model as {out.name}. End the name with .npz.")
+    check_ending(out, "a model", ".npz")
     snrs_db = [_noise(snr) for snr in snrs] if snrs else training.SNRS_DB
     with progress_bar() as progress:
         model = training.train(
@@ -208,13 +206,13 @@ def apply(
     figure: Annotated[Path | None, Option(help="Also draw it, as PNG, SVG or PDF.")] = None,
 ) -> None:
     """The direction of a recording over time, with confidence."""
+    check_table_name(out)
     with progress_bar() as progress:
         bearings = locating.locate(Localiser.load(model), recording, ear=ear, method=method, progress=progress)
     write_csv(bearings.table(), out)
     if figure:
         save_chart(charts.bearing_charts(bearings)[0], figure, (8.0, 3.5))
-    for remark in bearings.remarks:
-        print(f"Warning: {recording.name}: {remark}.", file=sys.stderr)
+    print_notes(f"{recording.name}: {remark}." for remark in bearings.remarks)
     print(f"Wrote {out}: {np.isfinite(bearings.confidence).mean():.0%} of the windows have a direction.")
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .frames import SPAN, STEP, log_power, sliding_mean, spectra, step_count
+from ..audio.spectra import periodic_hann, power, spectra
+from .frames import SPAN, STEP, log_power, sliding_mean, step_count
 
 SIZE = 256
 BINS = SIZE // 2 + 1
@@ -34,7 +35,7 @@ class Cues:
     @classmethod
     def of(cls, ears: np.ndarray) -> Cues:
         """From (ear, time) at 16 kHz, for one ear or two."""
-        count, window = step_count(ears.shape[1]), np.hanning(SIZE + 1)[:-1]
+        count, window = step_count(ears.shape[1]), periodic_hann(SIZE)
         ears = (ears / (ears.std() or 1)).astype(np.float32)[:, (SPAN - STEP - SIZE + _HOP) // 2 :]
         shapes = np.empty((count, len(ears), len(EMPHASES), BINS), np.float32)
         weights = np.empty((count, len(ears), len(EMPHASES), 1), np.float32)
@@ -43,14 +44,14 @@ class Cues:
             steps = slice(first, min(first + 64, count))
             values = spectra(ears[:, first * STEP : steps.stop * STEP + SIZE - _HOP], window, _HOP)
             values = values.reshape(len(ears), -1, _PER_STEP, BINS)
-            power, logs = np.square(np.abs(values)), log_power(values)
-            alive = power.mean(-1) > _DEAD_POWER * SIZE
+            powers, logs = power(values), log_power(values)
+            alive = powers.mean(-1) > _DEAD_POWER * SIZE
             level = logs.mean(-1).clip(-30)
             shares = np.stack([alive * np.exp(emphasis * level) for emphasis in EMPHASES], -2)
             shapes[steps], weights[steps, ..., 0] = (shares @ logs).swapaxes(0, 1), shares.sum(-1).swapaxes(0, 1)
             if len(ears) == 2:
                 cross = (values[0] * values[1].conj()).sum(1)
-                covariance[steps] = np.stack([*power.sum(2), cross.real, cross.imag], -1)
+                covariance[steps] = np.stack([*powers.sum(2), cross.real, cross.imag], -1)
         return cls(shapes, weights, covariance)
 
     def mean_shapes(self, steps: int, stride: int = 1) -> np.ndarray:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ...acquisition.sounds import Sound
 from ..audio import SYNTHESISED, Audio, example_speech, open_audio
-from .heads import read_head
 from .rendering import render
+from .sofa import read_head
 
 
 def training_voices() -> list[Audio]:

@@ -11,10 +11,12 @@ import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
+from ..audio import Sounds
+from ..audio.steps import steps
 from .frames import steps_in
 from .heads import Head, circle, wrapped
 from .model import EARS, METHODS
-from .speech import Speech, SpeechSource, split_speech
+from .speech import Speech, split_speech
 from .thesis import EarSvm
 from .training import Scene, fit, least_speech_s
 
@@ -54,8 +56,8 @@ class Evaluation:
 
 
 def evaluate(
-    train: SpeechSource | Speech,
-    test: SpeechSource | Speech | None = None,
+    train: Sounds | Speech,
+    test: Sounds | Speech | None = None,
     head: Head | Path | str | None = None,
     *,
     snr_db: float | None = None,
@@ -80,8 +82,8 @@ def evaluate(
 
 
 def sweep(
-    train: SpeechSource | Speech,
-    test: SpeechSource | Speech | None = None,
+    train: Sounds | Speech,
+    test: Sounds | Speech | None = None,
     head: Head | Path | str | None = None,
     *,
     snrs_db: Sequence[float | None] = SWEEP_SNRS_DB,
@@ -104,18 +106,17 @@ def sweep(
 
     def at_level(snr_db: float | None, progress: Progress) -> list[Evaluation]:
         rng, results = np.random.default_rng(seed), []
-        edges = np.linspace(0, 1, len(averaging_s) + 2)
-        lesson = scene.lesson(taught, snr_db, methods, rng, part(progress, 0, 0.8 * edges[1]))
-        exams = scene.listen(tested, snr_db, methods, rng, part(progress, 0.8 * edges[1], edges[1]))
-        for seconds, start, stop in zip(averaging_s, edges[1:], edges[2:], strict=False):
-            model = fit(scene, [lesson], seconds, False, part(progress, start, stop))
+        rendering = 1 / (len(averaging_s) + 1)
+        lesson = scene.lesson(taught, snr_db, methods, rng, part(progress, 0, 0.8 * rendering))
+        exams = scene.listen(tested, snr_db, methods, rng, part(progress, 0.8 * rendering, rendering))
+        for seconds, step in steps(averaging_s, part(progress, rendering, 1)):
+            model = fit(scene, [lesson], seconds, False, step)
             scores = [model.scores(heard) for heard in exams]
             confusions = {method: np.array([_answers(one[method], directions) for one in scores]) for method in methods}
             results.append(Evaluation(scene.azimuths_deg, snr_db, seconds, confusions))
         return results
 
-    edges = np.linspace(reading, 1, len(snrs_db) + 1)
-    return [one for at, snr in enumerate(snrs_db) for one in at_level(snr, part(progress, *edges[at : at + 2]))]
+    return [one for snr_db, step in steps(snrs_db, part(progress, reading, 1)) for one in at_level(snr_db, step)]
 
 
 def accuracy_table(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
@@ -131,8 +132,8 @@ def accuracy_table(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
 
 
 def audible_angles(
-    train: SpeechSource | Speech,
-    test: SpeechSource | Speech | None = None,
+    train: Sounds | Speech,
+    test: Sounds | Speech | None = None,
     head: Head | Path | str | None = None,
     *,
     targets_deg: Sequence[float] = TARGETS_DEG,
@@ -158,14 +159,14 @@ def audible_angles(
         scene.listen(side.dealt(len(scene.azimuths_deg), least_speech_s(averaging_s)), snr_db, EARS, rng, shown)
         for side, shown in zip(sides, (part(progress, 0.1, 0.3), part(progress, 0.3, 0.35)), strict=True)
     )
-    steps, rows = steps_in(averaging_s), []
+    averaged, rows = steps_in(averaging_s), []
     pairs = [(target, reference) for target in targets for reference in references if reference != target]
     for done, pair in enumerate(pairs):
         progress(0.35 + 0.65 * done / len(pairs), f"Telling {pair[0]:g}° from {pair[1]:g}°")
         places = np.searchsorted(scene.azimuths_deg, pair)
         for ear, name in enumerate(EARS):
-            svm = EarSvm.fit([taught[place].patterns[ear] for place in places], steps)
-            shares = [_answers(svm.margins(tested[place].patterns[ear], steps), 2) for place in places]
+            svm = EarSvm.fit([taught[place].patterns[ear] for place in places], averaged)
+            shares = [_answers(svm.margins(tested[place].patterns[ear], averaged), 2) for place in places]
             rows.append((*pair, name, np.diag(shares).mean()))
     return pd.DataFrame(rows, columns=["target_deg", "reference_deg", "ear", "accuracy"])
 

@@ -1,4 +1,4 @@
-"""The time grid that all the localisation models share, and spectra on it."""
+"""The time grid that all the localisation models share."""
 
 import numpy as np
 
@@ -36,14 +36,6 @@ def sliding_mean(steps: np.ndarray, count: int, stride: int = 1) -> np.ndarray:
         rows = flat[first * stride : first * stride + band.shape[1]]
         out[first : first + 64] = band[: len(means) - first, : len(rows)] @ rows
     return means
-
-
-def spectra(samples: np.ndarray, window: np.ndarray, hop: int) -> np.ndarray:
-    """The short-time Fourier transform along the last axis, (..., frame, frequency), in single precision."""
-    from scipy import fft
-
-    frames = np.lib.stride_tricks.sliding_window_view(samples, len(window), -1)[..., ::hop, :]
-    return np.asarray(fft.rfft(frames * window.astype(np.float32)))
 
 
 def log_power(values: np.ndarray) -> np.ndarray:

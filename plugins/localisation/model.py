@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.saving import atomic
-from ..audio.archives import read_npz
+from ..audio.archives import Arrays, check_version, read_archive, write_archive
 from .cues import BINS, Cues
 from .frames import steps_in
 from .interaural import InterauralModel
@@ -92,40 +91,36 @@ class Localiser:
             **{f"centres_{index}": one.centres for index, one in enumerate(self.spectral)},
             **{f"trust_{method}": factors for method, factors in self.trust.items()},
         }
-        with atomic(path) as draft, draft.open("wb") as file:
-            np.savez_compressed(file, **arrays)
+        write_archive(path, arrays, compressed=True)
 
     @classmethod
     def load(cls, path: Path | str) -> Localiser:
         """Read what `save` wrote."""
-        arrays = read_npz(path, "a localisation model", _MOST_BYTES)
+        return read_archive(path, "a localisation model", _MOST_BYTES, cls._of_arrays)
 
+    @classmethod
+    def _of_arrays(cls, arrays: Arrays) -> Localiser:
         def checked(name: str, *shape: int) -> np.ndarray:
             values = arrays[name].astype(np.float32)
             if not values.size or values.shape != shape or not np.isfinite(values).all():
-                raise KeyError(name)
+                raise ValueError(f"its {name} has the wrong shape, or is not numbers")
             return values
 
-        try:
-            if checked("localiser_version") > _VERSION:
-                raise InputError(f"{path} was saved by a later release. Update isoresponse.")
-            count, levels = len(arrays["azimuths_deg"]), len(arrays["centres_0"])
-            return cls(
-                str(arrays["head"]),
-                checked("azimuths_deg", count).astype(float).round(4),
-                round(float(checked("averaging_s")), 4),
-                tuple(map(EarSvm, checked("svms", 2, count, BANDS * MODULATIONS + 1))),
-                tuple(
-                    SpectralModel(
-                        checked(f"whiteners_{index}", levels, size, size),
-                        checked(f"centres_{index}", levels, count + 1, size),
-                    )
-                    for index, size in enumerate((2 * BINS, 2 * BINS, 4 * BINS))
-                ),
-                InterauralModel(checked("forms", BINS, 4, count + 2)),
-                {method: checked(f"trust_{method}", 3 if method == "best" else 1) for method in METHODS},
-            )
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is not a localisation model, or is damaged ({error}). Train it again.") from error
+        check_version(arrays["localiser_version"], _VERSION)
+        count, levels = len(arrays["azimuths_deg"]), len(arrays["centres_0"])
+        steps_in(averaging_s := round(float(checked("averaging_s")), 4))
+        return cls(
+            str(arrays["head"]),
+            checked("azimuths_deg", count).astype(float).round(4),
+            averaging_s,
+            tuple(map(EarSvm, checked("svms", 2, count, BANDS * MODULATIONS + 1))),
+            tuple(
+                SpectralModel(
+                    checked(f"whiteners_{index}", levels, size, size),
+                    checked(f"centres_{index}", levels, count + 1, size),
+                )
+                for index, size in enumerate((2 * BINS, 2 * BINS, 4 * BINS))
+            ),
+            InterauralModel(checked("forms", BINS, 4, count + 2)),
+            {method: checked(f"trust_{method}", 3 if method == "best" else 1) for method in METHODS},
+        )

@@ -14,7 +14,9 @@ from ...acquisition.saving import write_csv
 from ...acquisition.sounds import Sound
 from ...acquisition.stimuli import Stimuli
 from ..audio import AudioSource, check_audio, open_audio, write_sound
-from .heads import Head, read_head, wrapped
+from ..audio.spectra import framed
+from .heads import Head, wrapped
+from .sofa import read_head
 
 MOST_SAMPLES = 30_000_000
 """For each ear, over a whole rendered set: ten minutes at 48 kHz."""
@@ -152,7 +154,7 @@ def filtered(inputs: np.ndarray, filters: np.ndarray) -> np.ndarray:
     size = 1 << int(np.ceil(np.log2(8 * taps)))
     step, length = size - taps + 1, inputs.shape[1] + taps - 1
     padded = np.pad(inputs.astype(np.float32, copy=False), ((0, 0), (taps - 1, size + taps)))
-    blocks = np.asarray(fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size, 1)[:, ::step]))
+    blocks = np.asarray(fft.rfft(framed(padded, size, step)))
     gains = np.fft.rfft(filters, size).astype(np.complex64)[:, :, None]
     mixed = gains[:, 0] * blocks[0]
     for source in range(1, len(inputs)):

@@ -25,6 +25,10 @@ class SpectralModel:
     centres: np.ndarray
     """(condition, direction, feature), whitened."""
 
+    def __post_init__(self) -> None:
+        if (np.diagonal(self.whiteners, axis1=1, axis2=2) <= 0).any():
+            raise ValueError("its spectral model has a variance that is not positive")
+
     @classmethod
     def fit(cls, levels: Sequence[tuple[np.ndarray, Sequence[np.ndarray]]]) -> SpectralModel:
         """Each noise level gives the mean shape of the same speech from each direction, and each direction's examples.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +11,10 @@ import numpy as np
 
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress, part
-from ..audio import Audio, AudioSource, find_sounds, open_audio
+from ..audio import Audio, Sounds, open_all
 from ..audio.levels import SILENT_SWING
 from .frames import RATE_HZ
 
-SpeechSource = AudioSource | Sequence[AudioSource]
 MOST_SPEECH_S = 155.0 * 12
 """As much as the thesis trained twelve directions on. Of a larger set, the same share of every recording is used."""
 _PIECE_S, _LEAST_PER_DIRECTION_S = 3.0, 10.0
@@ -58,14 +56,14 @@ class _Recording:
     split: str = ""
 
 
-def read_speech(source: SpeechSource | Speech, seed: int = 0, progress: Progress = no_progress) -> Speech:
+def read_speech(source: Sounds | Speech, seed: int = 0, progress: Progress = no_progress) -> Speech:
     """Read files, folders or sounds. From a folder whose `speakers.csv` has a `split`, all of it is still read."""
     return source if isinstance(source, Speech) else _speech(_recordings(source), seed, progress)
 
 
 def split_speech(
-    train: SpeechSource | Speech,
-    test: SpeechSource | Speech | None = None,
+    train: Sounds | Speech,
+    test: Sounds | Speech | None = None,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> tuple[Speech, Speech]:
@@ -94,13 +92,11 @@ def split_speech(
     return sides
 
 
-def _recordings(source: SpeechSource) -> list[_Recording]:
+def _recordings(source: Sounds) -> list[_Recording]:
     found, tables = [], {}
-    for one in source if isinstance(source, Sequence) and not isinstance(source, str) else [source]:
-        for sound in find_sounds(one) if isinstance(one, Path | str) else [one]:
-            audio = open_audio(sound, RATE_HZ)
-            known = _speaker_of(audio.source.resolve(), tables) if isinstance(audio.source, Path) else ()
-            found.append(_Recording(audio, *known))
+    for audio in open_all(source, RATE_HZ):
+        known = _speaker_of(audio.source.resolve(), tables) if isinstance(audio.source, Path) else ()
+        found.append(_Recording(audio, *known))
     return found
 
 

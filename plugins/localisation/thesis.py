@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
+from ..audio.spectra import spectra
 from ..audio.svm import fit_svms, margins
-from .frames import SPAN, STEP, log_power, sliding_mean, spectra, step_count
+from .frames import SPAN, STEP, log_power, sliding_mean, step_count
 
 BANDS, MODULATIONS = 256, 9
 COST_PER_EXAMPLE = 0.25

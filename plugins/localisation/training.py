@@ -10,14 +10,16 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
+from ..audio import Sounds
 from .cues import SIZE, Cues
 from .frames import RATE_HZ, steps_in
-from .heads import Head, circle, read_head
+from .heads import Head, circle
 from .interaural import InterauralModel
 from .model import BETTER_METHODS, METHODS, Heard, Localiser
 from .rendering import at_ears, diffuse_field
+from .sofa import read_head
 from .spectral import SpectralModel
-from .speech import Speech, SpeechSource, read_speech
+from .speech import Speech, read_speech
 from .thesis import EarSvm
 
 SNRS_DB = (None, 40.0, 20.0, 5.0)
@@ -35,9 +37,8 @@ class Scene:
     @classmethod
     def of(cls, head: Head | Path | str | None, azimuths_deg: np.ndarray) -> Scene:
         head = read_head(head)
-        head.ring(azimuths_deg)
-        near = np.abs(head.elevations_deg) <= 25
-        head = Head(head.name, head.responses[near], head.rate_hz, head.azimuths_deg[near], head.elevations_deg[near])
+        head.ring(azimuths_deg)  # refuses directions that were not measured
+        head = head.only(np.abs(head.elevations_deg) <= 25)
         return cls(head.resampled(RATE_HZ).trimmed(_RESPONSE_S), azimuths_deg)
 
     def listen(
@@ -91,7 +92,7 @@ class Lesson:
 
 
 def train(
-    speech: SpeechSource | Speech,
+    speech: Sounds | Speech,
     head: Head | Path | str | None = None,
     *,
     directions: int = 12,

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.progress import Progress, no_progress
+from ..audio.steps import steps
 from ..audio.svm import fit_svms, margins
 from .features import FEATURES
 from .statistics import within_speakers
@@ -41,10 +42,10 @@ def classify(
     check_permutations(permutations)
     groups = tuple(dict.fromkeys(segments["group"]))
     contrasts = [*combinations(groups, 2), *([groups] if len(groups) > 2 else [])]
-    rng, rows, edges = np.random.default_rng(seed), [], np.linspace(0, 1, len(contrasts) + 1)
-    for contrast, start, stop in zip(contrasts, edges, edges[1:], strict=False):
+    rng, rows = np.random.default_rng(seed), []
+    for contrast, step in steps(contrasts, progress):
         own = segments.loc[segments["group"].isin(contrast)]
-        rows.append({"groups": " / ".join(contrast), **_contrast(own, permutations, rng, part(progress, start, stop))})
+        rows.append({"groups": " / ".join(contrast), **_contrast(own, permutations, rng, step)})
     return pd.DataFrame(rows)
 
 

@@ -1,6 +1,5 @@
 """`isoresponse prosody`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +7,13 @@ from typer import Argument, Option
 
 from ...acquisition.errors import InputError
 from ...acquisition.saving import write_csv
-from ...acquisition.sounds import SOUND_ENDINGS
 from ...app.terminal import progress_bar
-from ..audio.commands import command_group
+from ..audio.commands import Folder, command_group, print_notes
+from ..audio.outputs import check_table_name
 from . import exporting, measuring
 from .classification import PERMUTATIONS
 from .examples import example_study
-from .measuring import DEFAULTS, Settings, analyse, turns_path
+from .measuring import DEFAULTS, Settings, analyse
 from .study import compare_groups
 
 command = command_group(
@@ -23,7 +22,6 @@ command = command_group(
 )
 
 Recording = Annotated[Path, Argument(help="A sound file.")]
-Folder = Annotated[Path, Option(metavar="DIR", help="Where to write.")]
 Segment = Annotated[float, Option(metavar="S", help="The length of a segment.")]
 Hangover = Annotated[float, Option(metavar="S", help="Shorter pauses do not end an utterance.")]
 Interviewer = Annotated[
@@ -46,8 +44,7 @@ def measure(
     pitch: Pitch = DEFAULTS.pitch_range_hz,
 ) -> None:
     """Write the nine features of every segment. The word "measure" can be left out."""
-    if out.suffix.lower() in SOUND_ENDINGS:
-        raise InputError(f"--out names the sound {out.name}. Give it the name of a table, such as features.csv.")
+    check_table_name(out)
     each = (lambda prosody: exporting.export_textgrid(prosody, textgrids)) if textgrids else None
     with progress_bar() as progress:
         table = measuring.measure(files, Settings(segment, hangover, interviewer, channel, pitch), progress, each)
@@ -71,8 +68,7 @@ def correct(
         prosody = analyse(
             recording, Settings(hangover_s=hangover, interviewer_db=interviewer, channel=channel), progress
         )
-    prosody.relabelled(start, stop, who).save_turns()
-    print(f"Saved {turns_path(prosody.tracks.audio)}.")
+    print(f"Saved {prosody.relabelled(start, stop, who.lower()).save_turns()}.")
 
 
 @command.command()
@@ -114,8 +110,7 @@ def groups(
     with progress_bar() as progress:
         result = compare_groups(table, settings, test=test, permutations=permutations, seed=seed, progress=progress)
         exporting.write_comparison(result, out, progress)
-    for remark in result.remarks:
-        print(remark, file=sys.stderr)
+    print_notes(result.remarks)
     for name in ("effects", "classification"):
         print(result.tables[name].to_string(index=False, na_rep="", float_format="{:.3g}".format), end="\n\n")
     print(f"Wrote all tables and figures to {out}.")

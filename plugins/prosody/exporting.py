@@ -9,8 +9,9 @@ from ...acquisition.progress import Progress, no_progress
 from ...acquisition.saving import write_csv
 from ...app.charts import Chart, save_chart
 from . import charts
+from .corrections import TURNS_ENDING
 from .features import FEATURES
-from .measuring import TURNS_ENDING, Prosody
+from .measuring import Prosody
 from .statistics import ALL_GROUPS
 from .study import Comparison
 from .textgrid import read_turns
@@ -46,9 +47,10 @@ def write_figures(prosody: Prosody, folder: Path | str, span_s: tuple[float, flo
 
 
 def export_textgrid(prosody: Prosody, folder: Path | str) -> None:
-    """Write a recording's TextGrid under its own name, unless that would replace other turns."""
+    """Write a recording's TextGrid under its own name. A file that is there already is never replaced."""
     audio = prosody.tracks.audio
     path = Path(folder, Path(audio.name).stem + TURNS_ENDING)
-    if path.exists() and read_turns(path, audio.duration_s) != prosody.turns:
+    if not path.exists():
+        prosody.write_textgrid(path)
+    elif read_turns(path, audio.duration_s) != prosody.turns:
         raise InputError(f"{path} holds other turns, which may be corrections. Remove it, or choose another folder.")
-    prosody.write_textgrid(path)

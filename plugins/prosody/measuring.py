@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
-from ..audio import Audio, AudioSource, find_sounds, open_audio
+from ..audio import AudioSource, Sounds, open_all, open_audio
 from .activity import HANGOVER_S, Turn, find_turns, relabelled
+from .corrections import TurnsFile
 from .features import FEATURES, SEGMENT_S, segment_edges, segment_features
 from .pitch import PITCH_RANGE_HZ
-from .textgrid import own_tiers, read_turns, write_textgrid
+from .textgrid import write_textgrid
 from .tracks import Tracks, track
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TURNS_ENDING = ".turns.TextGrid"
-"""Turns saved under a recording's name with this ending, beside it, are used in place of the automatic ones."""
 COLUMNS = ("file", *FEATURES, "start_s", "stop_s", "note")
 
 
@@ -46,6 +45,8 @@ class Prosody:
     turns: list[Turn]
     settings: Settings = DEFAULTS
     corrected: bool = False
+    file: TurnsFile | None = None
+    """Where corrections are kept, unless the sound is only in memory."""
 
     @property
     def edges_s(self) -> list[float]:
@@ -82,7 +83,7 @@ class Prosody:
 
     def table(self) -> pd.DataFrame:
         """A row for each segment. What cannot be measured is NaN, and `note` says why."""
-        return _table(self.rows())
+        return features_table(self.rows())
 
     def track_table(self) -> pd.DataFrame:
         """`time_s`, `power_db` (of full scale), `pitch_hz` and `aperiodicity`, every 5 ms."""
@@ -96,53 +97,46 @@ class Prosody:
         """Export the turns, utterances and gaps for Praat."""
         write_textgrid(path, self.turns, self.tracks.audio.duration_s)
 
-    def save_turns(self) -> None:
-        """Keep corrections beside the recording, where every later analysis finds them. With none, remove that file."""
-        if (path := turns_path(self.tracks.audio)) is None:
+    def save_turns(self) -> Path:
+        """Keep corrections beside the recording, where every later analysis finds them. With none, remove that file.
+
+        A file that was made elsewhere, or changed since it was read, is refused and left as it is.
+        """
+        if self.file is None:
             raise InputError("This sound has no file to keep its turns beside. Export a TextGrid instead.")
-        if self.corrected or own_tiers(path):
-            self.write_textgrid(path)
-            return
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot remove {path}: {error.strerror}. Remove it yourself.") from error
+        (self.file.write if self.corrected else self.file.clear)(self.turns)
+        return self.file.path
 
 
 def analyse(source: AudioSource, settings: Settings = DEFAULTS, progress: Progress = no_progress) -> Prosody:
     """Track one recording, and find who speaks when, or take the turns that are saved beside it."""
     audio = open_audio(source)
-    saved = read_turns(path, audio.duration_s) if (path := turns_path(audio)) and path.exists() else None
+    file = TurnsFile(audio.source, audio.duration_s) if isinstance(audio.source, Path) else None
     tracks = track(audio, channel=settings.channel, pitch_range_hz=settings.pitch_range_hz, progress=progress)
-    return Prosody(tracks, [], settings).automatic() if saved is None else Prosody(tracks, saved, settings, True)
+    if file and file.turns is not None:
+        return Prosody(tracks, file.turns, settings, True, file)
+    return Prosody(tracks, [], settings, False, file).automatic()
 
 
 def measure(
-    sources: AudioSource | Sequence[AudioSource],
+    sources: Sounds,
     settings: Settings = DEFAULTS,
     progress: Progress = no_progress,
     each: Callable[[Prosody], object] | None = None,
 ) -> pd.DataFrame:
     """The features of files, folders or sounds, a row for each segment. `each` is shown every recording in turn."""
-    given = sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
-    audios = [
-        open_audio(sound) for one in given for sound in (find_sounds(one) if isinstance(one, Path | str) else [one])
-    ]
+    audios = open_all(sources)
     rows, done, total_s = [], 0.0, sum(audio.duration_s for audio in audios)
     for audio in audios:
         prosody = analyse(audio, settings, part(progress, done, done := done + audio.duration_s / total_s))
         rows += prosody.rows()
         if each:
             each(prosody)
-    return _table(rows)
+    return features_table(rows)
 
 
-def turns_path(audio: Audio) -> Path | None:
-    """Where a recording's corrected turns are kept, if it is a file."""
-    return audio.source.with_suffix(TURNS_ENDING) if isinstance(audio.source, Path) else None
-
-
-def _table(rows: list[dict]) -> pd.DataFrame:
+def features_table(rows: list[dict]) -> pd.DataFrame:
+    """`Prosody.rows`, of any number of recordings, as one table."""
     import pandas as pd
 
     return pd.DataFrame(rows, columns=list(COLUMNS))

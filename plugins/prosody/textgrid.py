@@ -68,6 +68,11 @@ def read_turns(path: Path | str, duration_s: float) -> list[Turn]:
     return tidied(turn for turn in turns if turn.who in (SUBJECT, INTERVIEWER))
 
 
+def is_ours(path: Path | str) -> bool:
+    """Whether `write_textgrid` made a file. The tier `counted` is the sign, as it outlasts saving in Praat."""
+    return any(tier.name == COUNTED_TIER for tier in _read(Path(path))[1])
+
+
 def own_tiers(path: Path | str) -> list[Tier]:
     """The tiers that the user added to a file, if there is one."""
     tiers = _read(Path(path))[1] if Path(path).exists() else []

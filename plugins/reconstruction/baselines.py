@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from .frames import Frames, hop_at, power
-
-_NOISE = 1 / 12
+from ..audio.spectra import power
+from .degradation import ROUNDING_NOISE
+from .frames import Frames, hop_at
 
 
 class SpectralSubtraction:
     """Power subtraction with a floor (Berouti, Schwartz and Makhoul, 1979), on samples counted in steps."""
 
     margin_s = 0.5
+    notes: tuple[str, ...] = ()
 
     def __init__(self, rate_hz: int) -> None:
         self._frames = Frames(hop_at(rate_hz, 0.008), 4, 2.0)
@@ -18,7 +19,7 @@ class SpectralSubtraction:
 
     def __call__(self, degraded: np.ndarray, start: int) -> np.ndarray:
         spectra = self._frames.spectra(degraded)
-        return self._frames.samples(spectra * self._gains(power(spectra) / _NOISE + 1e-9))
+        return self._frames.samples(spectra * self._gains(power(spectra) / ROUNDING_NOISE + 1e-9))
 
     def _gains(self, ratios: np.ndarray) -> np.ndarray:
         """Amplitude gains, (frame, bin), from the ratios of the observed power to the noise's."""

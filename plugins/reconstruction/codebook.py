@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +10,8 @@ import numpy as np
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
-from ..audio import Audio, AudioSource, find_sounds, open_audio
+from ..audio import Sounds, open_all, open_audio
+from ..audio.archives import Arrays
 from ..audio.levels import SILENT_SWING
 from .degradation import Degradation
 from .diagnosis import Diagnosis, level_frames, speech_level
@@ -23,9 +23,6 @@ TOP_RATE_HZ = 48_000
 LEVEL = 0.05
 """The `speech_level` to which every recording is brought."""
 _SAME_DB = 3.0
-
-Sources = AudioSource | Iterable[AudioSource]
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ class Codebook:
     """Those that it was built from, until it is saved."""
 
     @classmethod
-    def of(cls, sources: Sources, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
+    def of(cls, sources: Sounds, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
         """Gather good recordings: files, folders or sounds. Past `minutes`, each gives the same share of its length."""
         if not SHORTEST_S / 60 <= minutes <= MOST_MINUTES:
             raise InputError(f"A codebook cannot hold {minutes:g} minutes. Use from 0.1 to {MOST_MINUTES:g}.")
@@ -130,12 +127,3 @@ class Codebook:
     def values(self, condition: Condition) -> np.ndarray:
         """The clean samples under `condition`. Its degradation turns them into the keys' samples."""
         return self.speech.resampled(condition.rate_hz).samples.astype(np.float32, copy=False) * condition.gain
-
-
-def open_all(sources: Sources) -> list[Audio]:
-    """Open sounds, files and the files in folders, in order."""
-    listed = [sources] if isinstance(sources, Path | str | Sound | Audio) else list(sources)
-    if not listed:
-        raise InputError("No recordings were given. Choose sound files, or a folder of them.")
-    expanded = [find_sounds(source) if isinstance(source, Path | str) else [source] for source in listed]
-    return [open_audio(sound) for sounds in expanded for sound in sounds]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,12 +13,13 @@ from ...acquisition.progress import part
 from ...acquisition.saving import write_csv
 from ...app.terminal import progress_bar
 from ..audio import find_sounds
-from ..audio.commands import command_group
+from ..audio.commands import Folder, command_group, print_notes
+from ..audio.outputs import check_ending, check_not_input
 from . import experiments, restoring, scores
 from .codebook import MINUTES, Codebook
 from .degradation import BITS, Degradation
 from .methods import BASELINES, DEFAULT, METHODS, prepare_usual
-from .storage import ENDING, check_codebook_name, open_codebook, save_codebook
+from .storage import ENDING, open_codebook, save_codebook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +33,6 @@ reconstruct = command_group(
 
 _NAMES = ", ".join(METHODS)
 Wav = Annotated[Path, Option(metavar="WAV", help="Where to write the sound.")]
-Folder = Annotated[Path, Option(metavar="DIR", help="Where to write the table and its charts.")]
 Speaker = Annotated[Path, Argument(metavar="DIR", help="Clean recordings of one speaker, which are joined in order.")]
 Method = Annotated[str, Option(help=f"One of {_NAMES}.")]
 Minutes = Annotated[float, Option(help="The most good speech to use.")]
@@ -59,10 +58,10 @@ def restore(
     if clean:
         scores.check_pair(clean, source)
     if save:
-        check_codebook_name(save)
+        check_ending(save, "a codebook", ENDING)
         if not codebook or method in BASELINES:
             raise InputError("There is no codebook to save. Give --codebook, and a method that uses one.")
-    restoring.check_output(out, [source, *([clean] if clean else []), *(find_sounds(codebook) if codebook else [])])
+    check_not_input(out, [source, *([clean] if clean else []), *(find_sounds(codebook) if codebook else [])])
     with progress_bar() as progress:
         book = (
             open_codebook(codebook, minutes, part(progress, 0, 0.1)) if codebook and method not in BASELINES else None
@@ -74,7 +73,7 @@ def restore(
             lines.append(f"Wrote {save}.")
         for state, sound in (("Degraded", source), ("Restored", out)) if clean else ():
             lines.append(f"{state}: {scores.score(clean or source, sound, progress)}")
-    _note([*(book.notes + book.overlap(source, clean) if book else ()), *result.notes])
+    print_notes([*(book.notes + book.overlap(source, clean) if book else ()), *result.notes])
     print("\n".join(lines))
 
 
@@ -104,13 +103,13 @@ def build(
     minutes: Minutes = MINUTES,
 ) -> None:
     """Build a codebook and save it."""
-    check_codebook_name(out)
+    check_ending(out, "a codebook", ENDING)
     degradations = _degradations(bits or [], clip or [])
     with progress_bar() as progress:
         book = Codebook.of(sources, minutes, part(progress, 0, 0.1))
         prepare_usual(book, degradations, method, part(progress, 0.1, 1))
         save_codebook(book, out)
-    _note(book.notes)
+    print_notes(book.notes)
     print(f"Wrote {out}: {book}.")
 
 
@@ -158,11 +157,6 @@ def sweep(
 
 def _degradations(bits: list[int], levels: list[float]) -> list[Degradation]:
     return [*map(Degradation.quantisation, bits), *map(Degradation.clipping, levels)]
-
-
-def _note(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"Note: {note}", file=sys.stderr)
 
 
 def _write(table: pd.DataFrame, chart: Callable[[pd.DataFrame, str], Chart], folder: Path, name: str) -> None:

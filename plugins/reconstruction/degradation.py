@@ -10,6 +10,8 @@ import numpy as np
 from ...acquisition.errors import InputError
 
 BITS = range(1, 9)
+ROUNDING_NOISE = 1 / 12
+"""The variance of the rounding error, in squared steps."""
 _FINE_STEPS = 48
 """With more steps than this between the limits, clipping does more harm than quantisation."""
 

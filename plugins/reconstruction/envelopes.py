@@ -13,23 +13,27 @@ import numpy as np
 from ...acquisition.progress import Progress, part
 from ...acquisition.sounds import Sound
 from ..audio import open_audio
+from ..audio.archives import Arrays
+from ..audio.spectra import power
 from . import network
-from .codebook import LEVEL, Arrays, Codebook, Condition
+from .baselines import SpectralSubtraction
+from .codebook import LEVEL, Codebook, Condition
 from .consistency import declipped, dequantised, within
-from .frames import Bands, Frames, hop_at, power
+from .degradation import ROUNDING_NOISE
+from .frames import Bands, Frames, hop_at
+from .loss import STACK, EnvelopeLoss, stacked
 
 _HOP_S = 0.008
-_STACK = 2
-"""Frames in one row of the network."""
 _LESSON_ROWS = 500
 _LEAST_S = 240.0
 """A shorter codebook is played again at other speeds, colours and levels, lest the network learn it by heart."""
 _SPEEDS = (1.0, 1.05, 0.95, 1.1, 0.9, 1.15, 0.85)
 _JITTER_DB = 2.0
-_COMPRESSION = 0.8
-_LOCAL_FRAMES = 96
 _QUIET_S = 1.0
 _IMPOSE_ROUNDS = 3
+_BRIEF_S = 30.0
+_LACKING_DB = 35.0
+"""Voices differ by less than this in any band. A codebook that falls further short has been filtered."""
 _FINE_LEVEL = 13.0
 """Speech this many steps loud, about 8 bits, takes half the correction: its errors are as small as the network's."""
 
@@ -50,11 +54,14 @@ class EnvelopeRestorer:
     """Restores pieces of sound under one condition. `learn` gives the arrays that `use` takes."""
 
     margin_s = _QUIET_S + 0.25
+    notes: tuple[str, ...] = ()
 
     def __init__(self, codebook: Codebook, condition: Condition, thorough: bool = False) -> None:
         effort = THOROUGH if thorough else USUAL
         self._codebook, self._condition, self._effort = codebook, condition, effort
         self._degradation = condition.degradation
+        self._level = condition.gain * LEVEL
+        self._subtraction = SpectralSubtraction(condition.rate_hz)
         hop = hop_at(condition.rate_hz, _HOP_S)
         self._frames = Frames(hop, 4, 2.0)
         self._sparse_frames = Frames(hop * (4 if self._degradation.mostly_clipped else 2), 2, 1.0)
@@ -64,7 +71,7 @@ class EnvelopeRestorer:
         self._top_hz = 0.47 * codebook.speech.rate_hz if codebook.speech.rate_hz < condition.rate_hz else np.inf
         self._known = int((self._bands.centres_hz < self._top_hz).sum())
         self._inputs = 2 * self._known + 4
-        self._layers = network.layer_shapes(_STACK * self._inputs, effort.width, _STACK * self._known)
+        self._layers = network.layer_shapes(STACK * self._inputs, effort.width, STACK * self._known)
         self._arrays: Arrays = {}
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -82,20 +89,24 @@ class EnvelopeRestorer:
             lessons.append((features, guess[:, : self._known], room, self._band_power(clean)[:, : self._known]))
         features, guess, room, truth = map(np.concatenate, zip(*lessons, strict=True))
         mean = features.mean(0)
-        loss = _Loss(guess, room, truth, self._bands.centres_hz[: self._known])
-        rows = _rows((features - mean) / 2)
+        loss = EnvelopeLoss(guess, room, truth, self._bands.centres_hz[: self._known])
+        rows = stacked((features - mean) / 2)
         weights = network.train(rows, loss.slope, self._layers, self._effort.steps, rng, part(progress, 0.4, 1))
         return {"trust": trust, "mean": mean} | {f"layer{number}": layer for number, layer in enumerate(weights)}
 
     def use(self, arrays: Arrays, progress: Progress) -> None:
         self._arrays = arrays
+        self._usual_power = self._loud_power(self._excerpts())
         self._noise = np.random.default_rng(0).standard_normal(1 << 18, np.float32)
 
     def __call__(self, degraded: np.ndarray, start: int) -> np.ndarray:
         """Restore whole blocks of samples, the first of which stands at `start` in its file."""
+        if reason := self._unfit_for(degraded):
+            self.notes = (f"{reason}, so spectral subtraction was used.",)
+            return within(self._subtraction(degraded, start), *self._degradation.bounds(degraded))
         features, guess, room, estimate = self._describe(degraded, self._arrays["trust"])
         weights = [self._arrays[f"layer{number}"] for number in range(len(self._layers))]
-        outputs = network.forward(weights, _rows((features - self._arrays["mean"]) / 2))[0].reshape(len(guess), -1)
+        outputs = network.forward(weights, stacked((features - self._arrays["mean"]) / 2))[0].reshape(len(guess), -1)
         known = guess[:, : self._known]
         wanted = np.maximum(np.exp(2 * guess) - 0.02, 1e-9)
         wanted[:, : self._known] = np.exp(2 * np.clip(known + outputs * room, -12, 12))
@@ -103,7 +114,22 @@ class EnvelopeRestorer:
         restored = self._imposed(wanted, estimate, degraded, start)
         if self._degradation.limits:
             return restored
-        return degraded + (restored - degraded) / (1 + (self._condition.gain * LEVEL / _FINE_LEVEL) ** 2)
+        return degraded + (restored - degraded) / (1 + (self._level / _FINE_LEVEL) ** 2)
+
+    def _unfit_for(self, degraded: np.ndarray) -> str:
+        """Why the network might leave a quantised sound worse than it is, if it might."""
+        if self._degradation.limits or self._level < 1:
+            return ""
+        if self._codebook.speech.duration_s < _BRIEF_S and self._level > _FINE_LEVEL / 2:
+            return f"Under {_BRIEF_S:g} s of good recordings cannot teach the network such fine steps"
+        loud, centres_hz = self._loud_power(degraded), self._bands.centres_hz
+        judged = (loud > 4 * ROUNDING_NOISE) & (centres_hz > 120) & (centres_hz < min(self._top_hz, 6500))
+        if (judged & (loud > self._usual_power * 10 ** (_LACKING_DB / 10))).any():
+            return "The good recordings lack frequencies that this sound has"
+        return ""
+
+    def _loud_power(self, samples: np.ndarray) -> np.ndarray:
+        return np.percentile(self._band_power(samples), 90, 0)
 
     def _imposed(self, wanted: np.ndarray, estimate: np.ndarray, degraded: np.ndarray, start: int) -> np.ndarray:
         """Give `estimate` the `wanted` power in each band. Faint noise stands in where quantisation left nothing."""
@@ -157,12 +183,15 @@ class EnvelopeRestorer:
     def _band_power(self, samples: np.ndarray) -> np.ndarray:
         return power(self._frames.spectra(samples)) @ self._bands.gather
 
-    def _trust(self) -> np.ndarray:
-        """The long-run ratio of the values' power to the keys', in each bin, from excerpts across the codebook."""
-        audio, frames = open_audio(self._codebook.speech, self._condition.rate_hz), self._sparse_frames
-        length = 32 * frames.hop
+    def _excerpts(self) -> np.ndarray:
+        """Stretches of the values from all over the codebook, joined."""
+        audio, length = open_audio(self._codebook.speech, self._condition.rate_hz), 32 * self.block
         starts = np.linspace(0, len(audio) - length, 64).astype(int).tolist()
-        clean = np.concatenate([audio.samples(start, start + length) for start in starts]) * self._condition.gain
+        return np.concatenate([audio.samples(start, start + length) for start in starts]) * self._condition.gain
+
+    def _trust(self) -> np.ndarray:
+        """The long-run ratio of the values' power to the keys', in each bin."""
+        clean, frames = self._excerpts(), self._sparse_frames
         values, keys = (power(frames.spectra(one)).mean(0) for one in (clean, self._degradation.apply(clean)))
         trust = np.minimum(values / (keys + 1e-12), 1)
         known = frames.frequencies_hz(self._condition.rate_hz) < self._top_hz
@@ -172,7 +201,7 @@ class EnvelopeRestorer:
     def _lessons(self, rng: np.random.Generator, progress: Progress) -> Iterator[np.ndarray]:
         """The codebook's values in stretches of whole blocks, each at a slightly different level."""
         speech, rate_hz = self._codebook.speech, self._condition.rate_hz
-        length = _LESSON_ROWS * _STACK * self._frames.hop
+        length = _LESSON_ROWS * STACK * self._frames.hop
         total_s, done_s = max(speech.duration_s, self._effort.least_s), 0.0
         for turn in range(int(np.ceil(total_s / speech.duration_s))):
             faster_hz = round(speech.rate_hz * _SPEEDS[turn % len(_SPEEDS)])
@@ -188,28 +217,3 @@ class EnvelopeRestorer:
                 gain = self._condition.gain * 10 ** (rng.uniform(-_JITTER_DB, _JITTER_DB) / 20)
                 yield clean[: len(clean) // self.block * self.block] * gain
                 done_s += len(clean) / rate_hz
-
-
-class _Loss:
-    """Squared error of compressed amplitudes, relative to the band's loudness within 0.4 s, and a little of logs."""
-
-    def __init__(self, guess: np.ndarray, room: np.ndarray, truth: np.ndarray, centres_hz: np.ndarray) -> None:
-        log_truth = np.log(truth + 1e-7) / 2
-        compressed = np.exp(_COMPRESSION * log_truth)
-        half = _LOCAL_FRAMES // 2
-        sums = np.pad(np.square(compressed), ((half, half), (0, 0)), "reflect").cumsum(0, dtype=float)
-        local = ((sums[2 * half :] - sums[: -2 * half]) / (2 * half)).astype(np.float32)
-        importance = np.where((centres_hz > 120) & (centres_hz < 4300), 1, 0.4).astype(np.float32)
-        arrays = guess, room, log_truth, compressed, 1 / (local + 0.0016), room * importance
-        self._arrays = [_rows(array) for array in arrays]
-
-    def slope(self, outputs: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        guess, room, log_truth, truth, weight, reach = (array[positions] for array in self._arrays)
-        log_amplitude = np.minimum(guess + room * outputs, 12)
-        amplitude = np.exp(_COMPRESSION * log_amplitude)
-        error = np.clip((amplitude - truth) * amplitude * weight, -4, 4)
-        return (error + 0.03 * np.clip(log_amplitude - log_truth, -1, 1)) * reach
-
-
-def _rows(by_frame: np.ndarray) -> np.ndarray:
-    return by_frame.reshape(len(by_frame) // _STACK, -1)

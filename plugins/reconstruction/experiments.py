@@ -12,8 +12,8 @@ import numpy as np
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.sounds import Sound
-from ..audio import check_audio, open_audio
-from .codebook import LEVEL, MOST_MINUTES, SHORTEST_S, Codebook, Condition, Sources, open_all
+from ..audio import Sounds, check_audio, open_all, open_audio
+from .codebook import LEVEL, MOST_MINUTES, SHORTEST_S, Codebook, Condition
 from .degradation import BITS, Degradation
 from .diagnosis import level_frames, speech_level
 from .methods import BASELINES, DEFAULT, METHODS, prepare
@@ -40,7 +40,7 @@ class Split:
     """The codebook sizes that `earlier` allows."""
 
     @classmethod
-    def of(cls, sources: Sources, minutes: Sequence[float] = SIZES_MINUTES, test_s: float = TEST_S) -> Split:
+    def of(cls, sources: Sounds, minutes: Sequence[float] = SIZES_MINUTES, test_s: float = TEST_S) -> Split:
         """The test follows the largest codebook. With too little speech, it is the last quarter at most."""
         if not minutes or not all(0.1 <= size <= MOST_MINUTES for size in minutes):
             raise InputError(f"Give codebook sizes from 0.1 to {MOST_MINUTES:g} minutes.")
@@ -65,8 +65,8 @@ class Split:
 
 
 def self_similarity(
-    speaker: Sources,
-    others: Sources | None = None,
+    speaker: Sounds,
+    others: Sounds | None = None,
     minutes: Sequence[float] = SIZES_MINUTES,
     test_s: float = TEST_S,
     progress: Progress = no_progress,
@@ -97,7 +97,7 @@ def self_similarity(
 
 
 def sweep(
-    speaker: Sources,
+    speaker: Sounds,
     bits: Sequence[int] = BITS,
     minutes: Sequence[float] = SIZES_MINUTES,
     methods: Sequence[str] = (DEFAULT,),

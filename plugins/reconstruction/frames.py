@@ -1,8 +1,9 @@
 """Short-time spectra that invert exactly, and the bands that summarise them."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
+
+from ..audio.spectra import framed, transform
 
 _KNEE_HZ = 300.0
 """Bands are evenly spaced below this frequency, and logarithmically above."""
@@ -12,13 +13,6 @@ _BAND_SPACING = np.log1p(8000 / _KNEE_HZ) / 31
 def hop_at(rate_hz: int, hop_s: float) -> int:
     """An even number of samples near `hop_s`, whose multiples transform quickly."""
     return 2 * int(fft.next_fast_len(round(rate_hz * hop_s / 2), real=True) or 1)
-
-
-def power(spectra: np.ndarray) -> np.ndarray:
-    """Squared magnitude."""
-    values = np.abs(spectra)
-    values *= values
-    return values
 
 
 class Frames:
@@ -42,11 +36,11 @@ class Frames:
 
     def cut(self, samples: np.ndarray) -> np.ndarray:
         """The frames before windowing, as a view: (frame, sample)."""
-        return sliding_window_view(np.pad(samples, self._edge), self.length)[:: self.hop]
+        return framed(np.pad(samples, self._edge), self.length, self.hop)
 
     def transform(self, frames: np.ndarray) -> np.ndarray:
         """The spectra of some rows of `cut`."""
-        return np.asarray(fft.rfft(frames * self.window))
+        return transform(frames, self.window)
 
     def spectra(self, samples: np.ndarray) -> np.ndarray:
         """Complex spectra, (frame, bin), of at least one hop of samples."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
+from ..audio.steps import steps
 from .baselines import LogMmse, SpectralSubtraction
 from .codebook import Codebook, Condition, Fit
 from .degradation import Degradation
@@ -36,6 +37,8 @@ class Restorer(Protocol):
     """Pieces start and end on multiples of so many samples."""
     margin_s: float
     """How far a sample's result depends on its neighbours."""
+    notes: tuple[str, ...]
+    """What the user should know about the pieces so far."""
 
     def __call__(self, degraded: np.ndarray, start: int) -> np.ndarray: ...
 
@@ -74,6 +77,5 @@ def prepare_usual(
     codebook: Codebook, degradations: Sequence[Degradation], method: str = DEFAULT, progress: Progress = no_progress
 ) -> None:
     """Learn ahead of time for speech that peaked near full scale, and is at the codebook's sample rate."""
-    for number, degradation in enumerate(degradations):
-        step = part(progress, number / len(degradations), (number + 1) / len(degradations))
+    for degradation, step in steps(degradations, progress):
         prepare(codebook, codebook.usual_condition(degradation), method, step)

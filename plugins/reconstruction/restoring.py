@@ -12,6 +12,8 @@ from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.sounds import Sound
 from ..audio import Audio, AudioSource, check_audio, open_audio, sound_writer
+from ..audio.levels import check_duration
+from ..audio.outputs import check_not_input
 from .codebook import RATES_HZ, Codebook
 from .degradation import Degradation
 from .diagnosis import diagnose
@@ -36,7 +38,7 @@ def degrade(
 ) -> Audio:
     """Bring a clean sound's peak to full scale, then degrade it, as in the thesis. It is written to `out` if given."""
     audio = open_audio(source, mono=False)
-    check_output(out, [audio.source])
+    check_not_input(out, [audio.source])
     peak = check_audio(audio, SHORTEST_S, part(progress, 0, 0.5)).peak
 
     def pieces() -> Iterator[np.ndarray]:
@@ -64,9 +66,8 @@ def restore(
     """
     check_choice("method", method, METHODS)
     audio = open_audio(source, mono=False)
-    check_output(out, [audio.source])
-    if audio.duration_s < SHORTEST_S:
-        raise InputError(f"{audio.name} lasts {audio.duration_s:.3g} s. Use a sound of at least {SHORTEST_S:g} s.")
+    check_not_input(out, [audio.source])
+    check_duration(audio, SHORTEST_S)
     if not RATES_HZ[0] <= audio.rate_hz <= RATES_HZ[1]:
         raise InputError(f"{audio.name} is sampled at {audio.rate_hz} Hz. Speech from 4 to 96 kHz can be restored.")
     found = diagnose(audio, bits, known, part(progress, 0, 0.05))
@@ -81,7 +82,8 @@ def restore(
     pieces = restored_pieces(audio, restorer, found.centre, found.degradation.unit, part(progress, ready, 1))
     if out and Path(out).suffix.lower() == ".flac" and not found.degradation.limits:
         pieces = (np.clip(piece, -1, 1) for piece in pieces)  # Half a step past full scale is still in bounds.
-    return Restoration(_deliver(pieces, audio, "restored", out), found.degradation, found.notes)
+    restored = _deliver(pieces, audio, "restored", out)
+    return Restoration(restored, found.degradation, found.notes + restorer.notes)
 
 
 def restored_pieces(
@@ -97,14 +99,6 @@ def restored_pieces(
         restored = [restorer(channel, piece.start)[pad:][piece.core] for channel in padded]
         yield np.column_stack(restored) * unit + centre
         progress(piece.done, f"Restoring {audio.name}")
-
-
-def check_output(out: Path | str | None, inputs: Iterable[object]) -> None:
-    """Refuse to write over any of the `inputs` that are paths."""
-    if out and Path(out).exists():
-        for path in inputs:
-            if isinstance(path, Path) and path.exists() and path.samefile(out):
-                raise InputError(f"Writing to {out} would replace a recording that is being read. Choose another name.")
 
 
 def _deliver(pieces: Iterable[np.ndarray], like: Audio, state: str, out: Path | str | None) -> Audio:

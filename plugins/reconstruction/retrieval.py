@@ -8,7 +8,8 @@ from math import comb
 import numpy as np
 
 from ...acquisition.progress import Progress
-from .codebook import Arrays, Codebook, Condition
+from ..audio.archives import Arrays
+from .codebook import Codebook, Condition
 from .frames import Frames, hop_at
 from .search import nearest
 
@@ -31,6 +32,7 @@ class ThesisRestorer:
     """
 
     margin_s = 0.1
+    notes: tuple[str, ...] = ()
 
     def __init__(self, codebook: Codebook, condition: Condition) -> None:
         self._codebook, self._condition = codebook, condition

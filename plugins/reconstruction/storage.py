@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress
-from ...acquisition.saving import atomic
 from ...acquisition.sounds import Sound
-from ..audio.archives import read_npz
-from .codebook import MINUTES, MOST_MINUTES, RATES_HZ, SHORTEST_S, TOP_RATE_HZ, Arrays, Codebook, Condition, Fit
+from ..audio.archives import Arrays, check_version, read_archive, write_archive
+from ..audio.outputs import check_ending
+from .codebook import MINUTES, MOST_MINUTES, RATES_HZ, SHORTEST_S, TOP_RATE_HZ, Codebook, Condition, Fit
 from .degradation import Degradation
 
 ENDING = ".codebook"
@@ -24,7 +23,7 @@ MOST_BYTES = 500_000_000
 
 def save_codebook(codebook: Codebook, path: Path | str) -> None:
     """Write the codebook with its fits. The file holds the good recordings themselves, as 32-bit samples."""
-    check_codebook_name(path)
+    check_ending(path, "a codebook", ENDING)
     fits = list(codebook.fits)
     described = [{"method": fit.method, "arrays": list(fit.arrays), **asdict(fit.condition)} for fit in fits]
     header = {"version": VERSION, "rate_hz": codebook.speech.rate_hz, "fits": described}
@@ -32,26 +31,12 @@ def save_codebook(codebook: Codebook, path: Path | str) -> None:
         f"{number}.{name}": array for number, fit in enumerate(fits) for name, array in fit.arrays.items()
     }
     arrays |= {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "speech": codebook.speech.samples}
-    with atomic(path) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays)
-
-
-def check_codebook_name(path: Path | str) -> None:
-    """Refuse a name under which a saved codebook would not be recognised."""
-    if Path(path).suffix.lower() != ENDING:
-        raise InputError(f"Cannot save a codebook as {Path(path).name}. End the name with {ENDING}.")
+    write_archive(path, arrays)
 
 
 def load_codebook(path: Path | str) -> Codebook:
     """Read what `save_codebook` wrote."""
-    arrays = read_npz(path, "a codebook", MOST_BYTES)
-    try:
-        header = json.loads(arrays.pop("header").tobytes())
-        if header["version"] <= VERSION:
-            return _assembled(header, arrays)
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not a codebook ({error}). Build it again.") from error
-    raise InputError(f"{path} was saved by a newer release of isoresponse. Update, or build the codebook again.")
+    return read_archive(path, "a codebook", MOST_BYTES, _assembled)
 
 
 def open_codebook(place: Path | str, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
@@ -59,7 +44,9 @@ def open_codebook(place: Path | str, minutes: float = MINUTES, progress: Progres
     return load_codebook(place) if Path(place).suffix.lower() == ENDING else Codebook.of(place, minutes, progress)
 
 
-def _assembled(header: dict[str, Any], arrays: Arrays) -> Codebook:
+def _assembled(arrays: Arrays) -> Codebook:
+    header = json.loads(arrays.pop("header").tobytes())
+    check_version(header["version"], VERSION)
     if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its arrays are not all 32-bit numbers")
     speech = Sound(arrays["speech"], int(header["rate_hz"]))

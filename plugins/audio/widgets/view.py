@@ -10,10 +10,10 @@ from ....acquisition.progress import Progress
 from ....app.charts import Layer
 from ....app.ui import (
     Band,
+    Elided,
     Image,
     Job,
     JobBar,
-    Label,
     Line,
     Plot,
     ask_save,
@@ -22,11 +22,11 @@ from ....app.ui import (
     row,
     run_job,
     stop_playing,
-    tell,
 )
 from ..files import Audio, AudioSource, open_audio, sound_writer
 from ..levels import Levels, measure_levels
 from ..overview import Overview, overview
+from .parts import tell_saved
 
 LONGEST_PLAYED_S = 120
 _RANGE_DB = 80
@@ -46,8 +46,7 @@ class SoundView(QWidget):
         self.audio: Audio | None = None
         self.waveform = Plot(f"{title} waveform".strip(), zoom="x")
         self.spectrogram = Plot(f"{title} spectrogram".strip(), zoom="x")
-        self.label = Label(title, wrap=True)
-        self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.label = Elided(title)
         self.job_bar = JobBar()
         self._title, self._empty = title, empty
         self._plots = [plot for plot, shown in ((self.waveform, waveform), (self.spectrogram, spectrogram)) if shown]
@@ -130,7 +129,7 @@ class SoundView(QWidget):
     def export(self) -> None:
         """Ask where, and write the whole sound."""
         if self.audio and (path := ask_save(self, "Export the sound", f"{Path(self.audio.name).stem}.wav")):
-            self.job_bar.follow(run_job("Exporting", _export, self.audio, path, done=lambda _: tell(f"Saved {path}.")))
+            self.job_bar.follow(run_job("Exporting", _export, self.audio, path, done=tell_saved(path)))
 
     def _opened(self, look: tuple[Audio, Levels, Overview]) -> None:
         self.audio, levels, self._whole = look

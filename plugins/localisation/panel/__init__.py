@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from PyQt6.QtWidgets import QTabWidget
-
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import PathField, Session, row
-from ..heads import KEMAR_CREDIT
+from ...audio.widgets import tabs
+from ..sofa import KEMAR_CREDIT
 from .experiments import ExperimentsTab
 from .locate import LocateTab
 from .render import RenderTab
@@ -21,10 +20,7 @@ class LocalisationPanel(PluginPanel):
         self.rendering = RenderTab(session, self.head_path)
         self.experiments = ExperimentsTab(session, self.head_path)
         self.locating = LocateTab(session, self.head_path)
-        self.tabs = QTabWidget()
-        self.tabs.setDocumentMode(True)
-        for title, tab in (("Render", self.rendering), ("Experiments", self.experiments), ("Locate", self.locating)):
-            self.tabs.addTab(tab, title)
+        self.tabs = tabs({"Render": self.rendering, "Experiments": self.experiments, "Locate": self.locating})
         self.add(row("Head", self.head))
         self.add(self.tabs, 1)
         self.head.changed.connect(self.rendering.preview)

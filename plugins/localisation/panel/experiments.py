@@ -40,8 +40,6 @@ _ABOUT = {
 class ExperimentsTab(PluginPanel):
     """Keeps the last result of each experiment, with a line on what it was run on."""
 
-    id = "localisation"
-
     def __init__(self, session: Session, head: Callable[[], Path | None]) -> None:
         super().__init__(session)
         self.results: dict[str, tuple[Any, str]] = {}
@@ -145,5 +143,7 @@ class ExperimentsTab(PluginPanel):
 def _least(angles: pd.DataFrame) -> str:
     least = experiments.minimum_angles(angles).to_numpy()
     words = {(target, ear): "none" if math.isnan(angle) else f"{angle:g}°" for target, ear, angle in least}
-    pairs = [f"{words[target, 'left']} and {words[target, 'right']}" for target in experiments.TARGETS_DEG]
+    pairs = [
+        f"{words[target, 'left']} and {words[target, 'right']} at {target:g}°" for target in experiments.TARGETS_DEG
+    ]
     return f" Least angle with 75% correct, left and right ear: {'; '.join(pairs)}."

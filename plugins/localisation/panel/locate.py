@@ -20,10 +20,9 @@ from ....app.ui import (
     row,
     run_job,
     split,
-    tell,
 )
 from ...audio import SYNTHESISED
-from ...audio.widgets import SoundPicker, SoundView
+from ...audio.widgets import SoundPicker, SoundView, tell_saved
 from .. import examples
 from ..charts import bearing_charts
 from ..locating import Bearings, locate
@@ -105,11 +104,11 @@ class LocateTab(PluginPanel):
 
     def save(self) -> None:
         if self.model and (path := ask_save(self, "Save the model", "localiser.npz")):
-            run_job("Saving", self.model.save, path, done=lambda _: tell(f"Saved {path}."))
+            run_job("Saving", self.model.save, path, done=tell_saved(path))
 
     def export(self) -> None:
         if (found := self.bearings) and (path := ask_save(self, "Export the directions", "directions.csv")):
-            run_job("Exporting", lambda: write_csv(found.table(), path), done=lambda _: tell(f"Saved {path}."))
+            run_job("Exporting", lambda: write_csv(found.table(), path), done=tell_saved(path))
 
     def _ask_model(self) -> None:
         if path := ask_open(self, "Open a model", "Models (*.npz)"):

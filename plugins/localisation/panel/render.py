@@ -12,8 +12,9 @@ from ....app.ui import Chart, Form, JobBar, Number, Plot, Rule, Session, ask_fol
 from ...audio import Audio, AudioSource, example_speech, open_audio
 from ...audio.widgets import SoundPicker, SoundView
 from ..charts import condition, head_chart
-from ..heads import circle, read_head
+from ..heads import circle
 from ..rendering import render_stimuli, write_stimuli
+from ..sofa import read_head
 from . import fields
 
 _PREVIEW_S = 20.0

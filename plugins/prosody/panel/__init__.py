@@ -1,9 +1,10 @@
 """The prosody panel: one recording in detail, and groups of speakers."""
 
-from PyQt6.QtWidgets import QMenu, QPushButton, QTabWidget, QWidgetAction
+from PyQt6.QtWidgets import QMenu, QPushButton, QWidgetAction
 
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import Form, Number, Session
+from ...audio.widgets import tabs
 from ..measuring import DEFAULTS, Settings
 from .groups import GroupsTab
 from .recording import RecordingTab
@@ -32,10 +33,7 @@ class ProsodyPanel(PluginPanel):
             high_hz=("Highest pitch", Number(high_hz, 300, 1200, "Hz", step=50)),
         )
         self.recording, self.groups = RecordingTab(session, self.settings), GroupsTab(session, self.settings)
-        self.tabs = QTabWidget()
-        self.tabs.setDocumentMode(True)
-        self.tabs.addTab(self.recording, "Recording")
-        self.tabs.addTab(self.groups, "Groups")
+        self.tabs = tabs({"Recording": self.recording, "Groups": self.groups})
         self.tabs.setCornerWidget(self._settings_button())
         self.add(self.tabs, 1)
         self.form.changed.connect(self.recording.remeasure)

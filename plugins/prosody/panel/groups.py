@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PyQt6.QtWidgets import QGridLayout, QSizePolicy, QTabWidget, QWidget
+from PyQt6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from ....acquisition.errors import InputError
 from ....acquisition.progress import Progress
@@ -28,8 +28,8 @@ from ....app.ui import (
     column,
     row,
     split,
-    tell,
 )
+from ...audio.widgets import tabs, tell_saved
 from .. import charts
 from ..classification import MOST_PERMUTATIONS, PERMUTATIONS
 from ..examples import example_study
@@ -46,12 +46,21 @@ _RESEARCH = "For research on your own groups: nothing here assesses a person."
 _PLOTS = "Dots are speakers, beside the mean and its standard error. p is corrected; a bar joins groups that differ."
 _VARIANCES = "Mean squares over segments. A ratio near 1 means that the speaker, or the task, adds no variance."
 _VOTES = "Linear SVMs, leaving one speaker out. Chance comes from shuffling the groups."
+_REPORTED = {
+    "effects": "The main effect of group",
+    "pairs": "Pairs of groups",
+    "variances": "Mean squares within and between speakers and tasks",
+    "classification": "Classification, leaving one speaker out",
+}
+_CAPTIONS = {name: f"{title}, by group." for name, title in FEATURES.items()} | {
+    "correlations": "Rank correlations among the features, over speakers.",
+    "ratings": "Rank correlations with the ratings, over all speakers.",
+    "classification": _VOTES,
+}
 
 
 class GroupsTab(PluginPanel):
     """Runs `compare_groups` on the user's table, or on the synthesised example."""
-
-    id = "prosody"
 
     def __init__(self, session: Session, settings: Callable[[], Settings]) -> None:
         super().__init__(session)
@@ -76,6 +85,7 @@ class GroupsTab(PluginPanel):
         grid = QGridLayout(gallery)
         grid.setContentsMargins(0, 0, 0, 0)
         for place, plot in enumerate(self.plots.values()):
+            plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)  # all nine stay in view
             grid.addWidget(plot, *divmod(place, 3))
         pages = {
             "Plots": _explained(gallery, _PLOTS),
@@ -87,10 +97,7 @@ class GroupsTab(PluginPanel):
             "Speakers": self.tables["speakers"],
             "Segments": self.tables["segments"],
         }
-        self.tabs = QTabWidget()
-        self.tabs.setDocumentMode(True)
-        for title, page in pages.items():
-            self.tabs.addTab(page, title)
+        self.tabs = tabs(pages)
         self.compare_button = button("Compare", self.compare, primary=True)
         self.add_controls(
             row("Study", self.path, button("Try an example", self.try_example, "Use synthesised voices."))
@@ -125,13 +132,13 @@ class GroupsTab(PluginPanel):
 
     def export(self) -> None:
         if self.comparison and (folder := ask_folder(self, "Export the tables and figures")):
-            self.run("Exporting", write_comparison, self.comparison, folder, done=lambda _: tell(f"Saved to {folder}."))
+            self.run("Exporting", write_comparison, self.comparison, folder, done=tell_saved(folder))
 
     def report(self) -> None:
         if result := self.comparison:
-            tables = {name.capitalize(): result.tables[name] for name in ("effects", "variances", "classification")}
-            text = (*result.remarks, _RESEARCH, _PLOTS)
-            self.add_to_report(ReportSection("Speech prosody", text, comparison_charts(result), tables))
+            tables = {caption: result.tables[name] for name, caption in _REPORTED.items()}
+            drawn = {_CAPTIONS[name]: chart for name, chart in comparison_charts(result).items()}
+            self.add_to_report(ReportSection("Speech prosody", (*result.remarks, _RESEARCH, _PLOTS), drawn, tables))
 
     def refresh(self) -> None:
         if (result := self.comparison) is None:

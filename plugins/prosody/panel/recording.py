@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from PyQt6.QtCore import pyqtSignal
 
-from ....acquisition.progress import Progress, part
+from ....acquisition.errors import InputError
+from ....acquisition.progress import Progress
 from ....acquisition.saving import write_csv
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import (
@@ -18,6 +19,7 @@ from ....app.ui import (
     Form,
     Job,
     JobBar,
+    Label,
     Number,
     Plot,
     Session,
@@ -29,21 +31,22 @@ from ....app.ui import (
     row,
     run_job,
     split,
-    tell,
 )
 from ...audio import Audio, AudioSource
-from ...audio.widgets import SoundPicker, SoundView
+from ...audio.steps import steps
+from ...audio.widgets import SoundPicker, SoundView, tell_saved
 from .. import charts
 from ..activity import INTERVIEWER, SILENCE, SUBJECT
+from ..corrections import TURNS_ENDING
 from ..examples import example_interview
 from ..features import FEATURES
-from ..measuring import COLUMNS, TURNS_ENDING, Prosody, Settings, analyse, turns_path
+from ..measuring import Prosody, Settings, analyse, features_table
 
 _HINT = "Click a turn or a pause, drag its edges if need be, and say whose it is."
 
 
 class RecordingTab(PluginPanel):
-    """Each correction is saved beside the recording at once."""
+    """Each correction is saved beside the recording at once, or else held for as long as the panel lives."""
 
     corrected = pyqtSignal()
 
@@ -54,8 +57,9 @@ class RecordingTab(PluginPanel):
         self._earlier: list[Prosody] = []
         self._rows: list[dict] = []
         self._counting: Job | None = None
-        self._unsaved = False
-        self.exporting = JobBar()
+        self._unsaved: dict[object, Prosody] = {}
+        """By source, recordings whose corrections could not be saved."""
+        self.exporting, self.saving = JobBar(), Label(tone="bad", wrap=True)
         self.picker = SoundPicker("Recordings", example=lambda: [example_interview()])
         self.file = Choice()
         self.view = SoundView(spectrogram=False)
@@ -84,6 +88,7 @@ class RecordingTab(PluginPanel):
         self.add(
             split(plots, column(row(self.status, "Export", *exports), self.table), vertical=True, shares=(7, 2)), 1
         )
+        self.add(self.saving)
         self.add(self.exporting)
         self.file.hide()
         self.view.share_time(self.power, self.pitch)
@@ -137,8 +142,9 @@ class RecordingTab(PluginPanel):
 
     def export_features(self) -> None:
         if (shown := self.prosody) and (path := ask_save(self, "Export the features", "prosody.csv")):
-            work = list(self.picker.sources), self.file.get(), shown, path
-            self.exporting.follow(run_job("Measuring", _write_features, *work, done=lambda _: tell(f"Saved {path}.")))
+            known = self._unsaved | {self.picker.sources[self.file.get()]: shown}
+            work = list(self.picker.sources), known, shown.settings, path
+            self.exporting.follow(run_job("Measuring", _write_features, *work, done=tell_saved(path)))
 
     def export_textgrid(self) -> None:
         self._export("Export a TextGrid", TURNS_ENDING, Prosody.write_textgrid)
@@ -148,7 +154,7 @@ class RecordingTab(PluginPanel):
 
     def _export(self, title: str, ending: str, write: Callable[[Prosody, Path], None]) -> None:
         if (prosody := self.prosody) and (path := ask_save(self, title, Path(prosody.tracks.audio.name).stem + ending)):
-            run_job("Exporting", write, prosody, path, done=lambda _: tell(f"Saved {path}."))
+            run_job("Exporting", write, prosody, path, done=tell_saved(path))
 
     def _picked(self) -> None:
         names = [source.name if isinstance(source, Path | Audio) else "Sound" for source in self.picker.sources]
@@ -157,14 +163,17 @@ class RecordingTab(PluginPanel):
         self._open()
 
     def _open(self) -> None:
-        self.prosody, self._earlier, self._unsaved = None, [], False
+        self.prosody, self._earlier = None, []
         self.job_bar.cancel()
         self.redraw()
         if self.picker.sources:
             source = self.picker.sources[self.file.get()]
-            self.run("Analysing", analyse, source, self._settings(), done=self._opened)
+            self.run("Analysing", _analysed, source, self._unsaved.get(source), self._settings(), done=self._opened)
 
     def _opened(self, prosody: Prosody) -> None:
+        source = prosody.tracks.audio.source
+        if source in self._unsaved and self._unsaved[source].file is not prosody.file:
+            del self._unsaved[source]
         self.view.show_sound(prosody.tracks.audio)
         self.span.put(start=0, stop=0)
         for plot in (self.view.waveform, self.power, self.pitch):
@@ -182,12 +191,19 @@ class RecordingTab(PluginPanel):
 
     def _keep(self, prosody: Prosody) -> None:
         self.job_bar.cancel()  # whatever is under way started from the old turns
-        self._unsaved = turns_path(prosody.tracks.audio) is not None
+        if prosody.file:
+            self._save(prosody)
         self._show(prosody)
-        if self._unsaved:
+
+    def _save(self, prosody: Prosody) -> None:
+        source = prosody.tracks.audio.source
+        try:
             prosody.save_turns()
-            self._unsaved = False
-            self._say_where()
+        except InputError as error:
+            self._unsaved[source] = prosody
+            self.saving.say(str(error))
+        else:
+            self._unsaved.pop(source, None)
             self.corrected.emit()
 
     def _show(self, prosody: Prosody) -> None:
@@ -201,18 +217,19 @@ class RecordingTab(PluginPanel):
         if retracked:
             self._draw_tracks(self.power.view("x"))
             self._draw_cycles(self.span["start"])
-        self._say_where()
+        self._say_where(prosody)
         self._draw_turns()
         self.redraw()
 
-    def _say_where(self) -> None:
-        if self._unsaved:
-            self.status.say("These corrections could not be saved. Export a TextGrid to keep them.", "bad")
-            return
-        path = self.prosody and self.prosody.corrected and turns_path(self.prosody.tracks.audio)
-        self.status.say(
-            f"The corrected turns are kept beside the recording, in {path.name}." if path else _HINT, "muted"
-        )
+    def _say_where(self, prosody: Prosody) -> None:
+        unsaved = prosody.tracks.audio.source in self._unsaved
+        self.saving.setVisible(unsaved)
+        if unsaved:
+            self.status.say("These corrections could not be saved, and count only in this tab. Export them.", "bad")
+        elif prosody.corrected and prosody.file:
+            self.status.say(f"The corrected turns are kept beside the recording, in {prosody.file.path.name}.", "muted")
+        else:
+            self.status.say(_HINT, "muted")
 
     def _fill(self, rows: list[dict]) -> None:
         self._rows, notes = rows, [one["note"] for one in rows]
@@ -265,11 +282,15 @@ class RecordingTab(PluginPanel):
             run_job("Reading cycles", charts.cycle_charts, self.prosody, time_s, done=show)
 
 
-def _write_features(sources: list[AudioSource], place: int, shown: Prosody, path: Path, progress: Progress) -> None:
-    import pandas as pd
+def _analysed(source: AudioSource, held: Prosody | None, settings: Settings, progress: Progress) -> Prosody:
+    """A recording as it is on disk, unless it is `held` with turns of its own and its file has not changed."""
+    if held is None or (held.file and held.file.changed()):
+        return analyse(source, settings, progress)
+    return held.with_settings(settings, progress)
 
-    rows = []
-    for position, source in enumerate(sources):
-        own = part(progress, position / len(sources), (position + 1) / len(sources))
-        rows += (shown if position == place else analyse(source, shown.settings, own)).rows()
-    write_csv(pd.DataFrame(rows, columns=list(COLUMNS)), path)
+
+def _write_features(
+    sources: list[AudioSource], known: dict[object, Prosody], settings: Settings, path: Path, progress: Progress
+) -> None:
+    measured = (_analysed(source, known.get(source), settings, step) for source, step in steps(sources, progress))
+    write_csv(features_table([one for prosody in measured for one in prosody.rows()]), path)

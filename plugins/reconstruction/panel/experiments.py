@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TITLES = {"sweep": "Codebook size against bits", "similarity": "Self-similarity"}
+_JOINED = "The speaker's clean recordings are joined, and up to one minute is held out."
+_ABOUT = {
+    "sweep": "The sweep quantises it to 1 to 8 bits, and restores it from up to 10 minutes of the rest.",
+    "similarity": "Self-similarity rebuilds it, undamaged, from patches of the same voice and of other voices.",
+}
 _COLUMNS = {
     "minutes": ("minutes", ".3g"),
     "bits": ("bits", ".0f"),
@@ -29,6 +34,8 @@ _EXAMPLE_MINUTES = (0.1, 0.3, 1.0)
 
 
 class ExperimentsTab(PluginPanel):
+    """Shows the last result, which can go into the report."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.section: ReportSection | None = None
@@ -60,11 +67,7 @@ class ExperimentsTab(PluginPanel):
     def refresh(self) -> None:
         self._report.setEnabled(self.section is not None)
         if not self.section:
-            raise Empty(
-                "The speaker's clean recordings are joined, and one minute is held out.\n"
-                "The sweep quantises it to 1 to 8 bits, and restores it from 1, 3, 5 and 10 minutes of the rest.\n"
-                "Self-similarity rebuilds it, undamaged, from patches of the same voice and of other voices."
-            )
+            raise Empty("\n".join([_JOINED, *_ABOUT.values()]))
 
     def _reveal(self) -> None:
         self.form.reveal(method=self.form["kind"] == "sweep")
@@ -80,5 +83,6 @@ class ExperimentsTab(PluginPanel):
         self.table.fill(
             [Column(text, table[name].tolist(), form) for name, (text, form) in zip(table, headings, strict=True)]
         )
-        self.section = ReportSection(f"Speech reconstruction: {title.lower()}", charts=charts, tables={"Scores": table})
+        heading = f"Speech reconstruction: {title.lower()}"
+        self.section = ReportSection(heading, [f"{_JOINED} {_ABOUT[kind]}"], charts, {"Scores": table})
         self.redraw()

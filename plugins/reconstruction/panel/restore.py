@@ -70,7 +70,6 @@ class RestoreTab(PluginPanel):
         columns.setHandleWidth(14)
         self.add(columns, 1)
         for view in self.views.values():
-            view.label.setWordWrap(False)  # or the three plots would stand at different heights
             view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.views["clean"].share_time(self.views["degraded"], self.views["restored"])
         self.sound.changed.connect(self._sound_chosen)

@@ -50,3 +50,20 @@ def test_a_command_that_cannot_be_imported_names_its_plugin(install, code):
     install(code)
     with pytest.raises(PluginError, match="The plugin 'lab' cannot be used"):
         load_command("lab")
+
+
+def test_a_damaged_manifest_gives_a_problem_or_a_whole_plugin(install, site, rng):
+    install()
+    path, refused = site / "lab" / "plugin.toml", 0
+    whole = path.read_bytes().replace(b"\n", b" \n ").split(b" ")
+    wrong = b"", b"true", b"1.0", b"[]", b"{}", b'""', b'":"', b"\xff", b"[" * 2000, b"[[commands]]", b"commands"
+    for _ in range(40):
+        words = whole.copy()
+        words[rng.integers(len(words))] = wrong[rng.integers(len(wrong))]
+        path.write_bytes(b" ".join(words))
+        listed = {plugin.id: plugin for plugin in find_plugins()}
+        lab = listed.pop("lab")
+        assert not any(plugin.problem for plugin in listed.values())
+        assert (not lab.commands) if lab.problem else lab.panel.startswith("lab") and isinstance(lab.title, str)
+        refused += bool(lab.problem)
+    assert 20 < refused < 40

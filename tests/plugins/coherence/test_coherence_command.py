@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from isoresponse.acquisition import load_stimuli, read_features
 from isoresponse.acquisition.errors import InputError
 from isoresponse.plugins.coherence import load_ensembles, save_ensembles
+from isoresponse.plugins.coherence.charts import report_section
 
 
 def test_strf_learns_then_corrects_exports_and_describes_stimuli(cli, speech, tmp_path):
@@ -60,9 +61,14 @@ def test_damaged_or_foreign_files_are_refused(ensembles, tmp_path, rng):
     for name in ("version", "about", "filters", "offsets", "interval_s"):
         for wrong in (np.array([object()]), "[]", np.full((2, 2), 9), 1e9):
             np.savez(path, **arrays | {name: wrong})
-            with pytest.raises(InputError, match="cannot be read"):
+            with pytest.raises(InputError, match=r"cannot be read|later release"):
                 load_ensembles(path)
     for length in rng.integers(len(whole), size=20):
         path.write_bytes(whole[:length])
-        with pytest.raises(InputError, match="cannot be read"):
+        with pytest.raises(InputError, match=r"cannot be read|later release"):
             load_ensembles(path)
+
+
+def test_a_damaged_file_is_refused_or_can_be_drawn(ensembles, tmp_path, fuzz_archive):
+    save_ensembles([ensembles[0].corrected([1], "noisy")], path := tmp_path / "a.npz")
+    assert 0.3 < fuzz_archive(path, lambda path: report_section(load_ensembles(path)), 100) < 1

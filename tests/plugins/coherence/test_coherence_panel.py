@@ -4,30 +4,13 @@ from PyQt6.QtWidgets import QMessageBox
 
 from isoresponse.acquisition import load_stimuli
 from isoresponse.app.live import messages as m
-from isoresponse.app.plugin import find_plugins
-from isoresponse.app.plugin.panel import load_panel, report_sections
-from isoresponse.app.ui import Session
-from isoresponse.app.ui.jobs import cancel_jobs, running
+from isoresponse.app.plugin.panel import report_sections
 from isoresponse.plugins.coherence import load_ensembles, save_ensembles
 
 
 @pytest.fixture
-def panel(qtbot):
-    made = load_panel(next(plugin for plugin in find_plugins() if plugin.id == "coherence"), Session())
-    qtbot.addWidget(made)
-    made.resize(1300, 600)
-    made.show()
-    yield made
-    cancel_jobs()
-
-
-@pytest.fixture
-def settle(qtbot):
-    def wait():
-        qtbot.waitUntil(lambda: not running, timeout=120_000)
-        qtbot.wait(10)
-
-    return wait
+def panel(open_panel):
+    return open_panel("coherence")
 
 
 @pytest.fixture

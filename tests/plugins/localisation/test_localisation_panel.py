@@ -4,24 +4,12 @@ import pytest
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.analysis import Experiment
 from isoresponse.app.live.messages import Catalogue
-from isoresponse.app.ui import Session
-from isoresponse.app.ui.jobs import cancel_jobs, running
 from isoresponse.plugins.localisation import render, render_stimuli
-from isoresponse.plugins.localisation.panel import LocalisationPanel
 
 
 @pytest.fixture
-def panel(qtbot):
-    qtbot.addWidget(made := LocalisationPanel(Session()))
-    made.resize(1000, 660)
-    made.show()
-    yield made
-    cancel_jobs()
-
-
-@pytest.fixture
-def settle(qtbot):
-    return lambda: qtbot.waitUntil(lambda: not running, timeout=120_000)
+def panel(open_panel):
+    return open_panel("localisation")
 
 
 def test_rendered_sounds_join_the_experiment_with_their_azimuth(panel, settle, rng, monkeypatch):

@@ -138,6 +138,19 @@ def test_damaged_and_pickled_models_are_refused(model, tmp_path):
             loc.Localiser.load(path)
 
 
+def test_a_damaged_model_is_refused_or_can_be_applied(model, voices, tmp_path, fuzz_archive):
+    model.save(path := tmp_path / "model.npz")
+    ears = loc.render(voices[4].read(0, 1), 90)
+    assert 0.3 < fuzz_archive(path, lambda path: loc.locate(loc.Localiser.load(path), ears).table()) < 1
+
+
+def test_directions_are_never_written_over_the_recording(cli, model, voices, tmp_path):
+    model.save(tmp_path / "model.npz")
+    write_sound(take := tmp_path / "take.wav", loc.render(voices[4], 90))
+    status, _, error = cli("localize", "apply", tmp_path / "model.npz", take, "--out", take)
+    assert (status, "not a table" in error, take.read_bytes()[:4]) == (2, True, b"RIFF")
+
+
 def test_real_speech_through_a_second_head(data):
     files = sorted((data / "audio" / "speech-many").glob("*.flac"))
     head = data / "audio" / "hrir-ku100" / "horizontal.sofa"

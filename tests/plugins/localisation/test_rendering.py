@@ -59,6 +59,24 @@ def test_bad_heads_are_refused(sofa, changes, cause):
         read_head(sofa(**changes))
 
 
+def test_a_damaged_sofa_file_is_refused_or_renders_numbers(sofa, rng):
+    names = "Data_IR", "Data_SamplingRate", "Data_Delay", "SourcePosition", "ReceiverPosition", "ListenerView"
+    shapes = (), (0,), (1,), (1, 2), (1, 3), (36, 2), (36, 3), (2, 3, 1), (36, 2, 1), (36, 2, 8), (0, 2, 8)
+    burst, refused = Sound(rng.normal(size=200), 16000), 0
+    for turn in range(240):
+        values = rng.normal(size=shapes[rng.integers(len(shapes))]) * rng.choice(
+            [0, 1e-300, 1, 100, 1e30, 1e300, np.nan]
+        )
+        path = sofa(**{rng.choice(names): values if turn % 8 else "text"} if turn % 4 != 1 else {})
+        if turn % 4 == 1:
+            path.write_bytes(path.read_bytes()[: rng.integers(path.stat().st_size)])
+        try:
+            assert np.isfinite(render(burst, 35, read_head(path), snr_db=10).samples).all()
+        except InputError:
+            refused += 1
+    assert 120 < refused < 240
+
+
 def test_filtering_is_convolution(rng):
     for length, taps in ((1, 5), (1000, 33), (97, 200)):
         inputs, filters = rng.normal(size=(2, length)), rng.normal(size=(3, 2, taps))

@@ -28,3 +28,13 @@ def interview_file(interview, tmp_path):
 @pytest.fixture(scope="session")
 def study_table(tmp_path_factory):
     return prosody.example_study(speakers=2, duration_s=2.5).write(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture
+def read_only(monkeypatch):
+    """No TextGrid can be written. A folder's mode would stop neither root nor Windows."""
+
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "write_text", refuse)

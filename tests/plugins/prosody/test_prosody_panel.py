@@ -2,25 +2,14 @@ import pandas as pd
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 
-from isoresponse.acquisition.errors import InputError
-from isoresponse.app.ui import Session
-from isoresponse.app.ui.jobs import cancel_jobs, running
+from isoresponse.plugins.audio import example_speech
 from isoresponse.plugins.prosody import analyse
-from isoresponse.plugins.prosody.panel import ProsodyPanel, recording
+from isoresponse.plugins.prosody.panel import recording
 
 
 @pytest.fixture
-def panel(qtbot):
-    qtbot.addWidget(made := ProsodyPanel(Session()))
-    made.resize(1000, 660)
-    made.show()
-    yield made
-    cancel_jobs()
-
-
-@pytest.fixture
-def settle(qtbot):
-    return lambda: qtbot.waitUntil(lambda: not running, timeout=120_000)
+def panel(open_panel):
+    return open_panel("prosody")
 
 
 def test_a_clicked_turn_is_corrected_saved_exported_and_undone(panel, settle, qtbot, interview_file, monkeypatch):
@@ -47,15 +36,26 @@ def test_a_clicked_turn_is_corrected_saved_exported_and_undone(panel, settle, qt
     assert (tab.prosody.turns, saved.exists()) == (automatic, False)
 
 
-def test_a_correction_that_cannot_be_saved_stays_and_says_so(panel, settle, interview_file):
-    tab = panel.recording
-    tab.picker.open(interview_file)
+def test_a_correction_that_cannot_be_saved_is_held_and_exported(panel, settle, interview_file, read_only, monkeypatch):
+    tab, table = panel.recording, interview_file.with_name("out.csv")
+    tab.picker.put([interview_file, *example_speech(1, 1.0)])
     settle()
-    interview_file.with_suffix(".turns.TextGrid").mkdir()
     tab.select(0, 14)
-    with pytest.raises(InputError):
-        tab.relabel("silence")
-    assert (tab.prosody.turns, "could not be saved" in tab.status.text()) == ([], True)
+    tab.relabel("silence")
+    assert ("could not be saved" in tab.status.text(), "Permission denied" in tab.saving.text()) == (True, True)
+    tab.file.put(1)
+    settle()
+    assert not tab.saving.isVisible()
+    monkeypatch.setattr(recording, "ask_save", lambda *_: table)
+    tab.export_features()
+    settle()
+    assert pd.read_csv(table)["spoken_ratio"].isna().tolist() == [True, False]
+    tab.file.put(0)
+    settle()
+    assert (tab.prosody.turns, tab.saving.isVisible()) == ([], True)
+    tab.reset()
+    settle()
+    assert (len(tab.prosody.turns) > 0, tab.saving.isVisible()) == (True, False)
 
 
 def test_groups_are_drawn_and_marked_when_out_of_date(panel, settle, qtbot, study_table):

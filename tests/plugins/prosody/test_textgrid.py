@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from isoresponse.acquisition.errors import InputError
-from isoresponse.plugins.prosody import Turn
+from isoresponse.plugins.prosody import Turn, analyse
 from isoresponse.plugins.prosody.textgrid import own_tiers, read_turns, write_textgrid
 
 TURNS = [Turn(0.0, 1.25), Turn(2.0, 3.0), Turn(3.0, 4.5, "interviewer")]
@@ -60,3 +60,31 @@ def test_a_correction_holds_in_later_runs_and_is_not_overwritten(cli, interview_
     assert (after["spoken_ratio"] < before["spoken_ratio"] - 0.1, "corrected" in after["note"]) == (True, True)
     status, _, error = cli(*arguments, tmp_path / "grids")
     assert (status, "holds other turns" in error) == (2, True)
+
+
+def test_a_file_made_elsewhere_is_used_but_never_replaced_or_removed(cli, interview_file):
+    theirs = SHORT.replace("0 5", "0 14").replace("2 5", "2 14")
+    (path := interview_file.with_suffix(".turns.TextGrid")).write_text(theirs, "utf-8")
+    assert analyse(interview_file).turns == [Turn(0, 2)]
+    with pytest.raises(InputError, match="not made by isoresponse"):
+        analyse(interview_file).automatic().save_turns()
+    assert cli("prosody", "correct", interview_file, 2, 6, "subject")[0] == 2
+    assert cli("prosody", interview_file, "--out", path.with_name("out.csv"), "--textgrids", path.parent)[0] == 0
+    assert cli("prosody", interview_file, "--out", path)[0] == 2
+    assert path.read_text("utf-8") == theirs
+
+
+def test_turns_that_were_changed_meanwhile_are_not_overwritten(interview_file):
+    corrected = analyse(interview_file).relabelled(0, 1, "subject")
+    path = corrected.save_turns()
+    corrected.relabelled(1, 2, "subject").save_turns()
+    write_textgrid(path, TURNS, 14.0)
+    for one in (corrected, corrected.automatic()):
+        with pytest.raises(InputError, match="changed in another program"):
+            one.save_turns()
+    assert read_turns(path, 14.0) == TURNS
+
+
+def test_a_read_only_folder_gives_one_message(cli, interview_file, read_only):
+    status, _, error = cli("prosody", "correct", interview_file, 2, 6, "subject")
+    assert (status, "Permission denied. Copy the recording" in error) == (2, True)

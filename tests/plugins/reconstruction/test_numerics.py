@@ -6,8 +6,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
 from isoresponse.acquisition.progress import no_progress
+from isoresponse.plugins.audio.spectra import power
 from isoresponse.plugins.reconstruction import network
-from isoresponse.plugins.reconstruction.frames import Bands, Frames, hop_at, power
+from isoresponse.plugins.reconstruction.frames import Bands, Frames, hop_at
 from isoresponse.plugins.reconstruction.search import nearest
 
 

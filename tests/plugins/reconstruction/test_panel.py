@@ -1,28 +1,14 @@
 import pytest
 from PyQt6.QtCore import Qt
 
-from isoresponse.app.plugin import find_plugins
-from isoresponse.app.plugin.panel import load_panel
-from isoresponse.app.ui import Session, jobs
 from isoresponse.plugins.audio import write_sound
 from isoresponse.plugins.reconstruction import Degradation, degrade, examples
 from isoresponse.plugins.reconstruction.panel import experiments
 
 
 @pytest.fixture
-def panel(qtbot, brief):
-    plugin = next(plugin for plugin in find_plugins() if plugin.id == "reconstruction")
-    panel = load_panel(plugin, Session())
-    qtbot.addWidget(panel)
-    panel.resize(1300, 650)
-    panel.show()
-    yield panel
-    jobs.cancel_jobs()
-
-
-@pytest.fixture
-def settle(qtbot):
-    return lambda: qtbot.waitUntil(lambda: not jobs.running, timeout=120_000)
+def panel(open_panel, brief):
+    return open_panel("reconstruction")
 
 
 def test_the_example_runs_by_itself_and_is_marked(panel, settle):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import signal
 
 from isoresponse.acquisition.errors import InputError
 from isoresponse.acquisition.progress import Cancelled
@@ -171,3 +172,14 @@ def test_speech_is_rebuilt_better_from_more_of_itself_than_from_noise(good, rng)
     noise = Sound(rng.normal(size=16_000 * 30), 16_000)
     table = self_similarity(good, noise, minutes=[0.1, 0.4], test_s=3).set_index(["source", "minutes"]).stoi
     assert table["self", 0.4] > table["self", 0.1] > table["diversified", 0.4] + 0.1
+
+
+@pytest.mark.parametrize(
+    ("seconds", "top_hz", "bits", "cause"), [(6, 7900, 8, "Under 30 s"), (30, 1500, 6, "lack frequencies")]
+)
+def test_a_codebook_that_would_do_harm_is_set_aside(clean, codebook, brief, seconds, top_hz, bits, cause):
+    dulled = signal.sosfilt(signal.butter(16, top_hz, fs=16_000, output="sos"), codebook.speech.samples)
+    poor = Codebook.of(Sound(dulled[: seconds * 16_000], 16_000))
+    result = compare(clean, poor, Degradation.quantisation(bits))
+    before, after = result.scores["degraded"], result.scores["restored"]
+    assert (cause in result.notes[0], after.stoi > before.stoi, after.fwsnr_db > before.fwsnr_db) == (True,) * 3
