@@ -78,6 +78,10 @@ class PluginPanel(Panel):
         self.session.publish(_Sections({**before.by_key, (type(self), section.title): section}))
         tell(f"The report will have the section “{section.title}”.")
 
+    def heightForWidth(self, a0: int) -> int:
+        """With any wrapped label on show, Qt would ask for every plot's preferred height, and the dock would scroll."""
+        return self.minimumSizeHint().height()
+
     def _open_stimuli(self, purpose: str) -> Stimuli:
         if (stimuli := self.stimuli) is None:
             raise InputError(f"There is no experiment to {purpose}. Open one first.")

@@ -85,7 +85,6 @@ class GroupsTab(PluginPanel):
         grid = QGridLayout(gallery)
         grid.setContentsMargins(0, 0, 0, 0)
         for place, plot in enumerate(self.plots.values()):
-            plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)  # all nine stay in view
             grid.addWidget(plot, *divmod(place, 3))
         pages = {
             "Plots": _explained(gallery, _PLOTS),
