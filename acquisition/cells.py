@@ -21,6 +21,8 @@ _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*
 _SPACED = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))")
 _TYPOGRAPHIC = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _LEADING_ZERO = re.compile(r"0\d+")
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)?\0)*+", re.ASCII)
+"""Cells that are empty or hold a number as programs write it, each followed by a NUL."""
 
 
 def name_key(name: str) -> str:
@@ -88,6 +90,10 @@ def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.nda
     """A column as float64 if it holds only numbers and else as text, with where it is filled in."""
     if column.dtype.kind == "f":
         return column.to_numpy(), column.notna().to_numpy()
+    raw = [str(cell) for cell in column.to_numpy(object, na_value="").tolist()]
+    if not comma and any(raw) and _PLAIN_NUMBERS.fullmatch("\0".join(raw) + "\0"):  # many times faster than each alone
+        values = np.array([cell or "nan" for cell in raw], float)
+        return values, ~np.isnan(values)
     codes, cells = distinct(column)
     filled = np.array([cell != "" for cell in cells], bool)[codes]
     present = [cell for cell in cells if not is_absent(cell)]

@@ -71,7 +71,7 @@ def whole_recording(source: Any, choices: Choices) -> Recording | None:
     if _is_path(source):
         from . import journal
 
-        if os.path.isfile(source) and journal.is_journal(source):  # noqa: PTH113 (Path.is_file raises on a long name)
+        if journal.is_journal(source):
             return _as_stored(journal.read_recording(source), choices)
     kind, place = identify(source)
     if kind == "NWB" and not (choices.onset or choices.trials) and (recording := exporting.read_nwb_export(place)):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..formats.arrays import damaged
+from ..names import distinct_file_names
 from ..progress import Progress
 from ..recording import Recording
 from ..saving import drafting
@@ -23,7 +23,6 @@ from ..sounds import Sound
 from ..stimuli import Stimuli
 
 VERSION = 1
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 
 
 def check_free(path: Path) -> None:
@@ -51,12 +50,7 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 def write_media(stimuli: Stimuli, folder: Path, progress: Progress) -> list[str | None]:
     """Put each stimulus's file in a folder, under a name that every system allows. None where there is no file."""
-    plain = (
-        _RESERVED.sub(r"\1_", re.sub(r"[^\w.-]+", "_", name)[:80].strip(".-") or "stimulus") for name in stimuli.ids
-    )
-    stems = list(plain)
-    if len({stem.casefold() for stem in stems}) < len(stems):
-        stems = [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
+    stems = distinct_file_names(stimuli.ids)
     names: list[str | None] = []
     for stem, medium in zip(stems, stimuli.media, strict=False):
         progress(len(names) / len(stems), "Copying the stimuli")

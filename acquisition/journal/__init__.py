@@ -1,6 +1,6 @@
 """The experiment file: one SQLite file that holds every trial, and all that is needed to rebuild the model."""
 
-from .layout import VERSION, CannotStore, is_journal
+from .layout import VERSION, CannotStore, is_journal, is_writable
 from .lock import InUse
 from .log import LogEntry
 from .reading import JournalReader, read_recording
@@ -14,6 +14,7 @@ __all__ = [
     "JournalReader",
     "LogEntry",
     "is_journal",
+    "is_writable",
     "read_recording",
     "write_recording",
 ]

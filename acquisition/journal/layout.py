@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
+import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
@@ -49,7 +50,7 @@ class CannotStore(InputError):
 def is_journal(path: Path | str) -> bool:
     """Whether a path is an experiment file, of any version."""
     path = Path(path)
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
         return False
     # SQLite reads the header: closing a handle of our own would drop the locks that this process holds on the file.
     try:
@@ -60,6 +61,20 @@ def is_journal(path: Path | str) -> bool:
         return False
 
 
+def is_writable(path: Path) -> bool:
+    """Whether an experiment file can be written, and SQLite's own files made beside it."""
+    if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+        return False
+    probe = path.with_name(f".{uuid.uuid4().hex[:8]}")  # on Windows, os.access knows nothing of permissions
+    try:
+        probe.touch(exist_ok=False)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    with suppress(OSError):
+        probe.unlink()
+    return True
+
+
 def connect(path: Path) -> sqlite3.Connection:
     """Open an existing experiment file of a version that we know. Transactions are begun explicitly."""
     if not path.exists():
@@ -67,10 +82,9 @@ def connect(path: Path) -> sqlite3.Connection:
     if not is_journal(path):
         raise InputError(f"{path} is not an experiment file. Give one that isoresponse wrote, or a name not yet used.")
     real = path.resolve()
-    writable = os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)
     at_rest = not real.with_name(f"{real.name}-wal").exists()
     with readable(path):
-        database = _open(path, "mode=rw" if writable else "immutable=1" if at_rest else "mode=ro")
+        database = _open(path, "mode=rw" if is_writable(real) else "immutable=1" if at_rest else "mode=ro")
         try:
             database.execute("PRAGMA trusted_schema = OFF")
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:

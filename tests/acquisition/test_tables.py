@@ -118,3 +118,17 @@ def test_mangled_tables_are_read_or_refused_but_never_crash(tmp_path, rng):
         except InputError:
             refused += 1
     assert 0 < refused < 300
+
+
+def test_plain_numbers_read_the_same_as_with_a_space_after_each(tmp_path, rng):
+    """The space keeps a column from the quick reading."""
+    cells, kinds = ["0", "12", "-3", "1.234", "0.5", "1e3", "2E-2", "", "007", "1,5", "x", "1" * 25], set()
+    for _ in range(60):
+        column = ["0", *rng.choice(cells, 3)]
+        read_back = []
+        for space in ("", " "):
+            (tmp_path / "t.tsv").write_text("id\tvalue\n" + "".join(f"a\t{cell}{space}\n" for cell in column))
+            read_back.append(read_table(tmp_path / "t.tsv")["value"])
+        assert read_back[0].equals(read_back[1])
+        kinds.add(read_back[0].dtype.kind)
+    assert kinds == {"f", "O"}

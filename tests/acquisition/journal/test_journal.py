@@ -20,6 +20,7 @@ from isoresponse.acquisition.journal import (
     JournalReader,
     LogEntry,
     is_journal,
+    is_writable,
     read_recording,
     write_recording,
 )
@@ -274,3 +275,16 @@ def test_a_whole_recording_is_written_with_its_log_or_not_at_all(file):
     for name in ("units", "name", "unit_labels", "settings", "log"):
         assert getattr(back, name) == getattr(recording, name)
     assert list(map(responses, back.trials)) == list(map(responses, trials))
+
+
+def test_a_share_that_only_claims_to_be_writable_is_read_without_writing(file, monkeypatch):
+    def denied(*_, **__):
+        raise PermissionError(13, "Access is denied")
+
+    with Journal(file) as journal:
+        journal.append(Trial.of_values("a", {"u": 1.0}))
+    assert is_writable(file)
+    monkeypatch.setattr(Path, "touch", denied)
+    with JournalReader(file) as reader:
+        assert len(reader.trials()) == 1 and list(file.parent.iterdir()) == [file]
+    assert not is_writable(file)
