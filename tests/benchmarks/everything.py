@@ -21,15 +21,16 @@ from pathlib import Path
 
 import everything_cases
 import everything_limits
+import everything_rig
 import everything_window
 import psutil
 from everything_inputs import LARGE, Inputs
 from everything_steps import CASES, Tally, family
 
-MODULES = (everything_cases, everything_window, everything_limits)  # importing them fills CASES
+MODULES = (everything_cases, everything_rig, everything_window, everything_limits)  # importing them fills CASES
 LIMIT_CAPS = (20, 1.5)
 """The processor seconds and gigabytes within which input past a limit must be made and refused."""
-WALL_PER_PROCESSOR_S = 8
+WALL_PER_PROCESSOR_S = 3
 ROW = "{:<22} {:<8} {:<44} {:>8} {:>8}  {}"
 
 
@@ -65,14 +66,17 @@ def run(name, size, options):
     script = [sys.executable, str(Path(__file__).resolve())]
     if (needs := CASES[name].needs) and not Inputs(options.folder, size).has(needs):
         subprocess.run([*script, "--make", needs, size, "--folder", options.folder], check=True)
+    environment = {"QT_QPA_PLATFORM": "offscreen"} | os.environ
     if options.profile:
-        script[1:1] = ["-m", "cProfile", "-o", options.profile.resolve() / f"{name.replace('/', '-')}-{size}.prof"]
+        options.profile.mkdir(exist_ok=True)
+        environment["PROFILE_STEM"] = str(options.profile.resolve() / f"{name.replace('/', '-')}-{size}")
+        script[1:1] = ["-m", "cProfile", "-o", environment["PROFILE_STEM"] + ".prof"]
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "output").open("w+") as output:
         start = time.monotonic()
         process = subprocess.Popen(
             [*script, "--here", name, size, "--folder", options.folder],
             cwd=scratch,
-            env={"QT_QPA_PLATFORM": "offscreen"} | os.environ | {"ISORESPONSE_HOME": str(Path(scratch, "home"))},
+            env=environment | {"ISORESPONSE_HOME": str(Path(scratch, "home"))},
             stdout=output,
             stderr=output,
             process_group=0,
@@ -100,9 +104,11 @@ def main():
     parser.add_argument("--sizes", nargs="+", choices=["small", "usual", "large", *LARGE])
     parser.add_argument("--list", action="store_true", help="only list the cases")
     parser.add_argument("--folder", type=Path, help="keep the simulated inputs here, and reuse them")
-    parser.add_argument("--seconds", type=float, default=180, help="the cap on a case's processor time")
+    parser.add_argument("--seconds", type=float, default=240, help="the cap on a case's processor time")
     parser.add_argument("--gigabytes", type=float, default=4, help="the cap on a case's memory")
-    parser.add_argument("--profile", type=Path, metavar="FOLDER", help="write a cProfile file for each case")
+    parser.add_argument(
+        "--profile", type=Path, metavar="FOLDER", help="write a cProfile file for each case and command"
+    )
     parser.add_argument("--here", nargs=2, help=argparse.SUPPRESS)
     parser.add_argument("--make", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()

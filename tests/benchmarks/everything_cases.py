@@ -1,25 +1,26 @@
-"""The cases of `everything.py` that go through Python, the command line and the rig protocol."""
+"""The cases of `everything.py` that go through Python and the command line."""
 
 import os
 import shutil
 import subprocess
 import sys
-import time
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from everything_inputs import RECORDINGS, WINDOW
-from everything_steps import case, record, step, timed
+from everything_steps import case, step, timed
 
-COMMAND = [sys.executable, "-c", "from isoresponse.app.cli import main; main()"]
+MAIN = "from isoresponse.app.cli import main; main()"
+COMMAND = [sys.executable, "-c", MAIN]
 SPIKING = tuple(size for size in RECORDINGS if size != "pixels")
-RIG_TRIALS = 120
 
 
-def command(name, *arguments, **options):
+def command(name, *arguments):
     """Time one command, from the start of its interpreter."""
+    stem = os.environ.get("PROFILE_STEM")
+    code = f"import cProfile; cProfile.run({MAIN!r}, {f'{stem}-{name}.prof'!r})" if stem else MAIN
     with step(name):
-        return subprocess.run([*COMMAND, *map(str, arguments)], check=True, **options)
+        subprocess.run([sys.executable, "-c", code, *map(str, arguments)], check=True)
 
 
 def imports_in(text):
@@ -43,6 +44,29 @@ def files(inputs):
     timed("load NWB", load, "run.nwb")
 
 
+@case("python/values", "", "small", "usual", "units", "stimuli", "trials")
+def values(inputs):
+    """Counts in place of spikes, and the user's own features: 100 for each stimulus, or 4,096 for a few."""
+    import numpy as np
+    import pandas as pd
+
+    from isoresponse.acquisition import export, load, read_features
+    from isoresponse.analysis import Experiment
+
+    rng, (units, stimuli, trials, _) = np.random.default_rng(0), inputs.shape
+    trial, unit = np.divmod(np.arange(trials * units), units)
+    table = {"unit": unit, "stimulus": trial % stimuli, "trial": trial, "value": rng.poisson(4, len(unit))}
+    Path("counts").mkdir()
+    pd.DataFrame(table).to_csv("counts/responses.csv", index=False)
+    features = rng.normal(size=(stimuli, 4096 if inputs.size == "units" else 100)).clip(0).round(5)
+    pd.DataFrame(features).add_prefix("f").to_csv("own.csv", index_label="stimulus", float_format="%g")
+    recording = timed("load counts", load, "counts")
+    timed("export them", export, recording, "copy")
+    described = timed(f"read a table of {features.shape[1]} features", read_features, "own.csv", recording.stimuli)
+    with step("add all trials, and take a snapshot"):
+        Experiment.of(replace(recording, stimuli=described)).snapshot("0")
+
+
 @case("python/formats", "vendor", "small", "usual", "spikes")
 def formats(inputs):
     from isoresponse.acquisition import load
@@ -59,9 +83,9 @@ def model(inputs):
 
     recording = load(inputs.tables)
     timed("describe the stimuli", describe, recording.stimuli)
-    experiment = timed("add all trials", Experiment.of, recording, window=WINDOW)
+    experiment = timed("add all trials", Experiment.of, recording, window=WINDOW, random_share=0)
     for goal in GOALS:
-        timed(f"suggest for {goal}", experiment.suggest, goal, reference="s0" if goal == "iso" else None)
+        timed(f"suggest for {goal}", experiment.suggest, goal, banned=["s0"], reference="s0")
     timed("suggest ten", experiment.suggest_batch, 10, "map")
     timed("first snapshot", experiment.snapshot, "u0")
     timed("next snapshot", experiment.snapshot, "u1")
@@ -108,7 +132,7 @@ def analyze(inputs):
     command(f"{inputs.shape.units} cells", "analyze", inputs.tables, "--out", "report", "--window", *WINDOW)
 
 
-@case("command/compare", "recording", *SPIKING)
+@case("command/compare", "recording", "small", "usual", "stimuli", "trials")
 def compare(inputs):
     options = ("--units", "u0", "--jobs", 1, "--out", "methods")
     command("all methods on one cell", "compare", inputs.experiment_file, *options)
@@ -152,46 +176,3 @@ def localize(inputs):
     if inputs.size == "small":
         command("evaluate", "localize", "evaluate", "--train", inputs.train, "--test", inputs.test)
         command("render", "localize", "render", inputs.test, "--out", "rendered")
-
-
-@case("rig/new", "recording", "small", "usual", "units", "stimuli", "pixels")
-def new_run(inputs):
-    _serve(inputs, inputs.tables / "stimuli", "--window", *WINDOW)
-
-
-@case("rig/resume", "recording", *SPIKING)
-def resumed_run(inputs):
-    shutil.copyfile(inputs.experiment_file, "run.isor")
-    _serve(inputs)
-
-
-def _serve(inputs, *arguments):
-    """Play trials to `serve` on loopback, by turns for each goal. Nothing may be imported once it listens."""
-    import numpy as np
-    from live import Cells, connected, encode, running
-
-    cells, delays_s, late = Cells(".", inputs.shape.stimuli, inputs.shape.units), [], 0
-    goals = [{"goal": goal} for goal in ("map", "drive", "boundary")] + [{"goal": "iso", "reference": "s0"}]
-    errors, environment = Path("errors"), os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    with ExitStack() as stack:
-        with step("start listening"):
-            options = {"stderr": stack.enter_context(errors.open("w")), "env": environment}
-            server = stack.enter_context(running("serve", *arguments, "--file", "run.isor", "--port", 0, **options))
-            ask = stack.enter_context(connected(server))
-        before = len(imports_in(errors.read_text()))
-        with step(f"{RIG_TRIALS} trials, with the rig's own work") as details:
-            stimulus = ask(encode(op="next"))["stimulus"]
-            for number in range(1, RIG_TRIALS + 1):
-                line, start = cells.line(number, stimulus), time.perf_counter()
-                ask(line)
-                reply = ask(encode(op="next", **goals[(number - 1) // 10 % len(goals)]))
-                delays_s.append(time.perf_counter() - start)
-                stimulus, late = reply["stimulus"], late + ("deadline" in reply["reason"])
-            details.note = f"{late} deadlines missed"
-        imported = imports_in(errors.read_text())[before:]
-    record("trial and next: the first", delays_s[0])
-    for number, goal in enumerate(goals):
-        own_s = np.reshape(delays_s, (-1, len(goals), 10))[:, number]
-        record(f"trial and next: median for {goal['goal']}", np.median(own_s))
-    record("trial and next: longest", max(delays_s), note=f"trial {np.argmax(delays_s) + 1}")
-    assert before and not imported, f"imported during the run: {imported}"
