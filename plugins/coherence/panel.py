@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from ...app.ui import (
     Number,
     Plot,
     Session,
-    ask_folder,
+    ask_empty_folder,
     ask_open,
     ask_save,
     button,
@@ -229,9 +228,7 @@ class CoherencePanel(PluginPanel):
             self.save(path)
 
     def _ask_export(self) -> None:
-        if parent := ask_folder(self, "Export tables and figures into a new folder in"):
-            names = (parent / f"coherence{f'-{number}' * (number > 1)}" for number in count(1))
-            folder = next(name for name in names if not name.exists())
+        if folder := ask_empty_folder(self, "Export the tables and figures", "coherence"):
             self._start("Exporting", write_results, self._listed(), folder, done=tell_saved(folder))
 
 

@@ -8,7 +8,21 @@ from ....acquisition.errors import InputError
 from ....acquisition.progress import Progress, part
 from ....acquisition.stimuli import Stimuli
 from ....app.plugin.panel import PluginPanel
-from ....app.ui import Chart, Form, JobBar, Number, Plot, Rule, Session, ask_folder, button, row, run_job, split, tell
+from ....app.ui import (
+    Chart,
+    Form,
+    JobBar,
+    Number,
+    Plot,
+    Rule,
+    Session,
+    ask_empty_folder,
+    button,
+    row,
+    run_job,
+    split,
+    tell,
+)
 from ...audio import Audio, AudioSource, example_speech, open_audio
 from ...audio.widgets import SoundPicker, SoundView
 from ..charts import condition, head_chart
@@ -67,7 +81,7 @@ class RenderTab(PluginPanel):
     def save(self) -> None:
         """Write the set as a folder that an experiment can start from."""
         self._check_sounds()
-        if folder := ask_folder(self, "Save the rendered set"):
+        if folder := ask_empty_folder(self, "Save the rendered set", "rendered set"):
             self._render_set(folder, lambda stimuli: tell(f"Saved {len(stimuli)} stimuli to {folder}."))
 
     def _send(self, stimuli: Stimuli) -> None:

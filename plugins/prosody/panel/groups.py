@@ -23,7 +23,7 @@ from ....app.ui import (
     Plot,
     Session,
     Table,
-    ask_folder,
+    ask_empty_folder,
     button,
     column,
     row,
@@ -130,7 +130,7 @@ class GroupsTab(PluginPanel):
         self.redraw()
 
     def export(self) -> None:
-        if self.comparison and (folder := ask_folder(self, "Export the tables and figures")):
+        if self.comparison and (folder := ask_empty_folder(self, "Export the tables and figures", "prosody")):
             self.run("Exporting", write_comparison, self.comparison, folder, done=tell_saved(folder))
 
     def report(self) -> None:
