@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import io
+import os
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -27,7 +29,8 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input exits with status 2 and one message."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = with_patterns_expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):  # sent to a file on Windows, it holds only the local code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -37,11 +40,26 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2)
 
 
+def with_patterns_expanded(arguments: list[str]) -> list[str]:
+    """With the files that day* stands for, which Windows's shells leave to the program. A pattern of codes stays."""
+    expanded = []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        pattern = ("*" in argument or "?" in argument) and before not in ("--codes", "--onset-codes")
+        matches = glob.glob(argument.replace("[", "[[]")) if pattern else []  # noqa: PTH207
+        expanded += sorted(matches) or [argument]
+    return expanded
+
+
 def _run(arguments: list[str]) -> None:
     if not arguments:  # nothing to parse, so the window need not wait for the parser to load
         from .window import launch
 
         launch(None)
+        sys.exit(0)
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"isoresponse {version('isoresponse')}")
         sys.exit(0)
     import typer
 
@@ -55,12 +73,20 @@ def _run(arguments: list[str]) -> None:
             app.command(own, help=text)(lambda: None)
         app(["--help"], prog_name="isoresponse")
     if name not in COMMANDS and name not in plugins:
+        _check_not_mistyped(name, [*COMMANDS, *plugins])
         name, rest = "open", arguments
     command = import_module(f".commands.{name}", __package__).command if name in COMMANDS else load_command(name)
     if not isinstance(app := command, typer.Typer):
         app = _typer()
         app.command()(command)
     app(rest, prog_name=f"isoresponse {name}")
+
+
+def _check_not_mistyped(word: str, commands: list[str]) -> None:
+    from difflib import get_close_matches
+
+    if not os.path.lexists(word) and (close := get_close_matches(word.lower(), commands, 1, 0.7)):
+        raise InputError(f"There is no command or file {word!r}. Did you mean: isoresponse {close[0]}")
 
 
 def _typer(text: str | None = None) -> typer.Typer:

@@ -16,8 +16,9 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from ...acquisition.errors import InputError, optional_import, some
 from ...acquisition.importing.choices import Choices
+from ...acquisition.names import distinct_file_names
 from ...acquisition.progress import Cancelled, Progress, no_progress, part
-from ..names import distinct_file_names
+from ..faults import explain
 from ..report.recipe import absolute_choices
 from .summaries import SUMMARY_FILES, Entry, write_summary
 from .tasks import Comparing, Outcome, Task
@@ -82,17 +83,20 @@ def _outcomes(
             step = part(progress, done / len(entries), (done + 1) / len(entries))
             yield name, _attempt(task, path, folder / name, True, step, cores)
         return
+
+    def show_progress() -> None:
+        done = len(entries) - len(waiting)
+        progress(done / len(entries), f"Recordings: {done} of {len(entries)}")
+
     batches = [dict(waiting)]
     while batches:
         batch = batches.pop(0)
         try:
-            progress(1 - len(waiting) / len(entries), f"Recordings: {len(entries) - len(waiting)} of {len(entries)}")
+            show_progress()
             for name, outcome in _spread(task, batch, folder, resume=True):
                 del waiting[name]
                 yield name, outcome
-                progress(
-                    1 - len(waiting) / len(entries), f"Recordings: {len(entries) - len(waiting)} of {len(entries)}"
-                )
+                show_progress()
         except Exception as error:
             if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":
                 raise
@@ -124,10 +128,9 @@ def _attempt(
             return task.run(path, folder, progress, jobs, resume)
     except Cancelled:
         raise
-    except InputError as error:
-        return Outcome(error=str(error))
     except Exception as error:
-        return Outcome(error=f"A fault in isoresponse: {type(error).__name__}: {error}. Give it alone to see where.")
+        text, details = explain(error)
+        return Outcome(error=f"{text} Give it alone to see where." if details else text)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.stimuli import FRAME_S
+from ..wording import counted
 from .directions import FREQUENCY, frequency_edges
 from .layers import Chart, Image, Layer, Range, Span
 
@@ -95,6 +96,6 @@ def response_in_words(snapshot: CellSnapshot, row: int) -> list[str]:
     """What the cell did for one row, and what the model predicts."""
     unit = "" if snapshot.response_unit == "amplitude" else f" {snapshot.response_unit}"
     repeats = int(snapshot.repeats[row])
-    trials = f"{repeats} trial{'s' * (repeats != 1)}"
+    trials = counted(repeats, "trial")
     measured = f"Measured {snapshot.measured[row].mean():.3g}{unit} in {trials}" if repeats else "Not played yet"
     return [measured, f"Predicted {snapshot.predicted[row].mean():.3g}{unit}"]

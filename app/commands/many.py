@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import glob
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,7 +30,6 @@ def run(task: Task, paths: list[Path], out: Path, jobs: int | None, cluster: str
     from ..batch.running import Workers, run_many, run_one
     from ..batch.summaries import summary_files
 
-    paths = [match for path in paths for match in _matches(path)]
     with progress_bar() as progress:
         if len(paths) == 1:
             return run_one(task, paths[0], out, Workers(jobs, cluster), progress)
@@ -47,9 +44,3 @@ def run(task: Task, paths: list[Path], out: Path, jobs: int | None, cluster: str
             "Put them right and run this again: the others are not redone."
         )
     return None
-
-
-def _matches(path: Path) -> list[Path]:
-    """What a pattern such as day* stands for, which Windows's shells leave to the program. A name stays as it is."""
-    found = [] if os.path.lexists(path) else glob.glob(str(path).replace("[", "[[]"))  # noqa: PTH207
-    return [Path(name) for name in sorted(found)] or [path]

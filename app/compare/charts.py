@@ -246,13 +246,9 @@ def comparison_charts(comparison: Comparison) -> Iterator[tuple[str, Chart]]:
 
 
 def write_comparison(comparison: Comparison, folder: Path, progress: Progress = no_progress) -> None:
-    """Write the tables, the notes, and the charts as methods-NAME.png, in place of an earlier comparison's."""
+    """Write the tables, the notes, and the charts as methods-NAME.png, into an empty or new folder."""
     comparison.write(folder)
     charts, drawing = dict(comparison_charts(comparison)), part(progress, 0.1, 1)
-    for name in (f"{view}-{number + 1}" for view in VIEWS for number in range(_MOST_PLOTS)):
-        path = folder / f"methods-{name}.png"
-        if name in charts:
-            drawing(list(charts).index(name) / len(charts), "Drawing the figures")
-            save_chart(charts[name], path)
-        else:
-            path.unlink(missing_ok=True)
+    for done, (name, chart) in enumerate(charts.items()):
+        drawing(done / len(charts), "Drawing the figures")
+        save_chart(chart, folder / f"methods-{name}.png")

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QAction, QMouseEvent
-from PyQt6.QtWidgets import QMenu, QPushButton
 
 from ...analysis.distances import DISTANCES
 from ...analysis.methods import DEFAULT_PAIRS, METHODS, MOST_PAIRS
@@ -27,7 +24,7 @@ from ..ui import (
     Plot,
     Session,
     Table,
-    ask_folder,
+    ask_empty_folder,
     button,
     column,
     plain_tip,
@@ -36,6 +33,7 @@ from ..ui import (
     tell,
 )
 from .charts import VIEWS, Focus, write_comparison
+from .checklist import Checklist
 
 _COMPARE = "isoresponse.analysis.protocols:compare"
 _SNAPSHOT = "isoresponse.analysis.protocols.views:method_snapshot"
@@ -61,44 +59,6 @@ _TABLE = {
 }
 
 
-class _StayingMenu(QMenu):
-    """Stays open while its entries are ticked."""
-
-    def mouseReleaseEvent(self, a0: QMouseEvent | None) -> None:
-        if a0 and (action := self.actionAt(a0.pos())):
-            action.trigger()
-        else:
-            super().mouseReleaseEvent(a0)
-
-
-class Ticks(QPushButton):
-    """Any number of some options, ticked in a menu."""
-
-    def __init__(self, plural: str, options: Mapping[str, str], ticked: tuple[str, ...]) -> None:
-        super().__init__()
-        self.setAccessibleName(plural)
-        self.setAutoDefault(False)
-        self._plural, menu = plural, _StayingMenu(self)
-        self.entries = {name: QAction(text, menu) for name, text in options.items()}
-        for entry in self.entries.values():
-            entry.setCheckable(True)
-            entry.toggled.connect(self._name)
-            menu.addAction(entry)
-        self.setMenu(menu)
-        self.put(ticked)
-
-    def get(self) -> tuple[str, ...]:
-        return tuple(name for name, entry in self.entries.items() if entry.isChecked())
-
-    def put(self, ticked: tuple[str, ...]) -> None:
-        for name, entry in self.entries.items():
-            entry.setChecked(name in ticked)
-
-    def _name(self) -> None:
-        ticked = self.get()
-        self.setText(self.entries[ticked[0]].text() if len(ticked) == 1 else f"{len(ticked)} {self._plural}")
-
-
 class ComparePanel(Panel):
     """Runs `compare` in a worker, and publishes the `Comparison` in the session, where a report finds it."""
 
@@ -109,8 +69,8 @@ class ComparePanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.methods = Ticks("methods", {name: name for name in METHODS}, METHODS)
-        self.protocols = Ticks("protocols", PROTOCOLS, ("folds",))
+        self.methods = Checklist("methods", {name: name for name in METHODS}, METHODS)
+        self.protocols = Checklist("protocols", PROTOCOLS, ("folds",))
         self.options = Form(
             across=True,
             cells=("", Choice(_CELLS), f"Selective cells pass an ANOVA across stimuli at p < {_SELECTIVE_P}."),
@@ -176,8 +136,9 @@ class ComparePanel(Panel):
             ).ended.connect(self.redraw)
 
     def save(self) -> None:
-        """Ask for a folder, and write what `isoresponse compare` writes."""
-        if (comparison := self.session.get(Comparison)) and (folder := ask_folder(self, "Save the comparison in")):
+        """Write the tables and figures of `isoresponse compare` into an empty or new folder."""
+        comparison = self.session.get(Comparison)
+        if comparison and (folder := ask_empty_folder(self, "Save the comparison in", "comparison")):
             run_job("Saving", write_comparison, comparison, folder, done=lambda _: tell(f"Saved in {folder}."))
 
     def refresh(self) -> None:

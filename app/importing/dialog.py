@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtWidgets import QDialog, QFrame, QScrollArea, QVBoxLayout, QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QDialog, QVBoxLayout, QWidget
 
 from ...acquisition import Choices, InputError, save_choices
 from ...acquisition.importing.saved import read_choices
@@ -25,8 +25,10 @@ from ..ui import (
     ask_save,
     button,
     column,
+    one_shot,
     row,
     run_job,
+    scrolled,
     split,
 )
 from .form import ChoicesForm
@@ -46,9 +48,7 @@ class ImportDialog(QDialog):
         self._previewer = Previewer(self.path)
         self._job: Job | None = None
         self._recalled = remembered(self.path)
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self._look)
+        self._pause = one_shot(self, self._look)
         self.setWindowTitle(f"Import {self.path.name}")
         self._build()
         self.form.show_choices(self._recalled)
@@ -91,7 +91,7 @@ class ImportDialog(QDialog):
         layout.addWidget(self._heading)
         left = column(self.form, self.more, self.notes, None)
         left.setContentsMargins(0, 0, 12, 0)
-        layout.addWidget(split(_scrolled(left), split(found, made, vertical=True, shares=(2, 3)), shares=(2, 3)), 1)
+        layout.addWidget(split(scrolled(left), split(found, made, vertical=True, shares=(2, 3)), shares=(2, 3)), 1)
         layout.addWidget(self.status)
         others = (
             button("Load choices…", self._load),
@@ -193,11 +193,3 @@ class ImportDialog(QDialog):
                 save_choices(self.preview.choices, self.path, path)
             except InputError as error:
                 self.status.say(str(error), "bad")
-
-
-def _scrolled(widget: QWidget) -> QScrollArea:
-    area = QScrollArea()
-    area.setWidget(widget)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    return area

@@ -10,7 +10,7 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge
 from typing import Any
 
-from .faults import explain
+from ..faults import explain
 from .messages import LOOPBACK, Notice
 
 HANDSHAKE_S = 20.0

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..faults import explain
 from . import messages as m
 from .cache import SnapshotCache
 from .channel import CLOSED, Channel, dial
 from .child import GRACE_S, Child, Priority
 from .door import find_loop
-from .faults import explain
 
 STOP_S = 20.0
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ...acquisition import InputError, Stimuli
 from ...acquisition.journal import CannotStore
 from ...acquisition.sources import Delivery, Link, Source, TrialKey
-from .faults import explain
+from ..faults import explain
 from .run import Run
 
 MARGIN_S = 0.2

@@ -12,10 +12,10 @@ from typing import Any
 
 from ...acquisition import InputError, NeedsChoices
 from ...acquisition.progress import Cancelled, Progress
+from ..faults import explain
 from . import messages as m
 from .channel import CLOSED, Channel
 from .door import Door
-from .faults import explain
 from .notices import throttled
 
 MOST_WINDOWS = 16

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...acquisition.progress import Cancelled, Progress, no_progress, part
 from ...analysis import Experiment
+from ..faults import explain
 from . import messages as m
 from .channel import Channel
-from .faults import explain
 from .mirror import Inbox, Mirror
 from .notices import throttled
 

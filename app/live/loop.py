@@ -11,9 +11,9 @@ import numpy as np
 
 from ...acquisition import InputError, Trial
 from ...acquisition.journal import CannotStore
+from ..faults import explain
 from . import messages as m
 from .desk import Desk
-from .faults import explain
 from .feed import Feed
 from .revising import Reviser, Revision
 from .server import RigServer

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from ...acquisition.progress import Progress
-from .faults import explain
+from ..faults import explain
 from .messages import Notice
 
 QUIET_S = 10.0

@@ -1,6 +1,5 @@
 """Making a loop: for the demo, a recording, a replay or a rig."""
 
-import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +10,7 @@ from typing import Any
 
 from ...acquisition import InputError, Recording, Stimuli, load, load_stimuli
 from ...acquisition.errors import some
-from ...acquisition.journal import InUse, Journal, is_journal
+from ...acquisition.journal import InUse, Journal, is_journal, is_writable
 from ...acquisition.journal.writing import state_of
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.replay import Replay
@@ -126,14 +125,12 @@ class _Opener:
         return self._loop("rig", journal, experiment, kept=True, source=source, server=server, rig=start)
 
     def _writer_or_why_not(self, path: Path) -> Journal | str:
-        if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+        if not is_writable(path):
             return "it is read-only"
         try:
             return self._stack.enter_context(Journal(path))
         except InUse:
             return "another isoresponse is writing to it"
-        except InputError:  # on Windows, `os.access` knows nothing of permissions
-            return "it cannot be written to"
 
     def _played(self, mode: Mode, start: m.StartDemo | m.StartReplay, source: Source, empty: Recording) -> LiveLoop:
         if not start.trials_per_s > 0 or (start.trials is not None and start.trials < 1):

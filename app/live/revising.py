@@ -14,9 +14,9 @@ from ...acquisition.journal.stimulus_rows import StimulusRows
 from ...acquisition.progress import Cancelled, Progress
 from ...analysis import Experiment, describe
 from ...analysis.features import EARLIER
+from ..faults import explain
 from ..wording import stretches
 from . import messages as m
-from .faults import explain
 from .feed import Feed
 from .history import Change, History
 from .notices import throttled

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...acquisition.errors import InputError
 from ...acquisition.journal import CannotStore
-from .faults import explain
+from ..faults import explain
 from .listening import Listener
 from .protocol import LONGEST_LINE, Request, decode, parse
 

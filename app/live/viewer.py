@@ -9,11 +9,11 @@ from typing import Any
 from ...acquisition import InputError
 from ...analysis import Experiment
 from ...analysis.snapshot import CellSnapshot
+from ..faults import explain
 from . import messages as m
 from . import steering
 from .cache import KEPT_SNAPSHOTS
 from .channel import Channel
-from .faults import explain
 from .jobs import outcome_of
 from .mirror import Inbox, Mirror
 from .notices import Notices

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...acquisition.names import distinct_file_names
 from ...acquisition.progress import Progress
 from ...analysis.protocols import PROTOCOLS, Comparison
 from ...analysis.snapshot import CellScores, CellSnapshot
 from ..charts import Chart
 from ..charts.trust import TONES, Level, trust_of
 from ..compare.charts import VIEWS, Focus
-from ..names import distinct_file_names
 from ..wording import counted
 from .document import Block, Figure, Paragraph, Section, Table
 from .drawing import Panel, Row, lay_out

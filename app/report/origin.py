@@ -57,10 +57,16 @@ def checksum_of(recording: Recording) -> str:
             digest.update(medium.read_bytes() if medium.is_file() else b"")
         elif medium:
             add(medium.rate_hz, medium.samples)
+    add([(one.stimulus, one.onset_s, one.observed_s, one.duration_s, one.random) for one in recording.trials])
     spikes = units = None
     for trial in recording.trials:
-        add([trial.stimulus, trial.onset_s, trial.observed_s, trial.duration_s, trial.random])
-        add(trial.values, trial.recorded, None if trial.units == units else trial.units)
+        digest.update(b"trial")
+        if trial.values is not None:
+            add(trial.values)
+        if trial.recorded is not None:
+            add(trial.recorded)
+        if trial.units is not units and trial.units != units:
+            add(trial.units)
         if trial.spikes and trial.spikes is not spikes:
             add(trial.spikes.times_s, trial.spikes.unit.astype(np.int32))
         spikes, units = trial.spikes, trial.units

@@ -2,9 +2,9 @@
 
 from .keys import actions
 from .log import LogPanel
-from .rig import RigPanel
 from .setup import SetupDialog
 from .stability import StabilityPanel
+from .status import RigPanel
 from .stimulus_check import StimulusCheckPanel
 
 PANELS = (RigPanel, LogPanel, StabilityPanel, StimulusCheckPanel)

@@ -6,12 +6,12 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from PyQt6.QtCore import QObject, QTimer
+from PyQt6.QtCore import QObject
 
 from ...acquisition.errors import some
 from ...acquisition.progress import Progress
 from ..live import messages as m
-from ..ui import Job, Session, run_job, tell
+from ..ui import Job, Session, one_shot, run_job, tell
 
 if TYPE_CHECKING:
     from ...analysis.drift import Flag, TrialRates
@@ -47,9 +47,7 @@ class Watch(QObject):
         self._parts: list[TrialRates] = []
         self._job: Job | None = None
         self._told: set[tuple[str, str]] = set()
-        self._rest = QTimer(self)
-        self._rest.setSingleShot(True)
-        self._rest.timeout.connect(self.step)
+        self._rest = one_shot(self, self.step)
         session.changed.connect(self._changed)
 
     def step(self) -> None:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ..charts import Area, Band, Bars, Chart, Image, Labels, Line, Pictures, Points, Rule, Span
+from .file_dialogs import ask_empty_folder, ask_folder, ask_open, ask_save
 from .forms import Check, Choice, Form, Number, PathField, Text
 from .jobs import Job, JobBar, run_job
 from .notices import report, tell
@@ -11,7 +12,7 @@ from .playback import play, stop_playing
 from .session import Cells, Empty, Selection, Session
 from .table import Column, FilterBox, Table
 from .theme import theme
-from .widgets import Elided, Label, ask_folder, ask_open, ask_save, button, column, plain_tip, row, split
+from .widgets import Elided, Label, button, column, one_shot, plain_tip, row, scrolled, split
 
 if TYPE_CHECKING:
     from .plot import Plot
@@ -47,16 +48,19 @@ __all__ = [
     "Span",
     "Table",
     "Text",
+    "ask_empty_folder",
     "ask_folder",
     "ask_open",
     "ask_save",
     "button",
     "column",
+    "one_shot",
     "plain_tip",
     "play",
     "report",
     "row",
     "run_job",
+    "scrolled",
     "split",
     "stop_playing",
     "tell",

@@ -1,10 +1,11 @@
 """Forms: labelled fields whose values are read and set by name."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from PyQt6.QtCore import QSize, pyqtSignal
+from PyQt6.QtCore import QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QWheelEvent
 from PyQt6.QtWidgets import (
     QCheckBox,
@@ -16,7 +17,8 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from .widgets import Label, ask_folder, ask_open, ask_save, button, plain_tip
+from .file_dialogs import ask_folder, ask_open, ask_save
+from .widgets import Label, button, plain_tip
 
 _NARROWEST_CHOICE, _WIDEST_CHOICE = 90, 420
 
@@ -36,6 +38,7 @@ class Number(QDoubleSpinBox):
         self.setSuffix(unit and f" {unit}")
         self.setSpecialValueText(blank)
         self.setKeyboardTracking(False)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setValue(value)
         self.valueChanged.connect(self.changed)
 
@@ -49,6 +52,13 @@ class Number(QDoubleSpinBox):
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()
+
+    def wheelEvent(self, e: QWheelEvent | None) -> None:
+        """Only once it has been clicked. Scrolling a panel must not move the response window of a live run."""
+        if self.hasFocus():
+            super().wheelEvent(e)
+        elif e:
+            e.ignore()
 
     def get(self) -> Any:
         if self.specialValueText() and self.value() == self.minimum():
@@ -165,7 +175,8 @@ class PathField(QWidget):
             layout.addWidget(button("Folder…", lambda: self._take(ask_folder(self, "Choose a folder"))))
 
     def get(self) -> Path | None:
-        return Path(self._text.get()).expanduser() if self._text.get() else None
+        text = self._text.get().strip('"')  # Windows's "Copy as path" adds them
+        return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111 (never raises)
 
     def put(self, value: Path | str | None) -> None:
         self._text.put(str(value or ""))

@@ -1,12 +1,11 @@
 """The one place where errors, warnings and news reach the user."""
 
 import logging
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ...acquisition.errors import InputError
+from .. import faults
 
 Tone = Literal["good", "warning", "bad"]
 
@@ -34,10 +33,8 @@ def tell(text: str, tone: Tone = "good", details: str = "") -> None:
 
 def explain(error: BaseException) -> Notice:
     """Bad input in its own words, and any other error as a fault, with its traceback."""
-    if isinstance(error, InputError):
-        return Notice(str(error), "bad")
-    text = f"Something went wrong in isoresponse ({type(error).__name__}: {error})."
-    return Notice(text, "bad", "".join(traceback.format_exception(error)))
+    text, details = faults.explain(error)
+    return Notice(text, "bad", details)
 
 
 def report(error: BaseException) -> None:

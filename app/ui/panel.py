@@ -94,6 +94,10 @@ class Panel(QWidget):
         """`Session.compute`, shown at the foot of this panel in place of the panel's last job."""
         return self.job_bar.follow(self.session.compute(title, function, *args, done=done, **options))
 
+    def heightForWidth(self, a0: int) -> int:
+        """With any wrapped label on show, Qt would ask for every plot's preferred height, and the dock would scroll."""
+        return self.minimumSizeHint().height()
+
     def showEvent(self, a0: QShowEvent | None) -> None:
         self._draw()
 

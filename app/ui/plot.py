@@ -13,13 +13,13 @@ from PyQt6.QtWidgets import QMenu, QSizePolicy
 from ..charts import CHART_ENDINGS, Chart, Layer, save_chart
 from ..charts.layers import Range
 from .axes import Axis, Legend, small_font
+from .file_dialogs import ask_save
 from .gestures import Gesture, gesture_at, mark_at, movable_edge
 from .jobs import run_job
 from .notices import report, tell
 from .painting import Projection, paint_layer
 from .panel import Panel
 from .theme import qt_colour
-from .widgets import ask_save
 
 
 class Plot(pg.GraphicsView):

@@ -11,6 +11,7 @@ from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal
 from ..live import messages as m
 from .jobs import Job
 from .notices import Notice, tell
+from .widgets import one_shot
 
 if TYPE_CHECKING:
     from ...acquisition.journal.log import LogEntry
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ..live.client import LoopProcess
 
 Value = TypeVar("Value")
+_SPARE_TRIALS = 30
 _TONES: dict[str, Any] = {"info": "good", "warning": "warning", "error": "bad"}
 
 
@@ -67,9 +69,7 @@ class Session(QObject):
         self._scores: dict[str, CellScores] = {}
         self._jobs: dict[str, Job] = {}
         self._drawings: dict[Callable[[], None], None] = {}
-        self._drawer = QTimer(self)
-        self._drawer.setSingleShot(True)
-        self._drawer.timeout.connect(self._draw_next)
+        self._drawer = one_shot(self, self._draw_next)
         self._woken.connect(self._poll, Qt.ConnectionType.QueuedConnection)  # pyright: ignore[reportCallIssue]
 
     def get(self, kind: type[Value]) -> Value | None:
@@ -217,8 +217,11 @@ class Session(QObject):
             case m.Catalogue():
                 self._take_catalogue(update)
             case m.Scores():
-                self._scores = {cell.unit: cell for cell in update.cells}
+                self._take_scores(update)
+            case m.Status():
                 self.publish(update)
+                if (scores := self.get(m.Scores)) and len(self._current(scores).cells) < len(scores.cells):
+                    self._take_scores(scores)
             case m.Logged():
                 self.log += update.entries
                 self.publish(update)
@@ -248,6 +251,17 @@ class Session(QObject):
             self.publish(shown)
         else:
             self.forget(m.Shown)
+
+    def _take_scores(self, scores: m.Scores) -> None:
+        scores = self._current(scores)
+        self._scores = {cell.unit: cell for cell in scores.cells}
+        self.publish(scores)
+
+    def _current(self, scores: m.Scores) -> m.Scores:
+        """Without any "too little data" that the trials have long outgrown, as they can on a busy computer."""
+        if not self.status or self.status.trials <= 2 * scores.trials + _SPARE_TRIALS:
+            return scores
+        return m.Scores(tuple(cell for cell in scores.cells if cell.verdict != "too little data"), scores.trials)
 
     def _take_catalogue(self, catalogue: m.Catalogue) -> None:
         before = self.get(m.Catalogue)

@@ -14,12 +14,13 @@ from ...acquisition.cells import natural_key
 from ...acquisition.errors import InputError
 from ...acquisition.saving import write_csv
 from ..charts import Colour
+from .file_dialogs import ask_save
 from .filters import matching
 from .forms import Text
 from .jobs import run_job
 from .notices import tell
 from .theme import qt_colour
-from .widgets import Label, ask_save, plain_tip
+from .widgets import Label, plain_tip
 
 _Role = Qt.ItemDataRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -209,7 +210,8 @@ class Table(QTableView):
         def write() -> None:
             import pandas as pd
 
-            write_csv(pd.DataFrame({one.title: [one.values[row] for row in order] for one in columns}), path or "")
+            table = pd.DataFrame(dict(enumerate([one.values[row] for row in order] for one in columns)))
+            write_csv(table.set_axis([one.title for one in columns], axis=1), path or "")  # titles may repeat
 
         if path := ask_save(self, "Export the table", f"{self.accessibleName()}.csv"):
             run_job("Exporting the table", write, done=lambda _: tell(f"Saved {path}."))

@@ -1,15 +1,21 @@
-"""Small widgets, layouts and file dialogs."""
+"""Small widgets and layouts."""
 
 from collections.abc import Callable
 from html import escape
-from pathlib import Path
 from typing import Literal
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QObject, Qt, QTimer
 from PyQt6.QtGui import QPainter, QPaintEvent
-from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QPushButton, QSizePolicy, QSplitter, QWidget
-
-from ..names import file_name
+from PyQt6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QSplitter,
+    QWidget,
+)
 
 LabelTone = Literal["", "muted", "heading", "accent", "good", "warning", "bad"]
 
@@ -99,26 +105,18 @@ def split(*parts: QWidget, vertical: bool = False, shares: tuple[int, ...] = ())
     return splitter
 
 
-def ask_open(parent: QWidget | None, title: str, kinds: str = "") -> Path | None:
-    """Ask for a file that exists. `kinds` is as "Sounds (*.wav *.flac);;All files (*)". None if cancelled."""
-    name, _ = QFileDialog.getOpenFileName(parent, title, "", kinds)
-    return Path(name) if name else None
+def scrolled(widget: QWidget) -> QScrollArea:
+    """A widget that scrolls where there is no room for all of it."""
+    area = QScrollArea()
+    area.setWidget(widget)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    return area
 
 
-def ask_folder(parent: QWidget | None, title: str) -> Path | None:
-    """Ask for a folder. None if cancelled."""
-    name = QFileDialog.getExistingDirectory(parent, title)
-    return Path(name) if name else None
-
-
-def ask_save(parent: QWidget | None, title: str, name: str) -> Path | None:
-    """Ask where to write a file with the ending of `name`, confirming before one is replaced. None if cancelled."""
-    safe = Path(file_name(name))
-    ending = safe.suffix.lstrip(".")
-    dialog = QFileDialog(parent, title, "", f"{ending.upper()} (*.{ending})")
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(ending)
-    dialog.selectFile(safe.name)
-    chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
-    dialog.deleteLater()
-    return chosen
+def one_shot(parent: QObject, action: Callable[[], object]) -> QTimer:
+    """A timer that calls `action` once after each `start`. Starting it again puts the call off."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.timeout.connect(action)
+    return timer

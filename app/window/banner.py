@@ -3,10 +3,10 @@
 import time
 from collections import deque
 
-from PyQt6.QtCore import Qt, QTimer, pyqtSignal
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QWidget
 
-from ..ui import Label, button, notices
+from ..ui import Label, button, notices, one_shot
 from ..ui.notices import Notice
 from .dialogs import Sheet, run_dialog
 
@@ -30,9 +30,7 @@ class Banner(QFrame):
         layout.addWidget(self.label, 1)
         layout.addWidget(self._details)
         layout.addWidget(button("Dismiss", self.hide))
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self.hide)
+        self._timer = one_shot(self, self.hide)
         self._arrived.connect(self._show, Qt.ConnectionType.QueuedConnection)  # pyright: ignore[reportCallIssue]
         notices.listeners.append(self._listen)
         self.hide()

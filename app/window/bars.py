@@ -8,6 +8,7 @@ from PyQt6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QStatusBar, QTool
 
 from ..live import messages as m
 from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
+from ..wording import counted
 
 _PACES = (1, 2, 5, 10, 20, 50, 100)
 _MODES = {"demo": "demo", "replay": "replay with guidance", "rig": "live", "opened": ""}
@@ -59,10 +60,10 @@ class ToolBar(QFrame):
 
 
 def _facts(status: m.Status, catalogue: m.Catalogue | None) -> str:
-    counts = {"trial": status.trials, "cell": len(status.units), "stimulus": catalogue and len(catalogue.stimuli)}
-    plurals = {"trial": "trials", "cell": "cells", "stimulus": "stimuli"}
-    facts = [_MODES[status.mode], *(f"{n:,} {what if n == 1 else plurals[what]}" for what, n in counts.items() if n)]
-    facts += [f"{len(status.excluded_trials):,} trials excluded"] if status.excluded_trials else []
+    counts = {"trial": status.trials, "cell": len(status.units)}
+    facts = [_MODES[status.mode], *(counted(count, what) for what, count in counts.items() if count)]
+    facts += [counted(len(catalogue.stimuli), "stimulus", "stimuli")] if catalogue else []
+    facts += [f"{counted(len(status.excluded_trials), 'trial')} excluded"] if status.excluded_trials else []
     facts += ["paused"] if status.paused and status.mode != "opened" else []
     return " · ".join(filter(None, facts))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pkgutil import resolve_name
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QScrollArea, QToolButton, QWidget
@@ -36,10 +35,15 @@ def offers() -> list[Offer]:
     except Exception as error:
         report(error)
     found = [Offer(kind.id, kind.title, kind) for kind in kinds]
-    found.append(
-        Offer("compare", "Compare", lambda session: resolve_name("isoresponse.app.compare:ComparePanel")(session))
-    )
+    found.append(Offer("compare", "Compare", _compare_panel))
     return found + [Offer(f"plugin {one.id}", one.title, partial(load_panel, one), True) for one in find_plugins()]
+
+
+def _compare_panel(session: Session) -> Panel:
+    """The methods load only when it is opened."""
+    from ..compare.panel import ComparePanel
+
+    return ComparePanel(session)
 
 
 class Dock(QDockWidget):

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...acquisition.errors import InputError
+from ...acquisition.names import file_name
 from ...acquisition.saving import atomic
 from ..live import messages as m
-from ..names import file_name
-from ..ui import ask_folder, ask_save, tell
+from ..ui import ask_empty_folder, ask_save, tell
 
 if TYPE_CHECKING:
     from .main import MainWindow
@@ -62,12 +61,7 @@ class Exports:
         return file_name(status.name if status else "isoresponse")
 
     def _new_folder(self, what: str) -> Path | None:
-        """The folder that the user chooses if it is empty, or else a new one inside it."""
-        chosen = ask_folder(self._window, f"Choose a folder for the {what}")
-        if not chosen or not any(chosen.iterdir()):
-            return chosen
-        names = (f"{self._name()} {what}" + (f" {number}" if number > 1 else "") for number in count(1))
-        return next(chosen / name for name in names if not (chosen / name).exists())
+        return ask_empty_folder(self._window, f"Choose a folder for the {what}", f"{self._name()} {what}")
 
     def _run(self, title: str, function: str, path: Path, **options: Any) -> None:
         job = self._session.compute(title, function, path, done=lambda made: tell(f"Saved {made or path}."), **options)

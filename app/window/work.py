@@ -11,8 +11,10 @@ from ...acquisition.trials import Span
 
 
 def write_scores(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
-    """Score every cell on all trials so far, and write the table."""
-    write_csv(analysis.scores_table(analysis.assess(experiment, progress=progress)), path)
+    """Score every cell on all trials so far, and write the table that a report has as cells.csv."""
+    from ..report.scoring import cells_frame
+
+    write_csv(cells_frame(experiment, analysis.assess(experiment, progress=progress)), path)
 
 
 def write_tables(experiment: analysis.Experiment, folder: Path, progress: Progress) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import NamedTuple
 
-from PyQt6.QtCore import QByteArray, Qt, QTimer
+from PyQt6.QtCore import QByteArray, Qt
 from PyQt6.QtWidgets import QMainWindow, QTabBar, QTabWidget
 
-from ..ui import Session
+from ..ui import Session, one_shot
 from .docks import Dock, offers
 
 _STATE_VERSION = 1
@@ -62,9 +62,7 @@ class Workspace(QMainWindow):
         self.current = ""
         self._saved = saved
         self._before_enlarging: QByteArray | None = None
-        self._settling = QTimer(self)
-        self._settling.setSingleShot(True)
-        self._settling.timeout.connect(self.settle)
+        self._settling = one_shot(self, self.settle)
         self.docks = {offer.id: Dock(offer, session) for offer in offers()}
         for dock in self.docks.values():
             self.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, dock)

@@ -1,10 +1,11 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
-from isoresponse.app.cli import COMMANDS
+from isoresponse.app.cli import COMMANDS, with_patterns_expanded
 
 PROBE = """
 import sys
@@ -42,3 +43,20 @@ def test_output_in_a_code_page_that_lacks_a_units_letters_is_escaped(tmp_path):
     windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([sys.executable, "-c", PROBE, "inspect", tmp_path], capture_output=True, env=windows)
     assert rb"\u03b2" in done.stdout and not done.stderr
+
+
+def test_patterns_are_expanded_as_a_shell_would_but_for_codes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("[1]b", "[1]a", "1c"):
+        (tmp_path / name).touch()
+    given = ["analyze", "[1]*", "none*", "--compare", "1?", "--codes", "1*"]
+    assert with_patterns_expanded(given) == ["analyze", "[1]a", "[1]b", "none*", "--compare", "1c", "--codes", "1*"]
+
+
+def test_it_tells_its_version(cli):
+    assert cli("--version") == (0, f"isoresponse {version('isoresponse')}\n", "")
+
+
+def test_a_mistyped_command_is_named(cli):
+    status, _, errors = cli("anlyze", "day1")
+    assert status == 2 and "isoresponse analyze" in errors

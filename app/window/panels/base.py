@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PyQt6.QtCore import QTimer
 
 from ...charts import Chart, Pictures, Points
 from ...charts.embeddings import places_of
 from ...charts.trust import TONES, Level, Trust, trust_of
 from ...live import messages as m
-from ...ui import Elided, Empty, Panel, Plot, Session
+from ...ui import Elided, Empty, Panel, Plot, Session, one_shot
 from ..options import Hover, Options, options, pick_rows
 from .card import Card
 
@@ -35,9 +34,7 @@ class CellPanel(Panel):
         self.caution = Elided()
         """For `metric_level`. A panel that uses it adds it."""
         self._card: Card | None = None
-        self._patience = QTimer(self)
-        self._patience.setSingleShot(True)
-        self._patience.timeout.connect(self._give_up)
+        self._patience = one_shot(self, self._give_up)
 
     def draw(self, snapshot: CellSnapshot) -> None:
         """Draw the selected cell, or raise `Empty`."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from PyQt6.QtCore import QModelIndex, QTimer
+from PyQt6.QtCore import QModelIndex
 
 from ...charts import Colour
 from ...charts.trust import FIELDS, LEVELS, TONES, Level
 from ...live import messages as m
-from ...ui import Cells, Column, Empty, FilterBox, Panel, Session, Table
+from ...ui import Cells, Column, Empty, FilterBox, Panel, Session, Table, one_shot
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellScores
@@ -31,9 +31,8 @@ class CellsPanel(Panel):
         self.table.chosen.connect(self._choose)
         self.table.setMouseTracking(True)
         self.table.entered.connect(self._point)
-        self._pointed, self._dwell = "", QTimer(self)
-        self._dwell.setSingleShot(True)
-        self._dwell.timeout.connect(lambda: session.expect_cell(self._pointed))
+        self._pointed = ""
+        self._dwell = one_shot(self, lambda: session.expect_cell(self._pointed))
         self.filter = FilterBox(self.table, "Filter, as in: pair > 0.2")
         self.add(self.filter)
         self.add(self.table, 1)

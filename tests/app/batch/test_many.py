@@ -61,13 +61,6 @@ def test_it_carries_on_past_a_bad_recording_and_resumes(cli, days, tmp_path):
     assert "done before" not in cli(*arguments, "--sets", 2)[1]
 
 
-def test_a_pattern_that_no_shell_expanded_stands_for_its_matches(cli, days, tmp_path):
-    for name in ("[1]a", "[1]b", "1c"):
-        (tmp_path / name).mkdir()
-    cli("compare", "[1]*", "none*", "--out", "out", "--jobs", 1)
-    assert pd.read_csv(tmp_path / "out" / "methods-recordings.csv")["recording"].tolist() == ["_1_a", "_1_b", "none_"]
-
-
 def test_with_no_good_recording_the_summary_says_so(cli, days, tmp_path):
     assert cli("compare", "a", "b", "--out", "out", "--jobs", 1)[0] == 2
     assert (

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -42,11 +40,3 @@ def test_choices_are_saved_by_inspect_and_used_by_export(cli, data, tmp_path):
 def test_export_joins_recordings(cli, folder):
     assert cli("export", folder, "--out", folder / "copy")[0] == 0
     assert "Wrote 6 trials of 2 units" in cli("export", folder, "--join", folder / "copy", "--out", folder / "both")[1]
-
-
-def test_inspect_loads_neither_qt_nor_scikit_learn(folder):
-    script = (
-        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from isoresponse.app.cli import main; main()"
-    )
-    done = subprocess.run([sys.executable, "-c", script, "inspect", folder], capture_output=True, text=True, check=True)
-    assert "pandas" in done.stdout.split() and not {"PyQt6", "sklearn", "numba"} & set(done.stdout.split())

@@ -4,8 +4,8 @@ from PyQt6.QtCore import Qt
 
 from isoresponse.acquisition import load
 from isoresponse.analysis.protocols import PROTOCOLS, Comparison, compare
-from isoresponse.app.compare import ComparePanel
 from isoresponse.app.compare.charts import VIEWS, Focus
+from isoresponse.app.compare.panel import ComparePanel
 from isoresponse.app.live.messages import Shown, StartOpened
 from isoresponse.app.ui import Session
 
@@ -32,7 +32,7 @@ def test_with_nothing_scored_every_view_says_so(folder, options):
 
 def test_the_panel_compares_cancels_draws_and_feeds_the_embedding(qtbot, folder):
     def press(button):
-        qtbot.waitUntil(button.isEnabled, timeout=120_000)
+        qtbot.waitUntil(button.isEnabled)
         qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
 
     session = Session()
@@ -46,7 +46,7 @@ def test_the_panel_compares_cancels_draws_and_feeds_the_embedding(qtbot, folder)
         press(panel.start_button)
         panel.job_bar.cancel()
         press(panel.start_button)
-        qtbot.waitUntil(panel.table.isVisible, timeout=120_000)
+        qtbot.waitUntil(panel.table.isVisible)
         assert session.get(Comparison).plan.methods == ("strf", "euclidean") and len(panel.table.shown()) == 6
         for view in VIEWS:
             panel.view.put(view)
@@ -57,7 +57,7 @@ def test_the_panel_compares_cancels_draws_and_feeds_the_embedding(qtbot, folder)
         assert session.cells.units == ("02",)
         panel.method.put("euclidean")
         press(panel.show_button)
-        qtbot.waitUntil(lambda: session.method == "euclidean", timeout=120_000)
+        qtbot.waitUntil(lambda: session.method == "euclidean")
         assert np.linalg.matrix_rank(session.get(Shown).snapshot.coordinates) == 2
     finally:
         session.close(wait=True)

@@ -19,7 +19,7 @@ def opened(qtbot):
 
 
 def settled(qtbot, dialog):
-    qtbot.waitUntil(lambda: dialog.preview is not None, timeout=60_000)
+    qtbot.waitUntil(lambda: dialog.preview is not None)
     return dialog
 
 

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 
 from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load, wires
 from isoresponse.acquisition.journal import CannotStore
-from isoresponse.acquisition.journal.lock import WriterLock
 from isoresponse.acquisition.sources import Delivery, Source
 from isoresponse.analysis import GOALS, Experiment
 from isoresponse.app.live import messages as m
@@ -232,20 +231,6 @@ def test_a_first_trial_is_stored_once_though_the_disk_fills_just_after_it(servin
     assert [trial.stimulus for trial in load(rig.file).trials] == ["s1", "s2"]
 
 
-def test_an_experiment_file_that_only_seems_writable_opens_for_viewing(serving, play, monkeypatch):
-    def refuse(self, path):
-        if path == rig.file.resolve():
-            raise InputError("Cannot write beside it.")
-        take(self, path)
-
-    with serving() as rig:
-        play(rig, 3)
-    take = WriterLock.__init__
-    monkeypatch.setattr(WriterLock, "__init__", refuse)
-    with serving(m.StartOpened(rig.file.resolve())) as view:
-        assert "cannot be written to" in view.notices[0] and view.loop.status().trials == 3
-
-
 def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, tmp_path, until):
     with serving() as rig:
         played = play(rig, 12)
@@ -256,7 +241,7 @@ def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, t
         assert_same_model(replay, fitted(rig))
 
 
-def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use(serving, play):
+def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use_or_read_only(serving, play, monkeypatch):
     with serving() as rig:
         play(rig, 3)
         with serving(m.StartOpened(rig.file)) as view:
@@ -265,6 +250,9 @@ def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use(serving, play
     with serving(m.StartOpened(rig.file)) as view:
         view.do(m.AddNote("Looked again"))
     assert texts(rig, "note") == ["Looked again"] and not load(rig.file).excluded_trials
+    monkeypatch.setattr("isoresponse.app.live.opening.is_writable", lambda path: False)
+    with serving(m.StartOpened(rig.file)) as view:
+        assert "read-only" in view.notices[0] and view.loop.status().trials == 3
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from isoresponse.acquisition import InputError
-from isoresponse.app.names import distinct_file_names
+from isoresponse.acquisition.names import distinct_file_names
 from isoresponse.app.report.folder import ResultFolder
 
 

@@ -10,8 +10,6 @@ from isoresponse.app.live import messages as m
 from isoresponse.app.rig import LogPanel, RigPanel, StabilityPanel, StimulusCheckPanel, actions
 from isoresponse.app.rig.watch import Stability, watch_of
 
-PATIENCE = {"timeout": 60_000}
-
 
 def judged(qtbot, loop, done):
     """Serve the watch's jobs until `done` holds of its result. Returns where each job began."""
@@ -21,14 +19,14 @@ def judged(qtbot, loop, done):
         firsts.extend(loop.answer())
         return bool((stability := loop.session.get(Stability)) and done(stability))
 
-    qtbot.waitUntil(ready, **PATIENCE)
+    qtbot.waitUntil(ready)
     return firsts
 
 
 def test_each_key_sends_its_command(qtbot, loop):
     qtbot.addWidget(window := QWidget())
     window.addActions(actions(loop.session, window))
-    with qtbot.waitActive(window, **PATIENCE):
+    with qtbot.waitActive(window):
         window.show()
     loop.play(3, u=10)
     loop.session.select_cells(["u"])
@@ -82,7 +80,7 @@ def test_the_log_takes_notes_and_shows_the_newest_first(qtbot, loop, shown):
     panel = shown(LogPanel)
     assert panel.table.shown() == [2, 0]
     panel.view.put("notes")
-    qtbot.waitUntil(lambda: panel.table.shown() == [0], **PATIENCE)
+    qtbot.waitUntil(lambda: panel.table.shown() == [0])
     qtbot.keyClicks(panel.note, "deeper")
     qtbot.keyClick(panel.note, Qt.Key.Key_Return)
     assert loop.sent == [m.AddNote("deeper")]
@@ -114,13 +112,13 @@ def test_drifted_trials_are_offered_for_exclusion_and_the_stretch_can_be_dragged
     assert loop.sent[-1].trials[0] == pytest.approx(100, abs=5)
     assert loop.sent[-1].trials[-1] == 199
     panel.gain.span_moved.emit(10.4, 12.6)
-    qtbot.waitUntil(lambda: panel.trials["first"] == 11, **PATIENCE)
+    qtbot.waitUntil(lambda: panel.trials["first"] == 11)
     panel.include.click()
     assert loop.sent[-1] == m.Exclude((10, 11), excluded=False)
 
 
 def test_a_finding_of_the_stimulus_check_selects_its_stimulus(qtbot, loop, shown):
     panel = shown(StimulusCheckPanel)
-    qtbot.waitUntil(lambda: "2 with a duplicate" in panel.summary.text(), **PATIENCE)
+    qtbot.waitUntil(lambda: "2 with a duplicate" in panel.summary.text())
     panel.table.selectRow(1)
     assert loop.session.selection.stimuli == ("d",)

@@ -11,7 +11,7 @@ def dialog(qtbot, tmp_path):
     qtbot.addWidget(made := SetupDialog())
     made.files.fields["stimuli"].put(tmp_path / "stimuli.csv")
     made.files.fields["file"].put(tmp_path / "day.iso")
-    qtbot.waitUntil(lambda: "9 stimuli" in made.found.text(), timeout=60_000)
+    qtbot.waitUntil(lambda: "9 stimuli" in made.found.text())
     return made
 
 

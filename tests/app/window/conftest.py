@@ -11,19 +11,15 @@ from isoresponse.analysis import Experiment
 from isoresponse.analysis.snapshot import CellScores
 from isoresponse.app.live import messages as m
 from isoresponse.app.ui.garbage import collector_paused
-from isoresponse.app.ui.notices import listeners
 from isoresponse.app.window.main import MainWindow
 from isoresponse.app.window.preferences import Preferences
 
 
 @pytest.fixture
-def notices():
-    """All that the user is told during the test. A fault of ours among it fails the test, unless it is taken out."""
-    told = []
-    listeners.append(told.append)
-    yield told
-    listeners.remove(told.append)
-    faults = {notice.details for notice in told if notice.details and notice.tone == "bad"}
+def notices(notices):
+    """A fault of ours among them fails the test, unless it is taken out."""
+    yield notices
+    faults = {notice.details for notice in notices if notice.details and notice.tone == "bad"}
     assert not faults, "\n".join(faults)
 
 
@@ -91,7 +87,8 @@ class Bench:
         self.kept_running = keep_running
 
     def score(self, **details):
-        self.session.receive(m.Scores(tuple(CellScores(unit, 9, 9, **details) for unit in self.experiment.units), 9))
+        cells = tuple(CellScores(unit, 9, 9, **details) for unit in self.experiment.units)
+        self.session.receive(m.Scores(cells, len(self.experiment.trials)))
         self.settle()
 
     def panel(self, name):

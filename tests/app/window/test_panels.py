@@ -152,3 +152,11 @@ def test_another_method_is_named_until_the_user_goes_back(bench, tones):
     panel.back.click()
     loop.settle()
     assert panel.subject == tones.units[0]
+
+
+def test_too_little_data_is_withdrawn_once_the_trials_have_outgrown_it(bench, tones):
+    loop = bench(tones)
+    loop.score()
+    assert loop.session.scores("flat").verdict == "too little data"
+    loop.session.receive(replace(loop.session.status, trials=1000))
+    assert loop.session.scores("flat") is None and "Not scored" in loop.panel("embeddings").caution.text()

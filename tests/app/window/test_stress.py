@@ -18,7 +18,6 @@ from isoresponse.app.ui import Plot, Table, jobs
 from isoresponse.app.ui.garbage import collect_due
 
 SEEDS = int(os.environ.get("ISORESPONSE_STRESS", 0))
-PATIENCE_MS = 90_000
 STARTING = {
     "Start the demo",
     "Close",
@@ -120,12 +119,12 @@ def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_pat
         return [notice.details for notice in notices if notice.details and notice.tone == "bad"]
 
     def until(condition):
-        qtbot.waitUntil(lambda: bool(faults()) or condition(), timeout=PATIENCE_MS)
+        qtbot.waitUntil(lambda: bool(faults()) or condition())
         assert not faults()
 
     export(tones.recording(), tmp_path / "tones")
     if SEEDS:
-        monkeypatch.setattr("isoresponse.app.window.exporting.ask_folder", lambda *_: tmp_path)
+        monkeypatch.setattr("isoresponse.app.ui.file_dialogs.ask_folder", lambda *_: tmp_path)
         monkeypatch.setattr("isoresponse.app.window.exporting.ask_save", lambda _, title, name: tmp_path / name)
 
     window.experiments.start(m.StartDemo(2000, file, seed, trials_per_s=30))

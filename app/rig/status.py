@@ -3,11 +3,11 @@
 import time
 
 from PyQt6.QtCore import QTimer
-from PyQt6.QtWidgets import QFormLayout, QFrame, QScrollArea, QWidget
+from PyQt6.QtWidgets import QFormLayout, QWidget
 
 from ...acquisition.errors import some
 from ..live import messages as m
-from ..ui import Cells, Form, Label, Number, Panel, Selection, Session, button, column, plain_tip, row
+from ..ui import Cells, Form, Label, Number, Panel, Selection, Session, button, column, plain_tip, row, scrolled
 from . import keys
 from .link import Said, cell_state, script_state, source_state, trial_state
 from .watch import Stability, watch_of
@@ -49,12 +49,8 @@ class RigPanel(Panel):
             field.editingFinished.connect(field.clearFocus)  # so that single keys steer the rig again
             field.editingFinished.connect(self.redraw)
         self.deadline.changed.connect(lambda: session.send(m.SetDeadline(self.deadline["ms"] / 1000)))
-        area = QScrollArea()
-        area.setWidgetResizable(True)
-        area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setWidget(column(table, None, row(self.window_form, None), row(self.deadline, None)))
         self.add(row(self.skip, self.pin, self.ban, self.clear))
-        self.add(area, 1)
+        self.add(scrolled(column(table, None, row(self.window_form, None), row(self.deadline, None))), 1)
         self._ticker = QTimer(self)
         self._ticker.timeout.connect(self.redraw)
 
