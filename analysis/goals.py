@@ -12,7 +12,7 @@ from ..acquisition.errors import InputError
 from .directions import LEAST_EVIDENCE
 from .metric import Metric
 from .partitions import threshold
-from .regression import MISFIT, precision
+from .regression import MISFIT, Regression, precision
 from .sketch import Sketch
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 MOST_SOLVED = 12
 """Goals that need whole metrics solve at most this many of a group's cells."""
+MOST_ROWS_SOLVED = 3000
+"""In a larger pool they fit the general map alone, so that the rig is not kept waiting."""
 _DARING = 1.5
 """How many standard deviations above its mean `drive` hopes a response to be."""
 
@@ -113,11 +115,18 @@ class _MetricGoal(MapGoal):
     @cached_property
     def _metrics(self) -> list[Metric]:
         cells = self._cells[:: len(self._cells) // MOST_SOLVED + 1]
-        return self._experiment.metrics([self._experiment.units[cell] for cell in cells]) if cells else []
+        experiment, sums = self._experiment, self._experiment.sums
+        if len(experiment.rows) <= MOST_ROWS_SOLVED:
+            return experiment.metrics([experiment.units[cell] for cell in cells]) if cells else []
+        maps, metrics = [experiment.layout.bank.general], []
+        for alike, rows, repeats in sums.patterns(cells):
+            fit = Regression(maps, rows, repeats).fit(sums.means(rows, alike))
+            metrics += [Metric(maps, fit.of(np.array([k])), own) for k, own in enumerate(fit.predict(maps))]
+        return metrics
 
     @property
     def _tuned(self) -> bool:
-        return any((metric.rates or metric).fit.evidence[0] > LEAST_EVIDENCE for metric in self._metrics)
+        return any((metric.rates or metric).fit.tuning[0] > LEAST_EVIDENCE for metric in self._metrics)
 
 
 class BoundaryGoal(_MetricGoal):

@@ -77,7 +77,7 @@ class Population:
         values = lent.reshape(len(lent), -1)
         axes = np.linalg.svd(values[:: len(values) // 1000 + 1], full_matrices=False)[2][:8]
         return [Map("population", values @ axes.T)], Fit(
-            {0: np.eye(len(axes))[None]}, np.zeros((1, len(axes))), np.zeros(1)
+            {0: np.eye(len(axes))[None]}, np.zeros((1, len(axes))), np.zeros(1), np.zeros(1)
         )
 
     def _team(self, cell: int) -> int:

@@ -33,6 +33,8 @@ class Fit:
     """(cell, bin) the response where all features are 0."""
     evidence: np.ndarray
     """(cell,) the log marginal likelihood, over that of a cell with no tuning."""
+    tuning: np.ndarray
+    """(cell,) the same for the one time course that is best predicted, so that the others' noise cannot hide it."""
 
     def predict(self, maps: Sequence[Map], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(cell, row, bin) responses."""
@@ -45,13 +47,13 @@ class Fit:
     def of(self, cells: np.ndarray) -> Fit:
         """The fit of some of the cells, without the maps that none of them uses."""
         weights = {position: own[cells] for position, own in self.weights.items() if own[cells].any()}
-        return Fit(weights, self.offset[cells], self.evidence[cells])
+        return Fit(weights, self.offset[cells], self.evidence[cells], self.tuning[cells])
 
     def blended(self, other: Fit, share: np.ndarray, shift: int) -> Fit:
         """Each cell's `share` of `other`, whose maps stand `shift` places later, and the rest of this fit."""
         weights = {position: (own.T * (1 - share)).T for position, own in self.weights.items()}
         weights |= {position + shift: (own.T * share).T for position, own in other.weights.items()}
-        return Fit(weights, self.offset + share[:, None] * (other.offset - self.offset), self.evidence)
+        return Fit(weights, self.offset + share[:, None] * (other.offset - self.offset), self.evidence, self.tuning)
 
 
 def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -101,7 +103,7 @@ class Regression:
 
         `smooth` says that neighbouring bins are alike, as those of a response in time are.
         """
-        fit = Fit({}, self._share @ responses, np.zeros(len(responses)))
+        fit = Fit({}, self._share @ responses, np.zeros(len(responses)), np.zeros(len(responses)))
         if not self._systems:
             return fit
         varies = np.ptp(responses, axis=1) > 1e-12 * np.abs(fit.offset)
@@ -117,8 +119,9 @@ class Regression:
             flat = weighted.reshape(-1, weighted.shape[2])
             moments = {k: flat.astype(x.dtype) @ x.reshape(-1, x.shape[-1]) for k, x in played.items()}
             freedom = targets.shape[3] * (len(self._rows) - 1)
-            found, evidence = _averaged(systems, moments, total, freedom, _DOUBT if fit.weights else 0.0)
+            found, evidence, tuning = _averaged(systems, moments, total, freedom, _DOUBT if fit.weights else 0.0)
             fit.evidence[:] += evidence
+            np.maximum(fit.tuning, tuning, out=fit.tuning)
             for k, weights in found.items():
                 fit.weights[k] = weights = weights[:, 0] if turn is None else (turn @ weights).swapaxes(1, 2)
                 fit.offset[:] -= (at_centre := apply(self._centres[k], weights))[:, 0]
@@ -148,8 +151,8 @@ def _eigen(x: np.ndarray, own: Map) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def _averaged(
     systems: list[_System], moments: dict[int, np.ndarray], total: np.ndarray, freedom: int, doubt: float
-) -> tuple[dict[int, np.ndarray], np.ndarray]:
-    """Posterior mean weights, (cell, course, feature) by map, and the log evidence.
+) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
+    """Posterior mean weights, (cell, course, feature) by map, and the `evidence` and `tuning` of a `Fit`.
 
     `moments` are xᵀy by map, and `total` is yᵀy, (cell, course). A cell's courses share one map, and each has its own
     gain and noise. `doubt` adds log odds that a gain is 0.
@@ -174,7 +177,8 @@ def _averaged(
             gains = np.exp(joint[k] - by_course[k, :, :, None]) * believed[:, None, None]
             own = (gains.reshape(-1, len(GAINS)) @ shrinks[k] * along[k]) @ system.vectors.T
             weights[system.position] = weights.get(system.position, 0) + own.reshape(cells, courses, -1)
-    return weights, _log_sum(by_map) - np.log(len(systems))
+    each = by_course.swapaxes(0, 1).reshape(cells, -1)
+    return weights, _log_sum(by_map) - np.log(len(systems)), _log_sum(each) - np.log(each.shape[1])
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:

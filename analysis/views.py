@@ -152,5 +152,5 @@ def _evidence(experiment: Experiment, cells: list[int], rates: list[Metric]) -> 
     repeats = sums.repeats[:, [cell for cell, _ in chosen]].min(1)
     rows = np.flatnonzero(repeats)
     residuals = np.hstack([sums.means(rows, [cell])[0] - own.response[rows] for cell, own in chosen])
-    tuned = len(rows) > 3 and max(own.fit.evidence[0] for own in rates) > LEAST_EVIDENCE + np.log(len(rates))
+    tuned = len(rows) > 3 and max(own.fit.tuning[0] for own in rates) > LEAST_EVIDENCE + np.log(len(rates))
     return Evidence(np.hstack([own.response for _, own in chosen]), rows, repeats[rows], residuals, bool(tuned))

@@ -13,9 +13,6 @@ from .plan import Plan
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLES = ("methods", "summary", "groups", "predictability", "histograms", "examples", "selectivity", "map", "areas")
-ALL_CELLS = "all cells"
-
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -34,13 +31,9 @@ class Comparison:
     """What was subsampled, dropped or could not be measured, in words for the user."""
 
     def write(self, folder: Path | str) -> None:
-        """Write methods.csv, each other table as methods-NAME.csv, and methods-notes.txt, in place of earlier ones."""
-        for name in TABLES:
-            path = Path(folder, "methods.csv" if name == "methods" else f"methods-{name}.csv")
-            if name in self.tables:
-                write_csv(self.tables[name], path)
-            else:
-                path.unlink(missing_ok=True)
+        """Write methods.csv, each other table as methods-NAME.csv, and methods-notes.txt. It deletes nothing."""
+        for name, table in self.tables.items():
+            write_csv(table, Path(folder, "methods.csv" if name == "methods" else f"methods-{name}.csv"))
         with atomic(Path(folder, "methods-notes.txt")) as draft:
             draft.write_text("".join(f"{note}\n" for note in self.notes), "utf-8")
 

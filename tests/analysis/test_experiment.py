@@ -51,7 +51,7 @@ def test_unequal_repeats_do_not_pass_for_tuning(make_toy):
     toy = make_toy(count=800)
     toy.rates["flat"][:] = 0.2
     experiment = toy.experiment(np.repeat(np.arange(800), np.where(toy.x[:, 0] > 0, 10, 1)), ["flat"])
-    assert experiment.metric("flat").fit.evidence[0] < 3
+    assert experiment.metric("flat").fit.tuning[0] < 3
     measured, often = experiment.measured_distances("flat"), toy.x[:, 0] > 0
     inflated = chi_square(experiment.responses("flat").mean)[np.ix_(~often, ~often)].mean()
     for a, b in ((often, often), (often, ~often), (~often, ~often)):

@@ -104,6 +104,11 @@ def test_nothing_is_pool_by_pool(rng):
     tracemalloc.start()
     for goal in [*GOALS] * 3:
         experiment.add(Trial.of_spikes(experiment.suggest(goal, reference="0").stimulus, {"u": rng.random(5) / 5}))
+    for position in range(60):
+        experiment.add(
+            Trial.of_spikes(str(position), {"u": rng.random(30 * (stimuli.parameters["p0"][position] > 0)) / 5})
+        )
+    assert "settles the border" in experiment.rebuilt(random_share=0).suggest("boundary").reason
     assert len(experiment.snapshot("u").partitions["sets"].labels) == 20_000
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
