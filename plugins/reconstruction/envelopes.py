@@ -31,6 +31,8 @@ _SPEEDS = (1.0, 1.05, 0.95, 1.1, 0.9, 1.15, 0.85)
 _JITTER_DB = 2.0
 _QUIET_S = 1.0
 _IMPOSE_ROUNDS = 3
+_COARSE_LEVEL = 0.5
+"""Below this many steps, about 2 bits, spectral subtraction is no safer than the network."""
 _BRIEF_S = 30.0
 _LACKING_DB = 35.0
 """Voices differ by less than this in any band. A codebook that falls further short has been filtered."""
@@ -118,7 +120,7 @@ class EnvelopeRestorer:
 
     def _unfit_for(self, degraded: np.ndarray) -> str:
         """Why the network might leave a quantised sound worse than it is, if it might."""
-        if self._degradation.limits or self._level < 1:
+        if self._degradation.limits or self._level < _COARSE_LEVEL:
             return ""
         if self._codebook.speech.duration_s < _BRIEF_S and self._level > _FINE_LEVEL / 2:
             return f"Under {_BRIEF_S:g} s of good recordings cannot teach the network such fine steps"
