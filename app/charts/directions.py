@@ -9,7 +9,7 @@ import numpy as np
 from .layers import Bars, Chart, Image, Range, Rule
 
 if TYPE_CHECKING:
-    from ...analysis.snapshot import Direction
+    from ...analysis.snapshot import CellSnapshot, Direction
 
 KINDS = {
     "sensitive": "Changing a stimulus in these ways changes the response.",
@@ -45,3 +45,9 @@ def frequency_edges(centres_hz: np.ndarray) -> Range:
     """The ends, in kHz, of channels that are evenly spaced in octaves."""
     low, high = outer_edges(np.log2(centres_hz / 1000))
     return 2**low, 2**high
+
+
+def leanings(snapshot: CellSnapshot) -> str:
+    """The feature sets that a metric rests on, with their shares, the largest first; or nothing."""
+    weights = sorted(snapshot.feature_weights.items(), key=lambda item: -item[1])
+    return ", ".join(f"{name} {weight:.0%}" for name, weight in weights if weight >= 0.005)

@@ -11,6 +11,7 @@ from ...acquisition.progress import Progress
 from ...analysis.protocols import PROTOCOLS, Comparison
 from ...analysis.snapshot import CellScores, CellSnapshot
 from ..charts import Chart
+from ..charts.directions import leanings
 from ..charts.trust import TONES, Level, trust_of
 from ..compare.charts import VIEWS, Focus
 from ..wording import counted
@@ -20,7 +21,7 @@ from .figures import Figures
 from .numbers import Numbers
 from .scoring import beats_chance, cell_facts, cells_table, score_charts
 from .subject import SIMULATED, Subject
-from .summary import leanings, summary_blocks
+from .summary import summary_blocks
 
 if TYPE_CHECKING:
     from ..plugin import ReportSection

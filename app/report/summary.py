@@ -56,11 +56,6 @@ def summary_blocks(subject: Subject, cells: Sequence[CellScores], population: Ce
     return [*blocks, Facts(facts)]
 
 
-def leanings(snapshot: CellSnapshot) -> str:
-    """The feature sets that a metric rests on, with their shares; or nothing."""
-    return ", ".join(f"{name} {weight:.0%}" for name, weight in snapshot.feature_weights.items() if weight >= 0.005)
-
-
 def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int) -> str:
     def typical(among: Sequence[CellScores], name: str) -> str:
         return score_text(name, median_of(among, name))

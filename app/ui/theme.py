@@ -53,5 +53,6 @@ def apply_theme(name: str) -> None:
     dressed = sheet.substitute(asdict(_current), icons=str(folder / "icons").replace("\\", "/"))
     if dressed != application.styleSheet():
         with collector_paused():
+            application.setStyleSheet("")  # going straight from one sheet to another takes four times as long
             application.setPalette(palette)
             application.setStyleSheet(dressed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from PyQt6.QtGui import QResizeEvent
 
-from ...charts.directions import KINDS, direction_chart
+from ...charts.directions import KINDS, direction_chart, leanings
 from ...ui import Choice, Elided, Plot, Session, plain_tip, row
 from .base import CellPanel
 
@@ -50,8 +50,7 @@ class AxesPanel(CellPanel):
             plot.show_chart(direction_chart(direction))
         if not shown:
             self.plots[0].say(f"No direction is known to be {self.kind.get()}.")
-        weights = sorted(snapshot.feature_weights.items(), key=lambda item: -item[1])
-        leaning = ", ".join(f"{name} {weight:.0%}" for name, weight in weights if weight >= 0.005)
+        leaning = leanings(snapshot)
         self.weights.say(leaning and f"Features: {leaning}")
 
     def resizeEvent(self, a0: QResizeEvent | None) -> None:
