@@ -131,7 +131,11 @@ class EnvelopeRestorer:
         return ""
 
     def _loud_power(self, samples: np.ndarray) -> np.ndarray:
-        return np.percentile(self._band_power(samples), 90, 0)
+        """Each band's power at its loud moments, from frames that do not overlap."""
+        frames = self._frames
+        return np.percentile(
+            power(frames.transform(frames.cut(samples)[:: frames.overlap])) @ self._bands.gather, 90, 0
+        )
 
     def _imposed(self, wanted: np.ndarray, estimate: np.ndarray, degraded: np.ndarray, start: int) -> np.ndarray:
         """Give `estimate` the `wanted` power in each band. Faint noise stands in where quantisation left nothing."""
