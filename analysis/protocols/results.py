@@ -13,6 +13,8 @@ from .plan import Plan
 if TYPE_CHECKING:
     import pandas as pd
 
+ALL_CELLS = "all cells"
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
