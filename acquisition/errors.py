@@ -32,5 +32,5 @@ def optional_import(module: str, extra: str, feature: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f'{feature} needs the {module} package. In the isoresponse folder, run: pip install ".[{extra}]"'
+            f'{feature} needs the {module} package. Run pip install {module}, or in a clone: pip install ".[{extra}]"'
         ) from error

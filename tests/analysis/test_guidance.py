@@ -104,7 +104,7 @@ def test_nothing_is_pool_by_pool(rng):
     tracemalloc.start()
     for goal in [*GOALS] * 3:
         experiment.add(Trial.of_spikes(experiment.suggest(goal, reference="0").stimulus, {"u": rng.random(5) / 5}))
-    for position in range(60):
+    for position in range(120):
         experiment.add(
             Trial.of_spikes(str(position), {"u": rng.random(30 * (stimuli.parameters["p0"][position] > 0)) / 5})
         )
