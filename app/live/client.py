@@ -16,6 +16,8 @@ STOP_S = 20.0
 
 _LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring)
 _MOST_RESTARTS = 3
+_PRIORITY: dict[str, Priority] = {"viewer": "normal", "scorer": "low"}
+_PRIORITY_BESIDE_RIG: dict[str, Priority] = {"viewer": "low", "scorer": "idle"}
 
 
 class LoopProcess:
@@ -105,7 +107,7 @@ class LoopProcess:
 
     def _start_worker(self, name: str) -> None:
         beside_rig = isinstance(self.start, m.StartRig) or not self._child
-        priority: Priority = "idle" if name == "scorer" else "low" if beside_rig else "normal"
+        priority = (_PRIORITY_BESIDE_RIG if beside_rig else _PRIORITY)[name]
         child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), priority)
         self._workers[name] = child
         self._brief(child)
