@@ -31,7 +31,7 @@ def name_key(name: str) -> str:
 
 
 def natural_key(name: str) -> tuple[list[Any], str]:
-    """Sorts ``u2`` before ``u10``."""
+    """Sorts `"u2"` before `"u10"`."""
     pieces = re.split(r"([0-9]{1,18})", name.casefold())
     return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
 

@@ -1,10 +1,12 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture
@@ -38,3 +40,11 @@ def cli(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def qtbot(qtbot):
+    """Its waits end only a hang. On a busy computer, the usual five seconds are too few."""
+    for name in ("waitUntil", "waitSignal", "waitActive", "waitExposed"):
+        setattr(qtbot, name, partial(getattr(qtbot, name), timeout=PATIENCE_MS))
+    return qtbot

@@ -16,7 +16,7 @@ from .contents import Contents, Events, from_trains, sorting_labels, told_apart,
 
 
 def find_recordings(folder: Path) -> list[Path]:
-    """The ``recordingN`` folders at or below this one."""
+    """The `"recordingN"` folders at or below this one."""
     patterns = ("", "recording*/", "experiment*/recording*/", "*/experiment*/recording*/")
     found = [path.parent for pattern in patterns for path in folder.glob(pattern + "structure.oebin")]
     return sorted(found, key=lambda path: natural_key(str(path)))

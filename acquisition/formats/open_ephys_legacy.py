@@ -22,7 +22,7 @@ _TTL = 3
 
 
 def read(folder: Path, choices: Choices) -> list[Contents]:
-    """One part for each experiment: the files of the second end in ``_2``, and its clock starts afresh."""
+    """One part for each experiment: the files of the second end in `"_2"`, and its clock starts afresh."""
     for structure in folder.glob("*.openephys"):
         text = structure.read_text(encoding="utf-8", errors="replace")
         listed = re.findall(r'filename="([^"]+\.(?:spikes|events))"', text)
