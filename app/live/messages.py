@@ -64,6 +64,8 @@ class StartReplay:
     file: Path | None = None
     trials_per_s: float = 10.0
     paused: bool = False
+    excluded: tuple[frozenset[int], frozenset[str]] | None = None
+    """Trials and units to leave out, in place of those that the recording stores."""
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,8 @@ class _Opener:
 
     def replay(self, start: m.StartReplay) -> LiveLoop:
         recording = self._load(start)
+        if start.excluded:
+            recording = replace(recording, excluded_trials=start.excluded[0], excluded_units=start.excluded[1])
         empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=())
         return self._played("replay", start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
 

@@ -78,7 +78,10 @@ class Experiments(QObject):
         loop, status = self._session.loop, self._session.status
         if loop and status and isinstance(loop.start, m.StartOpened | m.StartReplay):
             cells = self._session.cells
-            self.start(m.StartReplay(loop.start.path, loop.start.choices, dict(status.settings)))
+            excluded = status.excluded_trials, status.excluded_units
+            if isinstance(loop.start, m.StartReplay):  # its own trials are in another order than the recording's
+                excluded = loop.start.excluded
+            self.start(m.StartReplay(loop.start.path, loop.start.choices, dict(status.settings), excluded=excluded))
             self._carried_over = cells.units if self._loading else ()
 
     def start(self, start: m.Start) -> None:

@@ -239,6 +239,10 @@ def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, t
         assert replay.loop.status().paused
         assert sorted(trial.stimulus for trial in load(replay.file).trials) == sorted(played)
         assert_same_model(replay, fitted(rig))
+    excluded = frozenset(range(5)), frozenset()
+    with serving(m.StartReplay(rig.file, file=tmp_path / "part.isor", trials_per_s=1e6, excluded=excluded)) as replay:
+        until(lambda: replay.notices)
+        assert sorted(trial.stimulus for trial in load(replay.file).trials) == sorted(played[5:])
 
 
 def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use_or_read_only(serving, play, monkeypatch):
