@@ -50,6 +50,10 @@ class Source(ABC):
     def poll(self) -> list[Delivery]:
         """The trials closed since the last call."""
 
+    def hold_s(self, most_s: float) -> float:
+        """How long, up to `most_s`, the rig must wait for the stimulus that it asked for. Any thread may ask."""
+        return 0.0
+
     def available(self) -> list[str] | None:
         """The stimuli that can still be played, or None for all."""
         return None

@@ -3,10 +3,15 @@
 The two are paired by when they happened, never by counting, so a missing or extra edge cannot shift the labels. Each
 `played` owns the time from the previous one's boundary up to its own, which lies just after it, and must find exactly
 one edge there. All times in this module are on this computer's clock.
+
+An edge just after a `played` is either its own, from a slow sound card, or the next trial's, from a script that
+announces each stimulus as it ends. The two are told apart by keeping the answer to `next` back, in a run's first
+trials, until the first kind of edge would have come: the second kind cannot come before that answer.
 """
 
 from collections import deque
 from dataclasses import dataclass
+from math import inf
 from statistics import quantiles
 from typing import NamedTuple
 
@@ -17,6 +22,7 @@ LATE_S = 5.0
 """How long after the end of its trial's span a `played` may come."""
 _TOLERANCE_S = 0.15
 _LEAST_LAGS = 3
+_CLOCK_ERROR_S = 0.02
 
 
 @dataclass(eq=False)
@@ -40,8 +46,8 @@ class Played(NamedTuple):
     span_s: Span
     unattended_s: float = 0.0
     """How long the loop had been busy, and so how long this may have waited to be read."""
-    duration_s: float = 0.0
-    """The stimulus's, where it is known."""
+    chosen_s: float = -inf
+    """When the rig was first told what to play, since the `played` before this one."""
 
 
 class Pair(NamedTuple):
@@ -64,17 +70,8 @@ class _Habit(NamedTuple):
         return self.low_s - slack_s <= lag_s <= self.high_s + slack_s + unattended_s
 
 
-class _Spill(NamedTuple):
-    """An edge that came just after a `played` which had one already, and so may be the next trial's."""
-
-    edge: Edge
-    lag_s: float
-    duration_s: float
-    confirmed: bool
-
-
 class Pairing:
-    """Collects `edges` and `waiting` announcements, both in time order, and decides on them as time passes."""
+    """Collects `edges` and announcements, both in time order, and decides on them as time passes."""
 
     def __init__(self, lead_s: float) -> None:
         self._lead_s = lead_s
@@ -82,8 +79,30 @@ class Pairing:
         self.waiting: deque[Played] = deque()
         self._lags_s: deque[float] = deque(maxlen=30)
         self._run: str | None = None
-        self._boundary_s = -float("inf")
-        self._spill: _Spill | None = None
+        self._understood: str | None = None
+        """The run whose edges carry codes, or whose habit is known."""
+        self._boundary_s = -inf
+        self._last: Played | None = None
+        self._answer_s = -inf
+        self._first = True
+        self._spill: Edge | None = None
+        """An edge that came just after a `played` which had one already, and so may be the next trial's."""
+        self._short = False
+        """Whether the last `played` found no edge, perhaps because that was still to come."""
+
+    def announce(self, played: Played) -> None:
+        self._last = played = played._replace(chosen_s=self._answer_s)
+        self._answer_s = -inf
+        self.waiting.append(played)
+
+    def hold_s(self, now_s: float, most_s: float) -> float:
+        """How long to keep back an answer to `next` that is ready now. Any thread may ask."""
+        last, hold_s = self._last, 0.0
+        if last and self._lead_s and last.key.run != self._understood:
+            hold_s = max(min(last.at_s + self._lead_s + _CLOCK_ERROR_S - now_s, most_s), 0)
+        if self._answer_s == -inf:
+            self._answer_s = now_s + hold_s
+        return hold_s
 
     def decide(self, heard_s: float) -> tuple[list[Pair], list[Edge]]:
         """The pairs that are now certain and the edges that nobody claimed, given all edges up to `heard_s`."""
@@ -114,7 +133,7 @@ class Pairing:
         if heard_s < played.at_s:
             return None
         if played.key.run != self._run:  # another script, which may announce at another moment
-            self._run, self._spill = played.key.run, None
+            self._run, self._spill, self._first = played.key.run, None, True
             self._lags_s.clear()
         reach_s, lag_s = self._lead_s, 0.0
         if habit := self._habit():
@@ -128,12 +147,16 @@ class Pairing:
 
     def _pair(self, played: Played, edges: list[Edge]) -> Pair:
         if edges and edges[0].stimulus is not None:
+            self._understood = played.key.run
             return _checked_by_code(played, edges)
-        habit, spill, self._spill = self._habit(), self._spill, None
+        habit, spill, short, first = self._habit(), self._spill, self._short, self._first
+        self._spill, self._short = None, not edges
         if not edges:
             return Pair(played, [], "No onset edge came with it.")
-        if spill and _continues(spill, played):
-            self._note_spill(played, spill.edge, edges[-1], confirmed=True)
+        self._first = False
+        after = edges[-1] if edges[-1].at_s > played.at_s else None
+        if spill and spill.at_s > max(played.chosen_s - _CLOCK_ERROR_S, played.at_s - played.span_s[1] - LATE_S):
+            self._spill = after
             return Pair(
                 played,
                 edges,
@@ -141,27 +164,20 @@ class Pairing:
                 "add lead=0 to the source; otherwise pause the rig for ten seconds.",
             )
         if len(edges) > 1:
-            if not habit:
-                self._note_spill(played, edges[-2], edges[-1], confirmed=False)
+            self._spill = after if first and edges[0].at_s < played.at_s else None
             return Pair(played, edges, f"{len(edges)} edges came with it, so its onset is not known.")
+        if short and not habit and edges[0].at_s < played.chosen_s - _CLOCK_ERROR_S:
+            self._short = True
+            return Pair(
+                played, edges, "Its only edge came before it was chosen. If the sound card is slow, raise `lead`."
+            )
         lag_s = played.at_s - edges[0].at_s
         self._lags_s.append(lag_s)
+        if len(self._lags_s) >= _LEAST_LAGS:
+            self._understood = played.key.run
         if habit and not habit.fits(lag_s, played.unattended_s):
             return Pair(played, edges, f"Its only edge was {abs(lag_s - habit.middle_s):.2f} s from the usual moment.")
         return Pair(played, edges)
-
-    def _note_spill(self, played: Played, earlier: Edge, later: Edge, confirmed: bool) -> None:
-        if later.at_s > played.at_s:
-            self._spill = _Spill(later, played.at_s - earlier.at_s, played.duration_s, confirmed)
-
-
-def _continues(spill: _Spill, played: Played) -> bool:
-    """Whether the rig may be announcing each stimulus as it ends and starting the next at once."""
-    lag_s = played.at_s - spill.edge.at_s
-    if lag_s > played.span_s[1] + LATE_S:
-        return False
-    expected_s = (spill.lag_s, spill.lag_s + played.duration_s - spill.duration_s)
-    return spill.confirmed or any(abs(lag_s - one) < min(_TOLERANCE_S, 0.2 * lag_s) for one in expected_s)
 
 
 def _checked_by_code(played: Played, edges: list[Edge]) -> Pair:

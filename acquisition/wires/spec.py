@@ -12,7 +12,7 @@ RIG = "rig"
 """The source's name where the rig sends the spikes itself."""
 LINES = 64
 """The TTL lines that fit in an Open Ephys word."""
-LEAD_S = 0.25
+LEAD_S = 0.18
 MOST_LEAD_S = 2.0
 _MOST_CHARACTERS = 1000
 

@@ -7,7 +7,7 @@ from math import inf
 from time import perf_counter
 
 from ..sources import Delivery, Source, TrialKey
-from ..stimuli import FRAME_S, Stimuli
+from ..stimuli import Stimuli
 from .buffer import SpikeBuffer
 from .pairing import LATE_S, Edge, Pair, Pairing, Played
 
@@ -50,8 +50,10 @@ class WiredSource(Source):
     def played(self, key: TrialKey, stimulus: str) -> None:
         now_s = self._now()
         self._announced = True
-        duration_s = _duration_s(self.stimuli, stimulus)
-        self._pairing.waiting.append(Played(now_s, key, stimulus, self.span_s, now_s - self._polled_s, duration_s))
+        self._pairing.announce(Played(now_s, key, stimulus, self.span_s, now_s - self._polled_s))
+
+    def hold_s(self, most_s: float) -> float:
+        return self._pairing.hold_s(self._now(), most_s)
 
     def poll(self) -> list[Delivery]:
         self._receive()
@@ -117,11 +119,3 @@ class WiredSource(Source):
 
     def _lose(self, key: TrialKey | None, problem: str) -> None:
         self._deliveries.append(Delivery(key, None, problem))
-
-
-def _duration_s(stimuli: Stimuli, stimulus: str) -> float:
-    """A sound's length to within a frame, where that is known without reading its file; otherwise 0."""
-    frames = stimuli.descriptors.get("spectrogram")
-    return (
-        0.0 if frames is None or stimulus not in stimuli.positions else len(frames[stimuli.index(stimulus)]) * FRAME_S
-    )

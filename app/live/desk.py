@@ -59,7 +59,10 @@ class Desk:
             raise Later("The loop is paused.")
         if self._feed.disk_problem:
             raise Later(self._feed.disk_problem)
-        suggestion = run.choose(guidance, max(0.0, WAIT_SHARE * run.deadline_s - (time.monotonic() - start)))
+        due = start + WAIT_SHARE * run.deadline_s
+        suggestion = run.choose(guidance, max(0.0, due - time.monotonic()))
+        if self._feed.source and (hold_s := self._feed.source.hold_s(due - time.monotonic())):
+            time.sleep(hold_s)
         self._last_asked = None if request.allowed else request
         return {"stimulus": suggestion.stimulus, "reason": suggestion.reason, "random": bool(suggestion.random)}
 

@@ -13,14 +13,15 @@ from isoresponse.acquisition.sources import TrialKey
 from isoresponse.acquisition.wires import OpenEphysSpec, open_source
 from isoresponse.acquisition.wires.pairing import Edge, Pairing, Played
 from isoresponse.acquisition.wires.senders import OpenEphysFrames
+from isoresponse.acquisition.wires.spec import LEAD_S
 from isoresponse.analysis.drift import TrialRates, find_flags
 
 SPAN_S = (-0.2, 0.3)
 RIGS = {  # the interval between onsets, the lag from edge to `played`, and the lead
-    "at onset, 1 s apart": (1.0, 0.005, 0.25),
-    "at onset, 0.1 s apart": (0.1, 0.002, 0.25),
-    "120 ms before the sound": (0.6, -0.12, 0.25),
-    "after a 1 s stimulus, then a gap": (1.5, 1.0, 0.25),
+    "at onset, 1 s apart": (1.0, 0.005, LEAD_S),
+    "at onset, 0.1 s apart": (0.1, 0.002, LEAD_S),
+    "120 ms before the sound": (0.6, -0.12, LEAD_S),
+    "after a 1 s stimulus, then a gap": (1.5, 1.0, LEAD_S),
     "after a 0.5 s stimulus, no gap, lead=0": (0.55, 0.5, 0.0),
 }
 
@@ -39,7 +40,7 @@ def pairing(rng, trials=10_000, share=0.02):
             if number == -1:
                 pairs.edges.append(Edge(at_s, at_s, SPAN_S))
             elif number >= 0:
-                pairs.waiting.append(Played(at_s, TrialKey("", number), "", SPAN_S))
+                pairs.announce(Played(at_s, TrialKey("", number), "", SPAN_S))
             for played, edges, problem in pairs.decide(at_s)[0]:
                 wrong = not problem and edges[0].at_s != onsets_s[played.key.id]
                 lost += bool(problem)

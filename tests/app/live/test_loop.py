@@ -1,6 +1,7 @@
 """What the user can do to a running loop."""
 
 import threading
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -201,6 +202,15 @@ def test_a_source_that_fails_and_returns_does_not_stop_the_loop(serving, source,
         assert (status.last_counts, status.last_problem) == ({"u": 3, "quiet": 0}, "No trigger came.")
     (trial,) = load(rig.file).trials
     assert_allclose(trial.between(-9, 9).times_s, [-0.1, 0.05, 0.25])  # the window and its margins
+
+
+def test_a_source_may_keep_next_back_within_the_deadline(serving, source):
+    allowed = []
+    source.hold_s = lambda most_s: allowed.append(most_s) or 0.05
+    with serving(source="lsl") as rig:
+        start = time.monotonic()
+        assert rig.next() and time.monotonic() - start >= 0.05
+    assert len(allowed) == 1 and 0 < allowed[0] < rig.loop.run.deadline_s
 
 
 def test_a_sources_trials_wait_out_a_full_disk(serving, source, until):
