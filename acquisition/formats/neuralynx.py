@@ -1,6 +1,7 @@
 """Neuralynx event, tetrode, stereotrode and single-electrode files, on their own clock in microseconds."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,31 +10,53 @@ from ..importing.choices import Choices
 from ..importing.clocks import reset
 from .arrays import damaged, layout, read_records, text_of
 from .contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
+from .endings import SpikeFile, with_file_ends
 
 _HEADER = 16384
 _SPIKE_BYTES = {".nse": 112, ".nst": 176, ".ntt": 304}
 _EVENT = layout(184, time=(6, "<u8"), code=(16, "<u2"), text=(56, "S128"))
+_SIGNAL_BYTES = 1044
+_STARTS, _STOPS = "Starting Recording", "Stopping Recording"
 ENDINGS = (".nev", *_SPIKE_BYTES)
 
 
 def read(path: Path, choices: Choices) -> list[Contents]:
     """A whole folder, or one file; a spike file comes with the events beside it."""
     folder = path if path.is_dir() else path.parent
-    files = sorted(one for one in folder.iterdir() if one.suffix.lower() in ENDINGS and one.name[0] != ".")
+    entries = sorted(one for one in folder.iterdir() if one.name[0] != ".")
+    files = [one for one in entries if one.suffix.lower() in ENDINGS]
     if path.is_file():
         beside = path.suffix.lower() != ".nev"
         files = [one for one in files if one.name == path.name or (beside and one.suffix.lower() == ".nev")]
-    trains, events = {}, {}
+    trains, events, spiking = {}, {}, []
     for name, file in zip(told_apart(file.stem for file in files), files, strict=True):
-        if not read_records(file, f"S{_HEADER}", 0, 1, "header")[0].startswith(b"########"):
+        header = read_records(file, f"S{_HEADER}", 0, 1, "header")[0]
+        if not header.startswith(b"########"):
             raise damaged(file, "it does not start with a Neuralynx header")
         if size := _SPIKE_BYTES.get(file.suffix.lower()):
             records = read_records(file, layout(size, time=(0, "<u8"), cell=(12, "<u4")), _HEADER)
-            by_cell = trains_by_code(_seconds(records, file), np.array(records["cell"]))
-            trains |= {f"{name}#{cell}": train for cell, train in by_cell.items()}
+            times_s, cells = _seconds(records, file), np.array(records["cell"])
+            trains |= (own := {f"{name}#{cell}": train for cell, train in trains_by_code(times_s, cells).items()})
+            spiking.append(SpikeFile(file.name, own, times_s, closed=b"not closed properly" not in header))
         else:
             events[name] = _events(file)
-    return [from_trains(trains, events=events, unit_labels=sorting_labels(trains))]
+    remarks = [
+        f"The events in {name} end without “{_STOPS}”. The file may be cut short, and later trials absent."
+        for name, channel in events.items()
+        if [text for text in channel.columns["text"] if text in (_STARTS, _STOPS)][-1:] == [_STARTS]
+    ]
+    contents = from_trains(trains, events=events, unit_labels=sorting_labels(trains), remarks=remarks)
+    others_s = [*(channel.times_s for channel in events.values()), *(_bounds_s(e) for e in entries if e not in files)]
+    return [with_file_ends(contents, spiking, np.concatenate([np.empty(0), *others_s]))]
+
+
+def _bounds_s(path: Path) -> np.ndarray:
+    """The first and last times in a spike or signal file that was not asked for, and so is never refused."""
+    size = (_SPIKE_BYTES | {".ncs": _SIGNAL_BYTES}).get(path.suffix.lower())
+    with suppress(OSError):
+        if size and (count := (path.stat().st_size - _HEADER) // size) > 0:
+            return read_records(path, layout(size, time=(0, "<u8")), _HEADER, count)["time"][[0, -1]] / 1e6
+    return np.empty(0)
 
 
 def _events(path: Path) -> Events:

@@ -11,6 +11,7 @@ from ..importing.choices import Choices, NeedsChoices
 from . import ttl
 from .arrays import check_rate, damaged, layout, read_records
 from .contents import Contents, Events, from_trains, sorting_labels, told_apart
+from .endings import SpikeFile, with_file_ends
 from .open_ephys import electrode_trains
 
 ENDINGS = (".spikes", ".events", ".continuous")
@@ -48,11 +49,13 @@ def _experiment(files: list[Path], choices: Choices) -> Contents:
             "Give the rate of the stream with the spikes and events with --sample-rate."
         )
     rate_hz = choices.sample_rate if choices.sample_rate and len(rates) != 1 else rates.pop()
-    trains, events, remarks = {}, {}, []
+    trains, events, remarks, electrodes = {}, {}, [], []
     names = told_apart(headers[path].get("electrode", path.stem).replace(" ", "") for path in spiking)
     for name, path in zip(names, spiking, strict=True):
         records = _spikes(path)
-        trains |= electrode_trains(name, records["sample"] / rate_hz, records["unit"])
+        times_s = records["sample"] / rate_hz
+        trains |= (own := electrode_trains(name, times_s, records["unit"]))
+        electrodes.append(SpikeFile(path.name, own, times_s))
     spans_s = _spans(signals) / rate_hz if signals else None
     for path in (path for path in files if path.suffix == ".events"):
         name = re.sub(r"_\d+$", "", path.stem)
@@ -67,7 +70,11 @@ def _experiment(files: list[Path], choices: Choices) -> Contents:
             )
             remarks += more
         events[name] = replace(channel, origin_s=spans_s[0, 0] if spans_s is not None and len(spans_s) == 1 else np.nan)
-    return from_trains(trains, events=events, unit_labels=sorting_labels(trains), spans_s=spans_s, remarks=remarks)
+    contents = from_trains(trains, events=events, unit_labels=sorting_labels(trains), spans_s=spans_s, remarks=remarks)
+    others_s = [channel.times_s for name, channel in events.items() if name != "messages"]
+    return with_file_ends(
+        contents, electrodes, np.concatenate([np.ravel([] if spans_s is None else spans_s), *others_s])
+    )
 
 
 def _header(path: Path) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ..importing.choices import Choices
 from . import neo_objects
 from .arrays import damaged, layout, read_records
 from .contents import Contents, Events, from_trains, sorting_labels, told_apart
+from .endings import SpikeFile, with_file_ends
 
 _NEV = layout(336, header_bytes=(12, "<u4"), packet_bytes=(16, "<u4"))
 _SMR = layout(512, version=(0, "<i2"), channels=(30, "<i2"))
@@ -35,7 +37,21 @@ def read_blackrock(path: Path, choices: Choices) -> list[Contents]:
     reader = BlackrockRawIO(filename=str(path), nsx_to_load=[], nsx_override=str(path.with_name("no signals")))
     parts = _parts(reader, lambda channels: channels["name"].tolist())
     # Without the signal files, a segment's bounds are only its first and last packets.
-    return [replace(part, spans_s=None, unit_labels=sorting_labels(part.units, noise="255")) for part in parts]
+    *earlier, last = (replace(one, spans_s=None, unit_labels=sorting_labels(one.units, noise="255")) for one in parts)
+    packets_s = np.concatenate([last.spikes.times_s, *(channel.times_s for channel in last.events.values())])
+    return [*earlier, with_file_ends(last, [SpikeFile(path.name, last.units, packets_s)], _signals_end_s(path))]
+
+
+def _signals_end_s(path: Path) -> np.ndarray:
+    """When the smallest signal file beside a ``.nev`` ends, if there is one that can be read."""
+    from neo.rawio.blackrockrawio import BlackrockRawIO
+
+    signals = {number: file for number in range(1, 7) if (file := path.with_suffix(f".ns{number}")).is_file()}
+    for number in sorted(signals, key=lambda number: signals[number].stat().st_size):
+        with suppress(Exception):  # the spikes do not depend on it
+            reader = _parsed(BlackrockRawIO(filename=str(signals[number]), nsx_to_load=number, load_nev=False))
+            return np.array([reader.segment_t_stop(0, reader.segment_count(0) - 1)], float)
+    return np.empty(0)
 
 
 def read_spike2(path: Path, choices: Choices) -> list[Contents]:
@@ -69,13 +85,19 @@ def _spike2_names(channels: np.ndarray) -> list[str]:
     ]
 
 
-def _parts(reader: Any, unit_names: Callable[[np.ndarray], list[str]]) -> list[Contents]:
-    """One `Contents` for each segment of a neo raw reader."""
+def _parsed(reader: Any) -> Any:
+    """A neo raw reader that has read its header, and keeps quiet."""
     reader.logger = logging.getLogger(__name__)
     reader.logger.disabled = True
-    parts = []
     with warnings.catch_warnings(action="ignore"):
         reader.parse_header()
+    return reader
+
+
+def _parts(reader: Any, unit_names: Callable[[np.ndarray], list[str]]) -> list[Contents]:
+    """One `Contents` for each segment of a neo raw reader."""
+    reader, parts = _parsed(reader), []
+    with warnings.catch_warnings(action="ignore"):
         units = told_apart(unit_names(reader.header["spike_channels"]))
         channels = told_apart(name or f"ch{number}" for name, number, _ in reader.header["event_channels"].tolist())
         for segment in range(reader.segment_count(0)):

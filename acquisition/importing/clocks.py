@@ -10,6 +10,8 @@ _SECONDS = {"s": 1.0, "ms": 1e3, "us": 1e6}
 _GUESSES = {1e3: "milliseconds", 1e6: "microseconds"}
 _LEAST_MARGIN_S = 1.0
 _SLOWEST_PACE_S = 150.0
+_ENOUGH_SPIKES, _ENOUGH_TRIALS = 100, 4
+"""To know how long the cells fall silent."""
 
 
 def per_second(unit: str | None, sample_rate: float | None) -> float:
@@ -35,16 +37,27 @@ def without_strays(times_s: np.ndarray) -> np.ndarray:
     return times_s[times_s.searchsorted(2 * first - last) : times_s.searchsorted(2 * last - first, "right")]
 
 
-def plausible_span(times_s: np.ndarray, onsets_s: np.ndarray) -> Span:
-    """Where trials can lie. Beyond the first and last spike, cells are silent for only so long."""
+def longest_silence_s(longest_gap_s: float, mean_gap_s: float) -> float:
+    """How long cells with such gaps between their spikes could stay silent, if they were still being recorded."""
+    return max(3 * longest_gap_s, 30 * mean_gap_s)
+
+
+def among_spikes(times_s: np.ndarray, onsets_s: np.ndarray, lengths_s: np.ndarray) -> np.ndarray:
+    """Which trials lie in the time that the spikes cover. Beyond the first and last, cells are silent only so long.
+
+    If the trials go on into a longer silence than that, then recording ended at the last spike.
+    """
     if len(times_s) < 2:
-        return -np.inf, np.inf
-    step = 2**20
+        return np.ones(len(onsets_s), bool)
+    step, first_s, last_s = 2**20, times_s[0], times_s[-1]
     longest_s = max(np.diff(times_s[n : n + step + 1]).max() for n in range(0, len(times_s) - 1, step))
-    mean_s = (times_s[-1] - times_s[0]) / (len(times_s) - 1)
-    pace = min(pace_s(onsets_s), times_s[-1] - times_s[0])
-    silence_s = max(3 * longest_s, 30 * mean_s, 2 * pace, _LEAST_MARGIN_S)
-    return times_s[0] - silence_s, times_s[-1] + silence_s
+    silence_s = longest_silence_s(longest_s, (last_s - first_s) / (len(times_s) - 1))
+    margin_s = max(silence_s, 2 * min(pace_s(onsets_s), last_s - first_s), _LEAST_MARGIN_S)
+    inside, ends_s = (first_s - margin_s <= onsets_s) & (onsets_s < last_s + margin_s), onsets_s + lengths_s
+    steady = len(times_s) >= _ENOUGH_SPIKES and (inside & (ends_s <= last_s)).sum() >= _ENOUGH_TRIALS
+    if steady and (inside & (ends_s > last_s)).any() and ends_s.max() > last_s + silence_s:
+        inside &= ends_s <= last_s
+    return inside
 
 
 def extent(times_s: np.ndarray, onsets_s: np.ndarray, ends_s: np.ndarray) -> Span:
@@ -93,7 +106,7 @@ def mismatch(problem: str, times_s: np.ndarray, onsets_s: np.ndarray, sample_rat
     else:
         cause = (
             "If the two are counted from different starts, give the seconds to add to each onset with --offset. "
-            "Otherwise check that they are from the same recording, and in seconds."
+            "Otherwise check that they are from the same recording, in seconds, and not cut short."
         )
     return NeedsChoices(f"{problem} {_ranges(times_s, onsets_s)} {cause}")
 

@@ -31,10 +31,15 @@ def around(spans_s: np.ndarray, onsets_s: np.ndarray) -> np.ndarray:
     return own_s
 
 
+def trial_lengths_s(schedule: Schedule) -> np.ndarray:
+    """Each trial's duration or, where that is unknown, the least that a response may take."""
+    unknown_s = min(clocks.pace_s(schedule.onset_s) or _BRIEFEST_S, _BRIEFEST_S)
+    return np.where(schedule.duration_s > 0, schedule.duration_s, unknown_s)
+
+
 def needed_s(schedule: Schedule, seen_s: np.ndarray) -> np.ndarray:
     """How long after its onset each trial must have been observed to be of use. Never more than is usual."""
-    unknown_s = min(clocks.pace_s(schedule.onset_s) or _BRIEFEST_S, _BRIEFEST_S)
-    lengths_s = np.where(schedule.duration_s > 0, schedule.duration_s, unknown_s)
+    lengths_s = trial_lengths_s(schedule)
     share = np.nan_to_num(seen_s[:, 1] / lengths_s, nan=-1)
     return lengths_s * min(1.0, np.median(share[share > 0]) if (share > 0).any() else 1.0) - EDGE_S
 

@@ -11,7 +11,7 @@ from ..formats.contents import Contents, unknown_times
 from ..trials import EDGE_S
 from . import clocks
 from .choices import Choices, NeedsChoices
-from .coverage import around, needed_s
+from .coverage import around, needed_s, trial_lengths_s
 from .schedule import Schedule
 
 _LONGEST_REACH_S = 10.0
@@ -38,8 +38,9 @@ def settle(schedule: Schedule, contents: Contents, choices: Choices, remarks: li
         return schedule
 
     if contents.spans_s is None:
-        start_s, stop_s = clocks.plausible_span(times_s, onsets_s)
-        inside = (start_s <= onsets_s) & (onsets_s < stop_s) | ~continuous
+        inside = clocks.among_spikes(times_s, onsets_s, trial_lengths_s(schedule)) | ~continuous
+        if contents.unit_spans_s.keys() >= set(contents.units):  # these say where each unit ends, so nothing is guessed
+            inside |= onsets_s >= times_s[0]
         kept = schedule[inside | ~inside.any()]
         extent_s = clocks.extent(times_s, kept.onset_s, kept.onset_s + np.fmax(kept.duration_s, 0))
         seen_s = np.array(extent_s) - onsets_s[:, None]
