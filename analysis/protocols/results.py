@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...acquisition.saving import atomic, write_csv
+from ...acquisition.result_folder import ResultFolder
+from ...acquisition.saving import write_csv
 from .plan import Plan
 
 if TYPE_CHECKING:
@@ -32,12 +33,22 @@ class Comparison:
     notes: tuple[str, ...]
     """What was subsampled, dropped or could not be measured, in words for the user."""
 
+    OWNER: ClassVar[str] = "compare"
+    """Of its files in a `ResultFolder`."""
+
     def write(self, folder: Path | str) -> None:
-        """Write methods.csv, each other table as methods-NAME.csv, and methods-notes.txt. It deletes nothing."""
+        """Write methods.csv, each other table as methods-NAME.csv, and methods-notes.txt.
+
+        They take the place of an earlier comparison's files. Any other file in the way raises `InputError`.
+        """
+        with ResultFolder(folder, self.OWNER).writing() as draft:
+            self.draft(draft)
+
+    def draft(self, draft: Path) -> None:
+        """Put those files in the empty folder that `ResultFolder.writing` gave, where more can join them."""
         for name, table in self.tables.items():
-            write_csv(table, Path(folder, "methods.csv" if name == "methods" else f"methods-{name}.csv"))
-        with atomic(Path(folder, "methods-notes.txt")) as draft:
-            draft.write_text("".join(f"{note}\n" for note in self.notes), "utf-8")
+            write_csv(table, draft / ("methods.csv" if name == "methods" else f"methods-{name}.csv"))
+        (draft / "methods-notes.txt").write_text("".join(f"{note}\n" for note in self.notes), "utf-8")
 
 
 def summary(methods: pd.DataFrame, cell_groups: Mapping[str, str]) -> pd.DataFrame:

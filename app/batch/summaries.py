@@ -13,13 +13,13 @@ import pandas as pd
 
 from ...acquisition.errors import some
 from ...acquisition.progress import Progress, part
+from ...acquisition.result_folder import ResultFolder
 from ...acquisition.saving import write_csv
 from ...analysis.protocols import PROTOCOLS
 from ..charts import Chart, Colour, Layer, Points, Rule
 from ..charts.trust import LEVELS
 from ..report.document import Block, Document, Figure, Paragraph, Section, Table
 from ..report.drawing import lay_out
-from ..report.folder import ResultFolder
 from ..report.page import write_page
 from ..report.pdf import write_pdf
 from ..report.scoring import EXCLUDED

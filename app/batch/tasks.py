@@ -14,9 +14,9 @@ from ...acquisition import load
 from ...acquisition.journal import is_journal
 from ...acquisition.loading import choices_for
 from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.result_folder import ResultFolder
 from ...analysis import Experiment
 from ...analysis.protocols import Comparison, Plan
-from ..report.folder import ResultFolder
 from ..report.origin import Origin, checksum_of
 from ..report.recipe import Recipe, absolute_choices, one_thread
 from ..report.subject import is_simulated
@@ -109,7 +109,9 @@ class Analysing(Task):
         self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         from ..report import write_report
+        from ..report.added import read_sections
 
+        sections = read_sections(recipe.sections) if recipe.sections else ()
         if recipe.comparison is None:
             comparison = _stored_comparison(folder, experiment, recipe)
         else:
@@ -121,27 +123,29 @@ class Analysing(Task):
         if recipe.recording.is_file() and is_journal(recipe.recording):  # it may grow, or be revised
             origin = Origin()
         origin = replace(origin, stamp=self._stamp(recipe, folder))
-        write_report(experiment, folder, progress, comparison=comparison, sets=recipe.sets, origin=origin)
+        write_report(
+            experiment, folder, progress, sections=sections, comparison=comparison, sets=recipe.sets, origin=origin
+        )
 
 
 @dataclass(frozen=True)
 class Comparing(Task):
     """Writes methods.csv, with the other tables and the figures."""
 
-    owner: ClassVar[str] = "compare"
+    owner: ClassVar[str] = Comparison.OWNER
     table: ClassVar[str] = "methods.csv"
 
     def _write(
         self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         from ...analysis.protocols import compare
-        from ..compare.charts import write_comparison
+        from ..compare.charts import draft_comparison
 
         results = ResultFolder(folder, self.owner)
         results.stamp = self._stamp(recipe, folder)
         with results.writing([self.table, "methods-summary.csv", _STORED]) as draft:
             comparison = compare(experiment, jobs=jobs, progress=part(progress, 0, 0.95), **recipe.comparison or {})
-            write_comparison(comparison, draft, part(progress, 0.95, 1))
+            draft_comparison(comparison, draft, part(progress, 0.95, 1))
             tables = {name: table.to_dict("list") for name, table in comparison.tables.items()}
             fields = vars(comparison) | {"plan": asdict(comparison.plan), "tables": tables}
             stored = {"version": _STORED_VERSION, "of": _data_of(experiment, recipe), "comparison": fields}

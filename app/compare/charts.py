@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.result_folder import ResultFolder
 from ...analysis.protocols import PROTOCOLS, Comparison
 from ..charts import Bars, Chart, Colour, Image, Layer, Line, Points, Rule, save_chart
 
@@ -246,9 +247,15 @@ def comparison_charts(comparison: Comparison) -> Iterator[tuple[str, Chart]]:
 
 
 def write_comparison(comparison: Comparison, folder: Path, progress: Progress = no_progress) -> None:
-    """Write the tables, the notes, and the charts as methods-NAME.png, into an empty or new folder."""
-    comparison.write(folder)
+    """As `Comparison.write`, with the charts as methods-NAME.png."""
+    with ResultFolder(folder, comparison.OWNER).writing() as draft:
+        draft_comparison(comparison, draft, progress)
+
+
+def draft_comparison(comparison: Comparison, draft: Path, progress: Progress) -> None:
+    """As `Comparison.draft`, with the charts."""
+    comparison.draft(draft)
     charts, drawing = dict(comparison_charts(comparison)), part(progress, 0.1, 1)
     for done, (name, chart) in enumerate(charts.items()):
         drawing(done / len(charts), "Drawing the figures")
-        save_chart(chart, folder / f"methods-{name}.png")
+        save_chart(chart, draft / f"methods-{name}.png")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from ..plugin import ReportSection
 
 POPULATION = "population"
+_ADDED_HEIGHT = 165
 _KEY = {
     "Responses": "Every trial, without the excluded ones. The learning curve is the cross-validated pair score after "
     "more and more of them: when it levels off, further trials teach little.",
@@ -134,19 +136,21 @@ class Gathering:
         return Section("comparison", "Methods compared", blocks)
 
     def added(self, section: ReportSection, number: int) -> Section:
-        """A plugin's section. A part that fails becomes a line that says so."""
+        """A plugin's section, with its charts two to a row. A part that fails becomes a line that says so."""
         blocks: list[Block] = [Paragraph(str(text)) for text in section.paragraphs]
-        for position, caption in enumerate([*section.charts, *section.tables], 1):
-            try:
-                if position <= len(section.charts):
-                    rows = [(190, [section.charts[caption]])]
-                    blocks.append(self._saved(rows, str(caption), f"section-{number}-{position}"))
-                else:
-                    blocks.append(Table.of_frame(section.tables[caption], str(caption)))
-            except OSError:
-                raise
-            except Exception as error:
-                blocks.append(Paragraph(f"“{caption}” could not be drawn: {error}", "warning"))
+        charts: list[tuple[str, Chart]] = []
+        for caption, chart in section.charts.items():
+            with _excused(caption, blocks):
+                lay_out([(_ADDED_HEIGHT, [chart, Chart()])])
+                charts.append((str(caption).rstrip("."), chart))
+        for first in range(0, len(charts), 2):
+            captions, row = zip(*charts[first : first + 2], strict=True)
+            caption = "Left: {}. Right: {}.".format(*captions) if len(row) > 1 else f"{captions[0]}."
+            rows = [(_ADDED_HEIGHT, [*row, Chart()][:2])]
+            blocks.append(self._saved(rows, caption, f"section-{number}-{first // 2 + 1}"))
+        for caption, table in section.tables.items():
+            with _excused(caption, blocks):
+                blocks.append(Table.of_frame(table, str(caption)))
         return Section(f"section-{number}", str(section.title), blocks)
 
     def _cell_blocks(self, cell: CellScores, numbers: Numbers) -> list[Block]:
@@ -178,6 +182,14 @@ class Gathering:
 
     def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
         return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._subject.simulated)
+
+
+@contextmanager
+def _excused(caption: str, blocks: list[Block]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        blocks.append(Paragraph(f"“{caption}” could not be drawn: {error}", "warning"))
 
 
 def _features(snapshot: CellSnapshot) -> str:

@@ -34,6 +34,8 @@ class Recipe:
     """The keywords of `compare`, if the methods are compared."""
     checksum: str = ""
     """That of the recording when the report was made."""
+    sections: Path | None = None
+    """The file that holds the plugins' sections, if there are any."""
 
     def write(self, path: Path) -> None:
         content = {"format": FORMAT, "version": VERSION, **asdict(self), "made_with": versions()}
@@ -62,7 +64,8 @@ class Recipe:
                 raise ValueError(f"sets must be a whole number from 1 to {MOST_SETS}")
             if not isinstance(recipe.choices, dict) or not isinstance(recipe.comparison, dict | None):
                 raise ValueError("choices and comparison must be names with their values")
-            return replace(recipe, recording=path.parent / recipe.recording)
+            sections = None if recipe.sections is None else path.parent / recipe.sections
+            return replace(recipe, recording=path.parent / recipe.recording, sections=sections)
         except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
             raise InputError(

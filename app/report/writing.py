@@ -5,19 +5,19 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.result_folder import ResultFolder
 from ...acquisition.saving import write_csv
 from ...analysis import Experiment, assess
 from ...analysis.protocols import Comparison
 from ...analysis.views import MOST_DIMENSIONS
-from . import numbers, recipe
+from . import added, numbers, recipe
 from .document import Document, Section
-from .folder import ResultFolder
 from .gathering import POPULATION, Gathering, cell_names
 from .methods import methods_section
 from .origin import COPY, Origin, write_copy
@@ -69,9 +69,11 @@ def write_report(
         if origin.path is None:
             write_copy(experiment, draft / COPY, part(progress, 0.96, 1))
         plan, settings = asdict(comparison.plan) if comparison else None, asdict(experiment.settings)
-        Recipe(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum).write(
-            draft / recipe.FILE
-        )
+        made = Recipe(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum)
+        if sections:
+            added.write_sections(sections, draft / added.FILE)
+            made = replace(made, sections=Path(added.FILE))
+        made.write(draft / recipe.FILE)
         results.stamp = origin.stamp
         progress(1, "Putting the files in place")
     return results.folder / "report.html"
@@ -81,7 +83,7 @@ def _sections(
     subject: Subject,
     folder: Path,
     progress: Progress,
-    added: Sequence[ReportSection],
+    sections: Sequence[ReportSection],
     comparison: Comparison | None,
     sets: int,
 ) -> list[Section]:
@@ -101,7 +103,7 @@ def _sections(
     return [
         *first,
         *([gathering.comparison(comparison)] if comparison else []),
-        *(gathering.added(section, number) for number, section in enumerate(added, 1)),
+        *(gathering.added(section, number) for number, section in enumerate(sections, 1)),
         guidance_section(experiment, scores),
         notes_section(experiment),
         methods_section(subject, sets),

@@ -207,3 +207,17 @@ def test_progress_rises_and_can_cancel(simulate):
 def test_bad_options_are_refused(simulate, options):
     with pytest.raises(InputError):
         compare(simulate(count=5), **options)
+
+
+def test_writing_replaces_an_earlier_comparison_but_no_file_of_the_users(simulate, tmp_path):
+    recording = simulate()
+    every, one = compare(recording, methods="blind"), compare(recording, methods="blind", units="a0")
+    every.write(tmp_path)
+    assert (tmp_path / "methods-map.csv").exists()
+    one.write(tmp_path)
+    assert not (tmp_path / "methods-map.csv").exists()
+    before = (tmp_path / "methods.csv").read_text()
+    (tmp_path / "methods-map.csv").write_text("my map")
+    with pytest.raises(InputError, match=r"methods-map\.csv"):
+        every.write(tmp_path)
+    assert [(tmp_path / name).read_text() for name in ("methods-map.csv", "methods.csv")] == ["my map", before]

@@ -11,6 +11,9 @@ import pytest
 
 from isoresponse.acquisition import InputError
 from isoresponse.acquisition.journal import Journal
+from isoresponse.app.charts import Bars, Chart, Image, Labels, Line, Pictures, Rule
+from isoresponse.app.plugin import ReportSection
+from isoresponse.app.report import write_report
 from isoresponse.app.report.recipe import Recipe
 
 NUMBERS = ("cells.csv", "metrics.csv", "embeddings.csv", "partitions.csv", "population-metrics.csv")
@@ -44,6 +47,25 @@ def test_a_report_with_no_recording_behind_it_reproduces_itself_after_moving(cli
     moved = shutil.copytree(report, tmp_path / "moved")
     assert cli("analyze", moved / "settings.json", "--out", tmp_path / "again")[0] == 0
     assert same_numbers(report, tmp_path / "again")
+
+
+def test_the_settings_file_brings_back_the_plugins_sections(cli, experiment, tmp_path, rng, page_text):
+    charts = {
+        "Curve": Chart([Line(pd.Series([1, 2, 4]), [0.5, np.nan, 1]), Rule(y=np.float32(1))], x="f", log_x=True),
+        "Bars": Chart([Bars(range(2), rng.random(2)), Labels([0], [1], np.array(["é"]))], x_ticks={0.5: "between"}),
+        "Map": Chart([Image(rng.random((4, 5)), (0, 1), name="z"), Pictures([0], [1], [np.zeros((2, 2, 3), "u1")])]),
+    }
+    table = pd.DataFrame({"who": ["a", None], "n": pd.array([1000, None], "Int64"), 3: [0.25, np.nan], "on": True})
+    first, again = tmp_path / "first", tmp_path / "again"
+    write_report(experiment, first, sections=[ReportSection("Tool", ["Hello"], charts, {"Counts": table})])
+    assert cli("analyze", first / "settings.json", "--out", again)[0] == 0
+    text = page_text(again, "section-1")
+    assert text == page_text(first, "section-1") and "Left: Curve. Right: Bars." in text and "a 1,000 0.250" in text
+    figures = [{path.name: path.read_text() for path in one.glob("figures/section-*")} for one in (first, again)]
+    assert figures[0] == figures[1] and len(figures[0]) == 2
+    (again / "sections.npz").write_bytes((first / "sections.npz").read_bytes()[:-40])
+    status, _, error = cli("analyze", again / "settings.json", "--out", tmp_path / "third")
+    assert status == 2 and "sections.npz" in error and "null" in error
 
 
 def test_an_experiment_file_is_analysed_during_a_run_and_the_report_keeps_that_moment(cli, experiment, tmp_path):

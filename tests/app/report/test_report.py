@@ -132,7 +132,7 @@ def test_simulated_data_is_called_simulated_and_few_trials_leave_figures_that_sa
     text = page_text(tmp_path)
     assert "Simulated data" in text and "all simulated" in text and "recorded in none of the trials" in text
     assert "0 of 13 cells" in text and "“Bad” could not be drawn" in text and "a 0.500 1,000 – – 2" in text
-    assert (tmp_path / "figures" / "section-1-2.svg").is_file()
+    assert (tmp_path / "figures" / "section-1-1.svg").is_file()
     assert re.search("No cell could be scored.*Simulated data", words_of(tmp_path / "figures" / "scores.svg"))
 
 

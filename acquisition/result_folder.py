@@ -16,8 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from ...acquisition.errors import InputError, some
-from ...acquisition.saving import atomic
+from .errors import InputError, some
+from .saving import atomic
 
 VERSION = 1
 _DRAFT = ".isoresponse-draft-"

@@ -5,7 +5,7 @@ import pytest
 
 from isoresponse.acquisition import InputError
 from isoresponse.acquisition.names import distinct_file_names
-from isoresponse.app.report.folder import ResultFolder
+from isoresponse.acquisition.result_folder import ResultFolder
 
 
 def write(folder, files):
