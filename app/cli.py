@@ -7,7 +7,7 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..acquisition.errors import InputError
 
@@ -25,6 +25,11 @@ COMMANDS = {
     "export": "Write a recording or experiment file as tables or NWB.",
 }
 """Each is the function or `typer.Typer` named `command` in the module of that name under `commands`."""
+_ABOUT = (
+    "Learn which stimuli each cell treats as alike, and what to play next.\n\n"
+    "Start with `isoresponse demo`. `isoresponse PATH` opens a recording in the window, `isoresponse COMMAND --help` "
+    "lists a command's options, and `isoresponse --version` prints the version."
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -68,10 +73,10 @@ def _run(arguments: list[str]) -> None:
     name, *rest = arguments
     plugins = {} if name in COMMANDS else {own: text for own, (_, text) in plugin_commands().items()}
     if name in ("--help", "-h"):
-        app = _typer("Learn which stimuli each cell treats as alike, and what to play next.")
+        app = _typer(_ABOUT)
         for own, text in (COMMANDS | {own: text for own, text in plugins.items() if own not in COMMANDS}).items():
             app.command(own, help=text)(lambda: None)
-        app(["--help"], prog_name="isoresponse")
+        _start(app, ["--help"], "isoresponse")
     if name not in COMMANDS and name not in plugins:
         _check_not_mistyped(name, [*COMMANDS, *plugins])
         name, rest = "open", arguments
@@ -79,7 +84,24 @@ def _run(arguments: list[str]) -> None:
     if not isinstance(app := command, typer.Typer):
         app = _typer()
         app.command()(command)
-    app(rest, prog_name=f"isoresponse {name}")
+    _start(app, rest, f"isoresponse {name}")
+
+
+def _start(app: typer.Typer, arguments: list[str], name: str) -> None:
+    import typer
+
+    _tidy(command := typer.main.get_command(app))
+    command(arguments, prog_name=name)
+
+
+def _tidy(command: Any) -> None:
+    """Let -h ask for help too, and show no flag as though it took a value."""
+    command.context_settings |= {"help_option_names": ["--help", "-h"]}
+    for parameter in command.get_params(command.context_class(command, **command.context_settings)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _tidy(inner)
 
 
 def _check_not_mistyped(word: str, commands: list[str]) -> None:

@@ -22,22 +22,26 @@ def command(
     paths: Sources,
     out: Annotated[Path, _option("The folder for methods.csv, the other tables and the figures.", metavar="DIR")],
     units: Annotated[str | None, _option("Only these units.", metavar="ID,ID")] = None,
-    methods: Annotated[str | None, _option(f"By default all of: {', '.join(METHODS)}.", metavar="NAME,NAME")] = None,
+    methods: Annotated[
+        str | None, _option(f"Only these methods, out of: {', '.join(METHODS)}.", metavar="NAME,NAME")
+    ] = None,
     distance: Annotated[
-        str | None, _option(f"By default the first of: {', '.join(DISTANCES)}.", metavar="NAME")
+        str | None, _option(f"The distance between responses: {', '.join(DISTANCES)}. By default chi2.", metavar="NAME")
     ] = None,
-    protocol: Annotated[str, _option(f"One or more of: {', '.join(PROTOCOLS)}.", metavar="NAME,NAME")] = "folds",
-    folds: Annotated[int, _option("How many folds to cross-validate on.")] = 5,
+    protocol: Annotated[
+        str, _option(f"What to train and test on; one or more of: {', '.join(PROTOCOLS)}.", metavar="NAME,NAME")
+    ] = "folds",
+    folds: Annotated[int, _option("How many folds to cross-validate on.", metavar="N")] = 5,
     splits: Annotated[
-        int | None, _option("How many times to leave stimuli out: by default 20, or up to 64 for one.")
+        int | None, _option("How many times to leave stimuli out: by default 20, or up to 64 for one.", metavar="N")
     ] = None,
-    pairs: Annotated[int, _option("The most pairs of stimuli that a method learns from.")] = DEFAULT_PAIRS,
-    sample: Annotated[int, _option("The most stimuli, or segments, to use.")] = Plan.most_rows,
+    pairs: Annotated[int, _option("The most pairs of stimuli that a method learns from.", metavar="N")] = DEFAULT_PAIRS,
+    sample: Annotated[int, _option("The most stimuli, or segments, to use.", metavar="N")] = Plan.most_rows,
     selective: Annotated[float | None, _option("Drop cells that fail an ANOVA at this p value.", metavar="P")] = None,
     together: Annotated[bool, _option("Treat the units as one population.", "--together")] = False,
     group_by: Annotated[str | None, _option("Group the stimuli by this parameter.", metavar="NAME")] = None,
     label: Annotated[str | None, _option("Group the cells by this unit label, such as area.", metavar="NAME")] = None,
-    seed: Annotated[int, _option("Draws the folds and the samples.")] = 0,
+    seed: Annotated[int, _option("Another number draws other folds and samples.", metavar="N")] = 0,
     jobs: Jobs = None,
     cluster: Cluster = None,
     window: Window = None,

@@ -15,13 +15,17 @@ HEADLESS_OUT = Path("isoresponse-demo")
 def command(
     headless: Annotated[bool, typer.Option("--headless", help="Open no window, and write a report.")] = False,
     trials: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help=f"Stop after this many. Headless: {HEADLESS_TRIALS}.")
+        int | None,
+        typer.Option(metavar="N", min=1, help=f"Stop after this many; when headless, by default {HEADLESS_TRIALS}."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help=f"Run headless, and write here, not in {HEADLESS_OUT}.")
+        Path | None,
+        typer.Option(metavar="DIR", help=f"The report's folder, by default {HEADLESS_OUT}. Implies --headless."),
     ] = None,
-    file: Annotated[Path | None, typer.Option(help="Keep the run in this new experiment file.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Another number gives other stimuli and cells.")] = 0,
+    file: Annotated[
+        Path | None, typer.Option("--file", metavar="FILE", help="Keep the run in this new experiment file.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Another number gives other stimuli and cells.")] = 0,
 ) -> None:
     """Run the closed loop on the simulated rig."""
     if not headless and not out:

@@ -14,7 +14,9 @@ from .options import Source, with_import_options
 @with_import_options
 def command(
     path: Source,
-    out: Annotated[Path, typer.Option(help="A new folder for tables, or a new file that ends in .nwb.")],
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A new folder for tables, or a new file that ends in .nwb.")
+    ],
     *,
     choices: dict[str, Any],
 ) -> None:

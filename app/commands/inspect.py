@@ -11,8 +11,9 @@ import numpy as np
 import typer
 
 from ...acquisition import Recording, inspect, save_choices
-from ...acquisition.errors import some
+from ...acquisition.errors import InputError, some
 from ...acquisition.importing.channels import summary
+from ...acquisition.importing.saved import read_choices
 from ...acquisition.inspection import Inspection, population_psth
 from ...acquisition.loading import choices_for
 from .options import Source, with_import_options
@@ -25,11 +26,15 @@ _SHADES = ".:-=+*#%@"
 def command(
     path: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
-    save: Annotated[Path | None, typer.Option("--save-choices", help="Save the import choices, for --choices.")] = None,
+    save: Annotated[
+        Path | None, typer.Option("--save-choices", metavar="FILE", help="Save the import choices, for --choices.")
+    ] = None,
     *,
     choices: dict[str, Any],
 ) -> None:
     """List the units, events, trials and stimuli in a file. With import choices, preview the trials that they make."""
+    if save and save.exists():
+        _check_replaceable(save, path)
     found = inspect(path, **choices)
     if save:
         if found.problem:
@@ -43,6 +48,15 @@ def command(
             _show(textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False))
     for remark in (*found.remarks, *([f"No trials were made. {found.problem}"] if as_json and found.problem else [])):
         _show(f"Note: {remark}", err=as_json)
+
+
+def _check_replaceable(save: Path, source: Path) -> None:
+    try:
+        read_choices(save, source)
+    except InputError as error:
+        raise InputError(
+            f"{save} exists, and holds something other than import choices. Choose another name."
+        ) from error
 
 
 def _show(text: str, err: bool = False) -> None:

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 Sources = Annotated[
     list[Path],
-    typer.Argument(
-        metavar="PATH...", help="Recordings' files or folders, experiment files, or a report's settings.json."
-    ),
+    typer.Argument(metavar="PATH", help="Recordings' files or folders, experiment files, or a report's settings.json."),
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many cores to use; by default all.")]
 Cluster = Annotated[

@@ -13,7 +13,9 @@ from .options import Bin, Segment, Window, given_settings, with_import_options
 
 @with_import_options
 def command(
-    path: Annotated[Path | None, typer.Argument(help="A recording's file or folder, or an experiment file.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A recording's file or folder, or an experiment file.")
+    ] = None,
     window: Window = None,
     bin_width: Bin = None,
     segment: Segment = None,

@@ -14,26 +14,33 @@ from ...acquisition.importing.choices import Choices
 Source = Annotated[Path, typer.Argument(metavar="PATH", help="A recording's file or folder, or an experiment file.")]
 Window = Annotated[
     tuple[float, float] | None,
-    typer.Option("--window", metavar="START STOP", help="The response window, in seconds from onset."),
+    typer.Option(
+        "--window",
+        metavar="START STOP",
+        help="The response window, in seconds from onset; by default the trial's duration.",
+    ),
 ]
 Bin = Annotated[float | None, typer.Option("--bin", metavar="S", help="The width of a response bin, in seconds.")]
 Segment = Annotated[
     float | None,
     typer.Option("--segment", metavar="S", help="Model long sounds as segments of this many seconds; 0 turns it off."),
 ]
-Features = Annotated[Path | None, typer.Option("--features", help="Your own features, as .npy or a table.")]
+Features = Annotated[
+    Path | None, typer.Option("--features", metavar="FILE", help="Your own features, as .npy or a table.")
+]
 
 _PANEL = "Importing"
-_TYPES = {
-    "path": Path,
-    "paths": list[Path],
-    "text": str,
-    "texts": str,
-    "counts": str,
-    "count": int,
-    "positive": float,
-    "number": float,
+_KINDS = {
+    "path": (Path, "PATH"),
+    "paths": (list[Path], "PATH"),
+    "text": (str, "TEXT"),
+    "texts": (str, "TEXT,TEXT"),
+    "counts": (str, "N,N"),
+    "count": (int, "N"),
+    "positive": (float, "NUMBER"),
+    "number": (float, "NUMBER"),
 }
+"""For each kind of import choice but a flag, its type and what stands for it in the help."""
 
 
 def given_settings(
@@ -64,7 +71,7 @@ def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _parameter(name: str, kind: str, text: str) -> inspect.Parameter:
-    option = typer.Option("--" + name.replace("_", "-"), help=text, rich_help_panel=_PANEL, show_default=False)
-    value, default = (bool, False) if kind == "flag" else (_TYPES[kind] | None, None)
-    annotation = Annotated[value, option]
+    value, metavar, default = (bool, None, False) if kind == "flag" else (_KINDS[kind][0] | None, _KINDS[kind][1], None)
+    flag = "--" + name.replace("_", "-")
+    annotation = Annotated[value, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=_PANEL)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

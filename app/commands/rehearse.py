@@ -13,12 +13,20 @@ def command(
     write_stimuli: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Only write the simulated rig's stimuli, for `serve` to load.")
     ] = None,
-    source: Annotated[str, typer.Option(help="The same text that `serve` was given: rig, open-ephys or lsl.")] = "rig",
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port that `serve` listens on.")] = DEFAULT_PORT,
-    host: Annotated[str, typer.Option(help="The computer that runs `serve`.")] = LOOPBACK,
-    token: Annotated[str | None, typer.Option(envvar="ISORESPONSE_TOKEN", help="The token that it wants.")] = None,
-    trials: Annotated[int, typer.Option(min=1, help="How many stimuli to play.")] = 300,
-    interval: Annotated[float, typer.Option(min=0, max=60, metavar="S", help="From one onset to the next.")] = 0.5,
+    source: Annotated[
+        str, typer.Option(metavar="TEXT", help="The same text that `serve` was given: rig, open-ephys or lsl.")
+    ] = "rig",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=1, max=65535, help="The port that `serve` listens on.")
+    ] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The computer that runs `serve`.")] = LOOPBACK,
+    token: Annotated[
+        str | None, typer.Option(metavar="TEXT", envvar="ISORESPONSE_TOKEN", help="The secret that `serve` was given.")
+    ] = None,
+    trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many stimuli to play.")] = 300,
+    interval: Annotated[
+        float, typer.Option(min=0, max=60, metavar="S", help="Seconds from one onset to the next.")
+    ] = 0.5,
     played: Annotated[bool, typer.Option(help="Send `played` even where the wire carries the stimulus.")] = True,
     faults: Annotated[bool, typer.Option("--faults", help="Let every tenth trial go wrong, as on a bad day.")] = False,
 ) -> None:

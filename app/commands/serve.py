@@ -19,36 +19,49 @@ REPORT_EVERY = 100
 
 def command(
     stimuli: Annotated[
-        Path | None, typer.Argument(metavar="STIMULI", help="A table or a folder. Not needed to resume.")
+        Path | None,
+        typer.Argument(
+            metavar="STIMULI", help="A stimulus table, or a folder of sounds or images. Not needed to resume."
+        ),
     ] = None,
     file: Annotated[
-        Path | None, typer.Option(help="The experiment file. If it exists, it is resumed with its settings.")
+        Path | None,
+        typer.Option(
+            "--file", metavar="FILE", help="The experiment file. If it exists, it is resumed with its settings."
+        ),
     ] = None,
     port: Annotated[
-        int, typer.Option(help="The port that the rig connects to; 0 takes any free one.")
+        int, typer.Option(metavar="N", help="The port that the rig connects to; 0 takes any free one.")
     ] = m.DEFAULT_PORT,
     window: Window = None,
     bin_width: Bin = None,
     segment: Segment = None,
     features: Features = None,
     source: Annotated[
-        str | None, typer.Option(help="Where spikes come from: rig (its own requests), open-ephys or lsl.")
+        str | None,
+        typer.Option(metavar="TEXT", help="Where spikes come from: rig (its own requests), open-ephys or lsl."),
     ] = None,
-    goal: Annotated[str | None, typer.Option(help="What to choose stimuli for: map, drive, boundary or iso.")] = None,
-    reference: Annotated[str | None, typer.Option(help="The reference stimulus of the goal iso.")] = None,
+    goal: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What to choose stimuli for: map, drive, boundary or iso.")
+    ] = None,
+    reference: Annotated[str | None, typer.Option(metavar="ID", help="For --goal iso, the stimulus to match.")] = None,
     deadline: Annotated[
         float | None,
         typer.Option(
-            metavar="S", help=f"Answer next within this, if need be at random. At first {m.DEFAULT_DEADLINE_S}."
+            metavar="S",
+            help=f"Suggest within this many seconds, if need be at random; by default {m.DEFAULT_DEADLINE_S}.",
         ),
     ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs --token.")] = m.LOOPBACK,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs --token.")
+    ] = m.LOOPBACK,
     token: Annotated[
-        str | None, typer.Option(envvar="ISORESPONSE_TOKEN", help="A secret that every request must carry.")
+        str | None,
+        typer.Option(metavar="TEXT", envvar="ISORESPONSE_TOKEN", help="A secret that every request must carry."),
     ] = None,
     stop: Annotated[bool, typer.Option("--stop", help="Stop the loop that is running on the file.")] = False,
     clients: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Only copy the Python and MATLAB clients to this folder.")
+        Path | None, typer.Option(metavar="DIR", help="Only copy the Python and MATLAB clients to this folder.")
     ] = None,
 ) -> None:
     """Run the live loop without a window, until Ctrl+C. To watch it, open its file in the window."""

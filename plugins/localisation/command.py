@@ -30,7 +30,9 @@ Snr = Annotated[
 Snrs = Annotated[list[float] | None, Option("--snr", metavar="DB", help="Repeat for several; inf is no noise.")]
 Averaging = Annotated[float, Option(metavar="S", help="How long each decision listens.")]
 Directions = Annotated[int, Option(help="How many directions, evenly spaced all round.")]
-Methods = Annotated[list[str] | None, Option("--method", help=f"Repeat to choose among {', '.join(METHODS)}.")]
+Methods = Annotated[
+    list[str] | None, Option("--method", metavar="NAME", help=f"Repeat to choose among {', '.join(METHODS)}.")
+]
 Seed = Annotated[int, Option(min=0, help="Fixes the noise, and how speech is dealt to directions.")]
 
 

@@ -23,6 +23,12 @@ def test_help_lists_every_command(cli):
     assert all(name in output for name in [*COMMANDS, "reconstruct", "strf", "localize", "prosody"])
 
 
+@pytest.mark.parametrize("command", ["", *COMMANDS, "localize evaluate"])
+def test_help_shows_no_flag_as_taking_a_value(cli, command):
+    status, output, _ = cli(*command.split(), "-h")
+    assert status == 0 and "--help" in output and "bool" not in output
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["inspect", "."], ["analyze", "--help"], ["serve", "--help"]])
 def test_light_commands_load_nothing_heavy(tmp_path, arguments):
     (tmp_path / "stimuli.csv").write_text("stimulus\na\n")
