@@ -66,6 +66,8 @@ class StartReplay:
     paused: bool = False
     excluded: tuple[frozenset[int], frozenset[str]] | None = None
     """Trials and units to leave out, in place of those that the recording stores."""
+    features: Mapping[str, Sequence[np.ndarray]] | None = None
+    """Feature sets in place of the recording's own. Any rows beyond its stimuli are of candidates added since."""
 
 
 @dataclass(frozen=True)

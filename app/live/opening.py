@@ -82,6 +82,9 @@ class _Opener:
         recording = self._load(start)
         if start.excluded:
             recording = replace(recording, excluded_trials=start.excluded[0], excluded_units=start.excluded[1])
+        if start.features is not None:
+            features = {name: arrays[: len(recording.stimuli)] for name, arrays in start.features.items()}
+            recording = replace(recording, stimuli=replace(recording.stimuli, features=features))
         empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=())
         return self._played("replay", start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
 

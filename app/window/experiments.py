@@ -81,7 +81,9 @@ class Experiments(QObject):
             excluded = status.excluded_trials, status.excluded_units
             if isinstance(loop.start, m.StartReplay):  # its own trials are in another order than the recording's
                 excluded = loop.start.excluded
-            self.start(m.StartReplay(loop.start.path, loop.start.choices, dict(status.settings), excluded=excluded))
+            features = catalogue.stimuli.features if (catalogue := self._session.get(m.Catalogue)) else None
+            path, choices = loop.start.path, loop.start.choices
+            self.start(m.StartReplay(path, choices, dict(status.settings), excluded=excluded, features=features))
             self._carried_over = cells.units if self._loading else ()
 
     def start(self, start: m.Start) -> None:

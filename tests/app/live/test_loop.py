@@ -253,6 +253,10 @@ def test_a_replay_uses_each_recorded_trial_once_and_then_pauses(serving, play, t
     with serving(m.StartReplay(rig.file, file=tmp_path / "part.isor", trials_per_s=1e6, excluded=excluded)) as replay:
         until(lambda: replay.notices)
         assert sorted(trial.stimulus for trial in load(replay.file).trials) == sorted(played[5:])
+    count = len(load(rig.file).stimuli)
+    features = {"mine": list(np.arange(count + 2.0)[:, None])}
+    with serving(m.StartReplay(rig.file, file=tmp_path / "mine.isor", paused=True, features=features)) as replay:
+        assert np.ravel(load(replay.file).stimuli.features["mine"]).tolist() == list(range(count))
 
 
 def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use_or_read_only(serving, play, monkeypatch):
