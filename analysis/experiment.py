@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +116,15 @@ class Experiment:
         experiment = Experiment.of(self.recording(), **settings)
         experiment.revision += self.revision
         return experiment
+
+    def held(self) -> Experiment:
+        """A stand-in for quick snapshots of the present units, to be taken just before more trials are added.
+
+        It goes on fitting only the rows played until now, so it need not wait for their shared work to be done anew.
+        """
+        self.population.hold()
+        held, self._population, self._metrics = copy(self), None, {}
+        return held
 
     def span_s(self, stimulus: str | None = None) -> Span:
         """The span from onset that a trial of this stimulus, or of the longest, must observe."""

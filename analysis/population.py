@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from zlib import crc32
 
@@ -39,13 +40,15 @@ class Population:
     ) -> None:
         self._bank, self._sums, self._names, self._cells = bank, sums, names, cells
         self._earlier, self._usable = earlier, usable
+        self._played = sums
+        """Says which rows are fitted, and how much each counts."""
         self._last: tuple[bytes, Regression] | None = None
         self._maps: dict[int, Map | None] = {}
 
     def fits(self, cells: Sequence[int]) -> Iterator[tuple[list[int], list[Map], Fit]]:
         """Some of the cells at a time, with the maps that their fit refers to."""
         maps = self._bank.maps
-        for alike, rows, repeats in self._sums.patterns(cells, self._usable):
+        for alike, rows, repeats in self._played.patterns(cells, self._usable):
             means = self._sums.means(rows, alike)
             own = self.regression(rows, repeats).fit(means)
             if len(rows) >= ENOUGH_ROWS:
@@ -60,6 +63,18 @@ class Population:
                     share = 1 / (1 + np.exp(np.clip(_SLOPE * (fit.evidence - borrowed.evidence), -30, 30)))
                     fit = fit.blended(borrowed, share * min(2 - 2 * len(rows) / ENOUGH_ROWS, 1), len(maps))
                 yield [alike[member] for member in members], maps if lent is None else [*maps, lent], fit
+
+    def prepare(self, cell: int) -> None:
+        """Do the work that a cell shares with all that saw the same trials, which is most of it."""
+        _, rows, repeats = next(self._played.patterns([cell], self._usable))
+        if len(rows) < ENOUGH_ROWS:
+            self._map(self._team(cell))
+        self.regression(rows, repeats)
+
+    def hold(self) -> None:
+        """Keep to the rows played so far, so that the shared work still serves after more trials."""
+        self._played = copy(self._sums)
+        self._played.repeats = self._sums.repeats.copy()
 
     def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
         """On the bank's maps. The last is kept, since most cells see the same trials."""
@@ -90,7 +105,7 @@ class Population:
         order = sorted(self._cells, key=lambda cell: (-seen[cell], crc32(self._names[cell].encode(errors="replace"))))
         general = self._bank.general
         teams, columns = [], [np.empty((*general.values.shape[:-1], 0), general.values.dtype)]
-        patterns = (found for found in self._sums.patterns(order[:DONORS], self._usable) if len(found[1]) >= 8)
+        patterns = (found for found in self._played.patterns(order[:DONORS], self._usable) if len(found[1]) >= 8)
         for (cells, rows, repeats), _ in zip(patterns, range(_MOST_PATTERNS), strict=False):
             means = self._sums.means(rows, cells)
             predicted = self.regression(rows, repeats).fit(means).predict(self._bank.maps)

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor, wait
 from queue import SimpleQueue
 from typing import Any
 
@@ -27,6 +28,7 @@ FULL_S = 3.0
 """Snapshots are quick ones, but for a full one once a selection has stood for `SETTLE_S`, and then this often."""
 AHEAD_S = 5.0
 """While trials come in, the neighbours' snapshots are made anew this often."""
+_LOOK_S = 0.002
 
 
 class Viewer:
@@ -72,9 +74,7 @@ class Viewer:
         if experiment is None or (due and latest is not self._status):
             self._follow(latest)
         elif selection.units and (selection is not self._shown[0] or self._edition != self._shown[1]):
-            if selection is not self._shown[0]:
-                self._full_due = time.monotonic() + SETTLE_S
-            self._show(experiment, selection, quick=time.monotonic() < self._full_due)
+            self._show(experiment, selection)
         elif self._inbox.jobs:
             experiment.log = tuple(self._mirror.log)
             self._channel.send(outcome_of(self._inbox.jobs.pop(0), experiment))
@@ -85,7 +85,7 @@ class Viewer:
         elif self._work_ahead(experiment, selection):
             pass
         elif self._lacks_full and time.monotonic() >= self._full_due:
-            self._show(experiment, selection, quick=False)
+            self._show(experiment, selection)
         else:
             return False
         return True
@@ -97,10 +97,14 @@ class Viewer:
 
     def _follow(self, status: m.Status) -> None:
         start, old = time.monotonic(), self._status
+        grown = status.trials > old.trials > 0 and (status.basis, status.units) == (old.basis, old.units)
+        held = self._experiment.held() if self._experiment and grown else None
         experiment = self._mirror.follow(status, self._inbox.watching())
+        if held:
+            self._prepare(experiment, held)
         if self._experiment is None or (status.trials, status.basis) != (old.trials, old.basis):
             self._edition += 1
-            self._rest_until = start + REFRESH_S
+            self._rest_until = max(self._rest_until, start + REFRESH_S)
         if status.basis != old.basis:
             self._ahead.clear()
             self._full_due = start + SETTLE_S
@@ -116,7 +120,23 @@ class Viewer:
             self._log_sent += len(entries)
             self._channel.send(m.Logged(entries))
 
-    def _show(self, experiment: Experiment, selection: m.Select, quick: bool) -> None:
+    def _prepare(self, experiment: Experiment, held: Experiment) -> None:
+        """Do the long part of the next fit on another thread, and meanwhile show any new selection from `held`."""
+        start, selection = time.process_time(), self._inbox.latest[m.Select]
+        if not selection.units or selection.units[0] not in experiment.units:
+            return
+        with ThreadPoolExecutor(1) as thread:  # an error there comes up again in the fit itself
+            work = thread.submit(experiment.population.prepare, experiment.cells(selection.units[0])[0])
+            while wait([work], _LOOK_S).not_done:
+                self._inbox.take()
+                if (selection := self._inbox.latest[m.Select]).units and selection is not self._shown[0]:
+                    self._show(held, selection)
+        self._rest_after(start)
+
+    def _show(self, experiment: Experiment, selection: m.Select) -> None:
+        if selection is not self._shown[0]:
+            self._full_due = time.monotonic() + SETTLE_S
+        quick = time.monotonic() < self._full_due
         self._shown, start = (selection, self._edition), time.process_time()
         try:
             shown = m.Shown(selection, self._snapshot(experiment, selection, quick))

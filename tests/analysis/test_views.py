@@ -83,3 +83,17 @@ def test_the_ferret_s_partitions_follow_frequency(data):
         shares.append((np.bincount(frequency, labels) / 4).var() / labels.var())
     assert len(tuned) >= 15
     assert np.median(shares) > 0.6
+
+
+def test_a_held_experiment_keeps_its_fit_and_leaves_the_real_one_exact(toy):
+    experiment = toy.experiment(range(60))
+    before = experiment.snapshot("bump").coordinates
+    expected = experiment.rebuilt().snapshot("slope").coordinates
+    held = experiment.held()
+    for position in range(60, 80):
+        experiment.add(toy.trial(position))
+    experiment.population.prepare(0)
+    stand_in = held.snapshot("slope", quick=True)
+    assert np.allclose(stand_in.coordinates, expected) and len(stand_in.raster.trial) == 80
+    after = experiment.snapshot("bump").coordinates
+    assert np.allclose(after, experiment.rebuilt().snapshot("bump").coordinates) and not np.allclose(after, before)
