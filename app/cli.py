@@ -23,6 +23,7 @@ COMMANDS = {
     "serve": "Run the live loop without a window.",
     "rehearse": "Play the simulated rig over the real wires.",
     "export": "Write a recording or experiment file as tables or NWB.",
+    "features": "Write a pretrained network's features of images.",
 }
 """Each is the function or `typer.Typer` named `command` in the module of that name under `commands`."""
 _ABOUT = (

@@ -39,7 +39,8 @@ def with_file_ends(contents: Contents, files: Sequence[SpikeFile], others_s: np.
     spans_s, early, late = dict(contents.unit_spans_s), [], []
     for file in files:
         span_s, times_s = np.array([first_s - _MARGIN_S, last_s + _MARGIN_S]), np.sort(file.times_s)
-        starts_late = len(times_s) >= _LEAST_FOR_START and times_s[0] - first_s > (quiet_s := _quiet_s(times_s))
+        quiet_s = _quiet_s(times_s) if len(times_s) >= _LEAST_FOR_START else np.inf
+        starts_late = len(times_s) > 0 and times_s[0] - first_s > quiet_s
         if starts_late:
             span_s[0] = times_s[0] - min(np.diff(times_s).max(), quiet_s)
             late.append(f"{file.name} at {times_s[0]:.9g} s")

@@ -21,7 +21,7 @@ def describe_images(paths: Sequence[Path]) -> dict[str, list[np.ndarray]]:
     """For each image: a 64 × 64 thumbnail, Gabor energy, and the Gabor energy of that energy's maps (texture)."""
     from scipy import fft
 
-    thumbnails = np.stack([_thumbnail(path) for path in paths])
+    thumbnails = np.stack([thumbnail(path) for path in paths])
     spectra = np.asarray(fft.fft2(thumbnails.mean(-1, dtype=np.float32) / 255))
     first = np.stack([_energy(spectra, frequency, 6, 32) for frequency in _FREQUENCIES], 1)
     envelopes = np.asarray(fft.fft2(first[:, :3]))
@@ -49,8 +49,8 @@ def image_views(descriptors: Mapping[str, Sequence[np.ndarray]]) -> dict[str, np
     views = {
         "pixel components": principal_coordinates(grey.reshape(len(grey), -1), 20)[0],
         "pixels": grey.reshape(-1, 16, 2, 16, 2).mean((2, 4)),
-        "gabor": _balanced(gabor),
-        "texture": np.concatenate([_balanced(texture), _balanced(relative)], 1),
+        "gabor": balanced(gabor),
+        "texture": np.concatenate([balanced(texture), balanced(relative)], 1),
     }
     opponent = np.stack([small[:, 0] - small[:, 1], small[:, 2] - (small[:, 0] + small[:, 1]) / 2], 1)
     if opponent.std(0).max() > 0.01:
@@ -67,18 +67,19 @@ def pooled(maps: np.ndarray, size: int, width: float = 0.6) -> np.ndarray:
     return np.moveaxis(np.tensordot(means, columns, (1, -2)), 0, -2)
 
 
-def _thumbnail(path: Path) -> np.ndarray:
+def thumbnail(path: Path, size: int = SIZE) -> np.ndarray:
+    """(size, size, 3) from 0 to 255."""
     from PIL import Image
 
     try:
         with Image.open(path) as image:
-            image.draft("RGB", (2 * SIZE, 2 * SIZE))
+            image.draft("RGB", (2 * size, 2 * size))
             if image.mode.startswith("I"):  # 16 bits, which a plain conversion would clip
                 image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
             if image.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
             image = image if image.mode == "L" else image.convert("RGB")
-            return np.asarray(image.resize((SIZE, SIZE), reducing_gap=3).convert("RGB"))
+            return np.asarray(image.resize((size, size), reducing_gap=3).convert("RGB"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as an image ({error}). Save it as PNG or JPEG.") from error
 
@@ -102,7 +103,7 @@ def _filters(full: int, frequency: float, orientations: int, size: int) -> tuple
     return y % full * full + x % full, gains.astype(np.float32)
 
 
-def _balanced(maps: np.ndarray) -> np.ndarray:
+def balanced(maps: np.ndarray) -> np.ndarray:
     """Each channel at like variance, unless it barely varies, and the centre weighted above the rim."""
     maps = maps - maps.mean(0)
     variance = (maps**2).mean((0, -2, -1), keepdims=True)

@@ -214,6 +214,11 @@ class AddFeatures:
 
 
 @dataclass(frozen=True)
+class AddNetworkFeatures:
+    """Use a pretrained network's features of the images."""
+
+
+@dataclass(frozen=True)
 class LoadFeatures:
     """Add or replace the user's own features, from a file that `acquisition.read_features` reads."""
 
@@ -257,7 +262,8 @@ class Stop:
 
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
-    | Undo | Redo | AddStimuli | AddFeatures | LoadFeatures | UsePopulation | RunJob | CancelJob | Stop
+    | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | UsePopulation
+    | RunJob | CancelJob | Stop
 )  # fmt: skip
 
 # Updates.

@@ -14,6 +14,7 @@ from ...acquisition.journal.stimulus_rows import StimulusRows
 from ...acquisition.progress import Cancelled, Progress
 from ...analysis import Experiment, describe
 from ...analysis.features import EARLIER
+from ...analysis.features.network import NETWORK, network_features
 from ..faults import explain
 from ..wording import stretches
 from . import messages as m
@@ -27,7 +28,15 @@ MOST_IN_PLACE = 200
 """Up to so many trials are taken out of the serving model directly; more go by way of a refit."""
 
 Revision = (
-    m.ChangeSettings | m.Exclude | m.Undo | m.Redo | m.AddStimuli | m.AddFeatures | m.LoadFeatures | m.UsePopulation
+    m.ChangeSettings
+    | m.Exclude
+    | m.Undo
+    | m.Redo
+    | m.AddStimuli
+    | m.AddFeatures
+    | m.AddNetworkFeatures
+    | m.LoadFeatures
+    | m.UsePopulation
 )
 
 
@@ -105,6 +114,9 @@ class Reviser:
                     self._tell(m.Notice(text, "info"))
             case m.AddFeatures(name, arrays):
                 self._refit(f"Use the features {name!r}", stimuli=stimuli.with_features(name, arrays))
+            case m.AddNetworkFeatures():
+                arrays = network_features(stimuli, progress=self._progress)
+                self._refit(f"Use the features {NETWORK!r}", stimuli=stimuli.with_features(NETWORK, arrays))
             case m.LoadFeatures(path):
                 self._refit(f"Use the features in {Path(path).name}", stimuli=read_features(path, stimuli))
             case m.UsePopulation(None):

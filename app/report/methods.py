@@ -7,6 +7,7 @@ import re
 from ...analysis import Experiment
 from ...analysis.assessment import ENOUGH_TO_REJECT
 from ...analysis.features import EARLIER
+from ...analysis.features.network import MODEL, NETWORK
 from ...analysis.heldout import PERMUTATIONS
 from ...analysis.learning import DIMENSIONS
 from ...analysis.population import DONORS, ENOUGH_ROWS
@@ -25,6 +26,7 @@ _DISTANCES = {
     "correlation": "one minus the correlation of their mean responses",
 }
 _FEATURES = {
+    NETWORK: f"the middle layers of a pretrained ResNet-18 ({MODEL})",
     "spectrogram": "an auditory spectrogram (after Chi et al. 2005)",
     "cepstrum": "the real cepstrum",
     "pixels": "grey levels",

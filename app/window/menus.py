@@ -125,6 +125,9 @@ class Menus(QObject):
         self._rig_place = menu.addSeparator()
         self._add(menu, "settings", "&Analysis settings…", self._settings, "Ctrl+,", self._catalogued)
         self._add(menu, "features", "Load your own &features…", self._features, "", _open)
+        text, has_images = "Use a pretrained image &network", partial(self._has, "image")
+        network = self._add(menu, "network", text, lambda: send(m.AddNetworkFeatures()), "", has_images)
+        network.setToolTip("Add its features, which help in higher visual areas. The first use downloads 47 MB")
         more = self._menu(menu, "Add sti&muli")
         self._add_paths(more, "stimuli", "From a &table…", "Add stimuli", m.AddStimuli)
         earlier = self._menu(menu, "Start from &earlier cells")
@@ -141,7 +144,9 @@ class Menus(QObject):
         self._add(menu, "filter", "&Filter the cells", window.filter_cells, "Ctrl+F", _open)
         menu.addSeparator()
         self._add(menu, "no stimuli", "N&o stimuli", lambda: session.select_rows(()), "Esc", _open)
-        self._add(menu, "listen to", "&Listen to the stimulus", lambda: listen(session), "L", self._has_sounds)
+        self._add(
+            menu, "listen to", "&Listen to the stimulus", lambda: listen(session), "L", partial(self._has, "sound")
+        )
 
     def _view(self, menu: QMenu) -> None:
         window, group = self._window, QActionGroup(self)
@@ -234,6 +239,6 @@ class Menus(QObject):
     def _catalogued(self, status: m.Status) -> bool:
         return self._session.get(m.Catalogue) is not None
 
-    def _has_sounds(self, status: m.Status) -> bool:
+    def _has(self, kind: str, status: m.Status) -> bool:
         catalogue = self._session.get(m.Catalogue)
-        return catalogue is not None and catalogue.stimuli.kind == "sound"
+        return catalogue is not None and catalogue.stimuli.kind == kind

@@ -99,7 +99,7 @@ def test_menus_send_features_and_earlier_cells(window, bench, tones, monkeypatch
     for name in ("features", "population file", "stimuli file"):
         window.menus.actions[name].trigger()
     assert loop.sent[-3:-1] == [m.LoadFeatures(tmp_path), m.UsePopulation(tmp_path)]
-    assert loop.sent[-1].stimuli == tmp_path
+    assert loop.sent[-1].stimuli == tmp_path and not window.menus.actions["network"].isEnabled()
 
 
 def test_settings_send_only_what_changed(window, bench, chirps):
