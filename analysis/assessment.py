@@ -25,13 +25,17 @@ if TYPE_CHECKING:
 
 ENOUGH_TO_REJECT = 150
 """With fewer presentations than this, a cell that does not beat chance may only lack data."""
+_COLUMNS = [field.name for field in fields(CellScores) if field.name not in ("sets_stability", "curve", "reasons")]
 _SCORED = ("pair_score", "pair_low", "pair_high", "row_score", "row_blind", "p_value", "q_value")
 
 
 def assess(
-    experiment: Experiment, units: str | Iterable[str] | None = None, progress: Progress = no_progress
+    experiment: Experiment, units: str | Iterable[str] | None = None, progress: Progress = no_progress, sets: int = 0
 ) -> list[CellScores]:
-    """The scores of `units`, by default of every unit. q-values control false discoveries among these."""
+    """The scores of `units`, by default of every unit. q-values control false discoveries among these.
+
+    With a number of `sets`, their stability comes too, from the same refits as that of high and low.
+    """
     cells = list(range(len(experiment.units))) if units is None else experiment.cells(units)
     wanted = [cell for cell in cells if experiment.units[cell] not in experiment.excluded_units]
     progress(0, "Scoring cells")
@@ -47,7 +51,7 @@ def assess(
             experiment.metrics(names)
             for position, cell in enumerate(chunk):
                 progress(len(found) / len(cells), f"Scoring cells: {len(found)} of {len(cells)}")
-                scores = _described(experiment, cell, responses[position], baseline_s)
+                scores = _described(experiment, cell, responses[position], baseline_s, sets)
                 trials = experiment.unit_trials(names[position]).trial.searchsorted(validation.stages)
                 found[cell] = _scored(scores, validated, position, trials) if validated else scores
     tested = [cell for cell, scores in found.items() if scores.p_value is not None]
@@ -61,9 +65,8 @@ def scores_table(scores: Sequence[CellScores]) -> pd.DataFrame:
     """A row for each cell, as in cells.csv. `notes` says why any field is empty."""
     import pandas as pd
 
-    names = [field.name for field in fields(CellScores) if field.name not in ("curve", "reasons")]
-    table = pd.DataFrame([[getattr(own, name) for name in names] for own in scores], columns=pd.Index(names))
-    table = table.astype(dict.fromkeys(names[4:], float) | {"spikes": "Int64"})
+    table = pd.DataFrame([[getattr(own, name) for name in _COLUMNS] for own in scores], columns=pd.Index(_COLUMNS))
+    table = table.astype(dict.fromkeys(_COLUMNS[4:], float) | {"spikes": "Int64"})
     table["notes"] = [" ".join(dict.fromkeys(own.reasons.values())) for own in scores]
     return table
 
@@ -76,7 +79,9 @@ def q_values(p_values: np.ndarray) -> np.ndarray:
     return q
 
 
-def _described(experiment: Experiment, cell: int, responses: CellResponses, baseline_s: np.ndarray) -> CellScores:
+def _described(
+    experiment: Experiment, cell: int, responses: CellResponses, baseline_s: np.ndarray, sets: int
+) -> CellScores:
     unit, sums = experiment.units[cell], experiment.sums
     raster, metric = raster_of(experiment, [unit], baseline_s), experiment.metric(unit)
     counts = not (sums.signed[cell] or sums.fractional[cell])
@@ -87,6 +92,7 @@ def _described(experiment: Experiment, cell: int, responses: CellResponses, base
     checked = not sums.signed[cell] and 3 <= random.sum() <= len(random) - 3 and raster.response[random].any()
     seen_s, explained = baseline_s[raster.trial], embed(metric.coordinates).explained
     timed, chi2 = sums.edges_s is not None, experiment.settings.distance == "chi2"
+    stable = stabilities(experiment, [unit], sets)
     return replace(
         scores,
         response=float(raster.response.mean()),
@@ -98,7 +104,8 @@ def _described(experiment: Experiment, cell: int, responses: CellResponses, base
         reliability=split_half(responses),
         pair_ceiling=pair_ceiling(responses, experiment.rows.stimulus[responses.rows]) if chi2 else None,
         explained=float(explained.sum()) if explained.size else None,
-        stability=stabilities(experiment, [unit]).get("high-low"),
+        stability=stable.get("high-low"),
+        sets_stability=stable.get("sets"),
         guided_over_random=float(raster.response[~random].mean() / raster.response[random].mean()) if checked else None,
     )
 
@@ -133,7 +140,7 @@ def _excluded(experiment: Experiment, cell: int) -> CellScores:
 
 
 def _with_reasons(experiment: Experiment, scores: CellScores) -> CellScores:
-    empty = [field.name for field in fields(scores) if getattr(scores, field.name) is None and field.name != "curve"]
+    empty = [name for name in _COLUMNS if getattr(scores, name) is None]
     if scores.unit in experiment.excluded_units or not scores.trials:
         why = "The cell is excluded." if scores.unit in experiment.excluded_units else "The cell has no trials."
         return replace(scores, reasons=dict.fromkeys(empty, why))

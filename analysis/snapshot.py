@@ -159,6 +159,8 @@ class CellScores:
     """That of the high-low partition."""
     guided_over_random: float | None = None
     """The mean response in guided trials over that in the marked random ones."""
+    sets_stability: float | None = None
+    """That of the k sets, if `assess` was asked for it."""
     curve: LearningCurve | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)
     """For each empty field, why."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -157,7 +158,10 @@ class Gathering:
         if not cell.trials:
             return [Paragraph("This cell was recorded in none of the trials, so there is nothing to draw.", "warning")]
         trust, name = trust_of([cell]), self._names[cell.unit]
-        snapshot = self._experiment.snapshot(cell.unit, self._sets, quick=trust.level == "chance")
+        snapshot = self._experiment.snapshot(cell.unit, self._sets, quick=True)
+        if trust.level != "chance":
+            sets = replace(snapshot.partitions["sets"], stability=cell.sets_stability)
+            snapshot = replace(snapshot, partitions={**snapshot.partitions, "sets": sets})
         numbers.add(name, cell.unit, snapshot)
         caption = self._points + _features(snapshot) * (trust.level != "chance")
         caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")

@@ -88,7 +88,7 @@ def _sections(
     sets: int,
 ) -> list[Section]:
     experiment = subject.experiment
-    scores = assess(experiment, progress=part(progress, 0, 0.45))
+    scores = assess(experiment, progress=part(progress, 0, 0.45), sets=sets)
     write_csv(cells_frame(experiment, scores), folder / "cells.csv")
     progress(0.45, "Drawing the population")
     gathering = Gathering(subject, scores, sets, folder)
