@@ -78,6 +78,7 @@ def formats(inputs):
 @case("python/model", "recording", *RECORDINGS)
 def model(inputs):
     from isoresponse.acquisition import load
+    from isoresponse.acquisition.replay import Replay
     from isoresponse.analysis import GOALS, Experiment, assess, describe, propose_window
     from isoresponse.analysis.protocols.cell_map import cell_map
 
@@ -94,6 +95,10 @@ def model(inputs):
     timed("map of cells", cell_map, experiment)
     timed("propose a window", propose_window, recording.trials)
     timed("refit to another window", experiment.rebuilt, window=(0, 0.2))
+    replay, again = Replay(recording), Experiment(recording.stimuli, window=WINDOW)
+    with step("replay 200 trials with guidance"):
+        for _ in range(200):
+            again.add(replay.trial(again.suggest(allowed=replay.available()).stimulus))
 
 
 @case("python/audio", "speech", "small", "usual")
@@ -140,9 +145,21 @@ def compare(inputs):
 
 @case("command/many", "recording", "small")
 def many(inputs):
+    from distributed import LocalCluster
+
     days = [shutil.copytree(inputs.tables, f"day{number}") for number in range(3)]
     for name in ("analyze three recordings", "resume when all are done"):
         command(name, "analyze", *days, "--out", "reports", "--window", *WINDOW)
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=quiet) as cluster:
+        where = ("--cluster", cluster.scheduler_address)
+        command("the same on a local Dask cluster", "analyze", *days, "--out", "remote", "--window", *WINDOW, *where)
+
+
+@case("command/features", "recording", "pixels")
+def features(inputs):
+    """It downloads the network's weights once."""
+    command("a pretrained network's", "features", inputs.tables / "stimuli", "--out", "network.csv")
 
 
 @case("command/demo", "", "usual")
@@ -176,3 +193,12 @@ def localize(inputs):
     if inputs.size == "small":
         command("evaluate", "localize", "evaluate", "--train", inputs.train, "--test", inputs.test)
         command("render", "localize", "render", inputs.test, "--out", "rendered")
+
+
+@case("command/sweeps", "speech", "usual")
+def sweeps(inputs):
+    speakers = ("--train", inputs.train, "--test", inputs.test)
+    command("strf: seven intervals", "strf", inputs.corpus, "--filters", 50, "--sweep", "--out", "sweep.npz")
+    command("reconstruct: codebook size by bits", "reconstruct", "sweep", inputs.corpus, "--out", "sizes")
+    command("localize: noise by averaging", "localize", "sweep", *speakers, "--out", "noise")
+    command("localize: audible angles", "localize", "angles", *speakers, "--out", "angles")

@@ -121,6 +121,8 @@ def model(inputs):
 
 @limits("audio", "speech")
 def audio(inputs):
+    import h5py
+
     from isoresponse.plugins import coherence, localisation, prosody, reconstruction
 
     size = 2 * 16_000 * 25 * 3600
@@ -144,6 +146,17 @@ def audio(inputs):
         localisation.train(inputs.train, directions=73)
     with refused("rendering 72 times 20 s", ""):
         localisation.render_stimuli(sorted(inputs.corpus.iterdir()), localisation.circle(72))
+    with h5py.File("head.sofa", "w") as head:
+        head.create_dataset("Data.IR", (50_000, 2, 501), "f8")
+    with refused("a head of 50.1 million values", "50,000,000"):
+        localisation.read_head("head.sofa")
+    with zipfile.ZipFile("own.codebook", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as codebook:
+        codebook.write(_hollow("speech.npy", 500_000_001))
+    with refused("a codebook that unpacks to over 500 MB", "500 MB"):
+        reconstruction.load_codebook("own.codebook")
+    Path("study.csv").write_text("file,speaker,group\n" + "".join(f"{n}.wav,p{n},{n % 2}\n" for n in range(1001)))
+    with refused("a study of 1,001 speakers", "1,000"):
+        prosody.read_study("study.csv")
     localiser = localisation.train(inputs.train, directions=2, snrs_db=[None])
     with refused("locating in 25 hours", "24"):
         localisation.locate(localiser, day, ear="left")

@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import socket
+import subprocess
+import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -87,14 +89,29 @@ def reserved_ports():
                 return
 
 
-@case("rig/open-ephys", "", "small")
-def open_ephys(inputs):
+def rehearse(source):
     @contextmanager
     def port_of(server):
         yield re.search(r"127.0.0.1:(\d+)", server.stdout.readline())[1]
 
     command("write the simulated stimuli", "rehearse", "--write-stimuli", "stimuli")
+    with serving(port_of, "stimuli", "--source", source, "--window", *WINDOW) as port:
+        command("rehearse 10 trials, at 2 a second", "rehearse", "--source", source, "--port", port, "--trials", 10)
+
+
+@case("rig/open-ephys", "", "small")
+def open_ephys(inputs):
     with reserved_ports() as wire:
-        source = ("--source", f"open-ephys://127.0.0.1:{wire}")
-        with serving(port_of, "stimuli", *source, "--window", *WINDOW) as port:
-            command("rehearse 10 trials, at 2 a second", "rehearse", *source, "--port", port, "--trials", 10)
+        rehearse(f"open-ephys://127.0.0.1:{wire}")
+
+
+@case("rig/lsl", "", "small")
+def lsl(inputs):
+    """LSL multicasts to find its streams, so it runs only in a network namespace that has nothing but loopback."""
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    subprocess.run([*isolated, sys.executable, __file__], check=True)
+
+
+if __name__ == "__main__":
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    rehearse("lsl")
