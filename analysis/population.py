@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from zlib import crc32
@@ -42,6 +42,7 @@ class Population:
         self._earlier, self._usable = earlier, usable
         self._played = sums
         """Says which rows are fitted, and how much each counts."""
+        self._pause: Callable[[], None] = lambda: None
         self._last: tuple[bytes, Regression] | None = None
         self._maps: dict[int, Map | None] = {}
 
@@ -64,12 +65,16 @@ class Population:
                     fit = fit.blended(borrowed, share * min(2 - 2 * len(rows) / ENOUGH_ROWS, 1), len(maps))
                 yield [alike[member] for member in members], maps if lent is None else [*maps, lent], fit
 
-    def prepare(self, cell: int) -> None:
-        """Do the work that a cell shares with all that saw the same trials, which is most of it."""
+    def prepare(self, cell: int, pause: Callable[[], None]) -> None:
+        """Do the work that a cell shares with all that saw the same trials, calling `pause` between its pieces."""
         _, rows, repeats = next(self._played.patterns([cell], self._usable))
-        if len(rows) < ENOUGH_ROWS:
-            self._map(self._team(cell))
-        self.regression(rows, repeats)
+        usual, self._pause = self._pause, pause
+        try:
+            if len(rows) < ENOUGH_ROWS:
+                self._map(self._team(cell))
+            self.regression(rows, repeats)
+        finally:
+            self._pause = usual
 
     def hold(self) -> None:
         """Keep to the rows played so far, so that the shared work still serves after more trials."""
@@ -80,7 +85,7 @@ class Population:
         """On the bank's maps. The last is kept, since most cells see the same trials."""
         key = rows.tobytes() + repeats.tobytes()
         if self._last is None or self._last[0] != key:
-            self._last = key, Regression(self._bank.maps, rows, repeats)
+            self._last = key, Regression(self._bank.maps, rows, repeats, self._pause)
         return self._last[1]
 
     def start(self, cell: int) -> tuple[list[Map], Fit] | None:
@@ -108,8 +113,9 @@ class Population:
         patterns = (found for found in self._played.patterns(order[:DONORS], self._usable) if len(found[1]) >= 8)
         for (cells, rows, repeats), _ in zip(patterns, range(_MOST_PATTERNS), strict=False):
             means = self._sums.means(rows, cells)
-            predicted = self.regression(rows, repeats).fit(means).predict(self._bank.maps)
-            own = lendable(predicted, means, general.tied)
+            fit = self.regression(rows, repeats).fit(means)
+            self._pause()
+            own = lendable(fit.predict(self._bank.maps), means, general.tied)
             teams += [self._team(cell) for cell in cells for _ in range(own.shape[-1] // len(cells))]
             columns.append(own.astype(general.values.dtype))
         return np.array(teams, int), np.concatenate(columns, -1)

@@ -6,7 +6,7 @@ features. So no pair is ever listed, and cells that saw the same trials share ev
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,9 +81,14 @@ class _System:
 
 
 class Regression:
-    """All that depends only on which `rows` were played how often. It is shared by any number of fits."""
+    """All that depends only on which `rows` were played how often. It is shared by any number of fits.
 
-    def __init__(self, maps: Sequence[Map], rows: np.ndarray, repeats: np.ndarray) -> None:
+    `pause` is called between short pieces of the work, so that a caller can put something urgent first.
+    """
+
+    def __init__(
+        self, maps: Sequence[Map], rows: np.ndarray, repeats: np.ndarray, pause: Callable[[], None] = lambda: None
+    ) -> None:
         self._maps, self._rows = maps, rows
         self._share = precision(repeats.astype(float))
         self._share /= self._share.sum()
@@ -96,7 +101,9 @@ class Regression:
             x -= centre
             x *= self._root.astype(x.dtype)
             self._centres.append(centre.reshape(1, *own.values.shape[1:]))
-            self._systems += [_System(position, *found) for found in _eigen(x.reshape(-1, own.values.shape[-1]), own)]
+            for found in _eigen(x.reshape(-1, own.values.shape[-1]), own):
+                self._systems.append(_System(position, *found))
+                pause()
 
     def fit(self, responses: np.ndarray, smooth: bool = True) -> Fit:
         """To (cell, played, bin) `responses`. Tied maps go first, and the rest fit what they leave.

@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections import OrderedDict
-from concurrent.futures import ThreadPoolExecutor, wait
 from queue import SimpleQueue
 from typing import Any
 
@@ -28,7 +27,6 @@ FULL_S = 3.0
 """Snapshots are quick ones, but for a full one once a selection has stood for `SETTLE_S`, and then this often."""
 AHEAD_S = 5.0
 """While trials come in, the neighbours' snapshots are made anew this often."""
-_LOOK_S = 0.002
 
 
 class Viewer:
@@ -121,16 +119,17 @@ class Viewer:
             self._channel.send(m.Logged(entries))
 
     def _prepare(self, experiment: Experiment, held: Experiment) -> None:
-        """Do the long part of the next fit on another thread, and meanwhile show any new selection from `held`."""
-        start, selection = time.process_time(), self._inbox.latest[m.Select]
-        if not selection.units or selection.units[0] not in experiment.units:
-            return
-        with ThreadPoolExecutor(1) as thread:  # an error there comes up again in the fit itself
-            work = thread.submit(experiment.population.prepare, experiment.cells(selection.units[0])[0])
-            while wait([work], _LOOK_S).not_done:
-                self._inbox.take()
-                if (selection := self._inbox.latest[m.Select]).units and selection is not self._shown[0]:
-                    self._show(held, selection)
+        """Do the long part of the next fit, breaking off to show any new selection from `held`."""
+
+        def pause() -> None:
+            self._inbox.take()
+            if (latest := self._inbox.latest[m.Select]).units and latest is not self._shown[0]:
+                self._show(held, latest)
+
+        start, units = time.process_time(), self._inbox.latest[m.Select].units
+        if units:
+            with contextlib.suppress(Exception):  # it comes up again in the fit itself, and is shown there
+                experiment.population.prepare(experiment.cells(units[0])[0], pause)
         self._rest_after(start)
 
     def _show(self, experiment: Experiment, selection: m.Select) -> None:

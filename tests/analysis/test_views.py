@@ -92,8 +92,8 @@ def test_a_held_experiment_keeps_its_fit_and_leaves_the_real_one_exact(toy):
     held = experiment.held()
     for position in range(60, 80):
         experiment.add(toy.trial(position))
-    experiment.population.prepare(0)
-    stand_in = held.snapshot("slope", quick=True)
-    assert np.allclose(stand_in.coordinates, expected) and len(stand_in.raster.trial) == 80
+    meanwhile = []
+    experiment.population.prepare(0, lambda: meanwhile.append(held.snapshot("slope", quick=True)))
+    assert np.allclose(meanwhile[-1].coordinates, expected) and len(meanwhile[-1].raster.trial) == 80
     after = experiment.snapshot("bump").coordinates
     assert np.allclose(after, experiment.rebuilt().snapshot("bump").coordinates) and not np.allclose(after, before)
