@@ -269,6 +269,7 @@ def test_any_small_experiment_can_be_shown_scored_and_guided(seed):
         assert np.isfinite(snapshot.coordinates).all() and np.isfinite(snapshot.predicted).all()
         assert_array_equal(np.isnan(snapshot.measured_coordinates).any(1), snapshot.repeats == 0)
     for scores in assess(experiment):
-        assert {name for name, value in vars(scores).items() if value is None} - {"curve"} == set(scores.reasons)
+        empty = {name for name, value in vars(scores).items() if value is None}
+        assert empty - {"curve", "sets_stability"} == set(scores.reasons)
         assert all(np.isfinite(value) for value in vars(scores).values() if isinstance(value, float))
         assert scores.unit == "u" or scores.verdict in ("too little data", "no better than chance")
