@@ -7,17 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
+from ...acquisition.archives import Arrays, check_version, read_archive, write_archive
 from ...acquisition.errors import InputError
 from ..charts import Area, Band, Bars, Chart, Image, Labels, Line, Pictures, Points, Rule, Span
 from ..plugin.sections import ReportSection
 
 FILE = "sections.npz"
 VERSION = 1
+MOST_BYTES = 10**9
 _KINDS = {
     kind.__name__: kind
     for kind in (ReportSection, Chart, Area, Band, Bars, Image, Labels, Line, Pictures, Points, Rule, Span)
@@ -27,26 +28,25 @@ _KINDS = {
 
 def write_sections(sections: Sequence[ReportSection], path: Path) -> None:
     """The arrays, beside an `index` in JSON that holds everything else."""
-    arrays: list[np.ndarray] = []
+    arrays: Arrays = {}
     index = json.dumps({"version": VERSION, "sections": _plain(sections, arrays)})
-    np.savez_compressed(path, *arrays, index=np.frombuffer(index.encode(), np.uint8))
+    write_archive(path, arrays | {"index": np.frombuffer(index.encode(), np.uint8)}, compressed=True)
 
 
 def read_sections(path: Path) -> list[ReportSection]:
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            index = json.loads(arrays["index"].tobytes())
-            if index["version"] > VERSION:
-                raise ValueError("a newer isoresponse wrote it")
-            return [ReportSection(**vars(one)) for one in _rebuilt(index["sections"], arrays)]
-    except (OSError, EOFError, BadZipFile, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"The plugins' sections cannot be read from {path}: {getattr(error, 'strerror', None) or error}. "
-            'Put the report\'s own file there, or set "sections" to null in the settings file.'
-        ) from error
+        return read_archive(path, "the plugins' sections", MOST_BYTES, _sections)
+    except InputError as error:
+        raise InputError(f'{error} Or set "sections" to null in the settings file.') from error
 
 
-def _plain(value: Any, arrays: list[np.ndarray]) -> Any:
+def _sections(arrays: Arrays) -> list[ReportSection]:
+    index = json.loads(arrays["index"].tobytes())
+    check_version(index["version"], VERSION)
+    return [ReportSection(**vars(one)) for one in _rebuilt(index["sections"], arrays)]
+
+
+def _plain(value: Any, arrays: Arrays) -> Any:
     """As JSON, in which an object's one key says what it stands for. What has no such form becomes its text."""
     if kind := next((kind for kind in _KINDS.values() if isinstance(value, kind)), None):
         return {kind.__name__: {one.name: _plain(getattr(value, one.name), arrays) for one in fields(kind)}}
@@ -59,14 +59,15 @@ def _plain(value: Any, arrays: list[np.ndarray]) -> Any:
         array = np.asarray(value)
         if not array.ndim or array.dtype.kind not in "biuf":
             return _plain(array.tolist(), arrays)
-        arrays.append(array)
-        return {"array": f"arr_{len(arrays) - 1}"}
+        name = f"arr_{len(arrays)}"
+        arrays[name] = array
+        return {"array": name}
     if value is None or isinstance(value, str | int | float):
         return value
     return [_plain(one, arrays) for one in value] if isinstance(value, Sequence) else str(value)
 
 
-def _rebuilt(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def _rebuilt(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, list):
         return tuple(_rebuilt(one, arrays) for one in value)
     if not isinstance(value, dict):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ...acquisition.archives import Arrays
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
 from ..audio import Sounds, open_all, open_audio
-from ..audio.archives import Arrays
 from ..audio.levels import SILENT_SWING
 from .degradation import Degradation
 from .diagnosis import Diagnosis, level_frames, speech_level

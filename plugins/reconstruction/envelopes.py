@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...acquisition.archives import Arrays
 from ...acquisition.progress import Progress, part
 from ...acquisition.sounds import Sound
 from ..audio import open_audio
-from ..audio.archives import Arrays
 from ..audio.spectra import power
 from . import network
 from .baselines import SpectralSubtraction

@@ -7,8 +7,8 @@ from math import comb
 
 import numpy as np
 
+from ...acquisition.archives import Arrays
 from ...acquisition.progress import Progress
-from ..audio.archives import Arrays
 from .codebook import Codebook, Condition
 from .frames import Frames, hop_at
 from .search import nearest

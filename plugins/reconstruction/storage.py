@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ...acquisition.archives import Arrays, check_version, read_archive, write_archive
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
-from ..audio.archives import Arrays, check_version, read_archive, write_archive
 from ..audio.outputs import check_ending
 from .codebook import MINUTES, MOST_MINUTES, RATES_HZ, SHORTEST_S, TOP_RATE_HZ, Codebook, Condition, Fit
 from .degradation import Degradation

@@ -1,4 +1,4 @@
-"""The NPZ files in which tools save what they have learned."""
+"""The NPZ files in which tools save what they have learned, and reports their plugins' sections."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -7,8 +7,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from ...acquisition.errors import InputError
-from ...acquisition.saving import atomic
+from .errors import InputError
+from .saving import atomic
 
 Arrays = dict[str, np.ndarray]
 T = TypeVar("T")
