@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...analysis.distances import DISTANCES
-from .many import Cluster, Jobs, Sources, run
+from .many import Cluster, Distance, Jobs, Sources, run
 from .options import Bin, Segment, Window, given_settings, with_import_options
 
 
@@ -17,10 +16,7 @@ def command(
     window: Window = None,
     bin_width: Bin = None,
     segment: Segment = None,
-    distance: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help=f"The distance between responses: {', '.join(DISTANCES)}. By default chi2."),
-    ] = None,
+    distance: Distance = None,
     sets: Annotated[
         int | None, typer.Option(min=1, max=12, metavar="K", help="How many iso-response sets; by default 3.")
     ] = None,

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from ...analysis import Settings
-from ...analysis.distances import DISTANCES
 from ...analysis.methods import DEFAULT_PAIRS, METHODS
 from ...analysis.protocols import PROTOCOLS, Comparison, Plan
-from .many import Cluster, Jobs, Sources, run
+from .many import Cluster, Distance, Jobs, Sources, run
 from .options import Bin, Segment, Window, given_settings, with_import_options
 
 
@@ -25,9 +24,7 @@ def command(
     methods: Annotated[
         str | None, _option(f"Only these methods, out of: {', '.join(METHODS)}.", metavar="NAME,NAME")
     ] = None,
-    distance: Annotated[
-        str | None, _option(f"The distance between responses: {', '.join(DISTANCES)}. By default chi2.", metavar="NAME")
-    ] = None,
+    distance: Distance = None,
     protocol: Annotated[
         str, _option(f"What to train and test on; one or more of: {', '.join(PROTOCOLS)}.", metavar="NAME,NAME")
     ] = "folds",

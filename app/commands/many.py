@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...acquisition.errors import InputError
+from ...analysis.distances import DISTANCES
 from ..terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 Sources = Annotated[
     list[Path],
     typer.Argument(metavar="PATH", help="Recordings' files or folders, experiment files, or a report's settings.json."),
+]
+Distance = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"The distance between responses: {', '.join(DISTANCES)}. By default chi2."),
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many cores to use; by default all.")]
 Cluster = Annotated[
