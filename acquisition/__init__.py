@@ -1,16 +1,16 @@
 """Stimuli, trials and recordings, and where they come from: files, live sources and the simulated rig."""
 
+from .choices import Choices, NeedsChoices
 from .errors import InputError
 from .exporting import export
-from .importing.choices import Choices, NeedsChoices
 from .importing.joining import join
-from .importing.saved import save_choices
+from .importing.saved_choices import save_choices
+from .importing.stimulus_files import load_stimuli, read_features
 from .inspection import inspect
 from .loading import load
 from .recording import Recording
 from .sounds import Sound
 from .stimuli import Stimuli
-from .stimulus_files import load_stimuli, read_features
 from .trials import Spikes, Trial
 
 __all__ = [

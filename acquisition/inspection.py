@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .choices import Choices, NeedsChoices
 from .errors import InputError
 from .formats.contents import QUALITY, Contents, Events, count_each, positions_in
-from .formats.reading import identify, read_contents
+from .formats.detect import identify, read_contents
 from .importing.assembling import with_files_in
-from .importing.choices import Choices, NeedsChoices
 from .loading import choices_for, load_with, whole_recording
 from .recording import Recording
 

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from . import exporting
+from .choices import Choices, NeedsChoices
 from .errors import InputError, some
 from .formats.contents import Contents
-from .formats.reading import identify, read_contents
+from .formats.detect import identify, read_contents
 from .importing.assembling import assemble, with_files_in
-from .importing.choices import Choices, NeedsChoices
 from .importing.joining import join
-from .importing.saved import carried_over, read_choices
+from .importing.responses_table import read_responses
+from .importing.saved_choices import carried_over, read_choices
+from .importing.stimulus_files import OWN_FEATURES, find_features, load_stimuli, read_features
 from .progress import Progress, no_progress, part
 from .recording import Recording
 from .stimuli import Stimuli
-from .stimulus_files import OWN_FEATURES, find_features, load_stimuli, read_features
-from .table_format import read_responses
-from .tables import find_table
+from .tables.reading import find_table
 
 Reader = Callable[..., Contents]
 _FOR_ANY = ("features", "join", "joined_units", "keep_noise", "sample_rate")

@@ -4,9 +4,9 @@ from collections import deque
 from dataclasses import replace
 
 from .errors import InputError
-from .player import Player
 from .recording import Recording
-from .sources import Link
+from .sources.base import Link
+from .sources.player import Player
 from .trials import Trial
 
 

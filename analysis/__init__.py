@@ -1,13 +1,13 @@
 """Features, response distances, models, guidance, statistics and embeddings."""
 
-from .assessment import assess, scores_table
+from .evaluation.assessment import assess, scores_table
 from .experiment import Experiment
 from .features import describe
 from .features.network import network_features
-from .goals import GOALS
-from .guidance import Suggestion
+from .guidance.goals import GOALS
+from .guidance.suggesting import Suggestion
+from .response_window import propose_window
 from .settings import Settings
-from .windows import propose_window
 
 __all__ = [
     "GOALS",

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ..acquisition.progress import Progress, no_progress
-from .activity import baselines_s
+from .responses.activity import baselines_s
 
 if TYPE_CHECKING:
     from .experiment import Experiment

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .design import Design
+from .features.design import Design
 
 
 class DistanceModel(BaseEstimator, ABC):

@@ -14,22 +14,22 @@ from ..acquisition.progress import Progress, no_progress, part
 from ..acquisition.recording import Recording
 from ..acquisition.stimuli import Stimuli
 from ..acquisition.trials import Span, Trial
-from .design import Design
-from .distances import SPIKE_METRICS, check_distance
 from .embedding import squared_distances
 from .features import EARLIER, describe, durations_s, rows_of
-from .guidance import Suggestion, suggestions
-from .layout import Layout
-from .learning import learn
-from .measured import measured_matrix
-from .metric import Metric
-from .population import Population
-from .rasters import TrialIndex, UnitTrials
-from .responses import CellResponses, responses_of
-from .roster import Roster
+from .features.design import Design
+from .guidance.suggesting import Suggestion, suggestions
+from .model.fitting import learn
+from .model.metric import Metric
+from .model.population import Population
+from .model.stimulus_basis import Layout
+from .responses.cell import CellResponses, responses_of
+from .responses.corrected import measured_matrix
+from .responses.distances import SPIKE_METRICS, check_distance
+from .responses.sums import Sums
+from .responses.trial_index import TrialIndex, UnitTrials
+from .responses.units import Roster
 from .settings import Settings, default_window
 from .snapshot import CellSnapshot, Rows
-from .sums import Sums
 
 if TYPE_CHECKING:
     from ..acquisition.journal.log import LogEntry
@@ -78,7 +78,7 @@ class Experiment:
     @classmethod
     def of(cls, recording: Recording, progress: Progress = no_progress, **settings: Any) -> Experiment:
         """With all the recording's trials and exclusions, and its stored settings wherever none are given."""
-        from .windows import settings_for
+        from .response_window import settings_for
 
         describe(recording.stimuli, part(progress, 0, 0.7))
         experiment = cls(recording.stimuli, recording.units, **settings_for(recording, settings))
@@ -183,7 +183,7 @@ class Experiment:
 
     def use_population(self, recording: Recording) -> None:
         """Let cells start from those of an earlier recording, whose stimuli are of the same kind."""
-        from .earlier import earlier_features
+        from .model.transfer import earlier_features
 
         self.add_features(EARLIER, earlier_features(self, recording))
 
@@ -210,7 +210,7 @@ class Experiment:
             self.suggest_batch(2, goal)
         _ = self.layout.sketch, self.layout.spaces
         if self.settings.distance in SPIKE_METRICS:
-            from .distances import measured_distances
+            from .responses.distances import measured_distances
 
             spikes = np.arange(2)
             measured_distances(
@@ -337,7 +337,7 @@ class Experiment:
 
         A `quick` one skips the refits behind the partitions' stability, and keeps that of `previous` if it has any.
         """
-        from .views import snapshot_of
+        from .geometry.snapshots import snapshot_of
 
         return snapshot_of(self, units, sets, previous, quick)
 

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..acquisition.errors import InputError
-from .design import Design
 from .embedding import squared_distances
 from .estimator import DistanceModel
-from .learning import distance_maps, regress_distances
-from .maps import Bank, Map
-from .metric import Metric
-from .regression import Regression
+from .features.design import Design
+from .model.feature_maps import Bank, Map
+from .model.fitting import distance_maps, regress_distances
+from .model.metric import Metric
+from .model.regression import Regression
 
 _BANKS: WeakKeyDictionary[Design, Bank] = WeakKeyDictionary()
 _REGRESSIONS: WeakKeyDictionary[Design, tuple[np.ndarray, Regression]] = WeakKeyDictionary()

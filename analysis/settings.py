@@ -9,7 +9,7 @@ import numpy as np
 
 from ..acquisition.errors import InputError
 from ..acquisition.trials import Span, Trial, seconds
-from .distances import check_distance
+from .responses.distances import check_distance
 
 LONG_SOUND_S = 0.5
 SEGMENT_S = 0.1

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..files.names import distinct_file_names
+from ..files.saving import drafting
 from ..formats.arrays import damaged
-from ..names import distinct_file_names
 from ..progress import Progress
 from ..recording import Recording
-from ..saving import drafting
 from ..sounds import Sound
 from ..stimuli import Stimuli
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import optional_import
+from ..files.saving import atomic
 from ..formats.contents import count_each, told_apart
 from ..formats.hdf5 import open_hdf5, values_of
 from ..formats.nwb import columns_of, ragged, touching_joined
 from ..importing.schedule import Schedule, trials_of, value_trials
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
-from ..saving import atomic
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from . import details as kept

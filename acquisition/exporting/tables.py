@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..cells import name_key, tidied
 from ..errors import InputError, some
+from ..files.saving import write_csv
 from ..formats.arrays import read_npy
 from ..formats.contents import STEP, look_up, positions_in
 from ..importing.joining import on_one_clock
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
-from ..saving import write_csv
-from ..tables import find_table
+from ..tables.reading import find_table
+from ..tables.values import name_key, tidied
 from ..trials import Spikes
 from .details import (
     as_json,

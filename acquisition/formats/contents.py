@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..cells import natural_key
 from ..errors import InputError
+from ..tables.values import natural_key
 from ..trials import Spikes
 
 MOST_UNITS = 100_000

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import name_key
+from ..choices import Choices, NeedsChoices
 from ..errors import InputError, check_choice, some
-from ..importing.choices import Choices, NeedsChoices
-from ..importing.clocks import per_second
+from ..tables.values import name_key
 from . import neo_objects
+from .clocks import per_second
 from .contents import Contents, Events, from_spikes, from_trains
 from .matlab_files import read_variables
 from .parts import GAP_S

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..cells import as_label
+from ..choices import Choices
 from ..errors import InputError
-from ..importing.choices import Choices
+from ..tables.values import as_label
 from ..trials import seconds
 from .contents import QUALITY, Contents, Events, from_trains, told_apart
 

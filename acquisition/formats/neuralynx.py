@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..importing.choices import Choices
-from ..importing.clocks import reset
+from ..choices import Choices
 from .arrays import damaged, layout, read_records, text_of
+from .clocks import reset
 from .contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
-from .endings import SpikeFile, with_file_ends
+from .truncation import SpikeFile, with_file_ends
 
 _HEADER = 16384
 _SPIKE_BYTES = {".nse": 112, ".nst": 176, ".ntt": 304}

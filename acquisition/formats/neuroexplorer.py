@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..importing.choices import Choices
+from ..choices import Choices
 from .arrays import check_rate, damaged, layout, read_records, text_of
 from .contents import Contents, Events, from_trains, told_apart
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..cells import as_label
+from ..choices import Choices
 from ..errors import InputError
-from ..importing.choices import Choices
+from ..tables.values import as_label
 from .arrays import damaged
 from .contents import QUALITY, Contents, Events, from_trains
 from .hdf5 import open_hdf5, values_of

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import natural_key
-from ..importing.choices import Choices, NeedsChoices
+from ..choices import Choices, NeedsChoices
+from ..tables.values import natural_key
 from . import ttl
 from .arrays import check_rate, damaged, layout, read_records
 from .contents import Contents, Events, from_trains, sorting_labels, told_apart
-from .endings import SpikeFile, with_file_ends
 from .open_ephys import electrode_trains
+from .truncation import SpikeFile, with_file_ends
 
 ENDINGS = (".spikes", ".events", ".continuous")
 _HEADER = 1024

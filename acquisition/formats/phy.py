@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..cells import as_label, name_key
+from ..choices import Choices, NeedsChoices
 from ..errors import InputError
-from ..importing.choices import Choices, NeedsChoices
-from ..tables import read_table
+from ..tables.reading import read_table
+from ..tables.values import as_label, name_key
 from ..trials import Spikes
 from .arrays import damaged, read_column
 from .contents import QUALITY, STEP, Contents, number_units

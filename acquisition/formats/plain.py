@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import as_label, is_number, name_key
+from ..choices import Choices
 from ..errors import InputError
-from ..importing.choices import Choices
-from ..tables import check_filled, find_table, read_table
+from ..tables.reading import check_filled, find_table, read_table
+from ..tables.values import as_label, is_number, name_key
 from .arrays import read_column
 from .contents import QUALITY, Contents, Events, from_spikes, look_up, positions_in, unit_ids
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import natural_key
+from ..choices import Choices
 from ..errors import InputError, some
-from ..importing.choices import Choices
+from ..tables.values import natural_key
 from .arrays import damaged, layout, read_records, text_of
 from .contents import Contents, Events, from_trains, rows_by_key, sorting_labels
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from ..choices import Choices
 from ..errors import optional_import
-from ..importing.choices import Choices
 from . import neo_objects
 from .arrays import damaged, layout, read_records
 from .contents import Contents, Events, from_trains, sorting_labels, told_apart
-from .endings import SpikeFile, with_file_ends
+from .truncation import SpikeFile, with_file_ends
 
 _NEV = layout(336, header_bytes=(12, "<u4"), packet_bytes=(16, "<u4"))
 _SMR = layout(512, version=(0, "<i2"), channels=(30, "<i2"))

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats.contents import Contents, Events, positions_in
 from ..recording import Recording
 from ..stimuli import Stimuli
-from ..tables import check_filled, find_table, read_table
-from .choices import Choices, NeedsChoices
+from ..tables.reading import check_filled, find_table, read_table
+from .checking import settle
 from .coverage import check_size, with_unit_spans
 from .matching import schedule_from_events
 from .naming import invent_stimuli, unknown_stimuli
 from .schedule import Schedule, read_schedule, trials_of
-from .settling import settle
 
 
 def with_files_in(folder: object, choices: Choices) -> Choices:

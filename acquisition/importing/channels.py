@@ -10,10 +10,10 @@ from itertools import islice
 
 import numpy as np
 
-from ..cells import as_label, name_key, natural_key
+from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..formats.contents import Events
-from .choices import NeedsChoices
+from ..tables.values import as_label, name_key, natural_key
 
 _LINES = re.compile(r"lines? *(\d{1,2}) *[-–] *(\d{1,2})", re.IGNORECASE)
 _RANGE = re.compile(r"(\d{1,20}) *[-–] *(\d{1,20})")

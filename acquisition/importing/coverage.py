@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError, some
+from ..formats import clocks
 from ..trials import EDGE_S
-from . import clocks
 from .schedule import Schedule
 
 MOST_CELLS = 2**29

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cells import name_key
+from ..choices import Choices, NeedsChoices
 from ..errors import some
+from ..formats import clocks
 from ..formats.contents import Events, unknown_times
 from ..stimuli import Stimuli
-from . import clocks
+from ..tables.values import name_key
 from .channels import find_channel, find_columns, find_name, labels_of, listed, picked
-from .choices import Choices, NeedsChoices
 from .naming import identify_stimuli, invent_stimuli, names_stimuli
 from .playlists import with_playlist, without
 from .schedule import Schedule

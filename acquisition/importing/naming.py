@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import as_label, name_key, natural_key
+from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..stimuli import Stimuli
+from ..tables.values import as_label, name_key, natural_key
 from .channels import labels_of
-from .choices import NeedsChoices
 
 _ARBITRARY = ("code", "word", "text", "label", "value", "stimulus", "dio")
 """Columns whose numbers are names, not amounts."""

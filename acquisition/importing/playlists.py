@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cells import name_key
+from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats.contents import Events
-from ..tables import read_table
-from .choices import Choices, NeedsChoices
+from ..tables.reading import read_table
+from ..tables.values import name_key
 
 _HEADERS = ("stimulus", "stim", "stimulus_id", "file", "filename", "sound", "image", "name", "condition", "code", "id")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import InputError
-from ..tables import check_filled, read_table
+from ..tables.reading import check_filled, read_table
 from ..trials import Spikes, Trial
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from ..errors import InputError
-from .layout import uri
+from .schema import uri
 
 
 class InUse(InputError):

@@ -12,8 +12,8 @@ from ..errors import some
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
-from .layout import connect, readable
 from .log import LogEntry
+from .schema import connect, readable
 from .stimulus_rows import read_stimuli
 
 TRIAL_COLUMNS = (

@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..files.saving import atomic
 from ..progress import Progress, no_progress
 from ..recording import Recording
-from ..saving import atomic
-from ..sources import TrialKey
+from ..sources.base import TrialKey
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
-from .layout import MOST_UNITS, SCHEMA, CannotStore, connect, readable
 from .lock import WriterLock
 from .log import LogEntry, LogKind
 from .reading import TRIAL_COLUMNS, JournalReader
+from .schema import MOST_UNITS, SCHEMA, CannotStore, connect, readable
 from .stimulus_rows import Fingerprint, StimulusRows, frozen, read_fingerprints
 
 CHECKPOINT_S = 2.0

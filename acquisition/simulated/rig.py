@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..errors import check_choice
-from ..player import Player
-from ..sources import Link
+from ..sources.base import Link
+from ..sources.player import Player
 from ..trials import Span, Spikes, Trial
 from .cells import CELLS
 from .chirps import DURATION_S, chirps

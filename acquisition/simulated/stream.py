@@ -5,8 +5,8 @@ from time import perf_counter
 
 import numpy as np
 
+from ..sources.senders import Mark, Sender
 from ..trials import Spikes
-from ..wires.senders import Mark, Sender
 from .ear import STEP_S, STEPS
 from .rig import SimulatedRig
 

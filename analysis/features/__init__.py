@@ -11,9 +11,9 @@ from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.stimuli import Stimuli
 from ...acquisition.trials import Span
-from ..design import Design
 from ..snapshot import Rows
 from . import images, sounds
+from .design import Design
 from .parameters import parameter_view
 
 EARLIER = "earlier cells"

@@ -13,9 +13,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ...acquisition.errors import InputError
-from ..design import Design
-from ..distances import mean_distances
 from ..estimator import DistanceModel
+from ..features.design import Design
+from ..responses.distances import mean_distances
 
 INNER_FOLDS = 5
 

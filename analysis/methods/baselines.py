@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..design import Design
+from ..features.design import Design
 from .base import Method, Target
 
 

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ..design import Design
+from ..features.design import Design
 from . import DEFAULT_PAIRS
 from .base import Method, Scaling, Target, choices
 from .constraints import APART, CLUSTERS, Constraints

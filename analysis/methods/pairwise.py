@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from ...acquisition.errors import check_choice
-from ..design import Design
+from ..features.design import Design
+from .pair_regression import KERNELS, PairRegression
 from .pairs import Pairs
-from .regression import KERNELS, PairRegression
 
 
 class PairwiseRelations(PairRegression):

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from ..design import Design
-from ..distances import as_squared, mean_distances
+from ..features.design import Design
+from ..responses.distances import as_squared, mean_distances
 from .base import Method, Target, choices, inner_folds
 
 PENALTY_GRID = tuple(np.logspace(-5, 1, 13).tolist())

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from ...acquisition.errors import check_choice
-from ..design import Design
+from ..features.design import Design
+from .pair_regression import KERNELS, PairRegression
 from .pairs import Pairs
-from .regression import KERNELS, PairRegression
 
 _FEW_FEATURES = 200
 _CHUNK = 64_000

@@ -14,18 +14,18 @@ from joblib import Parallel, delayed
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.recording import Recording
-from ..distances import SPIKE_METRICS
 from ..experiment import Experiment
 from ..methods import configured
+from ..responses.distances import SPIKE_METRICS
 from ..scores import LEAST_HELD_OUT
+from .batches import Batch, shared_rows
 from .cell_map import cell_groups, cell_map, chosen_units
-from .cells import Batch, shared_rows
 from .plan import PROTOCOLS, Plan
 from .results import Comparison, summary
 from .scoring import Scored, score_fold
 from .selectivity import selectivity
 from .splits import Fold, folds_of, stimulus_groups
-from .tally import BASELINES, COLUMNS, joined, tally
+from .tables import BASELINES, COLUMNS, joined, tally
 
 _MOST_IN_BATCH = 64
 _MOST_DISTANCES = 21_000_000

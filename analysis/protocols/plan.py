@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...acquisition.errors import InputError, check_choice
-from ..distances import check_distance
 from ..methods import DEFAULT_PAIRS, METHODS, check_pairs
+from ..responses.distances import check_distance
 
 PROTOCOLS = {
     "folds": "Cross-validation",

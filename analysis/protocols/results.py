@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...acquisition.result_folder import ResultFolder
-from ...acquisition.saving import write_csv
+from ...acquisition.files.result_folder import ResultFolder
+from ...acquisition.files.saving import write_csv
 from .plan import Plan
 
 if TYPE_CHECKING:

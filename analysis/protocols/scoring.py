@@ -10,14 +10,14 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from ...acquisition.progress import Progress, no_progress
-from ..design import Design
 from ..estimator import DistanceModel
+from ..features.design import Design
 from ..methods.base import Target, fit_cells, predict_cells
 from ..methods.constraints import CLUSTERS, complete_linkage
 from ..methods.pairs import Pairs, agreement
 from ..methods.strf import ReceptiveField
 from ..scores import u_centred, unit_ranks
-from .cells import Batch
+from .batches import Batch
 from .splits import Fold
 
 MOST_SHOWN = 64

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from ..responses import CellResponses
+from ..responses.cell import CellResponses
 
 
 def selectivity(responses: CellResponses) -> tuple[float, float]:

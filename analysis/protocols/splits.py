@@ -9,7 +9,7 @@ import numpy as np
 
 from ...acquisition.errors import InputError, check_choice, some
 from ...acquisition.stimuli import Stimuli
-from ..folds import stimulus_folds
+from ..evaluation.folds import stimulus_folds
 from ..scores import LEAST_HELD_OUT
 from .plan import Plan
 

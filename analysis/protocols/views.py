@@ -8,15 +8,15 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
-from ..design import Design
 from ..embedding import coordinates_of
 from ..estimator import DistanceModel
 from ..experiment import Experiment
+from ..features.design import Design
+from ..geometry.snapshots import snapshot_with
 from ..methods import configured
 from ..methods.base import fit_cells
 from ..snapshot import CellSnapshot
-from ..views import snapshot_with
-from .cells import Batch, shared_rows
+from .batches import Batch, shared_rows
 from .plan import DEFAULT_ROWS
 from .splits import LEAST_TRAINING
 

@@ -14,12 +14,12 @@ from typing import Any, cast
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
+from ...acquisition.choices import Choices
 from ...acquisition.errors import InputError, optional_import, some
-from ...acquisition.importing.choices import Choices
-from ...acquisition.names import distinct_file_names
+from ...acquisition.files.names import distinct_file_names
 from ...acquisition.progress import Cancelled, Progress, no_progress, part
 from ..faults import explain
-from ..report.recipe import absolute_choices
+from ..report.outputs.settings_file import absolute_choices
 from .summaries import SUMMARY_FILES, Entry, write_summary
 from .tasks import Comparing, Outcome, Task
 

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 
 from ...acquisition.errors import some
+from ...acquisition.files.result_folder import ResultFolder
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, part
-from ...acquisition.result_folder import ResultFolder
-from ...acquisition.saving import write_csv
 from ...analysis.protocols import PROTOCOLS
 from ..charts import Chart, Colour, Layer, Points, Rule
 from ..charts.trust import LEVELS
 from ..report.document import Block, Document, Figure, Paragraph, Section, Table
 from ..report.drawing import lay_out
-from ..report.page import write_page
-from ..report.pdf import write_pdf
-from ..report.scoring import EXCLUDED
-from ..report.subject import SIMULATED
+from ..report.outputs.html import write_page
+from ..report.outputs.pdf import write_pdf
+from ..report.sections.facts import SIMULATED
+from ..report.sections.scores import EXCLUDED
 from ..wording import counted
 from .tasks import Analysing, Outcome, Task
 

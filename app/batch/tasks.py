@@ -11,15 +11,15 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from ...acquisition import load
+from ...acquisition.files.result_folder import ResultFolder
 from ...acquisition.journal import is_journal
 from ...acquisition.loading import choices_for
 from ...acquisition.progress import Progress, no_progress, part
-from ...acquisition.result_folder import ResultFolder
 from ...analysis import Experiment
 from ...analysis.protocols import Comparison, Plan
-from ..report.origin import Origin, checksum_of
-from ..report.recipe import Recipe, absolute_choices, one_thread
-from ..report.subject import is_simulated
+from ..report.outputs.provenance import Origin, checksum_of
+from ..report.outputs.settings_file import Recipe, absolute_choices, one_thread
+from ..report.sections.facts import is_simulated
 
 _STORED, _STORED_VERSION = "methods.json", 1
 
@@ -109,7 +109,7 @@ class Analysing(Task):
         self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         from ..report import write_report
-        from ..report.added import read_sections
+        from ..report.outputs.plugin_sections import read_sections
 
         sections = read_sections(recipe.sections) if recipe.sections else ()
         if recipe.comparison is None:
@@ -139,7 +139,7 @@ class Comparing(Task):
         self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         from ...analysis.protocols import compare
-        from ..compare.charts import draft_comparison
+        from ..charts.comparison import draft_comparison
 
         results = ResultFolder(folder, self.owner)
         results.stamp = self._stamp(recipe, folder)

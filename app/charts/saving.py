@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import check_choice
-from ...acquisition.saving import atomic, write_csv
+from ...acquisition.files.saving import atomic, write_csv
 from .layers import Chart, Image
 
 if TYPE_CHECKING:

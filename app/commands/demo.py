@@ -29,9 +29,9 @@ def command(
 ) -> None:
     """Run the closed loop on the simulated rig."""
     if not headless and not out:
-        from ..window import display
+        from ..window import display_check
 
-        if not (why := display.check()):
+        if not (why := display_check.check()):
             from ..window import launch
 
             launch(demo=True, start=m.StartDemo(trials, file, seed))
@@ -42,7 +42,7 @@ def command(
 
 def _headless(start: m.StartDemo, out: Path) -> None:
     from ...acquisition.progress import part
-    from ..live.opening import play_through
+    from ..live.loop.startup import play_through
     from ..report import write_report
 
     with progress_bar() as progress:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...acquisition import InputError, load_stimuli
-from ...acquisition.saving import write_csv
+from ...acquisition.files.saving import write_csv
 from ..terminal import progress_bar
 
 

@@ -13,7 +13,7 @@ import typer
 from ...acquisition import Recording, inspect, save_choices
 from ...acquisition.errors import InputError, some
 from ...acquisition.importing.channels import summary
-from ...acquisition.importing.saved import read_choices
+from ...acquisition.importing.saved_choices import read_choices
 from ...acquisition.inspection import Inspection, population_psth
 from ...acquisition.loading import choices_for
 from .options import Source, with_import_options

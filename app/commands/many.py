@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...acquisition.errors import InputError
-from ...analysis.distances import DISTANCES
+from ...analysis.responses.distances import DISTANCES
 from ..terminal import progress_bar
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...acquisition.importing.choices import Choices
+from ...acquisition.choices import Choices
 
 Source = Annotated[Path, typer.Argument(metavar="PATH", help="A recording's file or folder, or an experiment file.")]
 Window = Annotated[

@@ -32,10 +32,10 @@ def command(
 ) -> None:
     """Play the simulated rig to a running `serve` or window, over the rig protocol and the source's wire."""
     from ...acquisition.simulated import SimulatedRig
-    from ...acquisition.wires import check_spec
+    from ...acquisition.sources import check_spec
     from ...assets.clients.isoresponse_rig import Rig, RigError
-    from ..rehearsal import Rehearsal, save_stimuli
     from ..terminal import progress_bar
+    from .rehearsal import Rehearsal, save_stimuli
 
     spec = check_spec(source)
     if write_stimuli:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from ...acquisition.errors import InputError
-from ...acquisition.saving import atomic
+from ...acquisition.files.saving import atomic
 from ..live import messages as m
 from ..terminal import progress_bar
 from .options import Bin, Features, Segment, Window, given_settings
@@ -70,13 +70,13 @@ def command(
     if not file:
         raise InputError("A live run needs an experiment file to keep its trials in. Add, say, --file day1.isor.")
     if stop:
-        from ..live.door import stop_loop
+        from ..live.ipc.discovery import stop_loop
 
         stop_loop(file)
         print(f"Stopped the loop on {file}.")
         return
-    from ..live.hosting import Audience
-    from ..live.hosting import host as host_loop
+    from ..live.loop.main import Audience
+    from ..live.loop.main import host as host_loop
 
     settings = given_settings(window, bin_width, segment)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)

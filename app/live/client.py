@@ -7,17 +7,17 @@ from typing import Any
 
 from ..faults import explain
 from . import messages as m
-from .cache import SnapshotCache
-from .channel import CLOSED, Channel, dial
-from .child import GRACE_S, Child, Priority
-from .door import find_loop
+from .ipc.channel import CLOSED, Channel, dial
+from .ipc.discovery import find_loop
+from .ipc.process import GRACE_S, Child, Priority
+from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0
 
 _LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring)
 _MOST_RESTARTS = 3
-_PRIORITY: dict[str, Priority] = {"viewer": "normal", "scorer": "low"}
-_PRIORITY_BESIDE_RIG: dict[str, Priority] = {"viewer": "low", "scorer": "idle"}
+_PRIORITY: dict[str, Priority] = {"snapshots": "normal", "scores": "low"}
+_PRIORITY_BESIDE_RIG: dict[str, Priority] = {"snapshots": "low", "scores": "idle"}
 
 
 class LoopProcess:
@@ -46,7 +46,7 @@ class LoopProcess:
         with self._lock:
             self._loop = self._connect(start)
             self._loop.start()
-            for name in ("viewer", "scorer"):
+            for name in ("snapshots", "scores"):
                 self._start_worker(name)
 
     @property
@@ -63,7 +63,7 @@ class LoopProcess:
             elif isinstance(command, m.Select):
                 self._selection = command
                 self._updates = [update for update in self._updates if not isinstance(update, m.Shown)]
-                self._workers["viewer"].channel.send(command, latest=True)
+                self._workers["snapshots"].channel.send(command, latest=True)
                 if shown := self._snapshots.find(command, self.status):
                     self._post(shown)
             elif isinstance(command, m.RunJob):
@@ -101,17 +101,17 @@ class LoopProcess:
             if rig:
                 self._post(m.Notice(f"Joined the loop that was running on {file}. It keeps its settings.", "warning"))
             return dial(running.port, running.key, self._from_loop)
-        self._child = Child(f"{__package__}.hosting:main", self._from_loop, "loop", detached=rig)
+        self._child = Child(f"{__package__}.loop.main:main", self._from_loop, "loop", detached=rig)
         self._child.channel.send(start)
         return self._child.channel
 
     def _start_worker(self, name: str) -> None:
         beside_rig = isinstance(self.start, m.StartRig) or not self._child
         priority = (_PRIORITY_BESIDE_RIG if beside_rig else _PRIORITY)[name]
-        child = Child(f"{__package__}.{name}:main", partial(self._from_worker, name), priority)
+        child = Child(f"{__package__}.workers.{name}:main", partial(self._from_worker, name), priority)
         self._workers[name] = child
         self._brief(child)
-        if name == "viewer":
+        if name == "snapshots":
             child.channel.send(self._log_length)
             child.channel.send(self._selection)
         child.channel.start()
@@ -124,12 +124,12 @@ class LoopProcess:
     def _start_job(self, job: m.RunJob) -> None:
         child = None
         if not job.brief:
-            child = Child(f"{__package__}.jobs:main", partial(self._from_job, job.id), "low", one_thread=False)
+            child = Child(f"{__package__}.workers.jobs:main", partial(self._from_job, job.id), "low", one_thread=False)
             child.channel.start()
             self._brief(child)
         self._jobs[job.id] = child
         try:
-            (child or self._workers["viewer"]).channel.send(job)
+            (child or self._workers["snapshots"]).channel.send(job)
         except Exception as error:  # it cannot be pickled
             self._end_job(m.JobFailed(job.id, *explain(error)))
 
@@ -182,11 +182,11 @@ class LoopProcess:
     def _replace_worker(self, name: str) -> None:
         details = self._workers[name].last_words()
         self._workers[name].end()
-        for job in [job for job, child in self._jobs.items() if not child and name == "viewer"]:
+        for job in [job for job, child in self._jobs.items() if not child and name == "snapshots"]:
             self._end_job(m.JobFailed(job, "The worker ended unexpectedly.", details))
         self._restarts += 1
         again = self._restarts <= _MOST_RESTARTS
-        what, then = "snapshots" if name == "viewer" else "scores", "is starting again" if again else "stays off"
+        what, then = name, "is starting again" if again else "stays off"
         self._post(m.Notice(f"The worker for {what} ended and {then}. No trial is affected.", details=details))
         if again:
             self._start_worker(name)

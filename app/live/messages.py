@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...acquisition.sources import Link
+from ...acquisition.sources.base import Link
 
 if TYPE_CHECKING:
     import numpy as np

@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...acquisition.errors import InputError
+from ...acquisition.files.result_folder import ResultFolder
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress, part
-from ...acquisition.result_folder import ResultFolder
-from ...acquisition.saving import write_csv
 from ...analysis import Experiment, assess
+from ...analysis.geometry.snapshots import MOST_DIMENSIONS
 from ...analysis.protocols import Comparison
-from ...analysis.views import MOST_DIMENSIONS
-from . import added, numbers, recipe
 from .document import Document, Section
-from .gathering import POPULATION, Gathering, cell_names
-from .methods import methods_section
-from .origin import COPY, Origin, write_copy
-from .page import write_page
-from .pdf import write_pdf
-from .recipe import Recipe
-from .records import guidance_section, notes_section, write_log
-from .scoring import cells_frame
-from .subject import SIMULATED, Subject
+from .outputs import arrays, plugin_sections, settings_file
+from .outputs.html import write_page
+from .outputs.pdf import write_pdf
+from .outputs.provenance import COPY, Origin, write_copy
+from .outputs.settings_file import Recipe
+from .sections.assembly import POPULATION, Gathering, cell_names
+from .sections.facts import SIMULATED, Subject
+from .sections.logs import guidance_section, notes_section, write_log
+from .sections.methods import methods_section
+from .sections.scores import cells_frame
 
 if TYPE_CHECKING:
     from ..plugin import ReportSection
@@ -55,9 +55,9 @@ def write_report(
     if origin is None:  # start from the trials, as the settings file will, and not from what a run has left in caches
         experiment, origin = Experiment.of(experiment.recording(), part(progress, 0, 0)), Origin()
     subject, results = Subject.of(experiment), ResultFolder(folder, OWNER)
-    expected = ["report.html", "report.pdf", "cells.csv", recipe.FILE, *numbers.FILES]
+    expected = ["report.html", "report.pdf", "cells.csv", settings_file.FILE, *arrays.FILES]
     expected += [f"figures/cells/{name}.svg" for name in cell_names(subject).values()]
-    with results.writing(expected) as draft, recipe.one_thread():
+    with results.writing(expected) as draft, settings_file.one_thread():
         contents = _sections(subject, draft, part(progress, 0, 0.75), sections, comparison, sets)
         about = f"{subject.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
         document = Document(experiment.name, about, contents, SIMULATED * subject.simulated)
@@ -71,9 +71,9 @@ def write_report(
         plan, settings = asdict(comparison.plan) if comparison else None, asdict(experiment.settings)
         made = Recipe(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum)
         if sections:
-            added.write_sections(sections, draft / added.FILE)
-            made = replace(made, sections=Path(added.FILE))
-        made.write(draft / recipe.FILE)
+            plugin_sections.write_sections(sections, draft / plugin_sections.FILE)
+            made = replace(made, sections=Path(plugin_sections.FILE))
+        made.write(draft / settings_file.FILE)
         results.stamp = origin.stamp
         progress(1, "Putting the files in place")
     return results.folder / "report.html"
@@ -97,9 +97,9 @@ def _sections(
     dimensions = min(max((one.coordinates.shape[1] for one in experiment.metrics()), default=1), MOST_DIMENSIONS)
     with ExitStack() as stack:
         if population:
-            together = numbers.Numbers(experiment, folder, f"{POPULATION}-", population.coordinates.shape[1], stack)
+            together = arrays.Numbers(experiment, folder, f"{POPULATION}-", population.coordinates.shape[1], stack)
             together.add(POPULATION, POPULATION, population)
-        pages = gathering.cell_pages(numbers.Numbers(experiment, folder, "", dimensions, stack), part(progress, 0.5, 1))
+        pages = gathering.cell_pages(arrays.Numbers(experiment, folder, "", dimensions, stack), part(progress, 0.5, 1))
     return [
         *first,
         *([gathering.comparison(comparison)] if comparison else []),

@@ -15,7 +15,7 @@ from .theme import theme
 from .widgets import Elided, Label, button, column, one_shot, plain_tip, row, scrolled, split
 
 if TYPE_CHECKING:
-    from .plot import Plot
+    from .plot.widget import Plot
 
 __all__ = [
     "Area",
@@ -72,6 +72,6 @@ def __getattr__(name: str) -> Any:
     """`Plot` brings pyqtgraph with it, which the start page can do without."""
     if name != "Plot":
         raise AttributeError(name)
-    from .plot import Plot
+    from .plot.widget import Plot
 
     return Plot

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QFileDialog, QWidget
 
-from ...acquisition.names import file_name
+from ...acquisition.files.names import file_name
 
 
 def ask_open(parent: QWidget | None, title: str, kinds: str = "") -> Path | None:

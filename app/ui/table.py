@@ -10,9 +10,9 @@ from PyQt6.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionMode
 from PyQt6.QtGui import QContextMenuEvent
 from PyQt6.QtWidgets import QHBoxLayout, QHeaderView, QMenu, QTableView, QVBoxLayout, QWidget
 
-from ...acquisition.cells import natural_key
 from ...acquisition.errors import InputError
-from ...acquisition.saving import write_csv
+from ...acquisition.files.saving import write_csv
+from ...acquisition.tables.values import natural_key
 from ..charts import Colour
 from .file_dialogs import ask_save
 from .filters import matching

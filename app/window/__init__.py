@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...acquisition.errors import InputError
-from . import display
+from . import display_check
 
 if TYPE_CHECKING:
     from ..live.messages import Start
@@ -18,11 +18,11 @@ def launch(
     """Show the window until the user closes it: on a file, the demo, any other `start`, or else the start page."""
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist. Give a recording or an experiment file, or see isoresponse --help.")
-    with display.probing() as problem:
+    with display_check.probing() as problem:
         try:
             from .application import run
         except ImportError as error:
-            raise InputError(problem() or display.cannot_load(error)) from error
+            raise InputError(problem() or display_check.cannot_load(error)) from error
         if reason := problem():
             raise InputError(reason)
     run(path, demo, start, reset_layout)

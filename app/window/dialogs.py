@@ -75,7 +75,7 @@ class SettingsDialog(Sheet):
     """The analysis settings. Changing them refits from the stored trials, and can be undone."""
 
     def __init__(self, parent: QWidget, session: Session) -> None:
-        from ...analysis.distances import DISTANCES
+        from ...analysis.responses.distances import DISTANCES
 
         settings = session.need(m.Status).settings
         self.form = form = Form(
@@ -111,7 +111,7 @@ class SettingsDialog(Sheet):
         return changed
 
     def _propose(self) -> None:
-        function = "isoresponse.app.window.work:proposed_window"
+        function = "isoresponse.app.window.export_jobs:proposed_window"
         self._job.follow(self._session.compute("Looking at the spikes", function, done=self._take))
 
     def _take(self, window: tuple[float, float]) -> None:

@@ -29,7 +29,7 @@ def offers() -> list[Offer]:
 
     kinds: list[type[Panel]] = list(PANELS)
     try:
-        from .. import rig
+        from . import rig
 
         kinds += rig.PANELS
     except Exception as error:
@@ -41,7 +41,7 @@ def offers() -> list[Offer]:
 
 def _compare_panel(session: Session) -> Panel:
     """The methods load only when it is opened."""
-    from ..compare.panel import ComparePanel
+    from .panels.compare import ComparePanel
 
     return ComparePanel(session)
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...acquisition.errors import InputError
-from ...acquisition.names import file_name
-from ...acquisition.saving import atomic
+from ...acquisition.files.names import file_name
+from ...acquisition.files.saving import atomic
 from ..live import messages as m
 from ..ui import ask_empty_folder, ask_save, tell
 
 if TYPE_CHECKING:
     from .main import MainWindow
 
-_WORK = "isoresponse.app.window.work"
+_WORK = "isoresponse.app.window.export_jobs"
 
 
 class Exports:

@@ -15,10 +15,10 @@ from ..ui.theme import THEMES, apply_theme
 from .banner import Banner
 from .bars import StatusBar, ToolBar
 from .dialogs import Sheet, run_dialog
-from .experiments import Experiments
+from .lifecycle import Experiments
 from .menus import Menus
 from .preferences import Preferences
-from .start import LoadingPage, StartPage
+from .start_page import LoadingPage, StartPage
 from .workspace import Workspace
 
 

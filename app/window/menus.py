@@ -63,7 +63,7 @@ class Menus(QObject):
     def add_rig_actions(self) -> None:
         """Add skipping, pinning, banning, notes, exclusions and undo, which load with the panels."""
         try:
-            from .. import rig
+            from . import rig
 
             actions = rig.actions(self._session, self._window)
         except Exception as error:

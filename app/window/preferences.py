@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...acquisition.saving import atomic
+from ...acquisition.files.saving import atomic
 from ..home import home
 
 VERSION = 1

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError, some
+from ...acquisition.files.saving import atomic
 from ...acquisition.progress import Progress, no_progress
-from ...acquisition.saving import atomic
 from ...acquisition.sounds import SOUND_ENDINGS, Sound
 from .outputs import check_ending
 from .steps import steps

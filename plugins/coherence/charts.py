@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
-from ...acquisition.saving import write_csv
 from ...acquisition.stimuli import FRAME_S
 from ...app.charts import Chart, Image, Line, Points, save_chart
 from ...app.plugin import ReportSection

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from ...acquisition.errors import InputError
-from ...acquisition.saving import atomic
+from ...acquisition.files.saving import atomic
 from ...app.terminal import progress_bar
 from ..audio.commands import print_notes
 from ..audio.outputs import check_ending

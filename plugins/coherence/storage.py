@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...acquisition.archives import Arrays, check_version, read_archive, write_archive
 from ...acquisition.errors import InputError
+from ...acquisition.files.archives import Arrays, check_version, read_archive, write_archive
 from .ensemble import Ensemble
 from .settings import PATCH_FRAMES, Settings, lags_of
 from .shapes import measure_shapes

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from ...acquisition.saving import write_csv
+from ...acquisition.files.saving import write_csv
 from ...app.charts import save_chart
 from ...app.terminal import progress_bar
 from ..audio import find_sounds

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...acquisition.archives import Arrays, check_version, read_archive, write_archive
 from ...acquisition.errors import InputError
+from ...acquisition.files.archives import Arrays, check_version, read_archive, write_archive
 from .cues import BINS, Cues
 from .frames import steps_in
 from .interaural import InterauralModel

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ...acquisition.errors import InputError
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
-from ...acquisition.saving import write_csv
 from ...acquisition.sounds import Sound
 from ...acquisition.stimuli import Stimuli
 from ..audio import AudioSource, check_audio, open_audio, write_sound

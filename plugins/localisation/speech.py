@@ -114,7 +114,7 @@ def _speaker_of(path: Path, tables: dict[Path, dict[str, tuple[str, str]]]) -> t
 def _speaker_table(path: Path) -> dict[str, tuple[str, str]]:
     if not path.is_file():
         return {}
-    from ...acquisition.tables import read_table
+    from ...acquisition.tables.reading import read_table
 
     table = read_table(path, required=("file", "speaker"), text=("file", "speaker", "split"))
     rows = zip(table["file"], table["speaker"], table["split"] if "split" in table else [""] * len(table), strict=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...acquisition.errors import InputError
-from ...acquisition.saving import write_csv
+from ...acquisition.files.saving import write_csv
 from ...app.terminal import progress_bar
 from ..audio.commands import Folder, command_group, print_notes
 from ..audio.outputs import check_table_name

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ...acquisition.errors import InputError
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
-from ...acquisition.saving import write_csv
 from ...app.charts import Chart, save_chart
 from . import charts
 from .corrections import TURNS_ENDING

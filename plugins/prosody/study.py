@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...acquisition.cells import is_number
 from ...acquisition.errors import InputError, check_choice, some
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress, part
-from ...acquisition.saving import write_csv
-from ...acquisition.tables import check_filled, read_table
+from ...acquisition.tables.reading import check_filled, read_table
+from ...acquisition.tables.values import is_number
 from ..audio import Audio, open_audio, write_sound
 from . import statistics
 from .classification import PERMUTATIONS, check_permutations, classify

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.saving import atomic
+from ...acquisition.files.saving import atomic
 from .activity import INTERVIEWER, SILENCE, SUBJECT, Turn, tidied
 from .features import gaps, utterances
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...acquisition.archives import Arrays
 from ...acquisition.errors import InputError, some
+from ...acquisition.files.archives import Arrays
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
 from ..audio import Sounds, open_all, open_audio

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ...acquisition.errors import InputError, check_choice
+from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import part
-from ...acquisition.saving import write_csv
 from ...app.terminal import progress_bar
 from ..audio import find_sounds
 from ..audio.commands import Folder, command_group, print_notes

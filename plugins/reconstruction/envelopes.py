@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...acquisition.archives import Arrays
+from ...acquisition.files.archives import Arrays
 from ...acquisition.progress import Progress, part
 from ...acquisition.sounds import Sound
 from ..audio import open_audio

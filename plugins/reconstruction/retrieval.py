@@ -7,7 +7,7 @@ from math import comb
 
 import numpy as np
 
-from ...acquisition.archives import Arrays
+from ...acquisition.files.archives import Arrays
 from ...acquisition.progress import Progress
 from .codebook import Codebook, Condition
 from .frames import Frames, hop_at
@@ -88,8 +88,8 @@ class LearnedRestorer(ThesisRestorer):
     def learn(self, progress: Progress) -> Arrays:
         """The linear map of keys under which the learned distance is Euclidean."""
         from ...analysis.embedding import principal_coordinates
-        from ...analysis.maps import Map
-        from ...analysis.regression import Regression
+        from ...analysis.model.feature_maps import Map
+        from ...analysis.model.regression import Regression
 
         frames = self._frames.cut(self._codebook.values(self._condition))
         starts = np.linspace(0, len(frames) - CONTEXT, min(_SAMPLE, len(frames) // 2)).astype(int)

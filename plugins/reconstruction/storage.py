@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...acquisition.archives import Arrays, check_version, read_archive, write_archive
+from ...acquisition.files.archives import Arrays, check_version, read_archive, write_archive
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
 from ..audio.outputs import check_ending

@@ -2,7 +2,7 @@ import pytest
 
 from isoresponse.acquisition import InputError, Recording, Stimuli, Trial
 from isoresponse.acquisition.replay import Replay
-from isoresponse.acquisition.sources import TrialKey
+from isoresponse.acquisition.sources.base import TrialKey
 
 
 @pytest.fixture

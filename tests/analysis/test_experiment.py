@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Trial
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.analysis import Experiment, assess, propose_window
-from isoresponse.analysis.distances import DISTANCES
+from isoresponse.analysis.responses.distances import DISTANCES
 from isoresponse.analysis.scores import chi_square, pair_score
 
 

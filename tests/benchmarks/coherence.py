@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 
 from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment
-from isoresponse.analysis.distances import measured_distances
 from isoresponse.analysis.features.auditory import Cochlea
+from isoresponse.analysis.responses.distances import measured_distances
 from isoresponse.analysis.scores import pair_score
 from isoresponse.plugins import coherence
 from isoresponse.plugins.audio import find_sounds, open_audio

@@ -53,7 +53,7 @@ def files(inputs):
     from scipy.io import savemat
 
     from isoresponse.acquisition import load
-    from isoresponse.acquisition.tables import read_table
+    from isoresponse.acquisition.tables.reading import read_table
 
     _hollow("large.csv", 8 * 2**30 + 1)
     with refused("a table over 8 GB", "limit"):

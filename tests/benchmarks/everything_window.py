@@ -108,7 +108,7 @@ def recording(inputs):
 
 @case("window/import", "vendor", "small", "usual", "spikes")
 def importing(inputs):
-    from isoresponse.app.importing import ImportDialog
+    from isoresponse.app.window.importing import ImportDialog
 
     with driving() as driver, driver.doing("read a phy folder into the dialog"):
         dialog = ImportDialog(inputs.vendor / "phy", driver.window)

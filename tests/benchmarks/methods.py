@@ -50,9 +50,9 @@ def spikes():
 def svr():
     from isoresponse.acquisition import load
     from isoresponse.analysis import Experiment
-    from isoresponse.analysis.distances import measured_distances
     from isoresponse.analysis.methods.base import Target, fit_cells, predict_cells
     from isoresponse.analysis.methods.svr import DistanceRegression
+    from isoresponse.analysis.responses.distances import measured_distances
     from isoresponse.analysis.scores import row_score
 
     experiment = Experiment.of(load(Path(os.environ["ISORESPONSE_DATA"], "neural", "finch-mld")))
@@ -92,8 +92,8 @@ def peer_kernels(x, held):
     from sklearn.metrics.pairwise import rbf_kernel
 
     from isoresponse.analysis.methods.base import Scaling
+    from isoresponse.analysis.methods.pair_regression import GAMMA_GRID
     from isoresponse.analysis.methods.pairs import Pairs
-    from isoresponse.analysis.methods.regression import GAMMA_GRID
 
     known = np.delete(np.arange(len(x)), held)
     x, pairs = Scaling.of(x[known])(x), Pairs.sample(known, 1000, 0)
@@ -112,8 +112,8 @@ def peer_row(distances, first, second, kernels):
     from sklearn import config_context
     from sklearn.svm import SVR
 
+    from isoresponse.analysis.methods.pair_regression import C_GRID, EPSILON_GRID
     from isoresponse.analysis.methods.pairs import agreement
-    from isoresponse.analysis.methods.regression import C_GRID, EPSILON_GRID
 
     target = distances[first, second] / np.sqrt((distances[first, second] ** 2).mean())
 

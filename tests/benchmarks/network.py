@@ -11,7 +11,7 @@ import numpy as np
 
 from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment, network_features
-from isoresponse.analysis.distances import measured_distances
+from isoresponse.analysis.responses.distances import measured_distances
 from isoresponse.analysis.scores import pair_score
 
 PLAYED, HELD_OUT, SPLITS = 40, 50, 24

@@ -27,7 +27,7 @@ from isoresponse.analysis import Experiment, assess
 from isoresponse.app.charts.figure import draw_chart
 from isoresponse.app.charts.trust import trust_of
 from isoresponse.app.report import write_report
-from isoresponse.app.report.figures import Figures
+from isoresponse.app.report.sections.figures import Figures
 
 SOUNDS, TRIALS, SAMPLE = 1000, 2000, 4
 

@@ -9,11 +9,11 @@ import zmq
 
 from isoresponse.acquisition import Spikes, Stimuli
 from isoresponse.acquisition.simulated import SimulatedRig
-from isoresponse.acquisition.sources import TrialKey
-from isoresponse.acquisition.wires import OpenEphysSpec, open_source
-from isoresponse.acquisition.wires.pairing import Edge, Pairing, Played
-from isoresponse.acquisition.wires.senders import OpenEphysFrames
-from isoresponse.acquisition.wires.spec import LEAD_S
+from isoresponse.acquisition.sources import OpenEphysSpec, open_source
+from isoresponse.acquisition.sources.base import TrialKey
+from isoresponse.acquisition.sources.pairing import Edge, Pairing, Played
+from isoresponse.acquisition.sources.senders import OpenEphysFrames
+from isoresponse.acquisition.sources.spec import LEAD_S
 from isoresponse.analysis.drift import TrialRates, find_flags
 
 SPAN_S = (-0.2, 0.3)

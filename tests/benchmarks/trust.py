@@ -15,7 +15,7 @@ from scipy.stats import poisson
 from isoresponse.acquisition import Trial, load
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.analysis import Experiment, assess, scores_table
-from isoresponse.analysis.partitions import high_low
+from isoresponse.analysis.geometry.partitions import high_low
 from isoresponse.analysis.scores import chi_square, pair_score
 
 

@@ -1,6 +1,6 @@
 """Charts laid out as plain shapes, which become SVG or PDF many times faster than a matplotlib figure would."""
 
-from .plotting import Panel, Row, lay_out
+from .axes import Panel, Row, lay_out
 from .shapes import Drawing
 from .svg import as_svg
 

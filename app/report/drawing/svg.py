@@ -9,8 +9,8 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from .lettering import printable
 from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, Text, on_grid
+from .text import printable
 
 
 def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None) -> str:

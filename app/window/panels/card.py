@@ -6,7 +6,7 @@ from PyQt6.QtWidgets import QFrame, QHBoxLayout, QLabel, QWidget
 
 from ...charts.stimuli import response_in_words
 from ...ui import Empty, Label, Session, column
-from ...ui.painting import qt_image
+from ...ui.plot.painting import qt_image
 from ..options import gallery
 
 

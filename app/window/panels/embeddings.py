@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ...charts.trust import TONES
 from ...ui import Check, Choice, Selection, Session, button, plain_tip, row
-from ...ui.axes import Key
+from ...ui.plot.axes import Key
 from ..options import change_options, gallery, options
 from .base import CellPanel
 

@@ -10,8 +10,8 @@ from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QStyledItemDelegate, Q
 
 from ...live import messages as m
 from ...ui import Cells, Choice, Empty, Form, Panel, Selection, Session, plain_tip
-from ...ui.axes import small_font
-from ...ui.painting import qt_image
+from ...ui.plot.axes import small_font
+from ...ui.plot.painting import qt_image
 from ...ui.theme import qt_colour
 from ..options import gallery, pick_rows
 

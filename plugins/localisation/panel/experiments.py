@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from PyQt6.QtWidgets import QStackedWidget
 
 from ....acquisition.errors import InputError
-from ....acquisition.saving import write_csv
+from ....acquisition.files.saving import write_csv
 from ....app.plugin import ReportSection
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import Choice, Empty, Form, Label, Plot, Session, ask_save, button, row, split, tell

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ....acquisition.errors import InputError
-from ....acquisition.saving import write_csv
+from ....acquisition.files.saving import write_csv
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import (
     Choice,

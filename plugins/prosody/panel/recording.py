@@ -8,8 +8,8 @@ import numpy as np
 from PyQt6.QtCore import pyqtSignal
 
 from ....acquisition.errors import InputError
+from ....acquisition.files.saving import write_csv
 from ....acquisition.progress import Progress
-from ....acquisition.saving import write_csv
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import (
     Choice,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import Choices, InputError, NeedsChoices, inspect
-from isoresponse.acquisition.formats.reading import read_contents
+from isoresponse.acquisition.formats.detect import read_contents
 
 TTL = "Neuropix-PXI-100.Probe{}/TTL"
 EXPECTED = {

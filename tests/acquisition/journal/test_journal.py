@@ -25,7 +25,7 @@ from isoresponse.acquisition.journal import (
     write_recording,
 )
 from isoresponse.acquisition.progress import Cancelled
-from isoresponse.acquisition.sources import TrialKey
+from isoresponse.acquisition.sources.base import TrialKey
 from isoresponse.analysis import Experiment
 
 TONES = Stimuli(

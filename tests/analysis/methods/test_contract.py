@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from isoresponse.acquisition import InputError
-from isoresponse.analysis.design import Design
 from isoresponse.analysis.estimator import DistanceModel
+from isoresponse.analysis.features.design import Design
 from isoresponse.analysis.methods import METHODS, make_method
 from isoresponse.analysis.methods.base import Target, fit_cells, predict_cells
 from isoresponse.analysis.scores import chi_square, pair_score

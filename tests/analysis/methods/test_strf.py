@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
-from isoresponse.analysis.design import Design
+from isoresponse.analysis.features.design import Design
 from isoresponse.analysis.methods.base import inner_folds
 from isoresponse.analysis.methods.baselines import Blind
 from isoresponse.analysis.methods.strf import PENALTY_GRID, ReceptiveField

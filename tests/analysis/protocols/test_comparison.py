@@ -13,11 +13,11 @@ from isoresponse.acquisition import InputError
 from isoresponse.acquisition.progress import Cancelled
 from isoresponse.acquisition.trials import Trial
 from isoresponse.analysis import Experiment
-from isoresponse.analysis.distances import DISTANCES, measured_distances
 from isoresponse.analysis.methods import METHODS, make_method
-from isoresponse.analysis.protocols import Plan, cells, compare
+from isoresponse.analysis.protocols import Plan, batches, compare
 from isoresponse.analysis.protocols.scoring import rand_indices
 from isoresponse.analysis.protocols.splits import folds_of
+from isoresponse.analysis.responses.distances import DISTANCES, measured_distances
 from isoresponse.analysis.scores import pair_score
 
 
@@ -152,7 +152,7 @@ def test_subsampling_is_said_and_keeps_the_right_spikes(simulate):
     experiment = Experiment.of(simulate())
     responses, rows = experiment.responses("a0"), np.array([1, 5, 6, 20])
     whole = measured_distances("victor-purpura", responses)[np.ix_(rows, rows)]
-    assert cells.Batch.measured([responses], rows, "victor-purpura").distances[0] == pytest.approx(whole)
+    assert batches.Batch.measured([responses], rows, "victor-purpura").distances[0] == pytest.approx(whole)
     notes = " ".join(compare(experiment, methods="svr-poly,strf", most_pairs=30, most_rows=20, units="a0").notes)
     assert "20 of 24 played stimuli" in notes and "svr-poly learned from 30 of the pairs" in notes
 

@@ -4,8 +4,8 @@ from isoresponse.acquisition import load
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.app import window
 from isoresponse.app.live import messages as m
-from isoresponse.app.live.opening import play_through
-from isoresponse.app.window import display
+from isoresponse.app.live.loop.startup import play_through
+from isoresponse.app.window import display_check
 
 
 def test_the_closed_loop_is_repeatable_and_its_file_holds_the_same_run(tmp_path):
@@ -19,7 +19,7 @@ def test_the_closed_loop_is_repeatable_and_its_file_holds_the_same_run(tmp_path)
 
 def test_with_no_display_it_says_so_and_writes_a_report(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(display, "check", lambda: "There is no display.")
+    monkeypatch.setattr(display_check, "check", lambda: "There is no display.")
     status, output, _ = cli("demo", "--trials", 12)
     assert status == 0 and "no display" in output and "headless" in output
     assert (tmp_path / "isoresponse-demo" / "report.html").is_file()

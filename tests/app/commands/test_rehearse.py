@@ -8,7 +8,7 @@ import pytest
 from isoresponse.acquisition import load, load_stimuli
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.app.live import messages as m
-from isoresponse.app.live.opening import open_loop
+from isoresponse.app.live.loop.startup import open_loop
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ from PyQt6.QtCore import Qt
 
 from isoresponse.acquisition import load
 from isoresponse.analysis.protocols import PROTOCOLS, Comparison, compare
-from isoresponse.app.compare.charts import VIEWS, Focus
-from isoresponse.app.compare.panel import ComparePanel
+from isoresponse.app.charts.comparison import VIEWS, Focus
 from isoresponse.app.live.messages import Shown, StartOpened
 from isoresponse.app.ui import Session
+from isoresponse.app.window.panels.compare import ComparePanel
 
 
 def test_every_view_draws_the_tables_numbers_under_every_protocol(folder):

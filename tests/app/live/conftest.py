@@ -100,7 +100,7 @@ class Served:
 
 @pytest.fixture
 def serving(table, tmp_path, wire):
-    from isoresponse.app.live.opening import open_loop
+    from isoresponse.app.live.loop.startup import open_loop
 
     @contextmanager
     def serve(start=None, **options):

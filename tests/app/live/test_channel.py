@@ -9,9 +9,9 @@ from queue import SimpleQueue
 import pytest
 
 from isoresponse.app.live import messages as m
-from isoresponse.app.live.channel import CLOSED, dial
-from isoresponse.app.live.hosting import LONGEST_BACKLOG, Audience
-from isoresponse.app.live.listening import Listener
+from isoresponse.app.live.ipc.channel import CLOSED, dial
+from isoresponse.app.live.ipc.listener import Listener
+from isoresponse.app.live.loop.main import LONGEST_BACKLOG, Audience
 
 KEY = b"k" * 32
 

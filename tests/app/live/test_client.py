@@ -14,7 +14,7 @@ from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.client import LoopProcess
-from isoresponse.app.live.door import running_loops, stop_loop
+from isoresponse.app.live.ipc.discovery import running_loops, stop_loop
 
 JOBS = """
 import time
@@ -90,7 +90,7 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, u
     stepped = demo.wait(m.Status, lambda status: status.trials == 31, after=m.Step())
     assert stepped.paused and stepped.last_stimulus == upcoming.suggestions[0].stimulus
 
-    demo.loop._workers["viewer"].process.kill()
+    demo.loop._workers["snapshots"].process.kill()
     assert "starting again" in demo.wait(m.Notice).text
     demo.wait(m.Logged, lambda logged: logged.entries[-1].text == "Good cell", after=m.AddNote("Good cell"))
     assert demo.log == list(load(tmp_path / "demo.isor").log)

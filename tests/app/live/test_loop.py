@@ -10,13 +10,13 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose
 
-from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load, wires
+from isoresponse.acquisition import InputError, Sound, Stimuli, Trial, load, sources
 from isoresponse.acquisition.journal import CannotStore
-from isoresponse.acquisition.sources import Delivery, Source
+from isoresponse.acquisition.sources.base import Delivery, Source
 from isoresponse.analysis import GOALS, Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.live import steering
-from isoresponse.app.live.mirror import Mirror
+from isoresponse.app.live.workers.replica import Mirror
 
 
 def texts(rig, kind):
@@ -184,7 +184,7 @@ class Moody(Source):
 @pytest.fixture
 def source(monkeypatch):
     made = Moody()
-    monkeypatch.setattr(wires, "open_source", lambda spec, stimuli: made)
+    monkeypatch.setattr(sources, "open_source", lambda spec, stimuli: made)
     return made
 
 
@@ -268,7 +268,7 @@ def test_an_opened_experiment_file_keeps_notes_unless_it_is_in_use_or_read_only(
     with serving(m.StartOpened(rig.file)) as view:
         view.do(m.AddNote("Looked again"))
     assert texts(rig, "note") == ["Looked again"] and not load(rig.file).excluded_trials
-    monkeypatch.setattr("isoresponse.app.live.opening.is_writable", lambda path: False)
+    monkeypatch.setattr("isoresponse.app.live.loop.startup.is_writable", lambda path: False)
     with serving(m.StartOpened(rig.file)) as view:
         assert "read-only" in view.notices[0] and view.loop.status().trials == 3
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from isoresponse.acquisition import InputError
-from isoresponse.acquisition.sources import TrialKey
-from isoresponse.app.live.protocol import NextRequest, PlayedRequest, decode, parse
+from isoresponse.acquisition.sources.base import TrialKey
+from isoresponse.app.live.rig_server.protocol import NextRequest, PlayedRequest, decode, parse
 
 TRIAL = {"op": "trial", "id": 17, "stimulus": "c017", "spikes": {"u1": [0.031, 0.012], "u2": [], "u3": [0.02]}}
 

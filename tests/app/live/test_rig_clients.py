@@ -15,7 +15,7 @@ import quantities as pq
 
 from isoresponse.acquisition import load
 from isoresponse.app.live import messages as m
-from isoresponse.app.live.listening import Listener
+from isoresponse.app.live.ipc.listener import Listener
 from isoresponse.assets.clients import isoresponse_rig
 from isoresponse.assets.clients.isoresponse_rig import Rig, RigError
 

@@ -4,8 +4,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from isoresponse.acquisition import InputError
-from isoresponse.app.live.protocol import LONGEST_LINE
-from isoresponse.app.live.server import MOST_CLIENTS, RigServer, check_address
+from isoresponse.app.live.rig_server.protocol import LONGEST_LINE
+from isoresponse.app.live.rig_server.server import MOST_CLIENTS, RigServer, check_address
 
 TRIAL = json.dumps({"op": "trial", "id": 1, "stimulus": "a", "spikes": {}}).encode() + b"\n"
 

@@ -14,7 +14,7 @@ from isoresponse.acquisition.journal import Journal
 from isoresponse.app.charts import Bars, Chart, Image, Labels, Line, Pictures, Rule
 from isoresponse.app.plugin import ReportSection
 from isoresponse.app.report import write_report
-from isoresponse.app.report.recipe import Recipe
+from isoresponse.app.report.outputs.settings_file import Recipe
 
 NUMBERS = ("cells.csv", "metrics.csv", "embeddings.csv", "partitions.csv", "population-metrics.csv")
 

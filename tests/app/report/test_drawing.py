@@ -10,9 +10,9 @@ from PyQt6.QtSvg import QSvgRenderer
 from isoresponse.app.charts import LIGHT, Band, Bars, Chart, Image, Labels, Line, Points, Rule, Span
 from isoresponse.app.report.document import Document, Figure, Section
 from isoresponse.app.report.drawing import as_svg, lay_out
-from isoresponse.app.report.drawing.lettering import width_of, wrapped
+from isoresponse.app.report.drawing.text import width_of, wrapped
 from isoresponse.app.report.drawing.ticks import round_ticks
-from isoresponse.app.report.pdf import write_pdf
+from isoresponse.app.report.outputs.pdf import write_pdf
 
 UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
 

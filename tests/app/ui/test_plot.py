@@ -111,7 +111,7 @@ def test_odd_numbers_are_drawn_without_a_fault(plot, notices, rng):
 
 
 def test_export_writes_what_is_on_show(qtbot, plot, tmp_path, monkeypatch, notices):
-    monkeypatch.setattr("isoresponse.app.ui.plot.ask_save", lambda parent, title, name: tmp_path / name)
+    monkeypatch.setattr("isoresponse.app.ui.plot.widget.ask_save", lambda parent, title, name: tmp_path / name)
     plot.draw(Line([1, 2], [3, 4], name="cell"), x="Time (s)", y="Rate (spikes/s)")
     plot.export(".csv")
     qtbot.waitUntil(lambda: bool(notices))

@@ -25,7 +25,7 @@ def test_the_menu_writes_a_report_and_the_same_scores(qtbot, window, notices, to
 
 def test_saving_a_comparison_leaves_the_users_files_alone(qtbot, bench, tones, tmp_path, monkeypatch):
     monkeypatch.setattr("isoresponse.app.ui.file_dialogs.ask_folder", lambda *_: tmp_path)
-    monkeypatch.setattr("isoresponse.app.compare.charts.save_chart", lambda chart, path: path.touch())
+    monkeypatch.setattr("isoresponse.app.charts.comparison.save_chart", lambda chart, path: path.touch())
     own = [tmp_path / name for name in ("methods.csv", "methods-groups.csv", "methods-groups-1.png")]
     for path in own:
         path.write_text("mine")

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QApplication, QPushButton, QScrollArea
 
 from isoresponse.app.live import messages as m
 from isoresponse.app.ui import theme
-from isoresponse.app.window import display
+from isoresponse.app.window import display_check
 from isoresponse.app.window.application import errors_shown
 from isoresponse.app.window.dialogs import SettingsDialog
 from isoresponse.app.window.docks import Dock, Offer
@@ -165,8 +165,8 @@ def test_without_a_display_the_command_says_so(cli, monkeypatch):
 @linux
 def test_a_missing_library_is_named_with_its_package(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "no-such-platform")
-    monkeypatch.setattr(display, "_missing_libraries", lambda: ["libxcb-icccm.so.4", "libxkbcommon-x11.so.0"])
-    assert display.check().endswith("sudo apt install libxcb-icccm4 libxkbcommon-x11-0")
+    monkeypatch.setattr(display_check, "_missing_libraries", lambda: ["libxcb-icccm.so.4", "libxkbcommon-x11.so.0"])
+    assert display_check.check().endswith("sudo apt install libxcb-icccm4 libxkbcommon-x11-0")
 
 
 def test_a_missing_path_is_one_message(cli, tmp_path):

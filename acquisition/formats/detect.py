@@ -1,0 +1,169 @@
+"""Telling which format a path holds, from its first bytes or the files in it, and calling that reader."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from ..choices import Choices
+from ..errors import InputError, denied, some
+from ..tables.reading import TABLE_ENDINGS, find_table
+from ..trials import Spikes
+from . import neuralynx, open_ephys, open_ephys_legacy, tdt
+from .arrays import damaged
+from .clocks import per_second
+from .contents import Contents
+from .parts import merged
+
+READERS = {
+    "tables": "plain:read_spikes",
+    "phy": "phy:read",
+    "NWB": "nwb:read",
+    "Open Ephys binary": "open_ephys:read",
+    "Open Ephys legacy": "open_ephys_legacy:read",
+    "Plexon": "plexon:read",
+    "Blackrock": "through_neo:read_blackrock",
+    "Neuralynx": "neuralynx:read",
+    "NeuroExplorer": "neuroexplorer:read",
+    "Spike2": "through_neo:read_spike2",
+    "TDT": "tdt:read",
+    "NIX": "through_neo:read_nix",
+    "MATLAB": "matlab:read",
+    "neo": "neo_objects:read",
+    "event list": "plain:read_events",
+}
+_BY_ENDING = {
+    ".nwb": "NWB",
+    ".plx": "Plexon",
+    ".nev": "Blackrock",
+    ".nex": "NeuroExplorer",
+    ".nex5": "NeuroExplorer",
+    ".smr": "Spike2",
+    ".nix": "NIX",
+    ".mat": "MATLAB",
+    ".tsq": "TDT",
+    ".ntt": "Neuralynx",
+    ".nst": "Neuralynx",
+    ".nse": "Neuralynx",
+}
+_SIGNATURES = {"Plexon": (b"PLEX",), "Blackrock": (b"NEURALEV", b"BREVENTS"), "NeuroExplorer": (b"NEX1", b"NEX5")}
+_CONVERT = {".pl2": "Save it as .plx or .nex in Plexon's software", ".smrx": "Export it as .smr or .mat from Spike2"}
+_FOLDER_FILES = ("params.py", "spike_times.npy", "spike_clusters.npy", "structure.oebin", "structure.openephys")
+_FOLDER_TABLES = tuple(name + end for name in ("spikes", "trials", "responses", "stimuli") for end in TABLE_ENDINGS)
+
+
+def identify(source: Any, *, events: bool = False) -> tuple[str, Any]:
+    """The format of a source, and the file or folder to hand its reader. With `events`, a lone table will do."""
+    if not isinstance(source, str | os.PathLike):
+        return "neo", source
+    path = Path(source)
+    try:
+        if path.is_dir():
+            return _folder(path)
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. Check the name and the folder.")
+        name, ending = path.name.lower(), path.suffix.lower()
+        if events and name.endswith((*TABLE_ENDINGS, ".npy")):
+            return "event list", path
+        if name in _FOLDER_FILES + _FOLDER_TABLES or ending in open_ephys_legacy.ENDINGS:
+            return _folder(path.parent)
+        return _file(path), path
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}. Check the name and your permissions.") from error
+
+
+def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Contents:
+    """All that a file, a folder or a neo object holds, on one clock and in seconds."""
+    kind, place = identify(source, events=events)
+    name = place if isinstance(place, Path) else f"The {type(place).__name__}"
+    try:
+        with np.errstate(all="ignore"):
+            parts = resolve_name(f"{__package__}.{READERS[kind]}")(place, choices)
+            parts = [replace(part, events={n: e for n, e in part.events.items() if len(e)}) for part in parts]
+            if not any(len(part.spikes.times_s) or part.events for part in parts):
+                raise InputError(f"{name} holds no spikes and no events. It may be cut short; check the original.")
+            if not events:
+                parts = [_in_seconds(part, choices) for part in parts]
+            if choices.part and len(parts) > 1:
+                if choices.part > len(parts):
+                    raise InputError(
+                        f"{name} has {len(parts)} parts, so there is no part {choices.part}. Count from 1."
+                    )
+                parts = [parts[choices.part - 1]]
+            return replace(merged(parts), format=kind)
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise denied(error.filename) from error
+    except Exception as error:  # a damaged file can make h5py, neo or numpy raise almost anything
+        if kind == "neo":
+            raise
+        raise damaged(place, f"it cannot be read as {kind} ({type(error).__name__}: {error})") from error
+
+
+def _in_seconds(contents: Contents, choices: Choices) -> Contents:
+    rate = per_second(choices.spike_unit, choices.sample_rate)
+    if rate == 1 or contents.clock == "invented":
+        return contents
+    if contents.clock == "sorter":
+        raise InputError("A sorter's spike times are always sample numbers. Leave out --spike-unit.")
+    return replace(
+        contents,
+        spikes=Spikes(contents.spikes.times_s / rate, contents.spikes.unit),
+        spans_s=None if contents.spans_s is None else contents.spans_s / rate,
+        unit_spans_s={unit: spans_s / rate for unit, spans_s in contents.unit_spans_s.items()},
+    )
+
+
+def _file(path: Path) -> str:
+    ending = path.suffix.lower()
+    if ending in _CONVERT:
+        raise InputError(f"{ending} files can be read only with the maker's own library. {_CONVERT[ending]}.")
+    if ending not in _BY_ENDING:
+        raise InputError(
+            f"{path} is not a recording that can be opened. Give an experiment file; a folder of tables, or of phy, "
+            f"Open Ephys, Neuralynx or TDT files; or a file that ends in {some(_BY_ENDING)}."
+        )
+    with path.open("rb") as file:
+        start = file.read(8)
+    kind = "Neuralynx" if ending == ".nev" and start.startswith(b"####") else _BY_ENDING[ending]
+    if not start.startswith(_SIGNATURES.get(kind, b"")) or len(start) < 8:
+        raise damaged(
+            path, "it is empty or cut short" if len(start) < 8 else f"it does not start as a {kind} file does"
+        )
+    return kind
+
+
+def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    if find_table(folder, "spikes") or find_table(folder, "responses"):
+        return "tables", folder
+    if any((folder / name).is_file() for name in ("spike_times.npy", "spike_clusters.npy")):
+        return "phy", folder
+    if open_ephys.find_recordings(folder):
+        return "Open Ephys binary", folder
+    if any(path.suffix in open_ephys_legacy.ENDINGS for path in entries):
+        return "Open Ephys legacy", folder
+    if tdt.find_blocks(folder):
+        return "TDT", folder
+    files = [path for path in entries if path.suffix.lower() in _BY_ENDING and path.is_file()]
+    if any(path.suffix.lower() in neuralynx.ENDINGS and _file(path) == "Neuralynx" for path in files):
+        return "Neuralynx", folder
+    if files and len({(path.stem, _BY_ENDING[path.suffix.lower()]) for path in files}) == 1:
+        return _file(files[-1]), files[-1]
+    if files:
+        raise InputError(f"{folder} holds several recordings: {some([p.name for p in files])}. Open one of them.")
+    inside = [path for path in entries if path.is_dir() and path.name.lower().startswith(("record node", "kilosort"))]
+    if len(inside) == 1 and not depth:
+        return _folder(inside[0], depth + 1)
+    if find_table(folder, "stimuli") or find_table(folder, "trials"):
+        raise InputError(f"{folder} has no spikes.csv and no responses.csv. Add the one that holds the responses.")
+    raise InputError(
+        f"{folder} holds no recording. Open the folder that has spikes.csv, responses.csv, spike_times.npy "
+        "or the acquisition system's own files in it."
+    )

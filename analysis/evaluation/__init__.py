@@ -1,0 +1,1 @@
+"""How far to trust a metric: scores and verdicts from trials that it never saw."""

@@ -1,0 +1,55 @@
+"""The features of a set of model rows, in every view that a model may use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Stands where scikit-learn takes X. Index it with rows, as an array."""
+
+    views: Mapping[str, np.ndarray]
+    """(row, feature) for each feature set. The first is the thesis's own: cepstrum, pixel components or parameters."""
+    cues: np.ndarray | None = None
+    """(row, bin, cue, lag, band) for sounds: what leads up to each response bin. The first cue is the level."""
+    parameters: tuple[str, ...] = ()
+    """The parameter behind each column of the "parameters" view."""
+    times_s: np.ndarray | None = None
+    frequencies_hz: np.ndarray | None = None
+    """The axes of the "spectrogram" view, whose features are (time, frequency)."""
+    earlier: np.ndarray | None = None
+    """What the cells of an earlier experiment would do: (row, bin, cell) where there are cues, else (row, column)."""
+
+    @classmethod
+    def of(cls, x: Design | np.ndarray) -> Design:
+        """A design as it is, or a plain (row, feature) array as one whose columns are parameters."""
+        if isinstance(x, Design):
+            return x
+        x = np.asarray(x, float)
+        if x.ndim != 2 or not np.isfinite(x).all():
+            raise InputError(f"Features must be finite numbers shaped (stimulus, feature); these are shaped {x.shape}.")
+        return cls({"parameters": x}, parameters=tuple(f"x{column}" for column in range(x.shape[1])))
+
+    @property
+    def raw(self) -> np.ndarray:
+        """(row, feature) the thesis's own features."""
+        return next(iter(self.views.values()))
+
+    @property
+    def lagged(self) -> np.ndarray | None:
+        """(row, bin, feature) for sounds: the spectrogram that leads up to each response bin."""
+        return None if self.cues is None else self.cues[:, :, 0].reshape(*self.cues.shape[:2], -1)
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Design:
+        views = {name: view[rows] for name, view in self.views.items()}
+        cues, earlier = (None if own is None else own[rows] for own in (self.cues, self.earlier))
+        return replace(self, views=views, cues=cues, earlier=earlier)

@@ -1,0 +1,1 @@
+"""From a metric to sets, directions and a snapshot."""

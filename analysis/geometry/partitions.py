@@ -1,0 +1,55 @@
+"""Iso-response sets: the thesis's high and low (Kliper 2013, section 2.2.3), and k sets by the learned distance."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..embedding import principal_coordinates, squared_distances
+
+
+def threshold(level: np.ndarray) -> float:
+    """The level that best splits the values in two: the exact two-means cut."""
+    ordered = np.sort(level) - level.mean()
+    below = np.arange(1, len(level))
+    if not len(below) or ordered[-1] - ordered[0] <= 1e-12 * abs(level).max():
+        return np.inf
+    cut = int((np.cumsum(ordered)[:-1] ** 2 / (below * below[::-1])).argmax())
+    return float(ordered[cut : cut + 2].mean() + level.mean())
+
+
+def high_low(level: np.ndarray) -> np.ndarray:
+    """(row,) 1 for a high response and 0 for a low one."""
+    return (level > threshold(level)).astype(int)
+
+
+def k_sets(coordinates: np.ndarray, level: np.ndarray, count: int) -> np.ndarray:
+    """(row,) labels by k-means, numbered by rising mean `level`. There are fewer sets where rows coincide."""
+    points = principal_coordinates(coordinates, 12)[0]
+    if not points.shape[1]:
+        return np.zeros(len(points), int)
+    sample = points[:: len(points) // 2000 + 1]
+    labels = np.zeros(len(sample), int)
+    centres = sample.mean(0, keepdims=True)
+    for new in range(1, count):  # split the widest set along its own first axis, then settle all the sets
+        widest = np.bincount(labels, ((sample - centres[labels]) ** 2).sum(1)).argmax()
+        along = principal_coordinates(sample[labels == widest], 1)[0]
+        if not along.shape[1]:
+            break
+        labels[np.flatnonzero(labels == widest)[along[:, 0] > 0]] = new
+        for _ in range(25):
+            members = labels == np.arange(new + 1)[:, None]
+            centres = members @ sample / members.sum(1, keepdims=True).clip(1)
+            before, labels = labels, squared_distances(sample, centres).argmin(1)
+            if (before == labels).all():
+                break
+    labels = np.unique(squared_distances(points, centres).argmin(1), return_inverse=True)[1]
+    return np.argsort(np.argsort(np.bincount(labels, level) / np.bincount(labels)))[labels]
+
+
+def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
+    """Agreement between two labellings over what chance gives; 0 where either has a single set."""
+    table = np.bincount(a * (b.max() + 1) + b, minlength=(a.max() + 1) * (b.max() + 1)).reshape(a.max() + 1, -1)
+    both, first, second = ((n * (n - 1.0)).sum() for n in (table, table.sum(1), table.sum(0)))
+    chance = first * second / max(len(a) * (len(a) - 1), 1)
+    room = (first + second) / 2 - chance
+    return float((both - chance) / room) if room > 0 else 0.0

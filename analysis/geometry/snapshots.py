@@ -1,0 +1,156 @@
+"""Making snapshots."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+from ..embedding import coordinates_of, embed, principal_coordinates
+from ..model.metric import Metric
+from ..responses.activity import baselines_s, raster_of
+from ..responses.corrected import measured_coordinates
+from ..responses.distances import as_squared, measured_distances
+from ..snapshot import CellSnapshot, Embedding, Partition
+from .directions import LEAST_EVIDENCE, Evidence, directions
+from .partitions import high_low, k_sets
+from .stability import stabilities
+
+if TYPE_CHECKING:
+    from ..experiment import Experiment
+
+MOST_SETS = 12
+MOST_DIMENSIONS = 64
+"""A group's coordinates are cut to this many principal axes in a snapshot."""
+
+
+def snapshot_of(
+    experiment: Experiment, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
+) -> CellSnapshot:
+    """See `Experiment.snapshot`."""
+    if not 1 <= sets <= MOST_SETS:
+        raise InputError(f"{sets} iso-response sets cannot be shown. Ask for 1 to {MOST_SETS}.")
+    sums, cells = experiment.sums, experiment.cells(units)
+    names = tuple(experiment.units[cell] for cell in cells)
+    metrics = experiment.metrics(names)
+    rates = [metric.rates or metric for metric in metrics]
+    coordinates = _compact(experiment.coordinates(names))
+    per_s = 1.0 if sums.edges_s is None else 1 / float(np.diff(sums.edges_s)[0])
+    predicted = per_s * np.mean([sums.responses(cell, own.response) for cell, own in zip(cells, rates, strict=True)], 0)
+    measured = per_s * _mean_response(experiment, names)
+    points = _measured_points(experiment, cells, metrics)
+    like = previous.embeddings if previous else {}
+    level = np.sum([own.response.sum(1) for own in rates], 0)
+    learned = embed(coordinates, like.get("learned")) if "learned" in like else _rising(embed(coordinates), level)
+    embeddings = {
+        "measured": embed(points, learned if learned.explained.size else like.get("measured")),
+        "features": experiment.layout.raw_embedding,
+        "learned": learned,
+    }
+    weights: dict[str, float] = defaultdict(float)
+    for metric in (sample := metrics[:: len(metrics) // 16 + 1]):
+        for position, share in metric.shares.items():
+            weights[metric.maps[position].name] += share / sum(bool(own.shares) for own in sample)
+    stability = (
+        {name: own.stability for name, own in previous.partitions.items()}
+        if previous and previous.units == names
+        else {}
+    )
+    stability = stability if quick else stabilities(experiment, names, sets)
+    return CellSnapshot(
+        names,
+        experiment.revision,
+        experiment.rows,
+        sums.repeats[:, cells].max(1).astype(int),
+        sums.edges_s,
+        "amplitude" if sums.edges_s is None else "spikes/s",
+        measured,
+        predicted,
+        coordinates,
+        points,
+        embeddings,
+        _partitions(coordinates, level, measured, sets, stability),
+        tuple(directions(experiment.layout, rates, coordinates, _evidence(experiment, cells, rates))),
+        dict(sorted(weights.items(), key=lambda item: -item[1])),
+        raster_of(experiment, names, baselines_s(experiment)),
+    )
+
+
+def snapshot_with(snapshot: CellSnapshot, coordinates: np.ndarray) -> CellSnapshot:
+    """The same cell with another method's (row, dimension) `coordinates`: its embedding and partitions are redone."""
+    played, totals = snapshot.repeats > 0, snapshot.measured.sum(1)
+    scores = np.column_stack([np.ones(len(coordinates)), principal_coordinates(coordinates, 5)[0]])
+    level = scores @ np.linalg.lstsq(scores[played], totals[played])[0]
+    return replace(
+        snapshot,
+        coordinates=coordinates,
+        embeddings={**snapshot.embeddings, "learned": embed(coordinates, snapshot.embeddings["learned"])},
+        partitions=_partitions(coordinates, level, snapshot.measured, len(snapshot.partitions["sets"].names), {}),
+        directions=(),
+        feature_weights={},
+    )
+
+
+def _compact(coordinates: np.ndarray) -> np.ndarray:
+    wide = coordinates.shape[1] > MOST_DIMENSIONS
+    return principal_coordinates(coordinates, MOST_DIMENSIONS)[0] if wide else coordinates
+
+
+def _rising(embedding: Embedding, level: np.ndarray) -> Embedding:
+    """With stronger responses to the right and above."""
+    signs = np.where((level - level.mean()) @ embedding.coordinates < 0, -1, 1)
+    return replace(embedding, coordinates=embedding.coordinates * signs)
+
+
+def _mean_response(experiment: Experiment, names: tuple[str, ...]) -> np.ndarray:
+    total, cells = np.zeros((len(experiment.rows), experiment.sums.bins)), np.zeros((len(experiment.rows), 1))
+    for name in names:
+        responses = experiment.responses(name)
+        total[responses.rows] += responses.mean
+        cells[responses.rows] += 1
+    return total / np.where(cells, cells, np.nan)
+
+
+def _measured_points(experiment: Experiment, cells: list[int], metrics: list[Metric]) -> np.ndarray:
+    """In a group, a cell that missed a row stands at its own mean there."""
+    distance, parts = experiment.settings.distance, []
+    played = experiment.sums.repeats[:, cells].any(1)
+    for cell, metric in zip(cells, metrics, strict=True):
+        if distance == "chi2":
+            rows, own = measured_coordinates(experiment.sums, cell)
+            own = own * metric.scale
+        else:
+            rows = (responses := experiment.responses(experiment.units[cell])).rows
+            own = coordinates_of(as_squared(distance, measured_distances(distance, responses)), 16)
+        parts.append(np.zeros((played.sum(), own.shape[1])))
+        parts[-1][np.cumsum(played)[rows] - 1] = own
+    own = _compact(np.hstack(parts)) if played.any() else np.empty((0, 0))
+    points = np.full((len(experiment.rows), max(own.shape[1], 1)), np.nan)
+    points[played] = own if own.shape[1] else 0
+    return points
+
+
+def _partitions(
+    coordinates: np.ndarray, level: np.ndarray, measured: np.ndarray, sets: int, stability: Mapping[str, float | None]
+) -> dict[str, Partition]:
+    found, played = {}, ~np.isnan(measured[:, 0])
+    for name, labels in (("high-low", high_low(level)), ("sets", k_sets(coordinates, level, sets))):
+        members = (labels == np.arange(labels.max() + 1)[:, None])[:, played]
+        means = members @ measured[played] / np.where(members.any(1), members.sum(1), np.nan)[:, None]
+        names = ("Low", "High") if name == "high-low" else tuple(f"Set {k + 1}" for k in range(len(members)))
+        found[name] = Partition(labels, names if len(members) > 1 else ("All",), means, stability.get(name))
+    return found
+
+
+def _evidence(experiment: Experiment, cells: list[int], rates: list[Metric]) -> Evidence:
+    sums = experiment.sums
+    chosen = list(zip(cells, rates, strict=True))[:: len(cells) // 32 + 1]
+    repeats = sums.repeats[:, [cell for cell, _ in chosen]].min(1)
+    rows = np.flatnonzero(repeats)
+    residuals = np.hstack([sums.means(rows, [cell])[0] - own.response[rows] for cell, own in chosen])
+    tuned = len(rows) > 3 and max(own.fit.tuning[0] for own in rates) > LEAST_EVIDENCE + np.log(len(rates))
+    return Evidence(np.hstack([own.response for _, own in chosen]), rows, repeats[rows], residuals, bool(tuned))

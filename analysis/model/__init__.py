@@ -1,0 +1,1 @@
+"""From features and sums to a metric."""

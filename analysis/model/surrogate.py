@@ -1,0 +1,63 @@
+"""A Bayesian linear model with a fixed map and penalty. It needs no choosing, so guidance can use it every trial."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .feature_maps import Map
+from .regression import precision
+
+_INTERCEPT = 3.0
+_FEW = 2048
+
+
+class Sketch:
+    """Its state is the repeats of each row, so it keeps none of its own. Variances are in units of the noise's.
+
+    `gain` is the variance assumed of the tuning, over that of one trial's noise.
+    """
+
+    def __init__(self, general: Map, gain: float = 1.0) -> None:
+        values = general.values.reshape(len(general.values), -1, general.values.shape[-1])
+        values = values - values.mean((0, 1))
+        self._values = np.concatenate([values, np.full((*values.shape[:2], 1), _INTERCEPT)], 2, dtype=np.float32)
+        self._flat = self._values.reshape(-1, self._values.shape[2])
+        self._means = self._values.mean(1)
+        self._spread = self._flat.var(0)  # the features are principal components, so this is all their covariance
+        self._prior = np.eye(self._flat.shape[1]) / gain
+
+    def covariance(self, repeats: np.ndarray) -> np.ndarray:
+        """That of the weights, after so many (row,) repeats."""
+        rows = slice(None) if len(self._flat) <= _FEW else np.flatnonzero(repeats)
+        weighted = self._values[rows] * np.sqrt(precision(repeats[rows]))[:, None, None]
+        weighted = weighted.reshape(-1, self._flat.shape[1])
+        return np.linalg.inv(weighted.T @ weighted + self._prior).astype(np.float32)
+
+    def predicted(self, covariance: np.ndarray, repeats: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """(row,) responses summed over bins, from (row, bin) or (row, 1) `means` of the played rows."""
+        rows, bins = np.flatnonzero(repeats), self._values.shape[1]
+        targets = means[rows] if means.shape[1] == bins else np.repeat(means[rows].sum(1)[:, None] / bins, bins, 1)
+        weights, level = precision(repeats[rows])[:, None], targets.mean()
+        moments = (weights * (targets - level)).ravel() @ self._values[rows].reshape(-1, self._flat.shape[1])
+        return bins * (self._means @ (covariance @ moments) + level)
+
+    def variance(self, covariance: np.ndarray) -> np.ndarray:
+        """(row,) that of `predicted`."""
+        return self._values.shape[1] * np.einsum("ij,ij->i", self._means @ covariance, self._means)
+
+    def variance_removed(
+        self, covariance: np.ndarray, repeats: np.ndarray, near: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(row,) how far one more trial of each would lower the mean variance of all responses.
+
+        Given (row,) weights `near`, it is the weighted variance of the responses' sums over bins.
+        """
+        moved = self._flat @ covariance
+        own = np.einsum("ij,ij->i", moved, self._flat).reshape(len(repeats), -1).sum(1)
+        if near is None:
+            removed = np.square(moved, out=moved) @ self._spread
+        else:
+            removed = np.einsum("ij,ij->i", moved @ ((self._means.T * near.astype(np.float32)) @ self._means), moved)
+        return removed.reshape(len(repeats), -1).sum(1) / (
+            1 / (precision(repeats + 1) - precision(repeats) + 1e-9) + own
+        )

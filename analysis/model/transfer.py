@@ -1,0 +1,65 @@
+"""What the cells of an earlier recording would do with the present stimuli."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+from ...acquisition.recording import Recording
+from ...acquisition.stimuli import FRAME_S, Stimuli
+from ..embedding import leading_eigenpairs
+from ..features import EARLIER, describe
+from .population import lendable
+
+if TYPE_CHECKING:
+    from ..experiment import Experiment
+
+_COLUMNS = 24
+
+
+def earlier_features(experiment: Experiment, recording: Recording) -> list[np.ndarray]:
+    """For each of the experiment's stimuli a vector or, for responses to sounds in time, (frame, column)."""
+    old, new = recording.stimuli, experiment.stimuli
+    shared = (old.features.keys() & new.features.keys()) - {EARLIER}
+    parameters = old.parameters.keys() & new.parameters.keys()
+    if not recording.trials or old.kind != new.kind or not (old.kind != "parameters" or parameters or shared):
+        raise InputError(
+            f"{recording.name} cannot lend its cells: it needs trials, and {new.kind} stimuli described as these are. "
+            "Choose a recording with the same kind of stimuli."
+        )
+
+    def common(stimuli: Stimuli) -> Stimuli:
+        describe(stimuli)
+        kept = {name: column for name, column in stimuli.parameters.items() if name in parameters}
+        return replace(stimuli, parameters=kept, features={name: stimuli.features[name] for name in sorted(shared)})
+
+    renamed = replace(common(new), ids=tuple(f"\0{name}" for name in new.ids))
+    joint = type(experiment).of(replace(recording, stimuli=common(old).extended(renamed)), distance="chi2")
+    tied, columns = joint.layout.bank.general.tied, []
+    asked = np.flatnonzero(joint.rows.stimulus >= len(old))
+    for cells, maps, fit in joint.population.fits(joint.cells()[:: len(joint.units) // 256 + 1]):
+        if len(played := np.flatnonzero(joint.sums.repeats[:, cells[0]])):
+            columns.append(lendable(fit.predict(maps, asked), joint.sums.means(played, cells), tied))
+    lent = np.concatenate(columns, -1) if columns else np.zeros((1, 1))
+    flat = lent.reshape(-1, lent.shape[-1])
+    lent = lent @ leading_eigenpairs(flat.T @ flat, _COLUMNS)[1]
+    if not lent.shape[-1]:
+        raise InputError(f"No cell of {recording.name} is tuned, so there is nothing to start from. Choose another.")
+    if not tied or joint.sums.edges_s is None:
+        return list(lent)
+    return [
+        _frames(lent[own - asked[0]], joint.rows.start_s[own], joint.sums.edges_s)
+        for own in np.split(asked, np.flatnonzero(np.diff(joint.rows.stimulus[asked])) + 1)
+    ]
+
+
+def _frames(lent: np.ndarray, starts_s: np.ndarray, edges_s: np.ndarray) -> np.ndarray:
+    """One stimulus's (segment, bin, column) as (frame, column); 0 before the response window."""
+    begins_s = (starts_s[:, None] + edges_s[:-1]).ravel()
+    order = np.argsort(begins_s, kind="stable")
+    times_s = np.arange(FRAME_S / 2, max(starts_s[-1] + edges_s[-1], FRAME_S), FRAME_S)
+    slot = begins_s[order].searchsorted(times_s) - 1
+    return lent.reshape(-1, lent.shape[2])[order[slot]] * (slot >= 0)[:, None]

@@ -1,0 +1,1 @@
+"""What the cells did: sums of trials, single responses and measured distances."""

@@ -1,0 +1,156 @@
+"""Running sums of every unit's responses to every row: all that the model needs of the trials."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...acquisition.trials import EDGE_S, Spikes, Trial
+from ..snapshot import Rows
+
+_COUNTS = np.arange(200)
+_RATES = np.r_[0, np.geomspace(1e-3, 100, 80)]
+
+
+def root(counts: np.ndarray) -> np.ndarray:
+    """Square roots on a grid of 1/256, whose sums are exact in single precision, so their order cannot matter."""
+    return np.rint(np.sqrt(counts, dtype=np.float32) * 256) / 256
+
+
+def _poisson_mean_roots() -> np.ndarray:
+    log_factorials = np.cumsum(np.log(np.maximum(_COUNTS, 1)))
+    return np.exp(_COUNTS * np.log(_RATES[:, None] + 1e-300) - _RATES[:, None] - log_factorials) @ np.sqrt(_COUNTS)
+
+
+_MEAN_ROOTS = _poisson_mean_roots()
+
+
+def expected_count(mean_root: np.ndarray) -> np.ndarray:
+    """The mean of a Poisson count whose square root has this mean."""
+    mean_root = np.maximum(mean_root, 0)
+    return mean_root**2 + np.interp(mean_root, _MEAN_ROOTS, _RATES - _MEAN_ROOTS**2)
+
+
+def binned(times_s: np.ndarray, starts_s: np.ndarray, edges_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which spike falls in which segment and bin, for times in any order. Segments may overlap or leave gaps."""
+    first, last = (starts_s.searchsorted(times_s - (edge - EDGE_S), "right") for edge in (edges_s[-1], edges_s[0]))
+    spike = np.repeat(np.arange(len(times_s)), last - first)
+    segment = np.arange(len(spike)) + (last - np.cumsum(last - first))[spike]
+    return spike, segment, bin_of(times_s[spike] - starts_s[segment], edges_s)
+
+
+def bin_of(times_s: np.ndarray, edges_s: np.ndarray) -> np.ndarray:
+    """The bin of each time inside evenly spaced edges. A spike on an edge belongs to the later bin."""
+    bins = len(edges_s) - 1
+    slots = ((times_s - (edges_s[0] - EDGE_S)) * (bins / (edges_s[-1] - edges_s[0]))).astype(np.intp)
+    return np.minimum(slots, bins - 1, out=slots)
+
+
+class Sums:
+    """Each trial's square root is taken before averaging, so the number of repeats does not bias the mean.
+
+    Memory is touched only for played rows. `edges_s` is None for amplitudes.
+    """
+
+    def __init__(self, rows: Rows, edges_s: np.ndarray | None, units: int) -> None:
+        self.rows, self.edges_s = rows, edges_s
+        self.bins = 1 if edges_s is None else len(edges_s) - 1
+        self._firsts = np.searchsorted(rows.stimulus, np.arange(rows.stimulus[-1] + 2))
+        kind = float if edges_s is None else np.float32
+        self.roots = np.zeros((len(rows), units, self.bins), kind)
+        self.totals = np.zeros((len(rows), units), kind)
+        """(row, unit) the sum of counts or amplitudes, over trials and bins."""
+        self.squares = np.zeros((len(rows), units), kind)
+        """(row, unit) the sum of those totals' squares, over trials."""
+        self.repeats = np.zeros((len(rows), units), np.float32)
+        self.signed = np.zeros(units, bool)
+        """(unit,) some amplitude was negative, so the unit's amplitudes take no root."""
+        self.fractional = np.zeros(units, bool)
+        """(unit,) some amplitude was not a whole number, so they are not counts."""
+
+    def rows_of(self, stimulus: int) -> slice:
+        """The rows of one stimulus."""
+        return slice(self._firsts[stimulus], self._firsts[stimulus + 1])
+
+    def make_room(self, units: int) -> None:
+        """Let there be at least so many units."""
+        if units > (had := len(self.signed)):
+            vars(self).update(vars(self.for_rows(self.rows, max(units, had + had // 2))))
+
+    def for_rows(self, rows: Rows, units: int = 0) -> Sums:
+        """A copy with room for more rows, which follow these, or for more units."""
+        had, played = len(self.signed), np.flatnonzero(self.repeats.any(1))
+        more = Sums(rows, self.edges_s, max(units, had))
+        for name in ("roots", "totals", "squares", "repeats"):
+            getattr(more, name)[played, :had] = getattr(self, name)[played]
+        more.signed[:had], more.fractional[:had] = self.signed, self.fractional
+        return more
+
+    def add(self, trial: Trial, stimulus: int, columns: np.ndarray | slice, sign: int = 1) -> None:
+        """Add a trial whose units are these `columns`; or with a `sign` of -1, take a trial of spikes out again."""
+        rows = self.rows_of(stimulus)
+        recorded = np.ones(len(trial.units), bool) if trial.recorded is None else trial.recorded
+        if self.edges_s is None:
+            values = np.asarray(trial.values, float)
+            recorded = recorded & np.isfinite(values)
+            totals = np.where(recorded, values, 0)
+            roots = np.sqrt(np.abs(totals))[:, None]
+            self.signed[columns] |= totals < 0
+            self.fractional[columns] |= totals != np.rint(totals)
+        else:
+            counts = self._counts(trial, self.rows.start_s[rows], self.edges_s)
+            if trial.recorded is not None:
+                counts *= recorded[:, None]
+            roots, totals = root(counts), counts @ np.ones(self.bins, np.float32)
+        self.roots[rows, columns] += sign * roots
+        self.totals[rows, columns] += sign * totals
+        self.squares[rows, columns] += sign * totals**2
+        self.repeats[rows, columns] += sign * recorded
+
+    def means(self, rows: np.ndarray, cells: Sequence[int]) -> np.ndarray:
+        """(cell, row, bin) what the model is fitted to: mean roots, or the means of signed amplitudes."""
+        index = np.ix_(rows, np.array(cells, int))
+        sums = self.roots[index].astype(float)
+        if (signed := self.signed[list(cells)]).any():
+            sums[:, signed, 0] = self.totals[index][:, signed]
+        return (sums / np.maximum(self.repeats[index], 1)[:, :, None]).swapaxes(0, 1)
+
+    def noise(self, cell: int) -> float | None:
+        """The variance of one trial about `means`, summed over bins. None without repeats."""
+        rows = np.flatnonzero(self.repeats[:, cell] > 1)
+        if not len(rows):
+            return None
+        repeats = self.repeats[rows, cell]
+        squares = (self.squares if self.signed[cell] else self.totals)[rows, cell].sum(dtype=float)
+        return max(float(squares - repeats @ (self.means(rows, [cell])[0] ** 2).sum(1)), 0) / float((repeats - 1).sum())
+
+    def responses(self, cell: int, means: np.ndarray) -> np.ndarray:
+        """The counts or amplitudes that a cell's `means` stand for."""
+        if self.signed[cell]:
+            return means
+        return np.maximum(means, 0) ** 2 if self.fractional[cell] else expected_count(means)
+
+    def patterns(
+        self, cells: Sequence[int], usable: np.ndarray | None = None
+    ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+        """Cells that saw the same trials, with their played rows among the `usable` ones and those rows' repeats."""
+        alike = defaultdict(list)
+        repeats = np.ascontiguousarray(self.repeats[:, cells].T) * (1 if usable is None else usable)
+        for position, own in enumerate(repeats):
+            alike[own.tobytes()].append(position)
+        for positions in alike.values():
+            played = np.flatnonzero(repeats[positions[0]])
+            yield [cells[position] for position in positions], played, repeats[positions[0], played]
+
+    def _counts(self, trial: Trial, starts_s: np.ndarray, edges_s: np.ndarray) -> np.ndarray:
+        """(segment, unit, bin)."""
+        spikes: Spikes = trial.between(edges_s[0], starts_s[-1] + edges_s[-1])
+        shape = (len(starts_s), len(trial.units), self.bins)
+        if len(starts_s) == 1:
+            slots = spikes.unit.astype(np.intp) * self.bins + bin_of(spikes.times_s, edges_s)
+        else:
+            spike, segment, slot = binned(spikes.times_s, starts_s, edges_s)
+            slots = (segment * shape[1] + spikes.unit[spike]) * self.bins + slot
+        return np.bincount(slots, minlength=shape[0] * shape[1] * shape[2]).astype(np.float32).reshape(shape)

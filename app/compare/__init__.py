@@ -1,1 +1,0 @@
-"""Comparing the methods: the `charts`, which need no Qt, and the `panel`."""

@@ -1,0 +1,1 @@
+"""Processes and the connections between them. Nothing here knows of an experiment."""

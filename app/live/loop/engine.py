@@ -1,0 +1,228 @@
+"""The live loop, which the window and `serve` share."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Mapping
+from queue import Empty, SimpleQueue
+from typing import Any, Literal
+
+import numpy as np
+
+from ....acquisition import InputError, Trial
+from ....acquisition.journal import CannotStore
+from ...faults import explain
+from .. import messages as m
+from ..rig_server.server import RigServer
+from ..settings import settings_of
+from ..steering import check_units
+from .revising import Reviser, Revision
+from .rig_requests import Desk
+from .source_feed import Feed
+
+TICK_S = 0.01
+STATUS_S = 0.05
+LONGEST_NOTE = 10_000
+Mode = Literal["demo", "opened", "replay", "rig"]
+
+
+class LiveLoop:
+    """Takes commands, polls the source and, in a demo or a replay, plays the trials. See `opening.open_loop`."""
+
+    def __init__(
+        self,
+        mode: Mode,
+        origin: m.Origin,
+        feed: Feed,
+        tell: Callable[[m.Update], None],
+        *,
+        kept: bool,
+        server: RigServer | None = None,
+    ) -> None:
+        self.mode: Mode = mode
+        self.origin, self.feed, self.run, self.server = origin, feed, feed.run, server
+        self.trials_per_s: float | None = None
+        self._tell, self._kept = tell, kept
+        self._reviser = Reviser(feed, tell)
+        self._due = 0.0
+        self._stepping = False
+        self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
+        self._sent: m.Status | None = None
+        if server:
+            refused = "A request from the rig was refused. "
+            server.start(Desk(feed).answer, lambda error: self.run.notices.report(error, refused))
+
+    def serve(self, inbox: SimpleQueue[Any]) -> None:
+        """Run until `Stop` comes. No other command, and no fault in any part, ends it."""
+        status_due = 0.0
+        while True:
+            try:
+                if time.monotonic() >= status_due:
+                    status_due = time.monotonic() + STATUS_S
+                    self.publish()
+                self.tick()
+            except Exception as error:
+                self.run.notices.report(error)
+            with contextlib.suppress(Empty):
+                command = inbox.get(timeout=self._idle_s())
+                if isinstance(command, m.Stop):
+                    return
+                self.handle(command)
+                status_due = 0.0
+
+    def handle(self, command: m.Command) -> None:
+        """Carry out a command, or say why not."""
+        try:
+            if isinstance(command, Revision):
+                self._reviser.submit(command)
+            else:
+                self._obey(command)
+        except Exception as error:
+            text, details = explain(error)
+            self._tell(m.Notice(text, details=details))
+
+    def tick(self) -> None:
+        run = self.run
+        with run.lock:
+            self.feed.poll()
+            run.journal.flush(older_than_s=1.0)
+        if self.trials_per_s and self._playing() and time.monotonic() >= self._due:
+            self._due = max(self._due + 1 / self.trials_per_s, time.monotonic())
+            try:
+                self.play()
+            except InputError as error:
+                run.allowance = 0
+                self._tell(m.Notice(str(error), "info"))
+
+    def play(self) -> None:
+        """Play the next suggestion on the simulated rig or the replay."""
+        if self.run.guidance.allowed == ():
+            raise InputError("The replay has used every recorded trial.")
+        suggestion = self.run.choose(self.run.guidance)
+        with self.run.lock:
+            self.feed.play(suggestion.stimulus)
+
+    def publish(self) -> None:
+        if (status := self.status()) != self._sent:
+            self._sent = status
+            self._tell(status)
+
+    def status(self) -> m.Status:
+        run, reviser, server = self.run, self._reviser, self.server
+        with run.lock:
+            experiment = run.model.experiment
+            return m.Status(
+                self.mode,
+                experiment.name,
+                run.journal.path if self._kept else None,
+                run.trials,
+                run.journal.units if len(run.journal.units) > len(experiment.units) else tuple(experiment.units),
+                settings_of(experiment),
+                run.guidance,
+                run.paused,
+                reviser.excluded_trials,
+                reviser.excluded_units,
+                undo=reviser.history.undo_label,
+                redo=reviser.history.redo_label,
+                observed_s=run.observed_s,
+                link=self.feed.link(),
+                address=server and server.address,
+                clients=server.clients if server else 0,
+                last_request_time=server and server.last_request_time,
+                last_trial_time=run.last_trial_time,
+                last_stimulus=run.last_trial and run.last_trial.stimulus,
+                last_counts=self._last_counts(),
+                lost=run.lost,
+                last_problem=run.last_problem,
+                late=run.late,
+                deadline_s=run.deadline_s,
+                trials_per_s=self.trials_per_s,
+                population=reviser.population,
+                log_length=run.journal.log_length,
+                stimuli_version=reviser.stimuli_version,
+            )
+
+    def close(self) -> None:
+        """Stop serving, let the trials that are still open close, and close the file."""
+        run, source = self.run, self.feed.source
+        with contextlib.closing(run), contextlib.closing(self.feed):
+            if self.server:
+                self.server.close()
+            until = time.monotonic() + (min(source.span_s[1] + 1, 10) if source else 0)
+            while True:
+                with run.lock:
+                    self.feed.poll()
+                if not run.pending or time.monotonic() > until:
+                    break
+                time.sleep(TICK_S)
+            self._reviser.close()
+            if self.mode == "rig":
+                run.journal.jot("run", "Stopped.")
+                self.publish()
+
+    def _obey(self, command: m.Command) -> None:
+        run = self.run
+        if isinstance(command, m.Skip) and command.stimulus is None:
+            command = m.Skip(run.model.suggestion(run.guidance).result().stimulus)
+        with run.lock:
+            match command:
+                case m.Pause() | m.Step() | m.SetPace() if self.mode == "opened":
+                    raise InputError("This recording is only open for viewing. Replay it to play its trials.")
+                case m.Pause(paused):
+                    self._stepping = False
+                    changed, run.allowance = paused != run.paused, 0 if paused else None
+                    if changed:
+                        run.journal.jot("run", "Paused." if paused else "Carried on.")
+                        with contextlib.suppress(CannotStore):  # a full disk is a good reason to pause
+                            run.journal.flush()
+                case m.Step():
+                    run.allowance = 1 + (run.allowance or 0) * self._stepping
+                    self._stepping = True
+                    self._due = 0.0
+                case m.SetPace(trials_per_s):
+                    if self.mode == "rig" or not 0 < trials_per_s <= math.inf:
+                        raise InputError("Only a demo or a replay has a pace, which must be above 0 trials a second.")
+                    self.trials_per_s, self._due = trials_per_s, 0.0
+                case m.SetDeadline(deadline_s):
+                    check_deadline(deadline_s)
+                    run.journal.save({"deadline_s": deadline_s}, log=("guidance", f"Deadline: {deadline_s:g} s."))
+                    run.deadline_s = deadline_s
+                case m.SetGoal(units=units):
+                    check_units(units or (), (*run.model.experiment.units, *run.journal.units))
+                    run.steer(command)
+                case m.Pin() | m.Ban():
+                    run.steer(command)
+                case m.Skip(str(stimulus)):
+                    run.skip(stimulus)
+                case m.AddNote(text):
+                    if not 0 < len(text.strip()) <= LONGEST_NOTE:
+                        raise InputError(f"A note needs 1 to {LONGEST_NOTE:,} characters.")
+                    run.journal.save({}, log=("note", text.strip()))
+                case _:
+                    raise TypeError(f"the loop has no command {command!r}")
+
+    def _playing(self) -> bool:
+        return not self.run.paused and not self.feed.disk_problem
+
+    def _idle_s(self) -> float:
+        if self.trials_per_s and self._playing():
+            return min(STATUS_S, max(0.0, self._due - time.monotonic()))
+        return TICK_S if self.mode == "rig" and self.feed.source else STATUS_S
+
+    def _last_counts(self) -> Mapping[str, float]:
+        trial = self.run.last_trial
+        if trial and trial is not self._counted[0]:
+            counts = trial.values
+            if trial.spikes:
+                span = trial.observed_s or self.run.model.experiment.span_s(trial.stimulus)
+                counts = np.bincount(trial.between(*span).unit, minlength=len(trial.units))
+            found = dict(zip(trial.units, np.asarray(counts).tolist(), strict=True))
+            for absent in () if trial.recorded is None else np.flatnonzero(~trial.recorded):
+                del found[trial.units[absent]]
+            self._counted = trial, found
+        return self._counted[1]
+
+
+def check_deadline(deadline_s: float) -> None:
+    if not 0.001 <= deadline_s <= 60:
+        raise InputError(f"A deadline of {deadline_s:g} s cannot be used. Give one from 0.001 to 60 s.")

@@ -1,0 +1,36 @@
+"""Noticing that a stimulus file is changed in the middle of a run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ....acquisition import Stimuli
+from ....acquisition.journal.stimulus_rows import Fingerprint
+
+
+class FileWatch:
+    """A check costs one look at the file's size and date; its content is read only once those have moved."""
+
+    def __init__(self, stimuli: Stimuli, fingerprints: Mapping[str, Fingerprint]) -> None:
+        self._watched: dict[str, tuple[Path, Fingerprint, object]] = {}
+        self.add(stimuli, fingerprints)
+
+    def add(self, stimuli: Stimuli, fingerprints: Mapping[str, Fingerprint]) -> None:
+        for name, file in zip(stimuli.ids, stimuli.media, strict=False):
+            if isinstance(file, Path) and name in fingerprints and name not in self._watched:
+                self._watched[name] = file, fingerprints[name], _stamp(file)
+
+    def has_changed(self, stimulus: str) -> bool:
+        """True once for each change that leaves the file with other content than it had at the start."""
+        if stimulus not in self._watched:
+            return False
+        file, known, stamp = self._watched[stimulus]
+        self._watched[stimulus] = file, known, (now := _stamp(file))
+        return now != stamp and not known.matches(file)
+
+
+def _stamp(file: Path) -> object:
+    try:
+        facts = file.stat()
+    except OSError:
+        return None
+    return facts.st_size, facts.st_mtime_ns

@@ -1,0 +1,144 @@
+"""A process that holds a loop, and the windows that are looking at it."""
+
+import contextlib
+import gc
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from queue import SimpleQueue
+from typing import Any
+
+from ....acquisition import InputError, NeedsChoices
+from ....acquisition.progress import Cancelled, Progress
+from ...faults import explain
+from .. import messages as m
+from ..ipc.channel import CLOSED, Channel
+from ..ipc.discovery import Door
+from ..throttling import throttled
+
+MOST_WINDOWS = 16
+LONGEST_BACKLOG = 100
+SWITCH_S = 0.0005
+"""How long a refit may keep the interpreter from a rig's request. Python's own is ten times as long."""
+_STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
+"""The last is Windows's Ctrl+Break."""
+
+
+class Audience:
+    """The windows of a loop. Telling them never waits, and one that has frozen costs no growing memory."""
+
+    def __init__(self, inbox: SimpleQueue[Any]) -> None:
+        self._inbox = inbox
+        self._channels: list[Channel] = []
+        self._latest: dict[type, Any] = {}
+        self._lock = threading.Lock()
+
+    def tell(self, update: Any) -> None:
+        lasting = isinstance(update, m.Origin | m.Status | m.Working | m.Ended)
+        with self._lock:
+            if lasting:
+                self._latest[type(update)] = update
+            for channel in self._channels:
+                if lasting or channel.backlog < LONGEST_BACKLOG:
+                    channel.send(update, latest=lasting)
+
+    def add(self, channel: Channel) -> None:
+        with self._lock:
+            self._channels = [*(one for one in self._channels if not one.closed), channel]
+            if len(self._channels) > MOST_WINDOWS:
+                next((one for one in self._channels if not one.trusted), channel).close()
+            for update in self._latest.values():
+                channel.send(update, latest=True)
+
+    def admit(self, link: socket.socket, key: bytes) -> None:
+        channel = Channel(lambda: link, key, self._hear, listening=True)
+        channel.start()
+        self.add(channel)
+
+    def close(self) -> None:
+        for channel in self._channels:
+            channel.close(wait_s=1.0 if channel.trusted else 0.0)
+
+    def _hear(self, command: Any) -> None:
+        if command is not CLOSED:
+            self._inbox.put(command)
+
+
+def host(
+    start: m.Start,
+    inbox: SimpleQueue[Any],
+    audience: Audience,
+    progress: contextlib.AbstractContextManager[Progress],
+    watch: Callable[[Any], None] = lambda update: None,
+) -> None:
+    """Open a loop and serve it until `Stop`. `watch` sees every update too. A failure to open is raised."""
+    from .startup import open_loop
+
+    def tell(update: Any) -> None:
+        audience.tell(update)
+        watch(update)
+
+    with contextlib.ExitStack() as stack:
+        with progress as step:
+            loop = stack.enter_context(open_loop(start, tell, step))
+        tell(m.Working(1.0, ""))
+        if loop.mode == "rig":
+            try:
+                stack.enter_context(contextlib.closing(Door(loop.run.journal.path, audience.admit)))
+            except InputError as error:
+                tell(m.Notice(str(error), "warning"))
+        stack.enter_context(_tuned(inbox))
+        loop.serve(inbox)
+    tell(m.Ended())
+
+
+def main(channel: Channel, from_window: SimpleQueue[Any]) -> None:
+    """The process that `LoopProcess` starts. Only a rig's loop outlives its window."""
+    if (start := from_window.get()) is CLOSED:
+        return
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    audience, stopped = Audience(inbox), threading.Event()
+    show = throttled(lambda share, text: audience.tell(m.Working(share, text)))
+    audience.add(channel)
+
+    def listen() -> None:
+        while (command := from_window.get()) is not CLOSED:
+            inbox.put(command)
+            if isinstance(command, m.Stop):
+                stopped.set()
+        if not isinstance(start, m.StartRig):
+            inbox.put(m.Stop())
+            stopped.set()
+
+    def progress(share: float, text: str) -> None:
+        if stopped.is_set():
+            raise Cancelled
+        show(share, text)
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        progress(0.0, "Starting")
+        host(start, inbox, audience, contextlib.nullcontext(progress))
+    except Cancelled:
+        audience.tell(m.Ended())
+    except Exception as error:
+        audience.tell(m.Ended(*explain(error), needs_choices=isinstance(error, NeedsChoices)))
+    audience.close()
+
+
+@contextlib.contextmanager
+def _tuned(inbox: SimpleQueue[Any]) -> Iterator[None]:
+    """Set this process up for short, even delays, and for a clean stop on Ctrl+C or a request to terminate."""
+    from threadpoolctl import threadpool_limits
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_S)
+        gc.freeze()  # or each full collection would walk through every imported library
+        stack.callback(gc.unfreeze)
+        for number in _STOP_SIGNALS:
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: inbox.put(m.Stop())))
+        yield

@@ -1,0 +1,63 @@
+"""The loop's `Experiment`, on a thread of its own, so that a slow fit delays no acknowledgement and no deadline."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from ....acquisition import Trial
+from ....analysis import Experiment, Suggestion
+from .. import steering
+from ..messages import Guidance
+
+T = TypeVar("T")
+
+
+class Model:
+    """Runs work on the experiment in the order given. Other threads may read its stimuli and settings, and `check`."""
+
+    def __init__(self, experiment: Experiment, report: Callable[[Exception], None]) -> None:
+        self.experiment = experiment
+        self._report = report
+        self._thread = ThreadPoolExecutor(1, "model")
+        self._lock = threading.Lock()
+        self._changed: Future[Any] = self._thread.submit(lambda: None)
+        self._asked: tuple[Guidance, Future[Suggestion]] | None = None
+
+    def ask(self, question: Callable[[Experiment], T]) -> T:
+        """Wait for the answer to something that changes nothing."""
+        return self._thread.submit(lambda: question(self.experiment)).result()
+
+    def add(self, trial: Trial) -> None:
+        self.change(lambda experiment: experiment.add(trial))
+
+    def change(self, action: Callable[[Experiment], Any]) -> None:
+        """Queue a change. If it fails it is reported, and the model carries on without it."""
+        with self._lock:
+            self._asked = None
+            self._changed = self._thread.submit(self._attempt, action)
+
+    def exchange(self, experiment: Experiment) -> None:
+        self.change(lambda _: setattr(self, "experiment", experiment))
+        self.settle()
+
+    def settle(self, timeout_s: float | None = None) -> None:
+        """Wait for the changes queued so far."""
+        if not self._changed.done():
+            wait([self._changed], timeout_s)
+
+    def suggestion(self, guidance: Guidance) -> Future[Suggestion]:
+        """The next suggestion, which is worked out once however often it is asked for."""
+        with self._lock:
+            if not self._asked or self._asked[0] != guidance or self._asked[1].cancelled():
+                self._asked = guidance, self._thread.submit(lambda: steering.suggest(self.experiment, guidance)[0])
+            return self._asked[1]
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _attempt(self, action: Callable[[Experiment], Any]) -> None:
+        try:
+            action(self.experiment)
+        except Exception as error:
+            self._report(error)

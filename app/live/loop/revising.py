@@ -1,0 +1,245 @@
+"""Changes to what the model rests on: exclusions, the window, stimuli and features. None holds up a trial."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....acquisition import InputError, Stimuli, load, load_stimuli, read_features
+from ....acquisition.errors import some
+from ....acquisition.journal.log import LogKind
+from ....acquisition.journal.stimulus_rows import StimulusRows
+from ....acquisition.progress import Cancelled, Progress
+from ....analysis import Experiment, describe
+from ....analysis.features import EARLIER
+from ....analysis.features.network import NETWORK, network_features
+from ...faults import explain
+from ...wording import stretches
+from .. import messages as m
+from ..settings import given, settings_of
+from ..steering import check_units
+from ..throttling import throttled
+from .source_feed import Feed
+from .undo import Change, History
+
+MOST_IN_PLACE = 200
+"""Up to so many trials are taken out of the serving model directly; more go by way of a refit."""
+
+Revision = (
+    m.ChangeSettings
+    | m.Exclude
+    | m.Undo
+    | m.Redo
+    | m.AddStimuli
+    | m.AddFeatures
+    | m.AddNetworkFeatures
+    | m.LoadFeatures
+    | m.UsePopulation
+)
+
+
+class Reviser:
+    """Carries out revisions in order, on a thread of its own.
+
+    A refit builds a second experiment from the stored trials while the first goes on serving the rig. It then catches
+    up, is put on disk, and takes over. If it fails at any point, nothing has changed.
+    """
+
+    def __init__(self, feed: Feed, tell: Callable[[m.Update], None]) -> None:
+        self._feed, self._run, self._tell = feed, feed.run, tell
+        experiment = self._run.model.experiment
+        self.history = History.from_json(self._run.journal.state("history", []))
+        self.excluded_trials, self.excluded_units = experiment.excluded_trials, experiment.excluded_units
+        self.population: str = self._run.journal.state("population", "")
+        self.stimuli_version = 0
+        self._queue: deque[Revision] = deque()
+        self._changed = threading.Condition()
+        self._closing = False
+        self._current: Revision | None = None
+        self._show: Progress | None = None
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    def submit(self, revision: Revision) -> None:
+        with self._changed:
+            self._queue.append(revision)
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Finish the exclusions that are queued, and drop the refits."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self._closing)
+                if not self._queue:
+                    return
+                self._current = self._queue.popleft()
+            try:
+                self._revise(self._current)
+            except Cancelled:
+                pass
+            except Exception as error:
+                text, details = explain(error)
+                self._tell(m.Notice(f"{text} Nothing was changed.", details=details))
+            if self._show:
+                self._show = None
+                self._tell(m.Working(1.0, ""))
+
+    def _revise(self, revision: Revision) -> None:
+        stimuli = self._run.stimuli
+        match revision:
+            case m.Exclude():
+                self._do(self._exclusion(revision))
+            case m.ChangeSettings(changes):
+                self._do(self._new_settings(changes))
+            case m.Undo():
+                change, history = self.history.undo()
+                self._apply(change.backward, history, f"Undone: {change.label}")
+            case m.Redo():
+                change, history = self.history.redo()
+                self._apply(change.forward, history, f"Redone: {change.label}")
+            case m.AddStimuli(more):
+                added = more if isinstance(more, Stimuli) else load_stimuli(more)
+                describe(added, self._progress)
+                self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
+                if self._feed.source and self._feed.source.plays:
+                    text = "The new stimuli get predictions, but a demo or a replay can play only its own."
+                    self._tell(m.Notice(text, "info"))
+            case m.AddFeatures(name, arrays):
+                self._refit(f"Use the features {name!r}", stimuli=stimuli.with_features(name, arrays))
+            case m.AddNetworkFeatures():
+                arrays = network_features(stimuli, progress=self._progress)
+                self._refit(f"Use the features {NETWORK!r}", stimuli=stimuli.with_features(NETWORK, arrays))
+            case m.LoadFeatures(path):
+                self._refit(f"Use the features in {Path(path).name}", stimuli=read_features(path, stimuli))
+            case m.UsePopulation(None):
+                own = {name: arrays for name, arrays in stimuli.features.items() if name != EARLIER}
+                self._refit("Start new cells afresh", stimuli=replace(stimuli, features=own), population="")
+            case m.UsePopulation(path):
+                earlier = load(path, progress=self._progress)
+                text = f"Start new cells from those of {earlier.name}"
+                self._refit(text, edit=lambda fresh: fresh.use_population(earlier), population=earlier.name)
+
+    def _exclusion(self, command: m.Exclude) -> Change | None:
+        count = self._run.trials
+        if beyond := [trial for trial in command.trials if not 0 <= trial < count]:
+            raise InputError(f"There is no trial {beyond[0] + 1}. Choose from the {count} so far.")
+        check_units(command.units, self._run.model.ask(lambda experiment: tuple(experiment.units)))
+        trials = sorted({int(one) for one in command.trials if (one in self.excluded_trials) != command.excluded})
+        units = sorted({one for one in command.units if (one in self.excluded_units) != command.excluded})
+        named = [_listed("trial", stretches(trials), len(trials)), _listed("cell", units, len(units))]
+        label = f"{'Exclude' if command.excluded else 'Include'} {' and '.join(filter(None, named))}"
+        forward = {"trials": trials, "units": units, "excluded": command.excluded}
+        return Change(label, forward, forward | {"excluded": not command.excluded}) if trials or units else None
+
+    def _new_settings(self, changes: Mapping[str, Any]) -> Change | None:
+        old = self._run.model.ask(settings_of)
+        if not (changes := {name: value for name, value in given(changes).items() if value != old[name]}):
+            return None
+        label = "Set " + ", ".join(_setting(name, value) for name, value in changes.items())
+        return Change(label, {"settings": changes}, {"settings": old})
+
+    def _do(self, change: Change | None) -> None:
+        if change:
+            self._apply(change.forward, self.history.after(change), change.label)
+
+    def _apply(self, step: Mapping[str, Any], history: History, text: str) -> None:
+        if "settings" in step:
+            self._refit(text, settings=step["settings"], history=history)
+            return
+        run, experiment = self._run, self._run.model.experiment
+        combine = frozenset.union if step["excluded"] else frozenset.difference
+        trials, units = combine(self.excluded_trials, step["trials"]), combine(self.excluded_units, step["units"])
+        if len(step["trials"]) > MOST_IN_PLACE:
+            self._refit(text, excluded=(trials, units), history=history)
+            return
+        run.model.ask(lambda model: [model.check(model.trials[back]) for back in self.excluded_trials - trials])
+        with run.lock:
+            self._commit(("exclusion", f"{text}."), history, trials, units)
+            run.model.change(lambda model: model.set_excluded(trials, units))
+        run.measure_span(experiment.trials, trials)
+
+    def _refit(
+        self,
+        text: str,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        stimuli: Stimuli | None = None,
+        edit: Callable[[Experiment], None] | None = None,
+        population: str | None = None,
+        excluded: tuple[frozenset[int], frozenset[str]] | None = None,
+        history: History | None = None,
+    ) -> None:
+        run = self._run
+        self._progress(0.0, "Refitting")
+        trials, units = excluded or (self.excluded_trials, self.excluded_units)
+        recording = run.model.ask(Experiment.recording)
+        recording = replace(recording, stimuli=stimuli or run.stimuli, excluded_trials=trials, excluded_units=units)
+        fresh = Experiment.of(recording, self._progress, **given(settings or {}))
+        if edit:
+            edit(fresh)
+        fresh.warm_up()
+        rows = run.journal.rows_for(fresh.stimuli) if stimuli or edit else None
+        while self._catch_up(fresh) > 1:
+            self._progress(0.99, "Refitting")
+        population = self.population if population is None else population
+        with run.lock:
+            self._catch_up(fresh)
+            line = ("exclusion" if excluded else "settings", f"{text}.")
+            more = {"settings": settings_of(fresh), "population": population}
+            self._commit(line, history or self.history, trials, units, more, rows)
+            run.model.exchange(fresh)
+            self.population = population
+            if rows:
+                self.stimuli_version += 1
+                run.stimuli_changed()
+            self._feed.follow_model()
+        run.measure_span(fresh.trials, trials)
+
+    def _commit(
+        self,
+        line: tuple[LogKind, str],
+        history: History,
+        trials: frozenset[int],
+        units: frozenset[str],
+        more: Mapping[str, Any] | None = None,
+        rows: StimulusRows | None = None,
+    ) -> None:
+        state = {"history": history.to_json(), "excluded_trials": trials, "excluded_units": units, **(more or {})}
+        self._run.journal.save(state, rows, line)
+        self.history, self.excluded_trials, self.excluded_units = history, trials, units
+
+    def _catch_up(self, fresh: Experiment) -> int:
+        newer = self._run.model.ask(lambda experiment: list(experiment.trials[len(fresh.trials) :]))
+        for trial in newer:
+            fresh.add(trial)
+        return len(newer)
+
+    def _progress(self, share: float, text: str) -> None:
+        following = self._queue[0] if self._queue else None
+        overtaken = (
+            isinstance(self._current, m.ChangeSettings)
+            and isinstance(following, m.ChangeSettings)
+            and following.changes.keys() >= self._current.changes.keys()
+        )
+        if overtaken or (self._closing and not isinstance(self._current, m.Exclude | m.Undo | m.Redo)):
+            raise Cancelled
+        self._show = self._show or throttled(lambda share, text: self._tell(m.Working(share, text)))
+        self._show(share, text)
+
+
+def _listed(noun: str, names: list[str], count: int) -> str:
+    return f"{noun}{'s' * (count > 1)} {some(names, 6)}" if count else ""
+
+
+def _setting(name: str, value: Any) -> str:
+    if name == "window":
+        return f"the window to {value[0]:g} to {value[1]:g} s"
+    return f"the {name.replace('_', ' ')} to {value}"

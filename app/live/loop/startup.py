@@ -1,0 +1,218 @@
+"""Making a loop: for the demo, a recording, a replay or a rig."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....acquisition import InputError, Recording, Stimuli, load, load_stimuli
+from ....acquisition.errors import some
+from ....acquisition.journal import InUse, Journal, is_journal, is_writable
+from ....acquisition.journal.writing import state_of
+from ....acquisition.progress import Progress, no_progress, part
+from ....acquisition.replay import Replay
+from ....acquisition.sources.base import Source
+from ....analysis import Experiment, describe
+from ....analysis.response_window import settings_for
+from .. import messages as m
+from ..rig_server.server import RigServer
+from ..settings import given, settings_of
+from ..steering import check_goal, from_json, steered, to_json
+from ..throttling import Notices
+from .engine import LiveLoop, Mode, check_deadline
+from .resuming import check_settings, compare_stimuli
+from .run import Run
+from .source_feed import Feed
+
+Tell = Callable[[Any], None]
+
+
+@contextmanager
+def open_loop(start: m.Start, tell: Tell, progress: Progress = no_progress) -> Iterator[LiveLoop]:
+    """Yield a loop that is ready to `serve`, and close it afterwards. Its `Origin` and updates go to `tell`."""
+    with ExitStack() as stack:
+        opener = _Opener(stack, tell, progress)
+        match start:
+            case m.StartDemo():
+                loop = opener.demo(start)
+            case m.StartReplay():
+                loop = opener.replay(start)
+            case m.StartOpened():
+                loop = opener.opened(start)
+            case m.StartRig():
+                loop = opener.rig(start)
+            case _:
+                raise TypeError(f"{start!r} starts no loop")
+        yield stack.enter_context(closing(loop))
+
+
+def play_through(start: m.StartDemo | m.StartReplay, progress: Progress = no_progress) -> Experiment:
+    """Play `start.trials` trials in this process, as fast as they come, and return the experiment with its log."""
+    notices: list[Any] = []
+    with open_loop(start, notices.append, part(progress, 0, 0.1)) as loop:
+        run, total = loop.run, start.trials or 0
+        while run.trials < total and run.guidance.allowed != ():
+            progress(0.1 + 0.9 * run.trials / total, "Playing trials")
+            loop.play()
+            if notice := next((one for one in notices if isinstance(one, m.Notice)), None):
+                raise RuntimeError(notice.details) if notice.details else InputError(notice.text)
+        run.model.settle()
+        run.model.experiment.log = tuple(run.journal.log())
+        return run.model.experiment
+
+
+class _Opener:
+    """Whatever it opens goes on `stack`, so a failure at any step releases the file, the port and the source."""
+
+    def __init__(self, stack: ExitStack, tell: Tell, progress: Progress) -> None:
+        self._stack, self._tell, self._progress = stack, tell, progress
+
+    def demo(self, start: m.StartDemo) -> LiveLoop:
+        from ....acquisition.simulated import SimulatedRig
+
+        rig = SimulatedRig(start.seed)
+        kinds = {"kind": {unit: kind.partition(":")[0] for unit, kind in rig.kinds.items()}}
+        settings = {"window": (0.0, 0.1), "seed": start.seed} | given(start.settings)
+        return self._played("demo", start, rig, Recording(rig.stimuli, (), (), "Simulated rig", kinds, settings))
+
+    def replay(self, start: m.StartReplay) -> LiveLoop:
+        recording = self._load(start)
+        if start.excluded:
+            recording = replace(recording, excluded_trials=start.excluded[0], excluded_units=start.excluded[1])
+        if start.features is not None:
+            features = {name: arrays[: len(recording.stimuli)] for name, arrays in start.features.items()}
+            recording = replace(recording, stimuli=replace(recording.stimuli, features=features))
+        empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=())
+        return self._played("replay", start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
+
+    def opened(self, start: m.StartOpened) -> LiveLoop:
+        path = Path(start.path)
+        if is_journal(path):
+            altered = given(start.settings) or start.choices
+            found = "it was opened with other settings" if altered else self._writer_or_why_not(path)
+            if isinstance(found, Journal):
+                experiment = Experiment.of(found.recording(), self._progress)
+                self._tell(m.Origin(found.path))
+                return self._loop("opened", found, experiment, kept=True)
+            self._tell(m.Notice(f"Notes and exclusions will not be saved in {path.name}, since {found}.", "warning"))
+        recording, folder = self._load(start), self._scratch()
+        journal = self._stack.enter_context(Journal(folder / "changes"))
+        with (copy := folder / "recording").open("wb") as stream:
+            pickle.dump(recording, stream, pickle.HIGHEST_PROTOCOL)
+        self._tell(origin := m.Origin(journal.path, copy))
+        experiment = Experiment.of(recording, part(self._progress, 0.6, 1))
+        return self._loop("opened", journal, experiment, origin=origin, kept=False)
+
+    def rig(self, start: m.StartRig) -> LiveLoop:
+        if start.deadline_s is not None:
+            check_deadline(start.deadline_s)
+        file = Path(start.file).absolute()
+        journal = self._stack.enter_context(Journal(file)) if file.exists() and is_journal(file) else None
+        server = self._stack.enter_context(closing(RigServer(start.host, start.port, start.token)))
+        listed = load_stimuli(start.stimuli, start.features) if start.stimuli else None
+        if journal and journal.stimuli():
+            experiment = self._resume(journal, listed, given(start.settings))
+            source, news = (
+                self._source(start.source, experiment.stimuli),
+                f"Resumed after {journal.trial_count} trials.",
+            )
+        elif listed:
+            check_goal(m.Guidance(start.goal or "map", reference=start.reference), listed)
+            source, news = self._source(start.source, listed), "Started."
+            empty = Recording(listed, (), (), file.stem, settings=given(start.settings))
+            journal, experiment = self._begin(empty, journal or file, source)
+        else:
+            raise InputError(f"There is no experiment to resume in {start.file}. Give the stimuli to start one.")
+        journal.save({"deadline_s": start.deadline_s} if start.deadline_s else {}, log=("run", news))
+        return self._loop("rig", journal, experiment, kept=True, source=source, server=server, rig=start)
+
+    def _writer_or_why_not(self, path: Path) -> Journal | str:
+        if not is_writable(path):
+            return "it is read-only"
+        try:
+            return self._stack.enter_context(Journal(path))
+        except InUse:
+            return "another isoresponse is writing to it"
+
+    def _played(self, mode: Mode, start: m.StartDemo | m.StartReplay, source: Source, empty: Recording) -> LiveLoop:
+        if not start.trials_per_s > 0 or (start.trials is not None and start.trials < 1):
+            raise InputError("The number of trials and the pace must be above 0.")
+        if start.file and Path(start.file).exists():
+            raise InputError(f"{start.file} exists already. Give a new name for this run.")
+        journal, experiment = self._begin(empty, Path(start.file or self._scratch() / "run").absolute(), source)
+        loop = self._loop(mode, journal, experiment, kept=bool(start.file), source=source)
+        loop.trials_per_s, loop.run.allowance = start.trials_per_s, 0 if start.paused else start.trials
+        return loop
+
+    def _begin(self, empty: Recording, where: Journal | Path, source: Source | None) -> tuple[Journal, Experiment]:
+        """Start a run. The file is made last, so that bad input leaves none behind."""
+        experiment = Experiment.of(empty, part(self._progress, 0.1, 0.9))
+        if source and not experiment.settings.window:  # a source needs its span before the first trial
+            experiment = experiment.rebuilt(window=experiment.span_s())
+        journal = where if isinstance(where, Journal) else self._stack.enter_context(Journal(where))
+        journal.save(state_of(experiment.recording()), journal.rows_for(experiment.stimuli))
+        self._tell(m.Origin(journal.path))
+        return journal, experiment
+
+    def _resume(self, journal: Journal, listed: Stimuli | None, settings: Mapping[str, Any]) -> Experiment:
+        stored = journal.recording()
+        check_settings(journal, stored, settings)
+        stimuli, new = compare_stimuli(journal, listed)
+        experiment = Experiment.of(replace(stored, stimuli=stimuli), part(self._progress, 0.1, 0.7), **settings)
+        if new:
+            describe(new, part(self._progress, 0.7, 0.9))
+            experiment.add_stimuli(new)
+        state: dict[str, Any] = {"settings": settings_of(experiment)}
+        guidance = from_json(journal.state("guidance", {}))
+        if listed and (unlisted := set(stimuli.ids).difference(listed.ids, guidance.banned)):
+            text = f"These stimuli are no longer listed, and so are banned: {some(sorted(unlisted))}."
+            state["guidance"] = to_json(steered(guidance, m.Ban(tuple(unlisted)), experiment.stimuli)[0])
+            journal.jot("guidance", text)
+            self._tell(m.Notice(text, "warning"))
+        journal.save(state, journal.rows_for(experiment.stimuli))
+        self._tell(m.Origin(journal.path))
+        return experiment
+
+    def _loop(
+        self,
+        mode: Mode,
+        journal: Journal,
+        experiment: Experiment,
+        *,
+        kept: bool,
+        origin: m.Origin | None = None,
+        source: Source | None = None,
+        server: RigServer | None = None,
+        rig: m.StartRig | None = None,
+    ) -> LiveLoop:
+        if mode != "opened":
+            experiment.warm_up()
+        run = Run(journal, experiment, Notices(self._tell))
+        self._stack.callback(run.close)
+        if rig and (rig.goal or rig.reference):
+            old = run.guidance
+            run.steer(m.SetGoal(rig.goal or old.goal, old.units, rig.reference or old.reference))
+        feed = Feed(run, source)
+        if mode != "opened":
+            feed.take_up_unclosed()
+        origin = origin or m.Origin(journal.path)
+        return LiveLoop(mode, origin, feed, self._tell, kept=kept, server=server)
+
+    def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
+        recording = load(start.path, progress=part(self._progress, 0, 0.3), **start.choices)
+        describe(recording.stimuli, part(self._progress, 0.3, 0.6))
+        return replace(recording, settings=settings_for(recording, given(start.settings)))
+
+    def _source(self, spec: str | None, stimuli: Stimuli) -> Source | None:
+        if not spec:
+            return None
+        from ....acquisition.sources import check_spec, open_source
+
+        return self._stack.enter_context(closing(open_source(spec, stimuli))) if check_spec(spec) else None
+
+    def _scratch(self) -> Path:
+        folder = tempfile.TemporaryDirectory(prefix="isoresponse-", ignore_cleanup_errors=True)
+        return Path(self._stack.enter_context(folder))

@@ -1,0 +1,1 @@
+"""The TCP server and the JSON protocol that a rig speaks."""

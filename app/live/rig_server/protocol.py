@@ -1,0 +1,171 @@
+"""The requests of the rig protocol: from one line of JSON to a checked request, or one clear error."""
+
+import codecs
+import contextlib
+import json
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import jiter
+import numpy as np
+
+from ....acquisition.errors import InputError, some
+from ....acquisition.sources.base import TrialKey
+from ....acquisition.trials import Span, Spikes, Trial
+
+LONGEST_LINE = 16 * 2**20
+LONGEST_NAME = 200
+LARGEST_ID = 2**53
+LONGEST_S = 3600.0
+LARGEST_VALUE = 1e15
+
+FIELDS = {
+    "next": ("goal", "units", "allowed", "reference"),
+    "trial": ("id", "run", "stimulus", "spikes", "values", "observed", "duration"),
+    "played": ("id", "run", "stimulus"),
+    "status": ("run",),
+}
+_NUMBERS = {int, float}
+
+
+@dataclass(frozen=True)
+class NextRequest:
+    """What is given here overrides the loop's own goal and targets, for this request only."""
+
+    goal: str | None = None
+    units: tuple[str, ...] | None = None
+    allowed: tuple[str, ...] | None = None
+    reference: str | None = None
+
+
+@dataclass(frozen=True)
+class TrialRequest:
+    key: TrialKey
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class PlayedRequest:
+    key: TrialKey
+    stimulus: str
+
+
+@dataclass(frozen=True)
+class StatusRequest:
+    run: str | None = None
+
+
+Request = NextRequest | TrialRequest | PlayedRequest | StatusRequest
+
+
+def decode(line: bytes) -> dict[str, Any]:
+    """The JSON object on a line."""
+    try:
+        fields = jiter.from_json(line.removeprefix(codecs.BOM_UTF8), catch_duplicate_keys=True, cache_mode="keys")
+    except ValueError as error:
+        raise InputError(
+            f"That line is not JSON in UTF-8 with each key once ({error!s:.100}). Send one JSON object per line."
+        ) from error
+    if not isinstance(fields, dict):
+        raise InputError('A request is one JSON object, such as {"op": "status"}.')
+    return fields
+
+
+def parse(fields: dict[str, Any]) -> Request:
+    """Check a request's form. Whether its stimuli and units exist is for the loop to say."""
+    op = fields.get("op")
+    if not isinstance(op, str) or op not in FIELDS:
+        raise InputError(f'"op" is {_quoted(op)}. Use one of: {some(FIELDS)}.')
+    if unknown := sorted(fields.keys() - {"op", "token", *FIELDS[op]}):
+        raise InputError(f'"{op}" has no field {_quoted(unknown[0])}. It takes: {some(FIELDS[op])}.')
+    if op == "next":
+        goal, reference = _optional_name(fields, "goal"), _optional_name(fields, "reference")
+        return NextRequest(goal, _names(fields, "units"), _names(fields, "allowed"), reference)
+    run = "" if fields.get("run") == "" else _optional_name(fields, "run")
+    if op == "status":
+        return StatusRequest(run)
+    key, stimulus = TrialKey(run or "", _id(fields.get("id"))), _name(fields.get("stimulus"), '"stimulus"')
+    return PlayedRequest(key, stimulus) if op == "played" else TrialRequest(key, _trial(stimulus, fields))
+
+
+def _trial(stimulus: str, fields: dict[str, Any]) -> Trial:
+    given = [name for name in ("spikes", "values") if fields.get(name) is not None]
+    if len(given) != 1 or not isinstance(responses := fields[given[0]], dict):
+        raise InputError('A trial needs either "spikes", as {"u1": [0.012, 0.031]}, or "values", as {"u1": 2.5}.')
+    if not ("".join(responses).isprintable() and "" not in responses and _longest(responses) <= LONGEST_NAME):
+        for unit in responses:
+            _name(unit, "A unit's id")
+    duration = fields.get("duration")
+    if duration is not None and not (type(duration) in _NUMBERS and 0 < duration <= LONGEST_S):
+        raise InputError(f'"duration" is {_quoted(duration)}. Give seconds, above 0 and up to {LONGEST_S:g}.')
+    details = {"observed_s": _observed(fields.get("observed")), "duration_s": duration and float(duration)}
+    if given == ["values"]:
+        known = {unit: value for unit, value in responses.items() if value is not None and value == value}
+        values = _numbers(list(known.values()), LARGEST_VALUE, "Each value must be one finite number, or null")
+        return Trial(stimulus, tuple(known), values=values, **details)
+    if set(map(type, responses.values())) != {list}:  # MATLAB writes one spike without brackets
+        responses = {unit: t if type(t) is list else [t] for unit, t in responses.items() if t is not None}
+    times_s = _numbers(
+        list(chain.from_iterable(responses.values())),
+        LONGEST_S,
+        f"Each unit needs a flat list of spike times, in seconds from the trial's onset and within {LONGEST_S:g}",
+    )
+    unit = np.repeat(np.arange(len(responses), dtype=np.int32), list(map(len, responses.values())))
+    order = times_s.argsort()
+    return Trial(stimulus, tuple(responses), spikes=Spikes(times_s[order], unit[order]), **details)
+
+
+def _numbers(values: list[Any], largest: float, rule: str) -> np.ndarray:
+    if set(map(type, values)) <= _NUMBERS:
+        with contextlib.suppress(OverflowError):
+            numbers = np.fromiter(values, float, len(values))
+            if np.abs(numbers).max(initial=0) <= largest:
+                return numbers
+    culprit = next(value for value in values if type(value) not in _NUMBERS or not abs(value) <= largest)
+    raise InputError(f"{rule}; got {_quoted(culprit)}.")
+
+
+def _observed(span: Any) -> Span | None:
+    if span is None:
+        return None
+    rule = '"observed" must be [start, stop] in seconds from onset, with start below stop'
+    if type(span) is not list or len(span) != 2 or not np.diff(_numbers(span, LONGEST_S, rule))[0] > 0:
+        raise InputError(f"{rule}; got {_quoted(span)}.")
+    return float(span[0]), float(span[1])
+
+
+def _id(value: Any) -> int:
+    if type(value) not in _NUMBERS or not 0 <= value <= LARGEST_ID or value != int(value):
+        raise InputError(f'"id" is {_quoted(value)}. Give each trial its own whole number, from 0 to 2^53.')
+    return int(value)
+
+
+def _name(value: Any, what: str) -> str:
+    name = str(value) if type(value) is int else value
+    if not (isinstance(name, str) and 0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise InputError(f"{what} is {_quoted(value)}. Give printable text of 1 to {LONGEST_NAME} characters.")
+    return name
+
+
+def _optional_name(fields: dict[str, Any], field: str) -> str | None:
+    return None if fields.get(field) is None else _name(fields[field], f'"{field}"')
+
+
+def _names(fields: dict[str, Any], field: str) -> tuple[str, ...] | None:
+    if (names := fields.get(field)) is None:
+        return None
+    if names == []:
+        raise InputError(f'"{field}" is empty. List at least one, or leave the field out.')
+    return tuple(_name(name, f'One of "{field}"') for name in (names if isinstance(names, list) else [names]))
+
+
+def _longest(names: dict[str, Any]) -> int:
+    return max(map(len, names), default=0)
+
+
+def _quoted(value: Any) -> str:
+    if isinstance(value, list | dict) and (len(value) > 4 or any(isinstance(one, list | dict) for one in value)):
+        return "a list or object"
+    text = "missing" if value is None else "an object" if isinstance(value, dict) else json.dumps(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

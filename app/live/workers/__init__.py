@@ -1,0 +1,1 @@
+"""What runs in worker processes, each on its own replica of the experiment."""

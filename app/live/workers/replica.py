@@ -1,0 +1,108 @@
+"""A worker's own copy of the experiment, which it reads from the experiment file and so costs the loop nothing."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from ....acquisition import Recording, Trial
+from ....acquisition.journal import JournalReader, LogEntry
+from ....acquisition.progress import Cancelled, Progress, no_progress
+from ....analysis import Experiment
+from .. import messages as m
+from ..ipc.channel import CLOSED
+from ..settings import settings_of
+
+
+class Mirror:
+    """Follows a loop's `Status`. Between calls of `follow`, its experiment stands still."""
+
+    def __init__(self, origin: m.Origin) -> None:
+        self._reader = JournalReader(origin.journal)
+        self._opened: Recording | None = None
+        if origin.recording:
+            with origin.recording.open("rb") as stream:
+                self._opened = pickle.load(stream)
+        self._earlier = len(self._opened.trials) if self._opened else 0
+        self.log: list[LogEntry] = list(self._opened.log) if self._opened else []
+        self._log_read = 0
+        self._experiment: Experiment | None = None
+        self._version = 0
+
+    def prepare(self, progress: Progress = no_progress) -> None:
+        """Build the experiment at once, while the loop is still building its own copy."""
+        self._experiment = Experiment.of(self._opened or self._reader.recording(), progress)
+        if not self._experiment.trials:
+            self._experiment.warm_up()
+
+    def follow(self, status: m.Status, progress: Progress = no_progress) -> Experiment:
+        """The experiment as the status describes it."""
+        experiment = self._experiment
+        if not experiment or (status.stimuli_version, status.settings) != (self._version, settings_of(experiment)):
+            recording = experiment.recording() if experiment else self._opened or self._reader.recording()
+            recording = replace(
+                recording,
+                stimuli=recording.stimuli if status.stimuli_version == self._version else self._reader.stimuli(),
+                trials=[*recording.trials[: status.trials], *self._newer(len(recording.trials), status)],
+                settings=status.settings,
+                excluded_trials=status.excluded_trials,
+                excluded_units=status.excluded_units,
+            )
+            experiment = self._experiment = Experiment.of(recording, progress)
+            self._version = status.stimuli_version
+        for trial in self._newer(len(experiment.trials), status):
+            experiment.add(trial)
+        if (status.excluded_trials, status.excluded_units) != (experiment.excluded_trials, experiment.excluded_units):
+            experiment.set_excluded(status.excluded_trials, status.excluded_units)
+        return experiment
+
+    def read_log(self, status: m.Status) -> None:
+        if status.log_length > self._log_read:
+            entries = self._reader.log(self._log_read)
+            self._log_read += len(entries)
+            self.log += [entry._replace(trials=entry.trials + self._earlier) for entry in entries]
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _newer(self, have: int, status: m.Status) -> list[Trial]:
+        return self._reader.trials(have, status.trials) if status.trials > have else []
+
+
+class Inbox:
+    """What a worker has been sent: the latest of each kind that replaces itself, and the jobs in order."""
+
+    def __init__(self, queue: SimpleQueue[Any]) -> None:
+        self._queue = queue
+        self.latest: dict[type, Any] = {}
+        self.jobs: list[m.RunJob] = []
+
+    def take(self, timeout_s: float | None = 0.0) -> None:
+        """Wait so long for a message, and take all that have come. Raises `SystemExit` once the window has gone."""
+        try:
+            message = self._queue.get(timeout=timeout_s)
+            while message is not CLOSED:
+                if isinstance(message, m.RunJob):
+                    self.jobs.append(message)
+                else:
+                    self.latest[type(message)] = message
+                message = self._queue.get_nowait()
+        except Empty:
+            return
+        raise SystemExit
+
+    def wait_for(self, kind: type) -> Any:
+        while kind not in self.latest:
+            self.take(None)
+        return self.latest[kind]
+
+    def watching(self, stale: Callable[[], bool] = lambda: False) -> Progress:
+        """A `Progress` that keeps taking messages, and cancels the work once it is `stale`."""
+
+        def progress(share: float, text: str) -> None:
+            self.take()
+            if stale():
+                raise Cancelled
+
+        return progress

@@ -1,0 +1,61 @@
+"""The worker that cross-validates every cell, in whatever processor time is left over."""
+
+import contextlib
+import os
+import sys
+import time
+from queue import SimpleQueue
+from typing import Any
+
+from ....acquisition.progress import Cancelled
+from ....analysis import assess
+from .. import messages as m
+from ..ipc.channel import Channel
+from ..throttling import Notices, throttled
+from .replica import Inbox, Mirror
+
+LEAST_REST_S = 1.0
+
+
+def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
+    inbox, notices, scored = Inbox(queue), Notices(channel.send), None
+    if sys.platform == "linux" and inbox.wait_for(m.Status).mode == "rig":
+        with contextlib.suppress(OSError):  # however nice it is, a process otherwise finishes its slice first
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
+        while True:
+            status: m.Status = inbox.wait_for(m.Status)
+            if (status.trials, status.basis) == scored or not status.trials:
+                inbox.take(None)
+                continue
+            start = time.process_time()
+            try:
+                _score(channel, inbox, mirror, status)
+            except Cancelled:
+                continue
+            except Exception as error:
+                notices.report(error, "The cells could not be scored. ")
+            channel.send(m.Scoring(1.0, ""), latest=True)
+            scored = status.trials, status.basis
+            until = time.monotonic() + max(LEAST_REST_S, time.process_time() - start)
+            while (left_s := until - time.monotonic()) > 0 and not _outdated(inbox, status):
+                inbox.take(left_s)
+
+
+def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> None:
+    watch = inbox.watching(lambda: inbox.latest[m.Status].basis != status.basis)
+    show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
+
+    def progress(share: float, text: str) -> None:
+        watch(share, text)
+        show(share, text)
+
+    cells = assess(mirror.follow(status, watch), progress=progress)
+    watch(1.0, "")
+    channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+
+
+def _outdated(inbox: Inbox, status: m.Status) -> bool:
+    """Whether the user has changed the model since `status`, or the trials have grown by half."""
+    latest: m.Status = inbox.latest[m.Status]
+    return latest.basis != status.basis or latest.trials > 1.5 * status.trials + 10

@@ -1,0 +1,116 @@
+"""Shapes on a page of a PDF."""
+
+from collections.abc import Iterable
+from functools import cache
+from math import cos, radians, sin
+
+import numpy as np
+from PIL import Image
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+from .shapes import GRID, THIN, Group, Marks, Path, Picture, Shape, Text, on_grid
+from .text import font, printable, width_of
+
+_ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
+_SHARP_PIXELS = 96
+"""Some viewers blur a small image as they enlarge it, so it is enlarged to about this size first."""
+
+
+def paint(canvas: Canvas, shapes: Iterable[Shape], left: float, top: float) -> None:
+    """Paint shapes with their origin at `left` and `top`, in points from the page's bottom left corner."""
+    canvas.saveState()
+    canvas.transform(1 / GRID, 0, 0, -1 / GRID, left, top)
+    canvas.setLineJoin(1)
+    _paint(canvas, shapes)
+    canvas.restoreState()
+
+
+def _paint(canvas: Canvas, shapes: Iterable[Shape]) -> None:
+    texts = []
+    for shape in shapes:
+        match shape:
+            case Path():
+                _path(canvas, shape)
+            case Marks():
+                _marks(canvas, shape)
+            case Text():
+                texts.append(shape)
+            case Picture():
+                _picture(canvas, shape)
+            case Group(clip=clip):
+                canvas.saveState()
+                if clip:
+                    canvas.addLiteral(f"{' '.join(f'{edge * GRID:.0f}' for edge in clip)} re W n")
+                _paint(canvas, shape.shapes)
+                canvas.restoreState()
+    if texts:
+        _texts(canvas, texts)
+
+
+def _path(canvas: Canvas, path: Path) -> None:
+    points, starts = path.on_grid()
+    steps = "".join(np.where(starts, "%d %d m ", "%d %d l ").tolist()) % tuple(points.ravel().tolist())
+    if steps and path.width:
+        _inked(canvas, f"{path.width * GRID:.1f} w {'[25 18] 0 d ' * path.dashed}{steps}S", path.colour, path.opacity)
+    elif steps:
+        _inked(canvas, f"{steps}f*", path.colour, path.opacity)
+
+
+def _marks(canvas: Canvas, marks: Marks) -> None:
+    """Each mark is drawn at an origin that steps from point to point, which compresses well."""
+    size, points = max(round(marks.size * GRID), 1), on_grid(marks.points)
+    if not len(points):
+        return
+    if marks.symbol == "ring":
+        r = (size - round(THIN * GRID)) // 2
+        ring = f"{r} 0 m {r} {(k := r * 4 // 3)} {-r} {k} {-r} 0 c {-r} {-k} {r} {-k} {r} 0 c S "
+        steps = f"1 0 0 1 %d %d cm {ring}" * len(points) % tuple(np.diff(points, axis=0, prepend=0).ravel().tolist())
+        _inked(canvas, f"{THIN * GRID:g} w {steps}", marks.colour, marks.opacity)
+        return
+    ends, pen = ((0, 0, 1, 0), f"1 J {size}") if marks.symbol == "disc" else ((0, -size // 2, 0, size // 2), "3.5")
+    steps = "%d %d m %d %d l " * len(points) % tuple((np.tile(points, 2) + ends).ravel().tolist())
+    _inked(canvas, f"{pen} w {steps}S", marks.colour, marks.opacity)
+
+
+def _inked(canvas: Canvas, operators: str, colour: str, opacity: float) -> None:
+    canvas.saveState()
+    if opacity < 1:
+        canvas.setFillAlpha(round(opacity, 2))
+        canvas.setStrokeAlpha(round(opacity, 2))
+    shares = " ".join(f"{share:.3f}" for share in _rgb(colour))
+    canvas.addLiteral(f"{shares} rg {shares} RG {operators}")
+    canvas.restoreState()
+
+
+def _texts(canvas: Canvas, texts: list[Text]) -> None:
+    writer, colour, style = canvas.beginText(), None, None
+    for text in texts:
+        if text.colour != colour:
+            writer.setFillColorRGB(*_rgb(colour := text.colour))
+        if (text.bold, text.size) != style:
+            style = text.bold, text.size
+            writer.setFont(font(text.bold), text.size * GRID)
+        words, along, up = printable(text.text), cos(radians(text.angle)), sin(radians(text.angle))
+        back = _ANCHORS[text.anchor] and _ANCHORS[text.anchor] * width_of(words, text.size, text.bold)
+        x, y = round((text.x - back * along) * GRID), round((text.y + back * up) * GRID)
+        writer.setTextTransform(along, -up, -up, -along, x, y)
+        writer.textLine(words)
+    canvas.drawText(writer)
+
+
+def _picture(canvas: Canvas, picture: Picture) -> None:
+    image, box = Image.fromarray(np.ascontiguousarray(picture.pixels)), picture.box
+    if not picture.smooth:
+        sides = [side * max(_SHARP_PIXELS // side, 1) if side > 1 else 1 for side in image.size]
+        image = image.resize((sides[0], sides[1]), Image.Resampling.NEAREST)
+    canvas.saveState()
+    canvas.transform(box.width * GRID, 0, 0, -box.height * GRID, box.left * GRID, box.bottom * GRID)
+    canvas.drawImage(ImageReader(image), 0, 0, 1, 1)
+    canvas.restoreState()
+
+
+@cache
+def _rgb(colour: str) -> tuple[float, float, float]:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red / 255, green / 255, blue / 255

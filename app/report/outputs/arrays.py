@@ -1,0 +1,77 @@
+"""The cells' metrics, embeddings and partitions as CSV and NPZ, written a cell at a time to keep memory small."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....acquisition.files.saving import as_text
+from ....analysis import Experiment
+from ....analysis.snapshot import CellSnapshot
+
+VERSION = 1
+FILES = ("metrics.csv", "embeddings.csv", "partitions.csv", "results.npz")
+_KINDS = ("measured", "features", "learned")
+
+
+class Numbers:
+    """Takes one snapshot after another, of at most `dimensions`. The `stack` closes its files."""
+
+    def __init__(self, experiment: Experiment, folder: Path, prefix: str, dimensions: int, stack: ExitStack) -> None:
+        rows, self._dimensions = experiment.rows, dimensions
+        stimuli = [experiment.stimuli.ids[position] for position in rows.stimulus]
+        starts = [f",{start:.6g}" for start in rows.start_s] if rows.segmented else [""] * len(rows)
+        self._rows = [_field(name) + start for name, start in zip(stimuli, starts, strict=True)]
+        columns = {
+            "metrics.csv": [f"dimension_{number + 1}" for number in range(dimensions)],
+            "embeddings.csv": [f"{kind}_{number}" for kind in _KINDS for number in (1, 2)],
+            "partitions.csv": ["repeats", "measured", "predicted", "high", "set"],
+        }
+        self._tables = {}
+        for name, own in columns.items():
+            self._tables[name] = stack.enter_context((folder / (prefix + name)).open("w", encoding="utf-8", newline=""))
+            self._tables[name].write(",".join(["unit", "stimulus", *["start_s"] * rows.segmented, *own]) + "\n")
+        self._archive = stack.enter_context(zipfile.ZipFile(folder / f"{prefix}results.npz", "w"))
+        shared = {"version": VERSION, "stimuli": stimuli, "start_s": rows.start_s}
+        self._store("", shared | {"bin_edges_s": () if experiment.sums.edges_s is None else experiment.sums.edges_s})
+
+    def add(self, name: str, unit: str, snapshot: CellSnapshot) -> None:
+        """`name` is the folder in the NPZ, and `unit` stands in the tables."""
+        embeddings = {kind: snapshot.embeddings[kind].coordinates for kind in _KINDS}
+        high, sets = snapshot.partitions["high-low"].labels, snapshot.partitions["sets"].labels + 1
+        responses = [snapshot.repeats, snapshot.measured.mean(1), snapshot.predicted.mean(1), high, sets]
+        self._append("metrics.csv", unit, _widened(snapshot.coordinates, self._dimensions))
+        self._append("embeddings.csv", unit, np.hstack([_widened(one, 2) for one in embeddings.values()]))
+        self._append("partitions.csv", unit, np.column_stack(responses))
+        arrays = {"units": snapshot.units, "coordinates": snapshot.coordinates, "high": high, "set": sets}
+        arrays |= {"repeats": snapshot.repeats, "measured": snapshot.measured, "predicted": snapshot.predicted}
+        for kind, points in embeddings.items():
+            arrays |= {f"embedding_{kind}": points, f"explained_{kind}": snapshot.embeddings[kind].explained}
+        arrays |= {f"axis_{p}s": [getattr(one, p) for one in snapshot.directions] for p in ("name", "kind", "share")}
+        arrays |= {f"axis_{number}": one.pattern for number, one in enumerate(snapshot.directions, 1)}
+        self._store(f"{name}/", arrays)
+
+    def _append(self, table: str, unit: str, values: np.ndarray) -> None:
+        """One format call for all the rows, which is ten times quicker than pandas."""
+        text = (",%.6g" * values.shape[1] + "\n") * len(values) % tuple(values.ravel().tolist())
+        lines, unit = text.replace("nan", "").splitlines(keepends=True), _field(unit)
+        self._tables[table].write("".join([f"{unit},{row}{line}" for row, line in zip(self._rows, lines, strict=True)]))
+
+    def _store(self, prefix: str, arrays: Mapping[str, Any]) -> None:
+        for name, array in arrays.items():
+            with self._archive.open(f"{prefix}{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, np.asarray(array), allow_pickle=False)
+
+
+def _widened(values: np.ndarray, columns: int) -> np.ndarray:
+    return np.hstack([values, np.full((len(values), columns - values.shape[1]), np.nan)])
+
+
+def _field(text: str) -> str:
+    text = str(as_text(text))
+    return '"' + text.replace('"', '""') + '"' if any(letter in text for letter in ',"\r\n') else text

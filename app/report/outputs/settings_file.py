@@ -1,0 +1,99 @@
+"""The settings file, from which `analyze` makes the same report again."""
+
+from __future__ import annotations
+
+import json
+import platform
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field, fields, replace
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ....acquisition.choices import Choices
+from ....acquisition.errors import InputError
+
+FILE = "settings.json"
+FORMAT, VERSION = "isoresponse report settings", 1
+_MOST_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a report's numbers."""
+
+    recording: Path
+    choices: dict[str, Any] = field(default_factory=dict)
+    """The keywords of `load`."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The keywords of `Experiment.of`."""
+    sets: int = 3
+    comparison: dict[str, Any] | None = None
+    """The keywords of `compare`, if the methods are compared."""
+    checksum: str = ""
+    """That of the recording when the report was made."""
+    sections: Path | None = None
+    """The file that holds the plugins' sections, if there are any."""
+
+    def write(self, path: Path) -> None:
+        content = {"format": FORMAT, "version": VERSION, **asdict(self), "made_with": versions()}
+        path.write_text(json.dumps(content, indent=2, default=str) + "\n", "utf-8")
+
+    @classmethod
+    def read(cls, path: Path) -> Recipe:
+        """From a settings file. A relative path in it counts from the file's own folder."""
+        from ....analysis import Settings
+        from ....analysis.geometry.snapshots import MOST_SETS
+        from ....analysis.protocols import Plan
+
+        try:
+            if path.stat().st_size > _MOST_BYTES:
+                raise ValueError(f"it is larger than {_MOST_BYTES // 10**6} MB")
+            content = json.loads(path.read_bytes())
+            if content["format"] != FORMAT:
+                raise ValueError("it is of another format")
+            if content["version"] > VERSION:
+                raise ValueError("a newer isoresponse wrote it")
+            recipe = cls(**{one.name: content[one.name] for one in fields(cls) if one.name in content})
+            Settings(**recipe.settings)  # each of these refuses a bad value
+            Choices.of(recipe.choices)
+            Plan(**recipe.comparison or {})
+            if type(recipe.sets) is not int or not 1 <= recipe.sets <= MOST_SETS:
+                raise ValueError(f"sets must be a whole number from 1 to {MOST_SETS}")
+            if not isinstance(recipe.choices, dict) or not isinstance(recipe.comparison, dict | None):
+                raise ValueError("choices and comparison must be names with their values")
+            sections = None if recipe.sections is None else path.parent / recipe.sections
+            return replace(recipe, recording=path.parent / recipe.recording, sections=sections)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
+            raise InputError(
+                f"{path} cannot be used as a report's settings: {str(cause).rstrip('.')}. "
+                f"Give a recording, or the {FILE} that lies beside a report."
+            ) from error
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Inside it, sums run in one order, so that the numbers are the same on any number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    import_module("scipy.linalg")  # only a library that is loaded can be limited
+    return threadpool_limits(1)
+
+
+def versions() -> dict[str, str]:
+    """Of the programs that the numbers depend on."""
+    packages = {"isoresponse": "isoresponse", "NumPy": "numpy", "SciPy": "scipy", "scikit-learn": "scikit-learn"}
+    return {name: version(package) for name, package in packages.items()} | {"Python": platform.python_version()}
+
+
+def absolute_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords of `load` that mean the same from any folder."""
+    found, kinds = dict(choices), {one.name: one.metadata["kind"] for one in fields(Choices)}
+    for name, value in choices.items():
+        if kinds.get(name) == "paths":
+            found[name] = [str(Path(path).absolute()) for path in value]
+        elif name == "choices" or kinds.get(name) == "path":
+            found[name] = str(Path(value).absolute())
+    return found

@@ -1,0 +1,200 @@
+"""Putting an experiment's report together, section by section."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ....acquisition.files.names import distinct_file_names
+from ....acquisition.progress import Progress
+from ....analysis.protocols import PROTOCOLS, Comparison
+from ....analysis.snapshot import CellScores, CellSnapshot
+from ...charts import Chart
+from ...charts.comparison import VIEWS, Focus
+from ...charts.directions import leanings
+from ...charts.trust import TONES, Level, trust_of
+from ...wording import counted
+from ..document import Block, Figure, Paragraph, Section, Table
+from ..drawing import Panel, Row, lay_out
+from ..outputs.arrays import Numbers
+from .facts import SIMULATED, Subject
+from .figures import Figures
+from .scores import beats_chance, cell_facts, cells_table, score_charts
+from .summary import summary_blocks
+
+if TYPE_CHECKING:
+    from ...plugin import ReportSection
+
+POPULATION = "population"
+_ADDED_HEIGHT = 165
+_KEY = {
+    "Responses": "Every trial, without the excluded ones. The learning curve is the cross-validated pair score after "
+    "more and more of them: when it levels off, further trials teach little.",
+    "Embeddings": "Each point is a {row}, coloured by whether the model predicts a low or a high response to it. "
+    "Points that lie close are alike in the measured responses, in their own features, or under the learned metric. "
+    "These are fits to all trials, not held out. Distances with one dimension are drawn as a histogram along it.",
+    "Iso-response sets": "The learned metric divides the stimuli, played or not, into sets that the cell treats alike. "
+    "A stability of 1 means that other noise would give the same sets.",
+    "Axes": "The changes to a stimulus that the cell notices, each with its share of the metric. A direction is "
+    "invariant if the stimuli varied along it and the data exclude an effect, and untested if they cannot tell.",
+}
+_COMPARED = {
+    "method": "Method",
+    "cells": "Cells",
+    "pair_score": "Pair score",
+    "pair_score_sd": "Its s.d.",
+    "row_score": "Row score",
+    "row_blind": "Blind row score",
+}
+
+
+def cell_names(subject: Subject) -> dict[str, str]:
+    """For each cell that is not excluded, the name of its figure and of its arrays."""
+    return dict(zip(subject.units, distinct_file_names(subject.units), strict=True))
+
+
+class Gathering:
+    """Makes the sections, and writes their figures and numbers as it goes."""
+
+    def __init__(self, subject: Subject, scores: Sequence[CellScores], sets: int, folder: Path) -> None:
+        self._subject, self._scores, self._sets, self._folder = subject, scores, sets, folder
+        self._experiment, self._names = subject.experiment, cell_names(subject)
+        self._cells = [cell for cell in scores if cell.unit in self._names]
+        self._figures = Figures(subject.experiment)
+        self._row = "segment of a sound" if subject.experiment.rows.segmented else "stimulus"
+        self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
+
+    def population(self) -> CellSnapshot | None:
+        """That of the cells that beat chance or, if none does, of all that have trials."""
+        recorded = [cell for cell in self._cells if cell.trials]
+        units = [cell.unit for cell in [cell for cell in recorded if beats_chance(cell)] or recorded]
+        return self._experiment.snapshot(units, self._sets) if units else None
+
+    def summary(self, population: CellSnapshot | None) -> Section:
+        blocks, (ranked, *others) = summary_blocks(self._subject, self._cells, population), score_charts(self._cells)
+        caption = (
+            "Cross-validated scores, with 95% intervals. The ceiling is the most that a cell's noise allows. "
+            "A row score means something only above the dashed line, where it beats a predictor that is blind."
+        )
+        blocks.append(self._saved([(165, [Panel(ranked, 1.6), *others])], caption, "scores"))
+        if population:
+            rows = self._figures.overview(population, self._level(population), self._subject.proposed_s)
+            caption = (
+                f"{self._members(population)} Each point is a {self._row}; those that lie close are treated alike."
+            )
+            blocks.append(self._saved(rows, caption, "overview"))
+        return Section("summary", "Summary", blocks)
+
+    def population_section(self, population: CellSnapshot | None) -> Section:
+        if population is None:
+            return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
+        rows = self._figures.population(population, self._level(population))
+        caption = f"{self._members(population)} {self._points}{_features(population)}"
+        caption += " The key under “Cell by cell” holds here too."
+        return Section(POPULATION, "Population", [self._saved(rows, caption, POPULATION)])
+
+    def table(self) -> Section:
+        help_text = (
+            "Pair: the pair score, 0 at chance. Ceiling: the most that the cell's noise allows. Row: the row score, "
+            "which means something only above Blind. q: p, corrected for the number of cells. "
+            "cells.csv has every score, with the reason for any that is empty."
+        )
+        table = cells_table(self._experiment, self._scores, self._page_ids())
+        return Section("cells", "All cells", [Paragraph(help_text, "muted"), table])
+
+    def cell_pages(self, numbers: Numbers, progress: Progress) -> Section:
+        pages, ids = [], self._page_ids()
+        for done, cell in enumerate(self._cells):
+            progress(done / len(self._cells), f"Drawing cells: {done} of {len(self._cells)}")
+            labels = {name: texts.get(cell.unit) for name, texts in self._experiment.unit_labels.items()}
+            labelled = "; ".join(f"{name}: {text}" for name, text in labels.items() if text)
+            blocks = [Paragraph(labelled, "muted")] * bool(labelled) + self._cell_blocks(cell, numbers)
+            pages.append(Section(ids[cell.unit], f"Cell {cell.unit}", blocks))
+        text = "Each cell that is not excluded has a page, in the order of the table. Its figure has up to four rows."
+        key = [Paragraph(words.format(row=self._row), lead=lead) for lead, words in _KEY.items()]
+        return Section("pages", "Cell by cell", [Paragraph(text), *key], pages)
+
+    def comparison(self, comparison: Comparison) -> Section:
+        """The thesis's table 3.1 for each protocol and group of cells, and the figures of the first protocol."""
+        plan, trials = comparison.plan, counted(comparison.trials, "trial")
+        text = f"{counted(len(plan.methods), 'method')}, compared on {trials} with the {plan.distance} distance."
+        if comparison.trials != self._subject.repeats.sum():
+            text += " The rest of this report rests on other trials, since the experiment has changed."
+        text += " The comparison draws its own folds, so its scores differ from those above. Numbers in the captions "
+        text += "are those of the matching figures in Kliper (2013)."
+        blocks: list[Block] = [Paragraph(" ".join((text, *comparison.notes)))]
+        for _, means in comparison.tables["summary"].groupby(["protocol", "cell_group"], sort=False):
+            caption = f"{PROTOCOLS[means['protocol'].iloc[0]]}, {means['cell_group'].iloc[0]}: means over cells"
+            blocks.append(Table.of_frame(means.filter(_COMPARED).rename(columns=_COMPARED), caption))
+        focus = Focus.of(comparison)
+        for name, view in VIEWS.items():
+            if charts := [chart for chart in view.charts(focus) if not chart.message]:
+                rows = [(165, [*charts, *[Chart()] * (2 - len(charts))])]
+                blocks.append(self._saved(rows, f"{view.title}.", f"comparison-{name}"))
+        return Section("comparison", "Methods compared", blocks)
+
+    def added(self, section: ReportSection, number: int) -> Section:
+        """A plugin's section, with its charts two to a row. A part that fails becomes a line that says so."""
+        blocks: list[Block] = [Paragraph(str(text)) for text in section.paragraphs]
+        charts: list[tuple[str, Chart]] = []
+        for caption, chart in section.charts.items():
+            with _excused(caption, blocks):
+                lay_out([(_ADDED_HEIGHT, [chart, Chart()])])
+                charts.append((str(caption).rstrip("."), chart))
+        for first in range(0, len(charts), 2):
+            captions, row = zip(*charts[first : first + 2], strict=True)
+            caption = "Left: {}. Right: {}.".format(*captions) if len(row) > 1 else f"{captions[0]}."
+            rows = [(_ADDED_HEIGHT, [*row, Chart()][:2])]
+            blocks.append(self._saved(rows, caption, f"section-{number}-{first // 2 + 1}"))
+        for caption, table in section.tables.items():
+            with _excused(caption, blocks):
+                blocks.append(Table.of_frame(table, str(caption)))
+        return Section(f"section-{number}", str(section.title), blocks)
+
+    def _cell_blocks(self, cell: CellScores, numbers: Numbers) -> list[Block]:
+        if not cell.trials:
+            return [Paragraph("This cell was recorded in none of the trials, so there is nothing to draw.", "warning")]
+        trust, name = trust_of([cell]), self._names[cell.unit]
+        snapshot = self._experiment.snapshot(cell.unit, self._sets, quick=True)
+        if trust.level != "chance":
+            sets = replace(snapshot.partitions["sets"], stability=cell.sets_stability)
+            snapshot = replace(snapshot, partitions={**snapshot.partitions, "sets": sets})
+        numbers.add(name, cell.unit, snapshot)
+        caption = self._points + _features(snapshot) * (trust.level != "chance")
+        caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
+        return [
+            Paragraph(trust.text + caution, TONES[trust.level]),
+            self._saved(self._figures.cell(snapshot, cell, trust.level), caption, f"cells/{name}"),
+            *cell_facts(cell, snapshot.response_unit),
+        ]
+
+    def _page_ids(self) -> Mapping[str, str]:
+        return {cell.unit: f"cell-{number}" for number, cell in enumerate(self._scores, 1) if cell.unit in self._names}
+
+    def _level(self, population: CellSnapshot) -> Level:
+        members = set(population.units)
+        return trust_of([cell for cell in self._cells if cell.unit in members]).level
+
+    def _members(self, population: CellSnapshot) -> str:
+        cells = counted(len(population.units), "cell")
+        if self._level(population) == "shown":
+            return f"The metric of the {cells} shown to beat chance, taken together."
+        return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
+
+    def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
+        return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._subject.simulated)
+
+
+@contextmanager
+def _excused(caption: str, blocks: list[Block]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        blocks.append(Paragraph(f"“{caption}” could not be drawn: {error}", "warning"))
+
+
+def _features(snapshot: CellSnapshot) -> str:
+    return f" The metric rests on these features: {text}." if (text := leanings(snapshot)) else ""

@@ -1,0 +1,133 @@
+"""The figures of a cell and of the population, from the same charts as the window's panels."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ....acquisition.trials import Span
+from ....analysis import Experiment
+from ....analysis.snapshot import CellScores, CellSnapshot
+from ...charts import Bars, Chart, Colour, Rule
+from ...charts.contours import Parameter, contour_chart, varied_parameters
+from ...charts.directions import direction_chart
+from ...charts.distances import distance_charts, distance_rows
+from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
+from ...charts.responses import ResponseCharts, sets_chart, window_marks
+from ...charts.sets import gallery_chart
+from ...charts.stimuli import Gallery
+from ...charts.trust import Level, curve_chart
+from ..drawing import Panel, Row
+
+_DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
+_MOST_AXES = 4
+_MOST_CONTOUR_PARAMETERS = 8
+_NOISE = "The metric does not beat chance, so its sets and axes would show only noise and are not drawn."
+
+
+class Figures:
+    """Makes rows of charts from the snapshots of one experiment."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._stimuli, self._window = experiment.stimuli, experiment.settings.window
+        self._gallery = Gallery(experiment.stimuli, experiment.rows, experiment.settings.segment)
+        names = varied_parameters(experiment.stimuli)[:_MOST_CONTOUR_PARAMETERS]
+        self._parameters = {name: Parameter.of(name, experiment.stimuli, experiment.rows) for name in names}
+
+    def cell(self, snapshot: CellSnapshot, scores: CellScores, level: Level) -> list[Row]:
+        """Responses and learning curve, the three embeddings, the iso-response sets, and the axes."""
+        names = self._leading_parameters(snapshot)
+        responses = ResponseCharts(snapshot, self._stimuli, f"parameter {names[0]}" if names else "stimulus")
+        if snapshot.raster.span_s is None:
+            first = [Panel(responses.tuning(), 2.05)]
+        else:
+            marks = window_marks(snapshot, self._window)
+            first = [Panel(responses.raster(marks), 1.2), Panel(replace(responses.psth(marks), legend=False), 0.8)]
+        rows: list[Row] = [(135, [*first, curve_chart([scores])]), (145, self._embeddings(snapshot, level))]
+        return [*rows, *self._metric(snapshot, level)]
+
+    def population(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
+        """As a cell's, with measured against learned distances in place of the responses."""
+        rows: list[Row] = [(165, self._embeddings(snapshot, level)), *self._metric(snapshot, level)]
+        if len(played := distance_rows(snapshot, snapshot.partitions["sets"])) > 2 and level != "chance":
+            rows.append((140, distance_charts(snapshot, played)))
+        return rows
+
+    def overview(self, snapshot: CellSnapshot, level: Level, proposed: Span | None) -> list[Row]:
+        """The population's learned embedding with the stimuli in their places, beside its mean response."""
+        thumbnail = self._gallery.thumbnail if self._gallery.has_pictures and level != "chance" else None
+        learned = embedding_chart(snapshot, "learned", snapshot.partitions["high-low"], level, thumbnail)
+        learned = _keyed(learned, snapshot, "high-low", level)
+        learned = replace(learned, title=learned.title.replace("Learned", "The population's metric") + _DOUBTS[level])
+        responses = ResponseCharts(snapshot, self._stimuli, "response")
+        if snapshot.raster.span_s is None:
+            return [(215, [learned, responses.tuning()])]
+        psth, used = responses.psth(), window_marks(snapshot, self._window)
+        used = [replace(mark, name=mark.name and "window used") for mark in used]
+        edges = [Rule(edge, name="window proposed", colour="high") for edge in proposed or ()]
+        psth = replace(psth, title="Mean response of these cells", layers=[*used, *psth.layers, *edges])
+        if proposed and psth.x_range:
+            psth = replace(psth, x_range=(psth.x_range[0], max(psth.x_range[1], proposed[1] * 1.02)))
+        return [(215, [learned, psth])]
+
+    def _embeddings(self, snapshot: CellSnapshot, level: Level) -> list[Chart]:
+        charts = [embedding_chart(snapshot, kind, snapshot.partitions["high-low"], level) for kind in EMBEDDINGS]
+        charts[-1] = replace(charts[-1], title=charts[-1].title + _DOUBTS[level])
+        return [_keyed(chart, snapshot, "high-low", level) for chart in charts]
+
+    def _metric(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
+        if level == "chance":
+            return [(45, [Chart(title="Iso-response sets and axes", message=_NOISE)])]
+        partition = snapshot.partitions["sets"]
+        sets = _keyed(embedding_chart(snapshot, "learned", partition, level), snapshot, "sets", level)
+        stability = "" if partition.stability is None else f", stability {partition.stability:z.2f}"
+        gallery = gallery_chart(snapshot, partition, self._gallery, (235, 135))
+        means = replace(sets_chart(snapshot, partition), legend=False)
+        return [
+            (145, [replace(sets, title=f"Iso-response sets{stability}"), gallery, means]),
+            (118, self._axes(snapshot)),
+        ]
+
+    def _axes(self, snapshot: CellSnapshot) -> list[Chart | Panel]:
+        """The sensitive directions and one that is not; for parameters, the contours over the two that matter most."""
+        charts, names = list[Chart | Panel](), self._leading_parameters(snapshot)
+        if names:
+            x, y = self._parameters[names[0]], self._parameters[names[1]] if len(names) > 1 else None
+            values, name = snapshot.predicted.mean(1), f"Predicted ({snapshot.response_unit})"
+            contours = contour_chart(x, y, values, snapshot.repeats > 0, name)
+            charts.append(replace(contours, title="Iso-response contours" if y else "Predicted tuning"))
+        directions = [one for one in snapshot.directions if one.name not in self._stimuli.parameters]
+        if len(directions) < len(snapshot.directions):
+            charts.append(_parameter_effects(snapshot, set(self._stimuli.parameters)))
+        room = _MOST_AXES - bool(charts) - len(charts)
+        sensitive = [one for one in directions if one.kind == "sensitive"]
+        others = sorted((one for one in directions if one.kind != "sensitive"), key=lambda one: one.kind)
+        chosen = [*sensitive[: max(room - bool(others), 1)], *others][:room]
+        for one in chosen:  # all have one scale, so the last one's colour bar serves
+            chart, last = direction_chart(one), one is chosen[-1]
+            title = (
+                chart.title.removesuffix(" of the metric") if one.kind == "sensitive" else f"{chart.title} · {one.kind}"
+            )
+            charts.append(Panel(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
+        if not charts:
+            return [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
+        return [*charts, *[Chart()] * (3 - len(charts))]
+
+    def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
+        """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""
+        shares = {one.name: one.share for one in snapshot.directions}
+        leading = sorted(self._parameters, key=lambda name: -shares.get(name, 0))[:2]
+        return [name for name in self._parameters if name in leading]
+
+
+def _keyed(chart: Chart, snapshot: CellSnapshot, partition: str, level: Level) -> Chart:
+    """With the short legend in place of one entry for each kind of mark."""
+    key = [one for one in embedding_key(snapshot, snapshot.partitions[partition], level).layers if one.name != "played"]
+    return replace(chart, layers=[*(replace(layer, name="") for layer in chart.layers), *key])
+
+
+def _parameter_effects(snapshot: CellSnapshot, parameters: set[str]) -> Chart:
+    found = [one for one in snapshot.directions if one.name in parameters][:_MOST_CONTOUR_PARAMETERS]
+    colours: dict[str, Colour] = {"sensitive": 0, "invariant": 2, "untested": "faint"}
+    bars = [Bars([at], [100 * one.share], name=one.kind, colour=colours[one.kind]) for at, one in enumerate(found)]
+    names = [one.name for one in found]
+    return Chart(bars, title="Effect of each parameter", x_ticks=names, y="Share of the metric (%)", y_range=(0, 100))

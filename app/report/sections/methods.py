@@ -1,0 +1,172 @@
+"""The methods, in words to publish, with this experiment's own settings."""
+
+from __future__ import annotations
+
+import re
+
+from ....analysis import Experiment
+from ....analysis.evaluation.assessment import ENOUGH_TO_REJECT
+from ....analysis.evaluation.cross_validation import FOLDS
+from ....analysis.evaluation.pair_test import PERMUTATIONS
+from ....analysis.features import EARLIER
+from ....analysis.features.network import MODEL, NETWORK
+from ....analysis.model.fitting import DIMENSIONS
+from ....analysis.model.population import DONORS, ENOUGH_ROWS
+from ...wording import counted, listed
+from ..document import Paragraph, Section
+from ..outputs.settings_file import FILE, versions
+from .facts import Subject, span_text
+
+_DISTANCES = {
+    "cohen": "Cohen's d between their single responses",
+    "rate": "the difference of their mean rates",
+    "victor-purpura": "the spike-train distance of Victor and Purpura (1996)",
+    "van-rossum": "the spike-train distance of van Rossum (2001)",
+    "euclidean": "the Euclidean distance between their mean responses",
+    "correlation": "one minus the correlation of their mean responses",
+}
+_FEATURES = {
+    NETWORK: f"the middle layers of a pretrained ResNet-18 ({MODEL})",
+    "spectrogram": "an auditory spectrogram (after Chi et al. 2005)",
+    "cepstrum": "the real cepstrum",
+    "pixels": "grey levels",
+    "gabor": "Gabor energy",
+    "texture": "second-order Gabor energy (texture)",
+    "colour": "opponent colours",
+    "parameters": "the stimulus parameters",
+    "identity": "the identity of each stimulus",
+    "pixel components": "",
+}
+_REFERENCES = {
+    "Benjamini": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful "
+    "approach to multiple testing. J R Stat Soc B 57:289–300.",
+    "Chi": "Chi T, Ru P, Shamma SA (2005). Multiresolution spectrotemporal analysis of complex sounds. "
+    "J Acoust Soc Am 118:887–906.",
+    "Hubert": "Hubert L, Arabie P (1985). Comparing partitions. J Classif 2:193–218.",
+    "Kliper": "Kliper R (2013). Learning distance functions to gain insights into functional representations of "
+    "complex objects in the brain. PhD thesis, Hebrew University of Jerusalem.",
+    "Székely": "Székely GJ, Rizzo ML (2014). Partial distance correlation with methods for dissimilarities. "
+    "Ann Stat 42:2382–2412.",
+    "Torgerson": "Torgerson WS (1952). Multidimensional scaling: I. Theory and method. Psychometrika 17:401–419.",
+    "van Rossum": "van Rossum MCW (2001). A novel spike distance. Neural Comput 13:751–763.",
+    "Victor": "Victor JD, Purpura KP (1996). Nature and precision of temporal coding in visual cortex: a metric-space "
+    "analysis. J Neurophysiol 76:1310–1326.",
+}
+
+
+def methods_section(subject: Subject, sets: int) -> Section:
+    """It cites only what this experiment used."""
+    experiment, programs = subject.experiment, [f"{name} {number}" for name, number in versions().items()]
+    paragraphs = {
+        "Responses": _responses(subject),
+        "Model": _model(experiment),
+        "Validation": _validation(experiment),
+        "Embeddings and partitions": (
+            "Measured, stimulus-feature and learned distances were embedded by classical multidimensional scaling "
+            "(Torgerson 1952), in one dimension where a second was negligible. The high and low sets are the best "
+            f"split in two of the predicted mean response, and the {counted(sets, 'iso-response set')} come from "
+            "k-means under the learned distance. Their stability is the adjusted Rand index (Hubert and Arabie 1985) "
+            "with the sets of refits to residuals of random sign. A direction was called invariant only if the played "
+            "stimuli varied along it and the data excluded an effect. The population's metric is the sum of the "
+            "metrics of its cells."
+        ),
+        "Software": (
+            f"The analysis used {programs[0]}, with {listed(programs[1:])}, and the random seed "
+            f"{experiment.settings.seed}. This command, run in the report's folder, gives the same numbers: "
+            f"isoresponse analyze {FILE} --out again"
+        ),
+    }
+    text = " ".join(paragraphs.values())
+    cited = [reference for author, reference in _REFERENCES.items() if re.search(rf"\b{author} (\(?\d|and|et)", text)]
+    blocks = [Paragraph(text, lead=lead) for lead, text in paragraphs.items()]
+    return Section("methods", "Methods", [*blocks, Paragraph("\n".join(cited), lead="References")])
+
+
+def _responses(subject: Subject) -> str:
+    experiment, settings = subject.experiment, subject.experiment.settings
+    text = f"We analysed {subject.extent()}"
+    text += ", all simulated. " if subject.simulated else ". "
+    if experiment.excluded_units or experiment.excluded_trials:
+        left_out = counted(len(experiment.excluded_units), "cell"), counted(len(experiment.excluded_trials), "trial")
+        text += f"Beyond these, {left_out[0]} and {left_out[1]} were excluded. "
+    if any(entry.kind == "suggested" for entry in experiment.log):
+        text += (
+            "During the recording the model suggested each next stimulus; "
+            f"{sum(trial.random for trial in experiment.trials):,} trials were marked random choices. "
+        )
+    if experiment.rows.segmented:
+        text += f"The sounds were cut into {len(experiment.rows):,} segments of {1000 * (settings.segment or 0):g} ms. "
+    if (edges_s := experiment.sums.edges_s) is None:
+        text += "Each trial gave one value for each cell. "
+    else:
+        bins = f"{counted(len(edges_s) - 1, 'bin')} of {1000 * (edges_s[1] - edges_s[0]):.4g} ms"
+        origin = "the start of each segment" if experiment.rows.segmented else "stimulus onset"
+        text += f"Spikes were counted in {bins}, from {span_text(settings.span_s)} after {origin}. "
+    if settings.distance != "chi2":
+        return f"{text}The measured distance between two stimuli was {_DISTANCES[settings.distance]}."
+    text += (
+        "The measured distance between two stimuli was the χ² distance between their mean responses, less the part "
+        "expected from trial-to-trial noise, so that few repeats do not inflate it."
+    )
+    return text + " For signed amplitudes it was the squared difference." * bool(experiment.sums.signed.any())
+
+
+def _model(experiment: Experiment) -> str:
+    features = [_FEATURES.get(name, f"the feature set “{name}”") for name in experiment.design.views]
+    text = (
+        "For each cell we learned a squared Mahalanobis distance between stimuli, d(x, y) = (φx − φy)ᵀA(φx − φy), "
+        "following Kliper (2013). The matrix A = WWᵀ is positive semi-definite, with W the Bayesian ridge regression "
+    )
+    if experiment.settings.distance == "chi2":
+        text += "on φ of the responses, which were square-rooted trial by trial (unless signed) and then averaged. "
+    else:
+        text += (
+            f"on φ of up to {DIMENSIONS} dimensions of the classical scaling of the measured distances; φ then also "
+            "held the response that a first such regression, of the responses themselves, predicted. "
+        )
+    text += (
+        "Stimuli with more repeats had more weight. The candidates for φ were the principal components of linear and "
+        f"Matérn kernels on {listed([name for name in features if name])} (only linear ones where the features were "
+        "many and independent)"
+    )
+    if experiment.design.cues is not None:
+        text += ", and linear and saturating spectro-temporal filters that all the response bins share. The "
+        text += "filters were fitted first, and the kernels to what they left"
+    text += (
+        ". Each cell's fit was averaged over ridge penalties by their marginal likelihood, and over these maps by "
+        "tempered marginal likelihood."
+    )
+    played = experiment.sums.repeats[:, experiment.cells()].astype(bool).sum(0)
+    if len(played) > 1 and played.min() < ENOUGH_ROWS:
+        text += (
+            f" Cells that had seen fewer than {ENOUGH_ROWS} {'segments' if experiment.rows.segmented else 'stimuli'} "
+            f"could also draw on the fitted responses of up to {DONORS} other cells, but never on their own."
+        )
+    return text + " The fits of an earlier experiment's cells were a further map." * (
+        EARLIER in experiment.stimuli.features
+    )
+
+
+def _validation(experiment: Experiment) -> str:
+    whole, effects = "whole stimuli", "the effect of each single stimulus"
+    if experiment.rows.segmented:
+        whole, effects = (
+            "whole sounds",
+            "the effect of each single segment (that of its place in its sound was removed too)",
+        )
+    return (
+        f"Scores come from cross-validation in up to {FOLDS} folds of {whole}, with all fitting and choosing inside "
+        "the folds. The pair score is Spearman's correlation between predicted and measured distances among held-out "
+        f"stimuli, after U-centring (Székely and Rizzo 2014), which removes {effects}; a "
+        "predictor that knows nothing of the held-out stimuli scores 0. Of a large fold, a random sample was scored. "
+        "The score's 95% interval reflects the sampling of "
+        "stimuli. Its ceiling is the correlation that noise-free distances would reach, estimated from the variance "
+        "between repeats. The row score (Kliper 2013) correlates a held-out stimulus's distances to the training "
+        "stimuli. It is given beside that of a blind predictor, which answers with each training stimulus's mean "
+        f"distance. The p-values come from {PERMUTATIONS} permutations of the held-out stimuli, with the null "
+        "distribution widened for the overlap between folds, and the q-values control the false discovery rate over "
+        "cells (Benjamini and Hochberg 1995). A cell was said to beat chance if its pair score was positive and "
+        "either q ≤ 0.05 or no permutation reached it; one that did not, with fewer than "
+        f"{ENOUGH_TO_REJECT} presentations, was left unjudged. Reliability is the correlation between the mean "
+        "responses of odd and even repeats, less the time course that all stimuli share."
+    )

@@ -1,0 +1,296 @@
+"""The widget that shows a chart, and lets the user explore and export it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PyQt6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QContextMenuEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
+from PyQt6.QtWidgets import QMenu, QSizePolicy
+
+from ...charts import CHART_ENDINGS, Chart, Layer, save_chart
+from ...charts.layers import Range
+from ..file_dialogs import ask_save
+from ..jobs import run_job
+from ..notices import report, tell
+from ..panel import Panel
+from ..theme import qt_colour
+from .axes import Axis, Legend, small_font
+from .gestures import Gesture, gesture_at, mark_at, movable_edge
+from .painting import Projection, paint_layer
+
+
+class Plot(pg.GraphicsView):
+    """Shows what `draw` was last given. The wheel zooms, a drag pans, a double click resets, a right click exports."""
+
+    clicked = pyqtSignal(float, float)
+    """The x and y of a click."""
+    picked = pyqtSignal(list)
+    """The `ids` of the mark that was clicked, or of those in a lasso. Empty after a click on none."""
+    hovered = pyqtSignal(object)
+    """The id of the mark under the pointer, or None."""
+    span_moved = pyqtSignal(float, float)
+    """The new edges of a movable `Span`, once the user lets go."""
+    resized = pyqtSignal()
+    zoomed = pyqtSignal()
+    """The user changed the `view`."""
+
+    def __init__(self, name: str = "plot", lasso: bool = False, zoom: str = "xy") -> None:
+        """`name` is proposed for exported files. With `lasso`, a drag selects marks. `zoom` lists the free axes."""
+        super().__init__()
+        self.setBackground(None)
+        self.setCacheMode(self.CacheModeFlag.CacheNone)  # a cached background would outlast its theme
+        self.setAccessibleName(name)
+        self.chart = Chart()
+        self.lasso, self.zoom = lasso, zoom
+        self.shows_legend = True
+        """False where a `Key` stands in for it. Exported figures have it all the same."""
+        self.least_left = 0.0
+        """The least width of the left margin in pixels, to line up plots that stand one above another."""
+        self._box = pg.ViewBox(enableMenu=False, enableMouse=False)
+        self._box.disableAutoRange()
+        font = small_font(self.font())
+        self._axes = {"x": Axis("bottom", self._box, font), "y": Axis("left", self._box, font)}
+        for item in (self._box, *self._axes.values()):
+            self.addItem(item)
+        self._zoomed: dict[str, Range] = {}
+        self._images: dict[Layer, QImage] = {}
+        self._gesture: Gesture | None = None
+        self._hover: Any = None
+        self._legend: Legend | None = None
+        self._laid_out = False
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setMinimumSize(90, 70)
+
+    def draw(self, *layers: Layer, **axes: Any) -> None:
+        """Show layers, with the keywords of `Chart`: `draw(Line(t, v, name="left"), x="Time (s)", y="Level (dB)")`."""
+        self.show_chart(Chart(layers, **axes))
+
+    def say(self, message: str, title: str = "") -> None:
+        """Show why there is nothing to draw."""
+        self.show_chart(Chart(message=message, title=title))
+
+    def show_chart(self, chart: Chart) -> None:
+        """Show a chart. The user's zoom stays for as long as the axes keep their names."""
+        if _quantities(chart) != _quantities(self.chart):
+            self._zoomed = {}
+        self.chart = chart
+        self._images = {layer: image for layer, image in self._images.items() if layer in chart.layers}
+        self._invalidate()
+
+    def view(self, axis: str = "x") -> Range:
+        """The range on show along "x" or "y", as `Chart.scaled` gives it."""
+        return self._zoomed.get(axis) or self.chart.view(axis)
+
+    def set_view(self, **ranges: Range) -> None:
+        """Zoom to `x=(low, high)` or `y=`, or with neither show everything, without signalling."""
+        self._zoomed = ranges
+        self._invalidate()
+
+    def share_x(self, other: "Plot") -> None:
+        """Line up with another plot, and zoom and pan along x together with it."""
+        self.least_left = other.least_left = 52.0
+        self.zoomed.connect(other._follow)
+        other.zoomed.connect(self._follow)
+
+    def export(self, ending: str) -> None:
+        """Ask where, and write the chart as ".png", ".svg", ".pdf" or ".csv"."""
+        ranges = {f"{axis}_range": self._unscaled(axis, span) for axis, span in self._zoomed.items()}
+        chart, shape = replace(self.chart, **ranges), min(max(self.height() / self.width(), 0.45), 1.2)
+        panel = self.parentWidget()
+        while panel is not None and not isinstance(panel, Panel):
+            panel = panel.parentWidget()
+        subject = panel.subject if panel else ""
+        chart = replace(chart, title=": ".join(filter(None, (subject, chart.title))))
+        if path := ask_save(self, "Export the plot", f"{subject} {self.accessibleName()}{ending}".lstrip()):
+            run_job("Exporting", save_chart, chart, path, (6.5, 6.0 * shape), done=lambda _: tell(f"Saved {path}."))
+
+    def projection(self) -> Projection:
+        """Where the chart's values fall in this widget."""
+        self._lay_out()
+        frame, ((left, right), (low, high)) = self._box.geometry(), self._box.viewRange()
+        low, high = (high, low) if self.chart.y_down else (low, high)
+        across, up = frame.width() / (right - left), frame.height() / (low - high)
+        transform = QTransform(across, 0, 0, up, frame.left() - left * across, frame.top() - high * up)
+        return Projection(self.chart, transform, frame)
+
+    def move_view(self, pivot: QPointF, factor: float = 1.0, shift: QPointF | None = None) -> None:
+        """Scale the view about a pixel and shift it by some pixels, as the user does."""
+        frame, shift = self.projection().frame, shift or QPointF()
+        down = 1 if self.chart.y_down else -1
+        shares = (
+            (pivot.x() - frame.center().x()) / frame.width(),
+            down * (pivot.y() - frame.center().y()) / frame.height(),
+        )
+        moves = shift.x() / frame.width(), down * shift.y() / frame.height()
+        for axis, (low, high), share, move in zip("xy", self._box.viewRange(), shares, moves, strict=True):
+            whole = np.ptp(self.chart.view(axis))
+            if axis in self.zoom and 1e-7 < (length := (high - low) * factor) / whole < 4:
+                centre = (low + high) / 2 + (high - low) * (share * (1 - factor) - move)
+                self._zoomed[axis] = centre - length / 2, centre + length / 2
+        self._invalidate()
+        self.zoomed.emit()
+
+    def sizeHint(self) -> QSize:
+        return QSize(320, 200)
+
+    def resizeEvent(self, ev: Any) -> None:
+        super().resizeEvent(ev)
+        self._laid_out = False
+        self.resized.emit()
+
+    def paintEvent(self, ev: QPaintEvent | None) -> None:
+        try:
+            self._paint(ev)
+        except Exception as error:  # said once, not at every painting
+            report(error)
+            self.say("This plot could not be drawn. See Help > Messages.")
+
+    def _paint(self, ev: QPaintEvent | None) -> None:
+        to, chart = self.projection(), self.chart
+        super().paintEvent(ev)
+        with QPainter(self.viewport()) as painter:
+            if self._legend:
+                self._legend.paint(painter)
+            painter.setPen(qt_colour("muted"))
+            if chart.message:
+                painter.setFont(self.font())
+                area = QRectF(self.rect()).adjusted(8, to.frame.top(), -8, 0)
+                painter.drawText(area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, chart.message)
+                return
+            self._name_axes(painter, to.frame)
+            painter.setClipRect(to.frame)
+            for layer in chart.layers:
+                paint_layer(painter, layer, to, self._images)
+            if self._gesture:
+                self._gesture.paint(painter, to)
+
+    def wheelEvent(self, ev: QWheelEvent | None) -> None:
+        if ev and self.chart.layers:
+            self.move_view(ev.position(), 0.9985 ** ev.angleDelta().y())
+
+    def mousePressEvent(self, ev: QMouseEvent | None) -> None:
+        if ev and ev.button() != Qt.MouseButton.RightButton and self.chart.layers:
+            self._gesture = gesture_at(self, ev)
+
+    def mouseMoveEvent(self, ev: QMouseEvent | None) -> None:
+        if ev and self._gesture:
+            self._gesture.move(ev.position())
+            self._repaint()
+        elif ev:
+            to = self.projection()
+            self._hover_over(mark_at(to, ev.position()))
+            hand = Qt.CursorShape.ArrowCursor if self._hover is None else Qt.CursorShape.PointingHandCursor
+            self.setCursor(Qt.CursorShape.SplitHCursor if movable_edge(to, ev.position()) else hand)
+
+    def mouseReleaseEvent(self, ev: QMouseEvent | None) -> None:
+        gesture, self._gesture = self._gesture, None
+        if gesture:
+            gesture.finish()
+            self._repaint()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
+        self._reset()
+
+    def leaveEvent(self, ev: QEvent | None) -> None:
+        self._hover_over(None)
+
+    def contextMenuEvent(self, event: QContextMenuEvent | None) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        entries: dict[str, Callable[[], None]] = {"Show everything": self._reset}
+        for ending in CHART_ENDINGS:
+            what = "numbers" if ending == ".csv" else "plot"
+            entries[f"Export {what} as {ending[1:].upper()}…"] = lambda ending=ending: self.export(ending)
+        for text, action in entries.items():
+            if added := menu.addAction(text, action):
+                added.setEnabled(bool(self.chart.layers))
+        if event:
+            menu.popup(event.globalPos())
+
+    def _reset(self) -> None:
+        self.set_view()
+        self.zoomed.emit()
+
+    def _follow(self) -> None:
+        if isinstance(leader := self.sender(), Plot):
+            self.set_view(**{axis: span for axis, span in leader._zoomed.items() if axis == "x"})
+
+    def _hover_over(self, mark: Any) -> None:
+        if mark != self._hover:
+            self._hover = mark
+            self.hovered.emit(mark)
+
+    def _unscaled(self, axis: str, span: Range) -> Range:
+        return (10 ** span[0], 10 ** span[1]) if getattr(self.chart, f"log_{axis}") else span
+
+    def _invalidate(self) -> None:
+        self._laid_out = False
+        self._repaint()
+
+    def _repaint(self) -> None:
+        if viewport := self.viewport():
+            viewport.update()
+
+    def _lay_out(self) -> None:
+        if self._laid_out:
+            return
+        self._laid_out, chart = True, self.chart
+        self._legend = Legend(chart if self.shows_legend else replace(chart, legend=False), self.font(), self.width())
+        views, line = {name: self.view(name) for name in "xy"}, self._axes["x"].metrics.height()
+        for name, axis in self._axes.items():
+            axis.describe(chart.ticks(name), getattr(chart, f"log_{name}"), chart.y_down)
+            axis.setVisible(bool(getattr(chart, name) or axis.names) and not chart.message)
+        across, up = self._axes["x"], self._axes["y"]
+        foot = (line + 6 if across.isVisible() and across.names != {} else 4) + (line if chart.x else 0)
+        top = self._legend.height + (3 if self._legend.height else line / 2)
+        height = max(self.height() - top - foot, 10)
+        ticks = 8 * np.ceil(up.widest(*views["y"], height) / 8) + 7 if up.isVisible() else 6
+        left = max(ticks + (line if chart.y else 0), self.least_left)
+        frame = QRectF(left, top, max(self.width() - left - 12, 10), height)
+        if chart.equal and chart.log_x == chart.log_y:
+            frame, views = _equalised(frame, views, shrink=chart.has_image and not self._zoomed)
+        self._box.setGeometry(frame)
+        self._box.setRange(xRange=views["x"], yRange=views["y"], padding=0)
+        across.setHeight(int(line) + 6)
+        across.setGeometry(QRectF(frame.left(), frame.bottom(), frame.width(), line + 6))
+        up.setWidth(ticks)
+        up.setGeometry(QRectF(frame.left() - ticks, frame.top(), ticks, frame.height()))
+
+    def _name_axes(self, painter: QPainter, frame: QRectF) -> None:
+        across, up = self._axes["x"], self._axes["y"]
+        line, centred = across.metrics.height(), Qt.AlignmentFlag.AlignCenter
+        painter.setFont(small_font(self.font()))
+        below = frame.bottom() + (line + 5 if across.names != {} else 3)
+        for name, middle, room, place, turn in (
+            (self.chart.x, frame.center().x(), self.width(), below, 0),
+            (self.chart.y, frame.center().y(), self.height(), up.geometry().left() - line, -90),
+        ):
+            text = across.metrics.elidedText(name, Qt.TextElideMode.ElideRight, room)
+            half = across.metrics.horizontalAdvance(text) / 2
+            middle = min(max(middle, half), room - half)
+            painter.save()
+            painter.translate(*((place, middle) if turn else (middle, place)))
+            painter.rotate(turn)
+            painter.drawText(QRectF(-room, 0, 2 * room, line), centred, text)
+            painter.restore()
+
+
+def _quantities(chart: Chart) -> list[str]:
+    """The axes' names without what follows in brackets, which may change from one drawing to the next."""
+    return [name.split("(")[0] for name in (chart.x, chart.y)]
+
+
+def _equalised(frame: QRectF, views: dict[str, Range], shrink: bool) -> tuple[QRectF, dict[str, Range]]:
+    """Make a unit equally long on both axes, by shrinking the frame about an image or else by widening the view."""
+    lengths = {"x": frame.width(), "y": frame.height()}
+    scale = min(lengths[axis] / (high - low) for axis, (low, high) in views.items())
+    if shrink:
+        width, height = (scale * (high - low) for low, high in views.values())
+        return QRectF(frame.center().x() - width / 2, frame.top(), width, height), views
+    halves = {axis: length / scale / 2 for axis, length in lengths.items()}
+    return frame, {axis: (sum(views[axis]) / 2 - half, sum(views[axis]) / 2 + half) for axis, half in halves.items()}

@@ -1,0 +1,37 @@
+"""What the menus run on a copy of the experiment, in another process. No Qt."""
+
+from pathlib import Path
+
+from ... import acquisition, analysis
+from ...acquisition.errors import InputError
+from ...acquisition.exporting import export_nwb
+from ...acquisition.files.saving import write_csv
+from ...acquisition.progress import Progress
+from ...acquisition.trials import Span
+
+
+def write_scores(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
+    """Score every cell on all trials so far, and write the table that a report has as cells.csv."""
+    from ..report.sections.scores import cells_frame
+
+    write_csv(cells_frame(experiment, analysis.assess(experiment, progress=progress)), path)
+
+
+def write_tables(experiment: analysis.Experiment, folder: Path, progress: Progress) -> None:
+    """Write the trials in the table format, into a new or empty folder."""
+    acquisition.export(experiment.recording(), folder, progress=progress)
+
+
+def write_nwb(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
+    """Write the trials as NWB, in place of a file that the user agreed to replace."""
+    export_nwb(experiment.recording(), path, overwrite=True, progress=progress)
+
+
+def proposed_window(experiment: analysis.Experiment, progress: Progress) -> Span:
+    """The span in which the cells' rates depart from their baseline."""
+    if experiment.rows.segmented:
+        raise InputError("Where sounds are cut into segments, the window is counted from each segment. Type one in.")
+    trials = [trial for place, trial in enumerate(experiment.trials) if place not in experiment.excluded_trials]
+    if window := analysis.propose_window(trials):
+        return window
+    raise InputError("The rates do not clearly depart from their baseline, so there is no window to propose.")

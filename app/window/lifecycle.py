@@ -1,0 +1,143 @@
+"""Opening and closing experiments, with the questions that this may need."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtCore import QObject, QTimer, pyqtSignal
+from PyQt6.QtWidgets import QWidget
+
+from ..live import messages as m
+from ..ui import Cells, Session, ask_folder, ask_open, tell
+from .dialogs import ask, run_dialog
+from .preferences import Preferences
+
+
+def path_of(start: m.Start) -> Path | None:
+    """The file or folder that a start opens."""
+    return start.path if isinstance(start, m.StartOpened | m.StartReplay) else start.file
+
+
+class Experiments(QObject):
+    """Starts and ends the session's loop, and keeps a cell selected."""
+
+    failed = pyqtSignal(str)
+    """Why the last experiment ended or never opened. Empty when another starts."""
+    opened = pyqtSignal()
+
+    def __init__(self, window: QWidget, session: Session, preferences: Preferences) -> None:
+        super().__init__(window)
+        self._window, self._session, self.preferences = window, session, preferences
+        self._loading = False
+        self._placeholder: Cells | None = None
+        self._carried_over: tuple[str, ...] = ()
+        session.changed.connect(self._follow)
+
+    def demo(self) -> None:
+        self.start(m.StartDemo())
+
+    def ask_file(self) -> None:
+        if path := ask_open(self._window, "Open a recording or an experiment file"):
+            self.open(path)
+
+    def ask_folder(self) -> None:
+        if path := ask_folder(self._window, "Open a recording's folder"):
+            self.open(path)
+
+    def open(self, path: Path, choices: Mapping[str, Any] | None = None) -> None:
+        """Open a recording or an experiment file, by default with the choices that imported it last time."""
+        if not path.exists():
+            tell(f"{path} does not exist. Was it moved, or is its drive not connected?", "bad")
+            return
+        path = path.resolve()
+        self.start(m.StartOpened(path, self.preferences.recent.get(str(path), {}) if choices is None else choices))
+
+    def ask_import(self) -> None:
+        if path := ask_open(self._window, "Import a recording"):
+            self.choose_import(path)
+
+    def choose_import(self, path: Path | None = None) -> None:
+        """Ask how to import a file, by default the open one, and open it so."""
+        from .importing import ImportDialog
+
+        loop = self._session.loop
+        if path := path or (loop and path_of(loop.start)):
+            dialog = ImportDialog(path, self._window)
+            if run_dialog(dialog):
+                self.open(path, dialog.choices())
+
+    def connect_rig(self) -> None:
+        from .rig import SetupDialog
+
+        dialog = SetupDialog(self._window)
+        if run_dialog(dialog):
+            self.start(dialog.start())
+
+    def replay(self) -> None:
+        """Play the open recording again from nothing, in the order that guidance chooses."""
+        loop, status = self._session.loop, self._session.status
+        if loop and status and isinstance(loop.start, m.StartOpened | m.StartReplay):
+            cells = self._session.cells
+            excluded = status.excluded_trials, status.excluded_units
+            if isinstance(loop.start, m.StartReplay):  # its own trials are in another order than the recording's
+                excluded = loop.start.excluded
+            features = catalogue.stimuli.features if (catalogue := self._session.get(m.Catalogue)) else None
+            path, choices = loop.start.path, loop.start.choices
+            self.start(m.StartReplay(path, choices, dict(status.settings), excluded=excluded, features=features))
+            self._carried_over = cells.units if self._loading else ()
+
+    def start(self, start: m.Start) -> None:
+        """Start a loop in place of the present one, unless the user wants to keep that."""
+        if self.close():
+            self.failed.emit("")
+            self._loading, self._carried_over = True, ()
+            self._session.open(start)
+
+    def close(self) -> bool:
+        """Close the experiment, first asking if that would stop a rig or lose work. False if the user thinks again."""
+        status, answer = self._session.status, ""
+        if status and status.mode == "rig":
+            question = f"The rig is being served, and its {status.trials} trials are safe in {status.file}."
+            detail = "If you leave the loop running, the rig carries on, and you can join it again from the start page."
+            answer = ask(self._window, question, detail, "Leave it running", "Stop the loop")
+        elif status and status.mode == "opened" and not status.file and self._has_changes(status):
+            question = f"Your notes and exclusions are not stored in {status.name}."
+            answer = ask(self._window, question, "A report keeps them: File > Export > Report.", "Discard them")
+        if answer is not None:
+            self._session.close(keep_running=answer == "Leave it running")
+        return answer is not None
+
+    def _has_changes(self, status: m.Status) -> bool:
+        notes = any(entry.kind == "note" for entry in self._session.log)
+        return notes or bool(status.undo and (status.excluded_trials or status.excluded_units))
+
+    def _follow(self, kind: type) -> None:
+        session = self._session
+        if kind is m.Ended and (ended := session.get(m.Ended)):
+            self._end(ended)
+        elif kind is m.Status and (status := session.status):
+            if self._loading:
+                self._loading = False
+                self._remember()
+                self.opened.emit()
+            if status.units and session.get(Cells) is None:
+                session.select_cells(self._carried_over or status.units[:1], ahead=status.units[1:2])
+                self._placeholder = session.cells if status.mode == "opened" else None
+        elif kind is m.Scores and (scores := session.get(m.Scores)) and session.cells is self._placeholder:
+            self._placeholder = None  # the user has not chosen yet, so show the best cell in place of the first
+            if scored := [cell for cell in scores.cells if cell.pair_score is not None]:
+                session.select_cells([max(scored, key=lambda cell: cell.pair_score or 0).unit])
+
+    def _remember(self) -> None:
+        if (loop := self._session.loop) and (path := path_of(loop.start)):
+            self.preferences.remember(path, dict(getattr(loop.start, "choices", {})))
+
+    def _end(self, ended: m.Ended) -> None:
+        path = self._session.loop and path_of(self._session.loop.start)
+        self.failed.emit(ended.problem)
+        self._session.close()
+        if ended.details:
+            tell(ended.problem, "bad", ended.details)
+        if ended.needs_choices and path:
+            self.failed.emit("")
+            QTimer.singleShot(0, lambda: self.choose_import(path))

@@ -1,0 +1,189 @@
+"""The dialog that starts or resumes an experiment at the rig."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PyQt6.QtWidgets import QDialog, QGridLayout, QWidget
+
+from ....acquisition import InputError, load_stimuli
+from ....acquisition.files.saving import atomic
+from ....acquisition.progress import Progress
+from ....acquisition.sources import OpenEphysSpec, check_spec
+from ....acquisition.sources.codes import code_book
+from ...home import home
+from ...live import messages as m
+from ...live.rig_server.server import SHORTEST_TOKEN, check_address
+from ...ui import Check, Form, JobBar, Label, Number, PathField, Text, ask_open, button, column, row, run_job
+from .source_form import SourceForm
+
+if TYPE_CHECKING:
+    from ....acquisition import Stimuli
+
+_VERSION = 1
+
+
+class SetupDialog(QDialog):
+    """Once accepted, `start()` is what to run. It remembers the last set-up, but for the file and the token."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Set up the rig")
+        self.files = Form(
+            stimuli=("Stimuli", PathField("either", "Tables (*.csv *.gz *.tsv *.xlsx)", "A table, or a folder")),
+            file=(
+                "Experiment file",
+                PathField("save", time.strftime("%Y-%m-%d-%H%M.isor"), "Every trial is kept here"),
+            ),
+        )
+        self.found = Label(tone="muted", wrap=True)
+        self.model = Form(
+            own=("Response window", Check("Set it now"), "Otherwise it follows the sounds, or the first trial."),
+            start=("From", Number(0, -600_000, 600_000, "ms", step=10)),
+            stop=("To", Number(100, -600_000, 600_000, "ms", step=10)),
+            bin=("Bin", Number(0, 0, 600_000, "ms", blank="Automatic")),
+        )
+        self.server = Form(
+            port=("Port for the script", Number(m.DEFAULT_PORT, 0, 65535, blank="Any free one")),
+            deadline=(
+                "Answer within",
+                Number(0, 0, 60_000, "ms", step=50, blank=f"As before, or {1000 * m.DEFAULT_DEADLINE_S:g} ms"),
+                "After this, the rig gets a marked random choice.",
+            ),
+            host=("Listen on", Text(m.LOOPBACK), "For a script on another computer, this computer's address."),
+            token=(
+                "Token",
+                Text(hint=f"A secret, {SHORTEST_TOKEN} characters or more"),
+                "The script must send it with every request.",
+            ),
+        )
+        self.source = SourceForm()
+        self.problem, self.job_bar = Label(tone="bad", wrap=True), JobBar()
+        self.start_button = button("Start", self.accept, primary=True)
+        self.start_button.setDefault(True)
+        self._stimuli: Stimuli | None = None
+        self._checked: Path | None = None
+        self._lay_out()
+        self._recall()
+        for form in (self.files, self.model, self.server, self.source):
+            form.changed.connect(self._follow)
+        self._follow()
+
+    def start(self) -> m.StartRig:
+        """What the fields ask for. Bad input raises `InputError`."""
+        from ....acquisition.journal import is_journal
+
+        stimuli, file, source = self.files["stimuli"], self.files["file"], self.source.source()
+        if not file:
+            raise InputError("Choose the experiment file, in which every trial will be kept.")
+        if not self._resuming():
+            if not stimuli:
+                raise InputError("Choose the stimuli, or an experiment file to resume.")
+        elif not is_journal(file):
+            raise InputError(f"{file} exists and is not an experiment file. Choose another name.")
+        if stimuli and not stimuli.exists():
+            raise InputError(f"{stimuli} does not exist. Choose a stimulus table, or a folder of sounds or images.")
+        spec = check_spec(source) if source else None
+        if isinstance(spec, OpenEphysSpec) and spec.codes and self._stimuli and not self._resuming():
+            code_book(self._stimuli.ids, spec.by, spec.codes)
+        host, port, deadline_ms = self.server["host"], self.server["port"] or 0, self.server["deadline"]
+        token = self.server["token"] or None if host != m.LOOPBACK else None
+        check_address(host, port, token)
+        return m.StartRig(
+            stimuli, file, port, host, token, source, None, deadline_ms and deadline_ms / 1000, self._settings()
+        )
+
+    def accept(self) -> None:
+        try:
+            self.start()
+        except InputError as error:
+            self.problem.say(str(error))
+        else:
+            self._remember()
+            super().accept()
+
+    def done(self, a0: int) -> None:
+        self.job_bar.cancel()
+        super().done(a0)
+
+    def _settings(self) -> dict[str, Any]:
+        if self._resuming():
+            return {}
+        start_ms, stop_ms, bin_ms = (self.model[name] for name in ("start", "stop", "bin"))
+        if self.model["own"] and stop_ms - start_ms < (bin_ms or 1):
+            raise InputError("The response window must end after it starts, and hold at least one bin.")
+        window = {"window": (start_ms / 1000, stop_ms / 1000)} if self.model["own"] else {}
+        return window | ({"bin_width": bin_ms / 1000} if bin_ms else {})
+
+    def _resuming(self) -> bool:
+        with suppress(OSError):
+            return bool(self.files["file"] and self.files["file"].exists())
+        return False
+
+    def _lay_out(self) -> None:
+        grid = QGridLayout(self)
+        grid.setSpacing(10)
+        grid.addWidget(column(self.files, self.found), 0, 0, 1, 2)
+        grid.addWidget(column(Label("Spikes", "heading"), self.source, None), 1, 0)
+        grid.addWidget(
+            column(Label("Script", "heading"), self.server, Label("Model", "heading"), self.model, None), 1, 1
+        )
+        resume = button("Resume a file…", self._choose_old, "Carry on with an earlier experiment.")
+        buttons = row(resume, None, button("Cancel", self.reject), self.start_button)
+        grid.addWidget(column(self.problem, self.job_bar, buttons), 2, 0, 1, 2)
+        grid.setRowStretch(1, 1)
+        for side in (0, 1):
+            grid.setColumnStretch(side, 1)
+        self.resize(780, 420)
+
+    def _choose_old(self) -> None:
+        if file := ask_open(self, "Resume an experiment", "Experiments (*.isor);;All files (*)"):
+            self.files.put(stimuli=None, file=file)
+            self._follow()
+
+    def _follow(self) -> None:
+        self.problem.say("")
+        self.start_button.setText("Resume" if self._resuming() else "Start")
+        self.model.setEnabled(not self._resuming())
+        self.model.reveal(start=self.model["own"], stop=self.model["own"])
+        self.server.reveal(token=self.server["host"] != m.LOOPBACK)
+        if (path := self.files["stimuli"]) != self._checked:
+            self._checked, self._stimuli = path, None
+            self.job_bar.cancel()
+            self.found.say("")
+            if path:
+                self.job_bar.follow(run_job("Checking the stimuli", _checked, path, done=self._show_check))
+
+    def _show_check(self, outcome: tuple[Stimuli, str, bool]) -> None:
+        self._stimuli, text, faulty = outcome
+        self.found.say(text + " The Stimulus check panel lists them." * faulty, "warning" if faulty else "good")
+
+    def _forms(self) -> dict[str, Form]:
+        return {"model": self.model, "server": self.server, "source": self.source}
+
+    def _remember(self) -> None:
+        saved: dict[str, Any] = {name: form.values() for name, form in self._forms().items()}
+        del saved["server"]["token"]
+        stimuli = self.files["stimuli"] and str(self.files["stimuli"].absolute())
+        with suppress(InputError), atomic(home() / "rig.json") as draft:
+            draft.write_text(json.dumps({"version": _VERSION, "stimuli": stimuli, **saved}), encoding="utf-8")
+
+    def _recall(self) -> None:
+        with suppress(OSError, ValueError, TypeError, LookupError):
+            saved = json.loads((home() / "rig.json").read_text(encoding="utf-8"))
+            for name, form in self._forms().items():
+                for key in form.fields.keys() & saved[name]:
+                    form.fields[key].put(saved[name][key])
+            self.files.put(stimuli=saved["stimuli"])
+
+
+def _checked(path: Path, progress: Progress) -> tuple[Stimuli, str, bool]:
+    from ....analysis.stimulus_check import check_stimuli, summarise
+
+    stimuli = load_stimuli(path)
+    findings = check_stimuli(stimuli, progress)
+    return stimuli, summarise(findings, stimuli), bool(findings)

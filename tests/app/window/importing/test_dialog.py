@@ -1,0 +1,75 @@
+import pickle
+
+import numpy as np
+import pytest
+from PyQt6.QtCore import Qt
+
+from isoresponse.acquisition import load
+from isoresponse.app.window.importing import ImportDialog
+
+
+@pytest.fixture
+def opened(qtbot):
+    def open_dialog(path):
+        qtbot.addWidget(dialog := ImportDialog(path))
+        dialog.show()
+        return settled(qtbot, dialog)
+
+    return open_dialog
+
+
+def settled(qtbot, dialog):
+    qtbot.waitUntil(lambda: dialog.preview is not None)
+    return dialog
+
+
+def test_movie_clips_go_through_the_dialog_to_trials_by_category(qtbot, opened, data):
+    dialog = opened(path := data / "formats/nwb-movieclips")
+    assert not dialog.import_button.isEnabled() and "--" not in dialog.status.text()
+    first = dialog.channels.visualRect(dialog.channels.model().index(0, 0)).center()
+    qtbot.mouseClick(dialog.channels.viewport(), Qt.MouseButton.LeftButton, pos=first)
+    dialog.form.fields["named_by"].put("stimCategory")
+    settled(qtbot, dialog)
+    assert dialog.status.text() == "90 trials of 3 stimuli, 30 of each."
+    assert dialog.counts.total() == 3 and dialog.psth.chart.layers
+    qtbot.mouseClick(dialog.import_button, Qt.MouseButton.LeftButton)
+    assert dialog.result() == ImportDialog.DialogCode.Accepted
+    recording = load(path, **pickle.loads(pickle.dumps(dialog.choices())))
+    assert (recording.trials[0].onset_s, recording.stimuli.ids) == (1.06846275, ("0", "1", "2"))
+    again = opened(path)
+    assert again.choices() == dialog.choices() and again.import_button.isEnabled()
+
+
+def test_the_dialog_asks_for_each_thing_that_is_missing_in_turn(qtbot, opened, tmp_path):
+    onsets_s = 1.0 + np.arange(20)
+    (phy := tmp_path / "phy").mkdir()
+    np.save(phy / "spike_times.npy", np.round((onsets_s + 0.105) * 20000).astype(int))
+    np.save(phy / "spike_clusters.npy", np.zeros(20, int))
+    np.savetxt(tmp_path / "pulses.txt", np.sort([*onsets_s, 4.4]))
+    (tmp_path / "order.txt").write_text("<b>a</b>\nb\n" * 10)
+    dialog = opened(phy)
+    fields = dialog.form.fields
+    assert fields["sample_rate"].isVisible() and not fields["events"].isVisible()
+    qtbot.keyClicks(fields["sample_rate"], "fast")
+    qtbot.waitUntil(lambda: "cannot be used" in dialog.status.text())
+    fields["sample_rate"].put("20000")
+    assert settled(qtbot, dialog) and fields["events"].isVisible()
+    fields["events"].put(tmp_path / "pulses.txt")
+    settled(qtbot, dialog)
+    fields["onset"].put("events")
+    fields["named_by"].setCurrentText("The order in a playlist")
+    fields["playlist"].put(tmp_path / "order.txt")
+    assert "Onset 5 comes too soon" in settled(qtbot, dialog).status.text() and fields["skip_onsets"].isVisible()
+    dialog.accept()
+    assert dialog.isVisible()
+    qtbot.keyClicks(fields["skip_onsets"], "5")
+    assert settled(qtbot, dialog).preview.repeats == {"<b>a</b>": 10, "b": 10}
+    edges_s, rates = dialog.preview.psth
+    assert edges_s[np.nanargmax(rates)] < 0.105 < edges_s[np.nanargmax(rates) + 1]
+    assert np.nansum(rates * np.diff(edges_s)) == pytest.approx(1)
+
+
+def test_a_damaged_file_is_named_and_cannot_be_imported(opened, tmp_path):
+    (tmp_path / "a.plx").write_bytes(b"PLEX" + bytes(100))
+    dialog = opened(tmp_path / "a.plx")
+    assert "cut short" in dialog.status.text() and not dialog.import_button.isEnabled()

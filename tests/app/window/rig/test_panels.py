@@ -1,0 +1,124 @@
+import time
+
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QInputDialog, QWidget
+
+from isoresponse.acquisition.journal.log import LogEntry
+from isoresponse.acquisition.sources.base import Link
+from isoresponse.app.live import messages as m
+from isoresponse.app.window.rig import LogPanel, RigPanel, StabilityPanel, StimulusCheckPanel, actions
+from isoresponse.app.window.rig.drift_monitor import Stability, watch_of
+
+
+def judged(qtbot, loop, done):
+    """Serve the watch's jobs until `done` holds of its result. Returns where each job began."""
+    firsts = []
+
+    def ready():
+        firsts.extend(loop.answer())
+        return bool((stability := loop.session.get(Stability)) and done(stability))
+
+    qtbot.waitUntil(ready)
+    return firsts
+
+
+def test_each_key_sends_its_command(qtbot, loop):
+    qtbot.addWidget(window := QWidget())
+    window.addActions(actions(loop.session, window))
+    with qtbot.waitActive(window):
+        window.show()
+    loop.play(3, u=10)
+    loop.session.select_cells(["u"])
+    loop.sent.clear()
+    qtbot.keyClicks(window, "spbxt")
+    qtbot.keyClick(window, "z", Qt.KeyboardModifier.ControlModifier)
+    assert loop.sent == [m.Skip("b"), m.Pin(("b",)), m.Ban(("b",)), m.Exclude(units=("u",)), m.Exclude((2,))]
+
+    loop.report(guidance=m.Guidance(banned=frozenset("d")), excluded_trials=frozenset({2}), undo="Exclude trial 3")
+    loop.session.select_stimuli(["d"])
+    loop.sent.clear()
+    qtbot.keyClicks(window, "sbt")
+    qtbot.keyClick(window, "z", Qt.KeyboardModifier.ControlModifier)
+    qtbot.keyClick(window, "n")
+    dialog = window.findChild(QInputDialog)
+    dialog.setTextValue(" woke up ")
+    dialog.accept()
+    assert loop.sent == [m.Skip("b"), m.Ban(("d",), False), m.Exclude((1,)), m.Undo(), m.AddNote("woke up")]
+
+
+@pytest.mark.parametrize(
+    ("link", "counts", "spikes", "cell"),
+    [
+        (Link("live", "12 units"), {"u": 0, "v": 3}, "12 units", "Recorded but silent"),
+        (Link("live", "12 units"), {"v": 3}, "12 units", "Not recorded"),
+        (Link("lost", "No answer"), {"u": 0}, "Link lost. No answer", "Unknown while the link is down"),
+        (None, {"u": 4}, "Sent by the rig", "Active (4)"),
+    ],
+)
+def test_a_silent_cell_is_told_from_a_dead_link(loop, shown, link, counts, spikes, cell):
+    loop.session.select_cells(["u"])
+    loop.report(link=link, last_counts=counts, last_trial_time=time.time(), lost=2, last_problem="No edge.")
+    lines = {name: line.text() for name, line in shown(RigPanel).lines.items()}
+    assert lines["Spikes"].startswith(spikes)
+    assert lines["Cell"].startswith(cell)
+    assert (lines["Trials"], lines["Last loss"]) == ("0 stored, 2 missing.", "No edge.")
+
+
+def test_a_typed_window_edge_refits_and_showing_one_does_not(qtbot, loop, shown):
+    field = shown(RigPanel).window_form.fields["stop"]
+    assert (field.value(), loop.sent) == (100, [])
+    field.selectAll()
+    qtbot.keyClicks(field, "250")
+    qtbot.keyClick(field, Qt.Key.Key_Return)
+    assert loop.sent == [m.ChangeSettings({"window": (0.0, 0.25)})]
+
+
+def test_the_log_takes_notes_and_shows_the_newest_first(qtbot, loop, shown):
+    entries = [LogEntry(0.0, 1, kind, "<b>") for kind in ("note", "suggested", "lost")]
+    loop.session.receive(m.Logged(tuple(entries)))
+    panel = shown(LogPanel)
+    assert panel.table.shown() == [2, 0]
+    panel.view.put("notes")
+    qtbot.waitUntil(lambda: panel.table.shown() == [0])
+    qtbot.keyClicks(panel.note, "deeper")
+    qtbot.keyClick(panel.note, Qt.Key.Key_Return)
+    assert loop.sent == [m.AddNote("deeper")]
+
+
+def test_a_lost_unit_is_announced_once_with_no_panel_open_and_only_new_trials_are_fetched(qtbot, loop):
+    watch_of(loop.session)
+    loop.play(520, u=20, v=20)
+    assert judged(qtbot, loop, lambda found: found.rates.stop == 520) == [0, 500]
+    loop.play(20, u=20, v=0)
+    assert judged(qtbot, loop, lambda found: found.flags) == [520]
+    loop.report(excluded_trials=frozenset({0}))
+    judged(qtbot, loop, lambda found: found.excluded)
+    assert [notice.text.split(".")[0] for notice in loop.told] == ["v may be lost"]
+
+    loop.experiment = loop.experiment.rebuilt(window=(0, 0.2))
+    loop.report()
+    assert judged(qtbot, loop, lambda found: found.rates.window_s == (0, 0.2)) == [0, 500]
+
+
+def test_drifted_trials_are_offered_for_exclusion_and_the_stretch_can_be_dragged(qtbot, loop, shown):
+    loop.play(100, steady=40, u=80)
+    loop.play(100, steady=40, u=20)
+    loop.session.select_cells(["u"])
+    panel = shown(StabilityPanel)
+    judged(qtbot, loop, lambda _: "fell to" in panel.verdict.text())
+    assert panel.table.shown() == ["u", "steady"]
+    panel.exclude.click()
+    assert loop.sent[-1].trials[0] == pytest.approx(100, abs=5)
+    assert loop.sent[-1].trials[-1] == 199
+    panel.gain.span_moved.emit(10.4, 12.6)
+    qtbot.waitUntil(lambda: panel.trials["first"] == 11)
+    panel.include.click()
+    assert loop.sent[-1] == m.Exclude((10, 11), excluded=False)
+
+
+def test_a_finding_of_the_stimulus_check_selects_its_stimulus(qtbot, loop, shown):
+    panel = shown(StimulusCheckPanel)
+    qtbot.waitUntil(lambda: "2 with a duplicate" in panel.summary.text())
+    panel.table.selectRow(1)
+    assert loop.session.selection.stimuli == ("d",)
