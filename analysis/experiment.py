@@ -21,13 +21,13 @@ from .guidance.suggesting import Suggestion, suggestions
 from .model.fitting import learn
 from .model.metric import Metric
 from .model.population import Population
-from .model.stimulus_basis import Layout
+from .model.stimulus_basis import StimulusBasis
 from .responses.cell import CellResponses, responses_of
 from .responses.corrected import measured_matrix
 from .responses.distances import SPIKE_METRICS, check_distance
 from .responses.sums import Sums
 from .responses.trial_index import TrialIndex, UnitTrials
-from .responses.units import Roster
+from .responses.units import UnitIndex
 from .settings import Settings, default_window
 from .snapshot import CellSnapshot, Rows
 
@@ -72,7 +72,7 @@ class Experiment:
         self.excluded_trials: frozenset[int] = frozenset()
         self.excluded_units: frozenset[str] = frozenset()
         self.revision = 0
-        self._roster = Roster(units)
+        self._unit_index = UnitIndex(units)
         self._set_stimuli(stimuli)
 
     @classmethod
@@ -94,7 +94,7 @@ class Experiment:
     @property
     def units(self) -> tuple[str, ...]:
         """In the order in which they appeared."""
-        return self._roster.units
+        return self._unit_index.units
 
     def recording(self) -> Recording:
         """All that this experiment can be rebuilt from."""
@@ -135,7 +135,7 @@ class Experiment:
         self.stimuli.index(trial.stimulus)
         if (trial.spikes is None) == (trial.values is None):
             raise InputError(f"A trial of {trial.stimulus!r} must have either spikes or values.")
-        self._roster.check(trial)
+        self._unit_index.check(trial)
         if not self.trials:
             settings = self._settled(trial)
             check_distance(settings.distance, spikes=trial.values is None, bins=settings.bins if trial.spikes else 1)
@@ -166,7 +166,7 @@ class Experiment:
 
     def add_to(self, sums: Sums, trial: Trial, sign: int = 1) -> None:
         """Count a checked trial in `sums`: this experiment's own, or those of a part of its trials."""
-        columns = self._roster.index(trial)
+        columns = self._unit_index.index(trial)
         sums.make_room(len(self.units))
         sums.add(trial, self.stimuli.positions[trial.stimulus], columns, sign)
 
@@ -195,7 +195,9 @@ class Experiment:
         for position in self.excluded_trials - trials:
             self.check(self.trials[position])
         if units is not None:
-            self.excluded_units = frozenset(self.units[cell] for cell in self.cells(units)) if units else frozenset()
+            self.excluded_units = (
+                frozenset(self.units[cell] for cell in self.unit_positions(units)) if units else frozenset()
+            )
         changed, self.excluded_trials = trials ^ self.excluded_trials, trials
         if changed and self.sums.edges_s is None:
             self._set_stimuli(self.stimuli)  # amplitudes cannot be taken out of a sum exactly
@@ -208,31 +210,29 @@ class Experiment:
         """Import and compute now whatever the first trial and the first suggestion would wait for."""
         for goal in ("map", "boundary"):
             self.suggest_batch(2, goal)
-        _ = self.layout.sketch, self.layout.spaces
+        _ = self.basis.response_surrogate, self.basis.spaces
         if self.settings.distance in SPIKE_METRICS:
-            from .responses.distances import measured_distances
+            from .responses.distances import raw_distances
 
             spikes = np.arange(2)
-            measured_distances(
-                self.settings.distance, CellResponses(spikes, spikes, np.eye(2), spikes, spikes / 9, 1.0)
-            )
+            raw_distances(self.settings.distance, CellResponses(spikes, spikes, np.eye(2), spikes, spikes / 9, 1.0))
 
-    def cells(self, units: Units | None = None) -> list[int]:
+    def unit_positions(self, units: Units | None = None) -> list[int]:
         """The positions in `units` of one unit, of several, or by default of all that are not excluded."""
         if units is None:
             return [cell for cell, unit in enumerate(self.units) if unit not in self.excluded_units]
-        return self._roster.find(units)
+        return self._unit_index.find(units)
 
     @property
-    def layout(self) -> Layout:
+    def basis(self) -> StimulusBasis:
         """The features and maps of the rows."""
-        if self._layout is None:
-            self._layout = Layout.of(self.stimuli, self.rows, self.sums.edges_s)
-        return self._layout
+        if self._basis is None:
+            self._basis = StimulusBasis.of(self.stimuli, self.rows, self.sums.edges_s)
+        return self._basis
 
     @property
     def design(self) -> Design:
-        return self.layout.design
+        return self.basis.design
 
     @property
     def population(self) -> Population:
@@ -242,11 +242,11 @@ class Experiment:
 
     def population_of(self, sums: Sums, usable: np.ndarray | None = None) -> Population:
         """What fits cells to other `sums`, looking only at the `usable` rows."""
-        return Population(self.layout.bank, sums, self.units, self.cells(), self.design.earlier, usable)
+        return Population(self.basis.feature_maps, sums, self.units, self.unit_positions(), self.design.earlier, usable)
 
     def metrics(self, units: Units | None = None) -> list[Metric]:
         """The metric of each unit. Cells that saw the same trials are solved together."""
-        cells = self.cells(units)
+        cells = self.unit_positions(units)
         if wanted := [cell for cell in cells if cell not in self._metrics]:
             if len(self._metrics) * len(self.rows) * self.sums.bins > _MOST_KEPT:
                 self._metrics = {cell: self._metrics[cell] for cell in cells if cell in self._metrics}
@@ -292,7 +292,7 @@ class Experiment:
 
     def unit_trials(self, unit: str) -> UnitTrials:
         """The trials that recorded a unit, without the excluded ones, with its spikes in `index.span_s`."""
-        return self.index.unit(self.cells(unit)[0], self.excluded_trials)
+        return self.index.unit(self.unit_positions(unit)[0], self.excluded_trials)
 
     def responses(self, unit: str) -> CellResponses:
         """A unit's single responses."""
@@ -367,7 +367,7 @@ class Experiment:
         edges_s = (
             None if amplitudes else (self.settings if self.settings.window else self._assumed(stimuli)).bin_edges_s
         )
-        self._layout = Layout.of(stimuli, rows, edges_s) if checked else None
+        self._basis = StimulusBasis.of(stimuli, rows, edges_s) if checked else None
         self.stimuli, self.rows = stimuli, rows
         if checked:
             self.sums = self.sums.for_rows(rows)
@@ -377,13 +377,13 @@ class Experiment:
                 self._count(position)
         start, stop = self.settings.span_s if edges_s is None else (edges_s[0], edges_s[-1] + rows.start_s.max())
         margin_s = float(np.clip(stop - start, 0.1, 0.5))
-        self.index = TrialIndex(self.trials, self._roster.columns, (min(start, 0) - margin_s, stop + margin_s))
+        self.index = TrialIndex(self.trials, self._unit_index.columns, (min(start, 0) - margin_s, stop + margin_s))
         self._played = np.empty(0, int)
         self._changed()
 
     def _count(self, position: int) -> None:
         if position in self.excluded_trials:
-            self._roster.columns(self.trials[position])
+            self._unit_index.columns(self.trials[position])
         else:
             self.add_to(self.sums, self.trials[position])
 

@@ -12,14 +12,14 @@ from ..acquisition.errors import InputError
 from .embedding import squared_distances
 from .estimator import DistanceModel
 from .features.design import Design
-from .model.feature_maps import Bank, Map
+from .model.feature_maps import FeatureMap, FeatureMaps
 from .model.fitting import distance_maps, regress_distances
 from .model.metric import Metric
 from .model.regression import Regression
 
-_BANKS: WeakKeyDictionary[Design, Bank] = WeakKeyDictionary()
+_BANKS: WeakKeyDictionary[Design, FeatureMaps] = WeakKeyDictionary()
 _REGRESSIONS: WeakKeyDictionary[Design, tuple[np.ndarray, Regression]] = WeakKeyDictionary()
-_MAPS: WeakKeyDictionary[Design, tuple[Bank, list[Map]]] = WeakKeyDictionary()
+_MAPS: WeakKeyDictionary[Design, tuple[FeatureMaps, list[FeatureMap]]] = WeakKeyDictionary()
 
 
 class MahalanobisRegression(DistanceModel):
@@ -43,9 +43,9 @@ class MahalanobisRegression(DistanceModel):
         if len(y) != len(design) or len(y) < 2 or not np.isfinite(y).all():
             raise InputError(f"Give finite responses to two or more stimuli; there are {len(y)} for {len(design)}.")
         if design.cues is not None and design.cues.shape[1] != y.shape[1]:
-            design = Design(design.views, parameters=design.parameters)
+            design = Design(design.feature_sets, parameters=design.parameters)
         if design not in _BANKS:
-            _BANKS[design] = Bank(design)
+            _BANKS[design] = FeatureMaps(design)
         self.bank_ = _BANKS[design]
         rows, repeats = np.arange(len(y)), np.ones(len(y)) if repeats is None else np.asarray(repeats, float)
         if not np.array_equal(_REGRESSIONS.get(design, ((),))[0], repeats):

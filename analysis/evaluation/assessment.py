@@ -36,7 +36,7 @@ def assess(
 
     With a number of `sets`, their stability comes too, from the same refits as that of high and low.
     """
-    cells = list(range(len(experiment.units))) if units is None else experiment.cells(units)
+    cells = list(range(len(experiment.units))) if units is None else experiment.unit_positions(units)
     wanted = [cell for cell in cells if experiment.units[cell] not in experiment.excluded_units]
     progress(0, "Scoring cells")
     validation, baseline_s = Validation(experiment), baselines_s(experiment)

@@ -13,11 +13,11 @@ from ..model.metric import Metric
 from ..model.population import Population
 from ..responses.cell import CellResponses
 from ..responses.corrected import corrected_chi_square, dispersion
-from ..responses.distances import as_squared, measured_distances
+from ..responses.distances import as_squared, raw_distances
 from ..responses.sums import Sums
 from ..scores import LEAST_HELD_OUT, unit_ranks
 from .folds import stimulus_folds
-from .pair_test import Block
+from .pair_test import HeldOutPairs
 
 if TYPE_CHECKING:
     from ..experiment import Experiment
@@ -67,7 +67,7 @@ class Validation:
         rng, stimulus = np.random.default_rng(experiment.settings.seed), experiment.rows.stimulus[played]
         count = min(FOLDS, len(played) // LEAST_HELD_OUT, len(np.unique(stimulus)) // 3)
         folds = stimulus_folds(stimulus, count, rng) if count > 1 else []
-        blocks = [Block.among(held, stimulus[held], rng) for held in folds]
+        blocks = [HeldOutPairs.among(held, stimulus[held], rng) for held in folds]
         if not any(blocks):
             return None
         measured, curve, nulls, variances, rows = _Measured(experiment, cells, responses), [], [], [], []
@@ -152,7 +152,7 @@ class _Measured:
             own = experiment.unit_trials(experiment.units[cell]).trial
             shown = np.bincount(experiment.rows.stimulus)[experiment.played()[own[own < trials]]].sum()
             responses = responses.only(np.arange(len(responses.row)) < shown)
-            matrix = as_squared(self.distance, measured_distances(self.distance, responses))
+            matrix = as_squared(self.distance, raw_distances(self.distance, responses))
             self._early[cell, trials] = matrix, responses
         return self._early[cell, trials]
 

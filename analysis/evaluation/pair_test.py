@@ -11,7 +11,7 @@ _ROWS = 64
 _SEGMENT_ROWS = 128
 
 
-class Block:
+class HeldOutPairs:
     """Only pairs of rows from different stimuli count, since the segments of one sound share their noise."""
 
     def __init__(self, rows: np.ndarray, stimulus: np.ndarray) -> None:
@@ -26,7 +26,7 @@ class Block:
         self._effects = np.linalg.pinv(np.diag(self._apart.sum(1)) + self._apart, hermitian=True)
 
     @classmethod
-    def among(cls, rows: np.ndarray, stimulus: np.ndarray, rng: np.random.Generator) -> list[Block]:
+    def among(cls, rows: np.ndarray, stimulus: np.ndarray, rng: np.random.Generator) -> list[HeldOutPairs]:
         """At most two blocks from a fold's `rows`, given each one's `stimulus`; none if they are too few."""
         sounds = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(stimulus)) + 1)
         length = min(int(np.median([len(own) for own in sounds])), _SEGMENT_ROWS // 4)

@@ -63,7 +63,7 @@ def rows_of(stimuli: Stimuli, segment_s: float) -> Rows:
 def design_of(stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> Design:
     """Every feature set of the rows. `bin_edges_s` is None where responses are amplitudes, without times."""
     describe(stimuli)
-    views: dict[str, np.ndarray] = {}
+    feature_sets: dict[str, np.ndarray] = {}
     cues = times_s = frequencies_hz = None
     stop_s = durations_s(stimuli).max(initial=0) or (1.0 if bin_edges_s is None else bin_edges_s[-1])
     span_s = (0.0, stop_s)
@@ -71,12 +71,12 @@ def design_of(stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> D
         span_s = (bin_edges_s[0] - sounds.LEAD_IN_S, bin_edges_s[-1])
         span_s = span_s if rows.segmented else (0.0, min(stop_s, bin_edges_s[-1]))
     if stimuli.kind == "image":
-        views = images.image_views(stimuli.descriptors)
+        feature_sets = images.image_views(stimuli.descriptors)
     elif stimuli.kind == "sound":
         spectrograms = sounds.Spectrograms(stimuli.descriptors["spectrogram"])
         patches, times_s = spectrograms.patches(rows, span_s)
         frequencies_hz = spectrograms.frequencies_hz
-        views = {"cepstrum": sounds.row_cepstra(stimuli.descriptors["spectrum"], rows), "spectrogram": patches}
+        feature_sets = {"cepstrum": sounds.row_cepstra(stimuli.descriptors["spectrum"], rows), "spectrogram": patches}
         if bin_edges_s is not None:
             if len(rows) * (len(bin_edges_s) - 1) > MOST_SOUND_BINS:
                 raise InputError(
@@ -86,19 +86,21 @@ def design_of(stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> D
             cues = spectrograms.cues(rows, bin_edges_s)
     table, columns = parameter_view(stimuli.parameters, len(stimuli))
     if columns:
-        views["parameters"] = table[rows.stimulus]
+        feature_sets["parameters"] = table[rows.stimulus]
     for name, arrays in stimuli.features.items():
         if name == EARLIER:
             continue
         own = sounds.Timeline(arrays).patches(rows, span_s, 4)[0] if arrays[0].ndim == 2 else np.stack(arrays)
-        views[f"{name} (given)" if name in views else name] = own if arrays[0].ndim == 2 else own[rows.stimulus]
-    if not views:
-        views["identity"] = _identity(len(stimuli))
-    views = {name: view.reshape(len(rows), -1) for name, view in views.items()}
+        feature_sets[f"{name} (given)" if name in feature_sets else name] = (
+            own if arrays[0].ndim == 2 else own[rows.stimulus]
+        )
+    if not feature_sets:
+        feature_sets["identity"] = _identity(len(stimuli))
+    feature_sets = {name: view.reshape(len(rows), -1) for name, view in feature_sets.items()}
     earlier = (
         _earlier(stimuli.features[EARLIER], rows, span_s, bin_edges_s, cues) if EARLIER in stimuli.features else None
     )
-    return Design(views, cues, columns, times_s, frequencies_hz, earlier)
+    return Design(feature_sets, cues, columns, times_s, frequencies_hz, earlier)
 
 
 def _earlier(

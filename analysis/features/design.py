@@ -14,7 +14,7 @@ from ...acquisition.errors import InputError
 class Design:
     """Stands where scikit-learn takes X. Index it with rows, as an array."""
 
-    views: Mapping[str, np.ndarray]
+    feature_sets: Mapping[str, np.ndarray]
     """(row, feature) for each feature set. The first is the thesis's own: cepstrum, pixel components or parameters."""
     cues: np.ndarray | None = None
     """(row, bin, cue, lag, band) for sounds: what leads up to each response bin. The first cue is the level."""
@@ -39,7 +39,7 @@ class Design:
     @property
     def raw(self) -> np.ndarray:
         """(row, feature) the thesis's own features."""
-        return next(iter(self.views.values()))
+        return next(iter(self.feature_sets.values()))
 
     @property
     def lagged(self) -> np.ndarray | None:
@@ -50,6 +50,6 @@ class Design:
         return len(self.raw)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Design:
-        views = {name: view[rows] for name, view in self.views.items()}
+        feature_sets = {name: view[rows] for name, view in self.feature_sets.items()}
         cues, earlier = (None if own is None else own[rows] for own in (self.cues, self.earlier))
-        return replace(self, views=views, cues=cues, earlier=earlier)
+        return replace(self, feature_sets=feature_sets, cues=cues, earlier=earlier)

@@ -46,7 +46,7 @@ def image_views(descriptors: Mapping[str, Sequence[np.ndarray]]) -> dict[str, np
     gabor, texture = (np.stack(descriptors[name]).astype(np.float32) for name in ("gabor", "texture"))
     beneath = pooled(gabor, 4, 0.3)[:, [band for band, _ in _SECOND], :, None] ** 2
     relative = texture**2 / (beneath + 0.3 * beneath.mean() + 1e-9)
-    views = {
+    feature_sets = {
         "pixel components": principal_coordinates(grey.reshape(len(grey), -1), 20)[0],
         "pixels": grey.reshape(-1, 16, 2, 16, 2).mean((2, 4)),
         "gabor": balanced(gabor),
@@ -54,8 +54,8 @@ def image_views(descriptors: Mapping[str, Sequence[np.ndarray]]) -> dict[str, np
     }
     opponent = np.stack([small[:, 0] - small[:, 1], small[:, 2] - (small[:, 0] + small[:, 1]) / 2], 1)
     if opponent.std(0).max() > 0.01:
-        views["colour"] = pooled(opponent, 4)
-    return {name: view.reshape(len(view), -1) for name, view in views.items()}
+        feature_sets["colour"] = pooled(opponent, 4)
+    return {name: view.reshape(len(view), -1) for name, view in feature_sets.items()}
 
 
 def pooled(maps: np.ndarray, size: int, width: float = 0.6) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from ..embedding import LEAST_SHARE, principal_coordinates
 from ..model.metric import Metric
 from ..model.regression import apply, precision
-from ..model.stimulus_basis import Layout, Space
+from ..model.stimulus_basis import DisplayComponents, StimulusBasis
 from ..snapshot import Direction
 
 SENSITIVE = 0.05
@@ -22,7 +22,7 @@ LEAST_EVIDENCE = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Residuals:
     """What a cell or group was measured to do, beside what its model says."""
 
     fitted: np.ndarray
@@ -34,36 +34,38 @@ class Evidence:
     tuned: bool
 
 
-def directions(layout: Layout, metrics: list[Metric], coordinates: np.ndarray, evidence: Evidence) -> list[Direction]:
+def directions(
+    basis: StimulusBasis, metrics: list[Metric], coordinates: np.ndarray, evidence: Residuals
+) -> list[Direction]:
     """The metric's axes in the stimulus's own terms; then each parameter, or the stimuli's other main variations."""
     scores, shares = principal_coordinates(coordinates, 3)
     shown = (shares >= LEAST_SHARE) & evidence.tuned
-    found, first = [], layout.spaces[0]
+    found, first = [], basis.spaces[0]
     by_parameter = first.name == "features"
     linear = [np.empty((len(coordinates), 0))]
     for number, (score, share) in enumerate(zip(scores.T[shown], shares[shown], strict=True), 1):
-        space, weights, explained = max((_ridge(space, score) for space in layout.spaces), key=lambda fit: fit[2])
+        space, weights, explained = max((_ridge(space, score) for space in basis.spaces), key=lambda fit: fit[2])
         linear.append(first.scores @ _ridge(first, score)[1][:, None])
         if not by_parameter or (explained > 0.5 and len(weights) > 1):
-            name = f"Axis {number}" + _of(layout, space) + (", roughly" if explained < 0.5 else "")
-            found.append(_direction(layout, "sensitive", name, share, space, weights))
+            name = f"Axis {number}" + _of(basis, space) + (", roughly" if explained < 0.5 else "")
+            found.append(_direction(basis, "sensitive", name, share, space, weights))
     if by_parameter:
-        return found + (_parameters(layout, metrics, evidence) if layout.design.parameters else [])
+        return found + (_parameters(basis, metrics, evidence) if basis.design.parameters else [])
     sensitive = np.hstack(linear)
     rest = first.scores - sensitive @ np.linalg.lstsq(sensitive, first.scores)[0]
     for number, score in enumerate(principal_coordinates(rest, 3)[0].T, 1):
-        basis = np.linalg.qr(_powers(score[:, None]))[0]
-        share = float(((basis.T @ coordinates) ** 2).sum() / max((coordinates**2).sum(), 1e-300))
+        span = np.linalg.qr(_powers(score[:, None]))[0]
+        share = float(((span.T @ coordinates) ** 2).sum() / max((coordinates**2).sum(), 1e-300))
         kind = _kind(share, score[:, None], sensitive, evidence)
-        found.append(_direction(layout, kind, f"Other {number}{_of(layout, first)}", share, first, rest.T @ score))
+        found.append(_direction(basis, kind, f"Other {number}{_of(basis, first)}", share, first, rest.T @ score))
     return found
 
 
-def _of(layout: Layout, space: Space) -> str:
-    return f": {space.name}" if len(layout.spaces) > 1 else ""
+def _of(basis: StimulusBasis, space: DisplayComponents) -> str:
+    return f": {space.name}" if len(basis.spaces) > 1 else ""
 
 
-def _ridge(space: Space, score: np.ndarray) -> tuple[Space, np.ndarray, float]:
+def _ridge(space: DisplayComponents, score: np.ndarray) -> tuple[DisplayComponents, np.ndarray, float]:
     """The weights on a space's components that best give `score`, and the share of it that they give."""
     spread, moments = (space.scores**2).sum(0), space.scores.T @ score
     penalty = 0.0 if space.name == "features" else 0.03 * spread.max(initial=0)
@@ -71,14 +73,14 @@ def _ridge(space: Space, score: np.ndarray) -> tuple[Space, np.ndarray, float]:
 
 
 def _direction(
-    layout: Layout,
+    basis: StimulusBasis,
     kind: Literal["sensitive", "invariant", "untested"],
     name: str,
     share: float,
-    space: Space,
+    space: DisplayComponents,
     weights: np.ndarray,
 ) -> Direction:
-    design, pattern = layout.design, np.tensordot(weights, space.patterns, 1)
+    design, pattern = basis.design, np.tensordot(weights, space.patterns, 1)
     pattern /= np.abs(pattern).max() or 1
     if space.name == "level":
         return Direction(kind, name, float(share), "time-frequency", pattern, (), design.times_s, design.frequencies_hz)
@@ -88,10 +90,10 @@ def _direction(
     return Direction(kind, name, float(share), "image", pattern)
 
 
-def _parameters(layout: Layout, metrics: list[Metric], evidence: Evidence) -> list[Direction]:
+def _parameters(basis: StimulusBasis, metrics: list[Metric], evidence: Residuals) -> list[Direction]:
     """A parameter's share is how far shuffling it alone moves the fitted response: its total effect."""
-    (rows, shuffled), maps = layout.shuffled, layout.bank.maps
-    table, columns = layout.design.views["parameters"], np.array(layout.design.parameters)
+    (rows, shuffled), maps = basis.shuffled, basis.feature_maps.maps
+    table, columns = basis.design.feature_sets["parameters"], np.array(basis.design.parameters)
     moved, total = dict.fromkeys(shuffled, 0.0), 1e-300
     for metric in metrics[:: len(metrics) // 32 + 1]:
         own = {position: weights for position, weights in metric.fit.weights.items() if position < len(maps)}
@@ -110,7 +112,7 @@ def _parameters(layout: Layout, metrics: list[Metric], evidence: Evidence) -> li
 
 
 def _kind(
-    share: float, along: np.ndarray, others: np.ndarray, evidence: Evidence
+    share: float, along: np.ndarray, others: np.ndarray, evidence: Residuals
 ) -> Literal["sensitive", "invariant", "untested"]:
     """Invariant only if the played rows varied `along` it, apart from the `others`, and exclude an effect."""
     if not evidence.tuned:

@@ -14,9 +14,9 @@ from ..embedding import coordinates_of, embed, principal_coordinates
 from ..model.metric import Metric
 from ..responses.activity import baselines_s, raster_of
 from ..responses.corrected import measured_coordinates
-from ..responses.distances import as_squared, measured_distances
+from ..responses.distances import as_squared, raw_distances
 from ..snapshot import CellSnapshot, Embedding, Partition
-from .directions import LEAST_EVIDENCE, Evidence, directions
+from .directions import LEAST_EVIDENCE, Residuals, directions
 from .partitions import high_low, k_sets
 from .stability import stabilities
 
@@ -34,7 +34,7 @@ def snapshot_of(
     """See `Experiment.snapshot`."""
     if not 1 <= sets <= MOST_SETS:
         raise InputError(f"{sets} iso-response sets cannot be shown. Ask for 1 to {MOST_SETS}.")
-    sums, cells = experiment.sums, experiment.cells(units)
+    sums, cells = experiment.sums, experiment.unit_positions(units)
     names = tuple(experiment.units[cell] for cell in cells)
     metrics = experiment.metrics(names)
     rates = [metric.rates or metric for metric in metrics]
@@ -48,7 +48,7 @@ def snapshot_of(
     learned = embed(coordinates, like.get("learned")) if "learned" in like else _rising(embed(coordinates), level)
     embeddings = {
         "measured": embed(points, learned if learned.explained.size else like.get("measured")),
-        "features": experiment.layout.raw_embedding,
+        "features": experiment.basis.raw_embedding,
         "learned": learned,
     }
     weights: dict[str, float] = defaultdict(float)
@@ -74,7 +74,7 @@ def snapshot_of(
         points,
         embeddings,
         _partitions(coordinates, level, measured, sets, stability),
-        tuple(directions(experiment.layout, rates, coordinates, _evidence(experiment, cells, rates))),
+        tuple(directions(experiment.basis, rates, coordinates, _evidence(experiment, cells, rates))),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
         raster_of(experiment, names, baselines_s(experiment)),
     )
@@ -125,7 +125,7 @@ def _measured_points(experiment: Experiment, cells: list[int], metrics: list[Met
             own = own * metric.scale
         else:
             rows = (responses := experiment.responses(experiment.units[cell])).rows
-            own = coordinates_of(as_squared(distance, measured_distances(distance, responses)), 16)
+            own = coordinates_of(as_squared(distance, raw_distances(distance, responses)), 16)
         parts.append(np.zeros((played.sum(), own.shape[1])))
         parts[-1][np.cumsum(played)[rows] - 1] = own
     own = _compact(np.hstack(parts)) if played.any() else np.empty((0, 0))
@@ -146,11 +146,11 @@ def _partitions(
     return found
 
 
-def _evidence(experiment: Experiment, cells: list[int], rates: list[Metric]) -> Evidence:
+def _evidence(experiment: Experiment, cells: list[int], rates: list[Metric]) -> Residuals:
     sums = experiment.sums
     chosen = list(zip(cells, rates, strict=True))[:: len(cells) // 32 + 1]
     repeats = sums.repeats[:, [cell for cell, _ in chosen]].min(1)
     rows = np.flatnonzero(repeats)
     residuals = np.hstack([sums.means(rows, [cell])[0] - own.response[rows] for cell, own in chosen])
     tuned = len(rows) > 3 and max(own.fit.tuning[0] for own in rates) > LEAST_EVIDENCE + np.log(len(rates))
-    return Evidence(np.hstack([own.response for _, own in chosen]), rows, repeats[rows], residuals, bool(tuned))
+    return Residuals(np.hstack([own.response for _, own in chosen]), rows, repeats[rows], residuals, bool(tuned))

@@ -34,11 +34,11 @@ def stabilities(experiment: Experiment, units: Sequence[str], sets: int = 0) -> 
 
 def _refits(experiment: Experiment, unit: str, rows: np.ndarray) -> np.ndarray | None:
     """(1 + draw, row, bin): the fitted response, then refits with the residuals' signs flipped at random."""
-    sums, (cell,), metric = experiment.sums, experiment.cells(unit), experiment.metric(unit)
+    sums, (cell,), metric = experiment.sums, experiment.unit_positions(unit), experiment.metric(unit)
     played, fitted = np.flatnonzero(sums.repeats[:, cell]), (metric.rates or metric).response
     if len(played) < LEAST_ROWS:
         return None
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (DRAWS, len(played), 1))
     draws = fitted[played] + signs * (sums.means(played, [cell])[0] - fitted[played])
     fit = experiment.population.regression(played, sums.repeats[played, cell]).fit(draws)
-    return np.concatenate([fitted[None, rows], fit.predict(experiment.layout.bank.maps, rows)])
+    return np.concatenate([fitted[None, rows], fit.predict(experiment.basis.feature_maps.maps, rows)])

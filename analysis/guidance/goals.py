@@ -13,7 +13,7 @@ from ..geometry.directions import LEAST_EVIDENCE
 from ..geometry.partitions import threshold
 from ..model.metric import Metric
 from ..model.regression import MISFIT, Regression, precision
-from ..model.surrogate import Sketch
+from ..model.surrogate import Surrogate
 
 if TYPE_CHECKING:
     from ..experiment import Experiment
@@ -31,7 +31,7 @@ class MapGoal:
 
     def __init__(self, experiment: Experiment, units: str | Iterable[str] | None, reference: int | None) -> None:
         self._experiment, self._reference = experiment, reference
-        self._cells = experiment.cells(units)
+        self._cells = experiment.unit_positions(units)
         self._who = experiment.units[self._cells[0]] if len(self._cells) == 1 else "the cells"
         self._weights = np.zeros(len(experiment.sums.signed), np.float32)
         self._weights[self._cells] = 1 / max(len(self._cells), 1)
@@ -40,9 +40,11 @@ class MapGoal:
 
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         """The best of the stimuli `choices` and the reason, given that those `waiting` will have been played."""
-        repeats, survey = self._with(waiting), self._experiment.layout.survey
-        worth = survey.variance_removed(survey.covariance(repeats), repeats) / np.sqrt(1 + repeats)
-        if len(self._cells) == 1 and self._repeats.any() and self._experiment.layout.bank.general.tied:
+        repeats, variance_surrogate = self._with(waiting), self._experiment.basis.variance_surrogate
+        worth = variance_surrogate.variance_removed(variance_surrogate.covariance(repeats), repeats) / np.sqrt(
+            1 + repeats
+        )
+        if len(self._cells) == 1 and self._repeats.any() and self._experiment.basis.feature_maps.general.tied:
             worth *= np.sqrt(self._level + 0.2 * self._level.mean() + 1e-30)  # empty bins teach a filter little
         worth = self._by_stimulus(worth)[choices]
         chosen = int(choices[worth.argmax()])
@@ -52,8 +54,10 @@ class MapGoal:
 
     @cached_property
     def _level(self) -> np.ndarray:
-        sketch = self._experiment.layout.sketch
-        return sketch.predicted(sketch.covariance(self._repeats), self._repeats, self._means).clip(0)
+        response_surrogate = self._experiment.basis.response_surrogate
+        return response_surrogate.predicted(
+            response_surrogate.covariance(self._repeats), self._repeats, self._means
+        ).clip(0)
 
     @cached_property
     def _signed(self) -> bool:
@@ -92,14 +96,14 @@ class DriveGoal(MapGoal):
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         if np.count_nonzero(self._repeats) < 2 or not np.ptp(self._means[self._repeats > 0].sum(1)):
             return _meanwhile("No response stands out yet", super().best(choices, waiting))
-        sketch: Sketch = self._experiment.layout.sketch
-        covariance, weights = sketch.covariance(self._repeats), precision(self._repeats)
-        fitted = sketch.predicted(covariance, self._repeats, self._means)
+        response_surrogate: Surrogate = self._experiment.basis.response_surrogate
+        covariance, weights = response_surrogate.covariance(self._repeats), precision(self._repeats)
+        fitted = response_surrogate.predicted(covariance, self._repeats, self._means)
         residuals = (self._means.sum(1) - fitted) * (self._repeats > 0)
         noise = (weights @ residuals**2 + fitted[self._repeats > 0].var()) / (np.count_nonzero(weights) + 1)
         own = MISFIT * weights  # how far a stimulus's own trials outweigh what its features predict
         expected, doubt = fitted + own * residuals, 1 - MISFIT * precision(self._with(waiting))
-        spread = np.sqrt(noise * (doubt**2 * sketch.variance(covariance) + doubt * MISFIT))
+        spread = np.sqrt(noise * (doubt**2 * response_surrogate.variance(covariance) + doubt * MISFIT))
         expected, spread = (self._by_stimulus(values, mean=True) for values in (expected, spread))
         chosen = int(choices[(expected + _DARING * spread)[choices].argmax()])
         rank = int((expected[choices] > expected[chosen]).sum())
@@ -118,7 +122,7 @@ class _MetricGoal(MapGoal):
         experiment, sums = self._experiment, self._experiment.sums
         if len(experiment.rows) <= MOST_ROWS_SOLVED:
             return experiment.metrics([experiment.units[cell] for cell in cells]) if cells else []
-        maps, metrics = [experiment.layout.bank.general], []
+        maps, metrics = [experiment.basis.feature_maps.general], []
         for alike, rows, repeats in sums.patterns(cells):
             fit = Regression(maps, rows, repeats).fit(sums.means(rows, alike))
             metrics += [Metric(maps, fit.of(np.array([k])), own) for k, own in enumerate(fit.predict(maps))]
@@ -136,9 +140,11 @@ class BoundaryGoal(_MetricGoal):
         if not self._tuned:
             return _meanwhile("There is no border yet", super().best(choices, waiting))
         level = np.sum([(metric.rates or metric).response.sum(1) for metric in self._metrics], 0)
-        repeats, survey = self._with(waiting), self._experiment.layout.survey
+        repeats, variance_surrogate = self._with(waiting), self._experiment.basis.variance_surrogate
         near = np.exp(-0.5 * (((level - threshold(level)) / (0.5 * level.std())) ** 2).clip(0, 50))
-        worth = survey.variance_removed(survey.covariance(repeats), repeats, near) * np.sqrt(near + 0.05)
+        worth = variance_surrogate.variance_removed(variance_surrogate.covariance(repeats), repeats, near) * np.sqrt(
+            near + 0.05
+        )
         chosen = int(choices[self._by_stimulus(worth)[choices].argmax()])
         why = f"Best settles the border between high and low for {self._who}."
         return chosen, f"{self._history(chosen)} {why}"
@@ -159,7 +165,7 @@ class IsoGoal(_MetricGoal):
             return _meanwhile(f"No match to {name} can be predicted yet", super().best(choices, waiting))
         if reference in choices and (repeats[reference] < min(1 + repeats.max(), 5) or len(choices) == 1):
             return reference, f"{self._history(reference)} It is the reference, which its matches are compared with."
-        points = np.hstack([metric.coordinates for metric in self._metrics]), experiment.layout.spaces[0].scores
+        points = np.hstack([metric.coordinates for metric in self._metrics]), experiment.basis.spaces[0].scores
         learned, physical = (
             ((p := self._by_stimulus(own, True)) - p[reference]) ** 2 @ np.ones(own.shape[1]) for own in points
         )

@@ -22,7 +22,7 @@ _LATENCIES_S = ((0.003, 0.004), (0.008, 0.0045), (0.013, 0.006), (0.022, 0.009),
 
 
 @dataclass(frozen=True, eq=False)
-class Map:
+class FeatureMap:
     """Features whose weights have a unit normal prior, scaled so that their variances sum to 1 over the rows."""
 
     name: str
@@ -45,7 +45,7 @@ class _Kernel:
     """One over the Matérn kernel's length, in units of the stimuli's spread; 0 for a linear kernel."""
 
 
-class Bank:
+class FeatureMaps:
     """Kernel principal components of each feature set and of their blend; for sounds also tied filters.
 
     Nothing here is rows × rows: kernels are taken against at most `LANDMARKS` rows.
@@ -76,7 +76,7 @@ class Bank:
         self.saturating = self.maps[-2] if self._saturation else None
         """For sounds, the tied map that is not linear."""
 
-    def transform(self, design: Design) -> list[Map]:
+    def transform(self, design: Design) -> list[FeatureMap]:
         """The same maps for other rows."""
         kind = np.float32 if len(design) > 4096 else float  # a large pool's fits are bound by memory
         values = [np.empty((len(design), projection.shape[1]), kind) for *_, projection in self._projections]
@@ -84,19 +84,19 @@ class Bank:
             products = self._products(self._scaled(design[first : first + 2048]), kind)
             for own, (kernel, means, projection) in zip(values, self._projections, strict=True):
                 own[first : first + 2048] = (_matrix(kernel, products) - means.astype(kind)) @ projection.astype(kind)
-        maps = [Map(kernel.name, own) for own, (kernel, *_) in zip(values, self._projections, strict=True)]
+        maps = [FeatureMap(kernel.name, own) for own, (kernel, *_) in zip(values, self._projections, strict=True)]
         if design.cues is not None and self._saturation:
-            maps.append(Map("spectrogram", self._saturation.transform(design.cues)))
-            maps.append(Map("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self._priors))
-        return maps or [Map("none", np.zeros((len(design), 1)))]
+            maps.append(FeatureMap("spectrogram", self._saturation.transform(design.cues)))
+            maps.append(FeatureMap("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self._priors))
+        return maps or [FeatureMap("none", np.zeros((len(design), 1)))]
 
-    def _general(self) -> Map:
+    def _general(self) -> FeatureMap:
         if self.maps[-1].tied:
-            return Map("spectrogram", self.maps[-1].values @ self._priors[0])
+            return FeatureMap("spectrogram", self.maps[-1].values @ self._priors[0])
         alike = [own.values for own in self.maps if own.name == self.maps[0].name][:3]
         joined = np.hstack(alike) / np.sqrt(len(alike))
         axes = leading_eigenpairs(joined.T @ joined, 64)[1]
-        return Map(self.maps[0].name, joined @ axes if axes.size else joined[:, :1])
+        return FeatureMap(self.maps[0].name, joined @ axes if axes.size else joined[:, :1])
 
     def _scaled(self, design: Design) -> dict[str, np.ndarray]:
         blocks = _blocks(design)
@@ -149,7 +149,7 @@ def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _blocks(design: Design) -> dict[str, np.ndarray]:
     """The feature sets, with a few parameters each on its own."""
-    blocks = {name: view for name, view in design.views.items() if name != "pixel components"}
+    blocks = {name: view for name, view in design.feature_sets.items() if name != "pixel components"}
     if 1 < len(names := dict.fromkeys(design.parameters)) <= SEPARATE_PARAMETERS:
         table, columns = blocks.pop("parameters"), np.array(design.parameters)
         blocks |= {f"parameters/{name}": table[:, columns == name] for name in names}

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..embedding import coordinates_of
 from ..responses.cell import CellResponses
-from ..responses.distances import as_squared, measured_distances
+from ..responses.distances import as_squared, raw_distances
 from ..responses.sums import expected_count
-from .feature_maps import Map
+from .feature_maps import FeatureMap
 from .metric import Metric
 from .regression import Fit, Regression
 
@@ -50,14 +50,14 @@ def on_chi_square_scale(metric: Metric) -> Metric:
 
 def for_distance(distance: str, responses: CellResponses, rates: Metric) -> Metric:
     """The metric for another response distance, given the fit of the cell's rates."""
-    measured = as_squared(distance, measured_distances(distance, responses))
+    measured = as_squared(distance, raw_distances(distance, responses))
     maps, fit = regress_distances(measured, responses.rows, responses.repeats, rates)
     return Metric.of(maps, fit, rates)
 
 
 def regress_distances(
     measured: np.ndarray, rows: np.ndarray, repeats: np.ndarray, rates: Metric
-) -> tuple[list[Map], Fit]:
+) -> tuple[list[FeatureMap], Fit]:
     """Squared distances between the played `rows` enter through their classical scaling."""
     maps = distance_maps(rates.maps, rates.response, rates)
     points = coordinates_of(measured, DIMENSIONS)
@@ -65,8 +65,8 @@ def regress_distances(
     return maps, Regression(maps, rows, repeats).fit(points[None], smooth=False)
 
 
-def distance_maps(maps: Sequence[Map], response: np.ndarray, rates: Metric) -> list[Map]:
+def distance_maps(maps: Sequence[FeatureMap], response: np.ndarray, rates: Metric) -> list[FeatureMap]:
     """Tied maps know only of bins, so for other distances they enter through the `response` that `rates` predicts."""
     spread = np.sqrt(rates.coordinates.var(0).sum()) / rates.scale
-    predicted = Map("predicted response", (response - rates.response.mean(0)) / (spread or np.inf))
+    predicted = FeatureMap("predicted response", (response - rates.response.mean(0)) / (spread or np.inf))
     return [*(own for own in maps if not own.tied and own.name != "population"), predicted]

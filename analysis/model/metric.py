@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .feature_maps import Map
+from .feature_maps import FeatureMap
 from .regression import Fit, apply
 
 
@@ -16,7 +16,7 @@ from .regression import Fit, apply
 class Metric:
     """d(x, y) = (φx − φy)ᵀ A (φx − φy), with A = WWᵀ, so A is positive semi-definite by construction."""
 
-    maps: Sequence[Map]
+    maps: Sequence[FeatureMap]
     fit: Fit
     """Of this one cell."""
     response: np.ndarray
@@ -27,7 +27,7 @@ class Metric:
     """The fit of the cell's own response, where this one's dimensions are not response bins."""
 
     @classmethod
-    def of(cls, maps: Sequence[Map], fit: Fit, rates: Metric | None = None) -> Metric:
+    def of(cls, maps: Sequence[FeatureMap], fit: Fit, rates: Metric | None = None) -> Metric:
         """From one cell's fit."""
         return cls(maps, fit, fit.predict(maps)[0], rates=rates)
 

@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 
 from ..responses.sums import Sums
-from .feature_maps import Bank, Map
+from .feature_maps import FeatureMap, FeatureMaps
 from .regression import Fit, Regression, time_courses
 
 DONORS = 48
@@ -31,24 +31,24 @@ class Population:
 
     def __init__(
         self,
-        bank: Bank,
+        feature_maps: FeatureMaps,
         sums: Sums,
         names: Sequence[str],
         cells: Sequence[int],
         earlier: np.ndarray | None = None,
         usable: np.ndarray | None = None,
     ) -> None:
-        self._bank, self._sums, self._names, self._cells = bank, sums, names, cells
+        self._feature_maps, self._sums, self._names, self._cells = feature_maps, sums, names, cells
         self._earlier, self._usable = earlier, usable
         self._played = sums
         """Says which rows are fitted, and how much each counts."""
         self._pause: Callable[[], None] = lambda: None
         self._last: tuple[bytes, Regression] | None = None
-        self._maps: dict[int, Map | None] = {}
+        self._maps: dict[int, FeatureMap | None] = {}
 
-    def fits(self, cells: Sequence[int]) -> Iterator[tuple[list[int], list[Map], Fit]]:
+    def fits(self, cells: Sequence[int]) -> Iterator[tuple[list[int], list[FeatureMap], Fit]]:
         """Some of the cells at a time, with the maps that their fit refers to."""
-        maps = self._bank.maps
+        maps = self._feature_maps.maps
         for alike, rows, repeats in self._played.patterns(cells, self._usable):
             means = self._sums.means(rows, alike)
             own = self.regression(rows, repeats).fit(means)
@@ -85,10 +85,10 @@ class Population:
         """On the bank's maps. The last is kept, since most cells see the same trials."""
         key = rows.tobytes() + repeats.tobytes()
         if self._last is None or self._last[0] != key:
-            self._last = key, Regression(self._bank.maps, rows, repeats, self._pause)
+            self._last = key, Regression(self._feature_maps.maps, rows, repeats, self._pause)
         return self._last[1]
 
-    def start(self, cell: int) -> tuple[list[Map], Fit] | None:
+    def start(self, cell: int) -> tuple[list[FeatureMap], Fit] | None:
         """The population's own metric, for a cell that has seen too few rows to have one. Else None."""
         if np.count_nonzero(self._sums.repeats[:, cell]) >= _LEAST_ROWS:
             return None
@@ -96,7 +96,7 @@ class Population:
             return None
         values = lent.reshape(len(lent), -1)
         axes = np.linalg.svd(values[:: len(values) // 1000 + 1], full_matrices=False)[2][:8]
-        return [Map("population", values @ axes.T)], Fit(
+        return [FeatureMap("population", values @ axes.T)], Fit(
             {0: np.eye(len(axes))[None]}, np.zeros((1, len(axes))), np.zeros(1), np.zeros(1)
         )
 
@@ -108,14 +108,14 @@ class Population:
         """Each column's team, and the columns: (row, [bin,] column) predictions in units of their cell's spread."""
         seen = self._sums.repeats.sum(0)
         order = sorted(self._cells, key=lambda cell: (-seen[cell], crc32(self._names[cell].encode(errors="replace"))))
-        general = self._bank.general
+        general = self._feature_maps.general
         teams, columns = [], [np.empty((*general.values.shape[:-1], 0), general.values.dtype)]
         patterns = (found for found in self._played.patterns(order[:DONORS], self._usable) if len(found[1]) >= 8)
         for (cells, rows, repeats), _ in zip(patterns, range(_MOST_PATTERNS), strict=False):
             means = self._sums.means(rows, cells)
             fit = self.regression(rows, repeats).fit(means)
             self._pause()
-            own = lendable(fit.predict(self._bank.maps), means, general.tied)
+            own = lendable(fit.predict(self._feature_maps.maps), means, general.tied)
             teams += [self._team(cell) for cell in cells for _ in range(own.shape[-1] // len(cells))]
             columns.append(own.astype(general.values.dtype))
         return np.array(teams, int), np.concatenate(columns, -1)
@@ -123,7 +123,7 @@ class Population:
     def _lent(self, team: int) -> np.ndarray | None:
         """What the other teams and an earlier experiment predict, at a total variance of 1."""
         teams, columns = (
-            self._donors if len(self._cells) > 1 else (np.empty(0, int), self._bank.general.values[..., :0])
+            self._donors if len(self._cells) > 1 else (np.empty(0, int), self._feature_maps.general.values[..., :0])
         )
         lent = columns[..., teams != team]
         if self._earlier is not None:
@@ -131,11 +131,15 @@ class Population:
         spread = float(np.sqrt(np.vdot(lent, lent) / np.prod(lent.shape[:-1])))
         return lent / spread if spread > 1e-3 else None
 
-    def _map(self, team: int) -> Map | None:
+    def _map(self, team: int) -> FeatureMap | None:
         if team not in self._maps:
             lent = self._lent(team)
-            parts = () if lent is None else (lent * _BORROWED**0.5, self._bank.general.values * (1 - _BORROWED) ** 0.5)
-            self._maps[team] = Map("population", np.concatenate(parts, -1)) if parts else None
+            parts = (
+                ()
+                if lent is None
+                else (lent * _BORROWED**0.5, self._feature_maps.general.values * (1 - _BORROWED) ** 0.5)
+            )
+            self._maps[team] = FeatureMap("population", np.concatenate(parts, -1)) if parts else None
         return self._maps[team]
 
 

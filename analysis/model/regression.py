@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .feature_maps import Map
+from .feature_maps import FeatureMap
 
 GAINS = np.r_[0, np.logspace(-2, 4, 13)]
 """The ratios of signal to noise variance that are averaged over: one over the ridge penalty."""
@@ -36,7 +36,7 @@ class Fit:
     tuning: np.ndarray
     """(cell,) the same for the one time course that is best predicted, so that the others' noise cannot hide it."""
 
-    def predict(self, maps: Sequence[Map], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def predict(self, maps: Sequence[FeatureMap], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(cell, row, bin) responses."""
         count = np.arange(len(maps[0].values))[rows].size
         total = np.repeat(self.offset[:, None], count, 1)
@@ -87,7 +87,11 @@ class Regression:
     """
 
     def __init__(
-        self, maps: Sequence[Map], rows: np.ndarray, repeats: np.ndarray, pause: Callable[[], None] = lambda: None
+        self,
+        maps: Sequence[FeatureMap],
+        rows: np.ndarray,
+        repeats: np.ndarray,
+        pause: Callable[[], None] = lambda: None,
     ) -> None:
         self._maps, self._rows = maps, rows
         self._share = precision(repeats.astype(float))
@@ -145,7 +149,7 @@ def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
     return np.linalg.eigh(blur @ (responses.swapaxes(1, 2) @ responses) @ blur)[1][:, :, -32:]
 
 
-def _eigen(x: np.ndarray, own: Map) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _eigen(x: np.ndarray, own: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The eigenvalues and vectors of xᵀx under each of the map's priors, from the smaller of xᵀx and xxᵀ."""
     dual = not own.priors and len(x) < x.shape[1]
     scatter = x @ x.T if dual else x.T @ x

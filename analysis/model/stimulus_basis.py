@@ -13,15 +13,15 @@ from ..embedding import embed, principal_coordinates
 from ..features import design_of
 from ..features.design import Design
 from ..snapshot import Embedding, Rows
-from .feature_maps import Bank, Map
-from .surrogate import Sketch
+from .feature_maps import FeatureMap, FeatureMaps
+from .surrogate import Surrogate
 
 MOST_PARAMETERS_SHOWN = 40
-_KEPT: WeakKeyDictionary[Stimuli, tuple[tuple, Layout]] = WeakKeyDictionary()
+_KEPT: WeakKeyDictionary[Stimuli, tuple[tuple, StimulusBasis]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class DisplayComponents:
     """The principal components of something that can be drawn."""
 
     name: str
@@ -31,21 +31,21 @@ class Space:
     """(component, ...) of unit length, shaped for drawing."""
 
     @classmethod
-    def of(cls, name: str, values: np.ndarray) -> Space:
+    def of(cls, name: str, values: np.ndarray) -> DisplayComponents:
         flat = values.reshape(len(values), -1)
         scores = principal_coordinates(flat, 32)[0]
         patterns = (scores / (scores**2).sum(0)).T @ (flat - flat.mean(0))
         return cls(name, scores.astype(float), patterns.reshape(len(patterns), *values.shape[1:]).astype(float))
 
 
-class Layout:
+class StimulusBasis:
     """Everything that depends on the stimuli and the bins, and on no response."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
 
     @classmethod
-    def of(cls, stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> Layout:
+    def of(cls, stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> StimulusBasis:
         """The layout last made for these very stimuli if it suits, else a new one."""
         timed = bin_edges_s is not None and (stimuli.kind == "sound" or stimuli.features)
         key = (rows.start_s.tobytes(), rows.segmented, np.asarray(bin_edges_s).tobytes() if timed else None)
@@ -54,47 +54,54 @@ class Layout:
         return _KEPT[stimuli][1]
 
     @cached_property
-    def bank(self) -> Bank:
-        return Bank(self.design)
+    def feature_maps(self) -> FeatureMaps:
+        return FeatureMaps(self.design)
 
     @cached_property
-    def sketch(self) -> Sketch:
+    def response_surrogate(self) -> Surrogate:
         """For predicting which responses are strong."""
-        return Sketch(self.bank.general)
+        return Surrogate(self.feature_maps.general)
 
     @cached_property
-    def survey(self) -> Sketch:
+    def variance_surrogate(self) -> Surrogate:
         """For judging what a trial would teach. Its map is never linear alone, since that would chase outliers.
 
         One bin says less than a whole response, and features explain less the more dimensions the stimuli have.
         """
-        if self.bank.saturating:
-            return Sketch(self.bank.saturating, 0.15)
-        spread = self.bank.general.values.var(0)
-        return Sketch(self.bank.general, float(np.clip(6 * (spread @ spread) / max(spread.sum() ** 2, 1e-30), 0.3, 1)))
+        if self.feature_maps.saturating:
+            return Surrogate(self.feature_maps.saturating, 0.15)
+        spread = self.feature_maps.general.values.var(0)
+        return Surrogate(
+            self.feature_maps.general, float(np.clip(6 * (spread @ spread) / max(spread.sum() ** 2, 1e-30), 0.3, 1))
+        )
 
     @cached_property
-    def spaces(self) -> list[Space]:
+    def spaces(self) -> list[DisplayComponents]:
         """The terms in which directions are shown. The first is the stimuli as they are."""
-        views = self.design.views
+        feature_sets = self.design.feature_sets
         if self.design.times_s is not None:
-            levels = views["spectrogram"].reshape(len(self.design), len(self.design.times_s), -1).swapaxes(1, 2)
-            return [Space.of("level", levels)]
-        if "pixel components" in views:
-            contrast = views["gabor"].reshape(len(self.design), -1, 6, 6).mean(1)
-            return [Space.of("brightness", views["pixels"].reshape(-1, 16, 16)), Space.of("contrast", contrast)]
-        return [Space.of("features", self.design.raw)]
+            levels = feature_sets["spectrogram"].reshape(len(self.design), len(self.design.times_s), -1).swapaxes(1, 2)
+            return [DisplayComponents.of("level", levels)]
+        if "pixel components" in feature_sets:
+            contrast = feature_sets["gabor"].reshape(len(self.design), -1, 6, 6).mean(1)
+            return [
+                DisplayComponents.of("brightness", feature_sets["pixels"].reshape(-1, 16, 16)),
+                DisplayComponents.of("contrast", contrast),
+            ]
+        return [DisplayComponents.of("features", self.design.raw)]
 
     @cached_property
-    def shuffled(self) -> tuple[np.ndarray, dict[str, list[Map]]]:
+    def shuffled(self) -> tuple[np.ndarray, dict[str, list[FeatureMap]]]:
         """Some rows and, for each parameter, their maps after that parameter alone was shuffled."""
         rng, design = np.random.default_rng(0), self.design
         rows = np.resize(rng.permutation(len(design)), 256)
         sample, others, maps = design[rows], rng.permutation(rows), {}
         for name in list(dict.fromkeys(design.parameters))[:MOST_PARAMETERS_SHOWN]:
-            table = design.views["parameters"]
+            table = design.feature_sets["parameters"]
             table = np.where(np.array(design.parameters) == name, table[others], table[rows])
-            maps[name] = self.bank.transform(replace(sample, views={**sample.views, "parameters": table}))
+            maps[name] = self.feature_maps.transform(
+                replace(sample, feature_sets={**sample.feature_sets, "parameters": table})
+            )
         return rows, maps
 
     @cached_property

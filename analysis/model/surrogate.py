@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from .feature_maps import Map
+from .feature_maps import FeatureMap
 from .regression import precision
 
 _INTERCEPT = 3.0
 _FEW = 2048
 
 
-class Sketch:
+class Surrogate:
     """Its state is the repeats of each row, so it keeps none of its own. Variances are in units of the noise's.
 
     `gain` is the variance assumed of the tuning, over that of one trial's noise.
     """
 
-    def __init__(self, general: Map, gain: float = 1.0) -> None:
+    def __init__(self, general: FeatureMap, gain: float = 1.0) -> None:
         values = general.values.reshape(len(general.values), -1, general.values.shape[-1])
         values = values - values.mean((0, 1))
         self._values = np.concatenate([values, np.full((*values.shape[:2], 1), _INTERCEPT)], 2, dtype=np.float32)

@@ -38,9 +38,9 @@ def earlier_features(experiment: Experiment, recording: Recording) -> list[np.nd
 
     renamed = replace(common(new), ids=tuple(f"\0{name}" for name in new.ids))
     joint = type(experiment).of(replace(recording, stimuli=common(old).extended(renamed)), distance="chi2")
-    tied, columns = joint.layout.bank.general.tied, []
+    tied, columns = joint.basis.feature_maps.general.tied, []
     asked = np.flatnonzero(joint.rows.stimulus >= len(old))
-    for cells, maps, fit in joint.population.fits(joint.cells()[:: len(joint.units) // 256 + 1]):
+    for cells, maps, fit in joint.population.fits(joint.unit_positions()[:: len(joint.units) // 256 + 1]):
         if len(played := np.flatnonzero(joint.sums.repeats[:, cells[0]])):
             columns.append(lendable(fit.predict(maps, asked), joint.sums.means(played, cells), tied))
     lent = np.concatenate(columns, -1) if columns else np.zeros((1, 1))

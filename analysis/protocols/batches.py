@@ -10,7 +10,7 @@ import numpy as np
 
 from ..methods.base import Target
 from ..responses.cell import CellResponses
-from ..responses.distances import as_squared, check_distance, mean_distances, measured_distances, total_spread
+from ..responses.distances import as_squared, check_distance, mean_distances, raw_distances, total_spread
 
 
 def shared_rows(members: Sequence[CellResponses], priority: np.ndarray, most: int) -> tuple[np.ndarray, int]:
@@ -42,7 +42,7 @@ class Batch:
             check_distance(distance, bins=mean.shape[1])
             distances = mean_distances(distance, mean)
         else:
-            distances = sum(as_squared(distance, measured_distances(distance, one)) for one in members) / len(members)
+            distances = sum(as_squared(distance, raw_distances(distance, one)) for one in members) / len(members)
         spread = np.sqrt(np.sum([total_spread(member) ** 2 for member in members], 0))
         repeats = np.min([member.repeats for member in members], 0)
         return cls(distance, mean[None], np.asarray(distances)[None], repeats[None], spread[None])

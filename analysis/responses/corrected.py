@@ -6,7 +6,7 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from .cell import CellResponses
-from .distances import MOST_ROWS, as_squared, measured_distances
+from .distances import MOST_ROWS, as_squared, raw_distances
 from .sums import Sums
 
 
@@ -53,7 +53,7 @@ def measured_matrix(distance: str, responses: CellResponses, rows: int) -> np.nd
         raise InputError(f"Distances among {rows:,} stimuli would not fit in memory. Use at most {MOST_ROWS:,}.")
     matrix, every = np.full((rows, rows), np.nan), np.arange(len(responses.rows))
     if distance != "chi2":
-        matrix[np.ix_(responses.rows, responses.rows)] = as_squared(distance, measured_distances(distance, responses))
+        matrix[np.ix_(responses.rows, responses.rows)] = as_squared(distance, raw_distances(distance, responses))
     elif len(every):
         noise, signed = np.array([dispersion(responses)]), np.array([(responses.counts < 0).any()])
         found = corrected_chi_square(responses.mean[None], responses.repeats, noise, signed, every, every)[0]

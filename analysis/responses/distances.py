@@ -32,7 +32,7 @@ def check_distance(name: str, *, spikes: bool = True, bins: int = 2) -> None:
         )
 
 
-def measured_distances(name: str, responses: CellResponses, timescale_s: float | None = None) -> np.ndarray:
+def raw_distances(name: str, responses: CellResponses, timescale_s: float | None = None) -> np.ndarray:
     """One of `DISTANCES` between all of a cell's played rows: (played, played), symmetric, 0 on the diagonal.
 
     chi2

@@ -12,7 +12,7 @@ from ...acquisition.trials import Trial
 MOST_UNITS = 20_000
 
 
-class Roster:
+class UnitIndex:
     """Gives each unit its column. Most trials name the same units as the one before, so the last answer is kept."""
 
     def __init__(self, units: Iterable[str]) -> None:

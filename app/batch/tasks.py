@@ -17,8 +17,8 @@ from ...acquisition.loading import choices_for
 from ...acquisition.progress import Progress, no_progress, part
 from ...analysis import Experiment
 from ...analysis.protocols import Comparison, Plan
-from ..report.outputs.provenance import Origin, checksum_of
-from ..report.outputs.settings_file import Recipe, absolute_choices, one_thread
+from ..report.outputs.provenance import Provenance, checksum_of
+from ..report.outputs.settings_file import ReportSettings, absolute_choices, one_thread
 from ..report.sections.facts import is_simulated
 
 _STORED, _STORED_VERSION = "methods.json", 1
@@ -66,9 +66,9 @@ class Task:
             self._write(experiment, recipe, folder, part(progress, 0.08, 1), jobs)
         return Outcome(simulated=is_simulated(recording), remarks=experiment.remarks)
 
-    def _recipe(self, path: Path) -> Recipe:
+    def _recipe(self, path: Path) -> ReportSettings:
         """Options that were given override those of a settings file."""
-        recipe = Recipe.read(path) if path.suffix.lower() == ".json" else Recipe(path)
+        recipe = ReportSettings.read(path) if path.suffix.lower() == ".json" else ReportSettings(path)
         stored = dict(recipe.settings)
         if "segment" in self.settings or "window" in self.settings:
             stored |= dict.fromkeys(("window", "bin_width") if "segment" in self.settings else ("bin_width",))
@@ -79,12 +79,12 @@ class Task:
             comparison=asdict(self.plan) if self.plan else recipe.comparison,
         )
 
-    def _stamp(self, recipe: Recipe, folder: Path) -> str:
+    def _stamp(self, recipe: ReportSettings, folder: Path) -> str:
         """It differs if the data, the options or the program do."""
         return json.dumps([version("isoresponse"), asdict(recipe)], default=str, sort_keys=True)
 
     def _write(
-        self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
+        self, experiment: Experiment, recipe: ReportSettings, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         raise NotImplementedError
 
@@ -98,15 +98,15 @@ class Analysing(Task):
     owner: ClassVar[str] = "report"
     table: ClassVar[str] = "cells.csv"
 
-    def _recipe(self, path: Path) -> Recipe:
+    def _recipe(self, path: Path) -> ReportSettings:
         recipe = super()._recipe(path)
         return replace(recipe, sets=self.sets or recipe.sets)
 
-    def _stamp(self, recipe: Recipe, folder: Path) -> str:
+    def _stamp(self, recipe: ReportSettings, folder: Path) -> str:
         return super()._stamp(recipe, folder) + str(ResultFolder(folder, Comparing.owner).finished())
 
     def _write(
-        self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
+        self, experiment: Experiment, recipe: ReportSettings, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         from ..report import write_report
         from ..report.outputs.plugin_sections import read_sections
@@ -119,9 +119,9 @@ class Analysing(Task):
 
             comparison = compare(experiment, jobs=jobs, progress=part(progress, 0, 0.7), **recipe.comparison)
             progress = part(progress, 0.7, 1)
-        origin = Origin(recipe.recording.resolve(), recipe.choices, recipe.checksum)
+        origin = Provenance(recipe.recording.resolve(), recipe.choices, recipe.checksum)
         if recipe.recording.is_file() and is_journal(recipe.recording):  # it may grow, or be revised
-            origin = Origin()
+            origin = Provenance()
         origin = replace(origin, stamp=self._stamp(recipe, folder))
         write_report(
             experiment, folder, progress, sections=sections, comparison=comparison, sets=recipe.sets, origin=origin
@@ -136,7 +136,7 @@ class Comparing(Task):
     table: ClassVar[str] = "methods.csv"
 
     def _write(
-        self, experiment: Experiment, recipe: Recipe, folder: Path, progress: Progress, jobs: int | None
+        self, experiment: Experiment, recipe: ReportSettings, folder: Path, progress: Progress, jobs: int | None
     ) -> None:
         from ...analysis.protocols import compare
         from ..charts.comparison import draft_comparison
@@ -164,7 +164,7 @@ def read_comparison(folder: Path) -> tuple[Comparison, str] | None:
     return Comparison(**fields | made), stored["of"]
 
 
-def _stored_comparison(folder: Path, experiment: Experiment, recipe: Recipe) -> Comparison | None:
+def _stored_comparison(folder: Path, experiment: Experiment, recipe: ReportSettings) -> Comparison | None:
     found = read_comparison(folder)
     if found and found[1] != _data_of(experiment, recipe):
         experiment.remarks += ("The comparison in this folder is of other data or settings, so it is left out.",)
@@ -172,5 +172,5 @@ def _stored_comparison(folder: Path, experiment: Experiment, recipe: Recipe) -> 
     return found[0] if found else None
 
 
-def _data_of(experiment: Experiment, recipe: Recipe) -> str:
+def _data_of(experiment: Experiment, recipe: ReportSettings) -> str:
     return json.dumps([recipe.checksum, asdict(experiment.settings)])

@@ -75,14 +75,14 @@ def command(
         stop_loop(file)
         print(f"Stopped the loop on {file}.")
         return
-    from ..live.loop.main import Audience
+    from ..live.loop.main import Subscribers
     from ..live.loop.main import host as host_loop
 
     settings = given_settings(window, bin_width, segment)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
     inbox: SimpleQueue[Any] = SimpleQueue()
-    with contextlib.closing(Audience(inbox)) as audience, contextlib.closing(_Console()) as console:
-        host_loop(start, inbox, audience, progress_bar(), console.watch)
+    with contextlib.closing(Subscribers(inbox)) as subscribers, contextlib.closing(_Console()) as console:
+        host_loop(start, inbox, subscribers, progress_bar(), console.watch)
 
 
 def _copy_clients(folder: Path) -> None:

@@ -9,7 +9,7 @@ from ..faults import explain
 from . import messages as m
 from .ipc.channel import CLOSED, Channel, dial
 from .ipc.discovery import find_loop
-from .ipc.process import GRACE_S, Child, Priority
+from .ipc.process import GRACE_S, ChildProcess, Priority
 from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0
@@ -33,16 +33,16 @@ class LoopProcess:
         self._wake = wake
         self._lock = threading.RLock()
         self._updates: list[m.Update] = []
-        self._origin: m.Origin | None = None
+        self._origin: m.JournalLocation | None = None
         self._selection = m.Select(())
         self._snapshots = SnapshotCache()
         self._log_length = self._restarts = 0
-        self._workers: dict[str, Child] = {}
-        self._jobs: dict[str, Child | None] = {}
+        self._workers: dict[str, ChildProcess] = {}
+        self._jobs: dict[str, ChildProcess | None] = {}
         self._over = False
         self._closer: threading.Thread | None = None
         self._hung_up = threading.Event()
-        self._child: Child | None = None
+        self._child: ChildProcess | None = None
         with self._lock:
             self._loop = self._connect(start)
             self._loop.start()
@@ -101,14 +101,14 @@ class LoopProcess:
             if rig:
                 self._post(m.Notice(f"Joined the loop that was running on {file}. It keeps its settings.", "warning"))
             return dial(running.port, running.key, self._from_loop)
-        self._child = Child(f"{__package__}.loop.main:main", self._from_loop, "loop", detached=rig)
+        self._child = ChildProcess(f"{__package__}.loop.main:main", self._from_loop, "loop", detached=rig)
         self._child.channel.send(start)
         return self._child.channel
 
     def _start_worker(self, name: str) -> None:
         beside_rig = isinstance(self.start, m.StartRig) or not self._child
         priority = (_PRIORITY_BESIDE_RIG if beside_rig else _PRIORITY)[name]
-        child = Child(f"{__package__}.workers.{name}:main", partial(self._from_worker, name), priority)
+        child = ChildProcess(f"{__package__}.workers.{name}:main", partial(self._from_worker, name), priority)
         self._workers[name] = child
         self._brief(child)
         if name == "snapshots":
@@ -116,7 +116,7 @@ class LoopProcess:
             child.channel.send(self._selection)
         child.channel.start()
 
-    def _brief(self, child: Child) -> None:
+    def _brief(self, child: ChildProcess) -> None:
         for news in (self._origin, self.status):
             if news:
                 child.channel.send(news)
@@ -124,7 +124,9 @@ class LoopProcess:
     def _start_job(self, job: m.RunJob) -> None:
         child = None
         if not job.brief:
-            child = Child(f"{__package__}.workers.jobs:main", partial(self._from_job, job.id), "low", one_thread=False)
+            child = ChildProcess(
+                f"{__package__}.workers.jobs:main", partial(self._from_job, job.id), "low", one_thread=False
+            )
             child.channel.start()
             self._brief(child)
         self._jobs[job.id] = child
@@ -150,11 +152,11 @@ class LoopProcess:
                 kept = f" Its trials are safe in {self.status.file}." if self.status and self.status.file else ""
                 details = self._child.last_words() if self._child else ""
                 message = m.Ended(f"The loop ended unexpectedly.{kept}", details)
-            if isinstance(message, m.Origin | m.Status):
+            if isinstance(message, m.JournalLocation | m.Status):
                 waiting = [child for child in self._jobs.values() if child and not self.status]
                 for child in (*self._workers.values(), *waiting):
                     child.channel.send(message, latest=True)
-            if isinstance(message, m.Origin):
+            if isinstance(message, m.JournalLocation):
                 self._origin = message
                 return
             if isinstance(message, m.Status):

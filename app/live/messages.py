@@ -270,7 +270,7 @@ Command = (
 
 
 @dataclass(frozen=True)
-class Guidance:
+class GuidanceState:
     """All that decides the next suggestion, besides the trials."""
 
     goal: str = "map"
@@ -297,7 +297,7 @@ class Status:
     units: tuple[str, ...]
     settings: Mapping[str, Any]
     """The fields of `analysis.Settings` in force."""
-    guidance: Guidance = Guidance()
+    guidance: GuidanceState = GuidanceState()
     paused: bool = False
     excluded_trials: frozenset[int] = frozenset()
     excluded_units: frozenset[str] = frozenset()
@@ -445,7 +445,7 @@ Update = (
 
 
 @dataclass(frozen=True)
-class Origin:
+class JournalLocation:
     """Where workers find the experiment, so that no trial has to pass through the loop or the window to reach them."""
 
     journal: Path

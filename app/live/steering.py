@@ -14,19 +14,21 @@ from . import messages as m
 _STORED = ("goal", "units", "reference", "pinned", "banned")
 
 
-def to_json(guidance: m.Guidance) -> dict[str, Any]:
+def to_json(guidance: m.GuidanceState) -> dict[str, Any]:
     """The part of the guidance that outlasts a run."""
     return {name: getattr(guidance, name) for name in _STORED}
 
 
-def from_json(stored: Mapping[str, Any]) -> m.Guidance:
+def from_json(stored: Mapping[str, Any]) -> m.GuidanceState:
     if not stored:
-        return m.Guidance()
+        return m.GuidanceState()
     units = tuple(stored["units"]) if stored["units"] else None
-    return m.Guidance(stored["goal"], units, stored["reference"], tuple(stored["pinned"]), frozenset(stored["banned"]))
+    return m.GuidanceState(
+        stored["goal"], units, stored["reference"], tuple(stored["pinned"]), frozenset(stored["banned"])
+    )
 
 
-def check_goal(guidance: m.Guidance, stimuli: Stimuli) -> None:
+def check_goal(guidance: m.GuidanceState, stimuli: Stimuli) -> None:
     check_choice("goal", guidance.goal, GOALS)
     if guidance.reference is not None:
         stimuli.index(guidance.reference)
@@ -39,7 +41,9 @@ def check_units(units: Collection[str], known: Collection[str]) -> None:
         check_choice("unit", unit, known)
 
 
-def steered(guidance: m.Guidance, command: m.SetGoal | m.Pin | m.Ban, stimuli: Stimuli) -> tuple[m.Guidance, str]:
+def steered(
+    guidance: m.GuidanceState, command: m.SetGoal | m.Pin | m.Ban, stimuli: Stimuli
+) -> tuple[m.GuidanceState, str]:
     """The guidance after a command, and a line for the log. Pinning lifts a ban or a skip, and banning unpins."""
     if isinstance(command, m.SetGoal):
         units = tuple(command.units) if command.units else None
@@ -67,13 +71,13 @@ def steered(guidance: m.Guidance, command: m.SetGoal | m.Pin | m.Ban, stimuli: S
     return guidance, f"{verb}: {some(named)}."
 
 
-def without_pin(guidance: m.Guidance, stimulus: str) -> m.Guidance:
+def without_pin(guidance: m.GuidanceState, stimulus: str) -> m.GuidanceState:
     if stimulus not in guidance.pinned:
         return guidance
     return replace(guidance, pinned=tuple(one for one in guidance.pinned if one != stimulus))
 
 
-def suggest(experiment: Experiment, guidance: m.Guidance, count: int = 1) -> list[Suggestion]:
+def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -> list[Suggestion]:
     """The next suggestions. The loop and the window's worker both ask here, and so get the same."""
     units = [unit for unit in guidance.units or () if unit not in experiment.excluded_units] or None
     avoided = _avoided(guidance, experiment.stimuli)
@@ -88,7 +92,7 @@ def suggest(experiment: Experiment, guidance: m.Guidance, count: int = 1) -> lis
     return experiment.suggest_batch(count, guidance.goal, units, guidance.allowed, **options)
 
 
-def without_model(stimuli: Stimuli, guidance: m.Guidance, why: str, rng: np.random.Generator) -> Suggestion:
+def without_model(stimuli: Stimuli, guidance: m.GuidanceState, why: str, rng: np.random.Generator) -> Suggestion:
     """What to play when the model gives no answer: a pinned stimulus, or else a marked random choice."""
     if pins := _pins(guidance):
         return Suggestion(pins[0], "You pinned it.", guidance.goal, False)
@@ -97,11 +101,11 @@ def without_model(stimuli: Stimuli, guidance: m.Guidance, why: str, rng: np.rand
     return Suggestion(candidates[rng.integers(len(candidates))], f"Random choice: {why}.", guidance.goal, True)
 
 
-def _pins(guidance: m.Guidance) -> tuple[str, ...]:
+def _pins(guidance: m.GuidanceState) -> tuple[str, ...]:
     return tuple(one for one in guidance.pinned if guidance.allowed is None or one in guidance.allowed)
 
 
-def _avoided(guidance: m.Guidance, stimuli: Stimuli) -> frozenset[str]:
+def _avoided(guidance: m.GuidanceState, stimuli: Stimuli) -> frozenset[str]:
     """The banned and the skipped; but a skip gives way when nothing else is left."""
     candidates = stimuli.ids if guidance.allowed is None else guidance.allowed
     for avoided in (guidance.banned | guidance.skipped, guidance.banned):

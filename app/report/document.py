@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..charts import LIGHT
 from .drawing import Drawing, as_svg
-from .drawing.shapes import Shape, Text
+from .drawing.shapes import Shape, TextShape
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +47,7 @@ class Figure:
     @classmethod
     def saved(cls, drawing: Drawing, caption: str, folder: Path, name: str, banner: str = "") -> Figure:
         """A figure, once its editable copy is in the folder. That copy may travel alone, so it bears the `banner`."""
-        path, note = folder / "figures" / f"{name}.svg", Text(0, drawing.height + 10, banner, 7, LIGHT.warning)
+        path, note = folder / "figures" / f"{name}.svg", TextShape(0, drawing.height + 10, banner, 7, LIGHT.warning)
         whole = Drawing(drawing.width, drawing.height + 14, [*drawing.shapes, note]) if banner else drawing
         path.parent.mkdir(parents=True, exist_ok=True)
         light, known = drawing.lightened(), dict[Shape, str]()

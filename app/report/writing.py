@@ -20,10 +20,10 @@ from .document import Document, Section
 from .outputs import arrays, plugin_sections, settings_file
 from .outputs.html import write_page
 from .outputs.pdf import write_pdf
-from .outputs.provenance import COPY, Origin, write_copy
-from .outputs.settings_file import Recipe
-from .sections.assembly import POPULATION, Gathering, cell_names
-from .sections.facts import SIMULATED, Subject
+from .outputs.provenance import COPY, Provenance, write_copy
+from .outputs.settings_file import ReportSettings
+from .sections.assembly import POPULATION, SectionBuilder, cell_names
+from .sections.facts import SIMULATED, ReportFacts
 from .sections.logs import guidance_section, notes_section, write_log
 from .sections.methods import methods_section
 from .sections.scores import cells_frame
@@ -42,7 +42,7 @@ def write_report(
     sections: Sequence[ReportSection] = (),
     comparison: Comparison | None = None,
     sets: int = 3,
-    origin: Origin | None = None,
+    origin: Provenance | None = None,
 ) -> Path:
     """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json. Returns the first.
 
@@ -53,14 +53,14 @@ def write_report(
     if len(experiment.trials) == len(experiment.excluded_trials):
         raise InputError("There are no trials to report on. Record some, or take back an exclusion.")
     if origin is None:  # start from the trials, as the settings file will, and not from what a run has left in caches
-        experiment, origin = Experiment.of(experiment.recording(), part(progress, 0, 0)), Origin()
-    subject, results = Subject.of(experiment), ResultFolder(folder, OWNER)
+        experiment, origin = Experiment.of(experiment.recording(), part(progress, 0, 0)), Provenance()
+    facts, results = ReportFacts.of(experiment), ResultFolder(folder, OWNER)
     expected = ["report.html", "report.pdf", "cells.csv", settings_file.FILE, *arrays.FILES]
-    expected += [f"figures/cells/{name}.svg" for name in cell_names(subject).values()]
+    expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]
     with results.writing(expected) as draft, settings_file.one_thread():
-        contents = _sections(subject, draft, part(progress, 0, 0.75), sections, comparison, sets)
-        about = f"{subject.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
-        document = Document(experiment.name, about, contents, SIMULATED * subject.simulated)
+        contents = _sections(facts, draft, part(progress, 0, 0.75), sections, comparison, sets)
+        about = f"{facts.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
+        document = Document(experiment.name, about, contents, SIMULATED * facts.simulated)
         write_pdf(document, draft / "report.pdf", part(progress, 0.75, 0.93))
         progress(0.93, "Writing the page")
         write_page(document, draft / "report.html")
@@ -69,7 +69,7 @@ def write_report(
         if origin.path is None:
             write_copy(experiment, draft / COPY, part(progress, 0.96, 1))
         plan, settings = asdict(comparison.plan) if comparison else None, asdict(experiment.settings)
-        made = Recipe(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum)
+        made = ReportSettings(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum)
         if sections:
             plugin_sections.write_sections(sections, draft / plugin_sections.FILE)
             made = replace(made, sections=Path(plugin_sections.FILE))
@@ -80,32 +80,32 @@ def write_report(
 
 
 def _sections(
-    subject: Subject,
+    facts: ReportFacts,
     folder: Path,
     progress: Progress,
     sections: Sequence[ReportSection],
     comparison: Comparison | None,
     sets: int,
 ) -> list[Section]:
-    experiment = subject.experiment
+    experiment = facts.experiment
     scores = assess(experiment, progress=part(progress, 0, 0.45), sets=sets)
     write_csv(cells_frame(experiment, scores), folder / "cells.csv")
     progress(0.45, "Drawing the population")
-    gathering = Gathering(subject, scores, sets, folder)
-    population = gathering.population()
-    first = [gathering.summary(population), gathering.population_section(population), gathering.table()]
+    builder = SectionBuilder(facts, scores, sets, folder)
+    population = builder.population()
+    first = [builder.summary(population), builder.population_section(population), builder.table()]
     dimensions = min(max((one.coordinates.shape[1] for one in experiment.metrics()), default=1), MOST_DIMENSIONS)
     with ExitStack() as stack:
         if population:
             together = arrays.Numbers(experiment, folder, f"{POPULATION}-", population.coordinates.shape[1], stack)
             together.add(POPULATION, POPULATION, population)
-        pages = gathering.cell_pages(arrays.Numbers(experiment, folder, "", dimensions, stack), part(progress, 0.5, 1))
+        pages = builder.cell_pages(arrays.Numbers(experiment, folder, "", dimensions, stack), part(progress, 0.5, 1))
     return [
         *first,
-        *([gathering.comparison(comparison)] if comparison else []),
-        *(gathering.added(section, number) for number, section in enumerate(sections, 1)),
+        *([builder.comparison(comparison)] if comparison else []),
+        *(builder.added(section, number) for number, section in enumerate(sections, 1)),
         guidance_section(experiment, scores),
         notes_section(experiment),
-        methods_section(subject, sets),
+        methods_section(facts, sets),
         pages,
     ]

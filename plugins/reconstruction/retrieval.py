@@ -88,7 +88,7 @@ class LearnedRestorer(ThesisRestorer):
     def learn(self, progress: Progress) -> Arrays:
         """The linear map of keys under which the learned distance is Euclidean."""
         from ...analysis.embedding import principal_coordinates
-        from ...analysis.model.feature_maps import Map
+        from ...analysis.model.feature_maps import FeatureMap
         from ...analysis.model.regression import Regression
 
         frames = self._frames.cut(self._codebook.values(self._condition))
@@ -104,7 +104,7 @@ class LearnedRestorer(ThesisRestorer):
         values = np.vstack(values).reshape(len(starts), CONTEXT, -1) * np.sqrt(_TIME_WEIGHTS)[:, None]
         targets = principal_coordinates(values.reshape(len(starts), -1), _COMPONENTS)[0].astype(float)
         spread = float(np.sqrt(keys.var(0).sum())) or 1.0
-        features = [Map("keys", keys / spread)]
+        features = [FeatureMap("keys", keys / spread)]
         projection = np.zeros((keys.shape[1], _COMPONENTS), np.float32)
         fit = Regression(features, np.arange(len(keys)), np.ones(len(keys))).fit(targets[None], smooth=False)
         if fit.weights:

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.features.auditory import Cochlea
-from isoresponse.analysis.responses.distances import measured_distances
+from isoresponse.analysis.responses.distances import raw_distances
 from isoresponse.analysis.scores import pair_score
 from isoresponse.plugins import coherence
 from isoresponse.plugins.audio import find_sounds, open_audio
@@ -152,7 +152,7 @@ def held_out_scores(whole, features, played):
         for unit in whole.units:
             points = experiment.coordinates(unit)[rows]
             predicted = ((points[:, None] - points) ** 2).sum(-1)
-            scores.append(pair_score(predicted, measured_distances("chi2", whole.responses(unit))[np.ix_(rows, rows)]))
+            scores.append(pair_score(predicted, raw_distances("chi2", whole.responses(unit))[np.ix_(rows, rows)]))
     return np.reshape(scores, (3, -1)).mean(0)
 
 

@@ -52,14 +52,14 @@ def svr():
     from isoresponse.analysis import Experiment
     from isoresponse.analysis.methods.base import Target, fit_cells, predict_cells
     from isoresponse.analysis.methods.svr import DistanceRegression
-    from isoresponse.analysis.responses.distances import measured_distances
+    from isoresponse.analysis.responses.distances import raw_distances
     from isoresponse.analysis.scores import row_score
 
     experiment = Experiment.of(load(Path(os.environ["ISORESPONSE_DATA"], "neural", "finch-mld")))
     rows = np.random.default_rng(0).choice(len(experiment.rows), 40, replace=False)
     cells = [experiment.responses(unit) for unit in experiment.units]
     x, y = experiment.design.raw[rows], [cell.mean[rows] for cell in cells]
-    distances = [measured_distances("chi2", cell)[np.ix_(rows, rows)] for cell in cells]
+    distances = [raw_distances("chi2", cell)[np.ix_(rows, rows)] for cell in cells]
 
     def ours(held):
         known = np.delete(np.arange(40), held)

@@ -11,7 +11,7 @@ import numpy as np
 
 from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment, network_features
-from isoresponse.analysis.responses.distances import measured_distances
+from isoresponse.analysis.responses.distances import raw_distances
 from isoresponse.analysis.scores import pair_score
 
 PLAYED, HELD_OUT, SPLITS = 40, 50, 24
@@ -20,7 +20,7 @@ PLAYED, HELD_OUT, SPLITS = 40, 50, 24
 def scores(recording, stimuli, whole):
     """(split, cell) pair scores among images that were not played."""
     rng, found = np.random.default_rng(0), []
-    measured = [measured_distances("chi2", whole.responses(unit)) for unit in whole.units]
+    measured = [raw_distances("chi2", whole.responses(unit)) for unit in whole.units]
     for _ in range(SPLITS):
         order = rng.permutation(len(stimuli))
         played, held = {stimuli.ids[row] for row in order[:PLAYED]}, order[PLAYED : PLAYED + HELD_OUT]

@@ -75,7 +75,7 @@ def goals():
             rng, rates = np.random.default_rng(seed), rig.rates(unit, np.linspace(0, 0.1, 11))
             reference = int(np.argsort(rates.sum(1))[rng.integers(len(rates) // 2, len(rates))])
             apart, start = chi_square(rates[[reference]], rates)[0], Experiment(rig.stimuli, window=(0, 0.1), seed=seed)
-            physical = ((points := start.layout.spaces[0].scores) - points[reference]) ** 2 @ np.ones(points.shape[1])
+            physical = ((points := start.basis.spaces[0].scores) - points[reference]) ** 2 @ np.ones(points.shape[1])
             match = (apart <= np.quantile(apart, 0.2)) & (physical > np.quantile(physical, 0.2))
             for _ in range(40):
                 start.add(rig.trial(start.suggest().stimulus))

@@ -51,7 +51,7 @@ def stop_loop(file: Path | str, wait_s: float = 30.0) -> None:
         raise InputError(f"The loop on {file} did not stop. End its process; every acknowledged trial is on disk.")
 
 
-class Door:
+class LoopDiscovery:
     """Listens on loopback for windows, and leaves the key in a file that only this user can read."""
 
     def __init__(self, file: Path, admit: Callable[[socket.socket, bytes], None]) -> None:

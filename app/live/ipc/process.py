@@ -23,7 +23,7 @@ _NICENESS = {"loop": 0, "normal": 0, "low": 5, "idle": 15}
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-class Child:
+class ChildProcess:
     """Runs `function(channel, inbox)` in a new process. What it sends goes to `deliver`, and at its end `CLOSED`.
 
     Ctrl+C in the parent's terminal reaches no child, and a `detached` one outlives that terminal too.

@@ -17,8 +17,8 @@ from ..rig_server.server import RigServer
 from ..settings import settings_of
 from ..steering import check_units
 from .revising import Reviser, Revision
-from .rig_requests import Desk
-from .source_feed import Feed
+from .rig_requests import RigRequests
+from .source_feed import SourceFeed
 
 TICK_S = 0.01
 STATUS_S = 0.05
@@ -32,8 +32,8 @@ class LiveLoop:
     def __init__(
         self,
         mode: Mode,
-        origin: m.Origin,
-        feed: Feed,
+        origin: m.JournalLocation,
+        feed: SourceFeed,
         tell: Callable[[m.Update], None],
         *,
         kept: bool,
@@ -50,7 +50,7 @@ class LiveLoop:
         self._sent: m.Status | None = None
         if server:
             refused = "A request from the rig was refused. "
-            server.start(Desk(feed).answer, lambda error: self.run.notices.report(error, refused))
+            server.start(RigRequests(feed).answer, lambda error: self.run.notices.report(error, refused))
 
     def serve(self, inbox: SimpleQueue[Any]) -> None:
         """Run until `Stop` comes. No other command, and no fault in any part, ends it."""

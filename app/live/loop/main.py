@@ -15,7 +15,7 @@ from ....acquisition.progress import Cancelled, Progress
 from ...faults import explain
 from .. import messages as m
 from ..ipc.channel import CLOSED, Channel
-from ..ipc.discovery import Door
+from ..ipc.discovery import LoopDiscovery
 from ..throttling import throttled
 
 MOST_WINDOWS = 16
@@ -26,7 +26,7 @@ _STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTER
 """The last is Windows's Ctrl+Break."""
 
 
-class Audience:
+class Subscribers:
     """The windows of a loop. Telling them never waits, and one that has frozen costs no growing memory."""
 
     def __init__(self, inbox: SimpleQueue[Any]) -> None:
@@ -36,7 +36,7 @@ class Audience:
         self._lock = threading.Lock()
 
     def tell(self, update: Any) -> None:
-        lasting = isinstance(update, m.Origin | m.Status | m.Working | m.Ended)
+        lasting = isinstance(update, m.JournalLocation | m.Status | m.Working | m.Ended)
         with self._lock:
             if lasting:
                 self._latest[type(update)] = update
@@ -69,7 +69,7 @@ class Audience:
 def host(
     start: m.Start,
     inbox: SimpleQueue[Any],
-    audience: Audience,
+    subscribers: Subscribers,
     progress: contextlib.AbstractContextManager[Progress],
     watch: Callable[[Any], None] = lambda update: None,
 ) -> None:
@@ -77,7 +77,7 @@ def host(
     from .startup import open_loop
 
     def tell(update: Any) -> None:
-        audience.tell(update)
+        subscribers.tell(update)
         watch(update)
 
     with contextlib.ExitStack() as stack:
@@ -86,7 +86,7 @@ def host(
         tell(m.Working(1.0, ""))
         if loop.mode == "rig":
             try:
-                stack.enter_context(contextlib.closing(Door(loop.run.journal.path, audience.admit)))
+                stack.enter_context(contextlib.closing(LoopDiscovery(loop.run.journal.path, subscribers.admit)))
             except InputError as error:
                 tell(m.Notice(str(error), "warning"))
         stack.enter_context(_tuned(inbox))
@@ -99,9 +99,9 @@ def main(channel: Channel, from_window: SimpleQueue[Any]) -> None:
     if (start := from_window.get()) is CLOSED:
         return
     inbox: SimpleQueue[Any] = SimpleQueue()
-    audience, stopped = Audience(inbox), threading.Event()
-    show = throttled(lambda share, text: audience.tell(m.Working(share, text)))
-    audience.add(channel)
+    subscribers, stopped = Subscribers(inbox), threading.Event()
+    show = throttled(lambda share, text: subscribers.tell(m.Working(share, text)))
+    subscribers.add(channel)
 
     def listen() -> None:
         while (command := from_window.get()) is not CLOSED:
@@ -120,12 +120,12 @@ def main(channel: Channel, from_window: SimpleQueue[Any]) -> None:
     threading.Thread(target=listen, daemon=True).start()
     try:
         progress(0.0, "Starting")
-        host(start, inbox, audience, contextlib.nullcontext(progress))
+        host(start, inbox, subscribers, contextlib.nullcontext(progress))
     except Cancelled:
-        audience.tell(m.Ended())
+        subscribers.tell(m.Ended())
     except Exception as error:
-        audience.tell(m.Ended(*explain(error), needs_choices=isinstance(error, NeedsChoices)))
-    audience.close()
+        subscribers.tell(m.Ended(*explain(error), needs_choices=isinstance(error, NeedsChoices)))
+    subscribers.close()
 
 
 @contextlib.contextmanager

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from ....acquisition import Trial
 from ....analysis import Experiment, Suggestion
 from .. import steering
-from ..messages import Guidance
+from ..messages import GuidanceState
 
 T = TypeVar("T")
 
 
-class Model:
+class ModelThread:
     """Runs work on the experiment in the order given. Other threads may read its stimuli and settings, and `check`."""
 
     def __init__(self, experiment: Experiment, report: Callable[[Exception], None]) -> None:
@@ -22,7 +22,7 @@ class Model:
         self._thread = ThreadPoolExecutor(1, "model")
         self._lock = threading.Lock()
         self._changed: Future[Any] = self._thread.submit(lambda: None)
-        self._asked: tuple[Guidance, Future[Suggestion]] | None = None
+        self._asked: tuple[GuidanceState, Future[Suggestion]] | None = None
 
     def ask(self, question: Callable[[Experiment], T]) -> T:
         """Wait for the answer to something that changes nothing."""
@@ -46,7 +46,7 @@ class Model:
         if not self._changed.done():
             wait([self._changed], timeout_s)
 
-    def suggestion(self, guidance: Guidance) -> Future[Suggestion]:
+    def suggestion(self, guidance: GuidanceState) -> Future[Suggestion]:
         """The next suggestion, which is worked out once however often it is asked for."""
         with self._lock:
             if not self._asked or self._asked[0] != guidance or self._asked[1].cancelled():

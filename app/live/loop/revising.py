@@ -21,7 +21,7 @@ from .. import messages as m
 from ..settings import given, settings_of
 from ..steering import check_units
 from ..throttling import throttled
-from .source_feed import Feed
+from .source_feed import SourceFeed
 from .undo import Change, History
 
 MOST_IN_PLACE = 200
@@ -47,7 +47,7 @@ class Reviser:
     up, is put on disk, and takes over. If it fails at any point, nothing has changed.
     """
 
-    def __init__(self, feed: Feed, tell: Callable[[m.Update], None]) -> None:
+    def __init__(self, feed: SourceFeed, tell: Callable[[m.Update], None]) -> None:
         self._feed, self._run, self._tell = feed, feed.run, tell
         experiment = self._run.model.experiment
         self.history = History.from_json(self._run.journal.state("history", []))

@@ -6,19 +6,19 @@ from typing import Any
 
 from ....acquisition import InputError
 from .. import steering
-from ..messages import Guidance
+from ..messages import GuidanceState
 from ..rig_server.protocol import NextRequest, PlayedRequest, Request, StatusRequest, TrialRequest
 from ..rig_server.server import Later
-from .source_feed import Feed
+from .source_feed import SourceFeed
 
 WAIT_SHARE = 0.8
 """Of the deadline, for the model. The rest is for waking up and replying."""
 
 
-class Desk:
+class RigRequests:
     """Serves the requests of any number of clients, each on its own thread."""
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: SourceFeed) -> None:
         self._feed, self._run = feed, feed.run
         self._last_asked: NextRequest | None = None
 
@@ -66,7 +66,7 @@ class Desk:
         self._last_asked = None if request.allowed else request
         return {"stimulus": suggestion.stimulus, "reason": suggestion.reason, "random": bool(suggestion.random)}
 
-    def _guidance(self, request: NextRequest) -> Guidance:
+    def _guidance(self, request: NextRequest) -> GuidanceState:
         guidance = self._run.guidance
         changes = {name: value for name, value in vars(request).items() if value is not None}
         if not self._run.journal.units:  # the rig may name its cells before their first trial

@@ -22,7 +22,7 @@ from .. import steering
 from ..settings import settings_of
 from ..throttling import Notices
 from .file_watch import FileWatch
-from .model_thread import Model
+from .model_thread import ModelThread
 
 STRAY_S = 5.0
 """A trial with most of its spikes this far outside its span is on another clock, or not in seconds."""
@@ -36,7 +36,7 @@ class Run:
 
     def __init__(self, journal: Journal, experiment: Experiment, notices: Notices) -> None:
         self.journal, self.notices = journal, notices
-        self.model = Model(experiment, lambda error: notices.report(error, "The model skipped a step. "))
+        self.model = ModelThread(experiment, lambda error: notices.report(error, "The model skipped a step. "))
         self.lock = threading.RLock()
         self.guidance = steering.from_json(journal.state("guidance", {}))
         self.deadline_s: float = journal.state("deadline_s", m.DEFAULT_DEADLINE_S)
@@ -65,7 +65,7 @@ class Run:
     def paused(self) -> bool:
         return self.allowance == 0
 
-    def choose(self, guidance: m.Guidance, deadline_s: float | None = None) -> Suggestion:
+    def choose(self, guidance: m.GuidanceState, deadline_s: float | None = None) -> Suggestion:
         """The stimulus to play next: the model's answer or, failing that in time, a marked random choice."""
         answer = self.model.suggestion(guidance)
         try:

@@ -19,7 +19,7 @@ PATIENCE_S = 60.0
 """A play whose trial has not come this long after its window counts as missing. The trial is still taken if it does."""
 
 
-class Feed:
+class SourceFeed:
     """Carries plays to the source, if there is one, and its trials to the run. Hold the run's lock."""
 
     def __init__(self, run: Run, source: Source | None) -> None:

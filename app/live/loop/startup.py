@@ -25,14 +25,14 @@ from ..throttling import Notices
 from .engine import LiveLoop, Mode, check_deadline
 from .resuming import check_settings, compare_stimuli
 from .run import Run
-from .source_feed import Feed
+from .source_feed import SourceFeed
 
 Tell = Callable[[Any], None]
 
 
 @contextmanager
 def open_loop(start: m.Start, tell: Tell, progress: Progress = no_progress) -> Iterator[LiveLoop]:
-    """Yield a loop that is ready to `serve`, and close it afterwards. Its `Origin` and updates go to `tell`."""
+    """Yield a loop that is ready to `serve`, and close it afterwards. Its updates go to `tell`."""
     with ExitStack() as stack:
         opener = _Opener(stack, tell, progress)
         match start:
@@ -95,14 +95,14 @@ class _Opener:
             found = "it was opened with other settings" if altered else self._writer_or_why_not(path)
             if isinstance(found, Journal):
                 experiment = Experiment.of(found.recording(), self._progress)
-                self._tell(m.Origin(found.path))
+                self._tell(m.JournalLocation(found.path))
                 return self._loop("opened", found, experiment, kept=True)
             self._tell(m.Notice(f"Notes and exclusions will not be saved in {path.name}, since {found}.", "warning"))
         recording, folder = self._load(start), self._scratch()
         journal = self._stack.enter_context(Journal(folder / "changes"))
         with (copy := folder / "recording").open("wb") as stream:
             pickle.dump(recording, stream, pickle.HIGHEST_PROTOCOL)
-        self._tell(origin := m.Origin(journal.path, copy))
+        self._tell(origin := m.JournalLocation(journal.path, copy))
         experiment = Experiment.of(recording, part(self._progress, 0.6, 1))
         return self._loop("opened", journal, experiment, origin=origin, kept=False)
 
@@ -120,7 +120,7 @@ class _Opener:
                 f"Resumed after {journal.trial_count} trials.",
             )
         elif listed:
-            check_goal(m.Guidance(start.goal or "map", reference=start.reference), listed)
+            check_goal(m.GuidanceState(start.goal or "map", reference=start.reference), listed)
             source, news = self._source(start.source, listed), "Started."
             empty = Recording(listed, (), (), file.stem, settings=given(start.settings))
             journal, experiment = self._begin(empty, journal or file, source)
@@ -154,7 +154,7 @@ class _Opener:
             experiment = experiment.rebuilt(window=experiment.span_s())
         journal = where if isinstance(where, Journal) else self._stack.enter_context(Journal(where))
         journal.save(state_of(experiment.recording()), journal.rows_for(experiment.stimuli))
-        self._tell(m.Origin(journal.path))
+        self._tell(m.JournalLocation(journal.path))
         return journal, experiment
 
     def _resume(self, journal: Journal, listed: Stimuli | None, settings: Mapping[str, Any]) -> Experiment:
@@ -173,7 +173,7 @@ class _Opener:
             journal.jot("guidance", text)
             self._tell(m.Notice(text, "warning"))
         journal.save(state, journal.rows_for(experiment.stimuli))
-        self._tell(m.Origin(journal.path))
+        self._tell(m.JournalLocation(journal.path))
         return experiment
 
     def _loop(
@@ -183,7 +183,7 @@ class _Opener:
         experiment: Experiment,
         *,
         kept: bool,
-        origin: m.Origin | None = None,
+        origin: m.JournalLocation | None = None,
         source: Source | None = None,
         server: RigServer | None = None,
         rig: m.StartRig | None = None,
@@ -195,10 +195,10 @@ class _Opener:
         if rig and (rig.goal or rig.reference):
             old = run.guidance
             run.steer(m.SetGoal(rig.goal or old.goal, old.units, rig.reference or old.reference))
-        feed = Feed(run, source)
+        feed = SourceFeed(run, source)
         if mode != "opened":
             feed.take_up_unclosed()
-        origin = origin or m.Origin(journal.path)
+        origin = origin or m.JournalLocation(journal.path)
         return LiveLoop(mode, origin, feed, self._tell, kept=kept, server=server)
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:

@@ -11,7 +11,7 @@ from ...faults import explain
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import throttled
-from .replica import Inbox, Mirror
+from .replica import Inbox, Replica
 
 
 def outcome_of(job: m.RunJob, experiment: Experiment, progress: Progress = no_progress) -> m.JobDone | m.JobFailed:
@@ -36,10 +36,10 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
         show(share, text)
 
     try:
-        with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
-            experiment = mirror.follow(status, part(progress, 0, 0.05))
-            mirror.read_log(status)
-            experiment.log = tuple(mirror.log)
+        with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
+            experiment = replica.follow(status, part(progress, 0, 0.05))
+            replica.read_log(status)
+            experiment.log = tuple(replica.log)
         channel.send(outcome_of(job, experiment, part(progress, 0.05, 1)))
     except Exception as error:
         channel.send(m.JobFailed(job.id, *explain(error)))

@@ -15,10 +15,10 @@ from ..ipc.channel import CLOSED
 from ..settings import settings_of
 
 
-class Mirror:
+class Replica:
     """Follows a loop's `Status`. Between calls of `follow`, its experiment stands still."""
 
-    def __init__(self, origin: m.Origin) -> None:
+    def __init__(self, origin: m.JournalLocation) -> None:
         self._reader = JournalReader(origin.journal)
         self._opened: Recording | None = None
         if origin.recording:

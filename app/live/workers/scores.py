@@ -12,7 +12,7 @@ from ....analysis import assess
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import Notices, throttled
-from .replica import Inbox, Mirror
+from .replica import Inbox, Replica
 
 LEAST_REST_S = 1.0
 
@@ -22,7 +22,7 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     if sys.platform == "linux" and inbox.wait_for(m.Status).mode == "rig":
         with contextlib.suppress(OSError):  # however nice it is, a process otherwise finishes its slice first
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-    with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
+    with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
         while True:
             status: m.Status = inbox.wait_for(m.Status)
             if (status.trials, status.basis) == scored or not status.trials:
@@ -30,7 +30,7 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
                 continue
             start = time.process_time()
             try:
-                _score(channel, inbox, mirror, status)
+                _score(channel, inbox, replica, status)
             except Cancelled:
                 continue
             except Exception as error:
@@ -42,7 +42,7 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
                 inbox.take(left_s)
 
 
-def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> None:
+def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status) -> None:
     watch = inbox.watching(lambda: inbox.latest[m.Status].basis != status.basis)
     show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
 
@@ -50,7 +50,7 @@ def _score(channel: Channel, inbox: Inbox, mirror: Mirror, status: m.Status) -> 
         watch(share, text)
         show(share, text)
 
-    cells = assess(mirror.follow(status, watch), progress=progress)
+    cells = assess(replica.follow(status, watch), progress=progress)
     watch(1.0, "")
     channel.send(m.Scores(tuple(cells), status.trials), latest=True)
 

@@ -16,7 +16,7 @@ from ..ipc.channel import Channel
 from ..snapshot_cache import KEPT_SNAPSHOTS
 from ..throttling import Notices
 from .jobs import outcome_of
-from .replica import Inbox, Mirror
+from .replica import Inbox, Replica
 
 UPCOMING = 5
 REFRESH_S = 0.25
@@ -29,11 +29,11 @@ AHEAD_S = 5.0
 """While trials come in, the neighbours' snapshots are made anew this often."""
 
 
-class Viewer:
+class SnapshotWorker:
     """Does one short piece of work at a time, the most urgent first, so that a new selection never waits long."""
 
-    def __init__(self, channel: Channel, inbox: Inbox, mirror: Mirror) -> None:
-        self._channel, self._inbox, self._mirror = channel, inbox, mirror
+    def __init__(self, channel: Channel, inbox: Inbox, replica: Replica) -> None:
+        self._channel, self._inbox, self._replica = channel, inbox, replica
         self._notices = Notices(channel.send)
         self._log_sent: int = inbox.wait_for(int)
         self._status: m.Status = inbox.wait_for(m.Status)
@@ -74,7 +74,7 @@ class Viewer:
         elif selection.units and (selection is not self._shown[0] or self._edition != self._shown[1]):
             self._show(experiment, selection)
         elif self._inbox.jobs:
-            experiment.log = tuple(self._mirror.log)
+            experiment.log = tuple(self._replica.log)
             self._channel.send(outcome_of(self._inbox.jobs.pop(0), experiment))
         elif (self._edition, self._status.guidance) != self._suggested:
             self._suggest(experiment)
@@ -97,7 +97,7 @@ class Viewer:
         start, old = time.monotonic(), self._status
         grown = status.trials > old.trials > 0 and (status.basis, status.units) == (old.basis, old.units)
         held = self._experiment.held() if self._experiment and grown else None
-        experiment = self._mirror.follow(status, self._inbox.watching())
+        experiment = self._replica.follow(status, self._inbox.watching())
         if held:
             self._prepare(experiment, held)
         if self._experiment is None or (status.trials, status.basis) != (old.trials, old.basis):
@@ -113,8 +113,8 @@ class Viewer:
             self._channel.send(
                 m.Catalogue(experiment.stimuli, experiment.rows, experiment.unit_labels, experiment.remarks)
             )
-        self._mirror.read_log(status)
-        if entries := tuple(self._mirror.log[self._log_sent :]):
+        self._replica.read_log(status)
+        if entries := tuple(self._replica.log[self._log_sent :]):
             self._log_sent += len(entries)
             self._channel.send(m.Logged(entries))
 
@@ -129,7 +129,7 @@ class Viewer:
         start, units = time.process_time(), self._inbox.latest[m.Select].units
         if units:
             with contextlib.suppress(Exception):  # it comes up again in the fit itself, and is shown there
-                experiment.population.prepare(experiment.cells(units[0])[0], pause)
+                experiment.population.prepare(experiment.unit_positions(units[0])[0], pause)
         self._rest_after(start)
 
     def _show(self, experiment: Experiment, selection: m.Select) -> None:
@@ -195,8 +195,8 @@ class Viewer:
 
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     inbox = Inbox(queue)
-    with contextlib.closing(Mirror(inbox.wait_for(m.Origin))) as mirror:
+    with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
         if m.Status not in inbox.latest:
             with contextlib.suppress(InputError):  # the loop meets the same, and says so
-                mirror.prepare(inbox.watching())
-        Viewer(channel, inbox, mirror).serve()
+                replica.prepare(inbox.watching())
+        SnapshotWorker(channel, inbox, replica).serve()

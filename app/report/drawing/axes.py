@@ -11,7 +11,7 @@ import numpy as np
 from ...charts import LIGHT, Chart, Image, Labels, Layer, Line, Pictures, Points, Rule
 from ...charts.colours import scale_colours
 from .marks import SMALL, Frame, shapes_of
-from .shapes import THIN, Box, Drawing, Group, Marks, Path, Picture, Shape, Text
+from .shapes import THIN, Box, Drawing, Group, Marks, Path, Picture, Shape, TextShape
 from .text import shortened, width_of, wrapped
 from .ticks import Ticks, round_ticks, ticks_of
 
@@ -24,14 +24,14 @@ _SLANT = 40
 _LEGEND_LINE, _MOST_LEGEND_LINES = 8.0, 3
 
 
-class Panel(NamedTuple):
+class Subplot(NamedTuple):
     """A chart, and its share of a row's width."""
 
     chart: Chart
     share: float = 1.0
 
 
-Row = tuple[float, Sequence[Chart | Panel]]
+Row = tuple[float, Sequence[Chart | Subplot]]
 """A height in points, and the charts from left to right."""
 
 
@@ -39,7 +39,7 @@ def lay_out(rows: Sequence[Row], width: float = WIDTH) -> Drawing:
     """A figure from rows of charts. The axes in a row start level."""
     shapes, top = list[Shape](), 0.0
     for height, row in rows:
-        panels = [one if isinstance(one, Panel) else Panel(one) for one in row]
+        panels = [one if isinstance(one, Subplot) else Subplot(one) for one in row]
         unit, left = (width - _GAP * (len(panels) - 1)) / sum(one.share for one in panels), 0.0
         boxes = []
         for _, share in panels:
@@ -60,7 +60,9 @@ def _head(chart: Chart, box: Box) -> tuple[list[Shape], float]:
     titles = [
         shortened(" ".join(titles[at : at + 1 + at * 9]), _TITLE, box.width, True) for at in range(len(titles[:2]))
     ]
-    shapes: list[Shape] = [Text(box.left, box.top + 8 + 9 * at, t, _TITLE, bold=True) for at, t in enumerate(titles)]
+    shapes: list[Shape] = [
+        TextShape(box.left, box.top + 8 + 9 * at, t, _TITLE, bold=True) for at, t in enumerate(titles)
+    ]
     y, x, lines = box.top + 9 * len(titles) + 2, box.right, 0
     named = {one.name: one for one in chart.layers if one.name and not isinstance(one, Image | Labels | Pictures)}
     for name, layer in named.items() if chart.legend and not chart.message else ():
@@ -68,9 +70,9 @@ def _head(chart: Chart, box: Box) -> tuple[list[Shape], float]:
         if x + 11 + width_of(name, SMALL) > box.right:
             x, y, lines = box.left, y + _LEGEND_LINE, lines + 1
         if lines > _MOST_LEGEND_LINES:
-            shapes.append(Text(x, y - 2, "and more", SMALL, LIGHT.muted))
+            shapes.append(TextShape(x, y - 2, "and more", SMALL, LIGHT.muted))
             break
-        shapes += [_swatch(layer, x, y - 4), Text(x + 11, y - 2, name, SMALL, LIGHT.muted)]
+        shapes += [_swatch(layer, x, y - 4), TextShape(x + 11, y - 2, name, SMALL, LIGHT.muted)]
         x += 17 + width_of(name, SMALL)
     return shapes, y - box.top + 3
 
@@ -87,7 +89,7 @@ def _swatch(layer: Layer, x: float, y: float) -> Shape:
 def _message(text: str, box: Box) -> list[Shape]:
     lines = wrapped(text, _NAME, box.width - 16)[: int(box.height // 9)]
     x, y = box.left + box.width / 2, box.top + box.height / 2 - 4.5 * len(lines) + 7
-    texts = [Text(x, y + 9 * at, line, _NAME, LIGHT.muted, "middle") for at, line in enumerate(lines)]
+    texts = [TextShape(x, y + 9 * at, line, _NAME, LIGHT.muted, "middle") for at, line in enumerate(lines)]
     return [Path(box.corners(), LIGHT.raised), *texts]
 
 
@@ -103,21 +105,21 @@ def _plot(chart: Chart, box: Box) -> list[Shape]:
     for place, text in x_ticks:
         x, y = float(frame.across(place)), inner.bottom + _TICK
         lines += [(x, inner.bottom), (x, y), gap]
-        label = Text(x, y + 6.5, text, SMALL, anchor="middle")
+        label = TextShape(x, y + 6.5, text, SMALL, anchor="middle")
         shapes.append(replace(label, x=x + 2, y=y + 4, anchor="end", angle=_SLANT) if slanted else label)
     for place, text in y_ticks:
         x, y = inner.left - _TICK, float(frame.down(place))
         lines += [(x, y), (inner.left, y), gap]
-        shapes.append(Text(x - 1.5, y + 2.1, text, SMALL, anchor="end"))
+        shapes.append(TextShape(x - 1.5, y + 2.1, text, SMALL, anchor="end"))
     if chart.x:
         name = shortened(chart.x, _NAME, box.width)
         x = min(inner.left + inner.width / 2, box.right - width_of(name, _NAME) / 2)
-        shapes.append(Text(x, inner.bottom + _foot(x_ticks, slanted) + 7, name, _NAME, anchor="middle"))
+        shapes.append(TextShape(x, inner.bottom + _foot(x_ticks, slanted) + 7, name, _NAME, anchor="middle"))
     if chart.y:
         size = float(np.clip((inner.height + 6) / width_of(chart.y, 1), 5.5, _NAME))
         name = shortened(chart.y, size, inner.height + 12)
         x = inner.left - _widest(y_ticks) - _TICK - 5
-        shapes.append(Text(x, inner.top + inner.height / 2, name, size, anchor="middle", angle=90))
+        shapes.append(TextShape(x, inner.top + inner.height / 2, name, size, anchor="middle", angle=90))
     if image := _scaled_image(chart):
         shapes += _colour_bar(image, inner)
     return [*shapes, Path(np.array(lines).reshape(-1, 2), LIGHT.ink, THIN)]
@@ -188,6 +190,6 @@ def _colour_bar(image: Image, beside: Box) -> list[Shape]:
     shapes: list[Shape] = [Picture(bar, scale_colours(image.scale)[::-5, None])]
     for value, text in ticks:
         y = bar.bottom - bar.height * ((value - low) / (high - low) if high > low else 0.5)
-        shapes.append(Text(bar.right + 2, y + 2.1, text, SMALL))
+        shapes.append(TextShape(bar.right + 2, y + 2.1, text, SMALL))
     x, name = bar.right + _widest(ticks) + 9, shortened(image.name, _NAME, bar.height + 20)
-    return [*shapes, Text(x, bar.top + bar.height / 2, name, _NAME, anchor="middle", angle=90)]
+    return [*shapes, TextShape(x, bar.top + bar.height / 2, name, _NAME, anchor="middle", angle=90)]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...charts import LIGHT, Area, Band, Bars, Chart, Image, Labels, Layer, Line, Pictures, Points, Rule, Span
-from .shapes import THIN, Box, Marks, Path, Picture, Shape, Text
+from .shapes import THIN, Box, Marks, Path, Picture, Shape, TextShape
 
 POINTS_PER_PIXEL = 0.55
 """Layers give their sizes in the window's pixels, and a printed panel is smaller than one on the screen."""
@@ -66,7 +66,7 @@ def shapes_of(layer: Layer, frame: Frame) -> list[Shape]:
         case Labels():
             places = zip(frame.points(layer.x, layer.y).tolist(), layer.texts, strict=True)
             found += [
-                Text(x, y - 4, str(text), SMALL, colour, "middle") for (x, y), text in places if np.isfinite(x + y)
+                TextShape(x, y - 4, str(text), SMALL, colour, "middle") for (x, y), text in places if np.isfinite(x + y)
             ]
         case Pictures():
             found += _pictures(layer, frame)

@@ -9,7 +9,7 @@ from PIL import Image
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from .shapes import GRID, THIN, Group, Marks, Path, Picture, Shape, Text, on_grid
+from .shapes import GRID, THIN, Group, Marks, Path, Picture, Shape, TextShape, on_grid
 from .text import font, printable, width_of
 
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
@@ -34,7 +34,7 @@ def _paint(canvas: Canvas, shapes: Iterable[Shape]) -> None:
                 _path(canvas, shape)
             case Marks():
                 _marks(canvas, shape)
-            case Text():
+            case TextShape():
                 texts.append(shape)
             case Picture():
                 _picture(canvas, shape)
@@ -83,7 +83,7 @@ def _inked(canvas: Canvas, operators: str, colour: str, opacity: float) -> None:
     canvas.restoreState()
 
 
-def _texts(canvas: Canvas, texts: list[Text]) -> None:
+def _texts(canvas: Canvas, texts: list[TextShape]) -> None:
     writer, colour, style = canvas.beginText(), None, None
     for text in texts:
         if text.colour != colour:

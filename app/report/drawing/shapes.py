@@ -65,7 +65,7 @@ class Marks:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextShape:
     """One line, with its baseline through x and y, turned anticlockwise by `angle` degrees."""
 
     x: float
@@ -95,7 +95,7 @@ class Group:
     clip: Box | None = None
 
 
-Shape = Path | Marks | Text | Picture | Group
+Shape = Path | Marks | TextShape | Picture | Group
 
 
 @dataclass(frozen=True, eq=False)

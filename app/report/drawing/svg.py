@@ -9,7 +9,7 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, Text, on_grid
+from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, TextShape, on_grid
 from .text import printable
 
 
@@ -34,7 +34,7 @@ def _parts(shape: Shape) -> Iterator[str]:
             yield _path(shape)
         case Marks():
             yield _marks(shape)
-        case Text():
+        case TextShape():
             yield _text(shape)
         case Picture():
             yield _picture(shape)
@@ -82,7 +82,7 @@ def _element(steps: str, paint: str, opacity: float) -> str:
     return f'<path d="{steps.replace(" -", "-")}" {paint}{faded}/>' if steps else ""
 
 
-def _text(text: Text) -> str:
+def _text(text: TextShape) -> str:
     x, y = round(text.x * GRID), round(text.y * GRID)
     style = f' text-anchor="{text.anchor}"' * (text.anchor != "start") + ' font-weight="bold"' * text.bold
     style += f' transform="rotate({-text.angle:g} {x} {y})"' * bool(text.angle)

@@ -17,7 +17,7 @@ from ..document import Block, Document, Facts, Figure, Paragraph, Section, Table
 from ..drawing import shapes
 from ..drawing.axes import WIDTH
 from ..drawing.pdf import paint
-from ..drawing.shapes import Shape, Text
+from ..drawing.shapes import Shape, TextShape
 from ..drawing.text import font, printable, shortened, width_of, wrapped
 
 _LEFT, _TOP, _HEIGHT = (A4[0] - WIDTH) / 2, 40.0, A4[1] - 84
@@ -71,14 +71,14 @@ class _Pages:
 
     def text(self, text: str, size: float, colour: str = LIGHT.ink, bold: bool = False, after: float = 5) -> None:
         for line in wrapped(text, size, WIDTH, bold):
-            self._put([Text(0, size, line, size, colour, bold=bold)], size * _LEADING)
+            self._put([TextShape(0, size, line, size, colour, bold=bold)], size * _LEADING)
         self._y += after
 
     def turn(self) -> None:
         """End this page, unless it is empty."""
         if self._y:
-            footer = Text(0, 0, shortened(self._footer, _SMALL, WIDTH - 30), _SMALL, LIGHT.muted)
-            page = Text(WIDTH, 0, str(self._canvas.getPageNumber()), _SMALL, LIGHT.muted, "end")
+            footer = TextShape(0, 0, shortened(self._footer, _SMALL, WIDTH - 30), _SMALL, LIGHT.muted)
+            page = TextShape(WIDTH, 0, str(self._canvas.getPageNumber()), _SMALL, LIGHT.muted, "end")
             paint(self._canvas, [footer, page], _LEFT, 26)
             self._canvas.showPage()
             self._y = 0.0
@@ -109,9 +109,9 @@ class _Pages:
         for first in range(0, len(facts.values), facts.across):
             line, most = list[Shape](), 1
             for at, (name, value) in enumerate(facts.values[first : first + facts.across]):
-                line.append(Text(at * room, 7, shortened(name, _SMALL, room - 6), _SMALL, LIGHT.muted))
+                line.append(TextShape(at * room, 7, shortened(name, _SMALL, room - 6), _SMALL, LIGHT.muted))
                 texts = wrapped(value, _BODY, room - 6)[:_MOST_LINES_IN_ROW]
-                line += [Text(at * room, 17.5 + 11 * down, text, _BODY) for down, text in enumerate(texts)]
+                line += [TextShape(at * room, 17.5 + 11 * down, text, _BODY) for down, text in enumerate(texts)]
                 most = max(most, len(texts))
             self._put(line, 12 + 11 * most)
         self._y += 5
@@ -175,7 +175,7 @@ def _row(table: Table, position: int | None, size: float, widths: np.ndarray) ->
         colour, lines = LIGHT.of(tone or ("accent" if linked else "ink")), wrapped(text, size, width - _PADDING, head)
         x, anchor = (left, "start") if column.numbers is None else (left + width - _PADDING, "end")
         for down, line in enumerate(lines[:_MOST_LINES_IN_ROW]):
-            drawn.append(Text(x, 1.5 + size * (1 + 1.25 * down), line, size, colour, anchor, bold=head))
+            drawn.append(TextShape(x, 1.5 + size * (1 + 1.25 * down), line, size, colour, anchor, bold=head))
         left, most = left + width, max(most, len(lines[:_MOST_LINES_IN_ROW]))
     height = 3.5 + size * 1.25 * most
     rule = shapes.Path(

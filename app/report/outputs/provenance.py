@@ -25,7 +25,7 @@ _PROPOSAL_S = (-0.2, 1.0)
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """Where a report's trials came from."""
 
     path: Path | None = None

@@ -21,7 +21,7 @@ _MOST_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ReportSettings:
     """All that decides a report's numbers."""
 
     recording: Path
@@ -42,7 +42,7 @@ class Recipe:
         path.write_text(json.dumps(content, indent=2, default=str) + "\n", "utf-8")
 
     @classmethod
-    def read(cls, path: Path) -> Recipe:
+    def read(cls, path: Path) -> ReportSettings:
         """From a settings file. A relative path in it counts from the file's own folder."""
         from ....analysis import Settings
         from ....analysis.geometry.snapshots import MOST_SETS

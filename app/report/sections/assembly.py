@@ -18,9 +18,9 @@ from ...charts.directions import leanings
 from ...charts.trust import TONES, Level, trust_of
 from ...wording import counted
 from ..document import Block, Figure, Paragraph, Section, Table
-from ..drawing import Panel, Row, lay_out
+from ..drawing import Row, Subplot, lay_out
 from ..outputs.arrays import Numbers
-from .facts import SIMULATED, Subject
+from .facts import SIMULATED, ReportFacts
 from .figures import Figures
 from .scores import beats_chance, cell_facts, cells_table, score_charts
 from .summary import summary_blocks
@@ -51,20 +51,20 @@ _COMPARED = {
 }
 
 
-def cell_names(subject: Subject) -> dict[str, str]:
+def cell_names(facts: ReportFacts) -> dict[str, str]:
     """For each cell that is not excluded, the name of its figure and of its arrays."""
-    return dict(zip(subject.units, distinct_file_names(subject.units), strict=True))
+    return dict(zip(facts.units, distinct_file_names(facts.units), strict=True))
 
 
-class Gathering:
+class SectionBuilder:
     """Makes the sections, and writes their figures and numbers as it goes."""
 
-    def __init__(self, subject: Subject, scores: Sequence[CellScores], sets: int, folder: Path) -> None:
-        self._subject, self._scores, self._sets, self._folder = subject, scores, sets, folder
-        self._experiment, self._names = subject.experiment, cell_names(subject)
+    def __init__(self, facts: ReportFacts, scores: Sequence[CellScores], sets: int, folder: Path) -> None:
+        self._facts, self._scores, self._sets, self._folder = facts, scores, sets, folder
+        self._experiment, self._names = facts.experiment, cell_names(facts)
         self._cells = [cell for cell in scores if cell.unit in self._names]
-        self._figures = Figures(subject.experiment)
-        self._row = "segment of a sound" if subject.experiment.rows.segmented else "stimulus"
+        self._figures = Figures(facts.experiment)
+        self._row = "segment of a sound" if facts.experiment.rows.segmented else "stimulus"
         self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
 
     def population(self) -> CellSnapshot | None:
@@ -74,14 +74,14 @@ class Gathering:
         return self._experiment.snapshot(units, self._sets) if units else None
 
     def summary(self, population: CellSnapshot | None) -> Section:
-        blocks, (ranked, *others) = summary_blocks(self._subject, self._cells, population), score_charts(self._cells)
+        blocks, (ranked, *others) = summary_blocks(self._facts, self._cells, population), score_charts(self._cells)
         caption = (
             "Cross-validated scores, with 95% intervals. The ceiling is the most that a cell's noise allows. "
             "A row score means something only above the dashed line, where it beats a predictor that is blind."
         )
-        blocks.append(self._saved([(165, [Panel(ranked, 1.6), *others])], caption, "scores"))
+        blocks.append(self._saved([(165, [Subplot(ranked, 1.6), *others])], caption, "scores"))
         if population:
-            rows = self._figures.overview(population, self._level(population), self._subject.proposed_s)
+            rows = self._figures.overview(population, self._level(population), self._facts.proposed_s)
             caption = (
                 f"{self._members(population)} Each point is a {self._row}; those that lie close are treated alike."
             )
@@ -121,7 +121,7 @@ class Gathering:
         """The thesis's table 3.1 for each protocol and group of cells, and the figures of the first protocol."""
         plan, trials = comparison.plan, counted(comparison.trials, "trial")
         text = f"{counted(len(plan.methods), 'method')}, compared on {trials} with the {plan.distance} distance."
-        if comparison.trials != self._subject.repeats.sum():
+        if comparison.trials != self._facts.repeats.sum():
             text += " The rest of this report rests on other trials, since the experiment has changed."
         text += " The comparison draws its own folds, so its scores differ from those above. Numbers in the captions "
         text += "are those of the matching figures in Kliper (2013)."
@@ -185,7 +185,7 @@ class Gathering:
         return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
 
     def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
-        return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._subject.simulated)
+        return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._facts.simulated)
 
 
 @contextmanager

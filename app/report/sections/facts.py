@@ -18,7 +18,7 @@ _NOUNS = {"sound": ("sound", "sounds"), "image": ("image", "images"), "parameter
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ReportFacts:
     """An experiment, without what was excluded from it."""
 
     experiment: Experiment
@@ -29,9 +29,9 @@ class Subject:
     """The response window that the data suggest."""
 
     @classmethod
-    def of(cls, experiment: Experiment) -> Subject:
+    def of(cls, experiment: Experiment) -> ReportFacts:
         kept = [at for at in range(len(experiment.trials)) if at not in experiment.excluded_trials]
-        units = tuple(experiment.units[cell] for cell in experiment.cells())
+        units = tuple(experiment.units[cell] for cell in experiment.unit_positions())
         repeats = np.bincount(experiment.played()[kept], minlength=len(experiment.stimuli))
         proposed_s = None if experiment.rows.segmented else propose_window([experiment.trials[at] for at in kept])
         return cls(experiment, units, repeats, proposed_s)

@@ -16,7 +16,7 @@ from ...charts.responses import ResponseCharts, sets_chart, window_marks
 from ...charts.sets import gallery_chart
 from ...charts.stimuli import Gallery
 from ...charts.trust import Level, curve_chart
-from ..drawing import Panel, Row
+from ..drawing import Row, Subplot
 
 _DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
 _MOST_AXES = 4
@@ -38,10 +38,10 @@ class Figures:
         names = self._leading_parameters(snapshot)
         responses = ResponseCharts(snapshot, self._stimuli, f"parameter {names[0]}" if names else "stimulus")
         if snapshot.raster.span_s is None:
-            first = [Panel(responses.tuning(), 2.05)]
+            first = [Subplot(responses.tuning(), 2.05)]
         else:
             marks = window_marks(snapshot, self._window)
-            first = [Panel(responses.raster(marks), 1.2), Panel(replace(responses.psth(marks), legend=False), 0.8)]
+            first = [Subplot(responses.raster(marks), 1.2), Subplot(replace(responses.psth(marks), legend=False), 0.8)]
         rows: list[Row] = [(135, [*first, curve_chart([scores])]), (145, self._embeddings(snapshot, level))]
         return [*rows, *self._metric(snapshot, level)]
 
@@ -87,9 +87,9 @@ class Figures:
             (118, self._axes(snapshot)),
         ]
 
-    def _axes(self, snapshot: CellSnapshot) -> list[Chart | Panel]:
+    def _axes(self, snapshot: CellSnapshot) -> list[Chart | Subplot]:
         """The sensitive directions and one that is not; for parameters, the contours over the two that matter most."""
-        charts, names = list[Chart | Panel](), self._leading_parameters(snapshot)
+        charts, names = list[Chart | Subplot](), self._leading_parameters(snapshot)
         if names:
             x, y = self._parameters[names[0]], self._parameters[names[1]] if len(names) > 1 else None
             values, name = snapshot.predicted.mean(1), f"Predicted ({snapshot.response_unit})"
@@ -107,7 +107,7 @@ class Figures:
             title = (
                 chart.title.removesuffix(" of the metric") if one.kind == "sensitive" else f"{chart.title} · {one.kind}"
             )
-            charts.append(Panel(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
+            charts.append(Subplot(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
         if not charts:
             return [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
         return [*charts, *[Chart()] * (3 - len(charts))]

@@ -15,7 +15,7 @@ from ....analysis.model.population import DONORS, ENOUGH_ROWS
 from ...wording import counted, listed
 from ..document import Paragraph, Section
 from ..outputs.settings_file import FILE, versions
-from .facts import Subject, span_text
+from .facts import ReportFacts, span_text
 
 _DISTANCES = {
     "cohen": "Cohen's d between their single responses",
@@ -54,11 +54,11 @@ _REFERENCES = {
 }
 
 
-def methods_section(subject: Subject, sets: int) -> Section:
+def methods_section(facts: ReportFacts, sets: int) -> Section:
     """It cites only what this experiment used."""
-    experiment, programs = subject.experiment, [f"{name} {number}" for name, number in versions().items()]
+    experiment, programs = facts.experiment, [f"{name} {number}" for name, number in versions().items()]
     paragraphs = {
-        "Responses": _responses(subject),
+        "Responses": _responses(facts),
         "Model": _model(experiment),
         "Validation": _validation(experiment),
         "Embeddings and partitions": (
@@ -82,10 +82,10 @@ def methods_section(subject: Subject, sets: int) -> Section:
     return Section("methods", "Methods", [*blocks, Paragraph("\n".join(cited), lead="References")])
 
 
-def _responses(subject: Subject) -> str:
-    experiment, settings = subject.experiment, subject.experiment.settings
-    text = f"We analysed {subject.extent()}"
-    text += ", all simulated. " if subject.simulated else ". "
+def _responses(facts: ReportFacts) -> str:
+    experiment, settings = facts.experiment, facts.experiment.settings
+    text = f"We analysed {facts.extent()}"
+    text += ", all simulated. " if facts.simulated else ". "
     if experiment.excluded_units or experiment.excluded_trials:
         left_out = counted(len(experiment.excluded_units), "cell"), counted(len(experiment.excluded_trials), "trial")
         text += f"Beyond these, {left_out[0]} and {left_out[1]} were excluded. "
@@ -112,7 +112,7 @@ def _responses(subject: Subject) -> str:
 
 
 def _model(experiment: Experiment) -> str:
-    features = [_FEATURES.get(name, f"the feature set “{name}”") for name in experiment.design.views]
+    features = [_FEATURES.get(name, f"the feature set “{name}”") for name in experiment.design.feature_sets]
     text = (
         "For each cell we learned a squared Mahalanobis distance between stimuli, d(x, y) = (φx − φy)ᵀA(φx − φy), "
         "following Kliper (2013). The matrix A = WWᵀ is positive semi-definite, with W the Bayesian ridge regression "
@@ -136,7 +136,7 @@ def _model(experiment: Experiment) -> str:
         ". Each cell's fit was averaged over ridge penalties by their marginal likelihood, and over these maps by "
         "tempered marginal likelihood."
     )
-    played = experiment.sums.repeats[:, experiment.cells()].astype(bool).sum(0)
+    played = experiment.sums.repeats[:, experiment.unit_positions()].astype(bool).sum(0)
     if len(played) > 1 and played.min() < ENOUGH_ROWS:
         text += (
             f" Cells that had seen fewer than {ENOUGH_ROWS} {'segments' if experiment.rows.segmented else 'stimuli'} "

@@ -10,17 +10,17 @@ import numpy as np
 from ....analysis.snapshot import CellScores, CellSnapshot
 from ...wording import counted, listed
 from ..document import Block, Facts, Paragraph
-from .facts import Subject
+from .facts import ReportFacts
 from .scores import beats_chance, median_of, score_text
 
 _LEAST_OVERLAP = 0.5
 """Where the window used holds less than this of the one proposed, the summary says so."""
 
 
-def summary_blocks(subject: Subject, cells: Sequence[CellScores], population: CellSnapshot | None) -> list[Block]:
+def summary_blocks(facts: ReportFacts, cells: Sequence[CellScores], population: CellSnapshot | None) -> list[Block]:
     """The findings in a few sentences, and the experiment's main facts. `cells` are those not excluded."""
-    experiment, shown = subject.experiment, [cell for cell in cells if beats_chance(cell)]
-    verdicts, played = Counter(cell.verdict for cell in cells), subject.repeats[subject.repeats > 0]
+    experiment, shown = facts.experiment, [cell for cell in cells if beats_chance(cell)]
+    verdicts, played = Counter(cell.verdict for cell in cells), facts.repeats[facts.repeats > 0]
     verb = "has" if len(shown) == 1 else "have"
     lead = f"{len(shown):,} of {counted(len(cells), 'cell')} {verb} a metric that beats chance"
     rest = {"no better than chance": "no better than chance", "too little data": "with too little data to tell"}
@@ -35,25 +35,25 @@ def summary_blocks(subject: Subject, cells: Sequence[CellScores], population: Ce
         blocks.append(Paragraph(_quality(cells, shown, verdicts["done"])))
     if shown and population:
         blocks.append(Paragraph(_shape(population)))
-    if subject.proposed_s:
-        (start, stop), (first, last) = subject.proposed_s, experiment.settings.span_s
+    if facts.proposed_s:
+        (start, stop), (first, last) = facts.proposed_s, experiment.settings.span_s
         if min(stop, last) - max(start, first) < _LEAST_OVERLAP * (stop - start):
             advice = (
                 f"Most of the span in which the cells respond lies outside the window. Try --window {start:g} {stop:g}."
             )
             blocks.append(Paragraph(advice, "warning"))
     repeats = f"{played.min()} to {played.max()}, median {np.median(played):g}" if np.ptp(played) else f"{played[0]}"
-    facts = [
+    listed = [
         ("Cells", _less(len(cells), len(experiment.excluded_units))),
         ("Trials", _less(int(played.sum()), len(experiment.excluded_trials))),
         ("Stimuli played", f"{len(played):,} of {len(experiment.stimuli):,}"),
         ("Repeats of each", repeats),
-        *subject.windows(),
+        *facts.windows(),
         ("Response distance", experiment.settings.distance.replace("chi2", "χ²")),
     ]
     if (reliability := median_of(cells, "reliability")) is not None:
-        facts.append(("Median reliability", score_text("reliability", reliability)))
-    return [*blocks, Facts(facts)]
+        listed.append(("Median reliability", score_text("reliability", reliability)))
+    return [*blocks, Facts(listed)]
 
 
 def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int) -> str:

@@ -107,7 +107,7 @@ class NextPanel(Panel):
     def refresh(self) -> None:
         status = self.session.status
         self.form.setEnabled(bool(status))
-        self._show_guidance(status.guidance if status else m.Guidance())
+        self._show_guidance(status.guidance if status else m.GuidanceState())
         pictures = gallery(self.session)
         upcoming = self.session.need(m.Upcoming, "Choosing…")
         if not upcoming.suggestions:
@@ -126,7 +126,7 @@ class NextPanel(Panel):
             item.setToolTip(plain_tip(item.text()))
         self.lines.sizeHintChanged.emit(QModelIndex())
 
-    def _show_guidance(self, guidance: m.Guidance) -> None:
+    def _show_guidance(self, guidance: m.GuidanceState) -> None:
         cells, selected = self.session.cells, self.session.selection.stimuli[:1]
         state = (guidance.goal, guidance.units, guidance.reference, cells, selected)
         if state == self._guidance or any(field.is_open() for field in self.form.fields.values()):

@@ -22,7 +22,7 @@ _REST_S = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Stability:
+class DriftReport:
     """Every trial's rates, and the flags that follow from those that were not `excluded`."""
 
     rates: TrialRates
@@ -36,7 +36,7 @@ def watch_of(session: Session) -> Watch:
 
 
 class Watch(QObject):
-    """Fetches only the new trials' rates from the loop, judges them in a thread, and publishes a `Stability`."""
+    """Fetches only the new trials' rates from the loop, judges them in a thread, and publishes a `DriftReport`."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -52,7 +52,7 @@ class Watch(QObject):
 
     def step(self) -> None:
         """Do what is due, unless something is under way."""
-        status, known = self._session.status, self._session.get(Stability)
+        status, known = self._session.status, self._session.get(DriftReport)
         if not status or not status.trials or (self._job and self._job.active):
             return
         if status.mode == "opened" and not self.wanted:
@@ -89,7 +89,7 @@ class Watch(QObject):
     def _judge(self, status: m.Status) -> None:
         started_s = time.monotonic()
 
-        def done(stability: Stability) -> None:
+        def done(stability: DriftReport) -> None:
             self._parts, self.problem = [stability.rates], ""
             self._rest.start(round(1000 * max(_REST_S, 10 * (time.monotonic() - started_s))))
             self._session.publish(stability)
@@ -105,9 +105,9 @@ class Watch(QObject):
     def _fail(self, text: str) -> None:
         self.problem = text
         self._rest.start(60_000)
-        self._session.changed.emit(Stability)
+        self._session.changed.emit(DriftReport)
 
-    def _warn(self, stability: Stability) -> None:
+    def _warn(self, stability: DriftReport) -> None:
         status = self._session.status
         if not status or status.mode == "opened":
             return
@@ -124,8 +124,8 @@ class Watch(QObject):
             tell(f"{unit} may be {what}. {flag.text}{more} See the Stability panel.", "warning")
 
 
-def _judged(parts: list[TrialRates], excluded: frozenset[int], progress: Progress) -> Stability:
+def _judged(parts: list[TrialRates], excluded: frozenset[int], progress: Progress) -> DriftReport:
     from ....analysis.drift import TrialRates, find_flags
 
     rates = TrialRates.joined(parts)
-    return Stability(rates, excluded, find_flags(rates, excluded, progress))
+    return DriftReport(rates, excluded, find_flags(rates, excluded, progress))

@@ -31,7 +31,7 @@ from ...ui import (
     row,
     split,
 )
-from .drift_monitor import Stability, watch_of
+from .drift_monitor import DriftReport, watch_of
 from .keys import exclude_cells
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class StabilityPanel(Panel):
     id = "stability"
     title = "Stability"
     help = "Gain compares repeats of the same stimuli. Drag the shaded stretch over trials to exclude them."
-    watches = (m.Status, Cells, Stability)
+    watches = (m.Status, Cells, DriftReport)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -79,7 +79,7 @@ class StabilityPanel(Panel):
         self._watch.wanted = True
         self._watch.step()
         waiting = self._watch.problem or ("Counting spikes…" if status.trials else "No trials yet.")
-        stability = self.session.need(Stability, waiting)
+        stability = self.session.need(DriftReport, waiting)
         if self._watch.problem:
             raise Empty(self._watch.problem)
         self.set_subject(self.session.cells.name)
@@ -95,7 +95,7 @@ class StabilityPanel(Panel):
             self.table.select(units)
             self._draw_cells(stability, tuple(unit for unit in units if unit in stability.rates.units))
 
-    def _list(self, stability: Stability, status: m.Status) -> None:
+    def _list(self, stability: DriftReport, status: m.Status) -> None:
         units = sorted(stability.rates.units, key=lambda unit: unit not in stability.flags)
         flags = [None if unit in status.excluded_units else stability.flags.get(unit) for unit in units]
         states = [
@@ -107,7 +107,7 @@ class StabilityPanel(Panel):
             [Column("Cell", units), Column("Flag", states, tips=tips, colours=[*map(_TONES.get, states)])], units
         )
 
-    def _draw_cells(self, stability: Stability, units: tuple[str, ...]) -> None:
+    def _draw_cells(self, stability: DriftReport, units: tuple[str, ...]) -> None:
         from ....analysis.drift import time_course
 
         count = stability.rates.stop
@@ -148,7 +148,7 @@ class StabilityPanel(Panel):
         self.trials.blockSignals(False)
 
     def _dragged(self, start: float, stop: float) -> None:
-        if stability := self.session.get(Stability):
+        if stability := self.session.get(DriftReport):
             first, last = np.clip([round(start + 0.5), round(stop - 0.5)], 1, stability.rates.stop).tolist()
             self._stretch, self._drawn = (first, max(first, last)), ()
             for field in self.trials.fields.values():

@@ -9,7 +9,7 @@ from ....acquisition.errors import some
 from ...live import messages as m
 from ...ui import Cells, Form, Label, Number, Panel, Selection, Session, button, column, plain_tip, row, scrolled
 from . import keys
-from .drift_monitor import Stability, watch_of
+from .drift_monitor import DriftReport, watch_of
 from .link_text import Said, cell_state, script_state, source_state, trial_state
 
 _LINES = ("Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinned", "Banned")
@@ -19,7 +19,7 @@ class RigPanel(Panel):
     id = "rig"
     title = "Rig"
     help = "S skips, P pins, B bans: the selected stimuli, or else the next one."
-    watches = (m.Status, m.Upcoming, Cells, Selection, Stability)
+    watches = (m.Status, m.Upcoming, Cells, Selection, DriftReport)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -59,7 +59,7 @@ class RigPanel(Panel):
         status, now = self.session.need(m.Status), time.time()
         if status.mode != "opened":
             self._ticker.start(1000)
-        guidance, stability = status.guidance, self.session.get(Stability)
+        guidance, stability = status.guidance, self.session.get(DriftReport)
         flagged = [unit for unit in stability.flags if unit not in status.excluded_units] if stability else []
         said = (
             script_state(status, now),
@@ -77,7 +77,7 @@ class RigPanel(Panel):
         self._show_buttons(guidance)
         self._show_settings(status)
 
-    def _show_buttons(self, guidance: m.Guidance) -> None:
+    def _show_buttons(self, guidance: m.GuidanceState) -> None:
         chosen = keys.chosen_stimuli(self.session)
         self.pin.setText("Unpin" if chosen and set(guidance.pinned).issuperset(chosen) else "Pin")
         self.ban.setText("Allow" if chosen and guidance.banned.issuperset(chosen) else "Ban")
@@ -105,7 +105,7 @@ class RigPanel(Panel):
             self.session.send(m.ChangeSettings({"window": tuple(edges.values())}))
 
     def _clear(self) -> None:
-        guidance = self.session.status.guidance if self.session.status else m.Guidance()
+        guidance = self.session.status.guidance if self.session.status else m.GuidanceState()
         if guidance.pinned:
             self.session.send(m.Pin(guidance.pinned, False))
         if guidance.banned:

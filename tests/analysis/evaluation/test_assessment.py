@@ -8,7 +8,7 @@ from scipy import stats
 from isoresponse.acquisition import Recording, Trial
 from isoresponse.analysis import Experiment, assess, scores_table
 from isoresponse.analysis.evaluation.assessment import q_values
-from isoresponse.analysis.evaluation.pair_test import Block
+from isoresponse.analysis.evaluation.pair_test import HeldOutPairs
 from isoresponse.analysis.scores import chi_square, pair_score, row_score, u_centred, unit_ranks
 
 
@@ -19,7 +19,7 @@ def test_scores_match_scipy_and_blind_scores_nothing(rng):
     measured, other = (chi_square(rng.random((12, 4))) for _ in range(2))
     assert pair_score(measured.mean(0) + measured.mean(0)[:, None], measured) == 0
     assert_allclose(u_centred(measured).sum(0), 0, atol=1e-8)
-    block = Block(np.arange(12), np.arange(12))
+    block = HeldOutPairs(np.arange(12), np.arange(12))
     assert (block.ranks(measured[None]) @ block.ranks(other[None]).T).item() == pytest.approx(
         pair_score(measured, other)
     )
@@ -28,7 +28,7 @@ def test_scores_match_scipy_and_blind_scores_nothing(rng):
 
 
 def test_permutations_move_whole_sounds_and_a_common_time_course_scores_nothing(rng):
-    block = Block(np.arange(12), np.repeat(np.arange(4), 3))
+    block = HeldOutPairs(np.arange(12), np.repeat(np.arange(4), 3))
     by_place = chi_square(np.tile(rng.random((3, 4)), (4, 1)))[None]  # every sound evokes the same three responses
     assert_allclose(block.ranks(by_place), 0, atol=1e-6)
     ranks = block.ranks(chi_square(rng.random((12, 4)))[None])

@@ -20,7 +20,7 @@ def test_levels_keep_their_relation_whatever_the_sample_rate():
     peaks = [own.max() for own in stimuli.descriptors["spectrogram"]]
     assert_allclose(np.array(peaks) - peaks[0], [0, 0, -20], atol=0.2)
     assert channel_frequencies_hz(50)[stimuli.descriptors["spectrogram"][2].max(0).argmax()] == pytest.approx(2000, 0.1)
-    for view in Experiment(stimuli).design.views.values():
+    for view in Experiment(stimuli).design.feature_sets.values():
         assert np.linalg.norm(view[0] - view[1]) < 0.25 * np.linalg.norm(view[0] - view[2])
 
 
@@ -45,8 +45,8 @@ def test_gabor_energy_sees_orientation_and_not_phase_and_colour_is_seen(tmp_path
     for number, image in enumerate(images):
         Image.fromarray(image.astype(np.uint8)).save(tmp_path / f"{number}.png")
     Image.fromarray((images[0][..., 0] * 257).astype(np.uint16)).save(tmp_path / "4.png")
-    views = Experiment(Stimuli(tuple("abcde"), "image", tuple(sorted(tmp_path.iterdir())))).design.views
-    apart = {name: np.linalg.norm(view - view[0], axis=1) for name, view in views.items()}
+    feature_sets = Experiment(Stimuli(tuple("abcde"), "image", tuple(sorted(tmp_path.iterdir())))).design.feature_sets
+    apart = {name: np.linalg.norm(view - view[0], axis=1) for name, view in feature_sets.items()}
     assert apart["gabor"][1] < 0.3 * apart["gabor"][2]
     assert apart["pixels"][1] > 50 * apart["pixels"][4]
     assert apart["colour"][3] > 100 * apart["colour"][2]

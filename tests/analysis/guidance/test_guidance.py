@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from isoresponse.acquisition import InputError, Stimuli, Trial
 from isoresponse.analysis import GOALS, Experiment
 from isoresponse.analysis.geometry.partitions import high_low
-from isoresponse.analysis.model.feature_maps import Map
-from isoresponse.analysis.model.surrogate import Sketch
+from isoresponse.analysis.model.feature_maps import FeatureMap
+from isoresponse.analysis.model.surrogate import Surrogate
 
 
 def run(toy, experiment, trials, goal="map", unit="bump", **options):
@@ -24,7 +24,7 @@ def run(toy, experiment, trials, goal="map", unit="bump", **options):
 def test_the_worth_of_a_trial_is_the_variance_that_it_removes(rng):
     values = np.linalg.qr(rng.normal(size=(30, 4)) - 0.0)[0]
     values = np.linalg.svd(values - values.mean(0), full_matrices=False)[0] * [5, 3, 2, 1]
-    sketch, repeats = Sketch(Map("x", values)), rng.integers(0, 3, 30).astype(np.float32)
+    sketch, repeats = Surrogate(FeatureMap("x", values)), rng.integers(0, 3, 30).astype(np.float32)
 
     def variance(repeats):
         return np.trace(values @ sketch.covariance(repeats)[:4, :4] @ values.T) / 30

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from isoresponse.analysis.embedding import coordinates_of, embed, leading_eigenpairs
-from isoresponse.analysis.model.feature_maps import Map
+from isoresponse.analysis.model.feature_maps import FeatureMap
 from isoresponse.analysis.model.regression import GAINS, Regression, precision
 
 
@@ -24,7 +24,7 @@ def by_brute_force(x, y, weights):
 @pytest.mark.parametrize("features", [4, 50])
 def test_the_fit_is_the_posterior_mean(rng, features):
     x, repeats = rng.normal(size=(30, features)) / features**0.5, rng.integers(1, 9, 30)
-    y, maps = 3 + x @ rng.normal(size=features) + rng.normal(0, 0.5, 30), [Map("x", x)]
+    y, maps = 3 + x @ rng.normal(size=features) + rng.normal(0, 0.5, 30), [FeatureMap("x", x)]
     fitted = Regression(maps, np.arange(30), repeats).fit(y[None, :, None]).predict(maps)
     assert_allclose(fitted[0, :, 0], by_brute_force(x, y, precision(repeats) / precision(repeats).mean()), atol=1e-6)
 
@@ -32,12 +32,14 @@ def test_the_fit_is_the_posterior_mean(rng, features):
 def test_a_tied_map_recovers_one_filter_for_all_bins(rng):
     x, true = rng.normal(size=(12, 10, 30)).astype(np.float32), rng.normal(size=30)
     y = x @ true + rng.normal(size=10) + rng.normal(0, 0.1, (12, 10))
-    fit = Regression([Map("x", x, (np.eye(30, dtype=np.float32) / 30**0.5,))], np.arange(12), np.ones(12)).fit(y[None])
+    fit = Regression([FeatureMap("x", x, (np.eye(30, dtype=np.float32) / 30**0.5,))], np.arange(12), np.ones(12)).fit(
+        y[None]
+    )
     assert_allclose(fit.weights[0][0], true, atol=0.05)
 
 
 def test_cells_fitted_together_get_what_each_would_alone(rng):
-    maps = [Map(name, rng.normal(size=(40, 6))) for name in "ab"]
+    maps = [FeatureMap(name, rng.normal(size=(40, 6))) for name in "ab"]
     y = np.stack([own.values @ rng.normal(size=(6, 3)) for own in maps]) + rng.normal(size=(2, 40, 3))
     regression = Regression(maps, np.arange(40), np.ones(40))
     together = regression.fit(y)

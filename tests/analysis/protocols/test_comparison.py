@@ -17,7 +17,7 @@ from isoresponse.analysis.methods import METHODS, make_method
 from isoresponse.analysis.protocols import Plan, batches, compare
 from isoresponse.analysis.protocols.scoring import rand_indices
 from isoresponse.analysis.protocols.splits import folds_of
-from isoresponse.analysis.responses.distances import DISTANCES, measured_distances
+from isoresponse.analysis.responses.distances import DISTANCES, raw_distances
 from isoresponse.analysis.scores import pair_score
 
 
@@ -42,7 +42,7 @@ def test_leaving_one_out_equals_a_plain_loop(simulate):
     experiment = Experiment.of(simulate(count=12))
     found = compare(experiment, methods="svr-linear", protocols="leave-one-out", units=["a0"])
     responses = experiment.responses("a0")
-    x, d, totals = experiment.design.raw[:12], measured_distances("chi2", responses), responses.mean.sum(1)
+    x, d, totals = experiment.design.raw[:12], raw_distances("chi2", responses), responses.mean.sum(1)
     spread = responses.counts.sum(1).reshape(3, 12).std(0, ddof=1)
     rows, errors = [], []
     for held in range(12):
@@ -64,7 +64,7 @@ def test_leaving_one_out_equals_a_plain_loop(simulate):
 def test_the_pair_score_is_among_held_out_stimuli(simulate):
     experiment = Experiment.of(simulate())
     found = compare(experiment, methods="euclidean", units=["b0"])
-    x, d = experiment.design.raw, measured_distances("chi2", experiment.responses("b0"))
+    x, d = experiment.design.raw, raw_distances("chi2", experiment.responses("b0"))
     tests = [fold.tests[""] for fold in folds_of("folds", np.arange(24), np.full(24, ""), found.plan, [])]
     expected = np.mean([pair_score(cdist(x[t], x[t], "sqeuclidean"), d[np.ix_(t, t)]) for t in tests])
     assert found.tables["methods"]["pair_score"].item() == pytest.approx(expected)
@@ -151,7 +151,7 @@ def test_rand_indices_match_scikit_learn_and_brute_force(rng):
 def test_subsampling_is_said_and_keeps_the_right_spikes(simulate):
     experiment = Experiment.of(simulate())
     responses, rows = experiment.responses("a0"), np.array([1, 5, 6, 20])
-    whole = measured_distances("victor-purpura", responses)[np.ix_(rows, rows)]
+    whole = raw_distances("victor-purpura", responses)[np.ix_(rows, rows)]
     assert batches.Batch.measured([responses], rows, "victor-purpura").distances[0] == pytest.approx(whole)
     notes = " ".join(compare(experiment, methods="svr-poly,strf", most_pairs=30, most_rows=20, units="a0").notes)
     assert "20 of 24 played stimuli" in notes and "svr-poly learned from 30 of the pairs" in notes

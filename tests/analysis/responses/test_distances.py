@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from isoresponse.acquisition.errors import InputError
 from isoresponse.analysis.responses.cell import CellResponses
-from isoresponse.analysis.responses.distances import DISTANCES, measured_distances
+from isoresponse.analysis.responses.distances import DISTANCES, raw_distances
 from isoresponse.analysis.spike_metrics import van_rossum, victor_purpura
 
 
@@ -58,17 +58,17 @@ def test_repeats_are_averaged_without_the_spread_within_a_stimulus(trains, rng, 
     single = metric(trains, 0.01) ** power
     mean = np.array([[single[np.ix_(row == a, row == b)].mean() for b in range(9)] for a in range(9)])
     expected = mean - (np.diag(mean)[:, None] + np.diag(mean)) / 2
-    assert_allclose(measured_distances(name, cell(trains, row)) ** power, expected, atol=1e-9)
+    assert_allclose(raw_distances(name, cell(trains, row)) ** power, expected, atol=1e-9)
 
 
 def test_cohens_d_follows_from_students_t(rng):
     a, b = rng.normal(0, 1, 7), rng.normal(2, 3, 13)
-    found = measured_distances("cohen", amplitudes([*a, *b], [0] * 7 + [1] * 13))
+    found = raw_distances("cohen", amplitudes([*a, *b], [0] * 7 + [1] * 13))
     assert found[0, 1] == pytest.approx(abs(stats.ttest_ind(a, b).statistic) * np.sqrt(1 / 7 + 1 / 13))
 
 
 def test_cohens_d_borrows_the_cells_spread_where_a_pair_has_none():
-    found = measured_distances("cohen", amplitudes([0, 0, 1, 1, 2, 8], [0, 0, 1, 1, 2, 2]))
+    found = raw_distances("cohen", amplitudes([0, 0, 1, 1, 2, 8], [0, 0, 1, 1, 2, 2]))
     assert found[0, 1] == pytest.approx(1 / np.sqrt(18 / 3))
 
 
@@ -76,24 +76,24 @@ def test_distances_between_means(rng):
     values = rng.normal(size=(5, 4))
     signed = amplitudes(values, range(5))
     for name, theirs in (("euclidean", "euclidean"), ("correlation", "correlation"), ("chi2", "sqeuclidean")):
-        assert_allclose(measured_distances(name, signed), cdist(values, values, theirs), atol=1e-12)
+        assert_allclose(raw_distances(name, signed), cdist(values, values, theirs), atol=1e-12)
     two = cell([np.array([0.001, 0.002, 0.003]), np.array([0.004, 0.055])], [0, 1])
-    assert measured_distances("rate", two)[0, 1] == pytest.approx(10)
-    assert measured_distances("chi2", two)[0, 1] == pytest.approx((4 / 4 + 1) / 2)
+    assert raw_distances("rate", two)[0, 1] == pytest.approx(10)
+    assert raw_distances("chi2", two)[0, 1] == pytest.approx((4 / 4 + 1) / 2)
 
 
 @pytest.mark.parametrize("name", DISTANCES)
 def test_every_distance_is_symmetric_finite_and_zero_for_a_silent_cell(trains, name):
-    found = measured_distances(name, cell(trains, np.minimum(np.arange(70), 67)))
+    found = raw_distances(name, cell(trains, np.minimum(np.arange(70), 67)))
     assert np.isfinite(found).all() and found.min() == 0 and found.max() > 0
     assert (found == found.T).all() and not found.diagonal().any()
-    assert not measured_distances(name, cell([np.empty(0)] * 4, [0, 1, 2, 2])).any()
+    assert not raw_distances(name, cell([np.empty(0)] * 4, [0, 1, 2, 2])).any()
 
 
 @pytest.mark.parametrize("name", ["victor-purpura", "van-rossum", "correlation", "manhattan"])
 def test_an_undefined_distance_names_one_that_works(name):
     with pytest.raises(InputError, match="euclidean"):
-        measured_distances(name, amplitudes([1, 2], [0, 1]))
+        raw_distances(name, amplitudes([1, 2], [0, 1]))
 
 
 def test_importing_the_distances_is_light():

@@ -11,17 +11,17 @@ import pytest
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.ipc.channel import CLOSED, dial
 from isoresponse.app.live.ipc.listener import Listener
-from isoresponse.app.live.loop.main import LONGEST_BACKLOG, Audience
+from isoresponse.app.live.loop.main import LONGEST_BACKLOG, Subscribers
 
 KEY = b"k" * 32
 
 
 @pytest.fixture
-def door():
+def discovery():
     inbox = SimpleQueue()
-    with closing(Audience(inbox)) as audience, closing(Listener("127.0.0.1", 0)) as listener:
-        listener.start(lambda link: audience.admit(link, KEY))
-        yield listener.address, audience, inbox
+    with closing(Subscribers(inbox)) as subscribers, closing(Listener("127.0.0.1", 0)) as listener:
+        listener.start(lambda link: subscribers.admit(link, KEY))
+        yield listener.address, subscribers, inbox
 
 
 class Marker:
@@ -34,9 +34,9 @@ class Marker:
         return Path.touch, (self.path,)
 
 
-def test_without_the_key_nothing_is_unpickled_or_told(door, tmp_path):
-    (address, audience, inbox), heard = door, SimpleQueue()
-    audience.tell(m.Working(0.5, "private"))
+def test_without_the_key_nothing_is_unpickled_or_told(discovery, tmp_path):
+    (address, subscribers, inbox), heard = discovery, SimpleQueue()
+    subscribers.tell(m.Working(0.5, "private"))
     with socket.create_connection(address) as link:
         data = pickle.dumps(Marker(tmp_path / "unpickled"))
         link.sendall(struct.pack("!i", len(data)) + data)
@@ -52,15 +52,15 @@ def test_without_the_key_nothing_is_unpickled_or_told(door, tmp_path):
     assert not (tmp_path / "unpickled").exists()
 
 
-def test_a_frozen_window_blocks_nothing_and_gets_the_latest_when_it_thaws(door, until):
-    (address, audience, _), thaw, heard = door, threading.Event(), []
+def test_a_frozen_window_blocks_nothing_and_gets_the_latest_when_it_thaws(discovery, until):
+    (address, subscribers, _), thaw, heard = discovery, threading.Event(), []
     with closing(dial(address[1], KEY, lambda update: (heard.append(update), thaw.wait()))) as window:
         window.start()
-        audience.tell(m.Working(0, ""))
+        subscribers.tell(m.Working(0, ""))
         until(lambda: heard)
         for step in range(1, 2001):
-            audience.tell(m.Working(step / 2000, "x" * 20_000))
-            audience.tell(m.Notice("y" * 20_000))
-        assert audience._channels[0].backlog <= LONGEST_BACKLOG + 1
+            subscribers.tell(m.Working(step / 2000, "x" * 20_000))
+            subscribers.tell(m.Notice("y" * 20_000))
+        assert subscribers._channels[0].backlog <= LONGEST_BACKLOG + 1
         thaw.set()
         until(lambda: any(getattr(update, "share", 0) == 1 for update in heard))

@@ -16,7 +16,7 @@ from isoresponse.acquisition.sources.base import Delivery, Source
 from isoresponse.analysis import GOALS, Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.live import steering
-from isoresponse.app.live.workers.replica import Mirror
+from isoresponse.app.live.workers.replica import Replica
 
 
 def texts(rig, kind):
@@ -43,7 +43,7 @@ def test_pins_are_played_once_in_order_bans_never_and_a_skip_wears_off(rig, play
     assert play(rig, 2) == ["s9", "s4"]
     skipped = rig.next()
     rig.do(m.Skip())
-    assert rig.loop.status().guidance == m.Guidance(banned=frozenset({"s2", "s0", "s19"}), skipped={skipped})
+    assert rig.loop.status().guidance == m.GuidanceState(banned=frozenset({"s2", "s0", "s19"}), skipped={skipped})
     assert rig.next(allowed=[skipped]) == skipped  # nothing else would do
     assert not {skipped, "s2", "s0", "s19"} & set(play(rig, m.SKIP_TRIALS))
     assert not rig.loop.status().guidance.skipped
@@ -293,14 +293,14 @@ def test_after_any_commands_amid_trials_the_loop_a_worker_and_the_file_agree(rig
         m.Redo,
     ]
     play(rig, 10)
-    with closing(Mirror(rig.loop.origin)) as mirror:
+    with closing(Replica(rig.loop.origin)) as replica:
         for _ in range(30):
             rig.do(commands[pick(len(commands))]())
             play(rig, pick(2))
-            mirror.follow(rig.loop.status())
+            replica.follow(rig.loop.status())
         rig.do(m.AddFeatures("last", np.eye(20)))
         until(lambda: "last" in rig.experiment().stimuli.features)
-        copy = mirror.follow(status := rig.loop.status())
+        copy = replica.follow(status := rig.loop.status())
     assert_same_model(rig, copy)
     assert rig.next() == steering.suggest(copy, status.guidance, 5)[0].stimulus
 

@@ -14,7 +14,7 @@ from isoresponse.acquisition.journal import Journal
 from isoresponse.app.charts import Bars, Chart, Image, Labels, Line, Pictures, Rule
 from isoresponse.app.plugin import ReportSection
 from isoresponse.app.report import write_report
-from isoresponse.app.report.outputs.settings_file import Recipe
+from isoresponse.app.report.outputs.settings_file import ReportSettings
 
 NUMBERS = ("cells.csv", "metrics.csv", "embeddings.csv", "partitions.csv", "population-metrics.csv")
 
@@ -111,7 +111,7 @@ def test_a_damaged_settings_file_is_read_or_gets_a_message(report, tmp_path, rng
         owner[rng.choice(list(owner))] = junk[rng.integers(len(junk))]
         file.write_text(json.dumps(content)[: rng.choice([10**6, 40], p=[0.95, 0.05])])
         try:
-            recipe = Recipe.read(file)
+            recipe = ReportSettings.read(file)
         except InputError:
             refused += 1
         else:

@@ -139,7 +139,7 @@ def test_choosing_a_goal_for_the_selected_cell(qtbot, bench, tones, goal):
     qtbot.keyClick(panel.form.fields["units"], Qt.Key.Key_Down)
     reference = "t5" if goal == "iso" else None
     assert loop.sent[-1] == m.SetGoal(goal, tones.units[:1], reference)
-    loop.session.receive(replace(loop.session.status, guidance=m.Guidance(goal, tones.units[:1], reference)))
+    loop.session.receive(replace(loop.session.status, guidance=m.GuidanceState(goal, tones.units[:1], reference)))
     loop.settle()
     assert panel.form.fields["reference"].isVisible() == (goal == "iso")
 

@@ -8,7 +8,7 @@ from isoresponse.acquisition.journal.log import LogEntry
 from isoresponse.acquisition.sources.base import Link
 from isoresponse.app.live import messages as m
 from isoresponse.app.window.rig import LogPanel, RigPanel, StabilityPanel, StimulusCheckPanel, actions
-from isoresponse.app.window.rig.drift_monitor import Stability, watch_of
+from isoresponse.app.window.rig.drift_monitor import DriftReport, watch_of
 
 
 def judged(qtbot, loop, done):
@@ -17,7 +17,7 @@ def judged(qtbot, loop, done):
 
     def ready():
         firsts.extend(loop.answer())
-        return bool((stability := loop.session.get(Stability)) and done(stability))
+        return bool((stability := loop.session.get(DriftReport)) and done(stability))
 
     qtbot.waitUntil(ready)
     return firsts
@@ -35,7 +35,7 @@ def test_each_key_sends_its_command(qtbot, loop):
     qtbot.keyClick(window, "z", Qt.KeyboardModifier.ControlModifier)
     assert loop.sent == [m.Skip("b"), m.Pin(("b",)), m.Ban(("b",)), m.Exclude(units=("u",)), m.Exclude((2,))]
 
-    loop.report(guidance=m.Guidance(banned=frozenset("d")), excluded_trials=frozenset({2}), undo="Exclude trial 3")
+    loop.report(guidance=m.GuidanceState(banned=frozenset("d")), excluded_trials=frozenset({2}), undo="Exclude trial 3")
     loop.session.select_stimuli(["d"])
     loop.sent.clear()
     qtbot.keyClicks(window, "sbt")
