@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
@@ -36,7 +36,7 @@ def test_links_lead_to_files_and_headings_and_the_readme_lists_every_page():
             target = (page.parent / name).resolve() if name else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
-            if page.name == "README.md":
+            if page.name in ("README.md", "benchmarks.md"):
                 listed.add(target)
     assert not broken
     assert not set(PAGES[2:]) - listed

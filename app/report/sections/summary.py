@@ -43,7 +43,7 @@ def summary_blocks(facts: ReportFacts, cells: Sequence[CellScores], population: 
             )
             blocks.append(Paragraph(advice, "warning"))
     repeats = f"{played.min()} to {played.max()}, median {np.median(played):g}" if np.ptp(played) else f"{played[0]}"
-    listed = [
+    overview = [
         ("Cells", _less(len(cells), len(experiment.excluded_units))),
         ("Trials", _less(int(played.sum()), len(experiment.excluded_trials))),
         ("Stimuli played", f"{len(played):,} of {len(experiment.stimuli):,}"),
@@ -52,8 +52,8 @@ def summary_blocks(facts: ReportFacts, cells: Sequence[CellScores], population: 
         ("Response distance", experiment.settings.distance.replace("chi2", "χ²")),
     ]
     if (reliability := median_of(cells, "reliability")) is not None:
-        listed.append(("Median reliability", score_text("reliability", reliability)))
-    return [*blocks, Facts(listed)]
+        overview.append(("Median reliability", score_text("reliability", reliability)))
+    return [*blocks, Facts(overview)]
 
 
 def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int) -> str:
