@@ -1,1 +1,1 @@
-"""Readers of the files that acquisition systems and spike sorters write."""
+"""Telling what a path holds and reading it into `Contents`, with what the readers share."""

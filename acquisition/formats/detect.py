@@ -14,25 +14,25 @@ from ..choices import Choices
 from ..errors import InputError, denied, some
 from ..tables.reading import TABLE_ENDINGS, find_table
 from ..trials import Spikes
-from . import neuralynx, open_ephys, open_ephys_legacy, tdt
 from .arrays import damaged
 from .clocks import per_second
 from .contents import Contents
 from .parts import merged
+from .vendors import neuralynx, open_ephys, open_ephys_legacy, tdt
 
 READERS = {
     "tables": "plain:read_spikes",
-    "phy": "phy:read",
+    "phy": "vendors.phy:read",
     "NWB": "nwb:read",
-    "Open Ephys binary": "open_ephys:read",
-    "Open Ephys legacy": "open_ephys_legacy:read",
-    "Plexon": "plexon:read",
-    "Blackrock": "through_neo:read_blackrock",
-    "Neuralynx": "neuralynx:read",
-    "NeuroExplorer": "neuroexplorer:read",
-    "Spike2": "through_neo:read_spike2",
-    "TDT": "tdt:read",
-    "NIX": "through_neo:read_nix",
+    "Open Ephys binary": "vendors.open_ephys:read",
+    "Open Ephys legacy": "vendors.open_ephys_legacy:read",
+    "Plexon": "vendors.plexon:read",
+    "Blackrock": "vendors.through_neo:read_blackrock",
+    "Neuralynx": "vendors.neuralynx:read",
+    "NeuroExplorer": "vendors.neuroexplorer:read",
+    "Spike2": "vendors.through_neo:read_spike2",
+    "TDT": "vendors.tdt:read",
+    "NIX": "vendors.through_neo:read_nix",
     "MATLAB": "matlab:read",
     "neo": "neo_objects:read",
     "event list": "plain:read_events",

@@ -58,7 +58,9 @@ def _segment(segment: Any, holders: dict[int, list[str]], several: bool) -> Cont
         if all(stated) or several:
             spans_s = whole
         if all(stated):
-            unit_spans_s = {u: own[None] for u, own in zip(names, bounds, strict=True) if not np.allclose(own, whole)}
+            unit_spans_s = {
+                u: bound[None] for u, bound in zip(names, bounds, strict=True) if not np.allclose(bound, whole)
+            }
         details = _scalars(segment.annotations)
         if "stimulus" in details:
             events = {name: _with_stimulus(channel, details["stimulus"]) for name, channel in events.items()}

@@ -96,7 +96,7 @@ def _units(table: Any, path: Path) -> tuple[dict[str, np.ndarray], dict[str, dic
         return {}, {}, {}
     trains = dict(zip(units, ragged(table, "spike_times", path), strict=True))
     spans = zip(units, ragged(table, "obs_intervals", path), strict=True) if "obs_intervals" in table else ()
-    return trains, labels, {unit: touching_joined(own.reshape(-1, 2)) for unit, own in spans if len(own)}
+    return trains, labels, {unit: touching_joined(bounds.reshape(-1, 2)) for unit, bounds in spans if len(bounds)}
 
 
 def touching_joined(spans_s: np.ndarray) -> np.ndarray:
@@ -109,6 +109,6 @@ def touching_joined(spans_s: np.ndarray) -> np.ndarray:
 
 def _outside(spans_s: np.ndarray | None, starts_s: np.ndarray, durations_s: np.ndarray) -> np.ndarray:
     """What is left of a unit's spans without the times that the file marks invalid."""
-    own = np.array([[-np.inf, np.inf]]) if spans_s is None else spans_s
-    unseen = np.r_[-np.inf, own.ravel(), np.inf].reshape(-1, 2)
+    seen = np.array([[-np.inf, np.inf]]) if spans_s is None else spans_s
+    unseen = np.r_[-np.inf, seen.ravel(), np.inf].reshape(-1, 2)
     return touching_joined(np.r_[unseen, np.c_[starts_s, starts_s + durations_s]]).ravel()[1:-1].reshape(-1, 2)

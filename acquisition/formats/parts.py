@@ -26,12 +26,12 @@ def merged(parts: Sequence[Contents]) -> Contents:
         np.concatenate([part.spikes.times_s + shift for part, shift in zip(parts, shifts, strict=True)]),
         np.concatenate([look_up(positions_in(units, part.units), part.spikes.unit) for part in parts]),
     )
-    own: dict[str, list[np.ndarray]] = {unit: [] for unit in units}
+    unit_spans: dict[str, list[np.ndarray]] = {unit: [] for unit in units}
     events: dict[str, list[Events]] = {}
     labels: dict[str, dict[str, str]] = {}
     for part, span, shift in zip(parts, spans, shifts, strict=True):
         for unit in part.units:
-            own[unit].append(part.unit_spans_s[unit] + shift if unit in part.unit_spans_s else span)
+            unit_spans[unit].append(part.unit_spans_s[unit] + shift if unit in part.unit_spans_s else span)
         for name, channel in part.events.items():
             events.setdefault(name, []).append(channel.shifted(shift))
         for name, by_unit in part.unit_labels.items():
@@ -46,7 +46,11 @@ def merged(parts: Sequence[Contents]) -> Contents:
         {name: _chained(pieces) for name, pieces in events.items()},
         labels,
         np.concatenate(spans),
-        {unit: np.concatenate(found) for unit, found in own.items() if len(found) < len(parts) or unit in special},
+        {
+            unit: np.concatenate(found)
+            for unit, found in unit_spans.items()
+            if len(found) < len(parts) or unit in special
+        },
         remarks,
         "invented" if restarts else parts[0].clock,
         parts=len(parts),

@@ -32,7 +32,9 @@ def with_file_ends(contents: Contents, files: Sequence[SpikeFile], others_s: np.
 
     `others_s` are times at which other files show that recording was going on.
     """
-    known_s = np.concatenate([others_s, *([one.times_s.min(), one.times_s.max()] for one in files if len(one.times_s))])
+    known_s = np.concatenate(
+        [others_s, *([file.times_s.min(), file.times_s.max()] for file in files if len(file.times_s))]
+    )
     if not len(known_s):
         return contents
     first_s, last_s = known_s.min(), known_s.max()

@@ -49,7 +49,7 @@ def _words(lines: np.ndarray, rising: np.ndarray) -> np.ndarray:
     """The state of all lines after each edge. A line whose first edge falls was high from the start."""
     words = np.zeros(len(lines), np.uint64)
     for line in np.unique(lines[(lines >= 1) & (lines <= _WORD_LINES)]).tolist():
-        own = lines == line
-        states = rising[own]
-        words |= np.r_[~states[:1], states][own.cumsum()].astype(np.uint64) << np.uint64(line - 1)
+        on_line = lines == line
+        states = rising[on_line]
+        words |= np.r_[~states[:1], states][on_line.cumsum()].astype(np.uint64) << np.uint64(line - 1)
     return words

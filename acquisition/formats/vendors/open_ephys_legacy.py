@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices, NeedsChoices
-from ..tables.values import natural_key
-from . import ttl
-from .arrays import check_rate, damaged, layout, read_records
-from .contents import Contents, Events, from_trains, sorting_labels, told_apart
+from ...choices import Choices, NeedsChoices
+from ...tables.values import natural_key
+from .. import ttl
+from ..arrays import check_rate, damaged, layout, read_records
+from ..contents import Contents, Events, from_trains, sorting_labels, told_apart
+from ..truncation import SpikeFile, with_file_ends
 from .open_ephys import electrode_trains
-from .truncation import SpikeFile, with_file_ends
 
 ENDINGS = (".spikes", ".events", ".continuous")
 _HEADER = 1024
@@ -54,8 +54,8 @@ def _experiment(files: list[Path], choices: Choices) -> Contents:
     for name, path in zip(names, spiking, strict=True):
         records = _spikes(path)
         times_s = records["sample"] / rate_hz
-        trains |= (own := electrode_trains(name, times_s, records["unit"]))
-        electrodes.append(SpikeFile(path.name, own, times_s))
+        trains |= (in_file := electrode_trains(name, times_s, records["unit"]))
+        electrodes.append(SpikeFile(path.name, in_file, times_s))
     spans_s = _spans(signals) / rate_hz if signals else None
     for path in (path for path in files if path.suffix == ".events"):
         name = re.sub(r"_\d+$", "", path.stem)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..choices import Choices, NeedsChoices
-from ..errors import InputError
-from ..tables.reading import read_table
-from ..tables.values import as_label, name_key
-from ..trials import Spikes
-from .arrays import damaged, read_column
-from .contents import QUALITY, STEP, Contents, number_units
+from ...choices import Choices, NeedsChoices
+from ...errors import InputError
+from ...tables.reading import read_table
+from ...tables.values import as_label, name_key
+from ...trials import Spikes
+from ..arrays import damaged, read_column
+from ..contents import QUALITY, STEP, Contents, number_units
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,15 +53,15 @@ def _rate(settings: dict[str, str], folder: Path, choices: Choices) -> float:
     given = settings.get("sample_rate", "").partition("#")[0].strip()
     number = re.fullmatch(r"(?:[\w.]+\()?(\d+\.?\d*(?:[eE]\+?\d)?)\)?;?", given)
     if number and float(number[1]) >= _LEAST_RATE_HZ:
-        own_hz = float(number[1])
-        if choices.sample_rate and abs(choices.sample_rate / own_hz - 1) < 0.01:
+        stated_hz = float(number[1])
+        if choices.sample_rate and abs(choices.sample_rate / stated_hz - 1) < 0.01:
             return choices.sample_rate  # a calibrated rate
         if choices.sample_rate and choices.time_unit != "samples":
             raise NeedsChoices(
-                f"{folder / 'params.py'} gives {own_hz:g} Hz, not {choices.sample_rate:g}. "
+                f"{folder / 'params.py'} gives {stated_hz:g} Hz, not {choices.sample_rate:g}. "
                 "Leave out --sample-rate, or correct the file."
             )
-        return own_hz
+        return stated_hz
     if choices.sample_rate:
         return choices.sample_rate
     if not (folder / "params.py").is_file():
@@ -124,8 +124,8 @@ def _labels(folder: Path, units: set[str]) -> tuple[dict[str, dict[str, str]], l
             found = {unit: as_label(value) for unit, value in zip(ids, column, strict=True) if unit in units}
             labels.setdefault(str(name), {}).update({unit: text for unit, text in found.items() if text})
     if quality := labels.get("KSLabel", {}) | labels.pop("group", {}):
-        own = {f"{name} (own)": labels.pop(name) for name in list(labels) if name_key(name) == QUALITY}
-        labels = {QUALITY: {unit: text.casefold() for unit, text in quality.items()}} | labels | own
+        renamed = {f"{name} (own)": labels.pop(name) for name in list(labels) if name_key(name) == QUALITY}
+        labels = {QUALITY: {unit: text.casefold() for unit, text in quality.items()}} | labels | renamed
     return {name: by_unit for name, by_unit in labels.items() if by_unit}, remarks
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..choices import Choices
-from ..errors import InputError, some
-from ..tables.values import as_label, natural_key
-from . import ttl
-from .arrays import check_rate, damaged, read_npy
-from .contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
+from ...choices import Choices
+from ...errors import InputError, some
+from ...tables.values import as_label, natural_key
+from .. import ttl
+from ..arrays import check_rate, damaged, read_npy
+from ..contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
 
 
 def find_recordings(folder: Path) -> list[Path]:

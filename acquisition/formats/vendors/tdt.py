@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices
-from ..errors import InputError, some
-from ..tables.values import natural_key
-from .arrays import damaged, layout, read_records, text_of
-from .contents import Contents, Events, from_trains, rows_by_key, sorting_labels
+from ...choices import Choices
+from ...errors import InputError, some
+from ...tables.values import natural_key
+from ..arrays import damaged, layout, read_records, text_of
+from ..contents import Contents, Events, from_trains, rows_by_key, sorting_labels
 
 _RECORD = layout(
     40, kind=(4, "<i4"), store=(8, "S4"), channel=(12, "<u2"), code=(14, "<u2"), time=(16, "<f8"), value=(24, "<f8")
@@ -50,12 +50,12 @@ def _block(path: Path, sort: str | None) -> Contents:
             codes[rows] = read_records(result, "u1", 1024, len(records) - 2, "sort codes")[rows - 1]
         keys = records["channel"][rows].astype(int) << 16 | codes[rows]
         prefix = f"{text_of(store)} " if len(stores) > 1 else ""
-        for key, own in rows_by_key(keys).items():
-            trains[f"{prefix}ch{key >> 16}#{key & 0xFFFF}"] = times_s[rows[own]]
+        for key, among in rows_by_key(keys).items():
+            trains[f"{prefix}ch{key >> 16}#{key & 0xFFFF}"] = times_s[rows[among]]
     for kinds, ending in (((_ON, _SCALAR), ""), ((_OFF,), " off")):
         strobes = np.flatnonzero(np.isin(kind, kinds))
-        for store, own in rows_by_key(records["store"][strobes]).items():
-            rows = strobes[own]
+        for store, among in rows_by_key(records["store"][strobes]).items():
+            rows = strobes[among]
             events[text_of(store) + ending] = Events(times_s[rows], {"value": records["value"][rows]})
     labels = sorting_labels(trains, noise=_OUTLIERS)
     return from_trains(trains, events=events, unit_labels=labels, spans_s=np.array([[0, times_s[-1]]]), remarks=remarks)

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ..choices import Choices
-from ..errors import optional_import
-from . import neo_objects
-from .arrays import damaged, layout, read_records
-from .contents import Contents, Events, from_trains, sorting_labels, told_apart
-from .truncation import SpikeFile, with_file_ends
+from ...choices import Choices
+from ...errors import optional_import
+from .. import neo_objects
+from ..arrays import damaged, layout, read_records
+from ..contents import Contents, Events, from_trains, sorting_labels, told_apart
+from ..truncation import SpikeFile, with_file_ends
 
 _NEV = layout(336, header_bytes=(12, "<u4"), packet_bytes=(16, "<u4"))
 _SMR = layout(512, version=(0, "<i2"), channels=(30, "<i2"))
@@ -37,7 +37,9 @@ def read_blackrock(path: Path, choices: Choices) -> list[Contents]:
     reader = BlackrockRawIO(filename=str(path), nsx_to_load=[], nsx_override=str(path.with_name("no signals")))
     parts = _parts(reader, lambda channels: channels["name"].tolist())
     # Without the signal files, a segment's bounds are only its first and last packets.
-    *earlier, last = (replace(one, spans_s=None, unit_labels=sorting_labels(one.units, noise="255")) for one in parts)
+    *earlier, last = (
+        replace(part, spans_s=None, unit_labels=sorting_labels(part.units, noise="255")) for part in parts
+    )
     packets_s = np.concatenate([last.spikes.times_s, *(channel.times_s for channel in last.events.values())])
     return [*earlier, with_file_ends(last, [SpikeFile(path.name, last.units, packets_s)], _signals_end_s(path))]
 

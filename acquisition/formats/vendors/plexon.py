@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices
-from .arrays import check_rate, damaged, layout, read_records, text_of
-from .contents import Contents, Events, from_spikes, number_units, rows_by_key, sorting_labels
+from ...choices import Choices
+from ..arrays import check_rate, damaged, layout, read_records, text_of
+from ..contents import Contents, Events, from_spikes, number_units, rows_by_key, sorting_labels
 
 _HEADER = layout(
     7504,
@@ -38,10 +38,10 @@ def read(path: Path, choices: Choices) -> list[Contents]:
             )
 
     units, unit = number_units(channel[spiking] << 8 | code[spiking] & 255, lambda key: f"ch{key >> 8}#{key & 255}")
-    names = {int(one["number"]): text_of(one["name"]) for one in named}
+    names = {int(entry["number"]): text_of(entry["name"]) for entry in named}
     events, marks = {}, np.flatnonzero(marking)
-    for number, own in rows_by_key(channel[marks]).items():
-        rows = marks[own]
+    for number, among in rows_by_key(channel[marks]).items():
+        rows = marks[among]
         name = names.get(number) or f"Event{number:03d}"
         events[f"{name} ({number})" if name in events else name] = Events(
             ticks[rows] / rate_hz, {"code": code[rows]} if number == _STROBED else {}

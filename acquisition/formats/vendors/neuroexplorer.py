@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices
-from .arrays import check_rate, damaged, layout, read_records, text_of
-from .contents import Contents, Events, from_trains, told_apart
+from ...choices import Choices
+from ..arrays import check_rate, damaged, layout, read_records, text_of
+from ..contents import Contents, Events, from_trains, told_apart
 
 _NEX = (
     layout(544, rate=(264, "<f8"), start=(272, "<i4"), stop=(276, "<i4"), count=(280, "<i4")),
@@ -65,7 +65,7 @@ def read(path: Path, choices: Choices) -> list[Contents]:
             fields = read_records(
                 path, field, int(variable["offset"]) + ticks.nbytes, variable["fields"], f"marker {name}"
             )
-            events[name] = Events(times_s, {text_of(one["name"]): _values(one["values"]) for one in fields})
+            events[name] = Events(times_s, {text_of(marker["name"]): _values(marker["values"]) for marker in fields})
     spans_s = np.array([[header["start"], int(header["stop"]) + 1]]) / rate_hz
     last_s = max((times.max() for times in trains.values() if len(times)), default=0)
     # Some writers put the last timestamp here, which does not say how long the recording went on.

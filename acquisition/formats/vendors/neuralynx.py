@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices
-from .arrays import damaged, layout, read_records, text_of
-from .clocks import reset
-from .contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
-from .truncation import SpikeFile, with_file_ends
+from ...choices import Choices
+from ..arrays import damaged, layout, read_records, text_of
+from ..clocks import reset
+from ..contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
+from ..truncation import SpikeFile, with_file_ends
 
 _HEADER = 16384
 _SPIKE_BYTES = {".nse": 112, ".nst": 176, ".ntt": 304}
@@ -23,11 +23,11 @@ ENDINGS = (".nev", *_SPIKE_BYTES)
 def read(path: Path, choices: Choices) -> list[Contents]:
     """A whole folder, or one file; a spike file comes with the events beside it."""
     folder = path if path.is_dir() else path.parent
-    entries = sorted(one for one in folder.iterdir() if one.name[0] != ".")
-    files = [one for one in entries if one.suffix.lower() in ENDINGS]
+    entries = sorted(entry for entry in folder.iterdir() if entry.name[0] != ".")
+    files = [entry for entry in entries if entry.suffix.lower() in ENDINGS]
     if path.is_file():
         beside = path.suffix.lower() != ".nev"
-        files = [one for one in files if one.name == path.name or (beside and one.suffix.lower() == ".nev")]
+        files = [file for file in files if file.name == path.name or (beside and file.suffix.lower() == ".nev")]
     trains, events, spiking = {}, {}, []
     for name, file in zip(told_apart(file.stem for file in files), files, strict=True):
         header = read_records(file, f"S{_HEADER}", 0, 1, "header")[0]
@@ -36,8 +36,8 @@ def read(path: Path, choices: Choices) -> list[Contents]:
         if size := _SPIKE_BYTES.get(file.suffix.lower()):
             records = read_records(file, layout(size, time=(0, "<u8"), cell=(12, "<u4")), _HEADER)
             times_s, cells = _seconds(records, file), np.array(records["cell"])
-            trains |= (own := {f"{name}#{cell}": train for cell, train in trains_by_code(times_s, cells).items()})
-            spiking.append(SpikeFile(file.name, own, times_s, closed=b"not closed properly" not in header))
+            trains |= (in_file := {f"{name}#{cell}": train for cell, train in trains_by_code(times_s, cells).items()})
+            spiking.append(SpikeFile(file.name, in_file, times_s, closed=b"not closed properly" not in header))
         else:
             events[name] = _events(file)
     remarks = [

@@ -1,0 +1,1 @@
+"""Readers of the files of particular acquisition systems and spike sorters."""
