@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from .conditions import Conditions
 from .errors import InputError
 
 EDGE_S = 1e-9
@@ -70,21 +71,86 @@ class Trial:
     duration_s: float | None = None
     random: bool = False
     """The stimulus was a marked random choice, not a guided one."""
+    conditions: Mapping[str, str] = field(default_factory=Conditions)
+    """The level of each condition, such as ``{"laser": "on"}``. Numbers and truth values become text."""
+
+    def __post_init__(self) -> None:
+        if type(self.conditions) is not Conditions:
+            object.__setattr__(self, "conditions", Conditions.of(self.conditions))
 
     @classmethod
-    def of_spikes(cls, stimulus: str, spikes: Mapping[str, Any], **details: Any) -> Trial:
-        """From each recorded unit's spike times from onset, in seconds or `quantities`."""
+    def of_spikes(
+        cls,
+        stimulus: str,
+        spikes: Mapping[str, Any],
+        *,
+        observed_s: Span | None = None,
+        onset_s: float = 0.0,
+        duration_s: float | None = None,
+        random: bool = False,
+        conditions: Mapping[str, Any] | None = None,
+    ) -> Trial:
+        """A trial from each recorded unit's spike times.
+
+        Parameters
+        ----------
+        stimulus : str
+            The stimulus's id.
+        spikes : mapping
+            For each recorded unit, its spike times, of shape (spike,), in seconds or as `quantities`. They count from
+            onset unless `onset_s` is given.
+        observed_s : (float, float), optional
+            The span from onset in which spikes would have been seen, in seconds.
+        onset_s : float
+            The stimulus's onset on the clock of `spikes`, in seconds.
+        duration_s : float, optional
+            How long the stimulus lasted, in seconds.
+        random : bool
+            Whether the stimulus was a marked random choice.
+        conditions : mapping, optional
+            The level of each condition, such as ``{"laser": "on"}``.
+        """
         found = Spikes.of_trains([seconds(train) for train in spikes.values()])
         if not np.isfinite(found.times_s).all():
             raise InputError(f"A spike time in a trial of {stimulus!r} is not a finite number. Leave it out.")
-        return cls(stimulus, tuple(spikes), spikes=found, **details)
+        levels = Conditions.of(conditions)
+        return cls(stimulus, tuple(spikes), found, None, None, onset_s, observed_s, duration_s, random, levels)
 
     @classmethod
-    def of_values(cls, stimulus: str, values: Mapping[str, float], **details: Any) -> Trial:
-        """From each recorded unit's count or amplitude. NaN means not recorded."""
+    def of_values(
+        cls,
+        stimulus: str,
+        values: Mapping[str, float],
+        *,
+        observed_s: Span | None = None,
+        onset_s: float = 0.0,
+        duration_s: float | None = None,
+        random: bool = False,
+        conditions: Mapping[str, Any] | None = None,
+    ) -> Trial:
+        """A trial from one count or amplitude for each unit.
+
+        Parameters
+        ----------
+        stimulus : str
+            The stimulus's id.
+        values : mapping
+            Each unit's response, in any unit of measurement. NaN means not recorded.
+        observed_s : (float, float), optional
+            The span from onset over which the values were taken, in seconds.
+        onset_s : float
+            The stimulus's onset on the recording's clock, in seconds.
+        duration_s : float, optional
+            How long the stimulus lasted, in seconds.
+        random : bool
+            Whether the stimulus was a marked random choice.
+        conditions : mapping, optional
+            The level of each condition, such as ``{"laser": "on"}``.
+        """
         found = np.array(list(values.values()), float)
-        recorded = np.isfinite(found)
-        return cls(stimulus, tuple(values), values=found, recorded=None if recorded.all() else recorded, **details)
+        finite = np.isfinite(found)
+        recorded, levels = None if finite.all() else finite, Conditions.of(conditions)
+        return cls(stimulus, tuple(values), None, found, recorded, onset_s, observed_s, duration_s, random, levels)
 
     def over(self, units: tuple[str, ...], places: np.ndarray, spikes: Spikes | None, **changes: Any) -> Trial:
         """This trial over other `units`, among which its own stand at `places`, with `spikes` numbered to suit."""

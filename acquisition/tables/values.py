@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IG
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
 _SPACED = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))")
 _TYPOGRAPHIC = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
+_DECIMAL = re.compile(r"[+-]?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|[+-]?(0|[1-9]\d*)(\.|[eE][+-]\d+)", re.ASCII)
 _LEADING_ZERO = re.compile(r"0\d+")
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)?\0)*+", re.ASCII)
 """Cells that are empty or hold a number as programs write it, each followed by a NUL."""
@@ -47,6 +48,11 @@ def as_label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
     return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip(" \t\r\n\0")
+
+
+def canonical(label: str) -> str:
+    """One spelling for each number: ``2.0`` and ``2.00e+00`` give ``2``. Other text, and ``007``, stay as they are."""
+    return as_label(float(label)) if _DECIMAL.fullmatch(label) and abs(float(label)) < 2**53 else label
 
 
 def is_number(cell: str) -> bool:
