@@ -10,6 +10,7 @@ from .inspection import inspect
 from .loading import load
 from .recording import Recording
 from .sounds import Sound
+from .space import Parameter, Space
 from .stimuli import Stimuli
 from .trials import Spikes, Trial
 
@@ -17,8 +18,10 @@ __all__ = [
     "Choices",
     "InputError",
     "NeedsChoices",
+    "Parameter",
     "Recording",
     "Sound",
+    "Space",
     "Spikes",
     "Stimuli",
     "Trial",
