@@ -72,10 +72,12 @@ def _run(arguments: list[str]) -> None:
     from .plugin import load_command, plugin_commands
 
     name, *rest = arguments
-    plugins = {} if name in COMMANDS else {own: text for own, (_, text) in plugin_commands().items()}
+    plugins = {} if name in COMMANDS else {command: text for command, (_, text) in plugin_commands().items()}
     if name in ("--help", "-h"):
         app = _typer(_ABOUT)
-        for own, text in (COMMANDS | {own: text for own, text in plugins.items() if own not in COMMANDS}).items():
+        for own, text in (
+            COMMANDS | {command: text for command, text in plugins.items() if command not in COMMANDS}
+        ).items():
             app.command(own, help=text)(lambda: None)
         _start(app, ["--help"], "isoresponse")
     if name not in COMMANDS and name not in plugins:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 
-def counted(count: int, one: str, many: str = "") -> str:
+def counted(count: int, singular: str, many: str = "") -> str:
     """As in "1 cell" or "1,200 cells"."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+    return f"{count:,} {singular if count == 1 else many or singular + 's'}"
 
 
 def listed(names: Sequence[str]) -> str:
@@ -16,5 +16,5 @@ def listed(names: Sequence[str]) -> str:
 def stretches(positions: Iterable[int]) -> list[str]:
     """Positions as people count them: 0, 1, 2 and 6 give ["1–3", "7"]."""
     present = set(positions)
-    firsts, lasts = (sorted(one + 1 for one in present if one + side not in present) for side in (-1, 1))
+    firsts, lasts = (sorted(position + 1 for position in present if position + side not in present) for side in (-1, 1))
     return [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]

@@ -91,7 +91,7 @@ def _by_protocol(focus: Focus, series: Mapping[str, tuple[str, Colour]], y: str)
         mean, error = grouped[column].mean().reindex(protocols), grouped[column].sem().reindex(protocols)
         x = np.arange(len(protocols)) - 0.4 + (place + 0.5) * width
         layers.append(Bars(x, mean, low=mean - error, high=mean + error, width=width * 0.9, name=name, colour=colour))
-    ticks = [(PROTOCOLS if len(protocols) < 3 else _SHORT).get(one, "Groups") for one in protocols]
+    ticks = [(PROTOCOLS if len(protocols) < 3 else _SHORT).get(protocol, "Groups") for protocol in protocols]
     return Chart(layers, y=y, x_ticks=ticks, title=focus.method, x_range=(-0.7, len(protocols) - 0.3))
 
 

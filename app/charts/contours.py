@@ -33,7 +33,7 @@ class Parameter:
         values = stimuli.parameters[name][rows.stimulus]
         if values.dtype.kind != "f":
             categories, places = np.unique(values, return_inverse=True)
-            return cls(name, places.astype(float), [str(one) or "(none)" for one in categories], False)
+            return cls(name, places.astype(float), [str(category) or "(none)" for category in categories], False)
         levels = np.unique(values[np.isfinite(values)])
         wide = len(levels) > 2 and levels[0] > 0 and levels[-1] > 8 * levels[0]
         return cls(name, values, None, bool(wide and _unevenness(np.log(levels)) < _unevenness(levels)))
@@ -52,7 +52,7 @@ class Parameter:
 
 def varied_parameters(stimuli: Stimuli) -> list[str]:
     """The parameters that take more than one value, numbers first."""
-    varied = [name for name, one in stimuli.parameters.items() if len(np.unique(one[one == one])) > 1]
+    varied = [name for name, values in stimuli.parameters.items() if len(np.unique(values[values == values])) > 1]
     return sorted(varied, key=lambda name: stimuli.parameters[name].dtype.kind != "f")
 
 
@@ -89,7 +89,7 @@ def _field(x: Parameter, y: Parameter, values: np.ndarray, known: np.ndarray, na
     total, weight = spread(np.column_stack([across, up])[known], weights, columns, lines, (x_width, y_width))
     least = 0.002 if x.categories or y.categories else 0.1
     field = np.where(weight > least, total / np.maximum(weight, least), np.nan)
-    ends = [tuple(one.unscaled(grid[[0, -1]])) for one, grid in ((x, columns), (y, lines))]
+    ends = [tuple(scale.unscaled(grid[[0, -1]])) for scale, grid in ((x, columns), (y, lines))]
     image = Image(field, *ends, name=name)
     low, high = image.value_range()
     layers: list[Layer] = [image]

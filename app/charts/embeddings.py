@@ -136,7 +136,7 @@ def _regions(places: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> l
     """Where each set's points are the densest, and dense enough to speak of."""
     reach = float(np.ptp(places, axis=0).max())
     width = reach * float(np.clip(0.8 / np.sqrt(len(places)), 0.03, 0.05))
-    x, y = (np.linspace(one.min() - 3 * width, one.max() + 3 * width, _GRID) for one in places.T)
+    x, y = (np.linspace(column.min() - 3 * width, column.max() + 3 * width, _GRID) for column in places.T)
     sets = labels[:, None] == np.arange(len(colours))
     density = spread(places, sets.astype(float), x, y, (width, width))
     layers: list[Layer] = []

@@ -120,10 +120,10 @@ def _draw_pictures(layer: Pictures, axes: Axes) -> None:
     places = np.column_stack([layer.x, layer.y])
     axes.apply_aspect()
     x, y = axes.transData.transform(places).T * 72 / axes.figure.dpi / _POINTS_PER_PIXEL
-    for one in layer.uncrowded(x, y):
-        picture, frame = layer.pictures[one], {"edgecolor": LIGHT.of(layer.frame(one))}
+    for position in layer.uncrowded(x, y):
+        picture, frame = layer.pictures[position], {"edgecolor": LIGHT.of(layer.frame(position))}
         box = OffsetImage(picture, zoom=layer.size * _POINTS_PER_PIXEL / picture.shape[1])
-        axes.add_artist(AnnotationBbox(box, tuple(places[one]), pad=0.05, bboxprops=frame))
+        axes.add_artist(AnnotationBbox(box, tuple(places[position]), pad=0.05, bboxprops=frame))
 
 
 def _draw_area(area: Area, axes: Axes, style: dict[str, Any]) -> None:

@@ -89,8 +89,8 @@ class Bars(_Estimates):
     width: float = 0.8
 
     def extent(self, axis: str) -> np.ndarray:
-        own = super().extent(axis)
-        return np.append(own, 0.0) if axis == "y" else np.append(own - self.width / 2, own + self.width / 2)
+        values = super().extent(axis)
+        return np.append(values, 0.0) if axis == "y" else np.append(values - self.width / 2, values + self.width / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +239,7 @@ class Chart:
 
     @property
     def has_image(self) -> bool:
-        return any(isinstance(one, Image) for one in self.layers)
+        return any(isinstance(layer, Image) for layer in self.layers)
 
     def ticks(self, axis: str) -> dict[float, str] | None:
         """The named positions along "x" or "y", if any."""
@@ -257,12 +257,14 @@ class Chart:
     def view(self, axis: str) -> Range:
         """The `scaled` range of an axis that shows everything, with a margin unless an image fills it."""
         given = self.x_range if axis == "x" else self.y_range
-        values = self.scaled(axis, given or np.concatenate([np.empty(0), *(one.extent(axis) for one in self.layers)]))
+        values = self.scaled(
+            axis, given or np.concatenate([np.empty(0), *(layer.extent(axis) for layer in self.layers)])
+        )
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
         if high - low <= max(abs(low) * 1e-9, 1e-30):
             half = abs(low) / 10 if abs(low) > 1e-20 else 0.5
             return low - half, high + half
-        roomy = any(isinstance(one, Pictures | Labels) for one in self.layers)
+        roomy = any(isinstance(layer, Pictures | Labels) for layer in self.layers)
         margin = 0.0 if given or self.has_image else (high - low) * (0.12 if roomy else 0.05)
         return low - margin, high + margin

@@ -120,7 +120,7 @@ class ResponseCharts:
             *(replace(mark, name="") for mark in marks),
             Line.steps(edges, whole, name="all stimuli", colour="muted" if self._chosen else "ink"),
         ]
-        played = [one for one in self._chosen if self._repeats[one]]
+        played = [position for position in self._chosen if self._repeats[position]]
         if len(played) > _MOST_LINES:
             (edges, rates), names = self._rates(self._is_chosen - 1, 1), [f"{len(played)} selected"]
         else:
@@ -174,7 +174,7 @@ class ResponseCharts:
         trials = np.bincount(line_of_trial[line_of_trial >= 0], minlength=lines)
         start, stop = self._span
         most = np.clip(14 * np.sqrt(np.median(trials) * cells), 20, 130) if lines else 20
-        width = next((one for one in _BINS_S if (stop - start) / one <= most), (stop - start) / most)
+        width = next((width for width in _BINS_S if (stop - start) / width <= most), (stop - start) / most)
         edges = np.arange(np.ceil(start / width - 1e-6), np.floor(stop / width + 1e-6) + 1) * width
         edges = edges if len(edges) > 1 else np.array([start, start + width])
         bins, observed = len(edges) - 1, (self._observed - edges[0]) / width
@@ -224,7 +224,7 @@ class ResponseCharts:
 
     def _no_trials(self) -> str:
         if len(self._raster.trial):
-            return f"Not played yet: {some([self._stimuli.ids[one] for one in self._chosen], 3)}."
+            return f"Not played yet: {some([self._stimuli.ids[position] for position in self._chosen], 3)}."
         return "No trials yet."
 
 

@@ -39,7 +39,9 @@ def chart_numbers(chart: Chart) -> pd.DataFrame:
         columns = _image_numbers(chart, layer) if isinstance(layer, Image) else layer.numbers()
         if columns:
             series = layer.name or type(layer).__name__.lower()
-            parts.append(pd.DataFrame({"series": series} | {name: np.ravel(one) for name, one in columns.items()}))
+            parts.append(
+                pd.DataFrame({"series": series} | {name: np.ravel(column) for name, column in columns.items()})
+            )
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["series", "x", "y"])
     for axis in "xy":
         if (ticks := chart.ticks(axis)) and axis in table:

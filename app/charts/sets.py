@@ -44,7 +44,7 @@ def gallery_chart(
     parameters = [Parameter.of(name, gallery.stimuli, gallery.rows) for name in varied_parameters(gallery.stimuli)]
     if not parameters:
         return Chart(title="Stimuli", message="These stimuli have neither pictures nor parameters to show.")
-    best = max(parameters, key=lambda one: _separation(one.values, partition.labels))
+    best = max(parameters, key=lambda parameter: _separation(parameter.values, partition.labels))
     scatter = np.random.default_rng(0).uniform(-0.25, 0.25, len(best.values))
     for label, colour in enumerate(colours):
         rows = np.flatnonzero(partition.labels == label)

@@ -73,10 +73,12 @@ class Gallery:
         spectrograms = self._spectrograms
         assert spectrograms is not None
         sample = [spectrograms[i][:2000] for i in range(0, len(spectrograms), len(spectrograms) // 40 + 1)]
-        low, high = np.quantile(np.concatenate([one.ravel() for one in sample]), (0.05, 0.999))
+        low, high = np.quantile(np.concatenate([spectrogram.ravel() for spectrogram in sample]), (0.05, 0.999))
         low = max(low, high - _RANGE_DB)
-        heard = [np.flatnonzero(one.max(axis=0) > high - 0.6 * _RANGE_DB) for one in sample]
-        return (float(low), float(high)), max(min((int(one[0]) for one in heard if len(one)), default=0) - 2, 0)
+        heard = [np.flatnonzero(spectrogram.max(axis=0) > high - 0.6 * _RANGE_DB) for spectrogram in sample]
+        return (float(low), float(high)), max(
+            min((int(frames[0]) for frames in heard if len(frames)), default=0) - 2, 0
+        )
 
     def _thumbnail(self, row: int) -> np.ndarray:
         position = self.rows.stimulus[row]

@@ -94,7 +94,8 @@ def curve_chart(cells: Sequence[CellScores]) -> Chart:
     curves = [(cell.unit, cell.curve) for cell in cells if cell.curve is not None and len(cell.curve.trials)]
     if len(curves) > _MOST_NAMED:
         x, y = (
-            np.concatenate([[*getattr(one, name), np.nan] for _, one in curves]) for name in ("trials", "pair_score")
+            np.concatenate([[*getattr(curve, name), np.nan] for _, curve in curves])
+            for name in ("trials", "pair_score")
         )
         layers.append(Line(x, y, name="each cell", width=1, opacity=0.5))
     for colour, (unit, curve) in enumerate(curves if len(curves) <= _MOST_NAMED else ()):

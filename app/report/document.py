@@ -70,7 +70,7 @@ class Column:
     def of_numbers(cls, title: str, values: Sequence[Any], form: str, help: str = "") -> Column:
         """None and NaN are left empty."""
         numbers = [None if value is None or value != value else float(value) for value in values]
-        return cls(title, [EMPTY if one is None else number(one, form) for one in numbers], numbers, help)
+        return cls(title, [EMPTY if value is None else number(value, form) for value in numbers], numbers, help)
 
 
 @dataclass(frozen=True, eq=False)

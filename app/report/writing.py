@@ -94,7 +94,7 @@ def _sections(
     builder = SectionBuilder(facts, scores, sets, folder)
     population = builder.population()
     first = [builder.summary(population), builder.population_section(population), builder.table()]
-    dimensions = min(max((one.coordinates.shape[1] for one in experiment.metrics()), default=1), MOST_DIMENSIONS)
+    dimensions = min(max((metric.coordinates.shape[1] for metric in experiment.metrics()), default=1), MOST_DIMENSIONS)
     with ExitStack() as stack:
         if population:
             together = arrays.Numbers(experiment, folder, f"{POPULATION}-", population.coordinates.shape[1], stack)

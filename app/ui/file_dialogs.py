@@ -26,7 +26,7 @@ def ask_empty_folder(parent: QWidget | None, title: str, name: str) -> Path | No
     if not chosen or not any(chosen.iterdir()):
         return chosen
     names = (file_name(name) + (f" {number}" if number > 1 else "") for number in count(1))
-    return next(chosen / one for one in names if not (chosen / one).exists())
+    return next(chosen / candidate for candidate in names if not (chosen / candidate).exists())
 
 
 def ask_save(parent: QWidget | None, title: str, name: str) -> Path | None:

@@ -32,11 +32,11 @@ def _holds(name: str, sign: str, value: str, columns: Mapping[str, np.ndarray]) 
     if not sign:
         if set(value) & set("<>="):
             raise InputError("Finish the comparison, as in: pair > 0.2")
-        return np.any([_contains(one, value) for one in columns.values() if one.dtype.kind == "U"], axis=0)
+        return np.any([_contains(column, value) for column in columns.values() if column.dtype.kind == "U"], axis=0)
     titles = [title for title in columns if _plain(title).startswith(_plain(name))]
     if not titles:
         raise InputError(f"No column starts with {name!r}. Use one of: {some(columns, 20)}.")
-    title = min(titles, key=lambda one: _plain(one) != _plain(name))
+    title = min(titles, key=lambda candidate: _plain(candidate) != _plain(name))
     column, compare = columns[title], _COMPARISONS.get(sign, operator.ne)
     if column.dtype.kind == "U" and sign in ("=", "!="):
         exact = np.char.lower(column) == value.lower()

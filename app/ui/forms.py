@@ -97,7 +97,7 @@ class Choice(QComboBox):
 
     def offer(self, options: Iterable[Any] | Mapping[Any, str]) -> None:
         """Replace the options without signalling, keeping the current one if it is among them."""
-        options = dict(options) if isinstance(options, Mapping) else {one: str(one) for one in options}
+        options = dict(options) if isinstance(options, Mapping) else {option: str(option) for option in options}
         if list(options.items()) != list(self._options.items()):
             current, blocked = self.get(), self.blockSignals(True)
             self._options = options

@@ -146,7 +146,9 @@ class Session(QObject):
         """Select stimuli by id, with all their segments, everywhere."""
         if catalogue := self.get(m.Catalogue):
             known, owners = catalogue.stimuli.positions, catalogue.rows.stimulus
-            spans = (owners.searchsorted((known[one], known[one] + 1)) for one in stimuli if one in known)
+            spans = (
+                owners.searchsorted((known[stimulus], known[stimulus] + 1)) for stimulus in stimuli if stimulus in known
+            )
             self.select_rows(row for span in spans for row in range(*span))
 
     def show_method(self, name: str | None, snapshot: CellSnapshot | None = None) -> None:

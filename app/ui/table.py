@@ -138,7 +138,7 @@ class Table(QTableView):
     def fill(self, columns: Sequence[Column], keys: Sequence[Any] | None = None) -> None:
         """Show these columns. `keys` name the rows, and are by default 0, 1, 2 and so on."""
         count = len(columns[0].values) if columns else 0
-        if [one.title for one in columns] != [one.title for one in self._model.columns]:
+        if [column.title for column in columns] != [column.title for column in self._model.columns]:
             self._fitted = {}
         self._keys = range(count) if keys is None else keys
         self._arrange(columns)
@@ -210,8 +210,8 @@ class Table(QTableView):
         def write() -> None:
             import pandas as pd
 
-            table = pd.DataFrame(dict(enumerate([one.values[row] for row in order] for one in columns)))
-            write_csv(table.set_axis([one.title for one in columns], axis=1), path or "")  # titles may repeat
+            table = pd.DataFrame(dict(enumerate([column.values[row] for row in order] for column in columns)))
+            write_csv(table.set_axis([column.title for column in columns], axis=1), path or "")  # titles may repeat
 
         if path := ask_save(self, "Export the table", f"{self.accessibleName()}.csv"):
             run_job("Exporting the table", write, done=lambda _: tell(f"Saved {path}."))

@@ -11,7 +11,7 @@ from ... import assets
 from ..charts import DARK, LIGHT, Colour, Theme
 from .garbage import collector_paused
 
-THEMES = {one.name: one for one in (LIGHT, DARK)}
+THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 _ROLES = {
     "paper": ("Window", "Base", "ToolTipBase"),
     "raised": ("AlternateBase", "Button", "Light", "Midlight"),

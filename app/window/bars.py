@@ -53,7 +53,7 @@ class ToolBar(QFrame):
             button.setVisible(action.isVisible())
         self.pace.setVisible(bool(pace))
         if pace and not self.pace.is_open():
-            self.pace.offer({one: f"{one:g} trial{'s' * (one != 1)}/s" for one in sorted({*_PACES, pace})})
+            self.pace.offer({rate: f"{rate:g} trial{'s' * (rate != 1)}/s" for rate in sorted({*_PACES, pace})})
             self.pace.put(pace)
         self.name.say(status.name if status else "")
         self.facts.say(_facts(status, catalogue) if status else "")

@@ -33,7 +33,7 @@ def ask(parent: QWidget, question: str, detail: str, *answers: str) -> str | Non
     buttons = {box.addButton(answer, QMessageBox.ButtonRole.AcceptRole): answer for answer in answers}
     box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
     run_dialog(box)
-    return next((answer for one, answer in buttons.items() if one is box.clickedButton()), None)
+    return next((answer for choice, answer in buttons.items() if choice is box.clickedButton()), None)
 
 
 class Sheet(QDialog):

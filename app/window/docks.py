@@ -36,7 +36,9 @@ def offers() -> list[Offer]:
         report(error)
     found = [Offer(kind.id, kind.title, kind) for kind in kinds]
     found.append(Offer("compare", "Compare", _compare_panel))
-    return found + [Offer(f"plugin {one.id}", one.title, partial(load_panel, one), True) for one in find_plugins()]
+    return found + [
+        Offer(f"plugin {plugin.id}", plugin.title, partial(load_panel, plugin), True) for plugin in find_plugins()
+    ]
 
 
 def _compare_panel(session: Session) -> Panel:

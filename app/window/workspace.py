@@ -114,8 +114,8 @@ class Workspace(QMainWindow):
         """Open a dock and bring it to the front."""
         dock, shown = self.docks[name], self._shown()
         if dock.isHidden():
-            if beside := [one for one in shown if one.in_view() and not one.isFloating()]:
-                self.tabifyDockWidget(max(beside, key=lambda one: one.width() * one.height()), dock)
+            if beside := [other for other in shown if other.in_view() and not other.isFloating()]:
+                self.tabifyDockWidget(max(beside, key=lambda other: other.width() * other.height()), dock)
             dock.show()
         dock.raise_()
         self.settle()

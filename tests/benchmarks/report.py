@@ -80,7 +80,7 @@ def main(cells):
         print(f"page {sizes[0]:.0f} MB, PDF {sizes[1]:.0f} MB")
         print(f"longest wait for progress: {np.diff(moments).max():.1f} s")
         figures, sample = Figures(experiment), assess(experiment, experiment.units[:SAMPLE])
-        pages = [figures.cell(experiment.snapshot(one.unit), one, trust_of([one]).level) for one in sample]
+        pages = [figures.cell(experiment.snapshot(scores.unit), scores, trust_of([scores]).level) for scores in sample]
         plain_seconds(pages[0], "png")  # loads the fonts
         each = {ending: np.median([plain_seconds(rows, ending) for rows in pages]) for ending in ("png", "svg", "pdf")}
         print("matplotlib, s a cell:", ", ".join(f"{ending} {seconds:.2f}" for ending, seconds in each.items()))

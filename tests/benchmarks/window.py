@@ -180,8 +180,8 @@ def time_live(window, folder):
                 start = time.perf_counter()
                 window.step_cell(1) if kind == WAYS[1] else cells.table.selectRow(row)
                 name = session.cells.name
-                until(lambda name=name: all(name in one.times for one in watchers))
-                times.append(max(one.times[name] for one in watchers) - start)
+                until(lambda name=name: all(name in watcher.times for watcher in watchers))
+                times.append(max(watcher.times[name] for watcher in watchers) - start)
                 wait(0.3 + count % 5 * 0.03)
         ticker.stop()
         pace = (session.status.trials - first_trial) / (ticks[-1] - ticks[0])
@@ -192,7 +192,10 @@ def time_live(window, folder):
     arrivals = np.arange(ticks[0], ticks[-1], 0.0002)  # how long an event that came at any moment would have waited
     delays = np.array(ticks)[np.searchsorted(ticks, arrivals)] - arrivals
     print(f"{UNITS} units, {CANDIDATES} candidates, {pace:.1f} trials/s for {ticks[-1] - ticks[0]:.0f} s")
-    for name, times in {"event loop delay": delays, **{f"drawing {kind}": one for kind, one in drawn.items()}}.items():
+    for name, times in {
+        "event loop delay": delays,
+        **{f"drawing {kind}": seconds for kind, seconds in drawn.items()},
+    }.items():
         median, most, nearly_all, worst = np.quantile(times, (0.5, 0.9, 0.99, 1)) * 1e3
         print(f"{name}: median {median:.1f} ms, p90 {most:.1f} ms, p99 {nearly_all:.1f} ms, worst {worst:.1f} ms")
 

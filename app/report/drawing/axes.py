@@ -39,8 +39,8 @@ def lay_out(rows: Sequence[Row], width: float = WIDTH) -> Drawing:
     """A figure from rows of charts. The axes in a row start level."""
     shapes, top = list[Shape](), 0.0
     for height, row in rows:
-        panels = [one if isinstance(one, Subplot) else Subplot(one) for one in row]
-        unit, left = (width - _GAP * (len(panels) - 1)) / sum(one.share for one in panels), 0.0
+        panels = [panel if isinstance(panel, Subplot) else Subplot(panel) for panel in row]
+        unit, left = (width - _GAP * (len(panels) - 1)) / sum(panel.share for panel in panels), 0.0
         boxes = []
         for _, share in panels:
             boxes.append(Box(left, top, unit * share, height))
@@ -64,7 +64,9 @@ def _head(chart: Chart, box: Box) -> tuple[list[Shape], float]:
         TextShape(box.left, box.top + 8 + 9 * at, t, _TITLE, bold=True) for at, t in enumerate(titles)
     ]
     y, x, lines = box.top + 9 * len(titles) + 2, box.right, 0
-    named = {one.name: one for one in chart.layers if one.name and not isinstance(one, Image | Labels | Pictures)}
+    named = {
+        layer.name: layer for layer in chart.layers if layer.name and not isinstance(layer, Image | Labels | Pictures)
+    }
     for name, layer in named.items() if chart.legend and not chart.message else ():
         name = shortened(name, SMALL, box.width - 12)
         if x + 11 + width_of(name, SMALL) > box.right:
@@ -173,7 +175,7 @@ def _foot(x_ticks: Ticks, slanted: bool) -> float:
 
 def _scaled_image(chart: Chart) -> Image | None:
     """The image that gets a colour bar, if any does."""
-    images = (one for one in chart.layers if isinstance(one, Image) and one.name and one.values.ndim == 2)
+    images = (layer for layer in chart.layers if isinstance(layer, Image) and layer.name and layer.values.ndim == 2)
     return next(images, None) if chart.legend else None
 
 

@@ -110,9 +110,12 @@ def _band(layer: Band, frame: Frame) -> np.ndarray:
 
 def _pictures(layer: Pictures, frame: Frame) -> list[Shape]:
     points, side, found = frame.points(layer.x, layer.y), layer.size * POINTS_PER_PIXEL, list[Shape]()
-    for one in layer.uncrowded(*(points.T / POINTS_PER_PIXEL)):
-        box = Box(points[one, 0] - side / 2, points[one, 1] - side / 2, side, side)
-        found += [Picture(box, layer.pictures[one], smooth=True), Path(box.corners(), LIGHT.of(layer.frame(one)), 0.9)]
+    for position in layer.uncrowded(*(points.T / POINTS_PER_PIXEL)):
+        box = Box(points[position, 0] - side / 2, points[position, 1] - side / 2, side, side)
+        found += [
+            Picture(box, layer.pictures[position], smooth=True),
+            Path(box.corners(), LIGHT.of(layer.frame(position)), 0.9),
+        ]
     return found
 
 

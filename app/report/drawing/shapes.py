@@ -116,11 +116,11 @@ def on_grid(points: np.ndarray) -> np.ndarray:
 def _lightened(shape: Shape) -> Shape:
     if not isinstance(shape, Group):
         return shape
-    ticks = [one for one in shape.shapes if isinstance(one, Marks) and one.symbol == "tick"]
-    covered = any(isinstance(one, Picture) for one in shape.shapes)
+    ticks = [part for part in shape.shapes if isinstance(part, Marks) and part.symbol == "tick"]
+    covered = any(isinstance(part, Picture) for part in shape.shapes)
     if shape.clip and len(ticks) == 1 and len(ticks[0].points) > _MOST_TICKS and not covered:
         return replace(shape, shapes=[_bitmap(ticks[0], shape.clip), *(s for s in shape.shapes if s is not ticks[0])])
-    inner = [_lightened(one) for one in shape.shapes]
+    inner = [_lightened(part) for part in shape.shapes]
     return shape if inner == list(shape.shapes) else replace(shape, shapes=inner)
 
 

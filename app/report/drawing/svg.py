@@ -44,8 +44,8 @@ def _parts(shape: Shape) -> Iterator[str]:
                 yield f'<clipPath id="{name}"><rect {_place(*clip)}/></clipPath><g clip-path="url(#{name})">'
             else:
                 yield "<g>"
-            for one in shape.shapes:
-                yield from _parts(one)
+            for part in shape.shapes:
+                yield from _parts(part)
             yield "</g>"
 
 

@@ -33,9 +33,9 @@ class Numbers:
             "partitions.csv": ["repeats", "measured", "predicted", "high", "set"],
         }
         self._tables = {}
-        for name, own in columns.items():
+        for name, values in columns.items():
             self._tables[name] = stack.enter_context((folder / (prefix + name)).open("w", encoding="utf-8", newline=""))
-            self._tables[name].write(",".join(["unit", "stimulus", *["start_s"] * rows.segmented, *own]) + "\n")
+            self._tables[name].write(",".join(["unit", "stimulus", *["start_s"] * rows.segmented, *values]) + "\n")
         self._archive = stack.enter_context(zipfile.ZipFile(folder / f"{prefix}results.npz", "w"))
         shared = {"version": VERSION, "stimuli": stimuli, "start_s": rows.start_s}
         self._store("", shared | {"bin_edges_s": () if experiment.sums.edges_s is None else experiment.sums.edges_s})
@@ -46,14 +46,17 @@ class Numbers:
         high, sets = snapshot.partitions["high-low"].labels, snapshot.partitions["sets"].labels + 1
         responses = [snapshot.repeats, snapshot.measured.mean(1), snapshot.predicted.mean(1), high, sets]
         self._append("metrics.csv", unit, _widened(snapshot.coordinates, self._dimensions))
-        self._append("embeddings.csv", unit, np.hstack([_widened(one, 2) for one in embeddings.values()]))
+        self._append("embeddings.csv", unit, np.hstack([_widened(embedding, 2) for embedding in embeddings.values()]))
         self._append("partitions.csv", unit, np.column_stack(responses))
         arrays = {"units": snapshot.units, "coordinates": snapshot.coordinates, "high": high, "set": sets}
         arrays |= {"repeats": snapshot.repeats, "measured": snapshot.measured, "predicted": snapshot.predicted}
         for kind, points in embeddings.items():
             arrays |= {f"embedding_{kind}": points, f"explained_{kind}": snapshot.embeddings[kind].explained}
-        arrays |= {f"axis_{p}s": [getattr(one, p) for one in snapshot.directions] for p in ("name", "kind", "share")}
-        arrays |= {f"axis_{number}": one.pattern for number, one in enumerate(snapshot.directions, 1)}
+        arrays |= {
+            f"axis_{p}s": [getattr(direction, p) for direction in snapshot.directions]
+            for p in ("name", "kind", "share")
+        }
+        arrays |= {f"axis_{number}": direction.pattern for number, direction in enumerate(snapshot.directions, 1)}
         self._store(f"{name}/", arrays)
 
     def _append(self, table: str, unit: str, values: np.ndarray) -> None:

@@ -36,9 +36,9 @@ def write_pdf(document: Document, path: Path, progress: Progress = no_progress) 
     if document.banner:
         pages.text(document.banner, _BODY + 1, LIGHT.warning, bold=True)
     for section in document.sections:
-        for level, one in ((0, section), *((1, page) for page in section.pages)):
+        for level, part in ((0, section), *((1, page) for page in section.pages)):
             progress(done / total, "Writing the PDF")
-            pages.section(one, level)
+            pages.section(part, level)
             done += 1
         if section.pages:
             pages.turn()
@@ -153,8 +153,8 @@ class _Pages:
 
 def _fitted(table: Table, count: int) -> tuple[float, np.ndarray]:
     """A size of type, and widths at which the columns fill the page. Only the widest columns have to wrap."""
-    titles = [max((width_of(word, 1, True) for word in one.title.split()), default=0) for one in table.columns]
-    texts = [max((width_of(text[:200], 1) for text in one.texts[:count]), default=0) for one in table.columns]
+    titles = [max((width_of(word, 1, True) for word in column.title.split()), default=0) for column in table.columns]
+    texts = [max((width_of(text[:200], 1) for text in column.texts[:count]), default=0) for column in table.columns]
     natural = np.maximum(titles, texts) + 0.01
     room = max(WIDTH - _PADDING * len(natural), len(natural))
     size = float(np.clip(room / (np.minimum(natural, 14).sum() or 1), 4.5, _SMALL))

@@ -43,13 +43,13 @@ def read_sections(path: Path) -> list[ReportSection]:
 def _sections(arrays: Arrays) -> list[ReportSection]:
     index = json.loads(arrays["index"].tobytes())
     check_version(index["version"], VERSION)
-    return [ReportSection(**vars(one)) for one in _rebuilt(index["sections"], arrays)]
+    return [ReportSection(**vars(section)) for section in _rebuilt(index["sections"], arrays)]
 
 
 def _plain(value: Any, arrays: Arrays) -> Any:
     """As JSON, in which an object's one key says what it stands for. What has no such form becomes its text."""
     if kind := next((kind for kind in _KINDS.values() if isinstance(value, kind)), None):
-        return {kind.__name__: {one.name: _plain(getattr(value, one.name), arrays) for one in fields(kind)}}
+        return {kind.__name__: {field.name: _plain(getattr(value, field.name), arrays) for field in fields(kind)}}
     if isinstance(value, pd.DataFrame):
         columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in value.items()]
         return {"table": _plain([[str(title) for title in value.columns], columns], arrays)}
@@ -64,12 +64,12 @@ def _plain(value: Any, arrays: Arrays) -> Any:
         return {"array": name}
     if value is None or isinstance(value, str | int | float):
         return value
-    return [_plain(one, arrays) for one in value] if isinstance(value, Sequence) else str(value)
+    return [_plain(part, arrays) for part in value] if isinstance(value, Sequence) else str(value)
 
 
 def _rebuilt(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, list):
-        return tuple(_rebuilt(one, arrays) for one in value)
+        return tuple(_rebuilt(part, arrays) for part in value)
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
@@ -80,4 +80,4 @@ def _rebuilt(value: Any, arrays: Arrays) -> Any:
     if kind == "table":
         titles, columns = _rebuilt(content, arrays)
         return pd.DataFrame(dict(enumerate(map(list, columns))), dtype=object).set_axis(list(titles), axis=1)
-    return _KINDS[kind](**{name: _rebuilt(one, arrays) for name, one in content.items()})
+    return _KINDS[kind](**{name: _rebuilt(part, arrays) for name, part in content.items()})

@@ -46,7 +46,7 @@ def checksum_of(recording: Recording) -> str:
                 digest.update(b"%d:" % value.size)
                 digest.update(np.ascontiguousarray(value).data.cast("B") if value.size else b"")
             else:
-                digest.update(json.dumps(value, default=lambda one: np.asarray(one).tolist()).encode())
+                digest.update(json.dumps(value, default=lambda value: np.asarray(value).tolist()).encode())
 
     add(recording.units, {name: dict(texts) for name, texts in recording.unit_labels.items()}, recording.log)
     add(dict(recording.settings), sorted(recording.excluded_trials), sorted(recording.excluded_units))
@@ -57,7 +57,12 @@ def checksum_of(recording: Recording) -> str:
             digest.update(medium.read_bytes() if medium.is_file() else b"")
         elif medium:
             add(medium.rate_hz, medium.samples)
-    add([(one.stimulus, one.onset_s, one.observed_s, one.duration_s, one.random) for one in recording.trials])
+    add(
+        [
+            (trial.stimulus, trial.onset_s, trial.observed_s, trial.duration_s, trial.random)
+            for trial in recording.trials
+        ]
+    )
     spikes = units = None
     for trial in recording.trials:
         digest.update(b"trial")

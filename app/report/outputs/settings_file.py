@@ -56,7 +56,7 @@ class ReportSettings:
                 raise ValueError("it is of another format")
             if content["version"] > VERSION:
                 raise ValueError("a newer isoresponse wrote it")
-            recipe = cls(**{one.name: content[one.name] for one in fields(cls) if one.name in content})
+            recipe = cls(**{field.name: content[field.name] for field in fields(cls) if field.name in content})
             Settings(**recipe.settings)  # each of these refuses a bad value
             Choices.of(recipe.choices)
             Plan(**recipe.comparison or {})
@@ -90,7 +90,7 @@ def versions() -> dict[str, str]:
 
 def absolute_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
     """Keywords of `load` that mean the same from any folder."""
-    found, kinds = dict(choices), {one.name: one.metadata["kind"] for one in fields(Choices)}
+    found, kinds = dict(choices), {field.name: field.metadata["kind"] for field in fields(Choices)}
     for name, value in choices.items():
         if kinds.get(name) == "paths":
             found[name] = [str(Path(path).absolute()) for path in value]

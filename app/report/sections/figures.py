@@ -95,17 +95,22 @@ class Figures:
             values, name = snapshot.predicted.mean(1), f"Predicted ({snapshot.response_unit})"
             contours = contour_chart(x, y, values, snapshot.repeats > 0, name)
             charts.append(replace(contours, title="Iso-response contours" if y else "Predicted tuning"))
-        directions = [one for one in snapshot.directions if one.name not in self._stimuli.parameters]
+        directions = [direction for direction in snapshot.directions if direction.name not in self._stimuli.parameters]
         if len(directions) < len(snapshot.directions):
             charts.append(_parameter_effects(snapshot, set(self._stimuli.parameters)))
         room = _MOST_AXES - bool(charts) - len(charts)
-        sensitive = [one for one in directions if one.kind == "sensitive"]
-        others = sorted((one for one in directions if one.kind != "sensitive"), key=lambda one: one.kind)
+        sensitive = [direction for direction in directions if direction.kind == "sensitive"]
+        others = sorted(
+            (direction for direction in directions if direction.kind != "sensitive"),
+            key=lambda direction: direction.kind,
+        )
         chosen = [*sensitive[: max(room - bool(others), 1)], *others][:room]
-        for one in chosen:  # all have one scale, so the last one's colour bar serves
-            chart, last = direction_chart(one), one is chosen[-1]
+        for direction in chosen:  # all have one scale, so the last one's colour bar serves
+            chart, last = direction_chart(direction), direction is chosen[-1]
             title = (
-                chart.title.removesuffix(" of the metric") if one.kind == "sensitive" else f"{chart.title} · {one.kind}"
+                chart.title.removesuffix(" of the metric")
+                if direction.kind == "sensitive"
+                else f"{chart.title} · {direction.kind}"
             )
             charts.append(Subplot(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
         if not charts:
@@ -114,20 +119,27 @@ class Figures:
 
     def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
         """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""
-        shares = {one.name: one.share for one in snapshot.directions}
+        shares = {direction.name: direction.share for direction in snapshot.directions}
         leading = sorted(self._parameters, key=lambda name: -shares.get(name, 0))[:2]
         return [name for name in self._parameters if name in leading]
 
 
 def _keyed(chart: Chart, snapshot: CellSnapshot, partition: str, level: Level) -> Chart:
     """With the short legend in place of one entry for each kind of mark."""
-    key = [one for one in embedding_key(snapshot, snapshot.partitions[partition], level).layers if one.name != "played"]
+    key = [
+        layer
+        for layer in embedding_key(snapshot, snapshot.partitions[partition], level).layers
+        if layer.name != "played"
+    ]
     return replace(chart, layers=[*(replace(layer, name="") for layer in chart.layers), *key])
 
 
 def _parameter_effects(snapshot: CellSnapshot, parameters: set[str]) -> Chart:
-    found = [one for one in snapshot.directions if one.name in parameters][:_MOST_CONTOUR_PARAMETERS]
+    found = [direction for direction in snapshot.directions if direction.name in parameters][:_MOST_CONTOUR_PARAMETERS]
     colours: dict[str, Colour] = {"sensitive": 0, "invariant": 2, "untested": "faint"}
-    bars = [Bars([at], [100 * one.share], name=one.kind, colour=colours[one.kind]) for at, one in enumerate(found)]
-    names = [one.name for one in found]
+    bars = [
+        Bars([at], [100 * direction.share], name=direction.kind, colour=colours[direction.kind])
+        for at, direction in enumerate(found)
+    ]
+    names = [direction.name for direction in found]
     return Chart(bars, title="Effect of each parameter", x_ticks=names, y="Share of the metric (%)", y_range=(0, 100))

@@ -101,7 +101,11 @@ class _Lasso(Gesture):
         box = outline.boundingRect()
         for _, ids, x, y in _marks(to):
             near = np.flatnonzero((x >= box.left()) & (x <= box.right()) & (y >= box.top()) & (y <= box.bottom()))
-            inside = [one for one in near if outline.containsPoint(QPointF(x[one], y[one]), Qt.FillRule.WindingFill)]
+            inside = [
+                position
+                for position in near
+                if outline.containsPoint(QPointF(x[position], y[position]), Qt.FillRule.WindingFill)
+            ]
             caught += ids[inside].tolist()
         self.plot.picked.emit(list(dict.fromkeys(caught)))
 

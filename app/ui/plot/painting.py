@@ -196,10 +196,10 @@ def _rule(painter: QPainter, start: QPointF, stop: QPointF, colour: QColor) -> N
 def _pictures(painter: QPainter, layer: Pictures, to: Projection) -> None:
     x, y, size = to.x(layer.x), to.y(layer.y), layer.size
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-    for one in to.pictures_drawn(layer):
-        box = QRectF(round(x.item(one) - size / 2), round(y.item(one) - size / 2), size, size)
-        painter.fillRect(box.adjusted(-2, -2, 2, 2), qt_colour(layer.frame(one)))
-        painter.drawImage(box, qt_image(layer.pictures[one]))
+    for position in to.pictures_drawn(layer):
+        box = QRectF(round(x.item(position) - size / 2), round(y.item(position) - size / 2), size, size)
+        painter.fillRect(box.adjusted(-2, -2, 2, 2), qt_colour(layer.frame(position)))
+        painter.drawImage(box, qt_image(layer.pictures[position]))
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
 
 
@@ -209,7 +209,9 @@ def _labels(painter: QPainter, layer: Labels, to: Projection) -> None:
     for x, y, text in zip(to.x(layer.x), to.y(layer.y), layer.texts, strict=True):
         width, height = metrics.horizontalAdvance(text) + 2, metrics.height()
         boxes = (QRectF(x - width / 2, top, width, height) for top in (y - 5 - height, y + 5) if np.isfinite(x + y))
-        if (box := next((one for one in boxes if not any(map(one.intersects, taken))), None)) is not None:
+        if (
+            box := next((candidate for candidate in boxes if not any(map(candidate.intersects, taken))), None)
+        ) is not None:
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
             taken.append(box)
 

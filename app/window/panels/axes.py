@@ -38,7 +38,7 @@ class AxesPanel(CellPanel):
         self.metric_level()
         counts = Counter(direction.kind for direction in snapshot.directions)
         self.kind.offer({kind: f"{kind.capitalize()} ({counts.get(kind, 0)})" for kind in KINDS})
-        directions = [one for one in snapshot.directions if one.kind == self.kind.get()]
+        directions = [direction for direction in snapshot.directions if direction.kind == self.kind.get()]
         room, total = max(1, min(_MOST_PLOTS, self.width() // _PLOT_WIDTH)), len(directions)
         pages = {first: sorted({first + 1, min(first + room, total)}) for first in range(0, total, room)}
         self.page.offer({first: f"{'–'.join(map(str, ends))} of {total}" for first, ends in pages.items()})

@@ -94,13 +94,15 @@ class CellPanel(Panel):
         if not rows or not chart.layers:
             return chart
         x, y = places_of(chart, rows)
-        size = max((one.size for one in chart.layers if isinstance(one, Points)), default=7) + (9 if len(x) < 4 else 3)
-        layers = [one for one in chart.layers if not isinstance(one, Pictures)]
+        size = max((layer.size for layer in chart.layers if isinstance(layer, Points)), default=7) + (
+            9 if len(x) < 4 else 3
+        )
+        layers = [layer for layer in chart.layers if not isinstance(layer, Pictures)]
         layers.append(Points(x, y, symbol="ring", size=size, colour="ink"))
-        for one in chart.layers:
-            if isinstance(one, Pictures) and one.ids is not None:
-                frames = ["ink" if chosen else one.frame(i) for i, chosen in enumerate(np.isin(one.ids, rows))]
-                layers.append(replace(one, frames=frames))
+        for layer in chart.layers:
+            if isinstance(layer, Pictures) and layer.ids is not None:
+                frames = ["ink" if chosen else layer.frame(i) for i, chosen in enumerate(np.isin(layer.ids, rows))]
+                layers.append(replace(layer, frames=frames))
         return replace(chart, layers=layers)
 
     def _give_up(self) -> None:

@@ -39,7 +39,7 @@ class Card(QFrame):
         if pictures.has_pictures:
             self.picture.setPixmap(QPixmap.fromImage(qt_image(pictures.thumbnail(row))))
         self.name.say(pictures.name(row)[:60])
-        self.facts.say("\n".join([*response_in_words(snapshot, row), *(one[:60] for one in pictures.facts(row)[:3])]))
+        self.facts.say("\n".join([*response_in_words(snapshot, row), *(fact[:60] for fact in pictures.facts(row)[:3])]))
         self.show()
         self.adjustSize()
         pointer, room = self._panel.mapFromGlobal(QCursor.pos()), self._panel.size()

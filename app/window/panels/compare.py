@@ -85,7 +85,7 @@ class ComparePanel(Panel):
         self.start_button = button("Compare", self.start, "Runs beside the experiment, on the trials so far.", True)
         self.add_controls(row(self.methods, self.protocols, self.options, self.start_button, None))
         self.view = Choice(
-            {"table": "Table of methods (thesis table 3.1)"} | {n: one.title for n, one in VIEWS.items()}
+            {"table": "Table of methods (thesis table 3.1)"} | {n: view.title for n, view in VIEWS.items()}
         )
         self.method, self.protocol = Choice(), Choice()
         tip = "Fit this method to the selected cell, and show it in the embedding and partition panels."
@@ -187,5 +187,5 @@ class ComparePanel(Panel):
         status = self.session.status
         if self.view.get() == "stimuli":
             self.session.select_stimuli(ids)
-        elif status and (units := [one for one in dict.fromkeys(ids) if one in status.units]):
+        elif status and (units := [key for key in dict.fromkeys(ids) if key in status.units]):
             self.session.select_cells(units)

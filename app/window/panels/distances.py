@@ -41,4 +41,4 @@ class DistancesPanel(CellPanel):
             plot.show_chart(chart)
 
     def _click(self, x: float, y: float) -> None:
-        self.session.select_rows({self._rows[round(one)] for one in (x, y) if 0 <= round(one) < len(self._rows)})
+        self.session.select_rows({self._rows[round(place)] for place in (x, y) if 0 <= round(place) < len(self._rows)})

@@ -41,7 +41,7 @@ class ResponsesPanel(CellPanel):
         timed = snapshot.raster.span_s is not None
         self.view.offer(_VIEWS if timed else {"tuning": _VIEWS["tuning"]})
         self.order.offer(orders(stimuli))
-        chosen = [stimuli.positions[one] for one in selection.stimuli]
+        chosen = [stimuli.positions[stimulus] for stimulus in selection.stimuli]
         charts = self._charts = ResponseCharts(snapshot, stimuli, self.order.get(), chosen, self.only.get())
         self._snapshot = snapshot
         marks = window_marks(snapshot, self.session.need(m.Status).settings.get("window"), selection.rows)

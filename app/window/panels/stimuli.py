@@ -30,7 +30,9 @@ class StimuliPanel(Panel):
             columns = [Column("Stimulus", stimuli.ids), *self._responses(catalogue)]
             columns += [Column("Group", stimuli.groups)] if stimuli.groups else []
             columns += [Column(name, v, ".4g" if v.dtype.kind == "f" else "") for name, v in stimuli.parameters.items()]
-            self.table.fill([*columns, Column("Guidance", [marks.get(one, "") for one in stimuli.ids])], stimuli.ids)
+            self.table.fill(
+                [*columns, Column("Guidance", [marks.get(stimulus, "") for stimulus in stimuli.ids])], stimuli.ids
+            )
             self.filter.count()
         if set(self.table.selected()) != set(self.session.selection.stimuli):
             self.table.select(self.session.selection.stimuli)
@@ -45,7 +47,7 @@ class StimuliPanel(Panel):
         if snapshot and len(snapshot.rows) == len(owners):
             by_row = snapshot.repeats, snapshot.measured.mean(axis=1), snapshot.predicted.mean(axis=1)
             unit = snapshot.response_unit
-        trials, measured, predicted = (np.bincount(owners, one, count) / np.bincount(owners) for one in by_row)
+        trials, measured, predicted = (np.bincount(owners, values, count) / np.bincount(owners) for values in by_row)
         return [
             Column("Trials", trials, ".0f"),
             Column("Measured", measured, ".3g", f"The mean response ({unit})."),

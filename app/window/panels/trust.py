@@ -46,7 +46,9 @@ class TrustPanel(Panel):
         self.verdict.say(trust.text, TONES[trust.level])
         self.curve.show_chart(curve_chart(cells))
         texts, colours = zip(*(_summary(cells, name) for name in FIELDS), strict=True)
-        names = Column("Score", [field.title for field in FIELDS.values()], tips=[one.help for one in FIELDS.values()])
+        names = Column(
+            "Score", [field.title for field in FIELDS.values()], tips=[field.help for field in FIELDS.values()]
+        )
         self.table.fill([names, Column("Median" if len(cells) > 1 else "Value", texts, colours=colours)])
         self.table.setColumnWidth(1, 40)
         self.table.header.setSectionResizeMode(1, self.table.header.ResizeMode.Stretch)

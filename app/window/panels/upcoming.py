@@ -117,12 +117,12 @@ class NextPanel(Panel):
         self._drawn, self.lines.entries = state, []
         while self.list.count() > len(upcoming.suggestions):
             self.list.takeItem(0)
-        for place, one in enumerate(upcoming.suggestions):
-            known = pictures.has_pictures and one.stimulus in pictures.stimuli.positions
-            picture = pictures.thumbnail(pictures.first_row(one.stimulus)) if known else None
-            self.lines.entries.append((one, picture, one.stimulus in self.session.selection.stimuli))
+        for place, suggestion in enumerate(upcoming.suggestions):
+            known = pictures.has_pictures and suggestion.stimulus in pictures.stimuli.positions
+            picture = pictures.thumbnail(pictures.first_row(suggestion.stimulus)) if known else None
+            self.lines.entries.append((suggestion, picture, suggestion.stimulus in self.session.selection.stimuli))
             item = self.list.item(place) or QListWidgetItem(self.list)
-            item.setText(f"{one.stimulus}: {one.reason}")
+            item.setText(f"{suggestion.stimulus}: {suggestion.reason}")
             item.setToolTip(plain_tip(item.text()))
         self.lines.sizeHintChanged.emit(QModelIndex())
 
@@ -142,7 +142,7 @@ class NextPanel(Panel):
         goal, status, reference = self.form["goal"], self.session.status, None
         if goal == "iso" and status:
             in_force = self.form["reference"] if status.guidance.goal == "iso" else None
-            upcoming = (one.stimulus for one, _, _ in self.lines.entries)
+            upcoming = (suggestion.stimulus for suggestion, _, _ in self.lines.entries)
             choices = (in_force, *self.session.selection.stimuli, status.last_stimulus, *upcoming)
             reference = next(filter(None, choices), None)
         self._guidance = ()

@@ -15,7 +15,7 @@ from isoresponse.app.plugin.panel import load_panel, report_sections
 from isoresponse.app.ui import Session
 
 PAGE = Path(__file__).parents[3] / "docs" / "plugins.md"
-CAN_BUILD = any(int(one.version.partition(".")[0]) >= 77 for one in distributions(name="setuptools"))
+CAN_BUILD = any(int(package.version.partition(".")[0]) >= 77 for package in distributions(name="setuptools"))
 
 
 @pytest.mark.skipif(not CAN_BUILD, reason="building the plugin offline needs setuptools 77, from the dev extra")

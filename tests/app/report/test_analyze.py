@@ -61,7 +61,7 @@ def test_the_settings_file_brings_back_the_plugins_sections(cli, experiment, tmp
     assert cli("analyze", first / "settings.json", "--out", again)[0] == 0
     text = page_text(again, "section-1")
     assert text == page_text(first, "section-1") and "Left: Curve. Right: Bars." in text and "a 1,000 0.250" in text
-    figures = [{path.name: path.read_text() for path in one.glob("figures/section-*")} for one in (first, again)]
+    figures = [{path.name: path.read_text() for path in folder.glob("figures/section-*")} for folder in (first, again)]
     assert figures[0] == figures[1] and len(figures[0]) == 2
     (again / "sections.npz").write_bytes((first / "sections.npz").read_bytes()[:-40])
     status, _, error = cli("analyze", again / "settings.json", "--out", tmp_path / "third")

@@ -84,7 +84,7 @@ def test_any_numbers_and_texts_give_well_formed_svg(rng):
         layers = [Line(x, y), Points(x, y, low=y - 1, high=y + 1), Bars(x, y, name=name), Band(x, y, y + 1), Rule(y=0)]
         layers += [Labels(x, y, [name] * count), Image(np.outer([1, 2], np.r_[1, x]), name=name)]
         log_x, log_y, equal, named = rng.random(4) < 0.3
-        chosen = [one for one in layers if rng.random() < 0.5]
+        chosen = [layer for layer in layers if rng.random() < 0.5]
         details = {"log_x": log_x, "log_y": log_y, "equal": equal, "x_ticks": texts if named else None}
         svg = as_svg(lay_out([(120, [Chart(chosen, x=label, y=name, title=title, **details)] * 3)]))
         assert ElementTree.fromstring(svg.encode()).tag.endswith("svg")

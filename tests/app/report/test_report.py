@@ -49,9 +49,9 @@ def test_the_saved_coordinates_give_the_learned_distances(report, experiment):
 
 def test_the_saved_partitions_follow_the_true_tuning_also_for_unplayed_stimuli(report, experiment):
     table, pitch = pd.read_csv(report / "partitions.csv"), experiment.stimuli.parameters["pitch"]
-    own = table[table["unit"] == "tuned"]
-    assert np.corrcoef(own["set"], pitch)[0, 1] > 0.85 and pitch[own["high"] == 1].mean() > 0.3
-    assert own["measured"].isna().tolist() == [False] * 32 + [True] * 4 and own["predicted"].notna().all()
+    rows = table[table["unit"] == "tuned"]
+    assert np.corrcoef(rows["set"], pitch)[0, 1] > 0.85 and pitch[rows["high"] == 1].mean() > 0.3
+    assert rows["measured"].isna().tolist() == [False] * 32 + [True] * 4 and rows["predicted"].notna().all()
     assert table["unit"].nunique() == 6 and pd.read_csv(report / "embeddings.csv")["learned_1"][:36].notna().all()
 
 
@@ -118,7 +118,7 @@ def test_in_a_browser_the_table_sorts_and_the_cells_figures_wait_until_needed(re
     assert falling == scores["unit"].str.removeprefix("'").tolist()
     assert rising[-5:-1] == falling[:4][::-1] and rising[-1] == "dropped"
     assert at_first == 3 and width > 600 and len(figures) == 9
-    assert all("Raster" in words_of(io.StringIO(unquote(one.partition(",")[2]))) for one in figures[3:])
+    assert all("Raster" in words_of(io.StringIO(unquote(figure.partition(",")[2]))) for figure in figures[3:])
 
 
 def test_simulated_data_is_called_simulated_and_few_trials_leave_figures_that_say_why(tmp_path, page_text):

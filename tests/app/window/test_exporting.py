@@ -26,12 +26,12 @@ def test_the_menu_writes_a_report_and_the_same_scores(qtbot, window, notices, to
 def test_saving_a_comparison_leaves_the_users_files_alone(qtbot, bench, tones, tmp_path, monkeypatch):
     monkeypatch.setattr("isoresponse.app.ui.file_dialogs.ask_folder", lambda *_: tmp_path)
     monkeypatch.setattr("isoresponse.app.charts.comparison.save_chart", lambda chart, path: path.touch())
-    own = [tmp_path / name for name in ("methods.csv", "methods-groups.csv", "methods-groups-1.png")]
-    for path in own:
+    written = [tmp_path / name for name in ("methods.csv", "methods-groups.csv", "methods-groups-1.png")]
+    for path in written:
         path.write_text("mine")
     loop = bench(tones)
     loop.session.publish(compare(tones, methods="blind", jobs=1))
     loop.panel("compare").save()
     qtbot.waitUntil(lambda: not jobs.running)
-    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert [path.read_text() for path in written] == ["mine"] * 3
     assert {"methods.csv", "methods-scores-2.png"} <= {path.name for path in (tmp_path / "comparison").iterdir()}

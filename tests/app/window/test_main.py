@@ -27,7 +27,7 @@ def answer(text):
 
     def press():
         buttons = QApplication.activeModalWidget().findChildren(QPushButton)
-        next(one for one in buttons if one.text().replace("&", "") == text).click()
+        next(choice for choice in buttons if choice.text().replace("&", "") == text).click()
 
     QTimer.singleShot(0, press)
 

@@ -47,11 +47,11 @@ def test_only_a_cell_that_beats_chance_gets_a_confident_picture(bench, chirps):
     assert axes.caution.isVisible() and not layers(learned, Area | Span)
     loop.score(**GOOD)
     assert layers(learned, Area | Span) and not axes.caution.isVisible()
-    assert {(one.colour, one.symbol) for one in layers(learned, Points)} == {
+    assert {(layer.colour, layer.symbol) for layer in layers(learned, Points)} == {
         (colour, symbol) for colour in ("low", "high") for symbol in ("disc", "ring")
     }
     loop.score(verdict="no better than chance", pair_score=0.01)
-    assert {one.colour for one in learned.chart.layers} == {"muted"}
+    assert {layer.colour for layer in learned.chart.layers} == {"muted"}
     assert "No better than chance" in axes.empty.text()
     loop.window.menus.actions["draw_chance"].trigger()
     loop.settle()

@@ -62,12 +62,14 @@ class Monkey:
             dialog.accept() if self.random.random() < 0.5 and not isinstance(dialog, QFileDialog) else dialog.reject()
 
     def one(self, kind, within=None):
-        found = [one for one in (within or self.window).findChildren(kind) if one.isVisible() and one.isEnabled()]
+        found = [
+            widget for widget in (within or self.window).findChildren(kind) if widget.isVisible() and widget.isEnabled()
+        ]
         return self.random.choice(found) if found else None
 
     def menu(self):
-        actions = [one for one in self.window.actions() if one.text().replace("&", "") not in STARTING]
-        self.random.choice([one for one in actions if one.isEnabled() and one.isVisible()]).trigger()
+        actions = [action for action in self.window.actions() if action.text().replace("&", "") not in STARTING]
+        self.random.choice([action for action in actions if action.isEnabled() and action.isVisible()]).trigger()
 
     def mouse(self):
         if plot := self.one(Plot):
@@ -81,7 +83,7 @@ class Monkey:
 
     def control(self, dialog=None):
         """Plugins' panels are opened and closed, but their long computations are left to their own tests."""
-        docks = [one for one in self.window.workspace().docks.values() if one.in_view() and not one.offer.plugin]
+        docks = [dock for dock in self.window.workspace().docks.values() if dock.in_view() and not dock.offer.plugin]
         if not (within := dialog or (docks and self.random.choice(docks))) or isinstance(dialog, QFileDialog):
             return
         control = self.one((QAbstractButton, QComboBox), within)
