@@ -9,6 +9,8 @@ from typing import Any
 
 from .errors import InputError, check_choice
 
+PathLike = str | os.PathLike[str]
+
 TIME_UNITS = ("s", "ms", "us", "samples")
 PAIRINGS = ("before", "after")
 JOINED_UNITS = ("same", "separate")
@@ -56,13 +58,13 @@ class Choices:
     joined_units: str | None = _choice("text", "Whether one id in joined recordings is one unit: same or separate.")
 
     def __post_init__(self) -> None:
-        for one in fields(self):
-            value = getattr(self, one.name)
+        for choice in fields(self):
+            value = getattr(self, choice.name)
             try:
-                clean = one.default if value is None else _clean(one.metadata["kind"], value)
+                clean = choice.default if value is None else _clean(choice.metadata["kind"], value)
             except (TypeError, ValueError, OverflowError) as error:
-                raise InputError(f"{value!r} cannot be used as {one.name}. {one.metadata['help']}") from error
-            object.__setattr__(self, one.name, clean)
+                raise InputError(f"{value!r} cannot be used as {choice.name}. {choice.metadata['help']}") from error
+            object.__setattr__(self, choice.name, clean)
         fixed = {"time_unit": TIME_UNITS, "spike_unit": TIME_UNITS, "pairing": PAIRINGS, "joined_units": JOINED_UNITS}
         for name, allowed in fixed.items():
             if getattr(self, name) is not None:
@@ -72,12 +74,14 @@ class Choices:
     def of(cls, given: dict[str, Any]) -> Choices:
         """From keywords, of which one may be misspelt."""
         for name in given:
-            check_choice("import choice", name, [one.name for one in fields(cls)])
+            check_choice("import choice", name, [choice.name for choice in fields(cls)])
         return cls(**given)
 
     def given(self) -> dict[str, Any]:
         """The choices that were made, as keywords."""
-        return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) != one.default}
+        return {
+            choice.name: value for choice in fields(self) if (value := getattr(self, choice.name)) != choice.default
+        }
 
 
 def _clean(kind: str, value: Any) -> Any:

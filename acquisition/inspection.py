@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .choices import Choices, NeedsChoices
+from .choices import Choices, NeedsChoices, PathLike
 from .errors import InputError
 from .formats.contents import QUALITY, Contents, Events, count_each, positions_in
 from .formats.detect import identify, read_contents
@@ -98,17 +98,58 @@ class Inspector:
         return known[1]
 
 
-def inspect(source: Any, **given: Any) -> Inspection:
+def inspect(
+    source: Any,
+    *,
+    stimuli: PathLike | None = None,
+    trials: PathLike | None = None,
+    features: PathLike | None = None,
+    events: PathLike | None = None,
+    onset: str | None = None,
+    onset_codes: str | Sequence[str | int] | None = None,
+    stimulus: str | None = None,
+    codes: str | Sequence[str | int] | None = None,
+    pairing: str | None = None,
+    playlist: PathLike | None = None,
+    skip_onsets: str | Sequence[int] | None = None,
+    skip_rows: str | Sequence[int] | None = None,
+    trust_order: bool | None = None,
+    duration: float | None = None,
+    sample_rate: float | None = None,
+    time_unit: str | None = None,
+    spike_unit: str | None = None,
+    offset: float | None = None,
+    part: int | None = None,
+    keep_noise: bool | None = None,
+    sort: str | None = None,
+    variable: str | None = None,
+    axes: str | None = None,
+    raster_bin: float | None = None,
+    raster_start: float | None = None,
+    join: PathLike | Sequence[PathLike] | None = None,
+    joined_units: str | None = None,
+    choices: PathLike | None = None,
+) -> Inspection:
     """List the units and events of anything that `load` reads, and its trials if the choices suffice.
 
-    A file that names no trials is no error. Where trials were asked for and cannot be made, that is raised.
+    The parameters are those of `load`, with one source.
+
+    Returns
+    -------
+    Inspection
+        A file that names no trials is no error: `recording` is None, and `problem` says what is lacking.
+
+    Raises
+    ------
+    InputError
+        If the source cannot be read, or trials were asked for and cannot be made.
     """
-    choices = choices_for(source, given)
-    found = Inspector(source).inspect(choices)
+    chosen = choices_for(source, {name: value for name, value in locals().items() if name != "source"})
+    found = Inspector(source).inspect(chosen)
     if found.problem:
-        asked = with_files_in(identify(source)[1], choices)
+        asked = with_files_in(identify(source)[1], chosen)
         wanted = asked.trials or asked.onset or asked.stimulus or asked.playlist or asked.join
-        if wanted or (choices.stimuli and not isinstance(found.problem, NeedsChoices)):
+        if wanted or (chosen.stimuli and not isinstance(found.problem, NeedsChoices)):
             raise found.problem
     return found
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from . import exporting
-from .choices import Choices, NeedsChoices
+from .choices import Choices, NeedsChoices, PathLike
 from .errors import InputError, some
 from .formats.contents import Contents
 from .formats.detect import identify, read_contents
@@ -27,12 +27,106 @@ Reader = Callable[..., Contents]
 _FOR_ANY = ("features", "join", "joined_units", "keep_noise", "sample_rate")
 
 
-def load(source: Any, *, progress: Progress = no_progress, **given: Any) -> Recording:
-    """Read a recording from a file or folder, or from a neo Block or Segment. A list of them is joined.
+def load(
+    source: Any,
+    *,
+    stimuli: PathLike | None = None,
+    trials: PathLike | None = None,
+    features: PathLike | None = None,
+    events: PathLike | None = None,
+    onset: str | None = None,
+    onset_codes: str | Sequence[str | int] | None = None,
+    stimulus: str | None = None,
+    codes: str | Sequence[str | int] | None = None,
+    pairing: str | None = None,
+    playlist: PathLike | None = None,
+    skip_onsets: str | Sequence[int] | None = None,
+    skip_rows: str | Sequence[int] | None = None,
+    trust_order: bool | None = None,
+    duration: float | None = None,
+    sample_rate: float | None = None,
+    time_unit: str | None = None,
+    spike_unit: str | None = None,
+    offset: float | None = None,
+    part: int | None = None,
+    keep_noise: bool | None = None,
+    sort: str | None = None,
+    variable: str | None = None,
+    axes: str | None = None,
+    raster_bin: float | None = None,
+    raster_start: float | None = None,
+    join: PathLike | Sequence[PathLike] | None = None,
+    joined_units: str | None = None,
+    choices: PathLike | None = None,
+    progress: Progress = no_progress,
+) -> Recording:
+    """Read a recording. Each keyword is an option of the commands too, and a field of `Choices`.
 
-    The keywords are the fields of `Choices`, and ``choices``, a file of saved ones that the others override. Bad input
-    raises `InputError`; its subclass `NeedsChoices` says which keyword would settle the matter.
+    Parameters
+    ----------
+    source : path, neo.Block, neo.Segment, or a list of them
+        A file or folder in any format that can be opened. The recordings in a list are joined.
+    stimuli : path, optional
+        A stimulus table, or a folder of sounds or images.
+    trials : path, optional
+        A table of ``stimulus`` and ``onset_s``, in place of events.
+    features : path, optional
+        A table of features with the stimuli's ids, or an array of shape (stimulus, feature) or
+        (stimulus, frame, channel).
+    events : path, optional
+        Another recording, table or list that holds the events.
+    onset : str, optional
+        The event channel or table that gives the onsets, as `inspect` names it.
+    onset_codes, codes : str or sequence, optional
+        Only these codes are onsets, or stimuli: ``"3,10-20,start*"``. In `codes`, ``{}`` marks the id in a text.
+    stimulus : str, optional
+        What names the stimulus: ``COLUMN[+COLUMN]``, ``lines 2-9`` or ``CHANNEL[:COLUMN]``.
+    pairing : {"before", "after"}, optional
+        Whether a code on another channel comes before or after its onset.
+    playlist : path, optional
+        A table or list of the stimuli in the order played.
+    skip_onsets, skip_rows : sequence of int, optional
+        Onsets that were no trial, and playlist rows that got no pulse, counted from 1.
+    trust_order : bool, optional
+        Follow the playlist although the pulses are uneven.
+    duration : float, optional
+        Each trial's duration, in seconds.
+    sample_rate : float, optional
+        In Hz, where the file does not say.
+    time_unit, spike_unit : {"s", "ms", "us", "samples"}, optional
+        The units that onsets and spike times are really in.
+    offset : float, optional
+        Seconds to add to each onset, to put it on the spikes' clock.
+    part : int, optional
+        Use only this part, from 1, of a recording in parts.
+    keep_noise : bool, optional
+        Keep the units that are labelled as noise.
+    sort : str, optional
+        The offline sort of a TDT block.
+    variable, axes : str, optional
+        The MATLAB variable that holds the spikes, and its axes, such as ``"unit,stimulus,trial"``.
+    raster_bin, raster_start : float, optional
+        The width of a MATLAB raster's bins, and the time from onset at which its trials start, in seconds.
+    join : path or sequence of paths, optional
+        More recordings of these stimuli.
+    joined_units : {"same", "separate"}, optional
+        Whether one id in joined recordings is one unit.
+    choices : path, optional
+        A file from `save_choices`. The other keywords override it.
+    progress : callable, optional
+        Called with the share that is done, from 0 to 1, and a few words.
+
+    Returns
+    -------
+    Recording
+        With all times in seconds. Its `remarks` list whatever was left out or repaired.
+
+    Raises
+    ------
+    InputError
+        For bad input. Its subclass `NeedsChoices` says which keyword would settle the matter.
     """
+    given = {name: value for name, value in locals().items() if name not in ("source", "progress")}
     first, *others = source if isinstance(source, list | tuple) and source else [source]
     return load_with(first, choices_for(first, given), others, progress)
 
@@ -51,7 +145,7 @@ def load_with(
     sources = [source, *others, *choices.join]
     if len(sources) == 1:
         return _load_one(source, choices, progress, read)
-    paths = [Path(one).resolve() for one in sources if _is_path(one)]
+    paths = [Path(given).resolve() for given in sources if _is_path(given)]
     if len(set(paths)) < len(paths):
         raise InputError("One recording is given twice, which would count its trials twice. Give each once.")
     if choices.joined_units is None and any(identify(path)[0] == "phy" for path in paths if path.is_dir()):
@@ -60,9 +154,11 @@ def load_with(
             "or --joined-units same if one id is one cell in all these recordings."
         )
     origin, recordings = Path(source) if _is_path(source) else Path(), []
-    for number, one in enumerate(sources):
-        own = carried_over(choices, origin, one if _is_path(source) else None) if number else choices
-        recordings.append(_load_one(one, own, part(progress, number / len(sources), (number + 1) / len(sources)), read))
+    for number, joined in enumerate(sources):
+        its_choices = carried_over(choices, origin, joined if _is_path(source) else None) if number else choices
+        recordings.append(
+            _load_one(joined, its_choices, part(progress, number / len(sources), (number + 1) / len(sources)), read)
+        )
     return join(recordings, same_units=choices.joined_units != "separate")
 
 
@@ -113,13 +209,19 @@ def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
     if not choices.stimuli:
         return None
     home = place if isinstance(place, Path) and place.is_dir() else None
-    own = home and find_features(home)
-    if own and own.suffix == ".npy" and not choices.features and not _own_stimuli(own.parent, choices):
+    folder_features = home and find_features(home)
+    if (
+        folder_features
+        and folder_features.suffix == ".npy"
+        and not choices.features
+        and not _own_stimuli(folder_features.parent, choices)
+    ):
         raise InputError(
-            f"{own} follows the order of that folder's own stimuli. If it fits these too, give it as --features."
+            f"{folder_features} follows the order of that folder's own stimuli. "
+            "If it fits these too, give it as --features."
         )
     categories = exporting.exported_categories(Path(choices.stimuli)) or ()
-    return load_stimuli(choices.stimuli, choices.features or own, categories=categories, home=home)
+    return load_stimuli(choices.stimuli, choices.features or folder_features, categories=categories, home=home)
 
 
 def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Recording:

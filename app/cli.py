@@ -75,10 +75,10 @@ def _run(arguments: list[str]) -> None:
     plugins = {} if name in COMMANDS else {command: text for command, (_, text) in plugin_commands().items()}
     if name in ("--help", "-h"):
         app = _typer(_ABOUT)
-        for own, text in (
+        for word, text in (
             COMMANDS | {command: text for command, text in plugins.items() if command not in COMMANDS}
         ).items():
-            app.command(own, help=text)(lambda: None)
+            app.command(word, help=text)(lambda: None)
         _start(app, ["--help"], "isoresponse")
     if name not in COMMANDS and name not in plugins:
         _check_not_mistyped(name, [*COMMANDS, *plugins])

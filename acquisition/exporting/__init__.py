@@ -19,5 +19,15 @@ __all__ = [
 
 
 def export(recording: Recording, path: Path | str, *, progress: Progress = no_progress) -> None:
-    """Write an NWB file if `path` ends in ``.nwb``, and otherwise a folder of tables. Nothing is overwritten."""
+    """Write a recording so that it loads back the same. Nothing is overwritten.
+
+    Parameters
+    ----------
+    recording : Recording
+        From `load` or `join`.
+    path : path
+        A new NWB file if it ends in ``.nwb``, and otherwise a new folder of tables.
+    progress : callable, optional
+        Called with the share that is done, from 0 to 1, and a few words.
+    """
     (export_nwb if Path(path).suffix.lower() == ".nwb" else export_tables)(recording, path, progress=progress)

@@ -75,8 +75,8 @@ def describe_export(
     for role in ("features", "descriptors") if with_descriptors else ("features",):
         for name, column in getattr(stimuli, role).items():
             key = f"{role}_{len(sets) + 1}"
-            arrays[key] = np.concatenate([np.ravel(one) for one in column])
-            sets.append({"role": role, "name": name, "array": key, "shapes": [np.shape(one) for one in column]})
+            arrays[key] = np.concatenate([np.ravel(array) for array in column])
+            sets.append({"role": role, "name": name, "array": key, "shapes": [np.shape(array) for array in column]})
     details = {
         "version": VERSION,
         "name": recording.name,

@@ -124,11 +124,11 @@ def _unit_columns(recording: Recording, trials: dict[str, np.ndarray], recorded:
         order = np.argsort(spikes.unit.astype(np.min_scalar_type(len(units))), kind="stable")
         columns["spike_times"] = (spikes.times_s[order], count_each(spikes.unit, len(units)).cumsum())
         spans_s = trials["onset_s"][:, None] + np.c_[trials["observed_start_s"], trials["observed_stop_s"]]
-        keys = [own.tobytes() for own in np.packbits(recorded, 0).T]
+        keys = [bits.tobytes() for bits in np.packbits(recorded, 0).T]
         shared = {key: place for place, key in enumerate(keys)}
         found = {key: _observed(spans_s, trials["onset_s"], recorded[:, place]) for key, place in shared.items()}
         seen = [found[key] for key in keys]
-        columns["obs_intervals"] = (np.concatenate(seen), np.cumsum([len(own) for own in seen]))
+        columns["obs_intervals"] = (np.concatenate(seen), np.cumsum([len(intervals) for intervals in seen]))
     labels = {
         name: np.array([by_unit.get(u, "") for u in units], object) for name, by_unit in recording.unit_labels.items()
     }

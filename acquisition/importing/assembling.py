@@ -53,7 +53,7 @@ def assemble(
         schedule = read_schedule(choices.trials)
         if stimuli is None:
             stimuli = invent_stimuli({"stimulus": schedule.stimulus}, {})[1]
-        elif unknown := [one for one in dict.fromkeys(schedule.stimulus) if one not in stimuli.positions]:
+        elif unknown := [played for played in dict.fromkeys(schedule.stimulus) if played not in stimuli.positions]:
             raise unknown_stimuli(unknown, stimuli, choices.trials)
     else:
         channels = _aligned(contents, events, choices, remarks)
@@ -104,23 +104,27 @@ def _aligned(contents: Contents, events: Contents, choices: Choices, remarks: li
             )
         return events.channels()
     remarks.append("Events were counted from the first saved sample of their stream, as the sorter counts spikes.")
-    moved = {name: one.shifted(-one.origin_s) for name, one in events.events.items() if np.isfinite(one.origin_s)}
+    moved = {
+        name: channel.shifted(-channel.origin_s)
+        for name, channel in events.events.items()
+        if np.isfinite(channel.origin_s)
+    }
     return replace(events, events=moved).channels()
 
 
 def _present(folder: Path, schedule: Schedule, units: tuple[str, ...], choices: Choices) -> np.ndarray | None:
     """(trial number, unit) from a folder's table of missing units, whose rows count the folder's own trials."""
-    path, own = find_table(folder, "missing"), find_table(folder, "trials")
+    path, trials_path = find_table(folder, "missing"), find_table(folder, "trials")
     if path is None:
         return None
-    if own is None or choices.trials == str(own):
+    if trials_path is None or choices.trials == str(trials_path):
         return _not_missing(path, units, int(schedule.number.max()))
-    onsets_s = read_schedule(own).onset_s.tolist()
+    onsets_s = read_schedule(trials_path).onset_s.tolist()
     rows = {onset_s: row for row, onset_s in enumerate(onsets_s)}
     timed = schedule[np.isfinite(schedule.onset_s)]
     if not rows.keys() >= set(timed.onset_s.tolist()):
         raise InputError(
-            f"{path} counts the rows of {own.name}, and these trials have other onsets. "
+            f"{path} counts the rows of {trials_path.name}, and these trials have other onsets. "
             "Put them in a folder with their own table of missing units."
         )
     present = np.ones((int(schedule.number.max()), len(units)), bool)

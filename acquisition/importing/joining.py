@@ -21,7 +21,17 @@ from .coverage import check_size
 def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recording:
     """Recordings of the same stimuli, one after another. A unit is missing from the recordings that lack it.
 
-    With `same_units`, one id is one unit throughout; otherwise each id gains its recording's name.
+    Parameters
+    ----------
+    recordings : sequence of Recording
+        All with spike times, or all with values.
+    same_units : bool
+        Whether one id is one unit throughout. Otherwise each id gains its recording's name, as in ``day1/3``.
+
+    Returns
+    -------
+    Recording
+        With the first one's settings, and all trials on one clock.
     """
     if not recordings:
         raise InputError("There is nothing to join. Give at least one recording.")
@@ -62,7 +72,7 @@ def on_one_clock(recording: Recording) -> Recording:
     """
     units, trials = recording.units, list(recording.trials)
     check_size(len(trials), len(units))
-    places = {id(own): positions_in(units, own) for own in {id(t.units): t.units for t in trials}.values()}
+    places = {id(listed): positions_in(units, listed) for listed in {id(t.units): t.units for t in trials}.values()}
     if any((found < 0).any() for found in places.values()):
         raise InputError("A trial has a unit that is not among the recording's units. List every unit.")
     if not trials or trials[0].spikes is None:
@@ -87,17 +97,17 @@ def _one_spikes(trials: list[Trial], spans_s: np.ndarray, places: dict[int, np.n
     np.maximum.at(hulls[:, 1], group, onsets_s + spans_s[:, 1])
     times_s, unit = [], []
     for first, size, hull in zip(firsts.tolist(), sizes.tolist(), hulls, strict=True):
-        own = trials[first].spikes or Spikes.of_trains([])
+        spikes = trials[first].spikes or Spikes.of_trains([])
         if size > 1 and len(firsts) > 1:
-            own = replace(trials[first], onset_s=0.0).between(*hull)
-        elif len(own.times_s):  # a lone trial keeps all of its spikes
-            hull[:] = min(hull[0], own.times_s[0]), max(hull[1], own.times_s[-1] + 2 * EDGE_S)
-        times_s.append(own.times_s)
-        unit.append(look_up(places[id(trials[first].units)], own.unit))
+            spikes = replace(trials[first], onset_s=0.0).between(*hull)
+        elif len(spikes.times_s):  # a lone trial keeps all of its spikes
+            hull[:] = min(hull[0], spikes.times_s[0]), max(hull[1], spikes.times_s[-1] + 2 * EDGE_S)
+        times_s.append(spikes.times_s)
+        unit.append(look_up(places[id(trials[first].units)], spikes.unit))
     shifts = np.zeros(len(firsts))
     if (hulls[1:, 0] < hulls[:-1, 1]).any():
         shifts = end_to_end(hulls) + np.ceil(max(0, -hulls[0, 0]))
-    moved_s = shifts.repeat([len(own) for own in times_s])
+    moved_s = shifts.repeat([len(piece) for piece in times_s])
     moved_s += np.concatenate(times_s)
     return Spikes.sorted(moved_s, np.concatenate(unit)), onsets_s + shifts[group]
 
@@ -111,8 +121,8 @@ def _assumed(trial: Trial, window: Sequence[float] | None) -> Span:
 
 
 def _prefixed(recording: Recording, name: str) -> Recording:
-    own = {id(t.units): t.units for t in recording.trials}
-    renamed = {key: tuple(f"{name}/{unit}" for unit in units) for key, units in own.items()}
+    unit_lists = {id(t.units): t.units for t in recording.trials}
+    renamed = {key: tuple(f"{name}/{unit}" for unit in units) for key, units in unit_lists.items()}
     return replace(
         recording,
         units=tuple(f"{name}/{unit}" for unit in recording.units),
@@ -143,12 +153,12 @@ def _all_stimuli(sets: list[Stimuli], names: list[str]) -> Stimuli:
     return whole
 
 
-def _other_file(one: object, other: object) -> bool:
+def _other_file(first: object, other: object) -> bool:
     return (
-        isinstance(one, Path)
+        isinstance(first, Path)
         and isinstance(other, Path)
-        and one != other
-        and not filecmp.cmp(one, other, shallow=False)
+        and first != other
+        and not filecmp.cmp(first, other, shallow=False)
     )
 
 

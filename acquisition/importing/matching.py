@@ -103,9 +103,9 @@ def _evident_column(name: str, events: Events, stimuli: Stimuli | None) -> str:
     if len(found) == 1 and (found != ["word"] or name.endswith(":word")):
         return found[0]
     options = [*events.columns, *["lines 2-9"] * ("word" in events.columns)]
-    own = f"one of its columns ({some(options)}), or " if options else ""
+    its_columns = f"one of its columns ({some(options)}), or " if options else ""
     raise NeedsChoices(
-        f"Say what names the stimulus at each onset in {name}. With --stimulus, give {own}another channel; "
+        f"Say what names the stimulus at each onset in {name}. With --stimulus, give {its_columns}another channel; "
         "with --playlist, give the order in which they were played."
     )
 
@@ -176,17 +176,17 @@ def _paired(onsets_s: np.ndarray, codes_s: np.ndarray, name: str, pairing: str |
     """For each ascending onset the position of its code, or -1. A lost pulse or code costs that one trial."""
     padded = np.r_[-np.inf, codes_s, np.inf]
     before, after = codes_s.searchsorted(onsets_s + BOUNCE_S, "right"), codes_s.searchsorted(onsets_s - BOUNCE_S) + 1
-    own = {
+    unshared = {
         "before": padded[before] > np.r_[-np.inf, onsets_s[:-1]] + BOUNCE_S,
         "after": padded[after] < np.r_[onsets_s[1:], np.inf] - BOUNCE_S,
     }
     places = {"before": before, "after": after}
     lags_s = {side: np.abs(padded[places[side]] - onsets_s) for side in places}
-    usual_s = {side: np.median(lags_s[side][own[side]]) if own[side].any() else np.inf for side in places}
+    usual_s = {side: np.median(lags_s[side][unshared[side]]) if unshared[side].any() else np.inf for side in places}
     if pairing is None:
         near, far = sorted(places, key=lambda side: usual_s[side])
         # A rig may send the next trial's code as soon as this one starts, so the nearer code need not be the right one.
-        contradicted = own[far].all() and not own[near].all() and len(codes_s) == len(onsets_s)
+        contradicted = unshared[far].all() and not unshared[near].all() and len(codes_s) == len(onsets_s)
         if (
             usual_s[near] > BOUNCE_S
             and np.isfinite(usual_s[far])
@@ -198,5 +198,5 @@ def _paired(onsets_s: np.ndarray, codes_s: np.ndarray, name: str, pairing: str |
             )
         pairing = near
     pace_s = clocks.pace_s(onsets_s[np.isfinite(onsets_s)]) or np.inf
-    close = own[pairing] & (lags_s[pairing] < usual_s[pairing] + 0.75 * pace_s)
+    close = unshared[pairing] & (lags_s[pairing] < usual_s[pairing] + 0.75 * pace_s)
     return np.where(close, places[pairing] - 1, -1)

@@ -17,11 +17,21 @@ from ..errors import InputError
 from ..files.saving import atomic
 
 VERSION = 1
-_FIELDS = {one.name: one.metadata for one in fields(Choices)}
+_FIELDS = {choice.name: choice.metadata for choice in fields(Choices)}
 
 
 def save_choices(choices: Choices, source: Path | str, path: Path | str) -> None:
-    """Write the choices made for the recording `source`, for ``load(..., choices=path)`` or ``--choices``."""
+    """Write import choices, for ``load(..., choices=path)`` or ``--choices``.
+
+    Parameters
+    ----------
+    choices : Choices
+        What was chosen.
+    source : path
+        The recording that they were made for. Its repairs are not applied to others.
+    path : path
+        The JSON file to write.
+    """
     source, given = Path(source).resolve(), choices.given()
     for name, value in given.items():
         if _FIELDS[name]["kind"].startswith("path"):

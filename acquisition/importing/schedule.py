@@ -51,7 +51,7 @@ class Schedule:
         return len(self.onset_s)
 
     def __getitem__(self, rows: np.ndarray) -> Schedule:
-        return Schedule(*(getattr(self, one.name)[rows] for one in fields(self)))
+        return Schedule(*(getattr(self, column.name)[rows] for column in fields(self)))
 
 
 def read_schedule(path: Path | str) -> Schedule:
@@ -131,10 +131,10 @@ def value_trials(schedule: Schedule, units: tuple[str, ...], values: np.ndarray)
             stimulus,
             units,
             None,
-            own,
+            responses,
             None if whole else recorded,
             duration_s=length_s if length_s > 0 else None,
             random=random,
         )
-        for stimulus, own, recorded, whole, length_s, random in zip(*columns, strict=True)
+        for stimulus, responses, recorded, whole, length_s, random in zip(*columns, strict=True)
     ]

@@ -32,9 +32,20 @@ def load_stimuli(
 ) -> Stimuli:
     """Read a stimulus table, a folder that holds one, or simply a folder of sounds or images.
 
-    Without a table, each file's name less its ending is its id, and its subfolder is its group. A ``features.npy``
-    or ``features.csv`` in the folder is read too, unless `features` names another file. Columns named in
-    `categories` are categories even if they hold numbers. Files that are not beside the table are sought in `home`.
+    Parameters
+    ----------
+    path : path
+        Without a table, each file's name less its ending is its id, and its subfolder is its group.
+    features : path, optional
+        For `read_features`. By default the folder's ``features.npy`` or ``features.csv``, if it has one.
+    categories : collection of str
+        Columns that are categories even if they hold numbers.
+    home : path, optional
+        Another folder in which to look for the files that the table names.
+
+    Returns
+    -------
+    Stimuli
     """
     path = Path(path)
     if not path.exists():
@@ -54,8 +65,19 @@ def find_features(folder: Path) -> Path | None:
 def read_features(path: Path | str, stimuli: Stimuli, name: str = OWN_FEATURES) -> Stimuli:
     """These stimuli with one more feature set.
 
-    A ``.npy`` file is (stimulus, feature) or (stimulus, frame, channel), in the order of `stimuli.ids`. A table has
-    a ``stimulus`` column and a column of numbers for each feature; without ids, its rows are in that order too.
+    Parameters
+    ----------
+    path : path
+        A ``.npy`` file of shape (stimulus, feature) or (stimulus, frame, channel), in the order of `stimuli.ids`. Or a
+        table with the ids and a column of numbers for each feature; without ids, its rows are in that order too.
+    stimuli : Stimuli
+        Those that the features describe.
+    name : str
+        The name of the set in `Stimuli.features`.
+
+    Returns
+    -------
+    Stimuli
     """
     path = Path(path)
     if path.suffix.lower() == ".npy":

@@ -161,10 +161,14 @@ def _portable(task: Task) -> Task:
 
 def _check_shared(task: Task) -> None:
     """One recording's list of trials, or its repairs, would mislabel the others."""
-    own = [one.name for one in fields(Choices) if one.metadata["reuse"] != "always" and one.name in task.choices]
-    if own:
+    particular = [
+        choice.name
+        for choice in fields(Choices)
+        if choice.metadata["reuse"] != "always" and choice.name in task.choices
+    ]
+    if particular:
         raise InputError(
-            f"{some([f'--{name}'.replace('_', '-') for name in own])} can describe only one recording. "
+            f"{some([f'--{name}'.replace('_', '-') for name in particular])} can describe only one recording. "
             "Give that one alone, or save its import choices and give them with --choices."
         )
 

@@ -68,8 +68,8 @@ def write_summary(task: Task, folder: Path, work: Callable[[Progress], list[Entr
         texts = [pd.read_csv(folder / e.name / task.table, dtype=str, keep_default_na=False) for e in good]
         rows = pd.DataFrame(columns=pd.Index(["recording", "unit"]))
         if good:
-            own = (table.rename(columns={"recording": "recording (label)"}) for table in texts)
-            rows = pd.concat(own, keys=[entry.name for entry in good], names=["recording"]).reset_index(level=0)
+            renamed = (table.rename(columns={"recording": "recording (label)"}) for table in texts)
+            rows = pd.concat(renamed, keys=[entry.name for entry in good], names=["recording"]).reset_index(level=0)
         write_csv(rows, draft / task.table)
         banner = _banner(good)
         scores = rows.assign(**{name: pd.to_numeric(rows[name], errors="coerce") for name in _SCORES if name in rows})
@@ -98,12 +98,12 @@ def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]
     ]
     blocks: list[Block] = [Paragraph("The scores in the table are medians over each recording's cells.", lead=lead)]
     for first in range(0, len(table), _MOST_IN_FIGURE):
-        own = table[first : first + _MOST_IN_FIGURE].set_index("recording")
-        chart = _strips(kinds, "recording", own["pair_score"], "median")
+        page = table[first : first + _MOST_IN_FIGURE].set_index("recording")
+        chart = _strips(kinds, "recording", page["pair_score"], "median")
         ceilings = Points(
-            own["pair_ceiling"], np.arange(len(own)), name="median ceiling", colour="good", symbol="ring", size=9
+            page["pair_ceiling"], np.arange(len(page)), name="median ceiling", colour="good", symbol="ring", size=9
         )
-        drawing = lay_out([(60 + max(10 * len(own), 90), [replace(chart, layers=[*chart.layers, ceilings])])])
+        drawing = lay_out([(60 + max(10 * len(page), 90), [replace(chart, layers=[*chart.layers, ceilings])])])
         name = f"recordings-{first // _MOST_IN_FIGURE + 1}"
         blocks.append(Figure.saved(drawing, "The cross-validated pair score of every cell.", folder, name, banner))
     listing = _listing(table, "")
@@ -117,14 +117,14 @@ def _of_comparisons(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Bl
     table: Any = pd.concat([grouped["row_score"].count().rename("cells"), grouped[scores].mean()], axis=1).reset_index()
     blocks: list[Block] = [Paragraph("Each recording counts once, with the mean over its cells.")]
     for protocol in cells["protocol"].unique():
-        own: Any = table[table["protocol"] == protocol]
-        methods = own.groupby("method", sort=False)
+        of_protocol: Any = table[table["protocol"] == protocol]
+        methods = of_protocol.groupby("method", sort=False)
         means = methods[scores].mean()
         means.insert(1, "pair_score_sd", methods["pair_score"].std())
         means.insert(0, "recordings", methods["row_score"].count())
         means = means.sort_values(["pair_score", "row_score"], ascending=False)
         blocks.append(_listing(means.reset_index(), f"{PROTOCOLS[protocol]}: means over recordings"))
-        chart = _strips([(own, "recording", 0)], "method", means["pair_score"], "mean")
+        chart = _strips([(of_protocol, "recording", 0)], "method", means["pair_score"], "mean")
         drawing, caption = (
             lay_out([(60 + max(10 * len(means), 90), [chart])]),
             f"{PROTOCOLS[protocol]}: the pair scores.",

@@ -53,7 +53,7 @@ def given_settings(
 
 def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command an option for each import choice. It gets those given as `choices`, the keywords for `load`."""
-    options = {one.name: (one.metadata["kind"], one.metadata["help"]) for one in fields(Choices)}
+    options = {choice.name: (choice.metadata["kind"], choice.metadata["help"]) for choice in fields(Choices)}
     options["choices"] = ("path", "Import choices saved earlier. Other options override them.")
 
     @functools.wraps(command)
@@ -63,10 +63,14 @@ def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
             **arguments, choices={name: v for name, v in given.items() if v is not None and v is not False and v != []}
         )
 
-    own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "choices"]
-    parameters = own + [_parameter(name, *details) for name, details in options.items()]
+    declared = [
+        parameter
+        for parameter in inspect.signature(command, eval_str=True).parameters.values()
+        if parameter.name != "choices"
+    ]
+    parameters = declared + [_parameter(name, *details) for name, details in options.items()]
     vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 

@@ -104,10 +104,10 @@ class Known:
         head = struct.pack("<4s260xd8xi", b"NEX5" if newer else b"NEX1", RATE_HZ, len(ticks))
         head, data = head.ljust(356 if newer else 544, b"\0"), b""
         start = len(head) + len(ticks) * (244 if newer else 208)
-        for name, own in ticks.items():
+        for name, unit_ticks in ticks.items():
             marker, form = name == "Strobed", "<i4x64sQQ84xii64x" if newer else "<i4x64sIi52xii68x"
-            head += struct.pack(form, 6 * marker, name.encode(), start + len(data), len(own), marker, 4 * marker)
-            data += own.astype("<i4").tobytes() + marker * (
+            head += struct.pack(form, 6 * marker, name.encode(), start + len(data), len(unit_ticks), marker, 4 * marker)
+            data += unit_ticks.astype("<i4").tobytes() + marker * (
                 struct.pack("64s", b"DIO") + self.codes.astype("S4").tobytes()
             )
         (path := folder / ("a.nex5" if newer else "a.nex")).write_bytes(head + data)

@@ -119,7 +119,7 @@ def test_a_good_file_loads_and_is_then_left_alone(known, written):
     folder, source, choices, unit = written
     recording, process = load(source, **choices), psutil.Process()
     held = [*process.open_files(), *(process.memory_maps() if hasattr(process, "memory_maps") else ())]
-    assert len(recording.trials) == 30 and not [one.path for one in held if one.path.startswith(str(folder))]
+    assert len(recording.trials) == 30 and not [file.path for file in held if file.path.startswith(str(folder))]
     if unit:
         known.check(recording, unit)
 

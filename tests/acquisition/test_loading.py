@@ -1,10 +1,13 @@
 """The table format, and the checks that every format's trials pass through."""
 
+from dataclasses import fields
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from isoresponse.acquisition import InputError, NeedsChoices, load
+from isoresponse.acquisition import Choices, InputError, NeedsChoices, inspect, load
 
 
 @pytest.fixture
@@ -141,7 +144,7 @@ def test_missing_files_and_wrong_keywords_are_named(folder):
     with pytest.raises(InputError, match="nowhere does not exist"):
         load(folder / "nowhere")
     with pytest.raises(InputError, match="Unknown import choice 'onsets'"):
-        load(folder, onsets="a")
+        Choices.of({"onsets": "a"})
     with pytest.raises(InputError, match="-3 cannot be used as sample_rate"):
         load(folder, sample_rate=-3)
     (folder / "trials.csv").unlink()
@@ -181,3 +184,11 @@ def test_real_recordings_agree_with_plain_pandas(data, name):
         expected = pd.read_csv(folder / "spikes.csv.gz", dtype={"unit": str}).groupby("unit")["time_s"].sum()
         found = np.bincount(recording.trials[0].spikes.unit, recording.trials[0].spikes.times_s)
     np.testing.assert_allclose(found, expected[list(recording.units)])
+
+
+def test_every_choice_is_a_documented_keyword():
+    names = {choice.name for choice in fields(Choices)}
+    assert signature(inspect).parameters.keys() == names | {"source", "choices"}
+    assert signature(load).parameters.keys() == names | {"source", "choices", "progress"}
+    headings = [line.partition(" : ")[0].strip() for line in load.__doc__.splitlines() if " : " in line]
+    assert set(", ".join(headings).split(", ")) == signature(load).parameters.keys()

@@ -144,13 +144,16 @@ class ImportDialog(QDialog):
         self.channels.fill(
             [
                 Column("channel", list(preview.channels)),
-                Column("events", [one.count for one in channels], ".0f"),
-                Column("first (s)", [one.first_s for one in channels], ".3f"),
-                Column("last (s)", [one.last_s for one in channels], ".3f"),
+                Column("events", [channel.count for channel in channels], ".0f"),
+                Column("first (s)", [channel.first_s for channel in channels], ".3f"),
+                Column("last (s)", [channel.last_s for channel in channels], ".3f"),
                 Column(
                     "codes and columns",
-                    [", ".join(one.columns) if len(one.columns) > 1 else one.values for one in channels],
-                    tips=[one.values for one in channels],
+                    [
+                        ", ".join(channel.columns) if len(channel.columns) > 1 else channel.values
+                        for channel in channels
+                    ],
+                    tips=[channel.values for channel in channels],
                 ),
             ],
             list(preview.channels),

@@ -15,7 +15,7 @@ from ....acquisition.tables.values import as_label
 from ...ui import Check, Choice, Form, PathField, Text
 from .preview import Channel, Preview
 
-_HELP = {one.name: one.metadata["help"] for one in fields(Choices)}
+_HELP = {choice.name: choice.metadata["help"] for choice in fields(Choices)}
 _PLAYLIST, _TYPED = ("playlist",), ("typed",)
 """The two entries in the list of what names the stimulus that are not columns."""
 _TIME_UNITS = {
@@ -97,7 +97,7 @@ class ChoicesForm(Form):
 
     def show_choices(self, choices: Choices) -> None:
         """Fill in every field, without signalling."""
-        values = {one.name: getattr(choices, one.name) for one in fields(Choices)}
+        values = {choice.name: getattr(choices, choice.name) for choice in fields(Choices)}
         values["join"] = os.pathsep.join(values["join"])
         for name, value in values.items():
             if isinstance(self.fields[name], Text):
@@ -132,8 +132,8 @@ class ChoicesForm(Form):
         onsets = {name: f"{name} ({channel.count})" for name, channel in self._channels.items()}
         self.fields["onset"].offer({None: blank} | onsets | ({onset: onset} if onset and onset not in onsets else {}))
         options: dict[Any, str] = {None: blank}
-        if own := self._channels.get(onset or ""):
-            options |= {name: f"{name} ({count} values)" for name, count in own.columns.items()}
+        if onset_channel := self._channels.get(onset or ""):
+            options |= {name: f"{name} ({count} values)" for name, count in onset_channel.columns.items()}
             for name, channel in self._channels.items():
                 if channel.coded and (name != onset or self["onset_codes"]):
                     options |= {f"{name}:{column}": f"{column} in {name}" for column in channel.columns}
@@ -148,13 +148,17 @@ class ChoicesForm(Form):
 
     def _arrange(self) -> None:
         self._offer(self["onset"], self["named_by"], keep=self["onset"] == self._onset)
-        named_by, own = self["named_by"], self._channels.get(self["onset"] or "")
+        named_by, onset_channel = self["named_by"], self._channels.get(self["onset"] or "")
         by_events = bool(self._channels) and not self["trials"]
         shown = {*_ALWAYS, *self._asked_for, *_BY_FORMAT.get(self._preview.format, ())}
         shown |= {name for name, value in self.values().items() if value}
         shown |= {"part"} if self._preview.parts > 1 else set()
-        shown |= {"codes"} if isinstance(named_by, str) and own and named_by not in own.columns else set()
-        shown |= {"onset_codes", "codes"} if own and own.coded else set()
+        shown |= (
+            {"codes"}
+            if isinstance(named_by, str) and onset_channel and named_by not in onset_channel.columns
+            else set()
+        )
+        shown |= {"onset_codes", "codes"} if onset_channel and onset_channel.coded else set()
         if self._everything:
             particular = {name for names in _BY_FORMAT.values() for name in names}
             shown |= self.fields.keys() - particular

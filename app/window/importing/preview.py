@@ -69,7 +69,7 @@ class Previewer:
         except InputError as error:
             return Preview(choices, problem=str(error))
         self._described = {
-            one: self._described.get(one) or Channel.of(name, one) for name, one in found.channels.items()
+            events: self._described.get(events) or Channel.of(name, events) for name, events in found.channels.items()
         }
         recording = found.recording
         played = Counter(trial.stimulus for trial in recording.trials) if recording else Counter()
@@ -105,5 +105,5 @@ def remembered(path: Path) -> Choices:
 
 
 def _places(path: Path) -> list[Path]:
-    own = hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
-    return [home() / "imports" / f"{name}.json" for name in (own, identify(path)[0])]
+    digest = hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
+    return [home() / "imports" / f"{name}.json" for name in (digest, identify(path)[0])]

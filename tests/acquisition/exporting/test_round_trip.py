@@ -55,10 +55,10 @@ def assert_same(found, expected, tolerance_s):
     for ours, theirs in zip(found.trials, expected.trials, strict=True):
         for name in ("stimulus", "observed_s", "duration_s", "random"):
             assert getattr(ours, name) == getattr(theirs, name), name
-        own, other = responses(ours), responses(theirs)
-        assert own.keys() == other.keys()
-        for unit in own:
-            np.testing.assert_allclose(own[unit], other[unit], rtol=0, atol=tolerance_s)
+        original, other = responses(ours), responses(theirs)
+        assert original.keys() == other.keys()
+        for unit in original:
+            np.testing.assert_allclose(original[unit], other[unit], rtol=0, atol=tolerance_s)
 
 
 @pytest.mark.parametrize("spiking", [True, False])

@@ -26,4 +26,4 @@ def test_a_file_that_another_program_holds_is_named_and_kept(tmp_path, monkeypat
     monkeypatch.setattr(type(path), "replace", held)
     with pytest.raises(InputError, match="Close the program"), atomic(path) as draft:
         draft.write_text("new")
-    assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

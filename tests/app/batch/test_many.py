@@ -102,7 +102,9 @@ def test_a_dask_cluster_gives_identical_results(cli, days, tmp_path):
         spread = run(days[:1], "spread", "--cluster", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks >= 8
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        assert {one.laddr.ip for process in processes for one in process.net_connections("tcp")} == {"127.0.0.1"}
+        assert {connection.laddr.ip for process in processes for connection in process.net_connections("tcp")} == {
+            "127.0.0.1"
+        }
     assert run(days[:1], "local", "--jobs", 1) == spread == tables(tmp_path / "remote" / "monday-sorted")
     assert len(spread) > 10
     means = pd.read_csv(tmp_path / "remote" / "methods-recordings.csv", index_col=["recording", "method"])
