@@ -24,13 +24,41 @@ class DistanceModel(BaseEstimator, ABC):
         repeats: np.ndarray | None = None,
         groups: np.ndarray | None = None,
     ) -> Self:
-        """Learn from the stimuli `x` and their mean responses `y`, shaped (stimulus, bin).
+        """Learn from stimuli and their mean responses.
 
-        `distances` are the measured ones, (stimulus, stimulus): by default χ² between the rows of `y`, or squared
-        differences where some are negative. `repeats` are the trials behind each mean. Rows with equal `groups`,
-        the segments of one sound, stay together in any inner folds.
+        Parameters
+        ----------
+        x : Design or ndarray, shape (stimulus, feature)
+            The stimuli.
+        y : ndarray, shape (stimulus, bin)
+            Mean spike counts, or amplitudes.
+        distances : ndarray, shape (stimulus, stimulus), optional
+            The measured distances: by default χ² between the rows of `y`, or squared differences where some are
+            negative.
+        repeats : ndarray, shape (stimulus,), optional
+            The trials behind each mean.
+        groups : ndarray, shape (stimulus,), optional
+            Rows with equal groups, the segments of one sound, stay together in any inner folds.
+
+        Returns
+        -------
+        self
+            Fitted.
         """
 
     @abstractmethod
     def predict(self, x: Design | np.ndarray, other: Design | np.ndarray | None = None) -> np.ndarray:
-        """Distances, (len(x), len(other)), from `x` to `other`, which is by default `x` itself."""
+        """The distances between the responses to two sets of stimuli.
+
+        Parameters
+        ----------
+        x : Design or ndarray, shape (stimulus, feature)
+            The stimuli of the rows.
+        other : Design or ndarray, shape (stimulus, feature), optional
+            The stimuli of the columns; by default `x`.
+
+        Returns
+        -------
+        ndarray, shape (len(x), len(other))
+            On the squared scale.
+        """

@@ -78,15 +78,32 @@ class Method(DistanceModel):
 def fit_cells(
     model: Model, x: Design | np.ndarray, targets: Sequence[Target], groups: np.ndarray | None = None
 ) -> list[Model]:
-    """A fitted copy of `model` for each cell: what `fit` gives, but with the work on the stimuli shared."""
+    """A fitted copy of `model` for each cell: what `fit` gives, but with the work on the stimuli shared.
+
+    Parameters
+    ----------
+    model : DistanceModel
+        The unfitted estimator, which is left as it is.
+    x : Design or ndarray, shape (stimulus, feature)
+        The stimuli that all the cells saw.
+    targets : sequence of Target
+        Each cell's mean responses, (stimulus, bin).
+    groups : ndarray, shape (stimulus,), optional
+        Rows with equal groups, the segments of one sound, stay together in any inner folds.
+
+    Returns
+    -------
+    list of DistanceModel
+        One for each target.
+    """
     x = Design.of(x)
     models: list = [clone(model) for _ in targets]
     if isinstance(model, Method):
         model._fit_all(models, x, targets, groups)
     else:
-        for one, target in zip(models, targets, strict=True):
+        for copy, target in zip(models, targets, strict=True):
             distances = None if target.default else target.distances
-            one.fit(x, target.y, distances=distances, repeats=target.repeats, groups=groups)
+            copy.fit(x, target.y, distances=distances, repeats=target.repeats, groups=groups)
     return models
 
 

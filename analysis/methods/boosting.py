@@ -115,12 +115,12 @@ class Boosting(Method):
         for size in sizes:
             found.append([])
             weight = 1 / np.bincount(kind)[kind]  # alike, different and unknown start equal, so chance has no edge
-            for one in range(rounds):
+            for stage in range(rounds):
                 weight /= weight.sum()
                 mass = (np.bincount(ends, np.concatenate([weight, weight]), len(x)) + 1 / len(weight)) / (degree + 1)
                 mass *= len(x) / mass.sum()
                 mixture = Mixture.fitted(
-                    x, mass, chunklets[one % len(chunklets)], side, draws[one, :size], self.shrinkage * x.shape[1]
+                    x, mass, chunklets[stage % len(chunklets)], side, draws[stage, :size], self.shrinkage * x.shape[1]
                 )
                 right = signs * self._alike(mixture.memberships(x), *pairs)
                 if (edge := min(weight @ right, 0.999)) > 1e-9:
@@ -138,8 +138,8 @@ class Boosting(Method):
         """(stimulus, round, component) memberships, scaled so that their products add up to a weighted vote."""
         x = self.scaling_(Design.of(x).raw) @ self.axes_
         found, total = np.empty((len(x), len(self.ensemble_), self.components_)), sum(v for v, _ in self.ensemble_)
-        for one, (vote, mixture) in enumerate(self.ensemble_):
-            found[:, one] = mixture.memberships(x) * np.sqrt(vote / total)
+        for stage, (vote, mixture) in enumerate(self.ensemble_):
+            found[:, stage] = mixture.memberships(x) * np.sqrt(vote / total)
         return found
 
 

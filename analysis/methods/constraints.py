@@ -101,19 +101,19 @@ def _dissolved(apart: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
                     best = b
             nearest[a, place], closeness[a, best], apart[a, best] = best, most - place, np.inf
     found, waiting = np.zeros((len(neighbours), size), np.int64), np.zeros(size, np.int64)
-    for one in range(len(neighbours)):
-        reach, count = min(neighbours[one] + 1, most), 0
+    for point in range(len(neighbours)):
+        reach, count = min(neighbours[point] + 1, most), 0
         for seed in range(size):
-            if found[one, seed]:
+            if found[point, seed]:
                 continue
             count += 1
-            found[one, seed], waiting[0], left = count, seed, 1
+            found[point, seed], waiting[0], left = count, seed, 1
             while left:
                 left -= 1
                 a = waiting[left]
                 for place in range(reach):
                     b = nearest[a, place]
-                    if closeness[b, a] > most - reach and not found[one, b]:
-                        found[one, b], waiting[left] = count, b
+                    if closeness[b, a] > most - reach and not found[point, b]:
+                        found[point, b], waiting[left] = count, b
                         left += 1
     return found

@@ -73,8 +73,8 @@ def _start(x: np.ndarray, weight: np.ndarray, chunklet: np.ndarray, draws: np.nd
                 distance += (sums[other, i] * scale - sums[drawn, i] * drawn_scale) ** 2
             if component == 0 or distance < apart[other]:
                 apart[other] = distance
-                for one in range(component + 1):
-                    member[other, one] = one == component
+                for earlier in range(component + 1):
+                    member[other, earlier] = earlier == component
     return member
 
 
@@ -85,14 +85,14 @@ def _constrained(densities: np.ndarray, log_shares: np.ndarray, chunklet: np.nda
     Every side first gets one component, the strongest claim first. The others go to whichever side claims them most.
     """
     count, components, sides = chunklet.max() + 1, densities.shape[1], side.max() + 1
-    logs, own = np.zeros((count, components)), np.zeros(count, np.int64)
+    logs, assigned = np.zeros((count, components)), np.zeros(count, np.int64)
     for point in range(len(chunklet)):
-        own[chunklet[point]] = side[point]
+        assigned[chunklet[point]] = side[point]
         for component in range(components):
             logs[chunklet[point], component] += densities[point, component]
-    for one in range(count):
+    for group in range(count):
         for component in range(components):
-            logs[one, component] += log_shares[component]
+            logs[group, component] += log_shares[component]
     free, claims, present = _normalised(logs), np.zeros((sides, components)), np.zeros(sides)
     for point in range(len(chunklet)):
         if side[point] >= 0:
@@ -102,16 +102,16 @@ def _constrained(densities: np.ndarray, log_shares: np.ndarray, chunklet: np.nda
     owner = np.zeros(components, np.int64)  # counts sides from 1
     for _ in range(components):
         best, winner, won, waiting = -1e300, -1, 0, present.sum() > 0
-        for one in range(sides):
+        for claimant in range(sides):
             for component in range(components):
-                if owner[component] == 0 and (present[one] or not waiting) and claims[one, component] > best:
-                    best, winner, won = claims[one, component], one, component
+                if owner[component] == 0 and (present[claimant] or not waiting) and claims[claimant, component] > best:
+                    best, winner, won = claims[claimant, component], claimant, component
         if winner >= 0:
             owner[won], present[winner] = winner + 1, 0.0
-    for one in range(count):
+    for group in range(count):
         for component in range(components):
-            if own[one] >= 0 and owner[component] != own[one] + 1:
-                logs[one, component] = -1e250
+            if assigned[group] >= 0 and owner[component] != assigned[group] + 1:
+                logs[group, component] = -1e250
     return logs
 
 

@@ -62,7 +62,7 @@ class PairwiseRelations(PairRegression):
         found = np.empty((len(models), len(a), len(b)))
         for gamma, cells, weights in self._by_width(models):
             left, right = self._towards(a, gamma), self._towards(b, gamma)
-            own = [weights @ (k[:, self.pairs_.first] * k[:, self.pairs_.second]).T for k in (left, right)]
-            for cell, one, own_left, own_right in zip(cells, weights, *own, strict=True):
-                found[cell] = own_left[:, None] + own_right - 2 * self._weighed(left, one) @ right.T
+            selves = [weights @ (k[:, self.pairs_.first] * k[:, self.pairs_.second]).T for k in (left, right)]
+            for cell, cell_weights, self_left, self_right in zip(cells, weights, *selves, strict=True):
+                found[cell] = self_left[:, None] + self_right - 2 * self._weighed(left, cell_weights) @ right.T
         return found

@@ -56,7 +56,9 @@ def solve(gram: np.ndarray, targets: np.ndarray, c: float, epsilon: np.ndarray, 
             break
         if not going.all():
             left = left[going]
-            state, boxed, pulled, targets, epsilon = (one[going] for one in (state, boxed, pulled, targets, epsilon))
+            state, boxed, pulled, targets, epsilon = (
+                array[going] for array in (state, boxed, pulled, targets, epsilon)
+            )
     return Solution(found * kind(c), gaps)
 
 
@@ -85,13 +87,13 @@ def _advance(
     relaxation: np.floating,
 ) -> None:
     """Take one step in place: `boxed` is `state` thresholded and clipped, and `pulled` the next right-hand side."""
-    one = stiffness / stiffness
-    give = one / stiffness
+    unit = stiffness / stiffness
+    give = unit / stiffness
     for t in range(len(state)):
         width = epsilon[t] * give
         for i in range(state.shape[1]):
             value = state[t, i] + relaxation * (free[t, i] - boxed[t, i])
-            inside = min(max(value - min(max(value, -width), width), -one), one)
+            inside = min(max(value - min(max(value, -width), width), -unit), unit)
             state[t, i], boxed[t, i] = value, inside
             pulled[t, i] = inside + inside - value + targets[t, i] * give
 

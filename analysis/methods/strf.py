@@ -69,8 +69,8 @@ class ReceptiveField(Method):
         ridges = penalties * max((inputs**2).sum(), 1e-12 * (centre**2).sum(), 1e-100)
         flat, scatter = y.reshape(len(y), -1), inputs.T @ inputs
         errors = np.zeros((len(penalties), len(targets)))
-        for one in np.unique(fold):
-            held = fold == one
+        for number in np.unique(fold):
+            held = fold == number
             known, asked = inputs[~held], inputs[held]
             shift, level = known.mean(0), flat[~held].mean(0)
             values, vectors = np.linalg.eigh(scatter - asked.T @ asked - len(known) * np.outer(shift, shift))

@@ -81,10 +81,10 @@ class DistanceRegression(PairRegression):
         step = max(_CHUNK // len(z), 1)
         for gamma, cells, weights in self._by_width(models):
             if self.kernel == "linear" and z.shape[1] <= _FEW_FEATURES:  # aᵀAa + bᵀAb − 2 aᵀAb needs no kernel values
-                for cell, one in zip(cells, weights, strict=True):
-                    pulled_left, pulled_right = (side @ (z.T * one @ z) for side in (left, right))
-                    own = (pulled_left * left).sum(1)[:, None] + (pulled_right * right).sum(1)
-                    found[cell] = own - 2 * pulled_left @ right.T
+                for cell, cell_weights in zip(cells, weights, strict=True):
+                    pulled_left, pulled_right = (side @ (z.T * cell_weights @ z) for side in (left, right))
+                    diagonal = (pulled_left * left).sum(1)[:, None] + (pulled_right * right).sum(1)
+                    found[cell] = diagonal - 2 * pulled_left @ right.T
                 continue
             scales = np.abs(weights).max(1, keepdims=True) + 1e-300
             weights = (weights / scales).astype(kind)

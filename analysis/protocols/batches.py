@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -36,13 +36,13 @@ class Batch:
     @classmethod
     def measured(cls, members: Sequence[CellResponses], rows: np.ndarray, distance: str) -> Batch:
         """One cell, or one population: its distance is its cells' mean, or the correlation across all of them."""
-        members = [_only(member, rows) for member in members]
+        members = [member.only(np.isin(member.rows, rows)[member.row]) for member in members]
         mean = np.hstack([member.mean for member in members])
         if distance == "correlation":
             check_distance(distance, bins=mean.shape[1])
             distances = mean_distances(distance, mean)
         else:
-            distances = sum(as_squared(distance, raw_distances(distance, one)) for one in members) / len(members)
+            distances = sum(as_squared(distance, raw_distances(distance, member)) for member in members) / len(members)
         spread = np.sqrt(np.sum([total_spread(member) ** 2 for member in members], 0))
         repeats = np.min([member.repeats for member in members], 0)
         return cls(distance, mean[None], np.asarray(distances)[None], repeats[None], spread[None])
@@ -64,18 +64,3 @@ class Batch:
                 *map(np.asarray, (self.mean, self.distances, self.repeats)), strict=True
             )
         ]
-
-
-def _only(responses: CellResponses, rows: np.ndarray) -> CellResponses:
-    if len(rows) == len(responses.rows):
-        return responses
-    wanted = np.isin(responses.rows, rows)
-    kept = wanted[responses.row]
-    found = replace(
-        responses, rows=rows, row=(np.cumsum(wanted) - 1)[responses.row[kept]], counts=responses.counts[kept]
-    )
-    if responses.spike_presentation is None or responses.spike_time_s is None:
-        return found
-    spikes = kept[responses.spike_presentation]
-    owner = (np.cumsum(kept) - 1)[responses.spike_presentation[spikes]]
-    return replace(found, spike_presentation=owner, spike_time_s=responses.spike_time_s[spikes])

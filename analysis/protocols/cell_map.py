@@ -66,7 +66,24 @@ def cell_map(
     label: str | None = None,
     progress: Progress = no_progress,
 ) -> CellMap:
-    """Place `units`, by default all that are not excluded, by the online model's metrics; group them by a `label`."""
+    """Place cells by how alike the online model's metrics are.
+
+    Parameters
+    ----------
+    experiment : Experiment
+        The trials so far.
+    units : sequence of str, optional
+        By default all that are not excluded.
+    label : str, optional
+        The unit label that groups the cells; by default one called area, region or group.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    CellMap
+        Similarities, (unit, unit), and places, (unit, 2).
+    """
     units, (label, by_unit) = chosen_units(experiment, units), cell_groups(experiment, label)
     rng, count = np.random.default_rng(experiment.settings.seed), len(experiment.rows)
     if count < 4:

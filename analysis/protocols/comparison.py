@@ -37,14 +37,82 @@ _WORTH_PROCESSES = 400
 
 
 def compare(
-    source: Experiment | Recording, *, jobs: int | None = None, progress: Progress = no_progress, **options: Any
+    source: Experiment | Recording,
+    *,
+    methods: str | Sequence[str] = Plan.methods,
+    protocols: str | Sequence[str] = Plan.protocols,
+    distance: str | None = None,
+    units: str | Sequence[str] | None = None,
+    together: bool = False,
+    selective: float | None = None,
+    folds: int = Plan.folds,
+    splits: int | None = None,
+    most_pairs: int = Plan.most_pairs,
+    most_rows: int = Plan.most_rows,
+    group_by: str | None = None,
+    label: str | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
 ) -> Comparison:
-    """Score methods side by side on a recording's cells. The `options` are the fields of `Plan`.
+    """Score methods side by side on a recording's cells. Lists of names may also be one text with commas.
 
-    Batches of cells are spread over `jobs` processes as joblib counts them: -1 is every core, and None follows
-    `joblib.parallel_config`. The result does not depend on how many there are.
+    Parameters
+    ----------
+    source : Experiment or Recording
+        The trials and their stimuli.
+    methods : sequence of str
+        Names from `METHODS`.
+    protocols : sequence of str
+        What to train and test on: names from `PROTOCOLS`.
+    distance : str, optional
+        The distance between responses, one of `DISTANCES`; by default the experiment's.
+    units : sequence of str, optional
+        By default all that are not excluded.
+    together : bool
+        Treat the units as one population.
+    selective : float, optional
+        Keep only cells whose ANOVA across stimuli has a p value below this.
+    folds : int
+        How many folds to cross-validate on.
+    splits : int, optional
+        How many times to leave stimuli out: by default 20 for five or ten, and each of up to 64 for one.
+    most_pairs : int
+        The most pairs of stimuli that a method learns from.
+    most_rows : int
+        More played stimuli, or segments, than this are subsampled.
+    group_by : str, optional
+        The parameter that groups the stimuli, in place of their `group` column.
+    label : str, optional
+        The unit label that groups the cells; by default one called area, region or group.
+    seed : int
+        Fixes all that is drawn at random.
+    jobs : int, optional
+        Processes, as joblib counts them: -1 is every core, and None follows `joblib.parallel_config`. The result does
+        not depend on it.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Comparison
+        The tables of scores, with notes on what was subsampled or left empty.
     """
-    plan = Plan(**options)
+    plan = Plan(
+        methods=methods,
+        protocols=protocols,
+        distance=distance,
+        units=units,
+        together=together,
+        selective=selective,
+        folds=folds,
+        splits=splits,
+        most_pairs=most_pairs,
+        most_rows=most_rows,
+        group_by=group_by,
+        label=label,
+        seed=seed,
+    )
     if isinstance(source, Recording):
         source, progress = Experiment.of(source, progress=part(progress, 0, 0.05)), part(progress, 0.05, 1)
     if not source.trials:
@@ -82,7 +150,7 @@ class _Run:
         done = 0
         for rows, names in self._batches(cells, progress):
             step = part(progress, 0.95 * done / len(cells), 0.95 * (done + len(names)) / len(cells))
-            self._score(rows, {one: cells[one] for one in names}, step)
+            self._score(rows, {cell: cells[cell] for cell in names}, step)
             done += len(names)
         tables |= {table: joined(table, self.parts[table], plan.methods) for table in COLUMNS}
         methods = self._completed(tables.pop("methods"), list(cells))
@@ -119,7 +187,7 @@ class _Run:
             rows, played = shared_rows(members, priority, self.plan.most_rows)
             alike.setdefault(rows.tobytes(), (rows, []))[1].append(name)
             most = max(most, played if played > len(rows) else 0)
-            if self.distance == "cohen" and any(len(one.row) == len(one.rows) > 0 for one in members):
+            if self.distance == "cohen" and any(len(member.row) == len(member.rows) > 0 for member in members):
                 self.notes.append(
                     "With no repeats, Cohen's d is the difference of means over the spread among stimuli."
                 )
@@ -135,7 +203,11 @@ class _Run:
     def _score(self, rows: np.ndarray, cells: dict[str, list[str]], progress: Progress) -> None:
         experiment, plan = self.experiment, self.plan
         stimulus = experiment.rows.stimulus[rows]
-        folds = [f for one in plan.protocols for f in folds_of(one, stimulus, self.groups[stimulus], plan, self.notes)]
+        folds = [
+            f
+            for protocol in plan.protocols
+            for f in folds_of(protocol, stimulus, self.groups[stimulus], plan, self.notes)
+        ]
         if not folds:
             return
         small = len(cells) * len(folds) * len(self.methods) < _WORTH_PROCESSES and self.jobs == -1
@@ -144,10 +216,10 @@ class _Run:
         tasks = (delayed(Batch.measured)(members, rows, self.distance) for members in responses)
         measured = {}
         with Parallel(jobs if self.distance == "victor-purpura" else 1, return_as="generator") as parallel:
-            for done, (name, one) in enumerate(zip(cells, parallel(tasks), strict=True)):
+            for done, (name, cell) in enumerate(zip(cells, parallel(tasks), strict=True)):
                 progress(measuring * done / len(cells), "Measuring response distances")
-                if one and one.distances.max() > 0:
-                    measured[name] = one
+                if cell and cell.distances.max() > 0:
+                    measured[name] = cell
                 else:
                     self.flat.add(name)
         if not measured:
@@ -155,7 +227,7 @@ class _Run:
         names, batch = list(measured), Batch.joined(list(measured.values()))
         measured.clear()
         scored = self._fit(rows, batch, folds, jobs, part(progress, measuring, 1))
-        self.subsampled |= {one.method for one in scored if one.subsampled}
+        self.subsampled |= {result.method for result in scored if result.subsampled}
         ids = np.array(experiment.rows.ids, object)[rows], np.array(experiment.stimuli.ids, object)[stimulus]
         for table, parts in tally(scored, names, *ids).items():
             self.parts[table] += parts

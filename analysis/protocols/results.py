@@ -40,6 +40,11 @@ class Comparison:
         """Write methods.csv, each other table as methods-NAME.csv, and methods-notes.txt.
 
         They take the place of an earlier comparison's files. Any other file in the way raises `InputError`.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write.
         """
         with ResultFolder(folder, self.OWNER).writing() as draft:
             self.draft(draft)

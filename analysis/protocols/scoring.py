@@ -55,16 +55,16 @@ def score_fold(
     """Fit each method to every cell of `batch`, whose rows have the features `x` and belong to these `stimulus`."""
     train, known, targets = fold.train, x[fold.train], batch.targets(fold.train)
     shown = np.sort(np.random.default_rng(seed).permutation(len(train))[:MOST_SHOWN])
-    sample, own = known[shown], batch.between(train[shown], train[shown])
-    linear = fit_cells(ReceptiveField(seed=seed), known.raw, [_totals(one) for one in targets], stimulus[train])
-    tests = {name: _Test(x, batch, fold, rows, shown, own, linear) for name, rows in fold.tests.items()}
+    sample, among_shown = known[shown], batch.between(train[shown], train[shown])
+    linear = fit_cells(ReceptiveField(seed=seed), known.raw, [_totals(target) for target in targets], stimulus[train])
+    tests = {name: _Test(x, batch, fold, rows, shown, among_shown, linear) for name, rows in fold.tests.items()}
     found = []
     for done, (method, template) in enumerate(methods.items()):
         progress(done / len(methods), method)
         models = fit_cells(template, known, targets, stimulus[train])
         learned, pairs = predict_cells(models, sample), getattr(models[0], "pairs_", None)
         subsampled = isinstance(pairs, Pairs) and len(pairs) < pairs.available
-        train_score = agreement(_off_diagonal(learned), _off_diagonal(own)).mean(1)
+        train_score = agreement(_off_diagonal(learned), _off_diagonal(among_shown)).mean(1)
         for name, test in tests.items():
             scores, row_scores, example = test.score(predict_cells(models, test.asked, test.against), learned)
             scores["train_score"] = train_score
@@ -95,7 +95,7 @@ class _Test:
         fold: Fold,
         rows: np.ndarray,
         shown: np.ndarray,
-        own: np.ndarray,
+        among_shown: np.ndarray,
         linear: list[ReceptiveField],
     ) -> None:
         self.fitting, self.paired, self.shown, self.known = (
@@ -108,20 +108,22 @@ class _Test:
         self.asked, self.against = x[rows], x[columns]
         measured = batch.between(rows, columns)
         self.example = measured[:, len(rows) // 2, shown]
-        self.row_ranks = [unit_ranks(one) for one in self._across(measured)]
+        self.row_ranks = [unit_ranks(cell) for cell in self._across(measured)]
         self.pair_ranks = self._pair_ranks(measured) if self.paired else None
-        self.clusters = self._clusters(measured, own)
+        self.clusters = self._clusters(measured, among_shown)
         totals = np.asarray(batch.mean).sum(2)
         self.taught, self.actual, self.spread = totals[:, fold.train], totals[:, rows], batch.spread[:, rows]
         self.feature_error = self._neighbour_error(cdist(self.asked.raw, self.against.raw, "sqeuclidean")[None])
-        self.regression_error = self._error(np.array([one.predict_responses(self.asked.raw)[:, 0] for one in linear]))
+        self.regression_error = self._error(
+            np.array([model.predict_responses(self.asked.raw)[:, 0] for model in linear])
+        )
 
     def score(self, predicted: np.ndarray, learned: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """`predicted` is from the tested rows to `against`, and `learned` among the shown training rows."""
         row_scores = np.array(
             [
-                (unit_ranks(one) * ranks).sum(1)
-                for one, ranks in zip(self._across(predicted), self.row_ranks, strict=True)
+                (unit_ranks(cell) * ranks).sum(1)
+                for cell, ranks in zip(self._across(predicted), self.row_ranks, strict=True)
             ]
         )
         skipped = 0 if self.fitting else len(self.shown)
@@ -151,14 +153,14 @@ class _Test:
 
     def _pair_ranks(self, distances: np.ndarray) -> np.ndarray:
         upper = np.triu_indices(distances.shape[1], 1)
-        return np.array([unit_ranks(u_centred(one)[upper]) for one in self._among(distances)])
+        return np.array([unit_ranks(u_centred(cell)[upper]) for cell in self._among(distances)])
 
-    def _clusters(self, distances: np.ndarray, own: np.ndarray) -> list[np.ndarray]:
+    def _clusters(self, distances: np.ndarray, among_shown: np.ndarray) -> list[np.ndarray]:
         """Labels of the shown training rows followed by the tested ones, as many clusters as for the constraints."""
         if not self.fitting:
             across = distances[..., self.shown]
-            distances = np.block([[own, across.swapaxes(1, 2)], [across, self._among(distances)]])
-        return [complete_linkage(one, min(CLUSTERS, len(one) // 2)) for one in distances]
+            distances = np.block([[among_shown, across.swapaxes(1, 2)], [across, self._among(distances)]])
+        return [complete_linkage(cell, min(CLUSTERS, len(cell) // 2)) for cell in distances]
 
     def _neighbour_error(self, distances: np.ndarray) -> np.ndarray:
         """(cell, tested row) that of the nearest training row's response, averaged over rows that tie for nearest."""
@@ -168,7 +170,7 @@ class _Test:
         least = distances.min(2, keepdims=True)
         nearest = np.broadcast_to(distances <= least + 1e-9 * np.abs(least), (len(self.taught), *distances.shape[1:]))
         return self._error(
-            np.array([one @ taught / one.sum(1) for one, taught in zip(nearest, self.taught, strict=True)])
+            np.array([tied @ taught / tied.sum(1) for tied, taught in zip(nearest, self.taught, strict=True)])
         )
 
     def _error(self, predicted: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ def folds_of(protocol: str, stimulus: np.ndarray, group: np.ndarray, plan: Plan,
                 )
         elif protocol == "leave-one-out":
             chosen = np.sort(rng.permutation(played)[: plan.splits or _MOST_SINGLES])
-            held = [rows[stimulus == one] for one in chosen]
+            held = [rows[stimulus == left_out] for left_out in chosen]
             if len(chosen) < len(played):
                 notes.append(f"Subsampled: {len(chosen)} of {len(played)} stimuli took a turn at being left out.")
         else:
@@ -106,11 +106,11 @@ def _across_groups(
         rows = np.flatnonzero(group == name)
         held = _partition(stimulus[rows], count, rng)
         if held and len(rows) - max(map(len, held)) >= LEAST_TRAINING:
-            parts[name] = [rows[one] for one in held]
+            parts[name] = [rows[fold] for fold in held]
         else:
             notes.append(f"The stimulus group {name!r} has too few played stimuli, and was left out.")
     return [
-        Fold("groups", np.setdiff1d(np.concatenate(own), test), {to: p[i % len(p)] for to, p in parts.items()}, name)
-        for name, own in parts.items()
-        for i, test in enumerate(own)
+        Fold("groups", np.setdiff1d(np.concatenate(folds), test), {to: p[i % len(p)] for to, p in parts.items()}, name)
+        for name, folds in parts.items()
+        for i, test in enumerate(folds)
     ]

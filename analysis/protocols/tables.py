@@ -43,26 +43,26 @@ def tally(
 ) -> dict[str, list[pd.DataFrame]]:
     """Parts of each table for one batch of `units`. `rows` and `stimuli` hold the ids of the batch's rows."""
     runs, within, parts = defaultdict(list), defaultdict(list), defaultdict(list)
-    for one in scored:
-        if one.fold.protocol == "groups":
-            runs[one.method, one.fold.trained_on, one.tested_on].append(one)
-        if one.fold.trained_on == one.tested_on:
-            within[one.fold.protocol, one.method].append(one)
+    for result in scored:
+        if result.fold.protocol == "groups":
+            runs[result.method, result.fold.trained_on, result.tested_on].append(result)
+        if result.fold.trained_on == result.tested_on:
+            within[result.fold.protocol, result.method].append(result)
     for (method, trained_on, tested_on), folds in runs.items():
         names = {"unit": units, "method": method, "trained_on": trained_on, "tested_on": tested_on}
         parts["groups"].append(
-            pd.DataFrame(names | _averaged(folds, [runs[one, trained_on, tested_on] for one in BASELINES]))
+            pd.DataFrame(names | _averaged(folds, [runs[name, trained_on, tested_on] for name in BASELINES]))
         )
     for (protocol, method), folds in within.items():
         names = {"protocol": protocol, "method": method}
         parts["methods"].append(
-            pd.DataFrame(names | {"unit": units} | _averaged(folds, [within[protocol, one] for one in BASELINES]))
+            pd.DataFrame(names | {"unit": units} | _averaged(folds, [within[protocol, name] for name in BASELINES]))
         )
-        tested = np.concatenate([one.fold.tests[one.tested_on] for one in folds])
-        scores = np.hstack([one.row_scores for one in folds])
+        tested = np.concatenate([result.fold.tests[result.tested_on] for result in folds])
+        scores = np.hstack([result.row_scores for result in folds])
         summed = {"stimulus": stimuli[tested], "row_score": scores.sum(0), "tests": len(units)}
         parts["predictability"].append(pd.DataFrame(names | summed))
-        shares = np.concatenate([np.histogram(one.clip(-1, 1), _EDGES)[0] / len(one) for one in scores])
+        shares = np.concatenate([np.histogram(cell.clip(-1, 1), _EDGES)[0] / len(cell) for cell in scores])
         centres = np.tile(((_EDGES[1:] + _EDGES[:-1]) / 2).round(2), len(units))
         binned = {"unit": np.repeat(units, len(_EDGES) - 1), "row_score": centres, "share": shares}
         parts["histograms"].append(pd.DataFrame(names | binned))
@@ -93,9 +93,11 @@ def joined(name: str, parts: Sequence[pd.DataFrame], methods: Sequence[str]) -> 
 
 def _averaged(folds: Sequence[Scored], baselines: Sequence[Sequence[Scored]]) -> dict[str, np.ndarray]:
     """Each score's mean over the folds that have it, weighted by their tested rows."""
-    sizes = np.array([one.row_scores.shape[1] for one in folds])
-    values = {name: np.array([one.scores[name] for one in folds]) for name in folds[0].scores}
+    sizes = np.array([result.row_scores.shape[1] for result in folds])
+    values = {name: np.array([result.scores[name] for result in folds]) for name in folds[0].scores}
     for name, baseline in zip(BASELINES, baselines, strict=True):
-        values[f"row_{name}"] = np.array([one.scores["row_score"] for one in baseline])
+        values[f"row_{name}"] = np.array([result.scores["row_score"] for result in baseline])
     with np.errstate(invalid="ignore"):
-        return {name: sizes @ np.nan_to_num(one) / (sizes @ np.isfinite(one)) for name, one in values.items()}
+        return {
+            name: sizes @ np.nan_to_num(by_fold) / (sizes @ np.isfinite(by_fold)) for name, by_fold in values.items()
+        }

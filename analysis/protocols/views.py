@@ -32,7 +32,28 @@ def method_snapshot(
     sets: int = 3,
     progress: Progress = no_progress,
 ) -> CellSnapshot:
-    """The snapshot of a cell or group, with the embedding and partitions of a `method` fitted to what was played."""
+    """The snapshot of a cell or group, with the embedding and partitions of a `method` fitted to what was played.
+
+    Parameters
+    ----------
+    experiment : Experiment
+        The trials so far.
+    units : str or sequence of str
+        One cell, or several as a population.
+    method : str
+        One of `METHODS`.
+    distance : str, optional
+        The distance between responses, one of `DISTANCES`; by default the experiment's.
+    sets : int
+        How many iso-response sets to divide the stimuli into.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    CellSnapshot
+        Its learned embedding and its sets are the method's.
+    """
     units, distance = [units] if isinstance(units, str) else list(units), distance or experiment.settings.distance
     seed = experiment.settings.seed
     model = configured(method, distance=distance, seed=seed)

@@ -81,7 +81,20 @@ class Audio:
         return span.resampled(self.rate_hz).samples[start - first * up : stop - first * up]
 
     def pieces(self, piece_s: float = 30.0, margin_s: float = 0.0) -> Iterator[Piece]:
-        """The whole in order, each piece with up to `margin_s` of its neighbours on either side."""
+        """The whole in order, each piece with up to `margin_s` of its neighbours on either side.
+
+        Parameters
+        ----------
+        piece_s : float
+            The length of each core.
+        margin_s : float
+            How much of the neighbours to add.
+
+        Returns
+        -------
+        iterator of Piece
+            Their cores make up the whole exactly.
+        """
         length, margin = max(round(piece_s * self.rate_hz), 1), round(margin_s * self.rate_hz)
         for start in range(0, len(self), length):
             first, stop = max(start - margin, 0), min(start + length, len(self))
@@ -116,35 +129,78 @@ Sounds = AudioSource | Iterable[AudioSource]
 
 
 def open_audio(source: AudioSource, rate_hz: int | None = None, mono: bool = True, name: str = "") -> Audio:
-    """Open a sound without reading its samples. With no `rate_hz` it keeps its own; `mono` averages its channels."""
+    """Open a sound without reading its samples.
+
+    Parameters
+    ----------
+    source : path, Sound or Audio
+        A sound file, or a sound in memory.
+    rate_hz : int, optional
+        The sample rate to deliver; by default the sound's own.
+    mono : bool
+        Average the channels, so that samples are (time,) and not (time, channel).
+    name : str
+        What messages call it; by default the file's name.
+
+    Returns
+    -------
+    Audio
+        It reads samples as float32, with full scale at 1.
+    """
     if isinstance(source, Audio):
         return replace(source, name=name or source.name, rate_hz=rate_hz or source.source_rate_hz, mono=mono)
     if isinstance(source, Sound):
-        name, own_hz, (length, channels) = name or "The sound", source.rate_hz, source.channels().shape
+        name, source_hz, (length, channels) = name or "The sound", source.rate_hz, source.channels().shape
     else:
         source = Path(source)
         with _reading(source) as file:
-            name, own_hz, length, channels = name or source.name, file.samplerate, file.frames, file.channels
+            name, source_hz, length, channels = name or source.name, file.samplerate, file.frames, file.channels
     if not length:
         raise InputError(f"{name} has no samples. Export it again, or leave it out.")
-    if not RATES_HZ[0] <= own_hz <= RATES_HZ[1]:
-        raise InputError(f"{name} has a sample rate of {own_hz} Hz. Resample it to between 1 kHz and 1 MHz.")
-    if length > LONGEST_S * own_hz:
+    if not RATES_HZ[0] <= source_hz <= RATES_HZ[1]:
+        raise InputError(f"{name} has a sample rate of {source_hz} Hz. Resample it to between 1 kHz and 1 MHz.")
+    if length > LONGEST_S * source_hz:
         raise InputError(f"{name} is longer than {LONGEST_S // 3600} hours, or its header is damaged. Split it.")
-    return Audio(source, name, rate_hz or own_hz, mono, own_hz, length, channels)
+    return Audio(source, name, rate_hz or source_hz, mono, source_hz, length, channels)
 
 
 def open_all(sounds: Sounds, rate_hz: int | None = None, progress: Progress = no_progress) -> list[Audio]:
-    """Open sounds, files and the files in folders, in order and as mono."""
+    """Open sounds, files and the files in folders, in order and as mono.
+
+    Parameters
+    ----------
+    sounds : path, sound or list of them
+        Files, folders or sounds in memory.
+    rate_hz : int, optional
+        The sample rate to deliver; by default the sound's own.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    list of Audio
+        In the order given, and by name within a folder.
+    """
     given = [sounds] if isinstance(sounds, AudioSource) else sounds
-    sources = [found for one in given for found in (find_sounds(one) if isinstance(one, Path | str) else [one])]
+    sources = [found for item in given for found in (find_sounds(item) if isinstance(item, Path | str) else [item])]
     if not sources:
         raise InputError("No recordings were given. Choose sound files, or a folder of them.")
     return [open_audio(source, rate_hz) for source, _ in steps(sources, progress, "Opening sounds")]
 
 
 def find_sounds(places: Path | str | Iterable[Path | str]) -> list[Path]:
-    """The files given, and the sounds in and under the folders given, sorted. Hidden files are left out."""
+    """The files given, and the sounds in and under the folders given, sorted. Hidden files are left out.
+
+    Parameters
+    ----------
+    places : path or iterable of paths
+        Files and folders.
+
+    Returns
+    -------
+    list of Path
+        Each file once.
+    """
     found: list[Path] = []
     for place in map(Path, [places] if isinstance(places, Path | str) else places):
         if not place.exists():
@@ -161,6 +217,15 @@ def sound_writer(path: Path | str, rate_hz: int, channels: int = 1) -> Iterator[
     """Yield a function that appends samples. The file appears once the block has succeeded.
 
     WAV and AIFF hold floats, so that nothing is rounded or clipped. FLAC holds 24 bits, and refuses what would clip.
+
+    Parameters
+    ----------
+    path : path
+        A name that ends in .wav, .aif, .aiff or .flac.
+    rate_hz : int
+        The sample rate.
+    channels : int
+        Appended samples are (time, channel), or (time,) for one.
     """
     import soundfile
 
@@ -182,7 +247,15 @@ def sound_writer(path: Path | str, rate_hz: int, channels: int = 1) -> Iterator[
 
 
 def write_sound(path: Path | str, sound: Sound) -> None:
-    """Write a whole sound, as `sound_writer` does."""
+    """Write a whole sound, as `sound_writer` does.
+
+    Parameters
+    ----------
+    path : path
+        A name that ends in .wav, .aif, .aiff or .flac.
+    sound : Sound
+        With full scale at 1.
+    """
     with sound_writer(path, sound.rate_hz, sound.channels().shape[1]) as append:
         append(sound.samples)
 

@@ -50,7 +50,22 @@ def measure_levels(source: AudioSource, progress: Progress = no_progress) -> Lev
 
 
 def check_audio(source: AudioSource, shortest_s: float, progress: Progress = no_progress) -> Levels:
-    """Refuse a sound that is silent or shorter than `shortest_s`; otherwise return its levels."""
+    """Refuse a sound that is silent or shorter than `shortest_s`; otherwise return its levels.
+
+    Parameters
+    ----------
+    source : path, Sound or Audio
+        A sound file, or a sound in memory.
+    shortest_s : float
+        The least duration.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Levels
+        Peak and RMS with full scale at 1, and the share of clipped samples.
+    """
     audio = open_audio(source)
     check_duration(audio, shortest_s)
     levels = measure_levels(audio, progress)

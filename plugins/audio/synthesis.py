@@ -43,10 +43,31 @@ def synthesise_speech(
     gap_s: float = 0.45,
     formant_scale: float = 1.0,
 ) -> Sound:
-    """Utterances of random syllables with gaps between them: mono float32, peaking at 0.5, with nothing above 8 kHz.
+    """Utterances of random syllables with gaps between them: float32, peaking at 0.5, with nothing above 8 kHz.
 
-    `intonation_octaves` is the size of pitch accents, `tempo` multiplies the syllable rate, `gap_s` is the mean gap,
-    and `formant_scale` is about 1.17 for a woman's vocal tract. The same arguments give the same sound.
+    Parameters
+    ----------
+    duration_s : float
+        The length of the sound.
+    rate_hz : int
+        Its sample rate.
+    seed : int
+        Fixes all that is drawn at random.
+    pitch_hz : float
+        The usual pitch.
+    intonation_octaves : float
+        The size of pitch accents.
+    tempo : float
+        Multiplies the syllable rate.
+    gap_s : float
+        The mean gap between utterances.
+    formant_scale : float
+        Multiplies the formants: about 1.17 for a woman's vocal tract.
+
+    Returns
+    -------
+    Sound
+        Shaped (time,).
     """
     rng = np.random.default_rng(seed)
     length = round(duration_s * rate_hz)
@@ -64,7 +85,24 @@ def synthesise_speech(
 
 
 def example_speech(count: int = 1, duration_s: float = 6.0, rate_hz: int = 16_000, seed: int = 0) -> list[Audio]:
-    """Different synthetic voices, low and high by turns, each named as synthesised."""
+    """Different synthetic voices, low and high by turns, each named as synthesised.
+
+    Parameters
+    ----------
+    count : int
+        How many voices.
+    duration_s : float
+        The length of each.
+    rate_hz : int
+        Their sample rate.
+    seed : int
+        Fixes all that is drawn at random.
+
+    Returns
+    -------
+    list of Audio
+        Mono.
+    """
     rng, voices = np.random.default_rng(seed), []
     for voice in range(count):
         pitch_hz, scale = np.array([(115, 1.0), (205, 1.17)][voice % 2]) * rng.uniform((0.85, 0.95), (1.15, 1.05))

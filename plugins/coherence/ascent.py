@@ -27,15 +27,15 @@ def ascend(
     follows the sum of every batch's latest gradient, which keeps one batch's few voices from undoing the others' work.
     """
     batches = batches_of(runs, batch)
-    shares = np.array([pair_weight(own, lags) for own in batches]) / pair_weight(runs, lags)
+    shares = np.array([pair_weight(part, lags) for part in batches]) / pair_weight(runs, lags)
     latest = np.zeros((len(batches), *weights.shape), patches.dtype)
     gradient = np.zeros(weights.shape)
     weights = orthogonalised(weights).astype(patches.dtype)
     for done in range(passes):
         objective = 0.0
-        for index, (own, share) in enumerate(zip(batches, shares.tolist(), strict=True)):
+        for index, (part, share) in enumerate(zip(batches, shares.tolist(), strict=True)):
             progress((done + index / len(batches)) / passes, f"Pass {done + 1} of {passes}")
-            value, new = coherence_gradient(patches[own[0, 0] : own[-1, 1]], own - own[0, 0], weights, lags)
+            value, new = coherence_gradient(patches[part[0, 0] : part[-1, 1]], part - part[0, 0], weights, lags)
             gradient -= latest[index]
             latest[index] = share * new
             gradient += latest[index]

@@ -42,10 +42,10 @@ def tiles_chart(filters: np.ndarray, title: str, outlined: Sequence[int] = ()) -
 
 def filter_chart(ensemble: Ensemble, position: int) -> Chart:
     """One filter, scaled to its peak."""
-    settings, own = ensemble.settings, ensemble.filters[position]
-    lags_ms = (-500 * FRAME_S, (len(own) - 0.5) * 1000 * FRAME_S)
-    band_hz = (settings.low_hz, settings.low_hz * 2 ** (own.shape[1] / settings.channels_per_octave))
-    image = Image(own.T / np.abs(own).max(), lags_ms, band_hz, scale="diverging", limits=(-1, 1))
+    settings, weights = ensemble.settings, ensemble.filters[position]
+    lags_ms = (-500 * FRAME_S, (len(weights) - 0.5) * 1000 * FRAME_S)
+    band_hz = (settings.low_hz, settings.low_hz * 2 ** (weights.shape[1] / settings.channels_per_octave))
+    image = Image(weights.T / np.abs(weights).max(), lags_ms, band_hz, scale="diverging", limits=(-1, 1))
     title = f"Filter {position + 1}: {ensemble.classes[position]}"
     return Chart([image], x="Lag (ms)", y="Frequency (Hz)", log_y=True, title=title, legend=False)
 
@@ -64,22 +64,22 @@ def objective_chart(objectives: Mapping[float, np.ndarray]) -> Chart:
 def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
     """The paper's figures 2, 4 and 5, and spectral bandwidths, by name."""
     ensembles = by_interval(ensembles)
-    ticks, places = [f"{one.interval_s * 1000:g}" for one in ensembles], np.arange(len(ensembles))
+    ticks, places = [f"{ensemble.interval_s * 1000:g}" for ensemble in ensembles], np.arange(len(ensembles))
 
     def spread(samples: list[np.ndarray], title: str, y: str) -> Chart:
         if not all(map(len, samples)):
             return Chart(title=title, message="There was too little sound to hold any out.")
-        low, middle, high = np.array([np.percentile(one, (25, 50, 75)) for one in samples]).T
+        low, middle, high = np.array([np.percentile(sample, (25, 50, 75)) for sample in samples]).T
         layers = [Line(places, middle), Points(places, middle, low=low, high=high, name="median and quartiles")]
         return Chart(layers, x=_INTERVAL, y=y, x_ticks=ticks, title=title)
 
     shares = []
     for colour, shape in enumerate(SHAPES):
-        percent = [one.percent(shape) for one in ensembles]
+        percent = [ensemble.percent(shape) for ensemble in ensembles]
         shares += [Line(places, percent, colour=colour), Points(places, percent, colour=colour, name=shape)]
-    temporal_ms = [1000 * one.shapes.temporal_s for one in ensembles]
-    spectral = [one.shapes.spectral_octaves for one in ensembles]
-    active_ms = [1000 * most_persistent(one.activation_s) for one in ensembles]
+    temporal_ms = [1000 * ensemble.shapes.temporal_s for ensemble in ensembles]
+    spectral = [ensemble.shapes.spectral_octaves for ensemble in ensembles]
+    active_ms = [1000 * most_persistent(ensemble.activation_s) for ensemble in ensembles]
     return {
         "temporal-bandwidth": spread(temporal_ms, "Temporal bandwidth", "At 10 dB (ms)"),
         "spectral-bandwidth": spread(spectral, "Spectral bandwidth", "At 10 dB (octaves)"),
@@ -91,10 +91,12 @@ def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
 def all_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
     """Every figure, by a name that suits a file."""
     tiles = {
-        f"filters-{one.interval_s * 1000:g}ms": tiles_chart(one.filters, f"The most coherent filters over {one.name}")
-        for one in by_interval(ensembles)
+        f"filters-{ensemble.interval_s * 1000:g}ms": tiles_chart(
+            ensemble.filters, f"The most coherent filters over {ensemble.name}"
+        )
+        for ensemble in by_interval(ensembles)
     }
-    objective = objective_chart({one.interval_s: one.objective for one in ensembles})
+    objective = objective_chart({ensemble.interval_s: ensemble.objective for ensemble in ensembles})
     return tiles | {"objective": objective} | analysis_charts(ensembles)
 
 
@@ -102,7 +104,7 @@ def write_results(ensembles: Sequence[Ensemble], folder: Path | str, progress: P
     """Write `filters.csv`, `summary.csv` and every figure as PDF."""
     import pandas as pd
 
-    write_csv(pd.concat([one.table() for one in by_interval(ensembles)]), Path(folder, "filters.csv"))
+    write_csv(pd.concat([ensemble.table() for ensemble in by_interval(ensembles)]), Path(folder, "filters.csv"))
     write_csv(summary(ensembles), Path(folder, "summary.csv"))
     charts = all_charts(ensembles)
     for done, (name, chart) in enumerate(charts.items()):
@@ -112,12 +114,14 @@ def write_results(ensembles: Sequence[Ensemble], folder: Path | str, progress: P
 
 def report_section(ensembles: Sequence[Ensemble]) -> ReportSection:
     """The figures and the summary, for the experiment's report."""
-    corrected = sum(len(one.corrections) for one in ensembles)
+    corrected = sum(len(ensemble.corrections) for ensemble in ensembles)
     text = (
         f"{len(ensembles[0])} filters were learned for each coherence interval, by the method of Carlin and Elhilali. "
         f"Shape classes were assigned by rules{f', and {corrected} by the user' if corrected else ''}."
     )
     charts = {chart.title or "The objective in each pass": chart for chart in all_charts(ensembles).values()}
-    by_measure = summary(ensembles).iloc[:, 1:].T.set_axis([one.name for one in by_interval(ensembles)], axis=1)
+    by_measure = (
+        summary(ensembles).iloc[:, 1:].T.set_axis([ensemble.name for ensemble in by_interval(ensembles)], axis=1)
+    )
     tables = {"Summary by coherence interval": by_measure.round(3).rename_axis("measure").reset_index()}
     return ReportSection("Temporal coherence", (text, *ensembles[0].remarks), charts, tables)

@@ -97,10 +97,10 @@ def _correction(text: str) -> tuple[int, str]:
 
 
 def _starting_with(ensembles: list[Ensemble], interval_s: float | None) -> list[Ensemble]:
-    if interval_s is not None and interval_s not in [one.interval_s for one in ensembles]:
-        held = ", ".join(f"{one.interval_s:g}" for one in ensembles)
+    if interval_s is not None and interval_s not in [ensemble.interval_s for ensemble in ensembles]:
+        held = ", ".join(f"{ensemble.interval_s:g}" for ensemble in ensembles)
         raise InputError(f"That file has no filters for {interval_s:g} s. Give --coherence one of: {held}.")
-    return sorted(ensembles, key=lambda one: one.interval_s != interval_s)
+    return sorted(ensembles, key=lambda ensemble: ensemble.interval_s != interval_s)
 
 
 def _write_features(features: list[np.ndarray], path: Path) -> None:
@@ -108,4 +108,4 @@ def _write_features(features: list[np.ndarray], path: Path) -> None:
     longest = max(map(len, features))
     check_feature_count(len(features) * longest * features[0].shape[1])
     with atomic(path) as draft, draft.open("wb") as file:
-        np.save(file, np.stack([np.pad(one, ((0, longest - len(one)), (0, 0))) for one in features]))
+        np.save(file, np.stack([np.pad(frames, ((0, longest - len(frames)), (0, 0))) for frames in features]))

@@ -99,8 +99,8 @@ def _read(files: list[list[_Place]], settings: Settings, notes: dict, progress: 
     for audio, start in _evenly(files):
         progress(1 - wanted / settings.patches, f"Reading {audio.name}")
         stop = start + min(_EXCERPT_FRAMES, wanted + PATCH_FRAMES - 1)
-        own = open_audio(audio).read(start * FRAME_S, stop * FRAME_S)
-        levels = measure_levels(own)
+        excerpt = open_audio(audio).read(start * FRAME_S, stop * FRAME_S)
+        levels = measure_levels(excerpt)
         if levels.remark:
             notes.setdefault("silent" if levels.silent else "clipped", {})[audio.name] = None
         if levels.silent:

@@ -63,13 +63,26 @@ class Ensemble:
         return 100 * self.classes.count(shape) / len(self)
 
     def corrected(self, positions: Sequence[int], shape: str | None) -> Ensemble:
-        """With these filters, counted from 0, put in a class; or with None, left to the rules again."""
+        """With some filters put in a class.
+
+        Parameters
+        ----------
+        positions : sequence of int
+            The filters, counted from 0.
+        shape : str or None
+            One of `SHAPES`; None leaves them to the rules again.
+
+        Returns
+        -------
+        Ensemble
+            A copy.
+        """
         if shape is not None:
             check_choice("shape", shape, SHAPES)
         if not all(0 <= position < len(self) for position in positions):
             raise InputError(f"There is no such filter: this ensemble has {len(self)}.")
         changed = {**self.corrections, **dict.fromkeys(map(int, positions), shape)}
-        return replace(self, corrections={position: own for position, own in changed.items() if own})
+        return replace(self, corrections={position: label for position, label in changed.items() if label})
 
     def table(self) -> pd.DataFrame:
         """One row for each filter, numbered from 1."""
@@ -98,6 +111,20 @@ class Ensemble:
 
         A frame depends only on the sound before it, and levels keep their relation between stimuli. Give the result
         to `Stimuli.with_features` or `Experiment.add_features`.
+
+        Parameters
+        ----------
+        stimuli : Stimuli
+            Sounds.
+        count : int
+            How many of the most coherent filters to use.
+        progress : callable
+            Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+        Returns
+        -------
+        list of ndarray, shape (frame, filter)
+            A frame every 5 ms.
         """
         if stimuli.kind != "sound":
             raise InputError("Learned filters describe sounds, and these stimuli are not sounds.")
@@ -107,7 +134,9 @@ class Ensemble:
         for first in range(0, len(stimuli), _SOUNDS_AT_ONCE):
             progress(first / len(stimuli), "Filtering the stimuli")
             sounds = [stimuli.sound(i) for i in range(first, min(first + _SOUNDS_AT_ONCE, len(stimuli)))]
-            values += sum(self.settings.cochlea.frames(len(one.samples), one.rate_hz) for one in sounds) * len(filters)
+            values += sum(self.settings.cochlea.frames(len(sound.samples), sound.rate_hz) for sound in sounds) * len(
+                filters
+            )
             check_feature_count(values)
             for frames in self.settings.spectrograms(sounds):
                 after_silence = np.pad(frames, ((filters.shape[1] - 1, 0), (0, 0)))
@@ -132,19 +161,30 @@ def by_interval(ensembles: Sequence[Ensemble]) -> list[Ensemble]:
 
 
 def summary(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
-    """One row for each interval: mean coherence, median bandwidths and activation, and each class's percentage."""
+    """One row for each interval: mean coherence, median bandwidths and activation, and each class's percentage.
+
+    Parameters
+    ----------
+    ensembles : sequence of Ensemble
+        For different coherence intervals.
+
+    Returns
+    -------
+    DataFrame
+        Times are in seconds, and spectral bandwidths in octaves.
+    """
     import pandas as pd
 
     rows = [
         {
-            "coherence_s": one.interval_s,
-            "coherence": one.coherence.mean(),
-            "held_out_coherence": one.held_out_coherence.mean(),
-            "temporal_bandwidth_s": np.median(one.shapes.temporal_s),
-            "spectral_bandwidth_octaves": np.median(one.shapes.spectral_octaves),
-            "persistent_activation_s": pd.Series(most_persistent(one.activation_s)).median(),
+            "coherence_s": ensemble.interval_s,
+            "coherence": ensemble.coherence.mean(),
+            "held_out_coherence": ensemble.held_out_coherence.mean(),
+            "temporal_bandwidth_s": np.median(ensemble.shapes.temporal_s),
+            "spectral_bandwidth_octaves": np.median(ensemble.shapes.spectral_octaves),
+            "persistent_activation_s": pd.Series(most_persistent(ensemble.activation_s)).median(),
         }
-        | {f"{shape}_pct": one.percent(shape) for shape in SHAPES}
-        for one in by_interval(ensembles)
+        | {f"{shape}_pct": ensemble.percent(shape) for shape in SHAPES}
+        for ensemble in by_interval(ensembles)
     ]
     return pd.DataFrame(rows)

@@ -40,8 +40,8 @@ class Gallery(QWidget):
         self.form.changed.connect(self._draw)
         self.shape.changed.connect(self._correct)
         self.tiles.clicked.connect(self._clicked)
-        one = column(row(self.shape, None), self.detail, self.facts)
-        sides = column(row(self.form, None), self.tiles), split(one, self.objective, vertical=True, shares=(2, 1))
+        details = column(row(self.shape, None), self.detail, self.facts)
+        sides = column(row(self.form, None), self.tiles), split(details, self.objective, vertical=True, shares=(2, 1))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 4, 0, 0)
         layout.addWidget(split(*sides, shares=(5, 2)))
@@ -55,9 +55,9 @@ class Gallery(QWidget):
         """Browse finished ensembles, by interval. The one on show stays so, unless another is named."""
         self._ensembles = ensembles
         self.form.setEnabled(True)
-        self.form.fields["interval"].offer({key: one.name for key, one in ensembles.items()})
+        self.form.fields["interval"].offer({key: ensemble.name for key, ensemble in ensembles.items()})
         self.form.put(interval=interval_s)
-        self.objective.show_chart(objective_chart({key: one.objective for key, one in ensembles.items()}))
+        self.objective.show_chart(objective_chart({key: ensemble.objective for key, ensemble in ensembles.items()}))
         self._draw()
 
     def show_glimpse(self, glimpse: Glimpse, finished: Mapping[float, Ensemble]) -> None:
@@ -67,7 +67,7 @@ class Gallery(QWidget):
         self._show_no_filter("Once learning ends, click a filter to see it here.")
         title = f"Learning over {interval_name(glimpse.interval_s)}, pass {len(glimpse.objective)}: {_AXES}"
         self.tiles.show_chart(tiles_chart(glimpse.filters, title))
-        objectives = {key: one.objective for key, one in finished.items()}
+        objectives = {key: ensemble.objective for key, ensemble in finished.items()}
         self.objective.show_chart(objective_chart(objectives | {glimpse.interval_s: glimpse.objective}))
 
     def show_nothing(self, message: str) -> None:
@@ -91,7 +91,9 @@ class Gallery(QWidget):
             self._show_no_filter(" ")
             return
         if self._selected not in self._on_page:
-            self._selected = next((one for one in self._on_page if one > self._selected), self._on_page[0])
+            self._selected = next(
+                (position for position in self._on_page if position > self._selected), self._on_page[0]
+            )
         outlined = [self._on_page.index(self._selected)]
         self.tiles.show_chart(tiles_chart(ensemble.filters[self._on_page], f"Most coherent first: {_AXES}", outlined))
         self._show_filter(ensemble, self._selected)
@@ -101,7 +103,7 @@ class Gallery(QWidget):
         self.detail.show_chart(filter_chart(ensemble, position))
         self.shape.setEnabled(True)
         self.shape.fields["shape"].offer(
-            {"": f"{shapes.classes[position]}, by the rules"} | {one: one for one in SHAPES}
+            {"": f"{shapes.classes[position]}, by the rules"} | {shape: shape for shape in SHAPES}
         )
         self.shape.put(shape=ensemble.corrections.get(position, ""))
         facts = (

@@ -41,7 +41,26 @@ def learn(
     held_out: Sounds | None = None,
     progress: Progress = no_progress,
 ) -> Ensemble:
-    """Learn filters that maximise equation 4 of Carlin and Elhilali under the constraints of their equation 6."""
+    """Learn filters that maximise equation 4 of Carlin and Elhilali under the constraints of their equation 6.
+
+    Parameters
+    ----------
+    sounds : path, sound or list of them
+        Files, folders or sounds in memory.
+    interval_s : float
+        The coherence interval, from 0.005 to 2.5 s.
+    settings : Settings, optional
+        The size of the problem, and the spectrogram.
+    held_out : path, sound or list of them, optional
+        Sounds to test on; by default every fifth file.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Ensemble
+        Its `filters` are (filter, lag, channel), with lags 5 ms apart.
+    """
     return sweep(sounds, [interval_s], settings, held_out, progress)[0]
 
 
@@ -55,8 +74,25 @@ def sweep(
 ) -> list[Ensemble]:
     """Learn an ensemble for each interval, in the order given, from the same patches and the same random start.
 
-    An interval longer than every sound is left out with a remark, or refused if it is the first.
-    `show` is given a `Glimpse` after each pass, and each `Ensemble` as it is finished.
+    Parameters
+    ----------
+    sounds : path, sound or list of them
+        Files, folders or sounds in memory.
+    intervals_s : sequence of float
+        One that is longer than every sound is left out with a remark, or refused if it is the first.
+    settings : Settings, optional
+        The size of the problem, and the spectrogram.
+    held_out : path, sound or list of them, optional
+        Sounds to test on; by default every fifth file.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+    show : callable, optional
+        Given a `Glimpse` after each pass, and each `Ensemble` as it is finished.
+
+    Returns
+    -------
+    list of Ensemble
+        One for each interval.
     """
     settings, all_lags = settings or Settings(), list(dict.fromkeys(map(lags_of, intervals_s)))
     if not all_lags:
@@ -71,9 +107,9 @@ def sweep(
     start = np.random.default_rng(settings.seed).standard_normal((len(training.basis), settings.filters))
     for lags, step in steps(usable, part(progress, prepared, 1)):
         interval_s, objective, weights = round(lags * FRAME_S, 6), [], start
-        own = _named(step, interval_name(interval_s))
+        named = _named(step, interval_name(interval_s))
         for weights, value in ascend(
-            training.patches, training.runs, start, lags, settings.passes, settings.batch, own
+            training.patches, training.runs, start, lags, settings.passes, settings.batch, named
         ):
             objective.append(value)
             if show:
@@ -95,7 +131,7 @@ def _fitting_intervals(all_lags: list[int], frames: int) -> tuple[list[int], lis
 
 
 def _whitened(spectrograms: list[np.ndarray], settings: Settings, progress: Progress) -> Whitened:
-    count = sum(len(one) - PATCH_FRAMES + 1 for one in spectrograms)
+    count = sum(len(frames) - PATCH_FRAMES + 1 for frames in spectrograms)
     training = whiten(spectrograms, PATCH_FRAMES, min(settings.kept_dimensions, count // 2), progress)
     if (most := len(training.basis)) < settings.filters:
         raise InputError(

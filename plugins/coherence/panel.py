@@ -152,7 +152,7 @@ class CoherencePanel(PluginPanel):
 
     def _listed(self) -> list[Ensemble]:
         """All ensembles, the one on show first."""
-        return sorted(self.ensembles.values(), key=lambda one: one is not self.gallery.ensemble)
+        return sorted(self.ensembles.values(), key=lambda ensemble: ensemble is not self.gallery.ensemble)
 
     def _start(self, title: str, function: Callable[..., Any], *args: Any, done: Callable[[Any], object]) -> None:
         self._follow(self.run(title, function, *args, done=done))
@@ -175,12 +175,14 @@ class CoherencePanel(PluginPanel):
             "features": learned and stimuli is not None and stimuli.kind == "sound",
             "report": learned and stimuli is not None,
         }
-        for name, one in self.buttons.items():
-            one.setEnabled(possible.get(name, learned) and not self._busy)
+        for name, control in self.buttons.items():
+            control.setEnabled(possible.get(name, learned) and not self._busy)
 
     def _chosen(self) -> None:
         sources = self.sounds.sources
-        self.listening.fields["sound"].offer({i: getattr(one, "name", "") for i, one in enumerate(sources[:1000])})
+        self.listening.fields["sound"].offer(
+            {i: getattr(source, "name", "") for i, source in enumerate(sources[:1000])}
+        )
         self._listen()
         self._enable()
         self.redraw()
@@ -203,7 +205,7 @@ class CoherencePanel(PluginPanel):
         self.redraw()
 
     def _opened(self, ensembles: list[Ensemble]) -> None:
-        self.ensembles, self._unsaved = {one.interval_s: one for one in by_interval(ensembles)}, False
+        self.ensembles, self._unsaved = {ensemble.interval_s: ensemble for ensemble in by_interval(ensembles)}, False
         self.gallery.show_ensembles(self.ensembles, ensembles[0].interval_s)
         if self.sounds.synthesised:
             self.sounds.put([])
@@ -233,7 +235,10 @@ class CoherencePanel(PluginPanel):
 
 
 def _settings_form() -> Form:
-    usual, intervals = Settings(), {(one,): interval_name(one) for one in INTERVALS_S} | {INTERVALS_S: "sweep all"}
+    usual, intervals = (
+        Settings(),
+        {(interval_s,): interval_name(interval_s) for interval_s in INTERVALS_S} | {INTERVALS_S: "sweep all"},
+    )
     return Form(
         across=True,
         intervals=("Coherence", Choice(intervals, (0.25,)), "For how long responses are to be sustained."),

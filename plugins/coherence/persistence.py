@@ -16,7 +16,7 @@ def activation_times(responses: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """
     active = np.abs(responses) > responses.std(0)
     parted = np.insert(active, np.r_[runs[:, 0], len(active)], False, axis=0).T.copy()
-    changes = (np.flatnonzero(one[1:] != one[:-1]) for one in parted)
+    changes = (np.flatnonzero(flags[1:] != flags[:-1]) for flags in parted)
     return np.array([np.median(at[1::2] - at[::2]) * FRAME_S if len(at) else np.nan for at in changes])
 
 

@@ -19,22 +19,45 @@ _PER_FILTER = ("offsets", "coherence", "held_out_coherence", "activation_s")
 
 
 def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
-    """Write ensembles, with the user's corrections."""
+    """Write ensembles, with the user's corrections.
+
+    Parameters
+    ----------
+    ensembles : sequence of Ensemble
+        For different coherence intervals.
+    path : path
+        The NPZ file.
+    """
     arrays: dict = {"version": VERSION}
-    for position, one in enumerate(ensembles):
-        about = {"settings": asdict(one.settings), "corrections": dict(one.corrections), "remarks": one.remarks}
-        own = {name: getattr(one, name) for name in ("filters", "objective", "interval_s", *_PER_FILTER)}
-        own |= {"frequencies_hz": one.settings.cochlea.centres_hz, "shapes": one.classes}
-        own["about"] = json.dumps(about, default=float)
-        prefix = f"{one.interval_s * 1000:g}ms/" if position else ""
+    for position, ensemble in enumerate(ensembles):
+        about = {
+            "settings": asdict(ensemble.settings),
+            "corrections": dict(ensemble.corrections),
+            "remarks": ensemble.remarks,
+        }
+        fields = {name: getattr(ensemble, name) for name in ("filters", "objective", "interval_s", *_PER_FILTER)}
+        fields |= {"frequencies_hz": ensemble.settings.cochlea.centres_hz, "shapes": ensemble.classes}
+        fields["about"] = json.dumps(about, default=float)
+        prefix = f"{ensemble.interval_s * 1000:g}ms/" if position else ""
         if f"{prefix}filters" in arrays:
-            raise InputError(f"Two of these ensembles are for {one.name}. Save them in separate files.")
-        arrays |= {prefix + name: values for name, values in own.items()}
+            raise InputError(f"Two of these ensembles are for {ensemble.name}. Save them in separate files.")
+        arrays |= {prefix + name: values for name, values in fields.items()}
     write_archive(path, arrays)
 
 
 def load_ensembles(path: Path | str) -> list[Ensemble]:
-    """Read what `save_ensembles` wrote."""
+    """Read what `save_ensembles` wrote.
+
+    Parameters
+    ----------
+    path : path
+        The NPZ file.
+
+    Returns
+    -------
+    list of Ensemble
+        In the order saved.
+    """
     return read_archive(path, "learned filters", MOST_BYTES, _ensembles)
 
 

@@ -48,7 +48,7 @@ def whiten(
 ) -> Whitened:
     """Whiten all patches of `lags` frames, keeping at most `dimensions`: fewer if the patches do not fill them."""
     level = np.concatenate(spectrograms).mean(0, dtype=float)
-    centred = [(one - level).astype(np.float32) for one in spectrograms]
+    centred = [(frames - level).astype(np.float32) for frames in spectrograms]
     variances, components = _principal(patch_covariance(centred, lags), dimensions, progress)
     components /= np.sqrt(variances)
     patches, runs = _project_all(centred, components, part(progress, 0.5, 0.9))
@@ -69,21 +69,21 @@ def patch_covariance(spectrograms: Sequence[np.ndarray], lags: int) -> np.ndarra
 
     Moving both frames of a pair one step on changes their sum of products only at the ends of each excerpt.
     """
-    channels, count = spectrograms[0].shape[1], sum(len(one) - lags + 1 for one in spectrograms)
+    channels, count = spectrograms[0].shape[1], sum(len(frames) - lags + 1 for frames in spectrograms)
     sums = np.empty((lags * channels, lags * channels), np.float32)
     mean, top = np.zeros(lags * channels), np.zeros((channels, lags * channels))
-    for one in spectrograms:
-        patches = np.ascontiguousarray(_patches(one, lags))
+    for frames in spectrograms:
+        patches = np.ascontiguousarray(_patches(frames, lags))
         mean += patches.sum(0, dtype=float) / count
-        top += one[: len(patches)].T @ patches
-    first = np.array([one[: lags - 1].ravel() for one in spectrograms])
-    last = np.array([one[len(one) - lags + 1 :].ravel() for one in spectrograms])
+        top += frames[: len(patches)].T @ patches
+    first = np.array([frames[: lags - 1].ravel() for frames in spectrograms])
+    last = np.array([frames[len(frames) - lags + 1 :].ravel() for frames in spectrograms])
     for at in range(0, len(sums), channels):
         sums[at : at + channels, at:] = top / count - np.outer(mean[at : at + channels], mean[at:])
         sums[at:, at : at + channels] = sums[at : at + channels, at:].T
         if at + channels < len(sums):
-            own = slice(at, at + channels)
-            top = top[:, :-channels] + last[:, own].T @ last[:, at:] - first[:, own].T @ first[:, at:]
+            block = slice(at, at + channels)
+            top = top[:, :-channels] + last[:, block].T @ last[:, at:] - first[:, block].T @ first[:, at:]
     return sums
 
 
@@ -120,12 +120,12 @@ def _columns(filters: np.ndarray) -> np.ndarray:
 def _project_all(
     spectrograms: Sequence[np.ndarray], columns: np.ndarray, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    stops = np.cumsum([len(one) - len(columns) // one.shape[1] + 1 for one in spectrograms])
+    stops = np.cumsum([len(frames) - len(columns) // frames.shape[1] + 1 for frames in spectrograms])
     runs = np.column_stack([np.r_[0, stops[:-1]], stops])
     projected = np.empty((stops[-1], columns.shape[1]), np.float32)
-    for one, (start, stop) in zip(spectrograms, runs, strict=True):
+    for frames, (start, stop) in zip(spectrograms, runs, strict=True):
         progress(start / len(projected), "Whitening patches")
-        projected[start:stop] = _project(one, columns)
+        projected[start:stop] = _project(frames, columns)
     return projected, runs
 
 

@@ -3,11 +3,11 @@
 from .experiments import Evaluation, accuracy_table, audible_angles, evaluate, minimum_angles, sweep
 from .heads import Head, circle
 from .locating import Bearings, locate
-from .model import METHODS, Localiser
+from .models.localiser import METHODS, Localiser
+from .models.thesis import modulation_spectra
+from .models.training import train
 from .rendering import render, render_stimuli, write_stimuli
 from .sofa import read_head
-from .thesis import modulation_spectra
-from .training import train
 
 __all__ = [
     "METHODS",

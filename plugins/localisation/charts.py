@@ -9,10 +9,10 @@ import numpy as np
 
 from ...app.charts import Band, Bars, Chart, Image, Labels, Layer, Line, Points, Rule
 from .experiments import Evaluation
-from .frames import RATE_HZ
 from .heads import Head, circle
 from .locating import Bearings
-from .model import EARS, METHODS
+from .models.frames import RATE_HZ
+from .models.localiser import EARS, METHODS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +47,7 @@ def accuracy_chart(result: Evaluation) -> Chart:
             Bars([at], [percent[at]], name=method, colour=METHODS.index(method))
             for at, method in enumerate(result.accuracy)
         ),
-        Labels(places, percent, [f"{one:.1f}" for one in percent]),
+        Labels(places, percent, [f"{value:.1f}" for value in percent]),
         Rule(y=100 / len(result.azimuths_deg), name="chance"),
     ]
     title = f"With {condition(result.snr_db)}, {result.averaging_s:g} s"
@@ -64,9 +64,9 @@ def confusion_chart(result: Evaluation, method: str) -> Chart:
 
 def snr_chart(results: Sequence[Evaluation], averaging_s: float) -> Chart:
     """Accuracy against SNR at one averaging time (figure 5.5 H)."""
-    chosen = [one for one in results if one.averaging_s == averaging_s]
-    chosen.sort(key=lambda one: np.inf if one.snr_db is None else one.snr_db)
-    ticks = ["clean" if one.snr_db is None else f"{one.snr_db:g}" for one in chosen]
+    chosen = [result for result in results if result.averaging_s == averaging_s]
+    chosen.sort(key=lambda result: np.inf if result.snr_db is None else result.snr_db)
+    ticks = ["clean" if result.snr_db is None else f"{result.snr_db:g}" for result in chosen]
     layers = _curves(np.arange(len(chosen)), chosen)
     return Chart(
         layers, x="SNR (dB)", y=_ACCURACY, x_ticks=ticks, y_range=(0, 103), title=f"Averaging {averaging_s:g} s"
@@ -75,8 +75,8 @@ def snr_chart(results: Sequence[Evaluation], averaging_s: float) -> Chart:
 
 def averaging_chart(results: Sequence[Evaluation], snr_db: float | None) -> Chart:
     """Accuracy against averaging time at one SNR (figure 5.5 A to G)."""
-    chosen = sorted((one for one in results if one.snr_db == snr_db), key=lambda one: one.averaging_s)
-    layers = _curves(np.array([one.averaging_s for one in chosen]), chosen)
+    chosen = sorted((result for result in results if result.snr_db == snr_db), key=lambda result: result.averaging_s)
+    layers = _curves(np.array([result.averaging_s for result in chosen]), chosen)
     return Chart(layers, x="Averaging time (s)", y=_ACCURACY, y_range=(0, 103), title=f"With {condition(snr_db)}")
 
 
@@ -135,6 +135,6 @@ def _ticks(azimuths_deg: np.ndarray) -> dict[float, str]:
 def _curves(x: np.ndarray, results: Sequence[Evaluation]) -> list[Layer]:
     layers: list[Layer] = [Rule(y=100 / len(results[0].azimuths_deg), name="chance")]
     for method in results[0].accuracy:
-        percent, colour = [100 * one.accuracy[method] for one in results], METHODS.index(method)
+        percent, colour = [100 * result.accuracy[method] for result in results], METHODS.index(method)
         layers += [Line(x, percent, name=method, colour=colour), Points(x, percent, size=5, colour=colour)]
     return layers

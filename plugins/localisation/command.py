@@ -14,9 +14,10 @@ from ...app.terminal import progress_bar
 from ..audio import find_sounds
 from ..audio.commands import Folder, command_group, print_notes
 from ..audio.outputs import check_ending, check_table_name
-from . import charts, experiments, locating, rendering, training
+from . import charts, experiments, locating, rendering
 from .heads import circle
-from .model import EARS, METHODS, Localiser
+from .models import training
+from .models.localiser import EARS, METHODS, Localiser
 from .sofa import read_head
 
 command = command_group("Render sounds from any direction, and find the direction of speech. +90° is on the right.")

@@ -13,12 +13,12 @@ from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
 from ..audio import Sounds
 from ..audio.steps import steps
-from .frames import steps_in
 from .heads import Head, circle, wrapped
-from .model import EARS, METHODS
+from .models.frames import steps_in
+from .models.localiser import EARS, METHODS
+from .models.thesis import EarSvm
+from .models.training import Scene, fit, least_speech_s
 from .speech import Speech, split_speech
-from .thesis import EarSvm
-from .training import Scene, fit, least_speech_s
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +67,34 @@ def evaluate(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    """Accuracy and confusion matrices (figure 5.6). See `split_speech` for how the speech is given."""
+    """Accuracy and confusion matrices (figure 5.6). See `split_speech` for how the speech is given.
+
+    Parameters
+    ----------
+    train : path, sound or list of them
+        Mono speech to train on.
+    test : path, sound or list of them, optional
+        Speech of other speakers. By default some of `train` are held out.
+    head : Head or path, optional
+        A head or its SOFA file; by default MIT KEMAR.
+    snr_db : float, optional
+        The source over diffuse pink noise, both summed over the two ears. None is no noise.
+    averaging_s : float
+        How long each decision listens, from 0 to 10 s.
+    directions : int
+        How many directions, evenly spaced all round, from 2 to 72.
+    methods : sequence of str
+        Names from `METHODS`.
+    seed : int
+        Fixes all that is drawn at random.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Evaluation
+        Each method's confusions, (true, answered), as shares.
+    """
     return sweep(
         train,
         test,
@@ -93,7 +120,34 @@ def sweep(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> list[Evaluation]:
-    """Train and test anew at each SNR and each averaging time (figure 5.5). An SNR of None is no noise."""
+    """Train and test anew at each SNR and each averaging time (figure 5.5).
+
+    Parameters
+    ----------
+    train : path, sound or list of them
+        Mono speech to train on.
+    test : path, sound or list of them, optional
+        Speech of other speakers. By default some of `train` are held out.
+    head : Head or path, optional
+        A head or its SOFA file; by default MIT KEMAR.
+    snrs_db : sequence of float or None
+        None is no noise.
+    averaging_s : sequence of float
+        Each from 0 to 10 s.
+    directions : int
+        How many directions, evenly spaced all round, from 2 to 72.
+    methods : sequence of str
+        Names from `METHODS`.
+    seed : int
+        Fixes all that is drawn at random.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    list of Evaluation
+        Each averaging time at each SNR.
+    """
     for method in methods:
         check_choice("method", method, METHODS)
     if not (len(snrs_db) and len(averaging_s) and len(methods)):
@@ -101,7 +155,7 @@ def sweep(
     scene, least_s = Scene.of(head, circle(directions)), max(map(least_speech_s, averaging_s))
     reading = 0.15 / len(snrs_db)
     taught, tested = (
-        one.dealt(directions, least_s) for one in split_speech(train, test, seed, part(progress, 0, reading))
+        side.dealt(directions, least_s) for side in split_speech(train, test, seed, part(progress, 0, reading))
     )
 
     def at_level(snr_db: float | None, progress: Progress) -> list[Evaluation]:
@@ -112,11 +166,14 @@ def sweep(
         for seconds, step in steps(averaging_s, part(progress, rendering, 1)):
             model = fit(scene, [lesson], seconds, False, step)
             scores = [model.scores(heard) for heard in exams]
-            confusions = {method: np.array([_answers(one[method], directions) for one in scores]) for method in methods}
+            confusions = {
+                method: np.array([_answers(by_method[method], directions) for by_method in scores])
+                for method in methods
+            }
             results.append(Evaluation(scene.azimuths_deg, snr_db, seconds, confusions))
         return results
 
-    return [one for snr_db, step in steps(snrs_db, part(progress, reading, 1)) for one in at_level(snr_db, step)]
+    return [result for snr_db, step in steps(snrs_db, part(progress, reading, 1)) for result in at_level(snr_db, step)]
 
 
 def accuracy_table(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
@@ -124,9 +181,9 @@ def accuracy_table(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
     import pandas as pd
 
     rows = [
-        (np.inf if one.snr_db is None else one.snr_db, one.averaging_s, method, accuracy)
-        for one in evaluations
-        for method, accuracy in one.accuracy.items()
+        (np.inf if evaluation.snr_db is None else evaluation.snr_db, evaluation.averaging_s, method, accuracy)
+        for evaluation in evaluations
+        for method, accuracy in evaluation.accuracy.items()
     ]
     return pd.DataFrame(rows, columns=["snr_db", "averaging_s", "method", "accuracy"])
 
@@ -145,7 +202,31 @@ def audible_angles(
 ) -> pd.DataFrame:
     """How well each ear's SVM tells a target from each other direction on the left half circle (figure 5.4).
 
-    The columns are `target_deg`, `reference_deg`, `ear` and `accuracy`, where chance is a half.
+    Parameters
+    ----------
+    train : path, sound or list of them
+        Mono speech to train on.
+    test : path, sound or list of them, optional
+        Speech of other speakers. By default some of `train` are held out.
+    head : Head or path, optional
+        A head or its SOFA file; by default MIT KEMAR.
+    targets_deg : sequence of float
+        Up to twelve azimuths.
+    step_deg : float
+        The spacing of the references.
+    snr_db : float, optional
+        The source over diffuse pink noise, both summed over the two ears. None is no noise.
+    averaging_s : float
+        How long each decision listens, from 0 to 10 s.
+    seed : int
+        Fixes all that is drawn at random.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    DataFrame
+        `target_deg`, `reference_deg`, `ear` and `accuracy`, where chance is a half.
     """
     import pandas as pd
 

@@ -10,8 +10,8 @@ import numpy as np
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
 from ..audio import AudioSource, check_audio, open_audio
-from .frames import RATE_HZ, SPAN, STEP, STEP_S, step_count, steps_in
-from .model import EARS, METHODS, Heard, Localiser
+from .models.frames import RATE_HZ, SPAN, STEP, STEP_S, step_count, steps_in
+from .models.localiser import EARS, METHODS, Heard, Localiser
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +60,23 @@ def locate(
 ) -> Bearings:
     """Apply a model to a recording of any length that was made through its head.
 
-    Stereo has the left ear first. For mono, `ear` says which it is. By default the best method for those ears is used.
+    Parameters
+    ----------
+    model : Localiser
+        From `train` or `Localiser.load`.
+    recording : path, Sound or Audio
+        At 16 kHz or more. Stereo has the left ear first.
+    ear : {"left", "right"}, optional
+        Which ear a mono recording is, or which of two to use alone.
+    method : str, optional
+        One of `METHODS`; by default the best for those ears.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Bearings
+        A direction and a confidence every 50 ms.
     """
     from scipy.special import softmax
 

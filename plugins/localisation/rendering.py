@@ -33,9 +33,27 @@ def render(
     snr_db: float | None = None,
     seed: int = 0,
 ) -> Sound:
-    """A sound as the two ears receive it: (time, 2), left first, at the sound's own rate, with the head's own gain.
+    """A sound as the two ears receive it, with the head's own gain.
 
-    `snr_db` compares the power of the source and of the noise, both summed over the two ears.
+    Parameters
+    ----------
+    sound : path, Sound or Audio
+        A sound file, or a sound in memory.
+    azimuth_deg : float
+        0 is ahead and +90 on the right.
+    head : Head, optional
+        By default MIT KEMAR.
+    elevation_deg : float
+        Up is positive.
+    snr_db : float, optional
+        The source over diffuse pink noise, both summed over the two ears. None is no noise.
+    seed : int
+        Fixes all that is drawn at random.
+
+    Returns
+    -------
+    Sound
+        Shaped (time, 2), left first, at the sound's own rate.
     """
     audio = open_audio(sound)
     _check_length(len(audio))
@@ -58,6 +76,28 @@ def render_stimuli(
     """Every sound from every direction, with `azimuth` as a parameter and the sound's name as the group.
 
     If any would clip, all are turned down by one gain, so that level differences between directions stay true.
+
+    Parameters
+    ----------
+    sounds : sequence of paths or sounds
+        Each is mixed to mono.
+    azimuths_deg : array_like, shape (direction,)
+        0 is ahead and +90 on the right.
+    head : Head, optional
+        By default MIT KEMAR.
+    elevation_deg : float
+        Up is positive.
+    snr_db : float, optional
+        The source over diffuse pink noise, both summed over the two ears. None is no noise.
+    seed : int
+        Fixes all that is drawn at random.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Stimuli
+        Stereo sounds, direction after direction for each sound.
     """
     audios, head = [open_audio(sound) for sound in sounds], read_head(head)
     azimuths = list(dict.fromkeys(wrapped(azimuths_deg).round(3).tolist()))

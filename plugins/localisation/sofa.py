@@ -20,6 +20,16 @@ def read_head(path: Path | str | Head | None = None) -> Head:
     """Read a SOFA file of two-eared impulse responses (SimpleFreeFieldHRIR). With no path, the built-in MIT KEMAR.
 
     Where the file holds several distances, the furthest is used. Directions that hold only zeros are left out.
+
+    Parameters
+    ----------
+    path : path or Head, optional
+        A head is returned as it is.
+
+    Returns
+    -------
+    Head
+        Its `responses` are (direction, ear, tap), left first.
     """
     import h5py
 

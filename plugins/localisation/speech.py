@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress, part
 from ..audio import Audio, Sounds, open_all
 from ..audio.levels import SILENT_SWING
-from .frames import RATE_HZ
+from .models.frames import RATE_HZ
 
 MOST_SPEECH_S = 155.0 * 12
 """As much as the thesis trained twelve directions on. Of a larger set, the same share of every recording is used."""
@@ -122,14 +122,14 @@ def _speaker_table(path: Path) -> dict[str, tuple[str, str]]:
 
 
 def _divided(recordings: list[_Recording], seed: int) -> tuple[list[_Recording], list[_Recording]]:
-    if unknown := [one.audio.name for one in recordings if not one.speaker]:
+    if unknown := [recording.audio.name for recording in recordings if not recording.speaker]:
         raise InputError(
             f"The speakers of {some(unknown, 3)} are not known, so training and test cannot be kept apart. Give a "
             "separate test folder, or add a speakers.csv with the columns file and speaker."
         )
-    if {one.split for one in recordings} >= {"train", "test"}:
-        return [one for one in recordings if one.split == "train"], [one for one in recordings if one.split == "test"]
-    speakers = sorted({one.speaker for one in recordings})
+    if {recording.split for recording in recordings} >= {"train", "test"}:
+        return [r for r in recordings if r.split == "train"], [r for r in recordings if r.split == "test"]
+    speakers = sorted({recording.speaker for recording in recordings})
     if len(speakers) < 2:
         raise InputError("All this speech is by one speaker. Add another, to test on.")
     held_out = set(np.random.default_rng(seed).permutation(speakers)[::4])
@@ -138,8 +138,8 @@ def _divided(recordings: list[_Recording], seed: int) -> tuple[list[_Recording],
 
 def _speech(recordings: list[_Recording], seed: int, progress: Progress) -> Speech:
     rng = np.random.default_rng(seed)
-    share = MOST_SPEECH_S / max(sum(one.audio.duration_s for one in recordings), MOST_SPEECH_S)
-    speakers = [one.speaker or f"\0{position}" for position, one in enumerate(recordings)]
+    share = MOST_SPEECH_S / max(sum(recording.audio.duration_s for recording in recordings), MOST_SPEECH_S)
+    speakers = [recording.speaker or f"\0{position}" for position, recording in enumerate(recordings)]
     turns = dict(zip(dict.fromkeys(speakers), rng.permutation(len(set(speakers))), strict=True))
     pieces, fingerprints, owed_s = [], {}, 0.0
     for done, position in enumerate(np.argsort([turns[speaker] for speaker in speakers], kind="stable")):
@@ -156,7 +156,7 @@ def _speech(recordings: list[_Recording], seed: int, progress: Progress) -> Spee
         if owed_s > 0:
             owed_s -= len(samples) / RATE_HZ
             pieces += _cut((samples - samples.mean()) / samples.std())
-    return Speech(tuple(pieces), frozenset(one.speaker for one in recordings) - {""}, fingerprints)
+    return Speech(tuple(pieces), frozenset(recording.speaker for recording in recordings) - {""}, fingerprints)
 
 
 def _cut(samples: np.ndarray) -> list[np.ndarray]:

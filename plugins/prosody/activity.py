@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
-from .pitch import FRAME_S, runs
-from .tracks import Tracks
+from .tracking.pitch import FRAME_S, runs
+from .tracking.tracks import Tracks
 
 SUBJECT, INTERVIEWER, SILENCE = LABELS = ("subject", "interviewer", "silence")
 HANGOVER_S = 0.2
@@ -54,8 +54,8 @@ def find_turns(tracks: Tracks, hangover_s: float = HANGOVER_S, interviewer_db: f
     times = ((spans - 0.5) * FRAME_S).round(6).clip(0, tracks.audio.duration_s)
     limit = _interviewer_limit(loudness, np.diff(times)[:, 0], interviewer_db)
     return [
-        Turn(start, stop, INTERVIEWER if own < limit else SUBJECT)
-        for (start, stop), own in zip(times.tolist(), loudness, strict=True)
+        Turn(start, stop, INTERVIEWER if level < limit else SUBJECT)
+        for (start, stop), level in zip(times.tolist(), loudness, strict=True)
     ]
 
 
@@ -73,7 +73,7 @@ def relabelled(turns: Iterable[Turn], start_s: float, stop_s: float, who: str) -
 def tidied(turns: Iterable[Turn]) -> list[Turn]:
     """In order, without empty turns, and with one speaker's touching turns joined. Overlaps are refused."""
     tidy: list[Turn] = []
-    for turn in sorted(one for one in turns if one.stop_s > one.start_s):
+    for turn in sorted(given for given in turns if given.stop_s > given.start_s):
         check_choice("speaker", turn.who, (SUBJECT, INTERVIEWER))
         pause_s = turn.start_s - tidy[-1].stop_s if tidy else np.inf
         if pause_s < -1e-6:

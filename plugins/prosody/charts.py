@@ -10,8 +10,8 @@ from ...app.charts import Area, Band, Bars, Chart, Colour, Image, Labels, Layer,
 from .activity import INTERVIEWER
 from .features import FEATURES, LOCALITY, gaps, steady, utterances
 from .measuring import Prosody
-from .pitch import FRAME_S, RATE_HZ
 from .study import Comparison
+from .tracking.pitch import FRAME_S, RATE_HZ
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,11 +88,11 @@ def group_chart(comparison: Comparison, feature: str) -> Chart:
         return Chart(title=FEATURES[feature], message="It could not be measured.")
     layers: list[Layer] = []
     for place, group in enumerate(groups):
-        own = speakers.loc[speakers["group"] == group]
-        if len(values := own[feature].to_numpy()):
+        members = speakers.loc[speakers["group"] == group]
+        if len(values := members[feature].to_numpy()):
             mean, error = values.mean(), values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
             across = place - 0.08 + np.linspace(-0.12, 0.12, len(values))
-            layers.append(Points(across, values, size=5, colour=place, opacity=0.6, ids=list(own["speaker"])))
+            layers.append(Points(across, values, size=5, colour=place, opacity=0.6, ids=list(members["speaker"])))
             layers.append(Points([place + 0.2], [mean], low=[mean - error], high=[mean + error], colour="ink", size=6))
     pairs, effect = comparison.tables["pairs"], comparison.tables["effects"].set_index("feature").loc[feature]
     differing = pairs.loc[(pairs["feature"] == feature) & pairs["significant"]]
@@ -126,7 +126,7 @@ def classification_chart(comparison: Comparison) -> Chart:
     )
     layers = [
         Bars(places - 0.15, accuracy, width=0.4, name="majority vote"),
-        Labels(places - 0.15, accuracy, [f"{one:.0f}" for one in accuracy]),
+        Labels(places - 0.15, accuracy, [f"{value:.0f}" for value in accuracy]),
         Points(places + 0.2, chance, low=chance, high=100 * table["chance_95"], colour="ink", name="chance, up to 95%"),
     ]
     names = list(table["groups"]) if len(table) == 1 else [*table["groups"][:-1], "all groups"]
@@ -136,8 +136,8 @@ def classification_chart(comparison: Comparison) -> Chart:
 def _correlations(rows: pd.DataFrame, across: str, names: list[str], title: str) -> Chart:
     features = list(dict.fromkeys(rows["feature"]))
     x, y = (
-        np.array([names.index(one) for one in rows[across]]),
-        np.array([features.index(one) for one in rows["feature"]]),
+        np.array([names.index(name) for name in rows[across]]),
+        np.array([features.index(name) for name in rows["feature"]]),
     )
     values = np.full((len(features), len(names)), np.nan)
     values[y, x] = rows["rho"]

@@ -44,8 +44,8 @@ def classify(
     contrasts = [*combinations(groups, 2), *([groups] if len(groups) > 2 else [])]
     rng, rows = np.random.default_rng(seed), []
     for contrast, step in steps(contrasts, progress):
-        own = segments.loc[segments["group"].isin(contrast)]
-        rows.append({"groups": " / ".join(contrast), **_contrast(own, permutations, rng, step)})
+        compared = segments.loc[segments["group"].isin(contrast)]
+        rows.append({"groups": " / ".join(contrast), **_contrast(compared, permutations, rng, step)})
     return pd.DataFrame(rows)
 
 
@@ -71,12 +71,12 @@ def held_out_margins(
         scaled = scaled[:, spread > 1e-12].astype(np.float32)
         batch = max(_VALUES_AT_ONCE // (machines * len(x)), 1)
         for first in range(0, len(labels), batch):
-            own = members[first : first + batch][..., kept]
-            shares = own / voter_sizes[kept]
+            taught = members[first : first + batch][..., kept]
+            shares = taught / voter_sizes[kept]
             weights = (shares / np.maximum(shares.sum(2, keepdims=True), 1e-9)).sum(1) * kept.sum() / groups
-            positive = own[:, :machines].reshape(-1, kept.sum())
+            positive = taught[:, :machines].reshape(-1, kept.sum())
             fitted = fit_svms(scaled[kept], positive, COST * np.repeat(weights, machines, 0), tolerance=0.01)
-            found[first : first + batch, :, ~kept] = margins(fitted, scaled[~kept]).reshape(len(own), machines, -1)
+            found[first : first + batch, :, ~kept] = margins(fitted, scaled[~kept]).reshape(len(taught), machines, -1)
     return np.concatenate([found, -found], 1) if groups == 2 else found
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...acquisition.errors import InputError
 from .activity import Turn
-from .textgrid import is_ours, own_tiers, read_turns, write_textgrid
+from .textgrid import added_tiers, is_ours, read_turns, write_textgrid
 
 TURNS_ENDING = ".turns.TextGrid"
 """Turns saved under a recording's name with this ending, beside it, are used in place of the automatic ones."""
@@ -31,7 +31,7 @@ class TurnsFile:
     def clear(self, automatic: Sequence[Turn]) -> None:
         """Remove the file. One with tiers of the user's stays, and takes the `automatic` turns."""
         self._check_replaceable()
-        if own_tiers(self.path):
+        if added_tiers(self.path):
             self.write(automatic)
         elif self.turns is not None:
             try:

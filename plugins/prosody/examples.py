@@ -19,7 +19,22 @@ def example_interview(seed: int = 0) -> Audio:
 
 
 def example_study(speakers: int = 6, duration_s: float = 6.0, seed: int = 0) -> Study:
-    """Synthesised voices, `speakers` in each of three manners, twice at two tasks. The rating is the set gap."""
+    """Synthesised voices, `speakers` in each of three manners, twice at two tasks. The rating is the set gap.
+
+    Parameters
+    ----------
+    speakers : int
+        In each group.
+    duration_s : float
+        Of each recording.
+    seed : int
+        Fixes all that is drawn at random.
+
+    Returns
+    -------
+    Study
+        Four recordings for each speaker.
+    """
     import pandas as pd
 
     rng, recordings, rows = np.random.default_rng(seed), [], []

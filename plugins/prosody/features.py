@@ -9,8 +9,8 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from .activity import SUBJECT, Turn
-from .pitch import FRAME_S
-from .tracks import Tracks
+from .tracking.pitch import FRAME_S
+from .tracking.tracks import Tracks
 
 FEATURES = {
     "spoken_ratio": "Spoken ratio",
@@ -39,7 +39,7 @@ def utterances(turns: Iterable[Turn]) -> np.ndarray:
 def gaps(turns: Sequence[Turn]) -> np.ndarray:
     """(gap, 2) in seconds: pauses of up to 3 s between two utterances, in which the interviewer does not speak."""
     kept = [turn for turn in turns if turn.who != SUBJECT or turn.stop_s - turn.start_s > SHORTEST_UTTERANCE_S]
-    spans = [(one.stop_s, after.start_s) for one, after in pairwise(kept) if one.who == after.who == SUBJECT]
+    spans = [(before.stop_s, after.start_s) for before, after in pairwise(kept) if before.who == after.who == SUBJECT]
     return np.array([span for span in spans if span[1] - span[0] <= LONGEST_GAP_S], float).reshape(-1, 2)
 
 
@@ -85,9 +85,9 @@ def segment_features(tracks: Tracks, turns: Sequence[Turn], edges: Sequence[floa
             frames = [slice(*bounds) for bounds in np.ceil(spans / FRAME_S).astype(int)]
             cycles = np.concatenate([tracks.cycles[slice(*bounds)] for bounds in np.searchsorted(starts_s, spans)])
             row |= {"utterance_s": _mean_length(spoken, start, stop), "gap_s": _mean_length(pauses, start, stop)}
-            row |= _pitch_features([tracks.pitch_hz[one] for one in frames]) | _cycle_features(cycles)
+            row |= _pitch_features([tracks.pitch_hz[span] for span in frames]) | _cycle_features(cycles)
             if tracks.levels.clipped_share < _MOST_CLIPPED_SHARE:
-                row["power_std"] = _power_std([power[one] for one in frames])
+                row["power_std"] = _power_std([power[span] for span in frames])
         if len(spoken):
             row["spoken_ratio"] = float(np.diff(spans).sum() / (stop - start))
         note = "; ".join(filter(None, (tracks.levels.remark, _why_empty(row, bool(turns), bool(len(spans))))))
@@ -101,17 +101,17 @@ def _mean_length(spans: np.ndarray, start: float, stop: float) -> float:
 
 
 def _pitch_features(pitches: list[np.ndarray]) -> dict[str, float]:
-    pitches = [one[np.isfinite(one)].astype(float) for one in pitches]
+    pitches = [track[np.isfinite(track)].astype(float) for track in pitches]
     pooled = np.concatenate(pitches)
     if len(pooled) < _LEAST_VOICED_FRAMES:
         return {}
     low, high = np.percentile(pooled, (2.5, 97.5))
-    spreads = [one.std() / one.mean() for one in pitches if len(one) >= _LEAST_VOICED_FRAMES]
+    spreads = [track.std() / track.mean() for track in pitches if len(track) >= _LEAST_VOICED_FRAMES]
     return {"pitch_range": float((high - low) / pooled.mean()), "pitch_std": _mean(np.array(spreads))}
 
 
 def _power_std(powers: list[np.ndarray]) -> float:
-    spreads = np.array([one.std() for one in powers if len(one) >= _LEAST_VOICED_FRAMES])
+    spreads = np.array([track.std() for track in powers if len(track) >= _LEAST_VOICED_FRAMES])
     return _mean(spreads) / _mean(np.concatenate(powers))
 
 

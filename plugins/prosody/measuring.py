@@ -13,9 +13,9 @@ from ..audio import AudioSource, Sounds, open_all, open_audio
 from .activity import HANGOVER_S, Turn, find_turns, relabelled
 from .corrections import TurnsFile
 from .features import FEATURES, SEGMENT_S, segment_edges, segment_features
-from .pitch import PITCH_RANGE_HZ
 from .textgrid import write_textgrid
-from .tracks import Tracks, track
+from .tracking.pitch import PITCH_RANGE_HZ
+from .tracking.tracks import Tracks, track
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,21 @@ COLUMNS = ("file", *FEATURES, "start_s", "stop_s", "note")
 
 @dataclass(frozen=True)
 class Settings:
-    """How recordings are measured. See `track`, `find_turns` and `segment_edges`."""
+    """How recordings are measured.
+
+    Parameters
+    ----------
+    segment_s : float
+        The length of a segment.
+    hangover_s : float
+        Shorter pauses do not end an utterance.
+    interviewer_db : float, optional
+        Speech this far below the subject's is left out; infinity keeps all. By default it is found.
+    channel : int, optional
+        Counted from 1; by default the mean of all.
+    pitch_range_hz : tuple of float
+        The lowest and highest pitch to look for.
+    """
 
     segment_s: float = SEGMENT_S
     hangover_s: float = HANGOVER_S
@@ -54,7 +68,22 @@ class Prosody:
         return segment_edges(self.turns, self.tracks.audio.duration_s, self.settings.segment_s)
 
     def relabelled(self, start_s: float, stop_s: float, who: str) -> Prosody:
-        """With a span given to "subject", "interviewer" or "silence"."""
+        """With a span given to another speaker.
+
+        Parameters
+        ----------
+        start_s : float
+            Where the span starts.
+        stop_s : float
+            Where it stops.
+        who : {"subject", "interviewer", "silence"}
+            Whose it is.
+
+        Returns
+        -------
+        Prosody
+            A corrected copy.
+        """
         span = max(start_s, 0.0), min(stop_s, self.tracks.audio.duration_s)
         return replace(self, turns=relabelled(self.turns, *span, who), corrected=True)
 
@@ -109,7 +138,22 @@ class Prosody:
 
 
 def analyse(source: AudioSource, settings: Settings = DEFAULTS, progress: Progress = no_progress) -> Prosody:
-    """Track one recording, and find who speaks when, or take the turns that are saved beside it."""
+    """Track one recording, and find who speaks when, or take the turns that are saved beside it.
+
+    Parameters
+    ----------
+    source : path, Sound or Audio
+        A sound file, or a sound in memory.
+    settings : Settings
+        How to measure.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Prosody
+        Tracks every 5 ms, and turns in seconds.
+    """
     audio = open_audio(source)
     file = TurnsFile(audio.source, audio.duration_s) if isinstance(audio.source, Path) else None
     tracks = track(audio, channel=settings.channel, pitch_range_hz=settings.pitch_range_hz, progress=progress)
@@ -124,7 +168,24 @@ def measure(
     progress: Progress = no_progress,
     each: Callable[[Prosody], object] | None = None,
 ) -> pd.DataFrame:
-    """The features of files, folders or sounds, a row for each segment. `each` is shown every recording in turn."""
+    """The features of any number of recordings.
+
+    Parameters
+    ----------
+    sources : path, sound or list of them
+        Files, folders or sounds in memory.
+    settings : Settings
+        How to measure.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+    each : callable, optional
+        Given every recording's `Prosody` in turn.
+
+    Returns
+    -------
+    DataFrame
+        A row for each segment, with NaN for what cannot be measured.
+    """
     audios = open_all(sources)
     rows, done, total_s = [], 0.0, sum(audio.duration_s for audio in audios)
     for audio in audios:

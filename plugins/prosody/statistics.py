@@ -34,7 +34,7 @@ def speaker_means(segments: pd.DataFrame, ratings: Sequence[str] = ()) -> pd.Dat
 
 def within_speakers(rows: pd.DataFrame) -> bool:
     """Whether every speaker is in more than one group."""
-    return all(len(set(own["group"])) > 1 for _, own in rows.groupby("speaker"))
+    return all(len(set(spoken["group"])) > 1 for _, spoken in rows.groupby("speaker"))
 
 
 def group_tests(speakers: pd.DataFrame, test: str = "auto") -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,7 +73,7 @@ def feature_correlations(speakers: pd.DataFrame) -> pd.DataFrame:
     """Spearman's ρ for each pair of features (table 6.2), with the number of values and an uncorrected p."""
     import pandas as pd
 
-    rows = [(one, other, *_spearman(speakers, one, other)) for one, other in combinations(FEATURES, 2)]
+    rows = [(feature, other, *_spearman(speakers, feature, other)) for feature, other in combinations(FEATURES, 2)]
     return pd.DataFrame(rows, columns=["feature", "other", "n", "rho", "p"])
 
 
@@ -82,10 +82,10 @@ def rating_correlations(speakers: pd.DataFrame, ratings: Sequence[str]) -> pd.Da
     import pandas as pd
 
     rows = [
-        (group, rating, feature, *_spearman(own, feature, rating))
-        for group, own in (*speakers.groupby("group", sort=False), (ALL_GROUPS, speakers))
+        (group, rating, feature, *_spearman(members, feature, rating))
+        for group, members in (*speakers.groupby("group", sort=False), (ALL_GROUPS, speakers))
         for rating in ratings
-        if np.isfinite(own[rating].to_numpy()).any()
+        if np.isfinite(members[rating].to_numpy()).any()
         for feature in FEATURES
     ]
     return pd.DataFrame(rows, columns=["group", "rating", "feature", "n", "rho", "p"])
@@ -100,9 +100,9 @@ def variances(segments: pd.DataFrame) -> pd.DataFrame:
 
     rows = []
     for feature in FEATURES:
-        own = segments.dropna(subset=feature)
-        values, speaker = own[feature].to_numpy(), pd.factorize(own["speaker"])[0]
-        task = own.groupby(["speaker", "task"]).ngroup().to_numpy()
+        measured = segments.dropna(subset=feature)
+        values, speaker = measured[feature].to_numpy(), pd.factorize(measured["speaker"])[0]
+        task = measured.groupby(["speaker", "task"]).ngroup().to_numpy()
         rows.append((feature, *_mean_squares(values, speaker, 0 * speaker), *_mean_squares(values, task, speaker)))
     names = ["within_speakers", "between_speakers", "speaker_ratio", "within_tasks", "between_tasks", "task_ratio"]
     return pd.DataFrame(rows, columns=["feature", *names])
@@ -143,10 +143,10 @@ def _normal(values: np.ndarray, group: np.ndarray) -> bool:
     return len(values) >= 3 and not _constant(residuals) and bool(shapiro(residuals).pvalue >= ALPHA)
 
 
-def _spearman(rows: pd.DataFrame, one: str, other: str) -> tuple[int, float, float]:
+def _spearman(rows: pd.DataFrame, name: str, other: str) -> tuple[int, float, float]:
     from scipy import stats
 
-    x, y = rows[[one, other]].dropna().to_numpy().T
+    x, y = rows[[name, other]].dropna().to_numpy().T
     if len(x) < 4 or _constant(x) or _constant(y):
         return len(x), np.nan, np.nan
     result: Any = stats.spearmanr(x, y)

@@ -76,6 +76,16 @@ def read_study(path: Path | str) -> Study:
     """Read a table with `file`, `speaker`, `group` and optionally `task`. Any other column of numbers is a rating.
 
     Files are found from the table's folder. Labels that differ only in letter case or spacing are the same.
+
+    Parameters
+    ----------
+    path : path
+        The table.
+
+    Returns
+    -------
+    Study
+        No sound has been read yet.
     """
     import pandas as pd
 
@@ -109,7 +119,28 @@ def compare_groups(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Measure a study's recordings, and run the analyses of the thesis's section 6.3 on them."""
+    """Measure a study's recordings, and run the analyses of the thesis's section 6.3 on them.
+
+    Parameters
+    ----------
+    study : Study or path
+        A study, or its table.
+    settings : Settings
+        How to measure.
+    test : {"auto", "anova", "kruskal"}
+        "auto" takes ranks where Shapiro-Wilk rejects normal residuals.
+    permutations : int
+        Shuffles of the groups, for the classifiers' chance level.
+    seed : int
+        Fixes all that is drawn at random.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Comparison
+        Its tables, by name.
+    """
     check_choice("test", test, statistics.TESTS)
     check_permutations(permutations)
     study = study if isinstance(study, Study) else read_study(study)

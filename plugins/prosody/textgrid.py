@@ -34,7 +34,7 @@ def write_textgrid(path: Path | str, turns: Sequence[Turn], duration_s: float) -
     """
     counted = [(*span, "utterance") for span in utterances(turns)] + [(*span, "gap") for span in gaps(turns)]
     tiers = [_intervals(TURNS_TIER, turns, duration_s), _intervals(COUNTED_TIER, sorted(counted), duration_s)]
-    tiers += own_tiers(path)
+    tiers += added_tiers(path)
     extent = ["xmin = 0", f"xmax = {_written(duration_s)}"]
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *extent, "tiers? <exists>"]
     lines += [f"size = {len(tiers)}", "item []:"]
@@ -52,12 +52,12 @@ def write_textgrid(path: Path | str, turns: Sequence[Turn], duration_s: float) -
 
 def read_turns(path: Path | str, duration_s: float) -> list[Turn]:
     """The intervals labelled `subject` or `interviewer` in the tier `turns`, for a recording of this duration."""
-    own_s, tiers = _read(Path(path))
-    if abs(own_s - duration_s) > 0.1:
+    stated_s, tiers = _read(Path(path))
+    if abs(stated_s - duration_s) > 0.1:
         raise InputError(
-            f"{path} is for a recording of {own_s:g} s, and this one has {duration_s:g} s. Remove or rename it."
+            f"{path} is for a recording of {stated_s:g} s, and this one has {duration_s:g} s. Remove or rename it."
         )
-    tier = next((one for one in tiers if one.kind == "IntervalTier" and _plain(one.name) == TURNS_TIER), None)
+    tier = next((found for found in tiers if found.kind == "IntervalTier" and _plain(found.name) == TURNS_TIER), None)
     if tier is None:
         raise InputError(f"{path} has no interval tier named {TURNS_TIER!r}. Give the speakers' tier that name.")
     turns = [Turn(max(start, 0), min(stop, duration_s), _plain(text)) for start, stop, text in tier.marks]
@@ -73,7 +73,7 @@ def is_ours(path: Path | str) -> bool:
     return any(tier.name == COUNTED_TIER for tier in _read(Path(path))[1])
 
 
-def own_tiers(path: Path | str) -> list[Tier]:
+def added_tiers(path: Path | str) -> list[Tier]:
     """The tiers that the user added to a file, if there is one."""
     tiers = _read(Path(path))[1] if Path(path).exists() else []
     return [tier for tier in tiers if _plain(tier.name) not in (TURNS_TIER, COUNTED_TIER)]

@@ -65,7 +65,22 @@ class Codebook:
 
     @classmethod
     def of(cls, sources: Sounds, minutes: float = MINUTES, progress: Progress = no_progress) -> Codebook:
-        """Gather good recordings: files, folders or sounds. Past `minutes`, each gives the same share of its length."""
+        """Gather good recordings.
+
+        Parameters
+        ----------
+        sources : path, sound or list of them
+            Files, folders or sounds in memory.
+        minutes : float
+            The most to keep, up to 30. Past it, each recording gives the same share of its length.
+        progress : callable
+            Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+        Returns
+        -------
+        Codebook
+            Nothing is learned until it is used.
+        """
         if not SHORTEST_S / 60 <= minutes <= MOST_MINUTES:
             raise InputError(f"A codebook cannot hold {minutes:g} minutes. Use from 0.1 to {MOST_MINUTES:g}.")
         audios = open_all(sources)

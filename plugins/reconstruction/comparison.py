@@ -36,7 +36,26 @@ def compare(
     method: str = DEFAULT,
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Restore `source`. With a `degradation` it is taken as clean: it is degraded first, and the results are scored."""
+    """Restore a sound, or degrade a clean one, restore it and score both.
+
+    Parameters
+    ----------
+    source : path, Sound or Audio
+        A sound file, or a sound in memory.
+    codebook : Codebook or None
+        The good recordings. The two baselines need none.
+    degradation : Degradation, optional
+        With it, `source` is taken as clean.
+    method : str
+        One of `METHODS`.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Comparison
+        The sounds and their scores, by state.
+    """
     result, audio, folder = Comparison(), open_audio(source, mono=False), None
     if len(audio) * audio.source_channels > _MOST_IN_MEMORY:
         folder = Path(tempfile.mkdtemp(prefix="isoresponse-"))

@@ -75,6 +75,24 @@ def self_similarity(
 
     The columns are `source`, `minutes`, `stoi` and `fwsnr_db`. The source "self" is the speaker's earlier speech,
     and "diversified" takes an equal share of each recording in `others`.
+
+    Parameters
+    ----------
+    speaker : path, sound or list of them
+        Clean recordings of one speaker, which are joined in order.
+    others : path, sound or list of them, optional
+        Other speakers.
+    minutes : sequence of float
+        The sizes of codebook.
+    test_s : float
+        How much speech is held out.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    DataFrame
+        A row for each source and size.
     """
     import pandas as pd
 
@@ -107,6 +125,26 @@ def sweep(
     """Figure 4.5A: quantise held-out speech to each number of `bits`, and restore it from codebooks of each size.
 
     The columns are `method`, `minutes`, `bits`, `stoi` and `fwsnr_db`. Rows of the method `DEGRADED` score the input.
+
+    Parameters
+    ----------
+    speaker : path, sound or list of them
+        Clean recordings of one speaker, which are joined in order.
+    bits : sequence of int
+        Each from 1 to 8.
+    minutes : sequence of float
+        The sizes of codebook.
+    methods : sequence of str
+        Names from `METHODS`.
+    test_s : float
+        How much speech is held out.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    DataFrame
+        A row for each method, size and number of bits.
     """
     import pandas as pd
 

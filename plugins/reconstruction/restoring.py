@@ -36,7 +36,24 @@ class Restoration:
 def degrade(
     source: AudioSource, degradation: Degradation, out: Path | str | None = None, progress: Progress = no_progress
 ) -> Audio:
-    """Bring a clean sound's peak to full scale, then degrade it, as in the thesis. It is written to `out` if given."""
+    """Bring a clean sound's peak to full scale, then degrade it, as in the thesis.
+
+    Parameters
+    ----------
+    source : path, Sound or Audio
+        A sound file, or a sound in memory.
+    degradation : Degradation
+        With full scale at 1.
+    out : path, optional
+        A file for the result, which is then never whole in memory.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Audio
+        At the source's rate, with its channels.
+    """
     audio = open_audio(source, mono=False)
     check_not_input(out, [audio.source])
     peak = check_audio(audio, SHORTEST_S, part(progress, 0, 0.5)).peak
@@ -58,11 +75,29 @@ def restore(
     progress: Progress = no_progress,
     known: Degradation | None = None,
 ) -> Restoration:
-    """Restore quantised or clipped speech, at its own sample rate and level, each channel on its own.
+    """Restore quantised or clipped speech, at its own sample rate, each channel on its own.
 
-    Unless it is `known`, the damage is read from the samples, with `bits` as a hint (see `diagnose`). `method` is one
-    of `METHODS`, of which the `BASELINES` need no codebook. With `out`, the result goes to that file and is never
-    whole in memory.
+    Parameters
+    ----------
+    source : path, Sound or Audio
+        A sound file, or a sound in memory.
+    codebook : Codebook or None
+        The good recordings. The two baselines need none.
+    bits : int, optional
+        A hint for samples that have strayed from their levels; see `diagnose`.
+    method : str
+        One of `METHODS`.
+    out : path, optional
+        A file for the result, which is then never whole in memory.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+    known : Degradation, optional
+        The damage, which is otherwise read from the samples.
+
+    Returns
+    -------
+    Restoration
+        The sound, the damage that was found, and notes.
     """
     check_choice("method", method, METHODS)
     audio = open_audio(source, mono=False)

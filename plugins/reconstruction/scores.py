@@ -46,7 +46,22 @@ def check_pair(clean: AudioSource, other: AudioSource) -> None:
 
 
 def score(clean: AudioSource, other: AudioSource, progress: Progress = no_progress) -> Scores:
-    """Score `other` against `clean`, mixed to mono. Past 90 s, scores are means over equal pieces with sound."""
+    """Score `other` against `clean`, mixed to mono. Past 90 s, scores are means over equal pieces with sound.
+
+    Parameters
+    ----------
+    clean : path, Sound or Audio
+        The original.
+    other : path, Sound or Audio
+        A version of the same length.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Scores
+        STOI from 0 to 1, and weighted segmental SNR in dB.
+    """
     check_pair(clean, other)
     first, second = open_audio(clean, _RATE_HZ), open_audio(other, _RATE_HZ)
     length = min(len(first), len(second))

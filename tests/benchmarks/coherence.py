@@ -63,19 +63,19 @@ def plain_pass(patches, runs, weights, lags, literal):
     gradient, total = np.zeros(weights.shape), pair_weight(runs, lags)
     for batch in ascent.batches_of(runs, 5000):
         for start, stop in batch:
-            own = patches[start:stop]
-            responses = own @ weights
+            run = patches[start:stop]
+            responses = run @ weights
             energy, around = responses**2, np.zeros_like(responses)
             for lag in range(1, lags + 1):
                 alpha = 2 * (lags + 1 - lag) / total
                 if literal:
-                    gradient += alpha * own[lag:].T @ (responses[lag:] * energy[:-lag])
-                    gradient += alpha * own[:-lag].T @ (responses[:-lag] * energy[lag:])
+                    gradient += alpha * run[lag:].T @ (responses[lag:] * energy[:-lag])
+                    gradient += alpha * run[:-lag].T @ (responses[:-lag] * energy[lag:])
                 else:
                     around[lag:] += alpha * energy[:-lag]
                     around[:-lag] += alpha * energy[lag:]
             if not literal:
-                gradient += own.T @ (responses * around)
+                gradient += run.T @ (responses * around)
         weights = ascent.orthogonalised(weights + ascent.STEP * gradient)
     return weights
 
@@ -133,8 +133,8 @@ def paper(sweep: bool = False, patches: int = 25_000, passes: int = 30):
     last, products = ensembles[-1], 0
     columns = last.filters[:, ::-1].reshape(len(last), -1).T.astype(float)
     for frames in read_corpus(SPEECH, settings).training:
-        own = np.array([frames[at : at + PATCH_FRAMES].ravel() for at in range(len(frames) - PATCH_FRAMES + 1)])
-        responses = own @ columns - last.offsets
+        run = np.array([frames[at : at + PATCH_FRAMES].ravel() for at in range(len(frames) - PATCH_FRAMES + 1)])
+        responses = run @ columns - last.offsets
         products += responses.T @ responses / patches
     print(f"The largest error in equation 6 is {np.abs(products - np.eye(len(last))).max():.1e}")
 
@@ -161,14 +161,14 @@ def finch(speech_filters: Path | None = None):
     """Whether learned filters raise the pair score, beside the built-in features and random filters."""
     speech = coherence.load_ensembles(speech_filters)[0] if speech_filters else coherence.learn(SPEECH, 0.25)
     sounds = find_sounds(DATA / "neural" / "finch-mld")
-    own = coherence.learn(sounds, 0.05, coherence.Settings(filters=64, low_hz=250, high_hz=8000))
-    random = replace(own, filters=np.random.default_rng(0).standard_normal(own.filters.shape, np.float32))
+    learned = coherence.learn(sounds, 0.05, coherence.Settings(filters=64, low_hz=250, high_hz=8000))
+    random = replace(learned, filters=np.random.default_rng(0).standard_normal(learned.filters.shape, np.float32))
     for name in ("finch-mld", "finch-field-l"):
         whole = Experiment.of(load(DATA / "neural" / name))
         for played in (2, 20):
             usual = held_out_scores(whole, None, played)
             line = f"{name}, {len(usual)} cells, {played} sounds played: built-in {usual.mean():.3f}"
-            for label, ensemble in {"speech": speech, "own sounds": own, "random": random}.items():
+            for label, ensemble in {"speech": speech, "own sounds": learned, "random": random}.items():
                 gain = held_out_scores(whole, ensemble.features(whole.stimuli), played) - usual
                 line += f"; {label} {gain.mean():+.4f} ± {gain.std(ddof=1) / len(gain) ** 0.5:.4f}"
             print(line, flush=True)

@@ -20,9 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from isoresponse.plugins import localisation as loc
 from isoresponse.plugins.audio import open_audio, sound_writer
-from isoresponse.plugins.localisation.model import THESIS_METHODS
+from isoresponse.plugins.localisation.models.localiser import THESIS_METHODS
+from isoresponse.plugins.localisation.models.thesis import COST_PER_EXAMPLE
 from isoresponse.plugins.localisation.speech import split_speech
-from isoresponse.plugins.localisation.thesis import COST_PER_EXAMPLE
 
 AUDIO = Path(os.environ["ISORESPONSE_DATA"], "audio")
 SPEECH = AUDIO / "speech-many"
@@ -54,7 +54,7 @@ def plain():
 
     def examples(split, ear):
         sounds = [soundfile.read(SPEECH / file)[0] for file in speakers["file"][speakers["split"] == split]]
-        pieces = [piece for one in sounds for piece in np.array_split(one / one.std(), round(len(one) / 48000))]
+        pieces = [piece for sound in sounds for piece in np.array_split(sound / sound.std(), round(len(sound) / 48000))]
         rows = []
         for direction in range(12):
             heard = signal.fftconvolve(np.concatenate(pieces[direction::12]), responses[direction, ear])
@@ -63,7 +63,7 @@ def plain():
             modulations = signal.stft(np.log(np.abs(bands) ** 2 + 1e-20), nperseg=50, noverlap=25, **options)[2]
             patterns = np.log(np.abs(modulations[:, 2:11]) ** 2 + 1e-9).reshape(256 * 9, -1).T
             rows.append(ndimage.uniform_filter1d(patterns, 20, 0)[10:-9])
-        return np.concatenate(rows), np.repeat(np.arange(12), [len(one) for one in rows])
+        return np.concatenate(rows), np.repeat(np.arange(12), [len(block) for block in rows])
 
     margins = []
     for ear in (0, 1):
@@ -71,7 +71,7 @@ def plain():
         svm = LinearSVC(C=COST_PER_EXAMPLE / len(x)).fit(scaler.fit_transform(x), y)
         margins.append(svm.decision_function(scaler.transform(tested)))
     margins.append(np.maximum(*margins))
-    return {method: np.mean(one.argmax(1) == truth) for method, one in zip(THESIS_METHODS, margins, strict=True)}
+    return {method: np.mean(scores.argmax(1) == truth) for method, scores in zip(THESIS_METHODS, margins, strict=True)}
 
 
 def speed():

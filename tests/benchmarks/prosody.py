@@ -20,7 +20,7 @@ from isoresponse.acquisition.sounds import Sound, read_sound
 from isoresponse.plugins import prosody
 from isoresponse.plugins.audio import open_audio
 from isoresponse.plugins.prosody.classification import classify, held_out_margins
-from isoresponse.plugins.prosody.pitch import FRAME_S
+from isoresponse.plugins.prosody.tracking.pitch import FRAME_S
 
 AUDIO = Path(os.environ["ISORESPONSE_DATA"], "audio")
 
@@ -83,12 +83,12 @@ def turns():
     alone = [prosody.analyse(path) for path in paths]
     print(
         "Readers alone in whom an interviewer is found:",
-        sum(any(t.who != "subject" for t in one.turns) for one in alone),
+        sum(any(t.who != "subject" for t in result.turns) for result in alone),
     )
     for below_db in (6, 12, 18):
         shares = []
         for pair in zip(alone[::2], alone[:0:-2], strict=True):
-            subject, other = (one.tracks.audio.read().samples for one in pair)
+            subject, other = (result.tracks.audio.read().samples for result in pair)
             other = other[round(pair[1].turns[0].start_s * 16000) :][: len(subject) // 3]
             other = other / other.std() * subject.std() * 10 ** (-below_db / 20)
             samples = np.concatenate([other, np.zeros(8000), subject])

@@ -19,9 +19,10 @@ from scipy.stats import binom
 
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins.audio import sound_writer, write_sound
-from isoresponse.plugins.reconstruction import Codebook, Degradation, compare, restore, retrieval, save_codebook, score
+from isoresponse.plugins.reconstruction import Codebook, Degradation, compare, restore, save_codebook, score
 from isoresponse.plugins.reconstruction.experiments import Split
-from isoresponse.plugins.reconstruction.search import nearest
+from isoresponse.plugins.reconstruction.methods import retrieval
+from isoresponse.plugins.reconstruction.methods.search import nearest
 from isoresponse.plugins.reconstruction.storage import open_codebook
 
 AUDIO = Path(os.environ["ISORESPONSE_DATA"]) / "audio"
@@ -48,7 +49,7 @@ def voices():
     codebook = Codebook.of([path for path in splits if path not in tests])
     for bits in (2, 4, 6, 8):
         results = [compare(path, codebook, Degradation.quantisation(bits)).scores for path in tests]
-        table = np.array([[(one.stoi, one.fwsnr_db) for one in result.values()] for result in results])
+        table = np.array([[(scores.stoi, scores.fwsnr_db) for scores in result.values()] for result in results])
         better = (table[:, 1] > table[:, 0]).sum(0)
         print(f"{bits} bits, {len(tests)} speakers: {table.mean(0).round(4).tolist()}, better in {better}", flush=True)
 

@@ -39,15 +39,15 @@ def voice(kind, rate_hz, pitch_hz, jitter_pct, shimmer_pct, rng, utterances=4, s
     made = [utterance(kind, rng.uniform(0.8, 1.8), pitch_hz, jitter_pct, shimmer_pct, rng) for _ in range(utterances)]
     pauses = np.round(rng.uniform(0.35, 1.0, utterances) * FINE_HZ).astype(int)
     wave = np.concatenate(
-        [np.zeros(FINE_HZ // 2), *(np.pad(one[0], (0, n)) for one, n in zip(made, pauses, strict=True))]
+        [np.zeros(FINE_HZ // 2), *(np.pad(utterance[0], (0, n)) for utterance, n in zip(made, pauses, strict=True))]
     )
-    spoken, gaps = np.array([len(one[0]) for one in made]) / FINE_HZ, pauses[:-1] / FINE_HZ
+    spoken, gaps = np.array([len(utterance[0]) for utterance in made]) / FINE_HZ, pauses[:-1] / FINE_HZ
     truth = {
         "spoken_ratio": spoken.sum() / (spoken.sum() + gaps.sum()),
         "utterance_s": spoken.mean(),
         "gap_s": gaps.mean(),
-        "jitter_pct": np.concatenate([one[1] for one in made]).mean(),
-        "shimmer_pct": np.concatenate([one[2] for one in made]).mean(),
+        "jitter_pct": np.concatenate([utterance[1] for utterance in made]).mean(),
+        "shimmer_pct": np.concatenate([utterance[2] for utterance in made]).mean(),
     }
     samples = resample_poly(wave, rate_hz, FINE_HZ)
     return samples + 0.1 * 10 ** (-snr_db / 20) * rng.standard_normal(len(samples)), truth

@@ -17,7 +17,7 @@ from ....app.ui import Choice, Empty, Form, Label, Plot, Session, ask_save, butt
 from ...audio import SYNTHESISED
 from ...audio.widgets import SoundPicker
 from .. import charts, examples, experiments
-from ..model import METHODS
+from ..models.localiser import METHODS
 from . import fields
 
 if TYPE_CHECKING:
@@ -53,8 +53,14 @@ class ExperimentsTab(PluginPanel):
         self.shown = Form(
             across=True,
             method=("Confusions of", Choice(METHODS, "winner-take-all")),
-            averaging_s=("Left: at", Choice({one: f"{one:g} s" for one in experiments.SWEEP_AVERAGING_S}, 1.0)),
-            snr_db=("Right: with", Choice({one: charts.condition(one) for one in experiments.SWEEP_SNRS_DB[::-1]})),
+            averaging_s=(
+                "Left: at",
+                Choice({seconds: f"{seconds:g} s" for seconds in experiments.SWEEP_AVERAGING_S}, 1.0),
+            ),
+            snr_db=(
+                "Right: with",
+                Choice({snr_db: charts.condition(snr_db) for snr_db in experiments.SWEEP_SNRS_DB[::-1]}),
+            ),
         )
         self.plots = {
             "confusions": [Plot("accuracy"), Plot("confusions")],

@@ -26,8 +26,8 @@ from ...audio.widgets import SoundPicker, SoundView, tell_saved
 from .. import examples
 from ..charts import bearing_charts
 from ..locating import Bearings, locate
-from ..model import Localiser
-from ..training import train
+from ..models.localiser import Localiser
+from ..models.training import train
 from . import fields
 
 _EARS = {None: "both (stereo)", "left": "left", "right": "right"}

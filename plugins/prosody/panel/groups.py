@@ -117,7 +117,9 @@ class GroupsTab(PluginPanel):
         if not (self._synthesised or self.path.get()):
             raise InputError("Choose a table with the columns file, speaker and group, or try the example.")
         work, changes = (self.path.get(), self._settings()), self._changes
-        self.run("Comparing groups", _compare, *work, **self.form.values(), done=lambda one: self._show(one, changes))
+        self.run(
+            "Comparing groups", _compare, *work, **self.form.values(), done=lambda result: self._show(result, changes)
+        )
 
     def try_example(self) -> None:
         self.path.put(None)
@@ -182,7 +184,7 @@ def _explained(widget: QWidget, text: str) -> QWidget:
 def _columns(table: pd.DataFrame) -> list[Column]:
     formats = {"f": ".4g", "i": ".0f"}
     return [
-        Column(str(name), ["yes" if one else "no" for one in values])
+        Column(str(name), ["yes" if value else "no" for value in values])
         if values.dtype.kind == "b"
         else Column(str(name), values.to_numpy(), formats.get(values.dtype.kind, ""))
         for name, values in table.items()

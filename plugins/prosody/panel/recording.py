@@ -232,11 +232,14 @@ class RecordingTab(PluginPanel):
             self.status.say(_HINT, "muted")
 
     def _fill(self, rows: list[dict]) -> None:
-        self._rows, notes = rows, [one["note"] for one in rows]
+        self._rows, notes = rows, [segment["note"] for segment in rows]
         self.table.fill(
             [
-                Column("segment (s)", [f"{one['start_s']:.1f} to {one['stop_s']:.1f}" for one in rows]),
-                *(Column(name, [one[name] for one in rows], ".3f", title, notes) for name, title in FEATURES.items()),
+                Column("segment (s)", [f"{segment['start_s']:.1f} to {segment['stop_s']:.1f}" for segment in rows]),
+                *(
+                    Column(name, [segment[name] for segment in rows], ".3f", title, notes)
+                    for name, title in FEATURES.items()
+                ),
                 Column("note", notes),
             ]
         )
@@ -293,4 +296,4 @@ def _write_features(
     sources: list[AudioSource], known: dict[object, Prosody], settings: Settings, path: Path, progress: Progress
 ) -> None:
     measured = (_analysed(source, known.get(source), settings, step) for source, step in steps(sources, progress))
-    write_csv(features_table([one for prosody in measured for one in prosody.rows()]), path)
+    write_csv(features_table([segment for prosody in measured for segment in prosody.rows()]), path)

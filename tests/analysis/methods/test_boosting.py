@@ -47,9 +47,9 @@ def test_a_mixture_of_known_classes_has_their_weighted_moments(rng):
     mixture = Mixture.fitted(x, weight, labels, labels, rng.random(3), 1e-9)
     densities = np.empty((90, 3))
     for label in range(3):
-        own, mass = x[labels == label], weight[labels == label]
-        covariance = np.cov(own.T, aweights=mass, bias=True) + 0.01 / 4 * np.eye(4)
-        densities[:, label] = mass.sum() * multivariate_normal(np.average(own, 0, mass), covariance).pdf(x)
+        members, mass = x[labels == label], weight[labels == label]
+        covariance = np.cov(members.T, aweights=mass, bias=True) + 0.01 / 4 * np.eye(4)
+        densities[:, label] = mass.sum() * multivariate_normal(np.average(members, 0, mass), covariance).pdf(x)
     order = [mixture.memberships(x[labels == label]).sum(0).argmax() for label in range(3)]
     assert_allclose(mixture.memberships(x)[:, order], densities / densities.sum(1, keepdims=True), atol=1e-7)
 

@@ -39,7 +39,7 @@ def test_predictions_are_symmetric_and_do_not_depend_on_what_else_is_asked(name,
 
 
 def test_settings_alone_decide_the_fit_and_it_survives_pickling(name, tuned):
-    x, y = (one[:14] for one in tuned)
+    x, y = (array[:14] for array in tuned)
     model, before = make_method(name), (x.copy(), y.copy())
     settings = model.get_params()
     with pytest.raises(NotFittedError):
@@ -52,11 +52,11 @@ def test_settings_alone_decide_the_fit_and_it_survives_pickling(name, tuned):
 
 
 def test_cells_fitted_together_are_as_if_fitted_alone(name, tuned, rng):
-    x, y = (one[:16] for one in tuned)
+    x, y = (array[:16] for array in tuned)
     responses, groups = [y, rng.poisson(3, y.shape).astype(float), 0 * y], np.arange(16) // 2
-    together = predict_cells(fit_cells(make_method(name), x, [Target(one) for one in responses], groups), x)
-    for found, one in zip(together, responses, strict=True):
-        close(found, make_method(name).fit(x, one, groups=groups).predict(x), 2e-3)
+    together = predict_cells(fit_cells(make_method(name), x, [Target(cell) for cell in responses], groups), x)
+    for found, cell in zip(together, responses, strict=True):
+        close(found, make_method(name).fit(x, cell, groups=groups).predict(x), 2e-3)
 
 
 def test_each_method_learns_what_the_cell_ignores(name, tuned):

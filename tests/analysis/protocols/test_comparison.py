@@ -160,7 +160,7 @@ def test_subsampling_is_said_and_keeps_the_right_spikes(simulate):
 def test_a_cell_that_missed_trials_is_scored_on_its_own_stimuli(simulate):
     recording = simulate(spikes=False)
     lost = [replace(t, recorded=np.array([t.stimulus < "s18", True, False, True])) for t in recording.trials]
-    whole, found = (compare(one, methods="strf") for one in (recording, replace(recording, trials=lost)))
+    whole, found = (compare(source, methods="strf") for source in (recording, replace(recording, trials=lost)))
     assert scores(found).loc[("b0", "strf"), "pair_score"] == pytest.approx(
         scores(whole).loc[("b0", "strf"), "pair_score"]
     )
@@ -211,10 +211,10 @@ def test_bad_options_are_refused(simulate, options):
 
 def test_writing_replaces_an_earlier_comparison_but_no_file_of_the_users(simulate, tmp_path):
     recording = simulate()
-    every, one = compare(recording, methods="blind"), compare(recording, methods="blind", units="a0")
+    every, single = compare(recording, methods="blind"), compare(recording, methods="blind", units="a0")
     every.write(tmp_path)
     assert (tmp_path / "methods-map.csv").exists()
-    one.write(tmp_path)
+    single.write(tmp_path)
     assert not (tmp_path / "methods-map.csv").exists()
     before = (tmp_path / "methods.csv").read_text()
     (tmp_path / "methods-map.csv").write_text("my map")

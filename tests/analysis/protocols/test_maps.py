@@ -29,7 +29,7 @@ def test_groups_that_do_not_differ_have_uniform_p_values(rng):
     found = [
         compare_groups(similarity := np.corrcoef(rng.normal(size=(16, 9))), groups, rng).iloc[0] for _ in range(60)
     ]
-    assert 0.38 < np.mean([one["p_value"] for one in found]) < 0.62
+    assert 0.38 < np.mean([row["p_value"] for row in found]) < 0.62
     assert found[-1]["between"] == pytest.approx(similarity[:6, 6:].mean())
     assert found[-1]["within_b"] == pytest.approx(similarity[6:, 6:][np.triu_indices(10, 1)].mean())
 

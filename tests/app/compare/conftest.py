@@ -14,9 +14,9 @@ def folder(tmp_path, rng):
     }
     counts = [
         (unit, s, t, rng.poisson(r))
-        for unit, own in rates.items()
+        for unit, unit_rates in rates.items()
         for t in (1, 2)
-        for s, r in zip(ids, own, strict=True)
+        for s, r in zip(ids, unit_rates, strict=True)
     ]
     pd.DataFrame(stimuli).to_csv(path / "stimuli.csv", index=False)
     pd.DataFrame(counts, columns=["unit", "stimulus", "trial", "value"]).to_csv(path / "responses.csv", index=False)

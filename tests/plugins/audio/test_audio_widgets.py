@@ -12,7 +12,7 @@ from isoresponse.plugins.audio.widgets import view as view_module
 
 
 def press(widget, text):
-    next(one for one in widget.findChildren(QPushButton) if one.text() == text).click()
+    next(button for button in widget.findChildren(QPushButton) if button.text() == text).click()
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ def gabor(sigmas, cycles, centre=(25, 30)):
 @pytest.mark.parametrize("cycles", [(0, 0), (9, 0), (0, 12), (8, -10)])
 def test_bandwidths_are_where_the_true_envelope_falls_by_10_db(rng, cycles):
     sigmas = rng.uniform(3, 9, (8, 2))
-    filters = np.array([gabor(one, cycles, (22, 33)) for one in sigmas]) + 0.03 * rng.standard_normal((8, 50, 60))
+    filters = np.array([gabor(sigma, cycles, (22, 33)) for sigma in sigmas]) + 0.03 * rng.standard_normal((8, 50, 60))
     shapes, cells = measure_shapes(filters, 10), np.arange(-30, 30, 0.01)
     widths = (20 * np.log10(np.exp(-0.5 * (cells / sigmas[..., None]) ** 2)) > -10).sum(-1) * 0.01
     assert_allclose(shapes.temporal_s, widths[:, 0] * 0.005, rtol=0.08)

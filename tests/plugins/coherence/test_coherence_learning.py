@@ -22,7 +22,7 @@ RUNS = np.array([(0, 40), (40, 43), (43, 44), (44, 100)])
 
 
 def equation_1(spectrogram, filters):
-    return np.column_stack([convolve2d(spectrogram, one[:, ::-1], "valid") for one in filters])
+    return np.column_stack([convolve2d(spectrogram, kernel[:, ::-1], "valid") for kernel in filters])
 
 
 @pytest.mark.parametrize("lags", [1, 2, 7, 90])
@@ -38,25 +38,27 @@ def test_the_objective_is_equation_4_with_no_lag_across_runs(rng, lags):
 def test_the_gradient_matches_finite_differences(rng, lags):
     patches, weights = rng.standard_normal((100, 5)), rng.standard_normal((5, 3))
     steps = 1e-5 * np.eye(15).reshape(15, 5, 3)
-    values = np.array([[coherence_gradient(patches, RUNS, weights + s, lags)[0] for s in (one, -one)] for one in steps])
+    values = np.array(
+        [[coherence_gradient(patches, RUNS, weights + s, lags)[0] for s in (step, -step)] for step in steps]
+    )
     assert_allclose(coherence_gradient(patches, RUNS, weights, lags)[1].ravel(), values @ (1, -1) / 2e-5, rtol=1e-6)
 
 
 def test_the_covariance_is_that_of_the_patches_written_out(rng):
     spectrograms = [rng.standard_normal((frames, 3)).cumsum(0).astype(np.float32) for frames in (30, 6, 8)]
-    patches = [one[start : start + 6].ravel() for one in spectrograms for start in range(len(one) - 5)]
+    patches = [frames[start : start + 6].ravel() for frames in spectrograms for start in range(len(frames) - 5)]
     assert_allclose(patch_covariance(spectrograms, 6), np.cov(patches, rowvar=False, bias=True), atol=1e-4)
 
 
 def test_learned_filters_satisfy_equation_6_and_the_objective_rises(speech, small, ensembles):
     corpus = read_corpus(speech, small)
-    for one in ensembles:
-        responses = np.vstack([equation_1(frames.astype(float), one.filters) for frames in corpus.training])
-        responses -= one.offsets
+    for ensemble in ensembles:
+        responses = np.vstack([equation_1(frames.astype(float), ensemble.filters) for frames in corpus.training])
+        responses -= ensemble.offsets
         assert_allclose(responses.T @ responses / len(responses), np.eye(12), atol=1e-4)
-        assert one.objective[-1] > 1.5 * one.objective[0]
-        assert one.coherence.sum() == pytest.approx(one.objective[-1], rel=0.03)
-        assert (np.diff(one.coherence) <= 0).all() and np.isfinite(one.activation_s).all()
+        assert ensemble.objective[-1] > 1.5 * ensemble.objective[0]
+        assert ensemble.coherence.sum() == pytest.approx(ensemble.objective[-1], rel=0.03)
+        assert (np.diff(ensemble.coherence) <= 0).all() and np.isfinite(ensemble.activation_s).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -80,16 +82,16 @@ def test_filters_planted_in_a_synthetic_signal_are_recovered(seed, taps):
     white = whiten(np.split(signal.astype(np.float32), 6), taps, taps * channels)
     *_, (weights, _) = ascend(white.patches, white.runs, rng.standard_normal((taps * channels, 8 * taps)), 10, 40, 4000)
     found, planted = white.filters(weights).reshape(8 * taps, -1), np.hstack([now, before][:taps])[:3]
-    for one in planted:
+    for pattern in planted:
         spans = (np.linalg.qr(np.transpose(chosen))[0] for chosen in combinations(found, taps))
-        assert max(np.linalg.norm(one @ span) for span in spans) > 0.98 * np.linalg.norm(one)
+        assert max(np.linalg.norm(pattern @ span) for span in spans) > 0.98 * np.linalg.norm(pattern)
 
 
 def test_level_channels_and_sample_rate_do_not_change_what_is_read(speech, small):
     sound = read_sound(speech / "0.wav").resampled(16000)
     other = sound.resampled(44100)
     first, second = (
-        read_corpus([one], small).training[0] for one in (sound, Sound(other.channels() * (0.1, 0.3), 44100))
+        read_corpus([source], small).training[0] for source in (sound, Sound(other.channels() * (0.1, 0.3), 44100))
     )
     assert np.linalg.norm(first - second) < 0.01 * np.linalg.norm(first)
 
@@ -98,8 +100,8 @@ def test_only_the_excerpts_of_an_hour_are_read_and_they_span_it(tmp_path, small)
     seconds = np.arange(3600 * 1000) / 1000
     soundfile.write(tmp_path / "hour.wav", 0.5 * np.sin(2 * np.pi * (70 + seconds / 24) * seconds), 1000)
     corpus = read_corpus(tmp_path, replace(small, patches=5500, channels_per_octave=6, high_hz=500))
-    assert [len(one) - 49 for one in corpus.training] == [1000] * 5 + [500]
-    channels = [one.mean(0).argmax() for one in corpus.training]
+    assert [len(frames) - 49 for frames in corpus.training] == [1000] * 5 + [500]
+    channels = [frames.mean(0).argmax() for frames in corpus.training]
     assert len(set(channels)) >= 5 and len(corpus.held_out) == 6
 
 
@@ -109,7 +111,9 @@ def test_odd_files_among_good_ones_are_named(speech, small, ensembles):
     ensemble = learn([good, *odd], 0.05, small)
     assert all(word in " ".join(ensemble.remarks) for word in ("shorter than", "Silent", "Clipped", "hold any out"))
     assert np.isnan(ensemble.activation_s).all()
-    assert [one.interval_s for one in ensembles] == [0.05, 0.01] and "Left out 2.5 s" in " ".join(ensembles[0].remarks)
+    assert [ensemble.interval_s for ensemble in ensembles] == [0.05, 0.01] and "Left out 2.5 s" in " ".join(
+        ensembles[0].remarks
+    )
 
 
 @pytest.mark.parametrize(

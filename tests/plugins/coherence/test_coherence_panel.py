@@ -49,7 +49,7 @@ def test_a_clicked_filter_is_corrected_counted_guarded_and_saved(opened, qtbot, 
 
     def percentage():
         settle()
-        return next(one.y[1] for one in opened.analyses[2].chart.layers if one.name == shape)
+        return next(layer.y[1] for layer in opened.analyses[2].chart.layers if layer.name == shape)
 
     before = percentage()
     gallery.shape.fields["shape"].put(shape)
@@ -71,5 +71,5 @@ def test_filters_reach_the_experiment_and_its_report(opened, speech, settle):
     opened.buttons["report"].click()
     opened.buttons["features"].click()
     settle()
-    assert sent[0].name == "temporal coherence" and [one.shape for one in sent[0].arrays] == [(400, 12)] * 5
+    assert sent[0].name == "temporal coherence" and [array.shape for array in sent[0].arrays] == [(400, 12)] * 5
     assert "Shapes" in report_sections(opened.session)[0].charts

@@ -11,7 +11,7 @@ from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins import localisation as loc
 from isoresponse.plugins.audio import write_sound
 from isoresponse.plugins.localisation import locating
-from isoresponse.plugins.localisation.frames import sliding_mean
+from isoresponse.plugins.localisation.models.frames import sliding_mean
 from isoresponse.plugins.localisation.speech import read_speech, split_speech
 
 

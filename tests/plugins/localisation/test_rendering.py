@@ -38,7 +38,8 @@ def test_a_direction_between_measured_ones_blends_delays_not_echoes(sofa):
 def test_resampling_keeps_the_gain(rate_hz):
     head, hz = read_head(), np.array([500, 2000, 5000, 7000])
     gains = [
-        abs(signal.freqz(one.response(30)[0], worN=hz, fs=one.rate_hz)[1]) for one in (head, head.resampled(rate_hz))
+        abs(signal.freqz(version.response(30)[0], worN=hz, fs=version.rate_hz)[1])
+        for version in (head, head.resampled(rate_hz))
     ]
     np.testing.assert_allclose(*gains, rtol=0.02)
 
@@ -90,10 +91,10 @@ def test_diffuse_noise_is_the_sum_of_pink_noises_from_the_other_directions(sofa,
     summed = signal.fftconvolve(pink[:, None], head.responses[:3], axes=-1).sum(0)
     spectra = []
     for left, right in (summed, diffuse_noise(head, length, rng, (90, 0))):
-        own = np.array(
+        densities = np.array(
             [signal.csd(*pair, nperseg=256)[1][4:40] for pair in ((left, left), (right, right), (left, right))]
         )
-        spectra.append(own / own[0].real.mean())
+        spectra.append(densities / densities[0].real.mean())
     assert np.abs((spectra[0] - spectra[1]) / spectra[0][0]).max() < 0.25
 
 

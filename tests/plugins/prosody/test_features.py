@@ -6,10 +6,11 @@ from scipy.signal import butter, sosfilt
 from isoresponse.acquisition.errors import InputError
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins.audio import write_sound
-from isoresponse.plugins.prosody import FEATURES, Settings, Turn, analyse, measure, tracks
+from isoresponse.plugins.prosody import FEATURES, Settings, Turn, analyse, measure
 from isoresponse.plugins.prosody.activity import relabelled
 from isoresponse.plugins.prosody.features import gaps, perturbations, segment_edges, utterances
-from isoresponse.plugins.prosody.filtering import band_passed
+from isoresponse.plugins.prosody.tracking import tracks
+from isoresponse.plugins.prosody.tracking.filtering import band_passed
 
 
 def tone(pitch_hz):

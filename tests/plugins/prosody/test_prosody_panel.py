@@ -18,11 +18,11 @@ def test_a_clicked_turn_is_corrected_saved_exported_and_undone(panel, settle, qt
     settle()
     assert (len(tab.aligned.chart.layers), tab.table.total()) == (5, 1)
     automatic, waveform = tab.prosody.turns, tab.view.waveform
-    turn = next(one for one in automatic if one.who == "subject")
+    turn = next(found for found in automatic if found.who == "subject")
     place = waveform.projection().x([turn.start_s + 0.3])[0], waveform.projection().y([0.0])[0]
     qtbot.mouseClick(waveform.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(*map(round, place)))
     tab.labellers["interviewer"].click()
-    expected = [one._replace(who="interviewer") if one == turn else one for one in automatic]
+    expected = [found._replace(who="interviewer") if found == turn else found for found in automatic]
     assert analyse(interview_file).turns == tab.prosody.turns == expected
 
     panel.form.fields["segment_s"].put(7)

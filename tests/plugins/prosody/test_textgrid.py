@@ -3,7 +3,7 @@ import pytest
 
 from isoresponse.acquisition.errors import InputError
 from isoresponse.plugins.prosody import Turn, analyse
-from isoresponse.plugins.prosody.textgrid import own_tiers, read_turns, write_textgrid
+from isoresponse.plugins.prosody.textgrid import added_tiers, read_turns, write_textgrid
 
 TURNS = [Turn(0.0, 1.25), Turn(2.0, 3.0), Turn(3.0, 4.5, "interviewer")]
 SHORT = """File type = "ooTextFile"
@@ -32,7 +32,7 @@ def test_the_users_own_tiers_survive_saving(tmp_path):
     (path := tmp_path / "a.TextGrid").write_text(SHORT, "utf-16")
     assert read_turns(path, 5.0) == [Turn(0, 2)]
     write_textgrid(path, TURNS, 5.0)
-    assert (read_turns(path, 5.0), own_tiers(path)[0].marks) == (TURNS, [(1.5, 'a "schwa": ə 7')])
+    assert (read_turns(path, 5.0), added_tiers(path)[0].marks) == (TURNS, [(1.5, 'a "schwa": ə 7')])
     with pytest.raises(InputError, match="recording of 5 s"):
         read_turns(path, 60.0)
 
@@ -79,9 +79,9 @@ def test_turns_that_were_changed_meanwhile_are_not_overwritten(interview_file):
     path = corrected.save_turns()
     corrected.relabelled(1, 2, "subject").save_turns()
     write_textgrid(path, TURNS, 14.0)
-    for one in (corrected, corrected.automatic()):
+    for version in (corrected, corrected.automatic()):
         with pytest.raises(InputError, match="changed in another program"):
-            one.save_turns()
+            version.save_turns()
     assert read_turns(path, 14.0) == TURNS
 
 

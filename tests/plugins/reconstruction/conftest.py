@@ -1,8 +1,9 @@
 import pytest
 
 from isoresponse.plugins.audio import synthesise_speech, write_sound
-from isoresponse.plugins.reconstruction import Codebook, Degradation, degrade, envelopes, prepare_usual
+from isoresponse.plugins.reconstruction import Codebook, Degradation, degrade, prepare_usual
 from isoresponse.plugins.reconstruction.examples import one_voice
+from isoresponse.plugins.reconstruction.methods import envelopes
 
 BRIEF = envelopes.Effort(width=32, steps=100, least_s=30.0)
 

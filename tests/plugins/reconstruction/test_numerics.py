@@ -7,9 +7,9 @@ from scipy.stats import binom
 
 from isoresponse.acquisition.progress import no_progress
 from isoresponse.plugins.audio.spectra import power
-from isoresponse.plugins.reconstruction import network
 from isoresponse.plugins.reconstruction.frames import Bands, Frames, hop_at
-from isoresponse.plugins.reconstruction.search import nearest
+from isoresponse.plugins.reconstruction.methods import network
+from isoresponse.plugins.reconstruction.methods.search import nearest
 
 
 @pytest.mark.parametrize(("overlap", "taper"), [(2, 1.0), (4, 2.0), (8, 2.0), (4, 1.5)])

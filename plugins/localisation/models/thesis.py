@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...acquisition.progress import Progress, no_progress
-from ..audio.spectra import spectra
-from ..audio.svm import fit_svms, margins
+from ....acquisition.progress import Progress, no_progress
+from ...audio.spectra import spectra
+from ...audio.svm import fit_svms, margins
 from .frames import SPAN, STEP, log_power, sliding_mean, step_count
 
 BANDS, MODULATIONS = 256, 9
@@ -48,10 +48,10 @@ class EarSvm:
     @classmethod
     def fit(cls, patterns: Sequence[np.ndarray], steps: int, progress: Progress = no_progress) -> EarSvm:
         """Train on each direction's `modulation_spectra`, averaged over a sliding window of `steps`."""
-        counts = [len(one) - steps + 1 for one in patterns]
+        counts = [len(spectra) - steps + 1 for spectra in patterns]
         x = np.empty((sum(counts), BANDS * MODULATIONS), np.float32)
-        for rows, one in zip(np.split(x, np.cumsum(counts)[:-1]), patterns, strict=True):
-            rows[:] = sliding_mean(one.reshape(len(one), -1), steps)
+        for rows, stream in zip(np.split(x, np.cumsum(counts)[:-1]), patterns, strict=True):
+            rows[:] = sliding_mean(stream.reshape(len(stream), -1), steps)
         mean = x.mean(0, dtype=float).astype(np.float32)
         x -= mean
         scale = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x)) + 1e-6

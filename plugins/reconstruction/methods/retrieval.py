@@ -7,10 +7,10 @@ from math import comb
 
 import numpy as np
 
-from ...acquisition.files.archives import Arrays
-from ...acquisition.progress import Progress
-from .codebook import Codebook, Condition
-from .frames import Frames, hop_at
+from ....acquisition.files.archives import Arrays
+from ....acquisition.progress import Progress
+from ..codebook import Codebook, Condition
+from ..frames import Frames, hop_at
 from .search import nearest
 
 CONTEXT = 7
@@ -87,9 +87,9 @@ class LearnedRestorer(ThesisRestorer):
 
     def learn(self, progress: Progress) -> Arrays:
         """The linear map of keys under which the learned distance is Euclidean."""
-        from ...analysis.embedding import principal_coordinates
-        from ...analysis.model.feature_maps import FeatureMap
-        from ...analysis.model.regression import Regression
+        from ....analysis.embedding import principal_coordinates
+        from ....analysis.model.feature_maps import FeatureMap
+        from ....analysis.model.regression import Regression
 
         frames = self._frames.cut(self._codebook.values(self._condition))
         starts = np.linspace(0, len(frames) - CONTEXT, min(_SAMPLE, len(frames) // 2)).astype(int)

@@ -1,7 +1,5 @@
 """Zero-phase filtering. It is compiled because scipy's `sosfiltfilt` took a third of the whole analysis."""
 
-from functools import cache
-
 import numpy as np
 from numba import njit
 
@@ -14,7 +12,6 @@ def band_passed(samples: np.ndarray, rate_hz: int, low_hz: float, high_hz: float
     return result
 
 
-@cache
 def _sections(rate_hz: int, low_hz: float, high_hz: float | None) -> np.ndarray:
     from scipy.signal import butter
 

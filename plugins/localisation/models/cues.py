@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..audio.spectra import periodic_hann, power, spectra
+from ...audio.spectra import periodic_hann, power, spectra
 from .frames import SPAN, STEP, log_power, sliding_mean, step_count
 
 SIZE = 256

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ...acquisition.errors import InputError
-from ...acquisition.progress import Progress, no_progress, part
-from ..audio import Sounds
+from ....acquisition.errors import InputError
+from ....acquisition.progress import Progress, no_progress, part
+from ...audio import Sounds
+from ..heads import Head, circle
+from ..rendering import at_ears, diffuse_field
+from ..sofa import read_head
+from ..speech import Speech, read_speech
 from .cues import SIZE, Cues
 from .frames import RATE_HZ, steps_in
-from .heads import Head, circle
 from .interaural import InterauralModel
-from .model import BETTER_METHODS, METHODS, Heard, Localiser
-from .rendering import at_ears, diffuse_field
-from .sofa import read_head
+from .localiser import BETTER_METHODS, METHODS, Heard, Localiser
 from .spectral import SpectralModel
-from .speech import Speech, read_speech
 from .thesis import EarSvm
 
 SNRS_DB = (None, 40.0, 20.0, 5.0)
@@ -101,9 +101,29 @@ def train(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Localiser:
-    """Train every method on mono speech, rendered through `head` (by default MIT KEMAR) from all round.
+    """Train every method on speech that is rendered through a head from all round.
 
-    The thesis's SVMs learn the first of `snrs_db`; the others learn each, and pick the one that fits when applied.
+    Parameters
+    ----------
+    speech : path, sound or list of them
+        Mono speech to train on.
+    head : Head or path, optional
+        A head or its SOFA file; by default MIT KEMAR.
+    directions : int
+        How many directions, evenly spaced all round, from 2 to 72.
+    averaging_s : float
+        How long each decision listens, from 0 to 10 s.
+    snrs_db : sequence of float or None
+        The levels of noise to learn; None is no noise. The thesis's SVMs learn only the first.
+    seed : int
+        Fixes all that is drawn at random.
+    progress : callable
+        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+
+    Returns
+    -------
+    Localiser
+        Ready for `locate`.
     """
     if not 1 <= len(snrs_db) <= 8:
         raise InputError("Give from one to eight SNRs to train on.")
@@ -128,13 +148,17 @@ def fit(scene: Scene, lessons: list[Lesson], averaging_s: float, confidence: boo
     The SVMs' decisions need no weighing, so without `confidence` they are fitted only once.
     """
     steps = steps_in(averaging_s)
-    parts = [[_held_out(one, steps, confidence) for one in lesson.heard] for lesson in lessons]
-    early = [Lesson([one[0] for one in own], lesson.probes) for own, lesson in zip(parts, lessons, strict=True)]
+    parts = [[_held_out(heard, steps, confidence) for heard in lesson.heard] for lesson in lessons]
+    early = [Lesson([pair[0] for pair in pairs], lesson.probes) for pairs, lesson in zip(parts, lessons, strict=True)]
     draft = _fit(scene, early, averaging_s, part(progress, 0, 0.4))
-    found = [(direction, draft.evidence(one[1])) for own in parts for direction, one in enumerate(own)]
+    found = [(direction, draft.evidence(pair[1])) for pairs in parts for direction, pair in enumerate(pairs)]
     trust = {}
     for method in found[0][1]:
-        cases = [(direction, own[method][::2, : len(scene.azimuths_deg)]) for direction, own in found if method in own]
+        cases = [
+            (direction, evidence[method][::2, : len(scene.azimuths_deg)])
+            for direction, evidence in found
+            if method in evidence
+        ]
         truth = np.concatenate([np.full(len(kinds), direction) for direction, kinds in cases])
         trust[method] = _trust(np.concatenate([kinds for _, kinds in cases]), truth)
     return replace(_fit(scene, lessons, averaging_s, part(progress, 0.4, 1)), trust=trust)
@@ -158,7 +182,7 @@ def _held_out(heard: Heard, steps: int, with_patterns: bool) -> tuple[Heard, Hea
 def _fit(scene: Scene, lessons: list[Lesson], averaging_s: float, progress: Progress) -> Localiser:
     steps, first = steps_in(averaging_s), lessons[0]
     svms = tuple(
-        EarSvm.fit([one.patterns[ear] for one in first.heard], steps, part(progress, 0.4 * ear, 0.4 * ear + 0.4))
+        EarSvm.fit([heard.patterns[ear] for heard in first.heard], steps, part(progress, 0.4 * ear, 0.4 * ear + 0.4))
         for ear in range(len(first.heard[0].patterns))
     )
     if not first.probes:
@@ -168,12 +192,12 @@ def _fit(scene: Scene, lessons: list[Lesson], averaging_s: float, progress: Prog
     levels = [
         (
             np.array([cues.mean_shapes(steps, stride).mean(0) for cues in lesson.probes]),
-            [one.cues.mean_shapes(steps, stride) for one in lesson.heard if one.cues],
+            [heard.cues.mean_shapes(steps, stride) for heard in lesson.heard if heard.cues],
         )
         for lesson in lessons
     ]
     spectral = tuple(
-        SpectralModel.fit([(shifts[:, ears], [one[:, ears] for one in examples]) for shifts, examples in levels])
+        SpectralModel.fit([(shifts[:, ears], [shapes[:, ears] for shapes in examples]) for shifts, examples in levels])
         for ears in (0, 1, slice(None))
     )
     return Localiser(scene.head.name, scene.azimuths_deg, averaging_s, svms, spectral, scene.interaural())

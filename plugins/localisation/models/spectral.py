@@ -40,7 +40,7 @@ class SpectralModel:
 
         whiteners, centres = [], []
         for shifts, examples in levels:
-            rest = np.concatenate([own - shift for own, shift in zip(examples, shifts, strict=False)])
+            rest = np.concatenate([shapes - shift for shapes, shift in zip(examples, shifts, strict=False)])
             mean, flat = rest.mean(0), rest.reshape(len(rest), -1)
             scatter = _warped(np.cov(flat.T, bias=True))
             scatter += (_RIDGE + 2 / len(rest)) * np.eye(len(scatter))

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...acquisition.files.archives import Arrays
-from ...acquisition.progress import Progress, part
-from ...acquisition.sounds import Sound
-from ..audio import open_audio
-from ..audio.spectra import power
+from ....acquisition.files.archives import Arrays
+from ....acquisition.progress import Progress, part
+from ....acquisition.sounds import Sound
+from ...audio import open_audio
+from ...audio.spectra import power
+from ..codebook import LEVEL, Codebook, Condition
+from ..degradation import ROUNDING_NOISE
+from ..frames import Bands, Frames, hop_at
 from . import network
 from .baselines import SpectralSubtraction
-from .codebook import LEVEL, Codebook, Condition
 from .consistency import declipped, dequantised, within
-from .degradation import ROUNDING_NOISE
-from .frames import Bands, Frames, hop_at
 from .loss import STACK, EnvelopeLoss, stacked
 
 _HOP_S = 0.008
@@ -198,7 +198,7 @@ class EnvelopeRestorer:
     def _trust(self) -> np.ndarray:
         """The long-run ratio of the values' power to the keys', in each bin."""
         clean, frames = self._excerpts(), self._sparse_frames
-        values, keys = (power(frames.spectra(one)).mean(0) for one in (clean, self._degradation.apply(clean)))
+        values, keys = (power(frames.spectra(samples)).mean(0) for samples in (clean, self._degradation.apply(clean)))
         trust = np.minimum(values / (keys + 1e-12), 1)
         known = frames.frequencies_hz(self._condition.rate_hz) < self._top_hz
         trust[~known] = trust[known][-8:].mean()

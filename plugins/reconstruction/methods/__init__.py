@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ...acquisition.errors import InputError, check_choice
-from ...acquisition.progress import Progress, no_progress, part
-from ..audio.steps import steps
+from ....acquisition.errors import InputError, check_choice
+from ....acquisition.progress import Progress, no_progress, part
+from ...audio.steps import steps
+from ..codebook import Codebook, Condition, Fit
+from ..degradation import Degradation
 from .baselines import LogMmse, SpectralSubtraction
-from .codebook import Codebook, Condition, Fit
-from .degradation import Degradation
 from .envelopes import EnvelopeRestorer
 from .retrieval import LearnedRestorer, ThesisRestorer
 

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...acquisition.errors import InputError
-from ...acquisition.progress import Progress, no_progress, part
-from ..audio import Audio, AudioSource, Levels, measure_levels, open_audio
-from ..audio.levels import CLIPPED_SHARE
+from ....acquisition.errors import InputError
+from ....acquisition.progress import Progress, no_progress, part
+from ...audio import Audio, AudioSource, Levels, measure_levels, open_audio
+from ...audio.levels import CLIPPED_SHARE
 from .pitch import FRAME_S, HOP, PITCH_RANGE_HZ, RATE_HZ, runs, track_pitch
 
 _PIECE_S, _MARGIN_S = 30.0, 1.5

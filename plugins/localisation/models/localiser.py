@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...acquisition.errors import InputError
-from ...acquisition.files.archives import Arrays, check_version, read_archive, write_archive
+from ....acquisition.errors import InputError
+from ....acquisition.files.archives import Arrays, check_version, read_archive, write_archive
 from .cues import BINS, Cues
 from .frames import steps_in
 from .interaural import InterauralModel
@@ -77,7 +77,13 @@ class Localiser:
         return {method: kinds @ self.trust.get(method, np.ones(1)) for method, kinds in self.evidence(heard).items()}
 
     def save(self, path: Path | str) -> None:
-        """Write plain arrays in NumPy's NPZ format."""
+        """Write plain arrays in NumPy's NPZ format.
+
+        Parameters
+        ----------
+        path : path
+            The NPZ file.
+        """
         if not (self.svms and self.interaural):
             raise InputError("Only a model with all its methods can be saved. Make one with `train`.")
         arrays = {
@@ -87,15 +93,26 @@ class Localiser:
             "averaging_s": self.averaging_s,
             "svms": [svm.weights for svm in self.svms],
             "forms": self.interaural.forms,
-            **{f"whiteners_{index}": one.whiteners for index, one in enumerate(self.spectral)},
-            **{f"centres_{index}": one.centres for index, one in enumerate(self.spectral)},
+            **{f"whiteners_{index}": model.whiteners for index, model in enumerate(self.spectral)},
+            **{f"centres_{index}": model.centres for index, model in enumerate(self.spectral)},
             **{f"trust_{method}": factors for method, factors in self.trust.items()},
         }
         write_archive(path, arrays, compressed=True)
 
     @classmethod
     def load(cls, path: Path | str) -> Localiser:
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : path
+            The NPZ file.
+
+        Returns
+        -------
+        Localiser
+            Ready for `locate`.
+        """
         return read_archive(path, "a localisation model", _MOST_BYTES, cls._of_arrays)
 
     @classmethod

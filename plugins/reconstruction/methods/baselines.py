@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..audio.spectra import power
-from .degradation import ROUNDING_NOISE
-from .frames import Frames, hop_at
+from ...audio.spectra import power
+from ..degradation import ROUNDING_NOISE
+from ..frames import Frames, hop_at
 
 
 class SpectralSubtraction:

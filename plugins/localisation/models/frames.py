@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...acquisition.errors import InputError
+from ....acquisition.errors import InputError
 
 RATE_HZ = 16_000
 STEP_S = 0.05

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...acquisition.progress import Progress
+from ....acquisition.progress import Progress
 
 DILATIONS = (1, 3, 6, 1)
 _SNIPPETS, _SNIPPET_ROWS = 4, 96

@@ -6,9 +6,9 @@ degradation's units.
 
 import numpy as np
 
-from ..audio.spectra import power
-from .degradation import Degradation
-from .frames import Frames
+from ...audio.spectra import power
+from ..degradation import Degradation
+from ..frames import Frames
 
 _DEQUANTISE_ROUNDS = 8
 _DECLIP_NOISES = np.geomspace(1000, 0.3, 24).tolist()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...acquisition.errors import InputError
+from ....acquisition.errors import InputError
 
 RATE_HZ = 16_000
 FRAME_S = 0.005

@@ -1,0 +1,1 @@
+"""What the localisation models hear, the models themselves, and their training."""

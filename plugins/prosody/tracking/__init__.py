@@ -1,0 +1,1 @@
+"""From samples to tracks of power, pitch and glottal cycles."""
