@@ -43,7 +43,7 @@ def test_a_folder_that_cannot_be_written_is_refused(cli, folder):
 
 def test_the_command_and_its_charts_start_without_qt_or_scikit_learn():
     code = (
-        "import sys, isoresponse.app.commands.compare, isoresponse.app.compare.charts;"
+        "import sys, isoresponse.app.commands.compare, isoresponse.app.charts.comparison;"
         "sys.exit(str({'PyQt6', 'sklearn', 'numba'} & set(sys.modules) or '') or 0)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
