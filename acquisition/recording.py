@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from .stimuli import Stimuli
 from .trials import Trial
 
 if TYPE_CHECKING:
     from .journal.log import LogEntry
+
+ResponseKind = Literal["spikes", "values"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +34,15 @@ class Recording:
     """What loading left out or repaired, in words for the user."""
     log: tuple[LogEntry, ...] = ()
     """What was suggested, played, noted and changed during a live run."""
+    response_kind: ResponseKind | None = None
+    """Whether a trial holds spike times, or one value for each unit. Set from the trials; None while there are none."""
+    simulated: bool = False
+    """The responses come from a simulation, as reports then say. Always so for the simulated rig's cells."""
+
+    def __post_init__(self) -> None:
+        from .simulated.cells import has_simulated_cells
+
+        if self.trials:
+            object.__setattr__(self, "response_kind", "values" if self.trials[0].spikes is None else "spikes")
+        if not self.simulated and has_simulated_cells(self.units):
+            object.__setattr__(self, "simulated", True)

@@ -80,6 +80,7 @@ def describe_export(
     details = {
         "version": VERSION,
         "name": recording.name,
+        "simulated": recording.simulated,
         "settings": dict(recording.settings),
         "units": recording.units,
         "excluded_units": sorted(recording.excluded_units),
@@ -119,6 +120,7 @@ def restored(recording: Recording, details: dict[str, Any]) -> Recording:
     return replace(
         recording,
         name=str(details["name"]),
+        simulated=bool(details.get("simulated")),
         settings={name: tuple(v) if isinstance(v, list) else v for name, v in details["settings"].items()},
         excluded_units=frozenset(details["excluded_units"]) & frozenset(recording.units),
         remarks=tuple(dict.fromkeys((*map(str, details["remarks"]), *recording.remarks))),

@@ -61,6 +61,7 @@ def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recordi
         frozenset(excluded),
         frozenset().union(*(recording.excluded_units for recording in recordings)),
         tuple(remarks),
+        simulated=any(recording.simulated for recording in recordings),
     )
     return on_one_clock(whole)
 

@@ -92,6 +92,7 @@ class JournalReader:
                 frozenset(self.state("excluded_units", ())),
                 tuple(remarks),
                 log=tuple(self.log()),
+                simulated=bool(self.state("simulated")),
             )
 
     @contextmanager

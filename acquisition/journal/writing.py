@@ -259,7 +259,7 @@ _APPEND = f"INSERT INTO trials (position, run, id, time, observed_assumed, {TRIA
 def state_of(recording: Recording) -> dict[str, Any]:
     """What `Journal.save` must be given of a recording, besides its stimuli."""
     labels = {label: dict(texts) for label, texts in recording.unit_labels.items()}
-    names = ("name", "remarks", "excluded_trials", "excluded_units")
+    names = ("name", "simulated", "remarks", "excluded_trials", "excluded_units")
     return {"settings": dict(recording.settings), "unit_labels": labels} | {n: getattr(recording, n) for n in names}
 
 

@@ -1,6 +1,6 @@
 """A dozen cells with known tuning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -98,3 +98,9 @@ CELLS = (
     Cell("none-slow", "unresponsive: 5 spikes/s", 5.0),
     Cell("none-fast", "unresponsive: 25 spikes/s", 25.0, gain_spread=0.2),
 )
+
+
+def has_simulated_cells(units: Iterable[str]) -> bool:
+    """Whether all these cells are among some units' ids, as after a demo, or a rehearsal over any wire."""
+    ids = " ".join(map(str, units))
+    return all(cell.name in ids for cell in CELLS)

@@ -19,7 +19,6 @@ from ...analysis import Experiment
 from ...analysis.protocols import Comparison, Plan
 from ..report.outputs.provenance import Provenance, checksum_of
 from ..report.outputs.settings_file import ReportSettings, absolute_choices, one_thread
-from ..report.sections.facts import is_simulated
 
 _STORED, _STORED_VERSION = "methods.json", 1
 
@@ -60,11 +59,11 @@ class Task:
             recording = replace(recording, remarks=(*recording.remarks, changed))
         recipe, results = replace(recipe, checksum=checksum), ResultFolder(folder, self.owner)
         if resume and results.finished() == self._stamp(recipe, folder) and results.untouched(self.table):
-            return Outcome(resumed=True, simulated=is_simulated(recording))
+            return Outcome(resumed=True, simulated=recording.simulated)
         with one_thread():
             experiment = Experiment.of(recording, part(progress, 0.03, 0.08), **recipe.settings)
             self._write(experiment, recipe, folder, part(progress, 0.08, 1), jobs)
-        return Outcome(simulated=is_simulated(recording), remarks=experiment.remarks)
+        return Outcome(simulated=recording.simulated, remarks=experiment.remarks)
 
     def _recipe(self, path: Path) -> ReportSettings:
         """Options that were given override those of a settings file."""

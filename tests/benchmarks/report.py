@@ -45,7 +45,7 @@ def simulated(cells):
         times_s = np.r_[rng.normal(0.055, 0.015, len(evoked)), rng.uniform(-0.1, 0.2, len(resting))]
         spikes = Spikes.sorted(times_s, np.r_[evoked, resting])
         trials.append(Trial(f"s{played}", units, spikes, observed_s=(-0.1, 0.2), duration_s=0.1))
-    return Recording(stimuli, units, trials, "Simulated cells")
+    return Recording(stimuli, units, trials, "Simulated cells", simulated=True)
 
 
 def plain_seconds(rows, ending):

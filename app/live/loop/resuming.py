@@ -19,7 +19,7 @@ def check_settings(journal: Journal, stored: Recording, given: Mapping[str, Any]
     """Refuse a setting that differs from the stored one. Before the first trial, one still open may be given."""
     for name, value in given.items():
         old = stored.settings.get(name)
-        unused = name in _FLAGS and stored.trials and stored.trials[0].spikes is None
+        unused = name in _FLAGS and stored.response_kind == "values"
         if unused or (old is None and not stored.trials):
             continue
         if not (old == value or (isinstance(old, tuple | float) and np.allclose(old, value, 0, 1e-9))):

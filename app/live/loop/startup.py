@@ -76,7 +76,8 @@ class _Opener:
         rig = SimulatedRig(start.seed)
         kinds = {"kind": {unit: kind.partition(":")[0] for unit, kind in rig.kinds.items()}}
         settings = {"window": (0.0, 0.1), "seed": start.seed} | given(start.settings)
-        return self._played("demo", start, rig, Recording(rig.stimuli, (), (), "Simulated rig", kinds, settings))
+        empty = Recording(rig.stimuli, (), (), "Simulated rig", kinds, settings, simulated=True)
+        return self._played("demo", start, rig, empty)
 
     def replay(self, start: m.StartReplay) -> LiveLoop:
         recording = self._load(start)

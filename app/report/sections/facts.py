@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....acquisition.recording import Recording
-from ....acquisition.simulated.cells import CELLS
 from ....acquisition.trials import Span
 from ....analysis import Experiment, propose_window
 from ...wording import counted
@@ -38,7 +36,7 @@ class ReportFacts:
 
     @property
     def simulated(self) -> bool:
-        return is_simulated(self.experiment)
+        return self.experiment.recording().simulated
 
     def extent(self) -> str:
         """ "12 cells in 600 trials of 280 sounds"."""
@@ -55,12 +53,6 @@ class ReportFacts:
             return [("Segments", f"{len(experiment.rows):,}"), ("Window in each segment", used)]
         proposed = span_text(self.proposed_s) if self.proposed_s else "none: no clear response"
         return [("Window used", used), ("Window proposed from the data", proposed)]
-
-
-def is_simulated(source: Experiment | Recording) -> bool:
-    """Whether the cells are the simulated rig's, played in the demo or rehearsed over a wire."""
-    units = " ".join(source.units)
-    return source.name.startswith("Simulated") or all(cell.name in units for cell in CELLS)
 
 
 def span_text(span_s: Span) -> str:
