@@ -16,7 +16,7 @@ from ..acquisition.progress import Progress, no_progress
 from .responses.activity import baselines_s
 
 if TYPE_CHECKING:
-    from .experiment import Experiment
+    from .model.base import Modelled
 
 LEAST_Z = 5.0
 LEAST_RATIO = 1.5
@@ -89,12 +89,12 @@ class Course:
 
 
 def trial_rates(
-    experiment: Experiment, first: int = 0, count: int | None = None, progress: Progress = no_progress
+    experiment: Modelled, first: int = 0, count: int | None = None, progress: Progress = no_progress
 ) -> TrialRates:
     """Every unit's response and baseline in `count` trials from position `first`, excluded ones too."""
-    units = tuple(experiment.units)
-    trials = experiment.trials[first:][:count]
-    before_s = baselines_s(experiment)[first:]
+    units = tuple(experiment.data.units)
+    trials = experiment.data.trials[first:][:count]
+    before_s = baselines_s(experiment.data)[first:]
     response, baseline_hz = np.full((2, len(trials), len(units)), np.nan, np.float32)
     column, own_units, columns = {unit: at for at, unit in enumerate(units)}, (), np.empty(0, int)
     for row, trial in enumerate(trials):
@@ -105,15 +105,15 @@ def trial_rates(
         if trial.values is not None:
             response[row, columns[seen]] = np.maximum(trial.values[seen], 0)
             continue
-        spans = [(response, *experiment.span_s(trial.stimulus))]
+        spans = [(response, *experiment.data.span_s(trial.stimulus))]
         if before_s[row]:
             spans.append((baseline_hz, -before_s[row], 0.0))
         for rates, start_s, stop_s in spans:
             counts = np.bincount(trial.between(start_s, stop_s).unit, minlength=len(columns))
             rates[row, columns[seen]] = counts[seen] / (stop_s - start_s)
-    stimulus = np.array([experiment.stimuli.index(trial.stimulus) for trial in trials], int)
+    stimulus = np.array([experiment.data.stimuli.index(trial.stimulus) for trial in trials], int)
     spikes = all(trial.values is None for trial in trials)
-    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, experiment.settings.window)
+    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, experiment.data.settings.window)
 
 
 def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Progress = no_progress) -> dict[str, Flag]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..acquisition.errors import InputError, some
+from ..acquisition.errors import InputError
 from ..acquisition.progress import Progress, no_progress, part
 from ..acquisition.recording import Recording
 from ..acquisition.stimuli import Stimuli
@@ -18,36 +17,53 @@ from .embedding import squared_distances
 from .features import EARLIER, describe, durations_s, rows_of
 from .features.design import Design
 from .guidance.suggesting import Suggestion, suggestions
-from .model.fitting import learn
+from .model.base import ResponseModel
+from .model.fitting import FeatureModel
 from .model.metric import Metric
-from .model.population import Population
 from .model.stimulus_basis import StimulusBasis
-from .responses.cell import CellResponses, responses_of
+from .responses.cell import CellResponses
 from .responses.corrected import measured_matrix
-from .responses.distances import SPIKE_METRICS, check_distance
-from .responses.sums import Sums
-from .responses.trial_index import TrialIndex, UnitTrials
-from .responses.units import UnitIndex
-from .settings import Settings, default_window
+from .responses.data import ResponseData, Units
+from .responses.distances import SPIKE_METRICS, raw_distances
+from .settings import Settings
 from .snapshot import CellSnapshot, Rows
 
 if TYPE_CHECKING:
     from ..acquisition.journal.log import LogEntry
 
-    Units = str | Iterable[str]
-
-MOST_ROWS = 200_000
 MOST_MATRIX_ROWS = 20_000
-_SLACK_S = 1e-6
-_MOST_KEPT = 20_000_000
-"""Solved metrics are forgotten once their responses are more numbers than this."""
 
 
 class Experiment:
     """Learns a metric for each cell from trials in any order, and says what to play next.
 
-    `window` and `bin_width` are in seconds or `quantities`; they and the other `settings` are those of `Settings`.
     Adding a trial only updates sums. A metric is solved when it is asked for, and kept until the data change.
+    Wherever a method takes `units`, give one unit's id or a list, which is treated as a group.
+
+    Parameters
+    ----------
+    stimuli : Stimuli
+        The candidates, played or not.
+    units : iterable of str
+        The units known beforehand. Trials may bring more.
+    window : (float, float), optional
+        The response window, in seconds or `quantities`, from the onset of a stimulus or segment. By default the first
+        trial decides it.
+    bin_width : float, optional
+        In seconds or `quantities`. By default 10 ms, or a twentieth of a window over 0.3 s.
+    segment : float, optional
+        The length in seconds of the segments that sounds are cut into; 0 keeps them whole.
+    distance : str
+        The response distance that is learned.
+    random_share : float
+        The share of suggestions that are marked random choices, from 0 to 1.
+    seed : int
+        Decides those choices, and the folds of the scores.
+
+    Attributes
+    ----------
+    data : ResponseData
+        The trials, exclusions and units.
     """
 
     def __init__(
@@ -56,35 +72,58 @@ class Experiment:
         units: Iterable[str] = (),
         window: Span | None = None,
         bin_width: float | None = None,
-        **settings: Any,
+        *,
+        segment: float | None = None,
+        distance: str = Settings.distance,
+        random_share: float = Settings.random_share,
+        seed: int = Settings.seed,
     ) -> None:
         if not len(stimuli):
             raise InputError("An experiment needs stimuli, and there are none. Give a stimulus table or a folder.")
-        self.settings = Settings(window, bin_width, **settings).for_sounds(durations_s(stimuli))
-        if self.settings.window:
-            self.settings = self.settings.with_window(self.settings.window)
+        lengths_s = durations_s(stimuli)
+        settings = Settings(window, bin_width, segment, distance, random_share, seed).for_sounds(lengths_s)
+        self.data = ResponseData(stimuli, rows_of(stimuli, settings.segment or 0), lengths_s, units, settings)
         self.name = "experiment"
         self.remarks: tuple[str, ...] = ()
         self.log: tuple[LogEntry, ...] = ()
         self.unit_labels: Mapping[str, Mapping[str, str]] = {}
-        self.trials: list[Trial] = []
-        """Every trial added, excluded or not. Do not change the list."""
-        self.excluded_trials: frozenset[int] = frozenset()
-        self.excluded_units: frozenset[str] = frozenset()
-        self.revision = 0
-        self._unit_index = UnitIndex(units)
-        self._set_stimuli(stimuli)
+        self._basis: StimulusBasis | None = None
+        self._model: ResponseModel | None = None
 
     @classmethod
-    def of(cls, recording: Recording, progress: Progress = no_progress, **settings: Any) -> Experiment:
-        """With all the recording's trials and exclusions, and its stored settings wherever none are given."""
+    def of(
+        cls,
+        recording: Recording,
+        progress: Progress = no_progress,
+        *,
+        window: Span | None = None,
+        bin_width: float | None = None,
+        segment: float | None = None,
+        distance: str | None = None,
+        random_share: float | None = None,
+        seed: int | None = None,
+    ) -> Experiment:
+        """An experiment with all of a recording's trials and exclusions.
+
+        Parameters
+        ----------
+        recording : Recording
+            As `load` returns it.
+        progress : callable, optional
+            Is given the share done and a line of text, and may raise `Cancelled`.
+        window, bin_width, segment, distance, random_share, seed : optional
+            As for `Experiment`. Those left out are the recording's stored ones, or else the defaults.
+        """
         from .response_window import settings_for
 
+        given = {"window": window, "bin_width": bin_width, "segment": segment, "distance": distance}
+        given |= {"random_share": random_share, "seed": seed}
         describe(recording.stimuli, part(progress, 0, 0.7))
-        experiment = cls(recording.stimuli, recording.units, **settings_for(recording, settings))
+        experiment = cls(recording.stimuli, recording.units, **settings_for(recording, given))
         experiment.name, experiment.remarks = recording.name, recording.remarks
         experiment.unit_labels, experiment.log = recording.unit_labels, recording.log
-        experiment.excluded_trials, experiment.excluded_units = recording.excluded_trials, recording.excluded_units
+        data = experiment.data
+        data.excluded_trials, data.excluded_units = recording.excluded_trials, recording.excluded_units
         for position, trial in enumerate(recording.trials):
             if position % 200 == 0:
                 progress(0.7 + 0.3 * position / len(recording.trials), "Adding trials")
@@ -92,9 +131,54 @@ class Experiment:
         return experiment
 
     @property
+    def stimuli(self) -> Stimuli:
+        return self.data.stimuli
+
+    @property
+    def rows(self) -> Rows:
+        """The stimuli or, where sounds are cut up, their segments."""
+        return self.data.rows
+
+    @property
     def units(self) -> tuple[str, ...]:
         """In the order in which they appeared."""
-        return self._unit_index.units
+        return self.data.units
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every trial added, excluded or not. Do not change the list."""
+        return self.data.trials
+
+    @property
+    def settings(self) -> Settings:
+        return self.data.settings
+
+    @property
+    def excluded_trials(self) -> frozenset[int]:
+        return self.data.excluded_trials
+
+    @property
+    def excluded_units(self) -> frozenset[str]:
+        return self.data.excluded_units
+
+    @property
+    def basis(self) -> StimulusBasis:
+        """The features and feature maps of the rows."""
+        if self._basis is None:
+            self._basis = StimulusBasis.of(self.stimuli, self.rows, self.data.sums.edges_s)
+        return self._basis
+
+    @property
+    def design(self) -> Design:
+        """The features of the rows."""
+        return self.basis.design
+
+    @property
+    def model(self) -> ResponseModel:
+        """The model of all the trials so far. Each change to them makes a new one."""
+        if self._model is None or self._model.revision != self.data.revision:
+            self._model = FeatureModel(self.data, self.basis)
+        return self._model
 
     def recording(self) -> Recording:
         """All that this experiment can be rebuilt from."""
@@ -112,99 +196,71 @@ class Experiment:
         )
 
     def rebuilt(self, **settings: Any) -> Experiment:
-        """A new experiment from the same trials and exclusions, with some settings changed."""
+        """A new experiment from the same trials and exclusions, with any of the `settings` of `of` changed."""
         experiment = Experiment.of(self.recording(), **settings)
-        experiment.revision += self.revision
+        experiment.data.revision += self.data.revision
         return experiment
 
-    def held(self) -> Experiment:
-        """A stand-in for quick snapshots of the present units, to be taken just before more trials are added.
-
-        It goes on fitting only the rows played until now, so it need not wait for their shared work to be done anew.
-        """
-        self.population.hold()
-        held, self._population, self._metrics = copy(self), None, {}
-        return held
-
-    def span_s(self, stimulus: str | None = None) -> Span:
-        """The span from onset that a trial of this stimulus, or of the longest, must observe."""
-        return self._span_s(self._settled(None), stimulus)
-
-    def check(self, trial: Trial) -> None:
-        """Raise what `add` would raise, and change nothing."""
-        self.stimuli.index(trial.stimulus)
-        if (trial.spikes is None) == (trial.values is None):
-            raise InputError(f"A trial of {trial.stimulus!r} must have either spikes or values.")
-        self._unit_index.check(trial)
-        if not self.trials:
-            settings = self._settled(trial)
-            check_distance(settings.distance, spikes=trial.values is None, bins=settings.bins if trial.spikes else 1)
-        elif (trial.spikes is None) != (self.trials[0].spikes is None):
-            had, has = ("values", "spike times") if trial.spikes else ("spike times", "values")
-            raise InputError(f"This trial has {has}, but the experiment's trials have {had}. Send {had}.")
-        if trial.spikes is not None and trial.observed_s is not None:
-            settings = self.settings if self.trials else self._settled(trial)
-            (start, stop), (first, last) = self._span_s(settings, trial.stimulus), trial.observed_s
-            if start < first - _SLACK_S or stop > last + _SLACK_S:
-                raise InputError(
-                    f"The response window, {start:g} to {stop:g} s from onset, is outside the data: a trial of "
-                    f"{trial.stimulus!r} observed only {first:.6g} to {last:.6g} s. Choose a window inside that span."
-                )
-
     def add(self, trial: Trial) -> None:
-        """Update every cell that the trial recorded, at a cost that does not grow with the trials so far."""
-        if len(self.trials) not in self.excluded_trials:
-            self.check(trial)
-        if not self.trials:
-            self.settings = self._settled(trial)
-            self.trials.append(trial)
-            self._set_stimuli(self.stimuli)
-            return
-        self.trials.append(trial)
-        self._count(len(self.trials) - 1)
-        self._changed()
+        """Update every cell that a trial recorded, at a cost that does not grow with the trials so far.
 
-    def add_to(self, sums: Sums, trial: Trial, sign: int = 1) -> None:
-        """Count a checked trial in `sums`: this experiment's own, or those of a part of its trials."""
-        columns = self._unit_index.index(trial)
-        sums.make_room(len(self.units))
-        sums.add(trial, self.stimuli.positions[trial.stimulus], columns, sign)
+        Parameters
+        ----------
+        trial : Trial
+            Of one of the stimuli. All trials have spikes, or all have values.
+        """
+        self.data.add(trial)
+        if len(self.trials) == 1:
+            self._basis = None  # the first trial may have settled the bins
 
     def add_stimuli(self, more: Stimuli) -> None:
-        """Append candidates of the same kind."""
+        """Append candidates.
+
+        Parameters
+        ----------
+        more : Stimuli
+            Of the same kind as the present ones, with new ids.
+        """
         describe(more)
         if EARLIER in self.stimuli.features and EARLIER not in more.features:
             more = more.with_features(EARLIER, [np.zeros_like(self.stimuli.features[EARLIER][0])] * len(more))
-        self._set_stimuli(self.stimuli.extended(more), checked=True)
+        self._set_stimuli(self.stimuli.extended(more))
 
     def add_features(self, name: str, features: Sequence[np.ndarray] | np.ndarray) -> None:
-        """Add a feature set: for each stimulus a vector or, for sounds, (frame, channel) every 5 ms."""
-        self._set_stimuli(self.stimuli.with_features(name, features), checked=True)
+        """Add a feature set, or replace the one of that name.
+
+        Parameters
+        ----------
+        name : str
+        features : array, shape (stimulus, feature), or list of arrays
+            For each stimulus a vector or, for sounds, (frame, channel) with a frame every 5 ms.
+        """
+        self._set_stimuli(self.stimuli.with_features(name, features))
 
     def use_population(self, recording: Recording) -> None:
-        """Let cells start from those of an earlier recording, whose stimuli are of the same kind."""
-        from .model.transfer import earlier_features
+        """Let cells start from those of an earlier recording.
 
-        self.add_features(EARLIER, earlier_features(self, recording))
+        Parameters
+        ----------
+        recording : Recording
+            With trials, and stimuli of the same kind.
+        """
+        from .model.transfer import earlier_features, with_both_pools
+
+        joint = Experiment.of(with_both_pools(recording, self.stimuli), distance="chi2")
+        self.add_features(EARLIER, earlier_features(joint.model, recording))
 
     def set_excluded(self, trials: Collection[int] | None = None, units: Collection[str] | None = None) -> None:
-        """Replace the excluded trials, as positions in `trials`, or the excluded units. Nothing is deleted."""
-        trials = self.excluded_trials if trials is None else frozenset(int(position) for position in trials)
-        if unknown := sorted(position for position in trials if not 0 <= position < len(self.trials)):
-            raise InputError(f"There are {len(self.trials)} trials, counted from 0, so none is at {some(unknown)}.")
-        for position in self.excluded_trials - trials:
-            self.check(self.trials[position])
-        if units is not None:
-            self.excluded_units = (
-                frozenset(self.units[cell] for cell in self.unit_positions(units)) if units else frozenset()
-            )
-        changed, self.excluded_trials = trials ^ self.excluded_trials, trials
-        if changed and self.sums.edges_s is None:
-            self._set_stimuli(self.stimuli)  # amplitudes cannot be taken out of a sum exactly
-        else:
-            for position in changed:
-                self.add_to(self.sums, self.trials[position], -1 if position in trials else 1)
-        self._changed()
+        """Replace the exclusions. Nothing is deleted.
+
+        Parameters
+        ----------
+        trials : collection of int, optional
+            Positions in `trials`, from 0. By default they stay as they are.
+        units : collection of str, optional
+            Likewise for units, by id.
+        """
+        self.data.set_excluded(trials, units)
 
     def warm_up(self) -> None:
         """Import and compute now whatever the first trial and the first suggestion would wait for."""
@@ -212,104 +268,88 @@ class Experiment:
             self.suggest_batch(2, goal)
         _ = self.basis.response_surrogate, self.basis.spaces
         if self.settings.distance in SPIKE_METRICS:
-            from .responses.distances import raw_distances
-
             spikes = np.arange(2)
             raw_distances(self.settings.distance, CellResponses(spikes, spikes, np.eye(2), spikes, spikes / 9, 1.0))
 
-    def unit_positions(self, units: Units | None = None) -> list[int]:
-        """The positions in `units` of one unit, of several, or by default of all that are not excluded."""
-        if units is None:
-            return [cell for cell, unit in enumerate(self.units) if unit not in self.excluded_units]
-        return self._unit_index.find(units)
-
-    @property
-    def basis(self) -> StimulusBasis:
-        """The features and maps of the rows."""
-        if self._basis is None:
-            self._basis = StimulusBasis.of(self.stimuli, self.rows, self.sums.edges_s)
-        return self._basis
-
-    @property
-    def design(self) -> Design:
-        return self.basis.design
-
-    @property
-    def population(self) -> Population:
-        """What fits cells to all the trials so far."""
-        self._population = self._population or self.population_of(self.sums)
-        return self._population
-
-    def population_of(self, sums: Sums, usable: np.ndarray | None = None) -> Population:
-        """What fits cells to other `sums`, looking only at the `usable` rows."""
-        return Population(self.basis.feature_maps, sums, self.units, self.unit_positions(), self.design.earlier, usable)
-
     def metrics(self, units: Units | None = None) -> list[Metric]:
-        """The metric of each unit. Cells that saw the same trials are solved together."""
-        cells = self.unit_positions(units)
-        if wanted := [cell for cell in cells if cell not in self._metrics]:
-            if len(self._metrics) * len(self.rows) * self.sums.bins > _MOST_KEPT:
-                self._metrics = {cell: self._metrics[cell] for cell in cells if cell in self._metrics}
-            self._metrics |= learn(self, wanted)
-        return [self._metrics[cell] for cell in cells]
+        """The metric of each unit, by default of all that are not excluded. It is quicker than one at a time."""
+        return self.model.metrics(self.data.unit_positions(units))
 
     def metric(self, unit: str) -> Metric:
         """One cell's φ, A and axes."""
         return self.metrics(unit)[0]
 
     def coordinates(self, units: Units) -> np.ndarray:
-        """(row, dimension) whose squared distances are the learned ones. A group's metric is the sum of its cells'."""
+        """Points whose squared distances are the learned ones. A group's metric is the sum of its cells'.
+
+        Returns
+        -------
+        array, shape (row, dimension)
+        """
         return np.hstack([metric.coordinates for metric in self.metrics(units)])
 
     def predicted_distances(self, units: Units, subset: Sequence[str] | Sequence[int] | None = None) -> np.ndarray:
-        """(row, row) squared distances, like χ², for a cell or group. `subset` is stimulus ids, or rows' positions."""
-        rows = np.arange(len(self.rows)) if subset is None else self.rows_for(subset)
+        """The learned squared distances, on the scale of χ².
+
+        Parameters
+        ----------
+        units : str or list of str
+        subset : list of str or of int, optional
+            Stimuli's ids, or rows' positions. By default all the rows.
+
+        Returns
+        -------
+        array, shape (row, row)
+        """
+        rows = np.arange(len(self.rows)) if subset is None else self.data.rows_for(subset)
         if len(rows) > MOST_MATRIX_ROWS:
             raise InputError(f"Distances among {len(rows):,} rows would not fit in memory. Give a subset.")
         return squared_distances(self.coordinates(units)[rows])
 
     def measured_distances(self, unit: str) -> np.ndarray:
-        """(row, row) squared distances between a cell's responses; NaN for unplayed rows.
+        """The squared distances between a cell's responses.
 
         χ² has its noise subtracted, so few repeats do not inflate it, and alike responses scatter around 0.
+
+        Returns
+        -------
+        array, shape (row, row)
+            NaN for unplayed rows.
         """
         return measured_matrix(self.settings.distance, self.responses(unit), len(self.rows))
 
-    def rows_for(self, subset: Sequence[str] | Sequence[int]) -> np.ndarray:
-        """The positions of the rows of some stimuli. Rows' own ids and positions stand for themselves."""
-        every, named, rows = range(len(self.rows)), None, []
-        for one in [subset] if isinstance(subset, str) else subset:
-            if not isinstance(one, str):
-                if one not in every:
-                    raise InputError(f"There are {len(every)} rows, counted from 0, so none is at {one}.")
-                rows.append(one)
-            elif one in self.stimuli.positions:
-                rows += every[self.sums.rows_of(self.stimuli.positions[one])]
-            else:
-                named = named or dict(zip(self.rows.ids, every, strict=True))
-                rows.append(named[one] if one in named else self.stimuli.index(one))
-        return np.array(rows, int)
-
-    def unit_trials(self, unit: str) -> UnitTrials:
-        """The trials that recorded a unit, without the excluded ones, with its spikes in `index.span_s`."""
-        return self.index.unit(self.unit_positions(unit)[0], self.excluded_trials)
-
     def responses(self, unit: str) -> CellResponses:
         """A unit's single responses."""
-        return responses_of(self.unit_trials(unit), self.played(), self.rows, self.sums.edges_s)
-
-    def played(self) -> np.ndarray:
-        """(trial,) the position of each trial's stimulus."""
-        if len(self._played) < len(self.trials):
-            more = [self.stimuli.positions[trial.stimulus] for trial in self.trials[len(self._played) :]]
-            self._played = np.r_[self._played, more]
-        return self._played
+        return self.data.responses(unit)
 
     def suggest(
-        self, goal: str = "map", units: Units | None = None, allowed: Collection[str] | None = None, **options: Any
+        self,
+        goal: str = "map",
+        units: Units | None = None,
+        allowed: Collection[str] | None = None,
+        *,
+        banned: Collection[str] = (),
+        pinned: Sequence[str] = (),
+        pending: Sequence[str] = (),
+        reference: str | None = None,
     ) -> Suggestion:
-        """The best stimulus to play next. The arguments are those of `suggest_batch`."""
-        return self.suggest_batch(1, goal, units, allowed, **options)[0]
+        """The best stimulus to play next.
+
+        Parameters
+        ----------
+        goal : {"map", "drive", "boundary", "iso"}
+        units : str or list of str, optional
+            By default all that are not excluded.
+        allowed, banned : collection of str, optional
+            The suggestion is among the first, by default all the stimuli, and not among the second.
+        pinned : list of str, optional
+            These come first, in this order.
+        pending : list of str, optional
+            Stimuli that were played, but whose trials are not added yet.
+        reference : str, optional
+            The stimulus that "iso" seeks matches to.
+        """
+        return suggestions(self.model, 1, goal, units, allowed, banned, pinned, pending, reference)[0]
 
     def suggest_batch(
         self,
@@ -323,75 +363,30 @@ class Experiment:
         pending: Sequence[str] = (),
         reference: str | None = None,
     ) -> list[Suggestion]:
-        """The next `count` stimuli, each chosen as if those before it had been played.
-
-        `goal` is one of `GOALS`, for `units` (by default all); "iso" needs a `reference` stimulus. Suggestions are
-        `allowed` and not `banned`, with the `pinned` first. `pending` stimuli were played, but are not added yet.
-        """
-        return suggestions(self, count, goal, units, allowed, banned, pinned, pending, reference)
+        """The next `count` stimuli, each chosen as if those before it had been played. The rest is as for `suggest`."""
+        return suggestions(self.model, count, goal, units, allowed, banned, pinned, pending, reference)
 
     def snapshot(
         self, units: Units, sets: int = 3, previous: CellSnapshot | None = None, quick: bool = False
     ) -> CellSnapshot:
-        """All there is to show of a cell or group, with `sets` iso-response sets, oriented as `previous` was.
+        """All there is to show of a cell or group.
 
-        A `quick` one skips the refits behind the partitions' stability, and keeps that of `previous` if it has any.
+        Parameters
+        ----------
+        units : str or list of str
+        sets : int
+            The number of iso-response sets.
+        previous : CellSnapshot, optional
+            The embeddings are turned to lie as its do.
+        quick : bool
+            Skip the refits behind the partitions' stability, and keep that of `previous` if it has any.
         """
         from .geometry.snapshots import snapshot_of
 
-        return snapshot_of(self, units, sets, previous, quick)
+        return snapshot_of(self.model, units, sets, previous, quick)
 
-    def _settled(self, trial: Trial | None) -> Settings:
-        """The settings as they would be if this trial came first."""
-        if trial is not None and trial.spikes is None:
-            return replace(self.settings, window=None, bin_width=None, segment=0.0)
-        if self.settings.window:
-            return self.settings
-        lengths_s = durations_s(self.stimuli)
-        own_s = lengths_s[self.stimuli.index(trial.stimulus)] if trial and len(lengths_s) else None
-        return self.settings.with_window(default_window(trial, own_s, float(lengths_s.max(initial=0))))
-
-    def _span_s(self, settings: Settings, stimulus: str | None) -> Span:
-        start, stop = settings.span_s
-        if not self.rows.segmented:
-            return start, stop
-        rows = slice(None) if stimulus is None else self.sums.rows_of(self.stimuli.index(stimulus))
-        return start, stop + float(self.rows.start_s[rows].max())
-
-    def _set_stimuli(self, stimuli: Stimuli, checked: bool = False) -> None:
-        """Lay out the rows anew and count the trials in them. If `checked`, first make sure of their features."""
-        rows: Rows = rows_of(stimuli, self.settings.segment or 0)
-        if len(rows) > MOST_ROWS:
-            raise InputError(f"{len(rows):,} stimuli or segments are past the limit of {MOST_ROWS:,}. Use fewer.")
-        amplitudes = bool(self.trials) and self.trials[0].spikes is None
-        edges_s = (
-            None if amplitudes else (self.settings if self.settings.window else self._assumed(stimuli)).bin_edges_s
-        )
-        self._basis = StimulusBasis.of(stimuli, rows, edges_s) if checked else None
-        self.stimuli, self.rows = stimuli, rows
-        if checked:
-            self.sums = self.sums.for_rows(rows)
-        else:
-            self.sums = Sums(rows, edges_s, len(self.units))
-            for position in range(len(self.trials)):
-                self._count(position)
-        start, stop = self.settings.span_s if edges_s is None else (edges_s[0], edges_s[-1] + rows.start_s.max())
-        margin_s = float(np.clip(stop - start, 0.1, 0.5))
-        self.index = TrialIndex(self.trials, self._unit_index.columns, (min(start, 0) - margin_s, stop + margin_s))
-        self._played = np.empty(0, int)
-        self._changed()
-
-    def _count(self, position: int) -> None:
-        if position in self.excluded_trials:
-            self._unit_index.columns(self.trials[position])
-        else:
-            self.add_to(self.sums, self.trials[position])
-
-    def _assumed(self, stimuli: Stimuli) -> Settings:
-        return self.settings.with_window(default_window(None, None, float(durations_s(stimuli).max(initial=0))))
-
-    def _changed(self) -> None:
-        self.sums.make_room(len(self.units))
-        self.revision += 1
-        self._metrics: dict[int, Metric] = {}
-        self._population: Population | None = None
+    def _set_stimuli(self, stimuli: Stimuli) -> None:
+        rows = rows_of(stimuli, self.settings.segment or 0)
+        basis = StimulusBasis.of(stimuli, rows, self.data.sums.edges_s)
+        self.data.set_stimuli(stimuli, rows, durations_s(stimuli))
+        self._basis = basis

@@ -11,8 +11,10 @@ import numpy as np
 from ...acquisition.progress import Progress, no_progress
 from ..embedding import embed
 from ..geometry.stability import stabilities
+from ..model.base import Modelled, ResponseModel
 from ..responses.activity import baselines_s, latency_s, raster_of, responsiveness
 from ..responses.cell import CellResponses
+from ..responses.sums import patterns
 from ..scores import LEAST_HELD_OUT
 from ..snapshot import CellScores, LearningCurve, Verdict
 from .cross_validation import Validated, Validation
@@ -21,7 +23,6 @@ from .reliability import LEAST_FREEDOM, LEAST_REPEATED, pair_ceiling, split_half
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..experiment import Experiment
 
 ENOUGH_TO_REJECT = 150
 """With fewer presentations than this, a cell that does not beat chance may only lack data."""
@@ -30,44 +31,45 @@ _SCORED = ("pair_score", "pair_low", "pair_high", "row_score", "row_blind", "p_v
 
 
 def assess(
-    experiment: Experiment, units: str | Iterable[str] | None = None, progress: Progress = no_progress, sets: int = 0
+    experiment: Modelled, units: str | Iterable[str] | None = None, progress: Progress = no_progress, sets: int = 0
 ) -> list[CellScores]:
     """The scores of `units`, by default of every unit. q-values control false discoveries among these.
 
     With a number of `sets`, their stability comes too, from the same refits as that of high and low.
     """
-    cells = list(range(len(experiment.units))) if units is None else experiment.unit_positions(units)
-    wanted = [cell for cell in cells if experiment.units[cell] not in experiment.excluded_units]
+    model = experiment.model
+    cells = list(range(len(model.data.units))) if units is None else model.data.unit_positions(units)
+    wanted = [cell for cell in cells if model.data.units[cell] not in model.data.excluded_units]
     progress(0, "Scoring cells")
-    validation, baseline_s = Validation(experiment), baselines_s(experiment)
+    validation, baseline_s = Validation(model), baselines_s(model.data)
     found: dict[int, CellScores] = {}
-    for alike, _, _ in experiment.sums.patterns(wanted):
-        size = 96 if experiment.settings.distance == "chi2" else 2
+    for alike, _, _ in patterns(model.data.sums.repeats, wanted):
+        size = 96 if model.data.settings.distance == "chi2" else 2
         for chunk in (alike[first : first + size] for first in range(0, len(alike), size)):
             progress(len(found) / len(cells), f"Scoring cells: {len(found)} of {len(cells)}")
-            names = [experiment.units[cell] for cell in chunk]
-            responses = [experiment.responses(name) for name in names]
+            names = [model.data.units[cell] for cell in chunk]
+            responses = [model.data.responses(name) for name in names]
             validated = validation.run(chunk, responses)
-            experiment.metrics(names)
+            model.metrics(chunk)
             for position, cell in enumerate(chunk):
                 progress(len(found) / len(cells), f"Scoring cells: {len(found)} of {len(cells)}")
-                scores = _described(experiment, cell, responses[position], baseline_s, sets)
-                trials = experiment.unit_trials(names[position]).trial.searchsorted(validation.stages)
+                scores = _described(model, cell, responses[position], baseline_s, sets)
+                trials = model.data.unit_trials(names[position]).trial.searchsorted(validation.stages)
                 found[cell] = _scored(scores, validated, position, trials) if validated else scores
     tested = [cell for cell, scores in found.items() if scores.p_value is not None]
     for cell, q_value in zip(tested, q_values(np.array([found[cell].p_value for cell in tested])), strict=True):
         scores = replace(found[cell], q_value=float(q_value))
-        found[cell] = replace(scores, verdict=_verdict(scores, int(experiment.sums.repeats[:, cell].sum())))
-    return [_with_reasons(experiment, found.get(cell) or _excluded(experiment, cell)) for cell in cells]
+        found[cell] = replace(scores, verdict=_verdict(scores, int(model.data.sums.repeats[:, cell].sum())))
+    return [_with_reasons(model, found.get(cell) or _excluded(model, cell)) for cell in cells]
 
 
 def scores_table(scores: Sequence[CellScores]) -> pd.DataFrame:
     """A row for each cell, as in cells.csv. `notes` says why any field is empty."""
     import pandas as pd
 
-    table = pd.DataFrame([[getattr(own, name) for name in _COLUMNS] for own in scores], columns=pd.Index(_COLUMNS))
+    table = pd.DataFrame([[getattr(cell, name) for name in _COLUMNS] for cell in scores], columns=pd.Index(_COLUMNS))
     table = table.astype(dict.fromkeys(_COLUMNS[4:], float) | {"spikes": "Int64"})
-    table["notes"] = [" ".join(dict.fromkeys(own.reasons.values())) for own in scores]
+    table["notes"] = [" ".join(dict.fromkeys(cell.reasons.values())) for cell in scores]
     return table
 
 
@@ -80,19 +82,19 @@ def q_values(p_values: np.ndarray) -> np.ndarray:
 
 
 def _described(
-    experiment: Experiment, cell: int, responses: CellResponses, baseline_s: np.ndarray, sets: int
+    model: ResponseModel, cell: int, responses: CellResponses, baseline_s: np.ndarray, sets: int
 ) -> CellScores:
-    unit, sums = experiment.units[cell], experiment.sums
-    raster, metric = raster_of(experiment, [unit], baseline_s), experiment.metric(unit)
+    unit, sums = model.data.units[cell], model.data.sums
+    raster, metric = raster_of(model.data, [unit], baseline_s), model.metrics([cell])[0]
     counts = not (sums.signed[cell] or sums.fractional[cell])
     scores = CellScores(unit, len(raster.trial), int(responses.counts.sum()) if counts else None)
     if not len(raster.trial):
         return scores
-    random = np.array([experiment.trials[position].random for position in raster.trial])
+    random = np.array([model.data.trials[position].random for position in raster.trial])
     checked = not sums.signed[cell] and 3 <= random.sum() <= len(random) - 3 and raster.response[random].any()
     seen_s, explained = baseline_s[raster.trial], embed(metric.coordinates).explained
-    timed, chi2 = sums.edges_s is not None, experiment.settings.distance == "chi2"
-    stable = stabilities(experiment, [unit], sets)
+    timed, chi2 = sums.edges_s is not None, model.data.settings.distance == "chi2"
+    stable = stabilities(model, [cell], sets)
     return replace(
         scores,
         response=float(raster.response.mean()),
@@ -100,9 +102,9 @@ def _described(
         if timed and seen_s.any()
         else None,
         responsiveness=responsiveness(raster),
-        latency_s=latency_s(raster, experiment.span_s()[1]) if timed else None,
+        latency_s=latency_s(raster, model.data.span_s()[1]) if timed else None,
         reliability=split_half(responses),
-        pair_ceiling=pair_ceiling(responses, experiment.rows.stimulus[responses.rows]) if chi2 else None,
+        pair_ceiling=pair_ceiling(responses, model.data.rows.stimulus[responses.rows]) if chi2 else None,
         explained=float(explained.sum()) if explained.size else None,
         stability=stable.get("high-low"),
         sets_stability=stable.get("sets"),
@@ -135,17 +137,17 @@ def _verdict(scores: CellScores, presentations: int) -> Verdict:
     return "done" if at_ceiling or levelled else "still improving"
 
 
-def _excluded(experiment: Experiment, cell: int) -> CellScores:
-    return CellScores(experiment.units[cell], len(experiment.unit_trials(experiment.units[cell]).trial), None)
+def _excluded(model: ResponseModel, cell: int) -> CellScores:
+    return CellScores(model.data.units[cell], len(model.data.unit_trials(model.data.units[cell]).trial), None)
 
 
-def _with_reasons(experiment: Experiment, scores: CellScores) -> CellScores:
+def _with_reasons(model: ResponseModel, scores: CellScores) -> CellScores:
     empty = [name for name in _COLUMNS if getattr(scores, name) is None]
-    if scores.unit in experiment.excluded_units or not scores.trials:
-        why = "The cell is excluded." if scores.unit in experiment.excluded_units else "The cell has no trials."
+    if scores.unit in model.data.excluded_units or not scores.trials:
+        why = "The cell is excluded." if scores.unit in model.data.excluded_units else "The cell has no trials."
         return replace(scores, reasons=dict.fromkeys(empty, why))
-    no_times = experiment.sums.edges_s is None and "The responses have no spike times."
-    chi2 = experiment.settings.distance == "chi2"
+    no_times = model.data.sums.edges_s is None and "The responses have no spike times."
+    chi2 = model.data.settings.distance == "chi2"
     no_repeats = f"Reliability needs repeats of at least {LEAST_REPEATED} stimuli."
     reasons = dict.fromkeys(_SCORED, f"Scores need at least {2 * LEAST_HELD_OUT} played stimuli or segments.") | {
         "spikes": "The responses are amplitudes, not counts.",

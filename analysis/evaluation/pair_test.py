@@ -29,7 +29,7 @@ class HeldOutPairs:
     def among(cls, rows: np.ndarray, stimulus: np.ndarray, rng: np.random.Generator) -> list[HeldOutPairs]:
         """At most two blocks from a fold's `rows`, given each one's `stimulus`; none if they are too few."""
         sounds = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(stimulus)) + 1)
-        length = min(int(np.median([len(own) for own in sounds])), _SEGMENT_ROWS // 4)
+        length = min(int(np.median([len(sound) for sound in sounds])), _SEGMENT_ROWS // 4)
         most = _ROWS if length == 1 else _SEGMENT_ROWS // length
         chosen = rng.permutation(len(sounds))[: 2 * most]
         parts = [np.sort(part) for part in np.array_split(chosen, 1 + (len(chosen) > 1.5 * most))]

@@ -44,10 +44,10 @@ def pair_ceiling(responses: CellResponses, stimulus: np.ndarray) -> float | None
     noise = residuals.T @ residuals / (extra @ noisiness) * (noisiness / responses.repeats).mean()
     means -= means.mean(0)
     scatter, sizes = means.T @ means, np.bincount(stimulus)
-    within = [means[stimulus == own] for own in np.flatnonzero(sizes > 1)]
+    within = [means[stimulus == sound] for sound in np.flatnonzero(sizes > 1)]
     alone = (means[sizes[stimulus] == 1] ** 2).sum(1)
-    own = alone @ alone + sum(((part.T @ part) ** 2).sum() for part in within)
-    measured = ((scatter**2).sum() - own) / max(len(means) ** 2 - sizes @ sizes, 1)
+    same_sound = alone @ alone + sum(((part.T @ part) ** 2).sum() for part in within)
+    measured = ((scatter**2).sum() - same_sound) / max(len(means) ** 2 - sizes @ sizes, 1)
     noise_squared = (noise**2).sum() - (np.trace(noise) ** 2 + (noise**2).sum()) / (freedom + 1)
     signal = measured - 2 * np.vdot(scatter / len(means), noise) + noise_squared
     return float(np.sqrt(np.clip(signal / measured, 0, 1))) if measured > 0 else 0.0

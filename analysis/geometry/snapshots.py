@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...acquisition.errors import InputError
 from ..embedding import coordinates_of, embed, principal_coordinates
+from ..model.base import ResponseModel
 from ..model.metric import Metric
 from ..responses.activity import baselines_s, raster_of
 from ..responses.corrected import measured_coordinates
@@ -20,51 +20,50 @@ from .directions import LEAST_EVIDENCE, Residuals, directions
 from .partitions import high_low, k_sets
 from .stability import stabilities
 
-if TYPE_CHECKING:
-    from ..experiment import Experiment
-
 MOST_SETS = 12
 MOST_DIMENSIONS = 64
 """A group's coordinates are cut to this many principal axes in a snapshot."""
 
 
 def snapshot_of(
-    experiment: Experiment, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
+    model: ResponseModel, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
 ) -> CellSnapshot:
     """See `Experiment.snapshot`."""
     if not 1 <= sets <= MOST_SETS:
         raise InputError(f"{sets} iso-response sets cannot be shown. Ask for 1 to {MOST_SETS}.")
-    sums, cells = experiment.sums, experiment.unit_positions(units)
-    names = tuple(experiment.units[cell] for cell in cells)
-    metrics = experiment.metrics(names)
+    sums, cells = model.data.sums, model.data.unit_positions(units)
+    names = tuple(model.data.units[cell] for cell in cells)
+    metrics = model.metrics(cells)
     rates = [metric.rates or metric for metric in metrics]
-    coordinates = _compact(experiment.coordinates(names))
+    coordinates = _compact(np.hstack([metric.coordinates for metric in metrics]))
     per_s = 1.0 if sums.edges_s is None else 1 / float(np.diff(sums.edges_s)[0])
-    predicted = per_s * np.mean([sums.responses(cell, own.response) for cell, own in zip(cells, rates, strict=True)], 0)
-    measured = per_s * _mean_response(experiment, names)
-    points = _measured_points(experiment, cells, metrics)
+    predicted = per_s * np.mean(
+        [sums.responses(cell, rate.response) for cell, rate in zip(cells, rates, strict=True)], 0
+    )
+    measured = per_s * _mean_response(model, names)
+    points = _measured_points(model, cells, metrics)
     like = previous.embeddings if previous else {}
-    level = np.sum([own.response.sum(1) for own in rates], 0)
+    level = np.sum([rate.response.sum(1) for rate in rates], 0)
     learned = embed(coordinates, like.get("learned")) if "learned" in like else _rising(embed(coordinates), level)
     embeddings = {
         "measured": embed(points, learned if learned.explained.size else like.get("measured")),
-        "features": experiment.basis.raw_embedding,
+        "features": model.basis.raw_embedding,
         "learned": learned,
     }
     weights: dict[str, float] = defaultdict(float)
     for metric in (sample := metrics[:: len(metrics) // 16 + 1]):
         for position, share in metric.shares.items():
-            weights[metric.maps[position].name] += share / sum(bool(own.shares) for own in sample)
+            weights[metric.maps[position].name] += share / sum(bool(other.shares) for other in sample)
     stability = (
-        {name: own.stability for name, own in previous.partitions.items()}
+        {name: partition.stability for name, partition in previous.partitions.items()}
         if previous and previous.units == names
         else {}
     )
-    stability = stability if quick else stabilities(experiment, names, sets)
+    stability = stability if quick else stabilities(model, cells, sets)
     return CellSnapshot(
         names,
-        experiment.revision,
-        experiment.rows,
+        model.revision,
+        model.data.rows,
         sums.repeats[:, cells].max(1).astype(int),
         sums.edges_s,
         "amplitude" if sums.edges_s is None else "spikes/s",
@@ -74,9 +73,9 @@ def snapshot_of(
         points,
         embeddings,
         _partitions(coordinates, level, measured, sets, stability),
-        tuple(directions(experiment.basis, rates, coordinates, _evidence(experiment, cells, rates))),
+        tuple(directions(model.basis, rates, coordinates, _evidence(model, cells, rates))),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
-        raster_of(experiment, names, baselines_s(experiment)),
+        raster_of(model.data, names, baselines_s(model.data)),
     )
 
 
@@ -106,31 +105,31 @@ def _rising(embedding: Embedding, level: np.ndarray) -> Embedding:
     return replace(embedding, coordinates=embedding.coordinates * signs)
 
 
-def _mean_response(experiment: Experiment, names: tuple[str, ...]) -> np.ndarray:
-    total, cells = np.zeros((len(experiment.rows), experiment.sums.bins)), np.zeros((len(experiment.rows), 1))
+def _mean_response(model: ResponseModel, names: tuple[str, ...]) -> np.ndarray:
+    total, cells = np.zeros((len(model.data.rows), model.data.sums.bins)), np.zeros((len(model.data.rows), 1))
     for name in names:
-        responses = experiment.responses(name)
+        responses = model.data.responses(name)
         total[responses.rows] += responses.mean
         cells[responses.rows] += 1
     return total / np.where(cells, cells, np.nan)
 
 
-def _measured_points(experiment: Experiment, cells: list[int], metrics: list[Metric]) -> np.ndarray:
+def _measured_points(model: ResponseModel, cells: list[int], metrics: list[Metric]) -> np.ndarray:
     """In a group, a cell that missed a row stands at its own mean there."""
-    distance, parts = experiment.settings.distance, []
-    played = experiment.sums.repeats[:, cells].any(1)
+    distance, parts = model.data.settings.distance, []
+    played = model.data.sums.repeats[:, cells].any(1)
     for cell, metric in zip(cells, metrics, strict=True):
         if distance == "chi2":
-            rows, own = measured_coordinates(experiment.sums, cell)
-            own = own * metric.scale
+            rows, places = measured_coordinates(model.data.sums, cell)
+            places = places * metric.scale
         else:
-            rows = (responses := experiment.responses(experiment.units[cell])).rows
-            own = coordinates_of(as_squared(distance, raw_distances(distance, responses)), 16)
-        parts.append(np.zeros((played.sum(), own.shape[1])))
-        parts[-1][np.cumsum(played)[rows] - 1] = own
-    own = _compact(np.hstack(parts)) if played.any() else np.empty((0, 0))
-    points = np.full((len(experiment.rows), max(own.shape[1], 1)), np.nan)
-    points[played] = own if own.shape[1] else 0
+            rows = (responses := model.data.responses(model.data.units[cell])).rows
+            places = coordinates_of(as_squared(distance, raw_distances(distance, responses)), 16)
+        parts.append(np.zeros((played.sum(), places.shape[1])))
+        parts[-1][np.cumsum(played)[rows] - 1] = places
+    places = _compact(np.hstack(parts)) if played.any() else np.empty((0, 0))
+    points = np.full((len(model.data.rows), max(places.shape[1], 1)), np.nan)
+    points[played] = places if places.shape[1] else 0
     return points
 
 
@@ -146,11 +145,11 @@ def _partitions(
     return found
 
 
-def _evidence(experiment: Experiment, cells: list[int], rates: list[Metric]) -> Residuals:
-    sums = experiment.sums
+def _evidence(model: ResponseModel, cells: list[int], rates: list[Metric]) -> Residuals:
+    sums = model.data.sums
     chosen = list(zip(cells, rates, strict=True))[:: len(cells) // 32 + 1]
     repeats = sums.repeats[:, [cell for cell, _ in chosen]].min(1)
     rows = np.flatnonzero(repeats)
-    residuals = np.hstack([sums.means(rows, [cell])[0] - own.response[rows] for cell, own in chosen])
-    tuned = len(rows) > 3 and max(own.fit.tuning[0] for own in rates) > LEAST_EVIDENCE + np.log(len(rates))
-    return Residuals(np.hstack([own.response for _, own in chosen]), rows, repeats[rows], residuals, bool(tuned))
+    residuals = np.hstack([sums.means(rows, [cell])[0] - rate.response[rows] for cell, rate in chosen])
+    tuned = len(rows) > 3 and max(rate.fit.tuning[0] for rate in rates) > LEAST_EVIDENCE + np.log(len(rates))
+    return Residuals(np.hstack([rate.response for _, rate in chosen]), rows, repeats[rows], residuals, bool(tuned))

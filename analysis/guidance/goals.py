@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...acquisition.errors import InputError
 from ..geometry.directions import LEAST_EVIDENCE
 from ..geometry.partitions import threshold
+from ..model.base import ResponseModel
 from ..model.metric import Metric
 from ..model.regression import MISFIT, Regression, precision
 from ..model.surrogate import Surrogate
-
-if TYPE_CHECKING:
-    from ..experiment import Experiment
+from ..responses.sums import patterns
 
 MOST_SOLVED = 12
 """Goals that need whole metrics solve at most this many of a group's cells."""
@@ -29,22 +27,22 @@ _DARING = 1.5
 class MapGoal:
     """Shrink the mean variance of the predicted responses over all stimuli."""
 
-    def __init__(self, experiment: Experiment, units: str | Iterable[str] | None, reference: int | None) -> None:
-        self._experiment, self._reference = experiment, reference
-        self._cells = experiment.unit_positions(units)
-        self._who = experiment.units[self._cells[0]] if len(self._cells) == 1 else "the cells"
-        self._weights = np.zeros(len(experiment.sums.signed), np.float32)
+    def __init__(self, model: ResponseModel, units: str | Iterable[str] | None, reference: int | None) -> None:
+        self._model, self._data, self._reference = model, model.data, reference
+        self._cells = model.data.unit_positions(units)
+        self._who = model.data.units[self._cells[0]] if len(self._cells) == 1 else "the cells"
+        self._weights = np.zeros(len(model.data.sums.signed), np.float32)
         self._weights[self._cells] = 1 / max(len(self._cells), 1)
-        sums = experiment.sums
+        sums = model.data.sums
         self._repeats = sums.repeats[:, self._cells[0]] if len(self._cells) == 1 else sums.repeats @ self._weights
 
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         """The best of the stimuli `choices` and the reason, given that those `waiting` will have been played."""
-        repeats, variance_surrogate = self._with(waiting), self._experiment.basis.variance_surrogate
+        repeats, variance_surrogate = self._with(waiting), self._model.basis.variance_surrogate
         worth = variance_surrogate.variance_removed(variance_surrogate.covariance(repeats), repeats) / np.sqrt(
             1 + repeats
         )
-        if len(self._cells) == 1 and self._repeats.any() and self._experiment.basis.feature_maps.general.tied:
+        if len(self._cells) == 1 and self._repeats.any() and self._model.basis.feature_maps.general.tied:
             worth *= np.sqrt(self._level + 0.2 * self._level.mean() + 1e-30)  # empty bins teach a filter little
         worth = self._by_stimulus(worth)[choices]
         chosen = int(choices[worth.argmax()])
@@ -54,19 +52,19 @@ class MapGoal:
 
     @cached_property
     def _level(self) -> np.ndarray:
-        response_surrogate = self._experiment.basis.response_surrogate
+        response_surrogate = self._model.basis.response_surrogate
         return response_surrogate.predicted(
             response_surrogate.covariance(self._repeats), self._repeats, self._means
         ).clip(0)
 
     @cached_property
     def _signed(self) -> bool:
-        return bool(self._experiment.sums.signed[self._cells].any())
+        return bool(self._data.sums.signed[self._cells].any())
 
     @cached_property
     def _means(self) -> np.ndarray:
         """(row, bin or 1) one cell's mean roots, or the root of a group's mean response."""
-        sums, played = self._experiment.sums, np.maximum(self._repeats, 1e-6)[:, None]
+        sums, played = self._data.sums, np.maximum(self._repeats, 1e-6)[:, None]
         if len(self._cells) == 1 and not self._signed:
             return sums.roots[:, self._cells[0]] / played
         means = (sums.totals @ self._weights)[:, None] / played
@@ -75,18 +73,18 @@ class MapGoal:
     def _with(self, waiting: Sequence[int]) -> np.ndarray:
         if not waiting:
             return self._repeats
-        more = np.bincount(waiting, minlength=len(self._experiment.stimuli))
-        return self._repeats + more[self._experiment.rows.stimulus].astype(np.float32)
+        more = np.bincount(waiting, minlength=len(self._data.stimuli))
+        return self._repeats + more[self._data.rows.stimulus].astype(np.float32)
 
     def _by_stimulus(self, values: np.ndarray, mean: bool = False) -> np.ndarray:
-        rows = self._experiment.rows
+        rows = self._data.rows
         if not rows.segmented:
             return values
         firsts = np.flatnonzero(np.diff(rows.stimulus, prepend=-1))
         return (np.add.reduceat(values, firsts).T / (np.bincount(rows.stimulus) if mean else 1)).T
 
     def _history(self, stimulus: int) -> str:
-        times = round(float(self._repeats[self._experiment.sums.rows_of(stimulus).start]))
+        times = round(float(self._repeats[self._data.sums.rows_of(stimulus).start]))
         return {0: "Not played yet.", 1: "Played once."}.get(times, f"Played {times} times.")
 
 
@@ -96,13 +94,13 @@ class DriveGoal(MapGoal):
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         if np.count_nonzero(self._repeats) < 2 or not np.ptp(self._means[self._repeats > 0].sum(1)):
             return _meanwhile("No response stands out yet", super().best(choices, waiting))
-        response_surrogate: Surrogate = self._experiment.basis.response_surrogate
+        response_surrogate: Surrogate = self._model.basis.response_surrogate
         covariance, weights = response_surrogate.covariance(self._repeats), precision(self._repeats)
         fitted = response_surrogate.predicted(covariance, self._repeats, self._means)
         residuals = (self._means.sum(1) - fitted) * (self._repeats > 0)
         noise = (weights @ residuals**2 + fitted[self._repeats > 0].var()) / (np.count_nonzero(weights) + 1)
-        own = MISFIT * weights  # how far a stimulus's own trials outweigh what its features predict
-        expected, doubt = fitted + own * residuals, 1 - MISFIT * precision(self._with(waiting))
+        trusted = MISFIT * weights  # how far a stimulus's own trials outweigh what its features predict
+        expected, doubt = fitted + trusted * residuals, 1 - MISFIT * precision(self._with(waiting))
         spread = np.sqrt(noise * (doubt**2 * response_surrogate.variance(covariance) + doubt * MISFIT))
         expected, spread = (self._by_stimulus(values, mean=True) for values in (expected, spread))
         chosen = int(choices[(expected + _DARING * spread)[choices].argmax()])
@@ -119,13 +117,13 @@ class _MetricGoal(MapGoal):
     @cached_property
     def _metrics(self) -> list[Metric]:
         cells = self._cells[:: len(self._cells) // MOST_SOLVED + 1]
-        experiment, sums = self._experiment, self._experiment.sums
-        if len(experiment.rows) <= MOST_ROWS_SOLVED:
-            return experiment.metrics([experiment.units[cell] for cell in cells]) if cells else []
-        maps, metrics = [experiment.basis.feature_maps.general], []
-        for alike, rows, repeats in sums.patterns(cells):
+        model, sums = self._model, self._data.sums
+        if len(model.data.rows) <= MOST_ROWS_SOLVED:
+            return model.metrics(cells)
+        maps, metrics = [model.basis.feature_maps.general], []
+        for alike, rows, repeats in patterns(sums.repeats, cells):
             fit = Regression(maps, rows, repeats).fit(sums.means(rows, alike))
-            metrics += [Metric(maps, fit.of(np.array([k])), own) for k, own in enumerate(fit.predict(maps))]
+            metrics += [Metric(maps, fit.of(np.array([k])), response) for k, response in enumerate(fit.predict(maps))]
         return metrics
 
     @property
@@ -140,7 +138,7 @@ class BoundaryGoal(_MetricGoal):
         if not self._tuned:
             return _meanwhile("There is no border yet", super().best(choices, waiting))
         level = np.sum([(metric.rates or metric).response.sum(1) for metric in self._metrics], 0)
-        repeats, variance_surrogate = self._with(waiting), self._experiment.basis.variance_surrogate
+        repeats, variance_surrogate = self._with(waiting), self._model.basis.variance_surrogate
         near = np.exp(-0.5 * (((level - threshold(level)) / (0.5 * level.std())) ** 2).clip(0, 50))
         worth = variance_surrogate.variance_removed(variance_surrogate.covariance(repeats), repeats, near) * np.sqrt(
             near + 0.05
@@ -153,21 +151,21 @@ class BoundaryGoal(_MetricGoal):
 class IsoGoal(_MetricGoal):
     """Test stimuli that the metric puts near a reference, although they are physically far from it."""
 
-    def __init__(self, experiment: Experiment, units: str | Iterable[str] | None, reference: int | None) -> None:
+    def __init__(self, model: ResponseModel, units: str | Iterable[str] | None, reference: int | None) -> None:
         if reference is None:
             raise InputError("The goal 'iso' needs a reference stimulus to match. Choose one.")
-        super().__init__(experiment, units, reference)
+        super().__init__(model, units, reference)
 
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
-        reference, experiment = self._reference or 0, self._experiment
-        name, repeats = experiment.stimuli.ids[reference], self._by_stimulus(self._with(waiting), mean=True)
+        reference, model = self._reference or 0, self._model
+        name, repeats = model.data.stimuli.ids[reference], self._by_stimulus(self._with(waiting), mean=True)
         if not self._tuned:
             return _meanwhile(f"No match to {name} can be predicted yet", super().best(choices, waiting))
         if reference in choices and (repeats[reference] < min(1 + repeats.max(), 5) or len(choices) == 1):
             return reference, f"{self._history(reference)} It is the reference, which its matches are compared with."
-        points = np.hstack([metric.coordinates for metric in self._metrics]), experiment.basis.spaces[0].scores
+        points = np.hstack([metric.coordinates for metric in self._metrics]), model.basis.spaces[0].scores
         learned, physical = (
-            ((p := self._by_stimulus(own, True)) - p[reference]) ** 2 @ np.ones(own.shape[1]) for own in points
+            ((p := self._by_stimulus(places, True)) - p[reference]) ** 2 @ np.ones(places.shape[1]) for places in points
         )
         learned, physical = learned / max(learned.mean(), 1e-300), physical / max(physical.mean(), 1e-300)
         tolerance = max(float(np.quantile(learned, 0.05)), 0.01)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
+from ..model.base import ResponseModel
 from .goals import GOALS
-
-if TYPE_CHECKING:
-    from ..experiment import Experiment
 
 MOST_AT_ONCE = 1000
 
@@ -29,7 +26,7 @@ class Suggestion:
 
 
 def suggestions(
-    experiment: Experiment,
+    model: ResponseModel,
     count: int,
     goal: str,
     units: str | Iterable[str] | None,
@@ -43,15 +40,15 @@ def suggestions(
     check_choice("goal", goal, GOALS)
     if not 1 <= count <= MOST_AT_ONCE:
         raise InputError(f"A batch of {count} cannot be made. Ask for 1 to {MOST_AT_ONCE} stimuli.")
-    stimuli, settings = experiment.stimuli, experiment.settings
+    stimuli, settings = model.data.stimuli, model.data.settings
     open_ = np.full(len(stimuli), allowed is None)
-    open_[_positions(experiment, allowed or ())] = True
-    open_[_positions(experiment, banned)] = False
+    open_[_positions(model, allowed or ())] = True
+    open_[_positions(model, banned)] = False
     if not open_.any():
         raise InputError("No stimulus is both allowed and not banned. Allow more, or lift a ban.")
-    aim = GOALS[goal](experiment, units, None if reference is None else stimuli.index(reference))
-    waiting, first = _positions(experiment, pending), [at for at in _positions(experiment, pinned) if open_[at]]
-    last = [stimuli.positions[trial.stimulus] for trial in experiment.trials[-1:]]
+    aim = GOALS[goal](model, units, None if reference is None else stimuli.index(reference))
+    waiting, first = _positions(model, pending), [at for at in _positions(model, pinned) if open_[at]]
+    last = [stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
     batch = []
     while len(batch) < count:
         fresh = open_.copy()
@@ -60,7 +57,7 @@ def suggestions(
             fresh = open_.copy()
             fresh[(last + waiting)[-1]] = open_.sum() == 1 and open_[(last + waiting)[-1]]
         choices = np.flatnonzero(fresh)
-        step = len(experiment.trials) + len(waiting)
+        step = len(model.data.trials) + len(waiting)
         if first:
             chosen, reason, random = first.pop(0), "You pinned it.", False
         elif random := _is_random(step, settings.random_share, settings.seed):
@@ -73,10 +70,10 @@ def suggestions(
     return batch
 
 
-def _positions(experiment: Experiment, names: Collection[str]) -> list[int]:
-    positions = experiment.stimuli.positions
+def _positions(model: ResponseModel, names: Collection[str]) -> list[int]:
+    positions = model.data.stimuli.positions
     names = [names] if isinstance(names, str) else names
-    return [positions[name] if name in positions else experiment.stimuli.index(name) for name in names]
+    return [positions[name] if name in positions else model.data.stimuli.index(name) for name in names]
 
 
 def _is_random(step: int, share: float, seed: int) -> bool:

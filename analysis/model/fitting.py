@@ -2,41 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 
+from ...acquisition.progress import Progress, no_progress
 from ..embedding import coordinates_of
 from ..responses.cell import CellResponses
+from ..responses.data import ResponseData
 from ..responses.distances import as_squared, raw_distances
-from ..responses.sums import expected_count
+from ..responses.sums import Sums, expected_count
 from .feature_maps import FeatureMap
 from .metric import Metric
+from .population import Population
 from .regression import Fit, Regression
-
-if TYPE_CHECKING:
-    from ..experiment import Experiment
+from .stimulus_basis import StimulusBasis
 
 DIMENSIONS = 12
 """How many dimensions of a response distance other than χ² are learned."""
+_MOST_KEPT = 20_000_000
+"""Solved metrics are forgotten once their responses are more numbers than this."""
 
 
-def learn(experiment: Experiment, cells: Sequence[int]) -> dict[int, Metric]:
-    """The metrics of some cells, from all the experiment's trials."""
-    metrics, sums, distance = {}, experiment.sums, experiment.settings.distance
-    for alike, maps, fit in experiment.population.fits(cells):
-        for position, (cell, response) in enumerate(zip(alike, fit.predict(maps), strict=True)):
-            own = Metric(maps, fit.of(np.array([position])), response)
-            if start := experiment.population.start(cell):
-                metrics[cell] = Metric.of(*start, rates=own)
-            elif distance != "chi2":
-                metrics[cell] = for_distance(distance, experiment.responses(experiment.units[cell]), own)
-            else:
-                counts = not (sums.signed[cell] or sums.fractional[cell])
-                metrics[cell] = on_chi_square_scale(own) if counts else own
-    return metrics
+class FeatureModel:
+    """Regresses responses on the feature maps. It keeps to the rows that had been played when it first fitted."""
+
+    def __init__(self, data: ResponseData, basis: StimulusBasis) -> None:
+        self.data, self.basis, self.revision = data, basis, data.revision
+        self._metrics: dict[int, Metric] = {}
+
+    @cached_property
+    def population(self) -> Population:
+        return self.population_of(self.data.sums)
+
+    def population_of(self, sums: Sums, usable: np.ndarray | None = None) -> Population:
+        data, basis = self.data, self.basis
+        return Population(basis.feature_maps, sums, data.units, data.unit_positions(), basis.design.earlier, usable)
+
+    def prepare(self, cell: int, progress: Progress = no_progress) -> None:
+        self.population.prepare(cell, progress)
+
+    def metrics(self, cells: Sequence[int]) -> list[Metric]:
+        if wanted := [cell for cell in cells if cell not in self._metrics]:
+            if len(self._metrics) * len(self.data.rows) * self.data.sums.bins > _MOST_KEPT:
+                self._metrics = {cell: self._metrics[cell] for cell in cells if cell in self._metrics}
+            self._metrics |= self._solved(wanted)
+        return [self._metrics[cell] for cell in cells]
+
+    def _solved(self, cells: Sequence[int]) -> Iterator[tuple[int, Metric]]:
+        data, distance = self.data, self.data.settings.distance
+        for alike, maps, fit in self.population.fits(cells):
+            for position, (cell, response) in enumerate(zip(alike, fit.predict(maps), strict=True)):
+                rates = Metric(maps, fit.of(np.array([position])), response)
+                if start := self.population.start(cell):
+                    yield cell, Metric.of(*start, rates=rates)
+                elif distance != "chi2":
+                    yield cell, for_distance(distance, data.responses(data.units[cell]), rates)
+                else:
+                    counts = not (data.sums.signed[cell] or data.sums.fractional[cell])
+                    yield cell, on_chi_square_scale(rates) if counts else rates
 
 
 def on_chi_square_scale(metric: Metric) -> Metric:
@@ -69,4 +95,7 @@ def distance_maps(maps: Sequence[FeatureMap], response: np.ndarray, rates: Metri
     """Tied maps know only of bins, so for other distances they enter through the `response` that `rates` predicts."""
     spread = np.sqrt(rates.coordinates.var(0).sum()) / rates.scale
     predicted = FeatureMap("predicted response", (response - rates.response.mean(0)) / (spread or np.inf))
-    return [*(own for own in maps if not own.tied and own.name != "population"), predicted]
+    return [
+        *(feature_map for feature_map in maps if not feature_map.tied and feature_map.name != "population"),
+        predicted,
+    ]

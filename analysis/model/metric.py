@@ -64,6 +64,8 @@ class Metric:
     @cached_property
     def shares(self) -> dict[int, float]:
         """Each map's share of the fitted variance, by its position."""
-        parts = {position: apply(self.maps[position].values, own)[0] for position, own in self.fit.weights.items()}
+        parts = {
+            position: apply(self.maps[position].values, weights)[0] for position, weights in self.fit.weights.items()
+        }
         shares = {position: max(float(np.vdot(part, self.coordinates)), 0) for position, part in parts.items()}
         return {position: share / sum(shares.values()) for position, share in shares.items() if share}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from zlib import crc32
 
 import numpy as np
 
-from ..responses.sums import Sums
+from ...acquisition.progress import Progress, no_progress
+from ..responses.sums import Sums, patterns
 from .feature_maps import FeatureMap, FeatureMaps
 from .regression import Fit, Regression, time_courses
 
@@ -40,52 +40,47 @@ class Population:
     ) -> None:
         self._feature_maps, self._sums, self._names, self._cells = feature_maps, sums, names, cells
         self._earlier, self._usable = earlier, usable
-        self._played = sums
+        self._played = sums.repeats.copy() if usable is None else sums.repeats
         """Says which rows are fitted, and how much each counts."""
-        self._pause: Callable[[], None] = lambda: None
+        self._progress: Progress = no_progress
         self._last: tuple[bytes, Regression] | None = None
         self._maps: dict[int, FeatureMap | None] = {}
 
     def fits(self, cells: Sequence[int]) -> Iterator[tuple[list[int], list[FeatureMap], Fit]]:
         """Some of the cells at a time, with the maps that their fit refers to."""
         maps = self._feature_maps.maps
-        for alike, rows, repeats in self._played.patterns(cells, self._usable):
+        for alike, rows, repeats in patterns(self._played, cells, self._usable):
             means = self._sums.means(rows, alike)
-            own = self.regression(rows, repeats).fit(means)
+            alone = self.regression(rows, repeats).fit(means)
             if len(rows) >= ENOUGH_ROWS:
-                yield alike, maps, own
+                yield alike, maps, alone
                 continue
             teams = np.array([self._team(cell) for cell in alike])
             for team in np.unique(teams):
                 members = np.flatnonzero(teams == team)
-                fit, lent = own.of(members), self._map(team)
+                fit, lent = alone.of(members), self._map(team)
                 if lent is not None and len(rows) >= _LEAST_ROWS:
                     borrowed = Regression([lent], rows, repeats).fit(means[members])
                     share = 1 / (1 + np.exp(np.clip(_SLOPE * (fit.evidence - borrowed.evidence), -30, 30)))
                     fit = fit.blended(borrowed, share * min(2 - 2 * len(rows) / ENOUGH_ROWS, 1), len(maps))
                 yield [alike[member] for member in members], maps if lent is None else [*maps, lent], fit
 
-    def prepare(self, cell: int, pause: Callable[[], None]) -> None:
-        """Do the work that a cell shares with all that saw the same trials, calling `pause` between its pieces."""
-        _, rows, repeats = next(self._played.patterns([cell], self._usable))
-        usual, self._pause = self._pause, pause
+    def prepare(self, cell: int, progress: Progress) -> None:
+        """Do the work that a cell shares with all that saw the same trials."""
+        _, rows, repeats = next(patterns(self._played, [cell], self._usable))
+        usual, self._progress = self._progress, progress
         try:
             if len(rows) < ENOUGH_ROWS:
                 self._map(self._team(cell))
             self.regression(rows, repeats)
         finally:
-            self._pause = usual
-
-    def hold(self) -> None:
-        """Keep to the rows played so far, so that the shared work still serves after more trials."""
-        self._played = copy(self._sums)
-        self._played.repeats = self._sums.repeats.copy()
+            self._progress = usual
 
     def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
         """On the bank's maps. The last is kept, since most cells see the same trials."""
         key = rows.tobytes() + repeats.tobytes()
         if self._last is None or self._last[0] != key:
-            self._last = key, Regression(self._feature_maps.maps, rows, repeats, self._pause)
+            self._last = key, Regression(self._feature_maps.maps, rows, repeats, self._progress)
         return self._last[1]
 
     def start(self, cell: int) -> tuple[list[FeatureMap], Fit] | None:
@@ -110,14 +105,14 @@ class Population:
         order = sorted(self._cells, key=lambda cell: (-seen[cell], crc32(self._names[cell].encode(errors="replace"))))
         general = self._feature_maps.general
         teams, columns = [], [np.empty((*general.values.shape[:-1], 0), general.values.dtype)]
-        patterns = (found for found in self._played.patterns(order[:DONORS], self._usable) if len(found[1]) >= 8)
-        for (cells, rows, repeats), _ in zip(patterns, range(_MOST_PATTERNS), strict=False):
+        alike = (found for found in patterns(self._played, order[:DONORS], self._usable) if len(found[1]) >= 8)
+        for (cells, rows, repeats), _ in zip(alike, range(_MOST_PATTERNS), strict=False):
             means = self._sums.means(rows, cells)
             fit = self.regression(rows, repeats).fit(means)
-            self._pause()
-            own = lendable(fit.predict(self._feature_maps.maps), means, general.tied)
-            teams += [self._team(cell) for cell in cells for _ in range(own.shape[-1] // len(cells))]
-            columns.append(own.astype(general.values.dtype))
+            self._progress(0.5, "Fitting")
+            lent = lendable(fit.predict(self._feature_maps.maps), means, general.tied)
+            teams += [self._team(cell) for cell in cells for _ in range(lent.shape[-1] // len(cells))]
+            columns.append(lent.astype(general.values.dtype))
         return np.array(teams, int), np.concatenate(columns, -1)
 
     def _lent(self, team: int) -> np.ndarray | None:

@@ -6,11 +6,12 @@ features. So no pair is ever listed, and cells that saw the same trials share ev
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...acquisition.progress import Progress, no_progress
 from .feature_maps import FeatureMap
 
 GAINS = np.r_[0, np.logspace(-2, 4, 13)]
@@ -46,13 +47,13 @@ class Fit:
 
     def of(self, cells: np.ndarray) -> Fit:
         """The fit of some of the cells, without the maps that none of them uses."""
-        weights = {position: own[cells] for position, own in self.weights.items() if own[cells].any()}
+        weights = {position: part[cells] for position, part in self.weights.items() if part[cells].any()}
         return Fit(weights, self.offset[cells], self.evidence[cells], self.tuning[cells])
 
     def blended(self, other: Fit, share: np.ndarray, shift: int) -> Fit:
         """Each cell's `share` of `other`, whose maps stand `shift` places later, and the rest of this fit."""
-        weights = {position: (own.T * (1 - share)).T for position, own in self.weights.items()}
-        weights |= {position + shift: (own.T * share).T for position, own in other.weights.items()}
+        weights = {position: (part.T * (1 - share)).T for position, part in self.weights.items()}
+        weights |= {position + shift: (part.T * share).T for position, part in other.weights.items()}
         return Fit(weights, self.offset + share[:, None] * (other.offset - self.offset), self.evidence, self.tuning)
 
 
@@ -81,17 +82,14 @@ class _System:
 
 
 class Regression:
-    """All that depends only on which `rows` were played how often. It is shared by any number of fits.
-
-    `pause` is called between short pieces of the work, so that a caller can put something urgent first.
-    """
+    """All that depends only on which `rows` were played how often. It is shared by any number of fits."""
 
     def __init__(
         self,
         maps: Sequence[FeatureMap],
         rows: np.ndarray,
         repeats: np.ndarray,
-        pause: Callable[[], None] = lambda: None,
+        progress: Progress = no_progress,
     ) -> None:
         self._maps, self._rows = maps, rows
         self._share = precision(repeats.astype(float))
@@ -99,15 +97,15 @@ class Regression:
         self._root = np.sqrt(self._share * len(rows))[:, None]
         self._centres: list[np.ndarray] = []
         self._systems: list[_System] = []
-        for position, own in enumerate(maps if len(rows) > 1 else ()):
-            x = own.values[rows].reshape(len(rows), -1)
+        for position, feature_map in enumerate(maps if len(rows) > 1 else ()):
+            x = feature_map.values[rows].reshape(len(rows), -1)
             centre = self._share.astype(x.dtype) @ x
             x -= centre
             x *= self._root.astype(x.dtype)
-            self._centres.append(centre.reshape(1, *own.values.shape[1:]))
-            for found in _eigen(x.reshape(-1, own.values.shape[-1]), own):
+            self._centres.append(centre.reshape(1, *feature_map.values.shape[1:]))
+            for found in _eigen(x.reshape(-1, feature_map.values.shape[-1]), feature_map):
                 self._systems.append(_System(position, *found))
-                pause()
+                progress(position / len(maps), "Fitting")
 
     def fit(self, responses: np.ndarray, smooth: bool = True) -> Fit:
         """To (cell, played, bin) `responses`. Tied maps go first, and the rest fit what they leave.
@@ -122,7 +120,7 @@ class Regression:
         for tied in (True, False):
             if not (systems := [system for system in self._systems if self._maps[system.position].tied == tied]):
                 continue
-            played = {k: self._maps[k].values[self._rows] for k in dict.fromkeys(own.position for own in systems)}
+            played = {k: self._maps[k].values[self._rows] for k in dict.fromkeys(system.position for system in systems)}
             turn = None if tied else time_courses(left * self._root, smooth)
             targets = left[:, None] if turn is None else (left @ turn).swapaxes(1, 2)[..., None]
             weighted = (targets * self._root**2).reshape(*targets.shape[:2], -1)
@@ -149,11 +147,11 @@ def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
     return np.linalg.eigh(blur @ (responses.swapaxes(1, 2) @ responses) @ blur)[1][:, :, -32:]
 
 
-def _eigen(x: np.ndarray, own: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _eigen(x: np.ndarray, feature_map: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The eigenvalues and vectors of xᵀx under each of the map's priors, from the smaller of xᵀx and xxᵀ."""
-    dual = not own.priors and len(x) < x.shape[1]
+    dual = not feature_map.priors and len(x) < x.shape[1]
     scatter = x @ x.T if dual else x.T @ x
-    for prior in own.priors or (None,):
+    for prior in feature_map.priors or (None,):
         values, vectors = np.linalg.eigh((scatter if prior is None else prior.T @ scatter @ prior).astype(float))
         kept = values > 100 * np.finfo(x.dtype).eps * values.max(initial=1e-6)
         values, vectors = values[kept], vectors[:, kept]
@@ -175,8 +173,9 @@ def _averaged(
     prior -= _log_sum(prior)
     shrinks = [GAINS[:, None] / (1 + GAINS[:, None] * system.values) for system in systems]
     likelihoods = [
-        -freedom * np.log((1 - own**2 @ shrink.T / total).clip(1e-6)) - np.log1p(GAINS[:, None] * system.values).sum(1)
-        for system, own, shrink in zip(systems, along, shrinks, strict=True)
+        -freedom * np.log((1 - moment**2 @ shrink.T / total).clip(1e-6))
+        - np.log1p(GAINS[:, None] * system.values).sum(1)
+        for system, moment, shrink in zip(systems, along, shrinks, strict=True)
     ]
     joint = (np.stack(likelihoods) / 2 + prior).reshape(len(systems), cells, courses, -1)
     by_course = _log_sum(joint)
@@ -186,8 +185,8 @@ def _averaged(
     for k, system in enumerate(systems):
         if (believed := belief[:, k] * (belief[:, k] > 1e-3)).any():
             gains = np.exp(joint[k] - by_course[k, :, :, None]) * believed[:, None, None]
-            own = (gains.reshape(-1, len(GAINS)) @ shrinks[k] * along[k]) @ system.vectors.T
-            weights[system.position] = weights.get(system.position, 0) + own.reshape(cells, courses, -1)
+            averaged = (gains.reshape(-1, len(GAINS)) @ shrinks[k] * along[k]) @ system.vectors.T
+            weights[system.position] = weights.get(system.position, 0) + averaged.reshape(cells, courses, -1)
     each = by_course.swapaxes(0, 1).reshape(cells, -1)
     return weights, _log_sum(by_map) - np.log(len(systems)), _log_sum(each) - np.log(each.shape[1])
 

@@ -53,11 +53,11 @@ class Surrogate:
         Given (row,) weights `near`, it is the weighted variance of the responses' sums over bins.
         """
         moved = self._flat @ covariance
-        own = np.einsum("ij,ij->i", moved, self._flat).reshape(len(repeats), -1).sum(1)
+        variance = np.einsum("ij,ij->i", moved, self._flat).reshape(len(repeats), -1).sum(1)
         if near is None:
             removed = np.square(moved, out=moved) @ self._spread
         else:
             removed = np.einsum("ij,ij->i", moved @ ((self._means.T * near.astype(np.float32)) @ self._means), moved)
         return removed.reshape(len(repeats), -1).sum(1) / (
-            1 / (precision(repeats + 1) - precision(repeats) + 1e-9) + own
+            1 / (precision(repeats + 1) - precision(repeats) + 1e-9) + variance
         )

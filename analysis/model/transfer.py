@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,17 +11,15 @@ from ...acquisition.recording import Recording
 from ...acquisition.stimuli import FRAME_S, Stimuli
 from ..embedding import leading_eigenpairs
 from ..features import EARLIER, describe
+from .base import ResponseModel
 from .population import lendable
-
-if TYPE_CHECKING:
-    from ..experiment import Experiment
 
 _COLUMNS = 24
 
 
-def earlier_features(experiment: Experiment, recording: Recording) -> list[np.ndarray]:
-    """For each of the experiment's stimuli a vector or, for responses to sounds in time, (frame, column)."""
-    old, new = recording.stimuli, experiment.stimuli
+def with_both_pools(recording: Recording, new: Stimuli) -> Recording:
+    """An earlier recording with the `new` stimuli after its own, both described by what they have in common."""
+    old = recording.stimuli
     shared = (old.features.keys() & new.features.keys()) - {EARLIER}
     parameters = old.parameters.keys() & new.parameters.keys()
     if not recording.trials or old.kind != new.kind or not (old.kind != "parameters" or parameters or shared):
@@ -37,10 +34,15 @@ def earlier_features(experiment: Experiment, recording: Recording) -> list[np.nd
         return replace(stimuli, parameters=kept, features={name: stimuli.features[name] for name in sorted(shared)})
 
     renamed = replace(common(new), ids=tuple(f"\0{name}" for name in new.ids))
-    joint = type(experiment).of(replace(recording, stimuli=common(old).extended(renamed)), distance="chi2")
-    tied, columns = joint.basis.feature_maps.general.tied, []
-    asked = np.flatnonzero(joint.rows.stimulus >= len(old))
-    for cells, maps, fit in joint.population.fits(joint.unit_positions()[:: len(joint.units) // 256 + 1]):
+    return replace(recording, stimuli=common(old).extended(renamed))
+
+
+def earlier_features(model: ResponseModel, recording: Recording) -> list[np.ndarray]:
+    """From a model of `with_both_pools`: for each new stimulus a vector or, for sounds in time, (frame, column)."""
+    joint = model.data
+    tied, columns = model.basis.feature_maps.general.tied, []
+    asked = np.flatnonzero(joint.rows.stimulus >= len(recording.stimuli))
+    for cells, maps, fit in model.population.fits(joint.unit_positions()[:: len(joint.units) // 256 + 1]):
         if len(played := np.flatnonzero(joint.sums.repeats[:, cells[0]])):
             columns.append(lendable(fit.predict(maps, asked), joint.sums.means(played, cells), tied))
     lent = np.concatenate(columns, -1) if columns else np.zeros((1, 1))

@@ -3,57 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..snapshot import Raster
+from .data import ResponseData
 from .trial_index import UnitTrials
-
-if TYPE_CHECKING:
-    from ..experiment import Experiment
 
 LEAST_BASELINE_S = 0.02
 _STEP_S = 0.002
 
 
-def windows_s(experiment: Experiment) -> tuple[float, np.ndarray]:
+def windows_s(data: ResponseData) -> tuple[float, np.ndarray]:
     """Where the trials' response windows start, and (trial,) where each stops."""
-    (start, stop), rows = experiment.settings.span_s, experiment.rows
-    return start, stop + rows.start_s[rows.stimulus.searchsorted(experiment.played(), "right") - 1]
+    (start, stop), rows = data.settings.span_s, data.rows
+    return start, stop + rows.start_s[rows.stimulus.searchsorted(data.played(), "right") - 1]
 
 
-def baselines_s(experiment: Experiment) -> np.ndarray:
+def baselines_s(data: ResponseData) -> np.ndarray:
     """(trial,) how long before onset each was observed, free of the response to the trial before. 0 if too short."""
-    trials, (_, stops_s) = experiment.trials, windows_s(experiment)
+    trials, (_, stops_s) = data.trials, windows_s(data)
     seen_s = np.array([-trial.observed_s[0] if trial.observed_s else 0.0 for trial in trials])
     gaps_s = np.diff([trial.onset_s for trial in trials])
     seen_s[1:] = np.where(gaps_s > 0, np.minimum(seen_s[1:], (gaps_s - stops_s[:-1]) / 2), seen_s[1:])
-    seen_s = seen_s.clip(0, -experiment.index.span_s[0])
+    seen_s = seen_s.clip(0, -data.index.span_s[0])
     return seen_s * (seen_s >= LEAST_BASELINE_S - 1e-9)
 
 
-def raster_of(experiment: Experiment, units: Sequence[str], baseline_s: np.ndarray) -> Raster:
+def raster_of(data: ResponseData, units: Sequence[str], baseline_s: np.ndarray) -> Raster:
     """The single trials of a cell, or of a group, whose rates are the mean over the cells recorded."""
-    owns = [experiment.unit_trials(unit) for unit in units]
-    trial = np.unique(np.concatenate([own.trial for own in owns]))
-    places = [trial.searchsorted(own.trial) for own in owns]
+    by_cell = [data.unit_trials(unit) for unit in units]
+    trial = np.unique(np.concatenate([cell.trial for cell in by_cell]))
+    places = [trial.searchsorted(cell.trial) for cell in by_cell]
     pooled = UnitTrials(
         trial,
-        np.bincount(np.concatenate(places), np.concatenate([own.values for own in owns]), len(trial)),
-        np.concatenate([place[own.spike_trial] for place, own in zip(places, owns, strict=True)]),
-        np.concatenate([own.spike_time_s for own in owns]),
+        np.bincount(np.concatenate(places), np.concatenate([cell.values for cell in by_cell]), len(trial)),
+        np.concatenate([place[cell.spike_trial] for place, cell in zip(places, by_cell, strict=True)]),
+        np.concatenate([cell.spike_time_s for cell in by_cell]),
     )
-    cells, stimulus = np.bincount(np.concatenate(places), minlength=len(trial)), experiment.played()[trial]
+    cells, stimulus = np.bincount(np.concatenate(places), minlength=len(trial)), data.played()[trial]
     spikes = pooled.spike_trial, pooled.spike_time_s
-    if experiment.sums.edges_s is None:
+    if data.sums.edges_s is None:
         return Raster(trial, stimulus, None, None, *spikes, pooled.values / cells, np.full(len(trial), np.nan))
-    start_s, stops_s = windows_s(experiment)
+    start_s, stops_s = windows_s(data)
     response = pooled.counts(start_s, stops_s[trial]) / (stops_s[trial] - start_s) / cells
     baseline = pooled.counts(-baseline_s[trial], 0.0) / np.where(baseline_s[trial], baseline_s[trial], np.nan) / cells
-    spans_s = [experiment.trials[at].observed_s or (start_s, stops_s[at]) for at in trial]
-    observed_s = np.array(spans_s, float).reshape(-1, 2).clip(*experiment.index.span_s)
-    return Raster(trial, stimulus, experiment.index.span_s, observed_s, *spikes, response, baseline)
+    spans_s = [data.trials[at].observed_s or (start_s, stops_s[at]) for at in trial]
+    observed_s = np.array(spans_s, float).reshape(-1, 2).clip(*data.index.span_s)
+    return Raster(trial, stimulus, data.index.span_s, observed_s, *spikes, response, baseline)
 
 
 def responsiveness(raster: Raster) -> float | None:

@@ -55,20 +55,20 @@ class CellResponses:
         return CellResponses(rows, row, self.counts[kept], owners, self.spike_time_s[spikes], self.duration_s)
 
 
-def responses_of(own: UnitTrials, played: np.ndarray, rows: Rows, edges_s: np.ndarray | None) -> CellResponses:
+def responses_of(trials: UnitTrials, played: np.ndarray, rows: Rows, edges_s: np.ndarray | None) -> CellResponses:
     """A unit's trials as presentations, given every trial's stimulus. `edges_s` is None for amplitudes."""
-    first, last = (rows.stimulus.searchsorted(played[own.trial], side) for side in ("left", "right"))
+    first, last = (rows.stimulus.searchsorted(played[trials.trial], side) for side in ("left", "right"))
     segments = last - first
     ends = np.cumsum(segments)
     found, row = np.unique(np.arange(segments.sum()) + np.repeat(last - ends, segments), return_inverse=True)
     if edges_s is None:
-        return CellResponses(found, row, own.values[:, None])
+        return CellResponses(found, row, trials.values[:, None])
     starts_s, bins = np.unique(rows.start_s), len(edges_s) - 1
-    spike, segment, slot = binned(own.spike_time_s, starts_s, edges_s)
-    trial = own.spike_trial[spike]
+    spike, segment, slot = binned(trials.spike_time_s, starts_s, edges_s)
+    trial = trials.spike_trial[spike]
     presentation = (ends - segments)[trial] + segment
     kept = np.flatnonzero(segment < segments[trial])
     kept = kept[np.argsort(presentation[kept], kind="stable")]
     counts = np.bincount(presentation[kept] * bins + slot[kept], minlength=len(row) * bins).reshape(-1, bins)
-    times_s = (own.spike_time_s[spike[kept]] - starts_s[segment[kept]] - edges_s[0]).clip(0)
+    times_s = (trials.spike_time_s[spike[kept]] - starts_s[segment[kept]] - edges_s[0]).clip(0)
     return CellResponses(found, row, counts.astype(float), presentation[kept], times_s, float(edges_s[-1] - edges_s[0]))

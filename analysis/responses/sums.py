@@ -132,18 +132,6 @@ class Sums:
             return means
         return np.maximum(means, 0) ** 2 if self.fractional[cell] else expected_count(means)
 
-    def patterns(
-        self, cells: Sequence[int], usable: np.ndarray | None = None
-    ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
-        """Cells that saw the same trials, with their played rows among the `usable` ones and those rows' repeats."""
-        alike = defaultdict(list)
-        repeats = np.ascontiguousarray(self.repeats[:, cells].T) * (1 if usable is None else usable)
-        for position, own in enumerate(repeats):
-            alike[own.tobytes()].append(position)
-        for positions in alike.values():
-            played = np.flatnonzero(repeats[positions[0]])
-            yield [cells[position] for position in positions], played, repeats[positions[0], played]
-
     def _counts(self, trial: Trial, starts_s: np.ndarray, edges_s: np.ndarray) -> np.ndarray:
         """(segment, unit, bin)."""
         spikes: Spikes = trial.between(edges_s[0], starts_s[-1] + edges_s[-1])
@@ -154,3 +142,16 @@ class Sums:
             spike, segment, slot = binned(spikes.times_s, starts_s, edges_s)
             slots = (segment * shape[1] + spikes.unit[spike]) * self.bins + slot
         return np.bincount(slots, minlength=shape[0] * shape[1] * shape[2]).astype(np.float32).reshape(shape)
+
+
+def patterns(
+    repeats: np.ndarray, cells: Sequence[int], usable: np.ndarray | None = None
+) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+    """From (row, unit) `repeats`: cells that saw the same trials, their `usable` played rows, and the rows' repeats."""
+    alike = defaultdict(list)
+    repeats = np.ascontiguousarray(repeats[:, cells].T) * (1 if usable is None else usable)
+    for position, pattern in enumerate(repeats):
+        alike[pattern.tobytes()].append(position)
+    for positions in alike.values():
+        played = np.flatnonzero(repeats[positions[0]])
+        yield [cells[position] for position in positions], played, repeats[positions[0], played]

@@ -57,10 +57,10 @@ class TrialIndex:
             if column >= len(page.values):
                 values.append(np.full(page.values.shape[1], np.nan))
                 continue
-            own = slice(page.firsts[column], page.firsts[column + 1])
+            spikes_of_unit = slice(page.firsts[column], page.firsts[column + 1])
             values.append(page.values[column])
-            owners.append(page.spike_trial[own].astype(int) + number * _PAGE)
-            times_s.append(page.spike_time_s[own])
+            owners.append(page.spike_trial[spikes_of_unit].astype(int) + number * _PAGE)
+            times_s.append(page.spike_time_s[spikes_of_unit])
         values, owners = np.concatenate(values), np.concatenate(owners)
         kept = np.isfinite(values)
         kept[list(excluded)] = False
@@ -78,16 +78,16 @@ class TrialIndex:
 
     def _page(self, trials: Sequence[Trial]) -> _Page:
         columns = [self._columns(trial) for trial in trials]
-        units = max(own.max(initial=-1) for own in columns) + 1
+        units = max(places.max(initial=-1) for places in columns) + 1
         values = np.full((units, len(trials)), np.nan, float if trials[0].spikes is None else np.float16)
         unit, times_s = [], []
-        for position, (trial, own) in enumerate(zip(trials, columns, strict=True)):
+        for position, (trial, places) in enumerate(zip(trials, columns, strict=True)):
             found = 0 if trial.values is None else trial.values
-            values[own, position] = found if trial.recorded is None else np.where(trial.recorded, found, np.nan)
+            values[places, position] = found if trial.recorded is None else np.where(trial.recorded, found, np.nan)
             spikes = None if trial.spikes is None else trial.between(*self.span_s)
-            unit.append(own[spikes.unit].astype(np.uint16) if spikes else np.empty(0, np.uint16))
+            unit.append(places[spikes.unit].astype(np.uint16) if spikes else np.empty(0, np.uint16))
             times_s.append(spikes.times_s if spikes else np.empty(0))
-        owners = np.repeat(np.arange(len(trials), dtype=np.uint8), [len(own) for own in unit])
+        owners = np.repeat(np.arange(len(trials), dtype=np.uint8), [len(spikes) for spikes in unit])
         order = np.argsort(unit := np.concatenate(unit), kind="stable")
         firsts = np.r_[0, np.cumsum(np.bincount(unit, minlength=units))]
         return _Page(values, firsts, owners[order], np.concatenate(times_s)[order])

@@ -78,7 +78,7 @@ def test_counts_match_a_histogram_and_a_spike_on_an_edge_goes_to_the_later_bin(t
     times_s = np.array([0.0099, 0.01, 0.04, 0.07, 0.0999, 0.1])
     experiment.add(Trial.of_spikes("s3", {"u": times_s + 1234.56, "silent": []}, onset_s=1234.56))
     assert_array_equal(experiment.responses("u").counts, [[1, 1, 2]])
-    assert_array_equal(experiment.sums.totals[3], [4, 0])
+    assert_array_equal(experiment.data.sums.totals[3], [4, 0])
     assert len(experiment.responses("silent").row) == 1
 
 
@@ -194,14 +194,14 @@ def test_long_sounds_are_segments_that_keep_their_lead_in(rng):
     stimuli, envelopes = long_sounds(rng)
     experiment = Experiment(stimuli)
     assert np.bincount(experiment.rows.stimulus).tolist() == [7, 10, 6, 9]
-    assert experiment.span_s("c") == pytest.approx((0, 0.6))
+    assert experiment.data.span_s("c") == pytest.approx((0, 0.6))
     for name, envelope in [*zip("abc", envelopes, strict=False)] * 10:
         times_s = np.flatnonzero(rng.random(len(envelope)) < 0.05 * envelope) / 8000 + 0.02
         experiment.add(Trial.of_spikes(name, {"u": times_s}))
     assert_array_equal(
         experiment.responses("u").counts[:7].ravel(), np.histogram(experiment.trials[0].spikes.times_s, 70, (0, 0.7))[0]
     )
-    assert_allclose(experiment.responses("u").mean.sum(1) * 10, experiment.sums.totals[:23, 0])
+    assert_allclose(experiment.responses("u").mean.sum(1) * 10, experiment.data.sums.totals[:23, 0])
     predicted, true = experiment.snapshot("u").predicted[23:], np.roll(envelopes[3][::80], 2).reshape(9, 10)
     assert np.corrcoef(predicted[1:, :2].ravel(), true[1:, :2].ravel())[0, 1] > 0.7  # caused by the segment before
     assert experiment.suggest(allowed=["d"]).stimulus == "d"
@@ -226,7 +226,7 @@ def test_the_window_is_fixed_by_the_first_trial_or_proposed_from_all(toy):
 
 def test_bad_input_is_named_and_changes_nothing(toy):
     experiment = toy.experiment(range(5))
-    revision = experiment.revision
+    revision = experiment.data.revision
     for message, attempt in {
         "Unknown stimulus 'x'": lambda: experiment.add(Trial.of_spikes("x", {"new": []})),
         "outside the data": lambda: experiment.add(Trial.of_spikes("s0", {"new": []}, observed_s=(0, 0.05))),
@@ -242,7 +242,7 @@ def test_bad_input_is_named_and_changes_nothing(toy):
     }.items():
         with pytest.raises(InputError, match=message):
             attempt()
-    assert (experiment.revision, len(experiment.trials), len(experiment.units)) == (revision, 5, 3)
+    assert (experiment.data.revision, len(experiment.trials), len(experiment.units)) == (revision, 5, 3)
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -89,7 +89,7 @@ def goals():
                         experiment.add(rig.trial(one.stimulus))
                 labels = high_low(experiment.metric(unit).response.sum(1))
                 row["wrong side of the border", goal] = (labels != high_low(level)).mean()
-                row["trials that test a true match", goal] = match[experiment.played()[40:]].mean()
+                row["trials that test a true match", goal] = match[experiment.data.played()[40:]].mean()
             found.append(row)
     table = pd.DataFrame(found)
     return pd.DataFrame({"mean": table.mean(), "error": table.sem()})

@@ -214,7 +214,7 @@ class LiveLoop:
         if trial and trial is not self._counted[0]:
             counts = trial.values
             if trial.spikes:
-                span = trial.observed_s or self.run.model.experiment.span_s(trial.stimulus)
+                span = trial.observed_s or self.run.model.experiment.data.span_s(trial.stimulus)
                 counts = np.bincount(trial.between(*span).unit, minlength=len(trial.units))
             found = dict(zip(trial.units, np.asarray(counts).tolist(), strict=True))
             for absent in () if trial.recorded is None else np.flatnonzero(~trial.recorded):

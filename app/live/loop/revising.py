@@ -160,7 +160,7 @@ class Reviser:
         if len(step["trials"]) > MOST_IN_PLACE:
             self._refit(text, excluded=(trials, units), history=history)
             return
-        run.model.ask(lambda model: [model.check(model.trials[back]) for back in self.excluded_trials - trials])
+        run.model.ask(lambda model: [model.data.check(model.trials[back]) for back in self.excluded_trials - trials])
         with run.lock:
             self._commit(("exclusion", f"{text}."), history, trials, units)
             run.model.change(lambda model: model.set_excluded(trials, units))

@@ -104,7 +104,7 @@ class Run:
         )
         if from_rig:
             _check_clock(trial)
-        experiment.check(trial)
+        experiment.data.check(trial)
         state = {} if announced else self._state_after(trial.stimulus)
         trial = self.journal.append(trial, key, observed_assumed=assumed, announced=bool(announced), state=state)
         if not announced:
@@ -205,7 +205,7 @@ class Run:
 def _assumed_span(experiment: Experiment, trial: Trial) -> Span:
     """The response window, which a first trial's duration may be about to fix."""
     open_window = experiment.settings.window is None
-    return (0.0, trial.duration_s) if open_window and trial.duration_s else experiment.span_s(trial.stimulus)
+    return (0.0, trial.duration_s) if open_window and trial.duration_s else experiment.data.span_s(trial.stimulus)
 
 
 def _common(a: Span | None, b: Span | None) -> Span | None:

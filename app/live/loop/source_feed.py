@@ -45,7 +45,7 @@ class SourceFeed:
         """Give the source the stimuli and the span in force."""
         if not self.source:
             return
-        start_s, stop_s = self.run.model.experiment.span_s()
+        start_s, stop_s = self.run.model.experiment.data.span_s()
         first_s, last_s = self.run.observed_s or (0, 0)  # never less than so far, so that a narrowing can be undone
         self.source.span_s = (
             min(min(start_s, 0) - MARGIN_S, first_s),
@@ -136,7 +136,7 @@ class SourceFeed:
     def _give_up_on_old(self) -> None:
         while self.run.pending:
             key, played = next(iter(self.run.pending.items()))
-            if time.time() - played.time < PATIENCE_S + self.run.model.experiment.span_s(played.stimulus)[1]:
+            if time.time() - played.time < PATIENCE_S + self.run.model.experiment.data.span_s(played.stimulus)[1]:
                 return
             whence = "from the source" if self.source else 'from the rig, and no source is connected. Send "trial"'
             self.run.lose(key, f"The rig played {played.stimulus!r}, but no spikes came {whence}.")

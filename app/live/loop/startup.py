@@ -152,7 +152,7 @@ class _Opener:
         """Start a run. The file is made last, so that bad input leaves none behind."""
         experiment = Experiment.of(empty, part(self._progress, 0.1, 0.9))
         if source and not experiment.settings.window:  # a source needs its span before the first trial
-            experiment = experiment.rebuilt(window=experiment.span_s())
+            experiment = experiment.rebuilt(window=experiment.data.span_s())
         journal = where if isinstance(where, Journal) else self._stack.enter_context(Journal(where))
         journal.save(state_of(experiment.recording()), journal.rows_for(experiment.stimuli))
         self._tell(m.JournalLocation(journal.path))

@@ -8,6 +8,8 @@ from typing import Any
 
 from ....acquisition import InputError
 from ....analysis import Experiment
+from ....analysis.geometry.snapshots import snapshot_of
+from ....analysis.model.base import ResponseModel
 from ....analysis.snapshot import CellSnapshot
 from ...faults import explain
 from .. import messages as m
@@ -72,7 +74,7 @@ class SnapshotWorker:
         if experiment is None or (due and latest is not self._status):
             self._follow(latest)
         elif selection.units and (selection is not self._shown[0] or self._edition != self._shown[1]):
-            self._show(experiment, selection)
+            self._show(experiment.model, selection)
         elif self._inbox.jobs:
             experiment.log = tuple(self._replica.log)
             self._channel.send(outcome_of(self._inbox.jobs.pop(0), experiment))
@@ -83,7 +85,7 @@ class SnapshotWorker:
         elif self._work_ahead(experiment, selection):
             pass
         elif self._lacks_full and time.monotonic() >= self._full_due:
-            self._show(experiment, selection)
+            self._show(experiment.model, selection)
         else:
             return False
         return True
@@ -96,10 +98,10 @@ class SnapshotWorker:
     def _follow(self, status: m.Status) -> None:
         start, old = time.monotonic(), self._status
         grown = status.trials > old.trials > 0 and (status.basis, status.units) == (old.basis, old.units)
-        held = self._experiment.held() if self._experiment and grown else None
+        earlier = self._experiment.model if self._experiment and grown else None
         experiment = self._replica.follow(status, self._inbox.watching())
-        if held:
-            self._prepare(experiment, held)
+        if earlier:
+            self._prepare(experiment.model, earlier)
         if self._experiment is None or (status.trials, status.basis) != (old.trials, old.basis):
             self._edition += 1
             self._rest_until = max(self._rest_until, start + REFRESH_S)
@@ -118,27 +120,27 @@ class SnapshotWorker:
             self._log_sent += len(entries)
             self._channel.send(m.Logged(entries))
 
-    def _prepare(self, experiment: Experiment, held: Experiment) -> None:
-        """Do the long part of the next fit, breaking off to show any new selection from `held`."""
+    def _prepare(self, model: ResponseModel, earlier: ResponseModel) -> None:
+        """Do the long part of the next fit, breaking off to show any new selection from the `earlier` one."""
 
-        def pause() -> None:
+        def pause(*_: object) -> None:
             self._inbox.take()
             if (latest := self._inbox.latest[m.Select]).units and latest is not self._shown[0]:
-                self._show(held, latest)
+                self._show(earlier, latest)
 
         start, units = time.process_time(), self._inbox.latest[m.Select].units
         if units:
             with contextlib.suppress(Exception):  # it comes up again in the fit itself, and is shown there
-                experiment.population.prepare(experiment.unit_positions(units[0])[0], pause)
+                model.prepare(model.data.unit_positions(units[0])[0], pause)
         self._rest_after(start)
 
-    def _show(self, experiment: Experiment, selection: m.Select) -> None:
+    def _show(self, model: ResponseModel, selection: m.Select) -> None:
         if selection is not self._shown[0]:
             self._full_due = time.monotonic() + SETTLE_S
         quick = time.monotonic() < self._full_due
         self._shown, start = (selection, self._edition), time.process_time()
         try:
-            shown = m.Shown(selection, self._snapshot(experiment, selection, quick))
+            shown = m.Shown(selection, self._snapshot(model, selection, quick))
         except Exception as error:
             shown = m.Shown(selection, None, self._problem(error))
         if not quick:
@@ -151,10 +153,10 @@ class SnapshotWorker:
         prepared = m.Prepared(shown, self._status.trials, self._status.basis)
         self._channel.send(prepared, latest=shown.selection is self._shown[0])
 
-    def _snapshot(self, experiment: Experiment, selection: m.Select, quick: bool = True) -> CellSnapshot:
+    def _snapshot(self, model: ResponseModel, selection: m.Select, quick: bool = True) -> CellSnapshot:
         edition, snapshot = self._snapshots.get(selection, (None, None))
         if snapshot is None or edition != self._edition or not quick:
-            snapshot = experiment.snapshot(list(selection.units), selection.sets, snapshot, quick)
+            snapshot = snapshot_of(model, list(selection.units), selection.sets, snapshot, quick)
         self._snapshots[selection] = self._edition, snapshot
         self._snapshots.move_to_end(selection)
         if len(self._snapshots) > KEPT_SNAPSHOTS:
@@ -178,7 +180,7 @@ class SnapshotWorker:
             if edition != self._edition and time.monotonic() - made >= AHEAD_S:
                 self._ahead[neighbour] = self._edition, time.monotonic()
                 with contextlib.suppress(Exception):  # it is reported if the cell is ever selected
-                    self._send(m.Shown(neighbour, self._snapshot(experiment, neighbour)))
+                    self._send(m.Shown(neighbour, self._snapshot(experiment.model, neighbour)))
                 return True
         return False
 

@@ -38,7 +38,9 @@ class Numbers:
             self._tables[name].write(",".join(["unit", "stimulus", *["start_s"] * rows.segmented, *values]) + "\n")
         self._archive = stack.enter_context(zipfile.ZipFile(folder / f"{prefix}results.npz", "w"))
         shared = {"version": VERSION, "stimuli": stimuli, "start_s": rows.start_s}
-        self._store("", shared | {"bin_edges_s": () if experiment.sums.edges_s is None else experiment.sums.edges_s})
+        self._store(
+            "", shared | {"bin_edges_s": () if experiment.data.sums.edges_s is None else experiment.data.sums.edges_s}
+        )
 
     def add(self, name: str, unit: str, snapshot: CellSnapshot) -> None:
         """`name` is the folder in the NPZ, and `unit` stands in the tables."""

@@ -80,7 +80,7 @@ def checksum_of(recording: Recording) -> str:
 
 def write_copy(experiment: Experiment, path: Path, progress: Progress) -> None:
     """An experiment file with the trials as they stand now, and as much of each as the report looks at."""
-    start, stop = experiment.index.span_s
+    start, stop = experiment.data.index.span_s
     span_s = min(start, _PROPOSAL_S[0]), max(stop, _PROPOSAL_S[1])
     trials = [_cut(trial, span_s) for trial in experiment.trials]
     write_recording(replace(experiment.recording(), trials=trials), path, progress)

@@ -29,8 +29,8 @@ class ReportFacts:
     @classmethod
     def of(cls, experiment: Experiment) -> ReportFacts:
         kept = [at for at in range(len(experiment.trials)) if at not in experiment.excluded_trials]
-        units = tuple(experiment.units[cell] for cell in experiment.unit_positions())
-        repeats = np.bincount(experiment.played()[kept], minlength=len(experiment.stimuli))
+        units = tuple(experiment.units[cell] for cell in experiment.data.unit_positions())
+        repeats = np.bincount(experiment.data.played()[kept], minlength=len(experiment.stimuli))
         proposed_s = None if experiment.rows.segmented else propose_window([experiment.trials[at] for at in kept])
         return cls(experiment, units, repeats, proposed_s)
 
@@ -46,7 +46,7 @@ class ReportFacts:
     def windows(self) -> list[tuple[str, str]]:
         """The window that was used, and the one that the data suggest."""
         experiment = self.experiment
-        if experiment.sums.edges_s is None:
+        if experiment.data.sums.edges_s is None:
             return [("Response", "one value a trial")]
         used = span_text(experiment.settings.span_s)
         if experiment.rows.segmented:

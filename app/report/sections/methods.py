@@ -96,7 +96,7 @@ def _responses(facts: ReportFacts) -> str:
         )
     if experiment.rows.segmented:
         text += f"The sounds were cut into {len(experiment.rows):,} segments of {1000 * (settings.segment or 0):g} ms. "
-    if (edges_s := experiment.sums.edges_s) is None:
+    if (edges_s := experiment.data.sums.edges_s) is None:
         text += "Each trial gave one value for each cell. "
     else:
         bins = f"{counted(len(edges_s) - 1, 'bin')} of {1000 * (edges_s[1] - edges_s[0]):.4g} ms"
@@ -108,7 +108,7 @@ def _responses(facts: ReportFacts) -> str:
         "The measured distance between two stimuli was the χ² distance between their mean responses, less the part "
         "expected from trial-to-trial noise, so that few repeats do not inflate it."
     )
-    return text + " For signed amplitudes it was the squared difference." * bool(experiment.sums.signed.any())
+    return text + " For signed amplitudes it was the squared difference." * bool(experiment.data.sums.signed.any())
 
 
 def _model(experiment: Experiment) -> str:
@@ -136,7 +136,7 @@ def _model(experiment: Experiment) -> str:
         ". Each cell's fit was averaged over ridge penalties by their marginal likelihood, and over these maps by "
         "tempered marginal likelihood."
     )
-    played = experiment.sums.repeats[:, experiment.unit_positions()].astype(bool).sum(0)
+    played = experiment.data.sums.repeats[:, experiment.data.unit_positions()].astype(bool).sum(0)
     if len(played) > 1 and played.min() < ENOUGH_ROWS:
         text += (
             f" Cells that had seen fewer than {ENOUGH_ROWS} {'segments' if experiment.rows.segmented else 'stimuli'} "

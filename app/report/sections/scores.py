@@ -56,7 +56,7 @@ def cells_frame(experiment: Experiment, cells: Sequence[CellScores]) -> pd.DataF
 def cells_table(experiment: Experiment, cells: Sequence[CellScores], pages: Mapping[str, str]) -> Table:
     """A row for each cell, linked to the id of its page. A cell with no page is an excluded one."""
     units, labels = [cell.unit for cell in cells], experiment.unit_labels
-    titles = {} if experiment.sums.edges_s is None else {"response": "Rate (spikes/s)"}
+    titles = {} if experiment.data.sums.edges_s is None else {"response": "Rate (spikes/s)"}
     verdicts = [cell.verdict if cell.unit in pages else EXCLUDED for cell in cells]
     tones: list[Tone] = [TONES[LEVELS[cell.verdict]] if cell.unit in pages else "" for cell in cells]
     columns = [Column("Unit", units, links=[pages.get(unit, "") for unit in units])]

@@ -6,6 +6,7 @@ from isoresponse.acquisition import load
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.analysis import Experiment, assess
 from isoresponse.analysis.geometry.partitions import adjusted_rand, k_sets, threshold
+from isoresponse.analysis.geometry.snapshots import snapshot_of
 
 
 def kinds(experiment, unit):
@@ -85,15 +86,15 @@ def test_the_ferret_s_partitions_follow_frequency(data):
     assert np.median(shares) > 0.6
 
 
-def test_a_held_experiment_keeps_its_fit_and_leaves_the_real_one_exact(toy):
+def test_an_earlier_model_keeps_its_fit_and_leaves_the_next_one_exact(toy):
     experiment = toy.experiment(range(60))
     before = experiment.snapshot("bump").coordinates
     expected = experiment.rebuilt().snapshot("slope").coordinates
-    held = experiment.held()
+    earlier = experiment.model
     for position in range(60, 80):
         experiment.add(toy.trial(position))
     meanwhile = []
-    experiment.population.prepare(0, lambda: meanwhile.append(held.snapshot("slope", quick=True)))
+    experiment.model.prepare(0, lambda *_: meanwhile.append(snapshot_of(earlier, "slope", 3, None, True)))
     assert np.allclose(meanwhile[-1].coordinates, expected) and len(meanwhile[-1].raster.trial) == 80
     after = experiment.snapshot("bump").coordinates
     assert np.allclose(after, experiment.rebuilt().snapshot("bump").coordinates) and not np.allclose(after, before)

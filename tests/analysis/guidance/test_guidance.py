@@ -71,13 +71,13 @@ def test_drive_finds_the_strong_responses(toy):
     experiment = toy.experiment()
     run(toy, experiment, 60, "drive")
     rates = toy.rates["bump"].sum(1)
-    assert rates[experiment.played()[20:]].mean() > 0.8 * rates.max() > 1.5 * rates.mean()
+    assert rates[experiment.data.played()[20:]].mean() > 0.8 * rates.max() > 1.5 * rates.mean()
 
 
 def test_iso_tests_stimuli_that_match_while_differing(toy):
     experiment, reference = toy.experiment(range(60), ["bump"]), int(np.abs(toy.x[:, 0] - 0.4).argmin())
     run(toy, experiment, 30, "iso", reference=f"s{reference}")
-    tested, rates = np.setdiff1d(experiment.played()[60:], reference), np.sqrt(toy.rates["bump"].sum(1))
+    tested, rates = np.setdiff1d(experiment.data.played()[60:], reference), np.sqrt(toy.rates["bump"].sum(1))
     mismatch, apart = np.abs(rates - rates[reference]), np.linalg.norm(toy.x - toy.x[reference], axis=1)
     assert np.median(mismatch[tested]) < 0.35 * np.median(mismatch)
     assert np.median(apart[tested]) > np.median(apart)

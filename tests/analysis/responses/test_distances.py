@@ -97,5 +97,8 @@ def test_an_undefined_distance_names_one_that_works(name):
 
 
 def test_importing_the_distances_is_light():
-    code = "import sys, isoresponse.analysis.distances; sys.exit(bool({'numba', 'sklearn'} & set(sys.modules)))"
+    code = (
+        "import sys, isoresponse.analysis.responses.distances; "
+        + "sys.exit(bool({'numba', 'sklearn'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
