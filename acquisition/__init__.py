@@ -9,6 +9,7 @@ from .importing.stimulus_files import load_stimuli, read_features
 from .inspection import inspect
 from .loading import load
 from .recording import Recording
+from .sites import Site
 from .sounds import Sound
 from .space import Parameter, Space
 from .stimuli import Stimuli
@@ -20,6 +21,7 @@ __all__ = [
     "NeedsChoices",
     "Parameter",
     "Recording",
+    "Site",
     "Sound",
     "Space",
     "Spikes",

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from .sites import Site, sites_in
 from .stimuli import Stimuli
 from .trials import Trial
 
@@ -46,3 +47,8 @@ class Recording:
             object.__setattr__(self, "response_kind", "values" if self.trials[0].spikes is None else "spikes")
         if not self.simulated and has_simulated_cells(self.units):
             object.__setattr__(self, "simulated", True)
+
+    @property
+    def unit_sites(self) -> dict[str, Site]:
+        """Each unit's probe, peak channel and position in micrometres, where its labels give them."""
+        return sites_in(self.unit_labels)
