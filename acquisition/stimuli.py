@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from .errors import InputError, some
 from .sounds import Sound, read_sound
+from .space import Parameter
 
 IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".gif", ".webp")
 FRAME_S = 0.005
@@ -34,9 +35,16 @@ class Stimuli:
     groups: tuple[str, ...] = ()
     """One for each id, or empty."""
     features: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
-    """The user's or a plugin's feature sets. For each stimulus a vector, or (frame, channel) every `FRAME_S`."""
-    descriptors: dict[str, Sequence[np.ndarray]] = field(default_factory=dict)
-    """Built-in features, one array for each stimulus, kept here by `analysis.describe` and in experiment files."""
+    """The user's or a plugin's feature sets. For each stimulus a vector, or (frame, channel) every `FRAME_S`.
+
+    A stimulus that was added without a set has NaN in it.
+    """
+    descriptors: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
+    """Built-in features, one array for each stimulus, from `analysis.describe` or an experiment file."""
+    declared: tuple[Parameter, ...] = ()
+    """What some of the `parameters` are: circles, categories or ranges. The rest are recognised from their values."""
+    fitted: int = 0
+    """In a pool that grew, how many leading stimuli set the features' scales. 0 stands for all."""
 
     def __post_init__(self) -> None:
         if repeated := [name for name, count in Counter(self.ids).items() if count > 1]:
@@ -44,6 +52,11 @@ class Stimuli:
         for name, column in (*self.parameters.items(), *self.features.items()):
             if len(column) != len(self.ids):
                 raise InputError(f"{name!r} has {len(column)} rows for {len(self.ids)} stimuli. Give one for each.")
+        for parameter in self.declared if self.ids else ():
+            if parameter.name not in self.parameters:
+                raise InputError(
+                    f"{parameter.name} is declared, but the stimuli have no such parameter. Check its name."
+                )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,12 +81,47 @@ class Stimuli:
 
     def with_features(self, name: str, features: Sequence[np.ndarray] | np.ndarray) -> Stimuli:
         """These stimuli with one more feature set, or with that name's replaced."""
-        arrays = [np.atleast_1d(np.asarray(one, np.float32)) for one in features]
-        if len({(one.ndim, one.shape[-1]) for one in arrays}) > 1 or any(one.ndim > 2 for one in arrays):
+        arrays = [np.atleast_1d(np.asarray(array, np.float32)) for array in features]
+        if len({(array.ndim, array.shape[-1]) for array in arrays}) > 1 or any(array.ndim > 2 for array in arrays):
             raise InputError(f"The features {name!r} differ in shape. Give each stimulus a vector of one length.")
-        if not all(np.isfinite(one).all() for one in arrays):
+        if not all(np.isfinite(array).all() for array in arrays):
             raise InputError(f"The features {name!r} hold values that are not finite numbers. Fill them in.")
-        return replace(self, features={**self.features, name: arrays})
+        return replace(self, features={**self.features, name: arrays}, fitted=0)
+
+    def subset(self, positions: Iterable[int]) -> Stimuli:
+        """The stimuli at some positions in `ids`, in that order, with all that is known of them."""
+        chosen = list(positions)
+
+        def pick(values: Sequence) -> tuple:
+            return tuple(values[position] for position in chosen) if len(values) else ()
+
+        return replace(
+            self,
+            ids=pick(self.ids),
+            media=pick(self.media),
+            parameters={name: column[np.array(chosen, int)] for name, column in self.parameters.items()},
+            groups=pick(self.groups),
+            features={name: pick(arrays) for name, arrays in self.features.items()},
+            descriptors={name: pick(arrays) for name, arrays in self.descriptors.items()},
+            fitted=0,
+        )
+
+    def extras(self) -> dict[str, Any]:
+        """`declared` and `fitted` as JSON values, for files."""
+        return {"declared": [asdict(parameter) for parameter in self.declared], "fitted": self.fitted}
+
+    def with_extras(self, stored: Mapping[str, Any]) -> Stimuli:
+        """With what `extras` gave. Files of release 0.1.0 have neither key."""
+        declared = tuple(Parameter(**fields) for fields in stored.get("declared", ()))
+        return replace(self, declared=declared, fitted=int(stored.get("fitted", 0)))
+
+    def with_feature_sets_of(self, other: Stimuli) -> Stimuli:
+        """These stimuli, with NaN for each feature set that only the `other` has."""
+        features = dict(self.features)
+        for name, arrays in other.features.items():
+            if name not in features:
+                features[name] = [np.full((1, arrays[0].shape[-1])[-arrays[0].ndim :], np.nan, np.float32)] * len(self)
+        return replace(self, features=features)
 
     def extended(self, more: Stimuli) -> Stimuli:
         """These stimuli followed by more of the same kind. A parameter that one side lacks is left empty there."""
@@ -83,6 +131,9 @@ class Stimuli:
             raise InputError(f"The experiment's stimuli are of the kind {self.kind!r}; {more.kind!r} cannot join them.")
         if lacking := self.features.keys() ^ more.features.keys():
             raise InputError(f"Old and new stimuli must have the same feature sets; one side lacks {some(lacking)}.")
+        for name, arrays in self.features.items():
+            if more.ids and len({(array.ndim, array.shape[-1]) for array in (arrays[0], more.features[name][0])}) > 1:
+                raise InputError(f"The features {name!r} differ in shape between old and new stimuli. Make them alike.")
         sides, parameters = (self, more), {}
         for name, column in {**self.parameters, **more.parameters}.items():
             blank = np.nan if column.dtype.kind == "f" else ""
@@ -96,8 +147,9 @@ class Stimuli:
             groups if any(groups) else (),
             {name: [*arrays, *more.features[name]] for name, arrays in self.features.items()},
             {
-                name: [*own, *more.descriptors[name]]
-                for name, own in self.descriptors.items()
+                name: [*arrays, *more.descriptors[name]]
+                for name, arrays in self.descriptors.items()
                 if name in more.descriptors
             },
+            tuple({parameter.name: parameter for parameter in (*more.declared, *self.declared)}.values()),
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..acquisition.trials import Span, Trial
 from .embedding import squared_distances
 from .features import EARLIER, describe, durations_s, rows_of
 from .features.design import Design
+from .features.rows import Rows
 from .guidance.suggesting import Suggestion, suggestions
 from .model.base import ResponseModel
 from .model.fitting import FeatureModel
@@ -26,7 +27,7 @@ from .responses.corrected import measured_matrix
 from .responses.data import ResponseData, Units
 from .responses.distances import SPIKE_METRICS, raw_distances
 from .settings import Settings
-from .snapshot import CellSnapshot, Rows
+from .snapshot import CellSnapshot
 
 if TYPE_CHECKING:
     from ..acquisition.journal.log import LogEntry
@@ -64,6 +65,8 @@ class Experiment:
     ----------
     data : ResponseData
         The trials, exclusions and units.
+    basis : StimulusBasis
+        The features and feature maps of the rows.
     """
 
     def __init__(
@@ -80,6 +83,7 @@ class Experiment:
     ) -> None:
         if not len(stimuli):
             raise InputError("An experiment needs stimuli, and there are none. Give a stimulus table or a folder.")
+        stimuli = describe(stimuli)
         lengths_s = durations_s(stimuli)
         settings = Settings(window, bin_width, segment, distance, random_share, seed).for_sounds(lengths_s)
         self.data = ResponseData(stimuli, rows_of(stimuli, settings.segment or 0), lengths_s, units, settings)
@@ -87,7 +91,7 @@ class Experiment:
         self.remarks: tuple[str, ...] = ()
         self.log: tuple[LogEntry, ...] = ()
         self.unit_labels: Mapping[str, Mapping[str, str]] = {}
-        self._basis: StimulusBasis | None = None
+        self.basis = StimulusBasis(stimuli, self.rows, self.data.sums.edges_s)
         self._model: ResponseModel | None = None
 
     @classmethod
@@ -102,6 +106,7 @@ class Experiment:
         distance: str | None = None,
         random_share: float | None = None,
         seed: int | None = None,
+        basis: StimulusBasis | None = None,
     ) -> Experiment:
         """An experiment with all of a recording's trials and exclusions.
 
@@ -113,12 +118,14 @@ class Experiment:
             Is given the share done and a line of text, and may raise `Cancelled`.
         window, bin_width, segment, distance, random_share, seed : optional
             As for `Experiment`. Those left out are the recording's stored ones, or else the defaults.
+        basis : StimulusBasis, optional
+            That of another experiment with the very same stimuli, whose features are then not computed again.
         """
         from .response_window import settings_for
 
         given = {"window": window, "bin_width": bin_width, "segment": segment, "distance": distance}
         given |= {"random_share": random_share, "seed": seed}
-        describe(recording.stimuli, part(progress, 0, 0.7))
+        recording = replace(recording, stimuli=describe(recording.stimuli, part(progress, 0, 0.7)))
         experiment = cls(recording.stimuli, recording.units, **settings_for(recording, given))
         experiment.name, experiment.remarks = recording.name, recording.remarks
         experiment.unit_labels, experiment.log = recording.unit_labels, recording.log
@@ -128,6 +135,7 @@ class Experiment:
             if position % 200 == 0:
                 progress(0.7 + 0.3 * position / len(recording.trials), "Adding trials")
             experiment.add(trial)
+        experiment.basis.take_work_of(basis)
         return experiment
 
     @property
@@ -162,13 +170,6 @@ class Experiment:
         return self.data.excluded_units
 
     @property
-    def basis(self) -> StimulusBasis:
-        """The features and feature maps of the rows."""
-        if self._basis is None:
-            self._basis = StimulusBasis.of(self.stimuli, self.rows, self.data.sums.edges_s)
-        return self._basis
-
-    @property
     def design(self) -> Design:
         """The features of the rows."""
         return self.basis.design
@@ -197,7 +198,7 @@ class Experiment:
 
     def rebuilt(self, **settings: Any) -> Experiment:
         """A new experiment from the same trials and exclusions, with any of the `settings` of `of` changed."""
-        experiment = Experiment.of(self.recording(), **settings)
+        experiment = Experiment.of(self.recording(), basis=self.basis, **settings)
         experiment.data.revision += self.data.revision
         return experiment
 
@@ -210,8 +211,9 @@ class Experiment:
             Of one of the stimuli. All trials have spikes, or all have values.
         """
         self.data.add(trial)
-        if len(self.trials) == 1:
-            self._basis = None  # the first trial may have settled the bins
+        if len(self.trials) == 1:  # the first trial may have settled the bins
+            earlier, self.basis = self.basis, StimulusBasis(self.stimuli, self.rows, self.data.sums.edges_s)
+            self.basis.take_work_of(earlier)
 
     def add_stimuli(self, more: Stimuli) -> None:
         """Append candidates.
@@ -219,12 +221,10 @@ class Experiment:
         Parameters
         ----------
         more : Stimuli
-            Of the same kind as the present ones, with new ids.
+            Of the same kind as the present ones, with new ids. Where they lack a feature set, they stand at its mean.
         """
-        describe(more)
-        if EARLIER in self.stimuli.features and EARLIER not in more.features:
-            more = more.with_features(EARLIER, [np.zeros_like(self.stimuli.features[EARLIER][0])] * len(more))
-        self._set_stimuli(self.stimuli.extended(more))
+        stimuli = self.basis.joined(describe(more))
+        self._set_basis(self.basis.extended(stimuli, rows_of(stimuli, self.rows.segment_s)))
 
     def add_features(self, name: str, features: Sequence[np.ndarray] | np.ndarray) -> None:
         """Add a feature set, or replace the one of that name.
@@ -235,7 +235,7 @@ class Experiment:
         features : array, shape (stimulus, feature), or list of arrays
             For each stimulus a vector or, for sounds, (frame, channel) with a frame every 5 ms.
         """
-        self._set_stimuli(self.stimuli.with_features(name, features))
+        self._set_basis(StimulusBasis(self.stimuli.with_features(name, features), self.rows, self.data.sums.edges_s))
 
     def use_population(self, recording: Recording) -> None:
         """Let cells start from those of an earlier recording.
@@ -385,8 +385,7 @@ class Experiment:
 
         return snapshot_of(self.model, units, sets, previous, quick)
 
-    def _set_stimuli(self, stimuli: Stimuli) -> None:
-        rows = rows_of(stimuli, self.settings.segment or 0)
-        basis = StimulusBasis.of(stimuli, rows, self.data.sums.edges_s)
-        self.data.set_stimuli(stimuli, rows, durations_s(stimuli))
-        self._basis = basis
+    def _set_basis(self, basis: StimulusBasis) -> None:
+        _ = basis.features  # refuses unusable stimuli before anything changes
+        self.data.set_stimuli(basis.stimuli, basis.rows, durations_s(basis.stimuli))
+        self.basis = basis

@@ -83,6 +83,6 @@ def _summed_counts(trials: Sequence[Trial], edges_s: np.ndarray) -> np.ndarray:
         sums[trial.units] = sums.get(trial.units, 0) + np.bincount(slots, minlength=len(trial.units) * bins)
     by_unit: dict[str, np.ndarray] = {}
     for units, counts in sums.items():
-        for unit, own in zip(units, counts.reshape(-1, bins), strict=True):
-            by_unit[unit] = by_unit.get(unit, 0) + own
-    return np.array([own for own in by_unit.values() if own.any()] or [np.zeros(bins)], float)
+        for unit, histogram in zip(units, counts.reshape(-1, bins), strict=True):
+            by_unit[unit] = by_unit.get(unit, 0) + histogram
+    return np.array([histogram for histogram in by_unit.values() if histogram.any()] or [np.zeros(bins)], float)

@@ -1,25 +1,15 @@
 """What is known of a cell at one moment: plain, immutable data for panels, reports and other processes."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """The rows of the model: the stimuli, or where long sounds are cut up, their segments."""
-
-    ids: tuple[str, ...]
-    stimulus: np.ndarray
-    """(row,) positions in the stimuli's ids, ascending."""
-    start_s: np.ndarray
-    """(row,) where each segment starts in its sound; 0 for whole stimuli."""
-    segmented: bool
-
-    def __len__(self) -> int:
-        return len(self.ids)
+if TYPE_CHECKING:
+    from .features.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,7 +99,7 @@ def _clipping(sound: Sound) -> str:
 def _check_images(stimuli: Stimuli, progress: Progress) -> Iterator[Finding]:
     from PIL import Image
 
-    thumbnails = [_digest(one) for one in stimuli.descriptors.get("thumbnail", ())] or [b""] * len(stimuli)
+    thumbnails = [_digest(image) for image in stimuli.descriptors.get("thumbnail", ())] or [b""] * len(stimuli)
     alike, contents = Counter(thumbnails), {}
     for position, (name, path) in enumerate(zip(stimuli.ids, stimuli.media, strict=True)):
         progress(position / len(stimuli), "Checking the images")
@@ -117,7 +117,7 @@ def _check_images(stimuli: Stimuli, progress: Progress) -> Iterator[Finding]:
 
 def _check_parameters(stimuli: Stimuli, progress: Progress) -> Iterator[Finding]:
     columns = [column.astype(str).tolist() for column in stimuli.parameters.values()]
-    columns += [[_digest(one) for one in arrays] for arrays in stimuli.features.values()]
+    columns += [[_digest(array) for array in arrays] for arrays in stimuli.features.values()]
     return _duplicates(dict(zip(stimuli.ids, zip(*columns, strict=True), strict=False)), "parameters")
 
 

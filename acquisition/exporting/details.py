@@ -91,6 +91,7 @@ def describe_export(
         "files": files,
         "categories": [name for name, column in stimuli.parameters.items() if column.dtype.kind != "f"],
         "arrays": sets,
+        **stimuli.extras(),
     }
     return details, arrays
 
@@ -143,4 +144,5 @@ def restored_stimuli(
         paths = [name and folder.absolute() / Path(name).name for name in details["files"]]
         media = tuple(path if path and path.is_file() else None for path in paths)
         stimuli = replace(stimuli, kind=details["kind"], media=media)
-    return replace(stimuli, features=found["features"] | dict(stimuli.features), descriptors=found["descriptors"])
+    stimuli = replace(stimuli, features=found["features"] | dict(stimuli.features), descriptors=found["descriptors"])
+    return stimuli.with_extras(details)

@@ -150,7 +150,7 @@ def _all_stimuli(sets: list[Stimuli], names: list[str]) -> Stimuli:
             ids = some([more.ids[row] for row in shared[differ]])
             raise InputError(f"The stimuli {ids} are not the same in {name} as before. Give each its own id.")
         if len(new := np.flatnonzero(old < 0)):
-            whole = whole.extended(_subset(more, new))
+            whole = whole.extended(more.subset(new))
     return whole
 
 
@@ -160,19 +160,4 @@ def _other_file(first: object, other: object) -> bool:
         and isinstance(other, Path)
         and first != other
         and not filecmp.cmp(first, other, shallow=False)
-    )
-
-
-def _subset(stimuli: Stimuli, rows: np.ndarray) -> Stimuli:
-    def pick(values: Sequence) -> tuple:
-        return tuple(values[row] for row in rows) if len(values) else ()
-
-    return Stimuli(
-        pick(stimuli.ids),
-        stimuli.kind,
-        pick(stimuli.media),
-        {name: column[rows] for name, column in stimuli.parameters.items()},
-        pick(stimuli.groups),
-        {name: pick(arrays) for name, arrays in stimuli.features.items()},
-        {name: pick(arrays) for name, arrays in stimuli.descriptors.items()},
     )

@@ -9,7 +9,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,7 +63,7 @@ class StimulusRows:
         """The rows that turn `stored` into `stimuli`, which must begin with the same ids."""
         if stimuli.ids[: len(stored)] != stored.ids:
             raise InputError("An experiment file's stimuli can only be added to. Give a new file for other stimuli.")
-        stimuli, listed, arrays = frozen(stimuli), [], []
+        listed, arrays = [], []
         for position in range(len(stored), len(stimuli)):
             medium = stimuli.media[position] if stimuli.media else None
             found = Fingerprint.of(medium, folder) if isinstance(medium, Path) else (None,) * len(Fingerprint._fields)
@@ -87,17 +87,13 @@ class StimulusRows:
             "parameters": {name: [_plain(x) for x in column.tolist()] for name, column in stimuli.parameters.items()},
             "features": list(stimuli.features),
             "descriptors": list(stimuli.descriptors),
+            **stimuli.extras(),
         }
         database.execute("REPLACE INTO state VALUES ('stimuli', ?)", [json.dumps(table)])
 
     def _array_rows(self) -> Iterator[tuple[Any, ...]]:
         for role, name, position, array in self.arrays:
             yield role, name, position, array.dtype.str, " ".join(map(str, array.shape)), array.tobytes()
-
-
-def frozen(stimuli: Stimuli) -> Stimuli:
-    """A copy whose list of descriptors is its own, since describing the original adds to that in place."""
-    return replace(stimuli, descriptors=dict(stimuli.descriptors))
 
 
 def read_fingerprints(database: sqlite3.Connection) -> dict[str, Fingerprint]:
@@ -134,7 +130,7 @@ def read_stimuli(database: sqlite3.Connection, table: Mapping[str, Any], folder:
         columns("features"),
         columns("descriptors"),
     )
-    return stimuli, changed
+    return stimuli.with_extras(table), changed
 
 
 def _numeric(dtype: str) -> np.dtype:

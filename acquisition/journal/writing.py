@@ -25,7 +25,7 @@ from .lock import WriterLock
 from .log import LogEntry, LogKind
 from .reading import TRIAL_COLUMNS, JournalReader
 from .schema import MOST_UNITS, SCHEMA, CannotStore, connect, readable
-from .stimulus_rows import Fingerprint, StimulusRows, frozen, read_fingerprints
+from .stimulus_rows import Fingerprint, StimulusRows, read_fingerprints
 
 CHECKPOINT_S = 2.0
 
@@ -78,7 +78,7 @@ class Journal(JournalReader):
                 self.flush()
 
     def stimuli(self) -> Stimuli:
-        return frozen(self._stored_stimuli)
+        return self._stored_stimuli
 
     def fingerprints(self) -> dict[str, Fingerprint]:
         """The hashes of the stimulus files, by stimulus."""

@@ -98,11 +98,11 @@ class Cochlea:
             for at in range(0, len(positions), size):
                 batch = {position: sounds[position].mono().samples for position in positions[at : at + size]}
                 samples = np.zeros((max(map(len, batch.values())), len(batch)), np.float32)
-                for column, one in enumerate(batch.values()):
-                    samples[: len(one), column] = one
+                for column, mono in enumerate(batch.values()):
+                    samples[: len(mono), column] = mono
                 frames = self._blocks(lambda i, j, samples=samples: samples[i:j], samples.shape, rate_hz, no_progress)
-                for column, (position, one) in enumerate(batch.items()):
-                    results[position] = frames[: self.frames(len(one), rate_hz), column].copy()
+                for column, (position, mono) in enumerate(batch.items()):
+                    results[position] = frames[: self.frames(len(mono), rate_hz), column].copy()
                 progress(len(results) / len(sounds), "Computing auditory spectrograms")
         return [results[position] for position in range(len(sounds))]
 
@@ -177,11 +177,11 @@ class Cochlea:
     @cached_property
     def _shape(self) -> _Shape:
         frequencies = 2 ** np.linspace(-10, 3, 6657)
-        own = self._resonances(frequencies)
-        difference = np.abs(own - self._resonances(frequencies * _NEIGHBOUR))
+        gains = self._resonances(frequencies)
+        difference = np.abs(gains - self._resonances(frequencies * _NEIGHBOUR))
         peak = float(frequencies[difference.argmax()])
-        passed = frequencies[(difference if self.saturation is None else np.abs(own)) >= _SKIRT * difference.max()]
-        return _Shape(peak, float(np.abs(own).max()), float(difference.max()), (passed[0] / peak, passed[-1] / peak))
+        passed = frequencies[(difference if self.saturation is None else np.abs(gains)) >= _SKIRT * difference.max()]
+        return _Shape(peak, float(np.abs(gains).max()), float(difference.max()), (passed[0] / peak, passed[-1] / peak))
 
 
 def auditory_spectrogram(samples: np.ndarray, rate_hz: int, **settings: Any) -> np.ndarray:
@@ -221,8 +221,8 @@ def _band(cochlea: Cochlea, first: int, rate_hz: int, size: int) -> tuple[int, i
 def _gain_table(cochlea: Cochlea) -> np.ndarray:
     """(frequency, 1 or 2) one channel's gains, in `_TABLE_STEPS` to its centre frequency. Past the last they are 0."""
     relative = np.arange(cochlea._shape.skirts[1] * _TABLE_STEPS) / _TABLE_STEPS
-    own, neighbour = cochlea.filter(relative), cochlea.filter(relative * _NEIGHBOUR)
-    columns = [(own - neighbour) * cochlea.inhibition()] if cochlea.saturation is None else [own, neighbour]
+    gains, neighbour = cochlea.filter(relative), cochlea.filter(relative * _NEIGHBOUR)
+    columns = [(gains - neighbour) * cochlea.inhibition()] if cochlea.saturation is None else [gains, neighbour]
     return np.pad(np.column_stack(columns), ((0, 1), (0, 0))).astype(np.complex64)
 
 

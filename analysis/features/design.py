@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,6 +50,15 @@ class Design:
         return len(self.raw)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Design:
-        feature_sets = {name: view[rows] for name, view in self.feature_sets.items()}
-        cues, earlier = (None if own is None else own[rows] for own in (self.cues, self.earlier))
+        feature_sets = {name: values[rows] for name, values in self.feature_sets.items()}
+        cues, earlier = (None if values is None else values[rows] for values in (self.cues, self.earlier))
         return replace(self, feature_sets=feature_sets, cues=cues, earlier=earlier)
+
+    def followed_by(self, more: Design, join: Callable[[object, np.ndarray, np.ndarray], np.ndarray]) -> Design:
+        """These rows and then `more`. `join` is given a key for each array, and its two parts."""
+        sets = {
+            name: join(("set", name), values, more.feature_sets[name]) for name, values in self.feature_sets.items()
+        }
+        cues = None if self.cues is None or more.cues is None else join("cues", self.cues, more.cues)
+        lent = None if self.earlier is None or more.earlier is None else join("earlier", self.earlier, more.earlier)
+        return replace(self, feature_sets=sets, cues=cues, earlier=lent)

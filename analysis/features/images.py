@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ..embedding import principal_coordinates
+from ...acquisition.stimuli import Stimuli
+from .base import Timing
+from .components import Components
+from .rows import Rows
 
 DESCRIPTORS = ("thumbnail", "gabor", "texture")
 SIZE = 64
@@ -33,29 +37,79 @@ def describe_images(paths: Sequence[Path]) -> dict[str, list[np.ndarray]]:
     }
 
 
-def image_views(descriptors: Mapping[str, Sequence[np.ndarray]]) -> dict[str, np.ndarray]:
-    """(image, feature) for each feature set. The first holds the thesis's 20 components of the grey levels."""
-    thumbnails = np.stack(descriptors["thumbnail"])
-    small = np.concatenate(
-        [
-            (part.reshape(-1, 32, 2, 32, 2, 3).sum(2, dtype=np.float32).sum(3) / 1020).transpose(0, 3, 1, 2)
-            for part in np.array_split(thumbnails, len(thumbnails) // 500 + 1)
-        ]
-    )
-    grey = small.mean(1)
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """Puts each channel of some maps at like variance, unless it barely varies, and the centre above the rim."""
+
+    mean: np.ndarray
+    gain: np.ndarray
+
+    @classmethod
+    def fit(cls, maps: np.ndarray) -> Balance:
+        """To (image, ..., y, x)."""
+        mean = maps.mean(0)
+        variance = ((maps - mean) ** 2).mean((0, -2, -1))[..., None, None]
+        places = (np.arange(maps.shape[-1], dtype=np.float32) + 0.5) / maps.shape[-1] - 0.5
+        centre = np.exp(-(places[:, None] ** 2 + places**2) / (2 * 0.35**2))
+        return cls(mean, centre / np.sqrt(variance + variance.mean() / 20 + 1e-9))
+
+    def transform(self, maps: np.ndarray) -> np.ndarray:
+        return (maps - self.mean) * self.gain
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFeatures:
+    """The thesis's 20 components of the grey levels first, then pixels, Gabor energy, texture and colour."""
+
+    components: Components
+    gabor: Balance
+    texture: Balance
+    relative_texture: Balance
+    least_energy: float
+    """Added to the Gabor energy that texture is taken relative to."""
+    coloured: bool
+
+    @classmethod
+    def fit(cls, stimuli: Stimuli, rows: Rows, timing: Timing) -> Self:
+        small, (gabor, texture, beneath) = _halved(stimuli.descriptors), _energies(stimuli.descriptors)
+        least = float(0.3 * beneath.mean() + 1e-9)
+        balances = (Balance.fit(maps) for maps in (gabor, texture, texture**2 / (beneath + least)))
+        coloured = bool(_opponent(small).std(0).max() > 0.01)
+        return cls(Components.fit(small.mean(1), 20), *balances, least_energy=least, coloured=coloured)
+
+    def transform(self, stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.ndarray]:
+        small, (gabor, texture, beneath) = _halved(stimuli.descriptors), _energies(stimuli.descriptors)
+        grey, relative = small.mean(1), self.relative_texture.transform(texture**2 / (beneath + self.least_energy))
+        feature_sets = {
+            "pixel components": self.components.transform(grey),
+            "pixels": grey.reshape(-1, 16, 2, 16, 2).mean((2, 4)),
+            "gabor": self.gabor.transform(gabor),
+            "texture": np.concatenate([self.texture.transform(texture), relative], 1),
+        }
+        return feature_sets | ({"colour": pooled(_opponent(small), 4)} if self.coloured else {})
+
+    def covers(self, stimuli: Stimuli) -> bool:
+        return self.coloured or bool(np.abs(_opponent(_halved(stimuli.descriptors))).max() < 0.05)
+
+
+def _halved(descriptors: Mapping[str, Sequence[np.ndarray]]) -> np.ndarray:
+    """(image, colour, 32, 32) from 0 to 1."""
+    thumbnails, parts = descriptors["thumbnail"], []
+    for first in range(0, len(thumbnails), 500):
+        whole = np.stack(thumbnails[first : first + 500])
+        lines = np.add(whole[:, ::2], whole[:, 1::2], dtype=np.uint16).transpose(0, 3, 1, 2)
+        parts.append(np.add(lines[..., ::2], lines[..., 1::2], order="C") / np.float32(1020))
+    return np.concatenate(parts)
+
+
+def _energies(descriptors: Mapping[str, Sequence[np.ndarray]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gabor energy, texture, and the squared Gabor energy beneath each texture map."""
     gabor, texture = (np.stack(descriptors[name]).astype(np.float32) for name in ("gabor", "texture"))
-    beneath = pooled(gabor, 4, 0.3)[:, [band for band, _ in _SECOND], :, None] ** 2
-    relative = texture**2 / (beneath + 0.3 * beneath.mean() + 1e-9)
-    feature_sets = {
-        "pixel components": principal_coordinates(grey.reshape(len(grey), -1), 20)[0],
-        "pixels": grey.reshape(-1, 16, 2, 16, 2).mean((2, 4)),
-        "gabor": balanced(gabor),
-        "texture": np.concatenate([balanced(texture), balanced(relative)], 1),
-    }
-    opponent = np.stack([small[:, 0] - small[:, 1], small[:, 2] - (small[:, 0] + small[:, 1]) / 2], 1)
-    if opponent.std(0).max() > 0.01:
-        feature_sets["colour"] = pooled(opponent, 4)
-    return {name: view.reshape(len(view), -1) for name, view in feature_sets.items()}
+    return gabor, texture, pooled(gabor, 4, 0.3)[:, [band for band, _ in _SECOND], :, None] ** 2
+
+
+def _opponent(small: np.ndarray) -> np.ndarray:
+    return np.stack([small[:, 0] - small[:, 1], small[:, 2] - (small[:, 0] + small[:, 1]) / 2], 1)
 
 
 def pooled(maps: np.ndarray, size: int, width: float = 0.6) -> np.ndarray:
@@ -93,7 +147,6 @@ def _energy(spectra: np.ndarray, frequency: float, orientations: int, size: int)
     return np.abs(np.asarray(fft.ifft2(bands, norm="forward", overwrite_x=True)))
 
 
-@cache
 def _filters(full: int, frequency: float, orientations: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     angles = np.arange(orientations)[:, None, None] * np.pi / orientations
     centre_y, centre_x, offsets = frequency * np.sin(angles), frequency * np.cos(angles), np.arange(size) - size // 2
@@ -101,14 +154,3 @@ def _filters(full: int, frequency: float, orientations: int, size: int) -> tuple
     gains = np.exp(-((x / full - centre_x) ** 2 + (y / full - centre_y) ** 2) / (2 * (0.35 * frequency) ** 2))
     gains *= ((x != 0) | (y != 0)) * (np.maximum(abs(x), abs(y)) <= full // 2) * (gains > 1e-8) / full**2
     return y % full * full + x % full, gains.astype(np.float32)
-
-
-def balanced(maps: np.ndarray) -> np.ndarray:
-    """Each channel at like variance, unless it barely varies, and the centre weighted above the rim."""
-    maps = maps - maps.mean(0)
-    variance = (maps**2).mean((0, -2, -1), keepdims=True)
-    places = (np.arange(maps.shape[-1], dtype=np.float32) + 0.5) / maps.shape[-1] - 0.5
-    maps *= np.exp(-(places[:, None] ** 2 + places**2) / (2 * 0.35**2)) / np.sqrt(
-        variance + variance.mean() / 20 + 1e-9
-    )
-    return maps

@@ -12,7 +12,7 @@ from ...acquisition.errors import InputError, optional_import
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.stimuli import Stimuli
 from ..embedding import principal_coordinates
-from .images import balanced, pooled, thumbnail
+from .images import Balance, pooled, thumbnail
 
 NETWORK = "image network"
 """The name of the feature set."""
@@ -42,7 +42,8 @@ def network_features(
         progress(first / len(stimuli), f"Showing {len(stimuli):,} images to the network")
         images = np.stack([thumbnail(Path(str(path)), SIZE) for path in stimuli.media[first : first + _BATCH]])
         batches.append([pooled(np.moveaxis(maps, -1, 1), 4) for maps in network.activations(images)[-_READ:]])
-    layers = [balanced(np.concatenate(layer)).reshape(len(stimuli), -1) for layer in zip(*batches, strict=True)]
+    layers = [np.concatenate(layer) for layer in zip(*batches, strict=True)]
+    layers = [Balance.fit(layer).transform(layer).reshape(len(stimuli), -1) for layer in layers]
     joined = np.hstack([layer / (np.sqrt(layer.var(0).sum()) or 1) for layer in layers])
     if not (features := principal_coordinates(joined, COMPONENTS)[0]).size:
         raise InputError(f"{_FEATURE} sees no difference between these images. Check that they are not all one file.")

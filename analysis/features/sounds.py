@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import ceil, log2
+from typing import Self
 
 import numpy as np
 
+from ...acquisition.errors import InputError
 from ...acquisition.sounds import Sound
-from ...acquisition.stimuli import FRAME_S
+from ...acquisition.stimuli import FRAME_S, Stimuli
 from ...acquisition.trials import Span
-from ..snapshot import Rows
 from .auditory import Cochlea
+from .base import CUES, Timing
+from .rows import Rows
 
 DESCRIPTORS = ("spectrogram", "spectrum", "duration_s")
+MOST_SOUND_BINS = 1_000_000
+"""The most rows × bins for sounds: 1.6 GB of cues."""
 LOWEST_HZ = 62.5
 CHANNELS_PER_OCTAVE = 5
 CEPSTRUM_STEP_S = 0.02
@@ -22,7 +28,9 @@ LAGS_S = np.array([0.0025, 0.0075, 0.0125, 0.02, 0.03, 0.045, 0.07])
 """How long before a response bin each tap of the tied filters listens."""
 _LAG_WIDTHS_S = np.array([0.003, 0.003, 0.0035, 0.005, 0.007, 0.01, 0.016])
 _BANDS = 14
+_SLICES = 12
 _CEPSTRUM_S = 0.06
+_LEAST_MAGNITUDE = 1e-7
 
 
 def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
@@ -48,20 +56,89 @@ def channel_frequencies_hz(count: int) -> np.ndarray:
     return LOWEST_HZ * 2 ** ((np.arange(count) + 0.5) / CHANNELS_PER_OCTAVE)
 
 
-def row_cepstra(spectra: Sequence[np.ndarray], rows: Rows) -> np.ndarray:
-    """(row, 15) the real cepstrum of each row's first 60 ms (Kliper 2013, section 3.2.1.1), in the band all share."""
-    steps, bands = np.rint(rows.start_s / CEPSTRUM_STEP_S).astype(int), min(own.shape[1] for own in spectra)
-    logs = [spectra[s][min(step, len(spectra[s]) - 1), :bands] for s, step in zip(rows.stimulus, steps, strict=True)]
-    return np.array(logs, float) @ np.cos(np.pi * np.outer((np.arange(bands) + 0.4) / bands, np.arange(15))) / bands
+@dataclass(frozen=True, eq=False)
+class SoundFeatures:
+    """The cepstrum and the spectrogram of each row, and the cues that lead up to each response bin."""
+
+    channels: tuple[int, int]
+    """The first that the sounds use, and the one after the last."""
+    reference: float
+    """The mean power in those, against which all levels are taken."""
+    bands: int
+    """How many bands of the spectrum all the sounds share."""
+    cue_gains: np.ndarray
+    """(cue,) what brings each to its share of the variance."""
+
+    @classmethod
+    def fit(cls, stimuli: Stimuli, rows: Rows, timing: Timing) -> Self:
+        mean = _power(Timeline(stimuli.descriptors["spectrogram"], -np.inf).frames).mean(0, dtype=float)
+        used = np.flatnonzero(mean >= 3e-4 * mean.max())
+        first, stop = int(used[0]), int(used[-1]) + 1
+        bands = min(spectrum.shape[1] for spectrum in stimuli.descriptors["spectrum"])
+        fitted = cls((first, stop), float(mean[first:stop].mean() + 1e-30), bands, np.ones(4, np.float32))
+        if timing.bin_edges_s is None:
+            return fitted
+        _check_size(rows, timing.bin_edges_s)
+        every = slice(None, None, len(rows) // 1000 + 1)
+        sample = replace(rows, ids=rows.ids[every], stimulus=rows.stimulus[every], start_s=rows.start_s[every])
+        spread = np.sqrt(fitted._spectrograms(stimuli).cues(sample, timing.bin_edges_s).var((0, 1)).mean((1, 2)))
+        return replace(fitted, cue_gains=(np.array([1, 1, 0.8, 0.6]) / np.maximum(spread, 1e-6)).astype(np.float32))
+
+    def transform(self, stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.ndarray]:
+        spectrograms = self._spectrograms(stimuli)
+        feature_sets = {
+            "cepstrum": _cepstra(stimuli.descriptors["spectrum"], rows, self.bands),
+            "spectrogram": spectrograms.patches(rows, timing.span_s)[0],
+        }
+        if timing.bin_edges_s is not None:
+            _check_size(rows, timing.bin_edges_s)
+            feature_sets[CUES] = spectrograms.cues(rows, timing.bin_edges_s)
+            feature_sets[CUES] *= self.cue_gains[:, None, None]
+        return feature_sets
+
+    def covers(self, stimuli: Stimuli) -> bool:
+        """Each sound must have most of its power in the fitted channels."""
+        powers = (_power(levels_db).sum(0) for levels_db in stimuli.descriptors["spectrogram"])
+        return all(power[slice(*self.channels)].sum() >= 0.8 * power.sum() - 1e-9 for power in powers)
+
+    def axes(self, timing: Timing) -> tuple[np.ndarray, np.ndarray]:
+        """The times and frequencies of the "spectrogram" feature set."""
+        steps, means = _slices(timing.span_s, _SLICES)
+        return means @ ((steps + 0.5) * FRAME_S), channel_frequencies_hz(self.channels[1])[self.channels[0] :]
+
+    def _spectrograms(self, stimuli: Stimuli) -> Spectrograms:
+        return Spectrograms(stimuli.descriptors["spectrogram"], self.channels, self.reference)
+
+
+def _check_size(rows: Rows, bin_edges_s: np.ndarray) -> None:
+    if len(rows) * (len(bin_edges_s) - 1) > MOST_SOUND_BINS:
+        raise InputError(
+            f"{len(rows):,} sounds or segments with {len(bin_edges_s) - 1} bins each are past the limit of "
+            f"{MOST_SOUND_BINS:,} bins in all. Use wider bins or fewer sounds."
+        )
+
+
+def _power(levels_db: np.ndarray) -> np.ndarray:
+    return np.exp(levels_db * np.float32(np.log(10) / 10))
+
+
+def _cepstra(spectra: Sequence[np.ndarray], rows: Rows, bands: int) -> np.ndarray:
+    """(row, 15) the real cepstrum of each row's first 60 ms (Kliper 2013, section 3.2.1.1), in so many `bands`."""
+    logs = np.full((len(rows), bands), np.log(_LEAST_MAGNITUDE))
+    steps = np.rint(rows.start_s / CEPSTRUM_STEP_S).astype(int)
+    for row, (stimulus, step) in enumerate(zip(rows.stimulus.tolist(), steps.tolist(), strict=True)):
+        spectrum = spectra[stimulus][min(step, len(spectra[stimulus]) - 1), :bands]
+        logs[row, : len(spectrum)] = spectrum
+    return logs @ np.cos(np.pi * np.outer((np.arange(bands) + 0.4) / bands, np.arange(15))) / bands
 
 
 class Timeline:
     """The frames of all stimuli end to end, with silence around each, so that rows can be cut out at once."""
 
-    def __init__(self, arrays: Sequence[np.ndarray], silence: float = 0.0) -> None:
+    def __init__(self, arrays: Sequence[np.ndarray], silence: float = 0.0, channels: int = 0) -> None:
         self._lengths = np.array([len(array) for array in arrays])
         self._firsts = 1 + np.cumsum(self._lengths) - self._lengths
-        shape = (1 + self._lengths.sum(), max(array.shape[1] for array in arrays))
+        shape = (1 + self._lengths.sum(), max(channels, *(array.shape[1] for array in arrays)))
         self.frames = np.full(shape, silence, np.float32)
         """(frame, channel). The first is the silent one."""
         for first, array in zip(self._firsts, arrays, strict=True):
@@ -73,12 +150,9 @@ class Timeline:
         frame = np.rint(rows.start_s[chosen, None] / FRAME_S).astype(int) + steps
         return np.where((frame >= 0) & (frame < self._lengths[stimulus]), self._firsts[stimulus] + frame, 0)
 
-    def patches(self, rows: Rows, span_s: Span, slices: int = 12) -> tuple[np.ndarray, np.ndarray]:
+    def patches(self, rows: Rows, span_s: Span, slices: int = _SLICES) -> tuple[np.ndarray, np.ndarray]:
         """(row, time, channel) means over equal slices of a span from each row's start, and the slices' centres."""
-        steps = _steps(*span_s)
-        slice_of_step = np.arange(len(steps)) * min(slices, len(steps)) // len(steps)
-        means = (slice_of_step == np.arange(slice_of_step[-1] + 1)[:, None]).astype(np.float32)
-        means /= means.sum(1, keepdims=True)
+        steps, means = _slices(span_s, slices)
         parts = [means @ self.frames[self.positions(rows, chosen, steps)] for chosen in _chunks(rows, steps)]
         return np.concatenate(parts), means @ ((steps + 0.5) * FRAME_S)
 
@@ -86,14 +160,9 @@ class Timeline:
 class Spectrograms(Timeline):
     """Compressed levels in the channels that the sounds use, all against one reference level."""
 
-    def __init__(self, levels_db: Sequence[np.ndarray]) -> None:
-        super().__init__(levels_db, silence=-np.inf)
-        power = np.exp(self.frames * np.float32(np.log(10) / 10))
-        mean = power.mean(0, dtype=float)
-        used = np.flatnonzero(mean >= 3e-4 * mean.max())
-        used = slice(used[0], used[-1] + 1)
-        self.frequencies_hz = channel_frequencies_hz(len(mean))[used]
-        self._power = power[:, used] / np.float32(mean[used].mean() + 1e-30)
+    def __init__(self, levels_db: Sequence[np.ndarray], channels: tuple[int, int], reference: float) -> None:
+        super().__init__(levels_db, -np.inf, channels[1])
+        self._power = _power(self.frames[:, slice(*channels)]) / np.float32(reference)
         self.frames = self._power**0.15
 
     def cues(self, rows: Rows, bin_edges_s: np.ndarray) -> np.ndarray:
@@ -114,8 +183,6 @@ class Spectrograms(Timeline):
             contrast = level - level @ surround
             for slot, cue in enumerate((level, onset.clip(0), power / (power + np.float32(0.003)), contrast.clip(0))):
                 cues[chosen, :, slot] = (taps @ (cue @ bands)).reshape(cues[chosen, :, slot].shape)
-        spread = np.sqrt(cues[:: len(rows) // 1000 + 1].var((0, 1)).mean((1, 2)))
-        cues *= (np.array([1, 1, 0.8, 0.6]) / np.maximum(spread, 1e-6)).astype(np.float32)[:, None, None]
         return cues
 
 
@@ -129,9 +196,17 @@ def _spectra(sound: Sound) -> np.ndarray:
     spectra = []
     for first in range(0, len(starts), 1000):
         magnitude = np.abs(np.asarray(fft.rfft(windows[starts[first : first + 1000]], norm="forward")))
-        logs = np.log(magnitude[:, : length // 10 * 5] + np.float32(1e-7))
+        logs = np.log(magnitude[:, : length // 10 * 5] + np.float32(_LEAST_MAGNITUDE))
         spectra.append(logs.reshape(len(logs), -1, 5).mean(2).astype(np.float16))
     return np.concatenate(spectra)
+
+
+def _slices(span_s: Span, slices: int) -> tuple[np.ndarray, np.ndarray]:
+    """A span's steps, and (slice, step) the weights that average them in equal slices."""
+    steps = _steps(*span_s)
+    slice_of_step = np.arange(len(steps)) * min(slices, len(steps)) // len(steps)
+    means = (slice_of_step == np.arange(slice_of_step[-1] + 1)[:, None]).astype(np.float32)
+    return steps, means / means.sum(1, keepdims=True)
 
 
 def _steps(start_s: float, stop_s: float) -> np.ndarray:

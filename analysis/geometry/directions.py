@@ -96,12 +96,12 @@ def _parameters(basis: StimulusBasis, metrics: list[Metric], evidence: Residuals
     table, columns = basis.design.feature_sets["parameters"], np.array(basis.design.parameters)
     moved, total = dict.fromkeys(shuffled, 0.0), 1e-300
     for metric in metrics[:: len(metrics) // 32 + 1]:
-        own = {position: weights for position, weights in metric.fit.weights.items() if position < len(maps)}
-        before = np.asarray(sum(apply(maps[position].values[rows], weights)[0] for position, weights in own.items()))
-        if own:
+        direct = {position: weights for position, weights in metric.fit.weights.items() if position < len(maps)}
+        before = np.asarray(sum(apply(maps[position].values[rows], weights)[0] for position, weights in direct.items()))
+        if direct:
             total += 2 * before.var(0).sum()
             for name, changed in shuffled.items():
-                after = sum(apply(changed[position].values, weights)[0] for position, weights in own.items())
+                after = sum(apply(changed[position].values, weights)[0] for position, weights in direct.items())
                 moved[name] += ((after - before) ** 2).sum(1).mean()
     found, names = [], tuple(shuffled)
     for name in sorted(names, key=lambda name: -moved[name]):

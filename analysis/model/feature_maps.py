@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from ..embedding import leading_eigenpairs, squared_distances
 from ..features.design import Design
 from ..features.sounds import LAGS_S
+from .growth import SpareRows
 
 LANDMARKS = 512
 RANK = 128
@@ -37,7 +40,9 @@ class FeatureMap:
 
 
 @dataclass(frozen=True)
-class _Kernel:
+class Kernel:
+    """Of a blend of blocks of features."""
+
     name: str
     weights: Mapping[str, float]
     """The share of each block of features in the squared distance."""
@@ -45,96 +50,169 @@ class _Kernel:
     """One over the Matérn kernel's length, in units of the stimuli's spread; 0 for a linear kernel."""
 
 
-class FeatureMaps:
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A kernel, and what turns its values against the landmarks into principal components."""
+
+    kernel: Kernel
+    means: np.ndarray
+    """(landmark,)."""
+    matrix: np.ndarray
+    """(landmark, feature)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Saturation:
+    """Kernel principal components of what leads up to a bin, with a Gaussian kernel on the broad prior's features."""
+
+    prior: np.ndarray
+    landmarks: np.ndarray
+    means: np.ndarray
+    matrix: np.ndarray
+
+    @classmethod
+    def fit(cls, cues: np.ndarray, prior: np.ndarray) -> Saturation:
+        flat = cues.reshape(-1, len(prior))
+        landmarks = flat[np.random.default_rng(0).permutation(len(flat))[:LANDMARKS]] @ prior
+        means, matrix = _components(_gaussian(landmarks, landmarks).astype(float), _SATURATING_RANK)
+        return cls(prior, landmarks, means.astype(np.float32), matrix.astype(np.float32))
+
+    def transform(self, cues: np.ndarray) -> np.ndarray:
+        flat = cues.reshape(-1, len(self.prior))
+        parts = [
+            (_gaussian(flat[at : at + 2048] @ self.prior, self.landmarks) - self.means) @ self.matrix
+            for at in range(0, len(flat), 2048)
+        ]
+        return np.concatenate(parts).reshape(*cues.shape[:2], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class MapTransform:
     """Kernel principal components of each feature set and of their blend; for sounds also tied filters.
 
     Nothing here is rows × rows: kernels are taken against at most `LANDMARKS` rows.
     """
 
-    def __init__(self, design: Design) -> None:
+    centres: Mapping[str, np.ndarray]
+    spreads: Mapping[str, float]
+    """Of each block of features that varies."""
+    landmarks: Mapping[str, np.ndarray]
+    """(landmark, feature) for each such block, centred and scaled."""
+    projections: Sequence[Projection]
+    priors: Sequence[np.ndarray]
+    saturation: Saturation | None
+    precision: str
+    """The type of the maps' numbers. A large pool's fits are bound by memory, so it gets single precision."""
+
+    @classmethod
+    def fit(cls, design: Design) -> MapTransform:
         blocks = _blocks(design)
-        self._centres = {name: block.mean(0) for name, block in blocks.items()}
-        spreads = {name: _spread(block) for name, block in blocks.items()}
-        self._spreads = {name: spread for name, spread in spreads.items() if spread}
+        spreads = {name: spread for name, block in blocks.items() if (spread := _spread(block))}
+        centres = {name: blocks[name].mean(0) for name in spreads}
         chosen = np.sort(np.random.default_rng(0).permutation(len(design))[:LANDMARKS])
-        self._landmarks = self._scaled(design[chosen])
-        self._projections: list[tuple[_Kernel, np.ndarray, np.ndarray]] = []
-        products, white = self._products(self._landmarks), set()
-        for kernel in _kernels(list(self._spreads)):
+        landmarks = {name: (blocks[name][chosen] - centres[name]) / spread for name, spread in spreads.items()}
+        precision = "float32" if len(design) > 4096 else "float64"
+        products = {name: _products(block, block, _norms(block), "float64") for name, block in landmarks.items()}
+        projections, white = [], set()
+        for kernel in _kernels(list(spreads)):
             if kernel.sharpness and kernel.name in white:
                 continue
             matrix = _matrix(kernel, products)
-            self._projections.append((kernel, *_components(matrix, LANDMARKS if kernel.name == "identity" else RANK)))
+            means, projection = _components(matrix, LANDMARKS if kernel.name == "identity" else RANK)
+            projections.append(Projection(kernel, means.astype(precision), projection.astype(precision)))
             if not kernel.sharpness and _is_white(matrix, sum(blocks[name].shape[1] for name in kernel.weights)):
                 white.add(kernel.name)
-        self._priors: list[np.ndarray] = [] if design.cues is None else _tied_priors(design.cues)
-        self._saturation = None if design.cues is None else _Saturation(design.cues, self._priors[0])
-        self.maps = self.transform(design)
-        """The maps of the design's own rows."""
-        self.general = self._general()
+        priors = [] if design.cues is None else _tied_priors(design.cues)
+        saturation = None if design.cues is None else Saturation.fit(design.cues, priors[0])
+        return cls(centres, spreads, landmarks, projections, priors, saturation, precision)
+
+    def transform(self, design: Design) -> list[FeatureMap]:
+        """The maps of any rows."""
+        maps = [
+            FeatureMap(projection.kernel.name, np.empty((len(design), projection.matrix.shape[1]), self.precision))
+            for projection in self.projections
+        ]
+        for first in range(0, len(design), 2048):
+            blocks, products = _blocks(design[first : first + 2048]), {}
+            for name, spread in self.spreads.items():
+                scaled = (blocks[name] - self.centres[name]) / spread
+                products[name] = _products(scaled, self.landmarks[name], self._landmark_norms[name], self.precision)
+            for feature_map, projection in zip(maps, self.projections, strict=True):
+                centred = _matrix(projection.kernel, products) - projection.means
+                feature_map.values[first : first + 2048] = centred @ projection.matrix
+        if design.cues is not None and self.saturation:
+            maps.append(FeatureMap("spectrogram", self.saturation.transform(design.cues)))
+            maps.append(FeatureMap("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self.priors))
+        return maps or [FeatureMap("none", np.zeros((len(design), 1)))]
+
+    @cached_property
+    def _landmark_norms(self) -> dict[str, np.ndarray]:
+        return {name: _norms(block, self.precision) for name, block in self.landmarks.items()}
+
+
+class FeatureMaps:
+    """The maps of a design's rows. They are fitted to the first `fitted_rows`, by default all."""
+
+    def __init__(self, design: Design, fitted_rows: int | None = None) -> None:
+        self.fitted = MapTransform.fit(design[:fitted_rows])
+        self.maps = self.fitted.transform(design)
+        self._general_axes = self.maps[-1].priors[0] if self.maps[-1].tied else _axes(_blend(self.maps)[:fitted_rows])
+        self.general = self.general_of(self.maps)
         """One small map that suits most cells, for work that cannot wait for a choice among them."""
-        self.saturating = self.maps[-2] if self._saturation else None
+
+    @property
+    def saturating(self) -> FeatureMap | None:
         """For sounds, the tied map that is not linear."""
+        return self.maps[-2] if self.fitted.saturation else None
 
     def transform(self, design: Design) -> list[FeatureMap]:
         """The same maps for other rows."""
-        kind = np.float32 if len(design) > 4096 else float  # a large pool's fits are bound by memory
-        values = [np.empty((len(design), projection.shape[1]), kind) for *_, projection in self._projections]
-        for first in range(0, len(design), 2048):
-            products = self._products(self._scaled(design[first : first + 2048]), kind)
-            for own, (kernel, means, projection) in zip(values, self._projections, strict=True):
-                own[first : first + 2048] = (_matrix(kernel, products) - means.astype(kind)) @ projection.astype(kind)
-        maps = [FeatureMap(kernel.name, own) for own, (kernel, *_) in zip(values, self._projections, strict=True)]
-        if design.cues is not None and self._saturation:
-            maps.append(FeatureMap("spectrogram", self._saturation.transform(design.cues)))
-            maps.append(FeatureMap("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self._priors))
-        return maps or [FeatureMap("none", np.zeros((len(design), 1)))]
+        return self.fitted.transform(design)
 
-    def _general(self) -> FeatureMap:
-        if self.maps[-1].tied:
-            return FeatureMap("spectrogram", self.maps[-1].values @ self._priors[0])
-        alike = [own.values for own in self.maps if own.name == self.maps[0].name][:3]
-        joined = np.hstack(alike) / np.sqrt(len(alike))
-        axes = leading_eigenpairs(joined.T @ joined, 64)[1]
-        return FeatureMap(self.maps[0].name, joined @ axes if axes.size else joined[:, :1])
+    def general_of(self, maps: Sequence[FeatureMap]) -> FeatureMap:
+        """`general` for the rows that have these `maps`."""
+        if maps[-1].tied:
+            return FeatureMap("spectrogram", maps[-1].values @ self._general_axes)
+        return FeatureMap(maps[0].name, _blend(maps) @ self._general_axes)
 
-    def _scaled(self, design: Design) -> dict[str, np.ndarray]:
-        blocks = _blocks(design)
-        return {name: (blocks[name] - self._centres[name]) / spread for name, spread in self._spreads.items()}
-
-    def _products(
-        self, blocks: Mapping[str, np.ndarray], kind: type = float
-    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """For each block: its inner products with the landmarks, and its squared distances to them."""
-        products = {}
-        for name, block in blocks.items():
-            marks = self._landmarks[name]
-            inner = (block @ marks.T).astype(kind)
-            products[name] = (
-                inner,
-                np.maximum((block**2).sum(1, dtype=kind)[:, None] + (marks**2).sum(1, dtype=kind) - 2 * inner, 0),
-            )
-        return products
-
-
-class _Saturation:
-    """Kernel principal components of what leads up to a bin, with a Gaussian kernel on the broad prior's features."""
-
-    def __init__(self, cues: np.ndarray, prior: np.ndarray) -> None:
-        flat = cues.reshape(-1, len(prior))
-        self._prior, self._marks = prior, flat[np.random.default_rng(0).permutation(len(flat))[:LANDMARKS]] @ prior
-        self._means, self._projection = _components(self._kernel(self._marks).astype(float), _SATURATING_RANK)
-
-    def transform(self, cues: np.ndarray) -> np.ndarray:
-        flat = cues.reshape(-1, len(self._prior))
-        means, projection = self._means.astype(np.float32), self._projection.astype(np.float32)
-        parts = [
-            (self._kernel(flat[at : at + 2048] @ self._prior) - means) @ projection for at in range(0, len(flat), 2048)
+    def extended(self, more: Design, cues: np.ndarray | None, spare: SpareRows) -> FeatureMaps:
+        """With `more` rows after these. `cues` are those of all the rows, which the last map shares."""
+        grown, maps = copy(self), self.transform(more)
+        pairs = list(zip([self.general, *self.maps], [self.general_of(maps), *maps], strict=True))
+        grown.general, *grown.maps = [
+            replace(old, values=cues.reshape(*cues.shape[:2], -1))
+            if old.priors and cues is not None
+            else replace(old, values=spare.joined(("map", position), old.values, new.values))
+            for position, (old, new) in enumerate(pairs)
         ]
-        return np.concatenate(parts).reshape(*cues.shape[:2], -1)
+        return grown
 
-    def _kernel(self, points: np.ndarray) -> np.ndarray:
-        return np.exp(-0.3 * squared_distances(points, self._marks).astype(np.float32).clip(0, 100))
+
+def _blend(maps: Sequence[FeatureMap]) -> np.ndarray:
+    """The first kernels side by side: those of the blend of all feature sets, or of the only one."""
+    alike = [feature_map.values for feature_map in maps if feature_map.name == maps[0].name][:3]
+    return np.hstack(alike) / np.sqrt(len(alike))
+
+
+def _axes(values: np.ndarray) -> np.ndarray:
+    axes = leading_eigenpairs(values.T @ values, 64)[1]
+    return axes if axes.size else np.eye(values.shape[1], 1)
+
+
+def _norms(block: np.ndarray, precision: str = "float64") -> np.ndarray:
+    return (block**2).sum(1, dtype=precision)
+
+
+def _products(
+    block: np.ndarray, landmarks: np.ndarray, landmark_norms: np.ndarray, precision: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """A block's inner products with the landmarks, and its squared distances to them."""
+    inner = (block @ landmarks.T).astype(precision)
+    return inner, np.maximum(_norms(block, precision)[:, None] + landmark_norms - 2 * inner, 0)
+
+
+def _gaussian(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    return np.exp(-0.3 * squared_distances(points, landmarks).astype(np.float32).clip(0, 100))
 
 
 def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +227,7 @@ def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _blocks(design: Design) -> dict[str, np.ndarray]:
     """The feature sets, with a few parameters each on its own."""
-    blocks = {name: view for name, view in design.feature_sets.items() if name != "pixel components"}
+    blocks = {name: values for name, values in design.feature_sets.items() if name != "pixel components"}
     if 1 < len(names := dict.fromkeys(design.parameters)) <= SEPARATE_PARAMETERS:
         table, columns = blocks.pop("parameters"), np.array(design.parameters)
         blocks |= {f"parameters/{name}": table[:, columns == name] for name in names}
@@ -161,7 +239,7 @@ def _spread(block: np.ndarray) -> float:
     return float(np.sqrt(block.var(0, dtype=float).sum())) if np.ptp(block, axis=0).any() else 0.0
 
 
-def _kernels(blocks: list[str]) -> Iterator[_Kernel]:
+def _kernels(blocks: list[str]) -> Iterator[Kernel]:
     """The blend of all feature sets first, then each alone, then parameters in subsets."""
     parameters = [name for name in blocks if name.startswith("parameters/")]
     sets = {name: {name: 1.0} for name in blocks if name not in parameters}
@@ -169,19 +247,19 @@ def _kernels(blocks: list[str]) -> Iterator[_Kernel]:
         sets["parameters"] = dict.fromkeys(parameters, 1 / len(parameters))
     if len(sets) > 1:
         shares = {"texture": 2.0, "pixels": 0.5, "colour": 0.5, "cepstrum": 0.3}
-        blend = {block: w * shares.get(name, 1.0) for name, own in sets.items() for block, w in own.items()}
-        yield from (_Kernel("all features", blend, sharpness) for sharpness in (0, 0.5, 1))
+        blend = {block: w * shares.get(name, 1.0) for name, parts in sets.items() for block, w in parts.items()}
+        yield from (Kernel("all features", blend, sharpness) for sharpness in (0, 0.5, 1))
     for name, weights in sets.items():
         sharpnesses = {"identity": (0,), "parameters": (0, 0.7, 1.7, 3.5)}.get(name, (0, 0.7, 2))
-        yield from (_Kernel(name, weights, sharpness) for sharpness in sharpnesses)
+        yield from (Kernel(name, weights, sharpness) for sharpness in sharpnesses)
     for size in range(1, min(len(parameters), 3 if len(parameters) <= 5 else 2)):
         for subset in combinations(parameters, size):
             for rest in (0, 0.1) if len(parameters) <= 3 else (0,):
                 weights = {name: 1.0 if name in subset else rest for name in parameters if rest or name in subset}
-                yield from (_Kernel("parameters", weights, sharpness) for sharpness in (0.7, 2.2))
+                yield from (Kernel("parameters", weights, sharpness) for sharpness in (0.7, 2.2))
 
 
-def _matrix(kernel: _Kernel, products: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def _matrix(kernel: Kernel, products: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     total = sum(kernel.weights.values())
     blend = np.asarray(sum(w / total * products[name][bool(kernel.sharpness)] for name, w in kernel.weights.items()))
     if not kernel.sharpness:

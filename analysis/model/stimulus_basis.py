@@ -1,23 +1,31 @@
-"""The rows, features and maps of a stimulus set, computed once for each window."""
+"""The features and maps of a pool of stimuli: fitted once, and then extended as the pool grows."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...acquisition.stimuli import Stimuli
-from ..embedding import embed, principal_coordinates
-from ..features import design_of
+from ..embedding import embed
+from ..features import describe, rows_of, storage
+from ..features.base import Timing
+from ..features.components import Components
 from ..features.design import Design
-from ..snapshot import Embedding, Rows
-from .feature_maps import FeatureMap, FeatureMaps
+from ..features.extraction import Features
+from ..features.given import GivenFeatures, Identities
+from ..features.images import Balance, ImageFeatures
+from ..features.parameters import Coding, ParameterFeatures
+from ..features.rows import Rows
+from ..features.sounds import SoundFeatures
+from ..snapshot import Embedding
+from .feature_maps import FeatureMap, FeatureMaps, Kernel, MapTransform, Projection, Saturation
+from .growth import SpareRows
 from .surrogate import Surrogate
 
 MOST_PARAMETERS_SHOWN = 40
-_KEPT: WeakKeyDictionary[Stimuli, tuple[tuple, StimulusBasis]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,35 +35,113 @@ class DisplayComponents:
     name: str
     scores: np.ndarray
     """(row, component)."""
-    patterns: np.ndarray
-    """(component, ...) of unit length, shaped for drawing."""
+    components: Components
+
+    @property
+    def patterns(self) -> np.ndarray:
+        """(component, ...) of unit length, shaped for drawing."""
+        return self.components.patterns.astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class BasisTransform:
+    """From any stimuli of the pool's kind to their feature maps. It holds no stimulus, and can be saved."""
+
+    segment_s: float
+    features: Features
+    maps: MapTransform
+
+    def transform(self, stimuli: Stimuli) -> tuple[Rows, list[FeatureMap]]:
+        """The rows of some stimuli, and their maps, in the order of the pool's."""
+        stimuli = describe(stimuli)
+        rows = rows_of(stimuli, self.segment_s)
+        return rows, self.maps.transform(self.features.transform(stimuli, rows))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """For `numpy.savez`. Every key starts with "basis"."""
+        return storage.to_arrays(self, "basis")
 
     @classmethod
-    def of(cls, name: str, values: np.ndarray) -> DisplayComponents:
-        flat = values.reshape(len(values), -1)
-        scores = principal_coordinates(flat, 32)[0]
-        patterns = (scores / (scores**2).sum(0)).T @ (flat - flat.mean(0))
-        return cls(name, scores.astype(float), patterns.reshape(len(patterns), *values.shape[1:]).astype(float))
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> BasisTransform:
+        """From what `to_arrays` gave, alone or among other arrays."""
+        extractors = (SoundFeatures, ImageFeatures, ParameterFeatures, GivenFeatures, Identities)
+        parts = (Features, Timing, Balance, Components, Coding, MapTransform, Projection, Kernel, Saturation)
+        return storage.from_arrays(arrays, "basis", (cls, *extractors, *parts))
 
 
 class StimulusBasis:
-    """Everything that depends on the stimuli and the bins, and on no response."""
+    """Everything that depends on the stimuli and the bins, and on no response. Each part is made when first needed.
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    Transforms are fitted to the first `stimuli.fitted` of the described stimuli, and applied to the rest. So a basis
+    that was `extended` equals one made at once from its stimuli, as it is when a recording is opened again.
+    """
 
-    @classmethod
-    def of(cls, stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> StimulusBasis:
-        """The layout last made for these very stimuli if it suits, else a new one."""
-        timed = bin_edges_s is not None and (stimuli.kind == "sound" or stimuli.features)
-        key = (rows.start_s.tobytes(), rows.segmented, np.asarray(bin_edges_s).tobytes() if timed else None)
-        if stimuli not in _KEPT or _KEPT[stimuli][0] != key:
-            _KEPT[stimuli] = key, cls(design_of(stimuli, rows, bin_edges_s))
-        return _KEPT[stimuli][1]
+    def __init__(self, stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> None:
+        self.stimuli, self.rows, self.bin_edges_s = stimuli, rows, bin_edges_s
+        self.fitted = min(stimuli.fitted or len(stimuli), len(stimuli))
+        self._fitted_rows = int(rows.stimulus.searchsorted(self.fitted))
+        self._spare = SpareRows()
+
+    def take_work_of(self, earlier: StimulusBasis | None) -> None:
+        """Share the parts that an `earlier` basis has made, if it has these very stimuli and they would not differ."""
+        if earlier is None or earlier.stimuli is not self.stimuli or earlier.rows.segment_s != self.rows.segment_s:
+            return
+        timed = self.stimuli.kind == "sound" or any(arrays[0].ndim == 2 for arrays in self.stimuli.features.values())
+        if not timed or np.array_equal(np.asarray(earlier.bin_edges_s), np.asarray(self.bin_edges_s)):
+            vars(self).update(vars(earlier) | {"bin_edges_s": self.bin_edges_s})
+
+    def joined(self, more: Stimuli) -> Stimuli:
+        """The pool followed by more described stimuli, which says how many of them to fit.
+
+        The fit is kept unless the pool has doubled since, grows by over a quarter at once, or does not cover them.
+        """
+        pool = self.stimuli.with_feature_sets_of(more).extended(more.with_feature_sets_of(self.stimuli))
+        added = pool.subset(range(len(self.stimuli), len(pool)))
+        kept = len(pool) < 2 * self.fitted and len(more) <= len(self.stimuli) / 4 and self.features.covers(added)
+        return replace(pool, fitted=self.fitted) if kept else pool
+
+    def extended(self, stimuli: Stimuli, rows: Rows) -> StimulusBasis:
+        """The basis of a pool that `joined` gave. If that keeps the fit, only the new rows are transformed."""
+        grown, had = StimulusBasis(stimuli, rows, self.bin_edges_s), len(self.stimuli)
+        if not stimuli.fitted or grown.fitted != self.fitted or len(stimuli) == had:
+            return grown
+        more, made, spare = stimuli.subset(range(had, len(stimuli))), vars(self), self._spare
+        grown._spare, grown.features = spare, self.features
+        design = self.features.transform(more, rows.of_stimuli(had, len(stimuli)))
+        if "design" in made:
+            grown.design = self.design.followed_by(design, spare.joined)
+        if "feature_maps" in made:
+            grown.feature_maps = self.feature_maps.extended(design, grown.design.cues, spare)
+        if "spaces" in made:
+            grown.spaces = [
+                replace(space, scores=spare.joined(("shown", name), space.scores, space.components.transform(values)))
+                for space, (name, values) in zip(self.spaces, _drawable(design).items(), strict=True)
+            ]
+        if "shuffled" in made:
+            grown.shuffled = self.shuffled
+        return grown
+
+    @cached_property
+    def features(self) -> Features:
+        leading = self.stimuli if self.fitted == len(self.stimuli) else self.stimuli.subset(range(self.fitted))
+        return Features.fit(leading, self.rows.of_stimuli(0, self.fitted), self.bin_edges_s)
+
+    @cached_property
+    def design(self) -> Design:
+        return self.features.transform(self.stimuli, self.rows)
 
     @cached_property
     def feature_maps(self) -> FeatureMaps:
-        return FeatureMaps(self.design)
+        return FeatureMaps(self.design, self._fitted_rows)
+
+    @property
+    def fitted_transform(self) -> BasisTransform:
+        """What places stimuli that are not in the pool."""
+        return BasisTransform(self.rows.segment_s, self.features, self.feature_maps.fitted)
+
+    def maps_of(self, stimuli: Stimuli) -> tuple[Rows, list[FeatureMap]]:
+        """The rows and maps of any stimuli of the pool's kind."""
+        return self.fitted_transform.transform(stimuli)
 
     @cached_property
     def response_surrogate(self) -> Surrogate:
@@ -78,23 +164,17 @@ class StimulusBasis:
     @cached_property
     def spaces(self) -> list[DisplayComponents]:
         """The terms in which directions are shown. The first is the stimuli as they are."""
-        feature_sets = self.design.feature_sets
-        if self.design.times_s is not None:
-            levels = feature_sets["spectrogram"].reshape(len(self.design), len(self.design.times_s), -1).swapaxes(1, 2)
-            return [DisplayComponents.of("level", levels)]
-        if "pixel components" in feature_sets:
-            contrast = feature_sets["gabor"].reshape(len(self.design), -1, 6, 6).mean(1)
-            return [
-                DisplayComponents.of("brightness", feature_sets["pixels"].reshape(-1, 16, 16)),
-                DisplayComponents.of("contrast", contrast),
-            ]
-        return [DisplayComponents.of("features", self.design.raw)]
+        spaces = []
+        for name, values in _drawable(self.design).items():
+            components = Components.fit(values[: self._fitted_rows], 32)
+            spaces.append(DisplayComponents(name, components.transform(values).astype(float), components))
+        return spaces
 
     @cached_property
     def shuffled(self) -> tuple[np.ndarray, dict[str, list[FeatureMap]]]:
         """Some rows and, for each parameter, their maps after that parameter alone was shuffled."""
         rng, design = np.random.default_rng(0), self.design
-        rows = np.resize(rng.permutation(len(design)), 256)
+        rows = np.resize(rng.permutation(self._fitted_rows), 256)
         sample, others, maps = design[rows], rng.permutation(rows), {}
         for name in list(dict.fromkeys(design.parameters))[:MOST_PARAMETERS_SHOWN]:
             table = design.feature_sets["parameters"]
@@ -108,3 +188,16 @@ class StimulusBasis:
     def raw_embedding(self) -> Embedding:
         """Of the thesis's own features."""
         return embed(self.design.raw.astype(float))
+
+
+def _drawable(design: Design) -> dict[str, np.ndarray]:
+    """(row, ...) for each of the terms in which directions are shown."""
+    feature_sets = design.feature_sets
+    if design.times_s is not None:
+        return {"level": feature_sets["spectrogram"].reshape(len(design), len(design.times_s), -1).swapaxes(1, 2)}
+    if "pixel components" in feature_sets:
+        return {
+            "brightness": feature_sets["pixels"].reshape(-1, 16, 16),
+            "contrast": feature_sets["gabor"].reshape(len(design), -1, 6, 6).mean(1),
+        }
+    return {"features": design.raw}

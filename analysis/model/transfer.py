@@ -29,7 +29,7 @@ def with_both_pools(recording: Recording, new: Stimuli) -> Recording:
         )
 
     def common(stimuli: Stimuli) -> Stimuli:
-        describe(stimuli)
+        stimuli = describe(stimuli)
         kept = {name: column for name, column in stimuli.parameters.items() if name in parameters}
         return replace(stimuli, parameters=kept, features={name: stimuli.features[name] for name in sorted(shared)})
 
@@ -53,8 +53,8 @@ def earlier_features(model: ResponseModel, recording: Recording) -> list[np.ndar
     if not tied or joint.sums.edges_s is None:
         return list(lent)
     return [
-        _frames(lent[own - asked[0]], joint.rows.start_s[own], joint.sums.edges_s)
-        for own in np.split(asked, np.flatnonzero(np.diff(joint.rows.stimulus[asked])) + 1)
+        _frames(lent[segments - asked[0]], joint.rows.start_s[segments], joint.sums.edges_s)
+        for segments in np.split(asked, np.flatnonzero(np.diff(joint.rows.stimulus[asked])) + 1)
     ]
 
 

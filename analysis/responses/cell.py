@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..snapshot import Rows
+from ..features.rows import Rows
 from .sums import binned
 from .trial_index import UnitTrials
 

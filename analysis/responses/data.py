@@ -10,8 +10,8 @@ import numpy as np
 from ...acquisition.errors import InputError, some
 from ...acquisition.stimuli import Stimuli
 from ...acquisition.trials import Span, Trial
+from ..features.rows import Rows
 from ..settings import Settings, default_window
-from ..snapshot import Rows
 from .cell import CellResponses, responses_of
 from .distances import check_distance
 from .sums import Sums

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...acquisition.trials import EDGE_S, Spikes, Trial
-from ..snapshot import Rows
+from ..features.rows import Rows
 
 _COUNTS = np.arange(200)
 _RATES = np.r_[0, np.geomspace(1e-3, 100, 80)]

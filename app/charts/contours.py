@@ -12,7 +12,7 @@ from .smoothing import outlines, spread
 
 if TYPE_CHECKING:
     from ...acquisition import Stimuli
-    from ...analysis.snapshot import Rows
+    from ...analysis.features.rows import Rows
 
 _GRID = 128
 _LEVELS = (0.2, 0.4, 0.6, 0.8)

@@ -14,7 +14,8 @@ from .layers import Chart, Image, Layer, Range, Span
 
 if TYPE_CHECKING:
     from ...acquisition import Stimuli
-    from ...analysis.snapshot import CellSnapshot, Rows
+    from ...analysis.features.rows import Rows
+    from ...analysis.snapshot import CellSnapshot
 
 _SIDE = 64
 _RANGE_DB = 50

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ...acquisition import Stimuli
     from ...acquisition.journal.log import LogEntry
     from ...analysis import Suggestion
-    from ...analysis.snapshot import CellScores, CellSnapshot, Rows
+    from ...analysis.features.rows import Rows
+    from ...analysis.snapshot import CellScores, CellSnapshot
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 5890

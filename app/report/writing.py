@@ -53,7 +53,10 @@ def write_report(
     if len(experiment.trials) == len(experiment.excluded_trials):
         raise InputError("There are no trials to report on. Record some, or take back an exclusion.")
     if origin is None:  # start from the trials, as the settings file will, and not from what a run has left in caches
-        experiment, origin = Experiment.of(experiment.recording(), part(progress, 0, 0)), Provenance()
+        experiment, origin = (
+            Experiment.of(experiment.recording(), part(progress, 0, 0), basis=experiment.basis),
+            Provenance(),
+        )
     facts, results = ReportFacts.of(experiment), ResultFolder(folder, OWNER)
     expected = ["report.html", "report.pdf", "cells.csv", settings_file.FILE, *arrays.FILES]
     expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]

@@ -3,7 +3,7 @@ import pytest
 
 from isoresponse.acquisition import Stimuli, Trial
 from isoresponse.acquisition.simulated import SimulatedRig
-from isoresponse.analysis import Experiment
+from isoresponse.analysis import Experiment, describe
 
 
 class Toy:
@@ -49,4 +49,4 @@ def make_toy():
 @pytest.fixture(scope="session")
 def chirps():
     """The simulated rig's stimuli, whose features are then computed once."""
-    return SimulatedRig().stimuli
+    return describe(SimulatedRig().stimuli)

@@ -57,7 +57,7 @@ def test_images_are_duplicates_by_their_pixels(tmp_path, rng):
     Image.fromarray(pixels).save(tmp_path / "c.png")
     stimuli = load_stimuli(tmp_path)
     before = faults(stimuli)
-    describe(stimuli)
+    stimuli = describe(stimuli)
     assert before == faults(stimuli) == {("a", "duplicate"), ("b", "duplicate")}
 
 

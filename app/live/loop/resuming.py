@@ -1,6 +1,6 @@
 """Whether what is given at a restart agrees with the experiment file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,7 @@ def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, 
         files = {one: known for one, known in journal.fingerprints().items() if one in listed.positions}
         media = dict(zip(listed.ids, listed.media, strict=False))
         changed = [one for one, known in files.items() if not _matches(known, media[one])]
-        changed += _differing(_subset(stored, shared), _subset(listed, shared))
+        changed += _differing(stored.subset(map(stored.index, shared)), listed.subset(map(listed.index, shared)))
         if extra := listed.features.keys() - stored.features.keys():
             raise InputError(f"{name} was started without the features {some(extra)}. Leave them out to resume it.")
     if changed:
@@ -53,7 +53,7 @@ def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, 
     if stored.media:  # the files may have moved
         moved = dict(zip(listed.ids, listed.media, strict=True))
         stored = replace(stored, media=tuple(map(moved.get, stored.ids, stored.media)))
-    return stored, _subset(listed, [one for one in listed.ids if one not in stored.positions])
+    return stored, listed.subset(i for i, stimulus in enumerate(listed.ids) if stimulus not in stored.positions)
 
 
 def _matches(known: Fingerprint, medium: object) -> bool:
@@ -68,18 +68,6 @@ def _differing(old: Stimuli, new: Stimuli) -> list[str]:
 
 def _differ(a: Any, b: Any) -> bool:
     return not np.array_equal(a, b) and not (np.all(a != a) and np.all(b != b))
-
-
-def _subset(stimuli: Stimuli, ids: Sequence[str]) -> Stimuli:
-    at = [stimuli.positions[one] for one in ids]
-    return Stimuli(
-        tuple(ids),
-        stimuli.kind,
-        tuple(stimuli.media[i] for i in at) if stimuli.media else (),
-        {name: column[at] for name, column in stimuli.parameters.items()},
-        tuple(stimuli.groups[i] for i in at) if stimuli.groups else (),
-        {name: [arrays[i] for i in at] for name, arrays in stimuli.features.items()},
-    )
 
 
 def _shown(value: Any) -> str:

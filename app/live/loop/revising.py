@@ -107,7 +107,7 @@ class Reviser:
                 self._apply(change.forward, history, f"Redone: {change.label}")
             case m.AddStimuli(more):
                 added = more if isinstance(more, Stimuli) else load_stimuli(more)
-                describe(added, self._progress)
+                added = describe(added, self._progress)
                 self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
                 if self._feed.source and self._feed.source.plays:
                     text = "The new stimuli get predictions, but a demo or a replay can play only its own."
@@ -182,7 +182,7 @@ class Reviser:
         trials, units = excluded or (self.excluded_trials, self.excluded_units)
         recording = run.model.ask(Experiment.recording)
         recording = replace(recording, stimuli=stimuli or run.stimuli, excluded_trials=trials, excluded_units=units)
-        fresh = Experiment.of(recording, self._progress, **given(settings or {}))
+        fresh = Experiment.of(recording, self._progress, basis=run.model.experiment.basis, **given(settings or {}))
         if edit:
             edit(fresh)
         fresh.warm_up()

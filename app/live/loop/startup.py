@@ -164,8 +164,7 @@ class _Opener:
         stimuli, new = compare_stimuli(journal, listed)
         experiment = Experiment.of(replace(stored, stimuli=stimuli), part(self._progress, 0.1, 0.7), **settings)
         if new:
-            describe(new, part(self._progress, 0.7, 0.9))
-            experiment.add_stimuli(new)
+            experiment.add_stimuli(describe(new, part(self._progress, 0.7, 0.9)))
         state: dict[str, Any] = {"settings": settings_of(experiment)}
         guidance = from_json(journal.state("guidance", {}))
         if listed and (unlisted := set(stimuli.ids).difference(listed.ids, guidance.banned)):
@@ -204,7 +203,7 @@ class _Opener:
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
         recording = load(start.path, progress=part(self._progress, 0, 0.3), **start.choices)
-        describe(recording.stimuli, part(self._progress, 0.3, 0.6))
+        recording = replace(recording, stimuli=describe(recording.stimuli, part(self._progress, 0.3, 0.6)))
         return replace(recording, settings=settings_for(recording, given(start.settings)))
 
     def _source(self, spec: str | None, stimuli: Stimuli) -> Source | None:

@@ -49,7 +49,7 @@ class Replica:
                 excluded_trials=status.excluded_trials,
                 excluded_units=status.excluded_units,
             )
-            experiment = self._experiment = Experiment.of(recording, progress)
+            experiment = self._experiment = Experiment.of(recording, progress, basis=experiment and experiment.basis)
             self._version = status.stimuli_version
         for trial in self._newer(len(experiment.trials), status):
             experiment.add(trial)

@@ -226,10 +226,10 @@ def test_a_damaged_file_gives_a_message_or_a_recording_and_never_another_error(f
     assert refused > 30
 
 
-def test_descriptors_added_in_place_after_a_resume_are_stored(file, sounds):
+def test_descriptors_added_after_a_resume_are_stored(file, sounds):
     start(file, sounds).close()
     with Journal(file) as journal:
-        (stimuli := journal.stimuli()).descriptors["newer"] = [np.ones(2), np.zeros(2)]
+        stimuli = replace(journal.stimuli(), descriptors={**sounds.descriptors, "newer": [np.ones(2), np.zeros(2)]})
         journal.save({}, journal.rows_for(stimuli))
     assert_array_equal(read_recording(file).stimuli.descriptors["newer"], [[1, 1], [0, 0]])
 

@@ -17,9 +17,9 @@ def stage_by_stage(cochlea, samples, rate_hz):
     size = len(samples) + rate_hz
     relative = np.fft.rfftfreq(size, 1 / rate_hz)[:, None] / cochlea.centres_hz
     spectrum = np.fft.rfft(samples, size)[:, None]
-    own, below = (np.fft.irfft(spectrum * cochlea.filter(relative * k), size, axis=0) for k in (1, 2 ** (1 / 24)))
+    band, below = (np.fft.irfft(spectrum * cochlea.filter(relative * k), size, axis=0) for k in (1, 2 ** (1 / 24)))
     kept = np.exp(-1 / rate_hz / 0.008)
-    integrated = lfilter([1 - kept], [1, -kept], np.maximum(own - below, 0), axis=0)
+    integrated = lfilter([1 - kept], [1, -kept], np.maximum(band - below, 0), axis=0)
     times = (np.arange(cochlea.frames(len(samples), rate_hz)) + 0.5) * cochlea.step_s
     return np.pi * cochlea.inhibition() * integrated[np.round(times * rate_hz).astype(int)]
 

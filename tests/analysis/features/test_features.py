@@ -5,7 +5,6 @@ from PIL import Image
 
 from isoresponse.acquisition import InputError, Sound, Stimuli
 from isoresponse.analysis import Experiment, describe
-from isoresponse.analysis.features.parameters import parameter_view
 from isoresponse.analysis.features.sounds import channel_frequencies_hz
 
 
@@ -16,8 +15,9 @@ def tone(rate_hz, level):
 
 def test_levels_keep_their_relation_whatever_the_sample_rate():
     stimuli = Stimuli(tuple("abc"), "sound", (tone(16_000, 0.5), tone(44_100, 0.5), tone(96_000, 0.05)))
-    describe(stimuli)
-    peaks = [own.max() for own in stimuli.descriptors["spectrogram"]]
+    undescribed, stimuli = stimuli, describe(stimuli)
+    assert not undescribed.descriptors and describe(stimuli) is stimuli
+    peaks = [levels.max() for levels in stimuli.descriptors["spectrogram"]]
     assert_allclose(np.array(peaks) - peaks[0], [0, 0, -20], atol=0.2)
     assert channel_frequencies_hz(50)[stimuli.descriptors["spectrogram"][2].max(0).argmax()] == pytest.approx(2000, 0.1)
     for view in Experiment(stimuli).design.feature_sets.values():
@@ -32,7 +32,6 @@ def test_the_cepstrum_is_the_thesis_s(rng):
 
 
 def test_descriptors_are_all_that_an_experiment_needs(chirps):
-    describe(chirps)
     bare = Stimuli(chirps.ids, "sound", (None,) * len(chirps), chirps.parameters, descriptors=chirps.descriptors)
     assert Experiment(bare).suggest() == Experiment(chirps).suggest()
 
@@ -66,7 +65,8 @@ def test_constant_categorical_and_geometric_parameters():
         "name": np.array(list("abcdef")),
         "gap": np.array([1, 2, np.nan, 4, 5, 6]),
     }
-    view, names = parameter_view(columns, 6)
+    design = Experiment(Stimuli(tuple("abcdef"), parameters=columns)).design
+    view, names = design.raw, design.parameters
     assert names == ("hz", "kind", "kind", "kind", "gap", "gap")
     assert_allclose(np.diff(view[:, 0], 2), 0, atol=1e-12)
     assert_allclose([view[:, np.array(names) == name].var(0).sum() for name in ("hz", "kind", "gap")], 1)

@@ -49,8 +49,8 @@ def test_the_layers_match_plain_correlations(tensors, weights, rng):
         kernels = tensors[f"{convolution}.weight"]
         padded = np.pad(maps, [(0, 0), *[(kernels.shape[-1] // 2,) * 2] * 2])
         sums = np.concatenate([correlate(padded, kernel, "valid") for kernel in kernels])[:, ::stride, ::stride]
-        own = {name.rpartition(".")[2]: t[:, None, None] for name, t in tensors.items() if name.startswith(norm)}
-        return (sums - own["running_mean"]) / np.sqrt(own["running_var"] + 1e-5) * own["weight"] + own["bias"]
+        parts = {name.rpartition(".")[2]: t[:, None, None] for name, t in tensors.items() if name.startswith(norm)}
+        return (sums - parts["running_mean"]) / np.sqrt(parts["running_var"] + 1e-5) * parts["weight"] + parts["bias"]
 
     image = rng.integers(0, 256, (40, 36, 3))
     maps = layer(((image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1), "conv1", "bn1", 2)
@@ -83,7 +83,7 @@ def test_what_cannot_work_is_named(images, tensors, weights, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(InputError, match="--weights"):
         network_features(load_stimuli(images))
-    save_file({name: own for name, own in tensors.items() if "layer3" not in name}, weights)
+    save_file({name: tensor for name, tensor in tensors.items() if "layer3" not in name}, weights)
     for path in (weights, images / "b.png", images / "absent"):
         with pytest.raises(InputError, match="cannot be read as a ResNet-18"):
             network_features(load_stimuli(images), path)
