@@ -69,9 +69,8 @@ def test_each_method_learns_what_the_cell_ignores(name, tuned):
         assert score > naive + 0.05
 
 
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("strf", "euclidean", "blind")])
 def test_the_given_distances_are_what_is_learned(name, tuned):
-    if name in ("strf", "euclidean", "blind"):
-        pytest.skip("It learns no distance")
     x, y = tuned
     given = (x[:, 5, None] - x[:, 5]) ** 2
     predicted = make_method(name).fit(x[:30], y[:30], distances=given[:30, :30]).predict(x[30:])
