@@ -8,7 +8,13 @@ from ..acquisition.progress import Progress
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Yield a `Progress` that draws a bar on standard error, if that is a terminal. Ctrl+C cancels."""
+    """Draw a bar on standard error, if that is a terminal. Ctrl+C cancels.
+
+    Yields
+    ------
+    Progress
+        To be called with the share that is done, from 0 to 1, and a line of text.
+    """
     from rich import progress
     from rich.console import Console
 

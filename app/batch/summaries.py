@@ -17,9 +17,9 @@ from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, part
 from ...analysis.protocols import PROTOCOLS
 from ..charts import Chart, Colour, Layer, Points, Rule
+from ..charts.drawing import lay_out
 from ..charts.trust import LEVELS
 from ..report.document import Block, Document, Figure, Paragraph, Section, Table
-from ..report.drawing import lay_out
 from ..report.outputs.html import write_page
 from ..report.outputs.pdf import write_pdf
 from ..report.sections.facts import SIMULATED

@@ -1,7 +1,6 @@
 """The light and dark themes, and the colour scales of images. All stay distinct under colour blindness."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -86,9 +85,17 @@ _STOPS = {
 }
 
 
-@cache
+def _blended(stops: str) -> np.ndarray:
+    colours = np.frombuffer(bytes.fromhex(stops), np.uint8).reshape(-1, 3)
+    places = np.linspace(0, len(colours) - 1, 256)
+    blend = np.column_stack([np.interp(places, range(len(colours)), channel) for channel in colours.T]).astype(np.uint8)
+    blend.flags.writeable = False
+    return blend
+
+
+_SCALES = {name: _blended(stops) for name, stops in _STOPS.items()}
+
+
 def scale_colours(scale: Scale) -> np.ndarray:
     """(256, 3) uint8, from the lowest value to the highest."""
-    stops = np.frombuffer(bytes.fromhex(_STOPS[scale]), np.uint8).reshape(-1, 3)
-    places = np.linspace(0, len(stops) - 1, 256)
-    return np.column_stack([np.interp(places, range(len(stops)), channel) for channel in stops.T]).astype(np.uint8)
+    return _SCALES[scale]

@@ -18,7 +18,17 @@ Ticks = Sequence[str] | Mapping[float, str]
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """What all layers share."""
+    """What all layers share.
+
+    Parameters
+    ----------
+    name : str
+        Its entry in the legend. Layers of one name share an entry.
+    colour : Colour
+        A place in the theme's series, from 0, or a role such as "muted".
+    opacity : float
+        From 0 to 1.
+    """
 
     _: KW_ONLY
     name: str = ""
@@ -60,21 +70,62 @@ class _Estimates(_Series):
 
 @dataclass(frozen=True, eq=False)
 class Line(_Series):
-    """A curve, broken at NaN."""
+    """A curve, broken at NaN.
+
+    Parameters
+    ----------
+    x, y : array_like, shape (n,)
+        In the units of the chart's axes.
+    width : float
+        In pixels.
+    dashed : bool
+    """
 
     _: KW_ONLY
     width: float = 1.5
     dashed: bool = False
 
     @classmethod
-    def steps(cls, edges: ArrayLike, heights: ArrayLike, **style: Any) -> Line:
-        """The outline of a histogram."""
-        return cls(np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), **style)
+    def steps(
+        cls,
+        edges: ArrayLike,
+        heights: ArrayLike,
+        *,
+        name: str = "",
+        colour: Colour = 0,
+        opacity: float = 1.0,
+        width: float = 1.5,
+        dashed: bool = False,
+    ) -> Line:
+        """The outline of a histogram.
+
+        Parameters
+        ----------
+        edges : array_like, shape (n + 1,)
+        heights : array_like, shape (n,)
+        name, colour, opacity, width, dashed
+            As for `Line`.
+        """
+        x, y = np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
+        return cls(x, y, name=name, colour=colour, opacity=opacity, width=width, dashed=dashed)
 
 
 @dataclass(frozen=True, eq=False)
 class Points(_Estimates):
-    """Marks of `size` pixels: discs, rings or the ticks of a raster."""
+    """Marks of `size` pixels: discs, rings or the ticks of a raster.
+
+    Parameters
+    ----------
+    x, y : array_like, shape (n,)
+        In the units of the chart's axes.
+    low, high : array_like, shape (n,), optional
+        The ends of error bars along y.
+    ids : sequence, length n, optional
+        Marks that have them can be hovered over, clicked and lassoed.
+    size : float
+        In pixels.
+    symbol : {"disc", "ring", "tick"}
+    """
 
     _: KW_ONLY
     size: float = 7.0
@@ -83,7 +134,19 @@ class Points(_Estimates):
 
 @dataclass(frozen=True, eq=False)
 class Bars(_Estimates):
-    """Bars from 0 to y, centred on x. Name them with the chart's `x_ticks`."""
+    """Bars from 0 to y, centred on x. Name them with the chart's `x_ticks`.
+
+    Parameters
+    ----------
+    x, y : array_like, shape (n,)
+        In the units of the chart's axes.
+    low, high : array_like, shape (n,), optional
+        The ends of error bars along y.
+    ids : sequence, length n, optional
+        Marks that have them can be hovered over, clicked and lassoed.
+    width : float
+        In the units of x.
+    """
 
     _: KW_ONLY
     width: float = 0.8
@@ -95,7 +158,13 @@ class Bars(_Estimates):
 
 @dataclass(frozen=True, eq=False)
 class Band(Layer):
-    """The area between two curves, such as an interval."""
+    """The area between two curves, such as an interval.
+
+    Parameters
+    ----------
+    x, low, high : array_like, shape (n,)
+        The places along x, and the two curves' values of y.
+    """
 
     x: ArrayLike
     low: ArrayLike
@@ -109,7 +178,13 @@ class Band(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Area(_Series):
-    """Filled polygons in the background, parted by NaN. One that lies inside another is a hole."""
+    """Filled polygons in the background, parted by NaN. One that lies inside another is a hole.
+
+    Parameters
+    ----------
+    x, y : array_like, shape (n,)
+        In the units of the chart's axes.
+    """
 
     _: KW_ONLY
     opacity: float = 0.13
@@ -117,7 +192,13 @@ class Area(_Series):
 
 @dataclass(frozen=True, eq=False)
 class Rule(Layer):
-    """A dashed line right across the chart, at one x or one y."""
+    """A dashed line right across the chart, at one x or one y.
+
+    Parameters
+    ----------
+    x, y : float, optional
+        Give one of them.
+    """
 
     x: float | None = None
     y: float | None = None
@@ -130,7 +211,14 @@ class Rule(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Span(Layer):
-    """A shaded stretch of the x axis. In the window, the user can drag the edges of a `movable` one."""
+    """A shaded stretch of the x axis. In the window, the user can drag the edges of a `movable` one.
+
+    Parameters
+    ----------
+    start, stop : float
+        In the units of x.
+    movable : bool
+    """
 
     start: float
     stop: float
@@ -145,7 +233,14 @@ class Span(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Labels(_Series):
-    """Short texts, centred just above their places."""
+    """Short texts, centred just above their places.
+
+    Parameters
+    ----------
+    x, y : array_like, shape (n,)
+        In the units of the chart's axes.
+    texts : sequence of str, length n
+    """
 
     texts: Sequence[str]
     _: KW_ONLY
@@ -157,13 +252,24 @@ class Labels(_Series):
 
 @dataclass(frozen=True, eq=False)
 class Pictures(_Estimates):
-    """Thumbnails `size` pixels wide, each (y, x, 3) uint8 from the top left, where there is room."""
+    """Thumbnails, of which as many are drawn as there is room for.
+
+    Parameters
+    ----------
+    x, y : array_like, shape (n,)
+        In the units of the chart's axes.
+    pictures : sequence of ndarray, each of shape (height, width, 3)
+        uint8, from the top left.
+    size : float
+        Their width in pixels.
+    frames : sequence of Colour, length n, optional
+        A colour for each, in place of the layer's.
+    """
 
     pictures: Sequence[np.ndarray]
     _: KW_ONLY
     size: float = 28.0
     frames: Sequence[Colour] | None = None
-    """A colour for each, in place of the layer's."""
 
     def frame(self, position: int) -> Colour:
         return self.colour if self.frames is None else self.frames[position]
@@ -179,12 +285,22 @@ class Pictures(_Estimates):
 
 @dataclass(frozen=True, eq=False)
 class Image(Layer):
-    """Values shaped (y, x) from low y and low x, or colours shaped (y, x, 3) uint8. `name` labels the colour bar."""
+    """A grid of values or of colours. Its `name` labels the colour bar.
+
+    Parameters
+    ----------
+    values : ndarray, shape (y, x), or uint8 of shape (y, x, 3)
+        From low y and low x.
+    x, y : (float, float), optional
+        The outer edges. By default cells are centred on 0, 1, 2. On a log axis they are even in octaves.
+    scale : {"sequential", "diverging", "grey"}
+    limits : (float, float), optional
+        The values at the ends of the colour scale; by default the least and the greatest.
+    """
 
     values: np.ndarray
     x: Range | None = None
     y: Range | None = None
-    """With `x`, the outer edges. By default cells are centred on 0, 1, 2. On a log axis they are even in octaves."""
     _: KW_ONLY
     scale: Scale = "sequential"
     limits: Range | None = None
@@ -214,9 +330,27 @@ class Image(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Layers on one pair of axes, drawn in order. `x` and `y` name the axes, with units: "Time (s)".
+    """Layers on one pair of axes. An axis with neither a name nor ticks is not drawn.
 
-    An axis with neither a name nor ticks is not drawn.
+    Parameters
+    ----------
+    layers : sequence of Layer
+        From the back to the front.
+    x, y : str
+        The axes' names, with units: "Time (s)".
+    title : str
+    x_range, y_range : (float, float), optional
+        What is in view; by default everything.
+    x_ticks, y_ticks : sequence of str, or mapping of float to str, optional
+        Names for the positions 0, 1, 2 and so on, or for given positions.
+    log_x, log_y : bool
+    y_down : bool
+        Whether y grows downwards.
+    equal : bool
+        Whether one unit is as long on both axes.
+    legend : bool
+    message : str
+        Shown in place of the layers: why there is nothing to draw.
     """
 
     layers: Sequence[Layer] = ()
@@ -232,10 +366,8 @@ class Chart:
     log_y: bool = False
     y_down: bool = False
     equal: bool = False
-    """One unit is as long on both axes."""
     legend: bool = True
     message: str = ""
-    """Shown in place of the layers: why there is nothing to draw."""
 
     @property
     def has_image(self) -> bool:

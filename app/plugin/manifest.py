@@ -46,7 +46,13 @@ class Plugin:
 
 
 def find_plugins() -> list[Plugin]:
-    """Every installed plugin, broken ones included, in the order of their ids."""
+    """Every installed plugin, without importing any.
+
+    Returns
+    -------
+    list of Plugin
+        In the order of their ids. A broken one has a `problem`.
+    """
     found: dict[str, Plugin] = {}
     for entry in entry_points(group=GROUP):
         try:

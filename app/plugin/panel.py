@@ -47,26 +47,55 @@ class PluginPanel(Panel):
         return catalogue.stimuli if catalogue else None
 
     def run_showing(
-        self, title: str, function: Callable[..., Any], *args: Any, show: Callable[[Any], object], **options: Any
+        self,
+        title: str,
+        function: Callable[..., Any],
+        *args: Any,
+        show: Callable[[Any], object],
+        done: Callable[[Any], object] | None = None,
+        **keywords: Any,
     ) -> Job:
         """As `run`, for a function with a `show` parameter, through which it hands over results as it goes.
 
-        They reach `show` in the window's thread, and stop when the job ends or is cancelled.
+        Parameters
+        ----------
+        title, function, *args, done, **keywords
+            As for `run_job`.
+        show : callable
+            Is given each result in the window's thread, until the job ends or is cancelled.
+
+        Returns
+        -------
+        Job
+            To follow or cancel the work.
         """
 
         def relay(value: object) -> None:
             self._relayed.emit(lambda: job.active and show(value))
 
-        job = self.run(title, function, *args, show=relay, **options)
+        job = self.run(title, function, *args, show=relay, done=done, **keywords)
         return job
 
     def add_stimuli(self, stimuli: Stimuli) -> None:
-        """Append candidates to the experiment, of the kind that it has and with new ids."""
+        """Append candidates to the experiment.
+
+        Parameters
+        ----------
+        stimuli : Stimuli
+            Of the kind that it has, and with new ids.
+        """
         self._open_stimuli("add stimuli to").extended(stimuli)
         self.session.send(AddStimuli(stimuli))
 
     def add_features(self, name: str, arrays: Sequence[np.ndarray] | np.ndarray) -> None:
-        """Add or replace a feature set: for each of `stimuli`, a vector or (frame, channel) every 5 ms."""
+        """Add or replace a feature set.
+
+        Parameters
+        ----------
+        name : str
+        arrays : sequence of ndarray
+            For each of `stimuli`, shape (feature,), or (frame, channel) with a frame every 5 ms.
+        """
         checked = self._open_stimuli("add features to").with_features(name, arrays)
         self.session.send(AddFeatures(name, checked.features[name]))
 

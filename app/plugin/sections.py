@@ -14,11 +14,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ReportSection:
-    """A heading, then paragraphs, figures and tables. All text is plain, and is never taken for markup."""
+    """A heading, then paragraphs, figures and tables. All text is plain, and is never taken for markup.
+
+    Parameters
+    ----------
+    title : str
+    paragraphs : sequence of str
+    charts : mapping of str to Chart
+        By caption.
+    tables : mapping of str to pandas.DataFrame
+        By caption.
+    """
 
     title: str
     paragraphs: Sequence[str] = ()
     charts: Mapping[str, Chart] = field(default_factory=dict)
-    """By caption."""
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    """By caption."""

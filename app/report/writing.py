@@ -44,11 +44,29 @@ def write_report(
     sets: int = 3,
     origin: Provenance | None = None,
 ) -> Path:
-    """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json. Returns the first.
+    """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json.
 
-    `sections` are those of plugins, `comparison` is what `compare` returned, and `sets` is the number of iso-response
-    sets. Unless the `origin` has a path, a copy of its trials is kept for the settings file to refer to.
     A failure or a cancellation leaves the folder as it was, and no file of the user's is ever replaced.
+
+    Parameters
+    ----------
+    experiment : Experiment
+    folder : path
+    progress : Progress
+        Called with the share that is done, from 0 to 1, and a line of text.
+    sections : sequence of ReportSection
+        Those of plugins.
+    comparison : Comparison, optional
+        What `compare` returned.
+    sets : int
+        How many iso-response sets.
+    origin : Provenance, optional
+        Unless it has a path, a copy of the trials is kept for the settings file to refer to.
+
+    Returns
+    -------
+    Path
+        That of report.html.
     """
     if len(experiment.trials) == len(experiment.excluded_trials):
         raise InputError("There are no trials to report on. Record some, or take back an exclusion.")

@@ -24,7 +24,20 @@ _NARROWEST_CHOICE, _WIDEST_CHOICE = 90, 420
 
 
 class Number(QDoubleSpinBox):
-    """A number between limits: an int if `decimals` is 0. With `blank`, the lowest value reads so and gives None."""
+    """A number between limits.
+
+    Parameters
+    ----------
+    value, low, high : float
+    unit : str
+        Shown after the number.
+    decimals : int
+        With 0, `get` gives an int.
+    step : float
+        By default, one in the last decimal place.
+    blank : str
+        If given, the lowest value reads so, and `get` gives None for it.
+    """
 
     changed = pyqtSignal()
 
@@ -70,7 +83,15 @@ class Number(QDoubleSpinBox):
 
 
 class Choice(QComboBox):
-    """One of some options: texts, or a mapping from each value to its text."""
+    """One of some options.
+
+    Parameters
+    ----------
+    options : iterable or mapping
+        The values, or for each value its text.
+    value : optional
+        The one chosen at first.
+    """
 
     changed = pyqtSignal()
 
@@ -154,7 +175,16 @@ class Text(QLineEdit):
 
 
 class PathField(QWidget):
-    """A path that is typed or browsed for, or None. For "save", `kinds` is the name to propose."""
+    """A path that is typed or browsed for, or None.
+
+    Parameters
+    ----------
+    ask : {"file", "folder", "either", "save"}
+    kinds : str
+        As for `ask_open`; for "save", the name to propose.
+    hint : str
+        Shown while it is empty.
+    """
 
     changed = pyqtSignal()
 
@@ -196,7 +226,15 @@ Field = Number | Choice | Check | Text | PathField
 
 
 class Form(QWidget):
-    """Fields by name, each given as (label, field) or (label, field, tip), one to a line or all `across`."""
+    """Labelled fields whose values are read and set by name.
+
+    Parameters
+    ----------
+    across : bool
+        All in one line, and not one to a line.
+    **fields : (label, field) or (label, field, tip)
+        Under names of your choice.
+    """
 
     changed = pyqtSignal()
 

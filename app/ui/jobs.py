@@ -111,17 +111,31 @@ _workers: set[_Worker] = set()
 
 
 def run_job(
-    title: str, function: Callable[..., Any], *args: Any, done: Callable[[Any], object] | None = None, **options: Any
+    title: str, function: Callable[..., Any], *args: Any, done: Callable[[Any], object] | None = None, **keywords: Any
 ) -> Job:
-    """Run `function(*args, **options)` in a thread, and hand its result to `done` in the window's thread.
+    """Run `function(*args, **keywords)` in a thread. Errors are shown to the user.
 
-    A function with a `progress` parameter is given a `Progress`, through which it is also cancelled. It must not
-    touch widgets. Errors are shown to the user.
+    Parameters
+    ----------
+    title : str
+        Shown while it runs.
+    function : callable
+        It must not touch widgets. If it has a `progress` parameter, it is given a `Progress`, through which it
+        is also cancelled.
+    *args, **keywords
+        The function's own arguments, handed on as they are.
+    done : callable, optional
+        Is given the result, in the window's thread.
+
+    Returns
+    -------
+    Job
+        To follow or cancel the work.
     """
     from inspect import signature
 
     job, reports = Job(title, done), "progress" in signature(function).parameters
-    _Worker(job, lambda progress: function(*args, **options, **({"progress": progress} if reports else {})))
+    _Worker(job, lambda progress: function(*args, **keywords, **({"progress": progress} if reports else {})))
     return job
 
 

@@ -24,7 +24,15 @@ listeners: list[Callable[[Notice], None]] = []
 
 
 def tell(text: str, tone: Tone = "good", details: str = "") -> None:
-    """Show a line in the window's banner and keep it among its messages. Safe from any thread."""
+    """Show a line in the window's banner and keep it among its messages. Safe from any thread.
+
+    Parameters
+    ----------
+    text : str
+    tone : {"good", "warning", "bad"}
+    details : str
+        Kept under Help > Messages, such as a traceback.
+    """
     if not listeners and tone != "good":
         logging.getLogger("isoresponse").warning("%s\n%s", text, details)
     for listener in listeners:

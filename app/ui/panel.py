@@ -50,7 +50,14 @@ class Panel(QWidget):
         session.changed.connect(self._changed)
 
     def add(self, widget: QWidget, stretch: int = 0) -> None:
-        """Put a widget below the others. The empty state hides it."""
+        """Put a widget below the others. The empty state hides it.
+
+        Parameters
+        ----------
+        widget : QWidget
+        stretch : int
+            Its share of the spare height.
+        """
         self._body.addWidget(widget, stretch)
 
     def add_controls(self, widget: QWidget) -> None:
@@ -78,10 +85,21 @@ class Panel(QWidget):
         function: Callable[..., Any],
         *args: Any,
         done: Callable[[Any], object] | None = None,
-        **options: Any,
+        **keywords: Any,
     ) -> Job:
-        """`run_job`, shown at the foot of this panel in place of the panel's last job."""
-        return self.job_bar.follow(run_job(title, function, *args, done=done, **options))
+        """`run_job`, shown at the foot of this panel in place of the panel's last job.
+
+        Parameters
+        ----------
+        title, function, *args, done, **keywords
+            As for `run_job`.
+
+        Returns
+        -------
+        Job
+            To follow or cancel the work.
+        """
+        return self.job_bar.follow(run_job(title, function, *args, done=done, **keywords))
 
     def compute(
         self,
@@ -89,10 +107,21 @@ class Panel(QWidget):
         function: str | Callable[..., Any],
         *args: Any,
         done: Callable[[Any], object] | None = None,
-        **options: Any,
+        **keywords: Any,
     ) -> Job:
-        """`Session.compute`, shown at the foot of this panel in place of the panel's last job."""
-        return self.job_bar.follow(self.session.compute(title, function, *args, done=done, **options))
+        """`Session.compute`, shown at the foot of this panel in place of the panel's last job.
+
+        Parameters
+        ----------
+        title, function, *args, done, **keywords
+            As for `Session.compute`.
+
+        Returns
+        -------
+        Job
+            To follow or cancel the work.
+        """
+        return self.job_bar.follow(self.session.compute(title, function, *args, done=done, **keywords))
 
     def heightForWidth(self, a0: int) -> int:
         """With any wrapped label on show, Qt would ask for every plot's preferred height, and the dock would scroll."""

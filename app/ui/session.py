@@ -120,7 +120,16 @@ class Session(QObject):
         return self._scores.get(unit)
 
     def select_cells(self, units: Iterable[str], sets: int | None = None, ahead: tuple[str, ...] = ()) -> None:
-        """Select a cell or a group everywhere. `ahead` are cells that are likely to be selected next."""
+        """Select a cell or a group everywhere.
+
+        Parameters
+        ----------
+        units : iterable of str
+        sets : int, optional
+            How many iso-response sets; by default as before.
+        ahead : tuple of str
+            Cells that are likely to be selected next, and are fitted in idle time.
+        """
         cells = Cells(tuple(units), sets or self.cells.sets)
         if cells != self.cells:
             self._online, self.method = None, ""
@@ -172,10 +181,29 @@ class Session(QObject):
         *args: Any,
         done: Callable[[Any], object] | None = None,
         brief: bool = False,
-        **options: Any,
+        **keywords: Any,
     ) -> Job:
-        """Run `function(experiment, *args, progress=..., **options)` in a worker; see `live.messages.RunJob`."""
-        job, command = Job(title, done), m.RunJob(function, args, options, brief)
+        """Run `function(experiment, *args, progress=..., **keywords)` in a worker, on a copy of the experiment.
+
+        Parameters
+        ----------
+        title : str
+            Shown while it runs.
+        function : callable or str
+            It must be importable without Qt. A string names it as "module:function".
+        *args, **keywords
+            The function's own arguments, handed on as they are.
+        done : callable, optional
+            Is given the result, in the window's thread.
+        brief : bool
+            As for `live.messages.RunJob`.
+
+        Returns
+        -------
+        Job
+            To follow or cancel the work.
+        """
+        job, command = Job(title, done), m.RunJob(function, args, keywords, brief)
         job.stop = lambda: self.send(m.CancelJob(command.id))
         self._jobs[command.id] = job
         if self.loop:

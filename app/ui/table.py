@@ -35,14 +35,26 @@ _FILTER_HELP = (
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A heading and its values. With a `format`, such as ".2f", they are numbers, and None or NaN is a dash."""
+    """A heading and its values.
+
+    Parameters
+    ----------
+    title : str
+    values : sequence, length n
+    format : str
+        Such as ".2f". With one, the values are numbers, and None or NaN is a dash.
+    help : str
+        The heading's tooltip.
+    tips : sequence of str, length n, optional
+        Each row's tooltip, such as why its value is empty.
+    colours : sequence of Colour or None, length n, optional
+    """
 
     title: str
     values: Sequence[Any] | np.ndarray
     format: str = ""
     help: str = ""
     tips: Sequence[str] | None = None
-    """For each row, such as why its value is empty."""
     colours: Sequence[Colour | None] | None = None
 
     def array(self) -> np.ndarray:
@@ -105,7 +117,14 @@ _CELL_ROLES = {
 
 
 class Table(QTableView):
-    """Rows known by their keys. Refilling it keeps the order, the filter, the selection and the scroll position."""
+    """Rows known by their keys. Refilling it keeps the order, the filter, the selection and the scroll position.
+
+    Parameters
+    ----------
+    name : str
+        Proposed for the exported file.
+    sortable : bool
+    """
 
     chosen = pyqtSignal(list)
     """The keys of the rows that the user selected."""
@@ -136,7 +155,15 @@ class Table(QTableView):
             side.setDefaultSectionSize(self.fontMetrics().height() + 7)
 
     def fill(self, columns: Sequence[Column], keys: Sequence[Any] | None = None) -> None:
-        """Show these columns. `keys` name the rows, and are by default 0, 1, 2 and so on."""
+        """Show these columns.
+
+        Parameters
+        ----------
+        columns : sequence of Column
+            Each with n values.
+        keys : sequence, length n, optional
+            The rows' names; by default 0, 1, 2 and so on.
+        """
         count = len(columns[0].values) if columns else 0
         if [column.title for column in columns] != [column.title for column in self._model.columns]:
             self._fitted = {}

@@ -61,7 +61,17 @@ def plain_tip(text: str) -> str:
 
 
 def button(text: str, action: Callable[[], object], tip: str = "", primary: bool = False) -> QPushButton:
-    """A button that calls `action` with no arguments. The `primary` one stands out."""
+    """A push button.
+
+    Parameters
+    ----------
+    text : str
+    action : callable
+        Called with no arguments.
+    tip : str
+    primary : bool
+        Whether it stands out.
+    """
     made = QPushButton(text)
     made.setToolTip(plain_tip(tip))
     made.setProperty("primary", primary)
@@ -96,7 +106,16 @@ def _box(direction: QBoxLayout.Direction, parts: tuple[QWidget | str | None, ...
 
 
 def split(*parts: QWidget, vertical: bool = False, shares: tuple[int, ...] = ()) -> QSplitter:
-    """Widgets with borders that the user can drag, sized in proportion to `shares`."""
+    """Widgets with borders that the user can drag.
+
+    Parameters
+    ----------
+    *parts : QWidget
+    vertical : bool
+        One above the other.
+    shares : tuple of int
+        Their sizes at first, in proportion; by default equal.
+    """
     splitter = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
     splitter.setChildrenCollapsible(False)
     for part in parts:

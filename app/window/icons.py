@@ -1,29 +1,18 @@
 """Icons in the theme's colours."""
 
-from functools import cache
 from importlib.resources import files
 
 from PyQt6.QtCore import QSize
 from PyQt6.QtGui import QIcon, QPainter, QPixmap
 
 from ... import assets
-from ..ui.theme import qt_colour, theme
+from ..ui.theme import qt_colour
 
 _SIDE = 64
 
 
 def icon(name: str) -> QIcon:
     """One of the SVG files under `assets/icons`, in the ink of the theme in force."""
-    return _tinted(name, theme().name)
-
-
-def picture(name: str, side: int, ratio: float) -> QPixmap:
-    """One of the SVG files in its own colours, `side` pixels wide on a screen with this pixel ratio."""
-    return QIcon(str(files(assets) / "icons" / f"{name}.svg")).pixmap(QSize(side, side), ratio)
-
-
-@cache
-def _tinted(name: str, theme_name: str) -> QIcon:
     made = QIcon()
     for mode, colour in ((QIcon.Mode.Normal, qt_colour("ink")), (QIcon.Mode.Disabled, qt_colour("faint"))):
         pixmap = picture(name, _SIDE, 1.0)
@@ -32,3 +21,8 @@ def _tinted(name: str, theme_name: str) -> QIcon:
             painter.fillRect(pixmap.rect(), colour)
         made.addPixmap(pixmap, mode)
     return made
+
+
+def picture(name: str, side: int, ratio: float) -> QPixmap:
+    """One of the SVG files in its own colours, `side` pixels wide on a screen with this pixel ratio."""
+    return QIcon(str(files(assets) / "icons" / f"{name}.svg")).pixmap(QSize(side, side), ratio)

@@ -85,7 +85,8 @@ class Menus(QObject):
         self.actions["pause"].setText("&Start" if paused else "&Pause")
         if status:
             for name, picture in (("pause", "play" if paused else "pause"), ("step", "step"), ("replay", "play")):
-                if self.actions[name].icon().cacheKey() != icon(picture).cacheKey():
+                if self.actions[name].property("icon shown") != (shown := f"{picture} {theme().name}"):
+                    self.actions[name].setProperty("icon shown", shown)
                     self.actions[name].setIcon(icon(picture))
         for name in _OPTIONS:
             self.actions[name].setChecked(getattr(options(self._session), name))

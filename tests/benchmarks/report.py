@@ -24,7 +24,7 @@ from isoresponse.acquisition import Recording, Stimuli
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.acquisition.trials import Spikes, Trial
 from isoresponse.analysis import Experiment, assess
-from isoresponse.app.charts.figure import draw_chart
+from isoresponse.app.charts import Bars, Image, Line, Points
 from isoresponse.app.charts.trust import trust_of
 from isoresponse.app.report import write_report
 from isoresponse.app.report.sections.figures import Figures
@@ -48,6 +48,20 @@ def simulated(cells):
     return Recording(stimuli, units, trials, "Simulated cells", simulated=True)
 
 
+def draw_chart(chart, axes):
+    """The lines, marks, bars and images alone, with no legend."""
+    axes.set(title=chart.title, xlabel=chart.x, ylabel=chart.y)
+    for layer in chart.layers:
+        if isinstance(layer, Line):
+            axes.plot(layer.x, layer.y)
+        elif isinstance(layer, Points):
+            axes.plot(layer.x, layer.y, "|" if layer.symbol == "tick" else "o", ms=2)
+        elif isinstance(layer, Bars):
+            axes.bar(layer.x, layer.y)
+        elif isinstance(layer, Image):
+            axes.imshow(layer.values, aspect="auto")
+
+
 def plain_seconds(rows, ending):
     start, figure = time.perf_counter(), Figure((8, 10))
     for line, (_, panels) in enumerate(rows):
@@ -63,9 +77,9 @@ def browser_seconds(page):
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags += " disable-sync window-size=1366,768" + " no-sandbox" * (os.geteuid() == 0)
     with tempfile.TemporaryDirectory() as home:
-        own = [f"--user-data-dir={home}", f"--screenshot={home}/page.png", page.as_uri()]
+        places = [f"--user-data-dir={home}", f"--screenshot={home}/page.png", page.as_uri()]
         start = time.perf_counter()
-        subprocess.run(["chromium", *(f"--{flag}" for flag in flags.split()), *own], check=True, capture_output=True)
+        subprocess.run(["chromium", *(f"--{flag}" for flag in flags.split()), *places], check=True, capture_output=True)
         return time.perf_counter() - start
 
 

@@ -13,12 +13,12 @@ from reportlab.pdfgen.canvas import Canvas
 
 from ....acquisition.progress import Progress, no_progress
 from ...charts import LIGHT
+from ...charts.drawing import shapes
+from ...charts.drawing.axes import WIDTH
+from ...charts.drawing.pdf import paint
+from ...charts.drawing.shapes import Shape, TextShape
+from ...charts.drawing.text import FONTS, printable, shortened, width_of, wrapped
 from ..document import Block, Document, Facts, Figure, Paragraph, Section, Table
-from ..drawing import shapes
-from ..drawing.axes import WIDTH
-from ..drawing.pdf import paint
-from ..drawing.shapes import Shape, TextShape
-from ..drawing.text import font, printable, shortened, width_of, wrapped
 
 _LEFT, _TOP, _HEIGHT = (A4[0] - WIDTH) / 2, 40.0, A4[1] - 84
 _BODY, _SMALL, _LEADING = 8.5, 6.8, 1.4
@@ -49,7 +49,7 @@ class _Pages:
     """Sets blocks one under another, and turns the page when the next would not fit."""
 
     def __init__(self, document: Document, path: Path) -> None:
-        options: dict[str, Any] = {"pageCompression": 1, "initialFontName": font(), "lang": "en-GB"}
+        options: dict[str, Any] = {"pageCompression": 1, "initialFontName": FONTS[False], "lang": "en-GB"}
         self._canvas = Canvas(str(path), A4, **options)
         self._canvas.setTitle(printable(document.title))
         self._canvas.setAuthor("")

@@ -15,10 +15,11 @@ from ....analysis.snapshot import CellScores, CellSnapshot
 from ...charts import Chart
 from ...charts.comparison import VIEWS, Focus
 from ...charts.directions import leanings
+from ...charts.drawing import Row, Subplot, lay_out
+from ...charts.drawing.svg import Photographs
 from ...charts.trust import TONES, Level, trust_of
 from ...wording import counted
 from ..document import Block, Figure, Paragraph, Section, Table
-from ..drawing import Row, Subplot, lay_out
 from ..outputs.arrays import Numbers
 from .facts import SIMULATED, ReportFacts
 from .figures import Figures
@@ -64,6 +65,7 @@ class SectionBuilder:
         self._experiment, self._names = facts.experiment, cell_names(facts)
         self._cells = [cell for cell in scores if cell.unit in self._names]
         self._figures = Figures(facts.experiment)
+        self._photographs: Photographs = {}
         self._row = "segment of a sound" if facts.experiment.rows.segmented else "stimulus"
         self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
 
@@ -185,7 +187,9 @@ class SectionBuilder:
         return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
 
     def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
-        return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._facts.simulated)
+        return Figure.saved(
+            lay_out(rows), caption, self._folder, name, SIMULATED * self._facts.simulated, self._photographs
+        )
 
 
 @contextmanager

@@ -11,12 +11,12 @@ from ...charts import Bars, Chart, Colour, Rule
 from ...charts.contours import Parameter, contour_chart, varied_parameters
 from ...charts.directions import direction_chart
 from ...charts.distances import distance_charts, distance_rows
+from ...charts.drawing import Row, Subplot
 from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ...charts.responses import ResponseCharts, sets_chart, window_marks
 from ...charts.sets import gallery_chart
 from ...charts.stimuli import Gallery
 from ...charts.trust import Level, curve_chart
-from ..drawing import Row, Subplot
 
 _DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
 _MOST_AXES = 4

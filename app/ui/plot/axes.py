@@ -1,19 +1,16 @@
 """A plot's axes, title and legend."""
 
-from itertools import product
-from math import ceil, floor
-from typing import Any
-
-import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
+from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QFont, QFontMetricsF, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
 from ...charts import Chart, Image, Layer, Line, Points, Rule
 from ...charts.colours import scale_colours
+from ...charts.layers import Range
+from ...charts.ticks import Ticks, ticks_of
 from ..theme import qt_colour
-from .painting import pen, qt_image, stamp
+from .painting import Projection, pen, qt_image
 
 _LONGEST_NAME = 130
 """Pixels. Longer tick names are cut short."""
@@ -28,97 +25,59 @@ def small_font(font: QFont) -> QFont:
 
 
 class Axis(pg.AxisItem):
-    """An axis with plain numbers or names, never more than there is room for."""
+    """An axis with the ticks that a file would have, never more than there is room for."""
 
-    def __init__(self, side: str, box: pg.ViewBox, font: QFont) -> None:
-        super().__init__(side, maxTickLength=3)
-        self.across = side == "bottom"
-        self.names: dict[float, str] | None = None
-        self.log = self.down = False
-        self._font = font
-        self.metrics = QFontMetricsF(font)
+    def __init__(self, name: str, font: QFont) -> None:
+        super().__init__("bottom" if name == "x" else "left", maxTickLength=3)
+        self.name, self.metrics = name, QFontMetricsF(font)
+        self.marks: Ticks = []
         self.enableAutoSIPrefix(False)
-        self.linkToView(box)
+        self.setStyle(
+            tickFont=font,
+            tickTextOffset=2,
+            tickAlpha=255,
+            hideOverlappingLabels=False,
+            textFillLimits=[],
+            autoExpandTextSpace=False,
+            autoReduceTextSpace=False,
+        )
 
-    def describe(self, names: dict[float, str] | None, log: bool, down: bool) -> None:
-        self.names, self.log, self.down = names, log, down
+    def choose_ticks(self, chart: Chart, view: Range, length: float) -> float:
+        """For a range that is `length` pixels long. Returns the width of the widest text."""
+        metrics, room = self.metrics, self.metrics.height()
+        if self.name == "x" and (names := list((chart.ticks("x") or {}).values())):
+            room = min(max(map(metrics.horizontalAdvance, map(str, names[:: len(names) // 12 + 1]))), _LONGEST_NAME) + 8
+        ticks = ticks_of(chart, self.name, view, int(length // (62 if self.name == "x" else 34)), int(length // room))
+        self.marks = [(at, metrics.elidedText(text, Qt.TextElideMode.ElideRight, _LONGEST_NAME)) for at, text in ticks]
+        return max((metrics.horizontalAdvance(text) for _, text in self.marks), default=0.0)
 
-    def setRange(self, mn: float, mx: float) -> None:
-        self.range = sorted((mn, mx))
-
-    def widest(self, low: float, high: float, length: float) -> float:
-        """The width in pixels of the longest tick text over a range."""
-        places = self.tickValues(low, high, length)[0][1]
-        return max((self.metrics.horizontalAdvance(text) for text in self.tickStrings(places, 1, 1)), default=0)
+    def place(self, to: Projection, depth: float) -> None:
+        """Stand along the frame, with `depth` pixels for the ticks and their texts."""
+        frame, (low, high) = to.frame, to.views[self.name]
+        shares = [((at - low) / (high - low), text) for at, text in self.marks]
+        self.setTicks(
+            [[(1 - share if self.name == "y" and to.chart.y_down else share, text) for share, text in shares]]
+        )
+        if self.pen().color() != qt_colour("faint"):
+            self.setPen(qt_colour("faint"))
+            self.setTextPen(qt_colour("muted"))
+        if self.name == "x":
+            self.setHeight(int(depth))
+            self.setGeometry(QRectF(frame.left(), frame.bottom(), frame.width(), depth))
+        else:
+            self.setWidth(int(depth))
+            self.setGeometry(QRectF(frame.left() - depth, frame.top(), depth, frame.height()))
 
     def boundingRect(self) -> QRectF:
+        """pyqtgraph leaves out any text that would cross it."""
         return QRectF(QPointF(), self.size()).adjusted(-_LONGEST_NAME, -20, _LONGEST_NAME, 20)
-
-    def paint(self, p: QPainter, opt: Any, widget: Any) -> None:
-        """One level of ticks that are known to fit, which takes a fifth of the time of the general case."""
-        (low, high), width, height, line = self.range, self.size().width(), self.size().height(), self.metrics.height()
-        places = self.tickValues(low, high, width if self.across else height)[0][1]
-        shares = [(place - low) / (high - low) for place in places]
-        if self.across:
-            marks = [QLineF(0, 0, width, 0), *(QLineF(s * width, 0, s * width, 3) for s in shares)]
-            boxes = [QRectF(s * width - _LONGEST_NAME, 4, 2 * _LONGEST_NAME, line) for s in shares]
-        else:
-            downs = [(s if self.down else 1 - s) * height for s in shares]
-            marks = [QLineF(width, 0, width, height), *(QLineF(width - 3, y, width, y) for y in downs)]
-            boxes = [QRectF(width - 5 - _LONGEST_NAME, y - line / 2, _LONGEST_NAME, line) for y in downs]
-        p.setPen(pen(qt_colour("faint"), 0))
-        p.drawLines(marks)
-        p.setPen(qt_colour("muted"))
-        p.setFont(self._font)
-        for box, text in zip(boxes, self.tickStrings(places, 1, 1), strict=True):
-            p.drawText(box, Qt.AlignmentFlag.AlignHCenter if self.across else Qt.AlignmentFlag.AlignRight, text)
-
-    def tickValues(self, minVal: float, maxVal: float, size: float) -> list[Any]:
-        low, high = sorted((minVal, maxVal))
-        low, high = (max(low, -40), min(high, 40)) if self.log else (low, high)
-        if self.names is not None:
-            places = sorted(place for place in self.names if low <= place <= high)
-            if self.across and places:
-                texts = self.tickStrings(places[:: len(places) // 12 + 1], 1, 1)
-                room = max(map(self.metrics.horizontalAdvance, texts)) + 8
-            else:
-                room = self.metrics.height()
-            return [(1, _thinned(places, room * (high - low) / max(size, 1)))]
-        if high <= low:
-            return [(1, [])]
-        most = max(2.0, size / (62 if self.across else 34))
-        if self.log and high - low > 0.8:
-            decades = range(floor(low), ceil(high) + 1)
-            steps = (1, 2, 5) if 3 * (high - low) <= 1.4 * most else (1,)
-            places = [decade + np.log10(step) for decade, step in product(decades, steps)]
-            return [(1, [place for place in places if low <= place <= high][:: ceil((high - low) / most)])]
-        return [(1, list(np.log10(_round(10**low, 10**high, most))) if self.log else _round(low, high, most))]
-
-    def tickStrings(self, values: Any, scale: float, spacing: float) -> list[str]:
-        if self.names is not None:
-            return [self.metrics.elidedText(self.names[v], Qt.TextElideMode.ElideRight, _LONGEST_NAME) for v in values]
-        return [f"{(10**value if self.log else value) + 0.0:.7g}".replace("-", "−") for value in values]
-
-
-def _round(low: float, high: float, most: float) -> list[float]:
-    """Up to about `most` round numbers within a range, but at least two."""
-    rough = max(high - low, 1e-300) / most
-    unit = 10.0 ** floor(np.log10(rough))
-    step = unit * next(factor for factor in (1, 2, 5, 10) if factor * unit >= rough * 0.8)
-    counts = range(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1)
-    return [count * step for count in counts] if len(counts) > 1 or most > 8 else _round(low, high, most * 1.5)
-
-
-def _thinned(places: list[float], least_gap: float) -> list[float]:
-    kept = places[:1]
-    for place in places[1:]:
-        if place - kept[-1] >= least_gap:
-            kept.append(place)
-    return kept
 
 
 class Legend:
-    """A chart's title and named layers, flowed in lines above the plot so that they hide no data."""
+    """A chart's title and named layers, flowed in lines above the plot so that they hide no data.
+
+    pyqtgraph's own legend and labels lie over the data, and would take the user's names for markup.
+    """
 
     def __init__(self, chart: Chart, font: QFont, width: float) -> None:
         self._font, self._bold = small_font(font), QFont(font)
@@ -143,6 +102,7 @@ class Legend:
         self.height = min(y, 2 * self._line) + self._line if self._title or named else 0.0
 
     def paint(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(self._bold)
         painter.setPen(qt_colour("ink"))
         self._text(painter, QPointF(0, 0), self._title)
@@ -152,7 +112,9 @@ class Legend:
             if isinstance(layer, Image):
                 self._colour_bar(painter, layer, corner)
             elif isinstance(layer, Points):
-                stamp(painter, np.array([middle.x() + 2]), np.array([middle.y()]), layer.symbol, 8, colour)
+                painter.setPen(pen(colour, 1.2))
+                painter.setBrush(colour if layer.symbol == "disc" else Qt.BrushStyle.NoBrush)
+                painter.drawEllipse(middle + QPointF(2, 0), 0.1 if layer.symbol == "tick" else 3.4, 3.4)
             elif isinstance(layer, Line | Rule):
                 painter.setPen(pen(colour, 2, isinstance(layer, Rule) or layer.dashed))
                 painter.drawLine(middle - QPointF(7, 0), middle + QPointF(7, 0))

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PyQt6.QtCore import QPointF, Qt
+from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QMouseEvent, QPainter, QPolygonF
 
 from ...charts import Bars, Pictures, Points, Span
 from ..theme import qt_colour
-from .painting import Projection, paint_layer, pen
+from .painting import Projection, pen
 
 if TYPE_CHECKING:
     from .widget import Plot
@@ -130,4 +130,7 @@ class _EdgeDrag(Gesture):
         self.plot.span_moved.emit(*sorted((self._span.start, self._span.stop)))
 
     def paint(self, painter: QPainter, to: Projection) -> None:
-        paint_layer(painter, self._span, to, {})
+        left, right = to.x([self._span.start, self._span.stop])
+        painter.setPen(pen(qt_colour(self._span.colour)))
+        painter.setBrush(qt_colour(self._span.colour, self._span.opacity))
+        painter.drawRect(QRectF(left, to.frame.top() - 1, right - left, to.frame.height() + 2))

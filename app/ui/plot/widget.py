@@ -7,23 +7,34 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, pyqtSignal
-from PyQt6.QtGui import QContextMenuEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
+from PyQt6.QtGui import QContextMenuEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PyQt6.QtWidgets import QMenu, QSizePolicy
 
 from ...charts import CHART_ENDINGS, Chart, Layer, save_chart
-from ...charts.layers import Range
+from ...charts.layers import Range, Ticks
 from ..file_dialogs import ask_save
 from ..jobs import run_job
 from ..notices import report, tell
 from ..panel import Panel
-from ..theme import qt_colour
+from ..theme import qt_colour, theme
 from .axes import Axis, Legend, small_font
 from .gestures import Gesture, gesture_at, mark_at, movable_edge
-from .painting import Projection, paint_layer
+from .items import LayerItems
+from .painting import Projection
 
 
 class Plot(pg.GraphicsView):
-    """Shows what `draw` was last given. The wheel zooms, a drag pans, a double click resets, a right click exports."""
+    """Shows what `draw` was last given. The wheel zooms, a drag pans, a double click resets, a right click exports.
+
+    Parameters
+    ----------
+    name : str
+        Proposed for exported files.
+    lasso : bool
+        Whether a drag selects marks.
+    zoom : {"xy", "x", "y", ""}
+        The axes along which the user may zoom and pan.
+    """
 
     clicked = pyqtSignal(float, float)
     """The x and y of a click."""
@@ -38,7 +49,6 @@ class Plot(pg.GraphicsView):
     """The user changed the `view`."""
 
     def __init__(self, name: str = "plot", lasso: bool = False, zoom: str = "xy") -> None:
-        """`name` is proposed for exported files. With `lasso`, a drag selects marks. `zoom` lists the free axes."""
         super().__init__()
         self.setBackground(None)
         self.setCacheMode(self.CacheModeFlag.CacheNone)  # a cached background would outlast its theme
@@ -49,26 +59,56 @@ class Plot(pg.GraphicsView):
         """False where a `Key` stands in for it. Exported figures have it all the same."""
         self.least_left = 0.0
         """The least width of the left margin in pixels, to line up plots that stand one above another."""
-        self._box = pg.ViewBox(enableMenu=False, enableMouse=False)
-        self._box.disableAutoRange()
         font = small_font(self.font())
-        self._axes = {"x": Axis("bottom", self._box, font), "y": Axis("left", self._box, font)}
-        for item in (self._box, *self._axes.values()):
+        self._items, self._axes = LayerItems(font), {axis: Axis(axis, font) for axis in "xy"}
+        if scene := self.scene():
+            scene.setItemIndexMethod(scene.ItemIndexMethod.NoIndex)
+        for item in (self._items, *self._axes.values()):
             self.addItem(item)
         self._zoomed: dict[str, Range] = {}
-        self._images: dict[Layer, QImage] = {}
         self._gesture: Gesture | None = None
         self._hover: Any = None
         self._legend: Legend | None = None
-        self._laid_out = False
+        self._projection: Projection | None = None
+        self._depths = {"x": 0.0, "y": 0.0}
+        self._shown: object = None
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setMinimumSize(90, 70)
 
-    def draw(self, *layers: Layer, **axes: Any) -> None:
-        """Show layers, with the keywords of `Chart`: `draw(Line(t, v, name="left"), x="Time (s)", y="Level (dB)")`."""
-        self.show_chart(Chart(layers, **axes))
+    def draw(
+        self,
+        *layers: Layer,
+        x: str = "",
+        y: str = "",
+        title: str = "",
+        x_range: Range | None = None,
+        y_range: Range | None = None,
+        x_ticks: Ticks | None = None,
+        y_ticks: Ticks | None = None,
+        log_x: bool = False,
+        log_y: bool = False,
+        y_down: bool = False,
+        equal: bool = False,
+        legend: bool = True,
+        message: str = "",
+    ) -> None:
+        """Show layers: `draw(Line(t, v, name="left"), x="Time (s)", y="Level (dB)")`.
+
+        Parameters
+        ----------
+        *layers : Layer
+            From the back to the front.
+        x, y, title, x_range, y_range, x_ticks, y_ticks, log_x, log_y, y_down, equal, legend, message
+            As for `Chart`.
+        """
+        chart = Chart(
+            layers, x=x, y=y, title=title, log_x=log_x, log_y=log_y, y_down=y_down, equal=equal, legend=legend
+        )
+        self.show_chart(
+            replace(chart, x_range=x_range, y_range=y_range, x_ticks=x_ticks, y_ticks=y_ticks, message=message)
+        )
 
     def say(self, message: str, title: str = "") -> None:
         """Show why there is nothing to draw."""
@@ -79,16 +119,21 @@ class Plot(pg.GraphicsView):
         if _quantities(chart) != _quantities(self.chart):
             self._zoomed = {}
         self.chart = chart
-        self._images = {layer: image for layer, image in self._images.items() if layer in chart.layers}
         self._invalidate()
 
     def view(self, axis: str = "x") -> Range:
         """The range on show along "x" or "y", as `Chart.scaled` gives it."""
         return self._zoomed.get(axis) or self.chart.view(axis)
 
-    def set_view(self, **ranges: Range) -> None:
-        """Zoom to `x=(low, high)` or `y=`, or with neither show everything, without signalling."""
-        self._zoomed = ranges
+    def set_view(self, x: Range | None = None, y: Range | None = None) -> None:
+        """Zoom without signalling.
+
+        Parameters
+        ----------
+        x, y : (float, float), optional
+            As `view` gives them. An axis that is left out shows everything.
+        """
+        self._zoomed = {axis: span for axis, span in (("x", x), ("y", y)) if span}
         self._invalidate()
 
     def share_x(self, other: "Plot") -> None:
@@ -107,27 +152,25 @@ class Plot(pg.GraphicsView):
         subject = panel.subject if panel else ""
         chart = replace(chart, title=": ".join(filter(None, (subject, chart.title))))
         if path := ask_save(self, "Export the plot", f"{subject} {self.accessibleName()}{ending}".lstrip()):
-            run_job("Exporting", save_chart, chart, path, (6.5, 6.0 * shape), done=lambda _: tell(f"Saved {path}."))
+            run_job(
+                "Exporting", save_chart, chart, path, (3.5, 3.3 * shape), 6.5, done=lambda _: tell(f"Saved {path}.")
+            )
 
     def projection(self) -> Projection:
         """Where the chart's values fall in this widget."""
-        self._lay_out()
-        frame, ((left, right), (low, high)) = self._box.geometry(), self._box.viewRange()
-        low, high = (high, low) if self.chart.y_down else (low, high)
-        across, up = frame.width() / (right - left), frame.height() / (low - high)
-        transform = QTransform(across, 0, 0, up, frame.left() - left * across, frame.top() - high * up)
-        return Projection(self.chart, transform, frame)
+        self._projection = self._projection or self._lay_out()
+        return self._projection
 
     def move_view(self, pivot: QPointF, factor: float = 1.0, shift: QPointF | None = None) -> None:
         """Scale the view about a pixel and shift it by some pixels, as the user does."""
-        frame, shift = self.projection().frame, shift or QPointF()
+        frame, views, shift = self.projection().frame, self.projection().views, shift or QPointF()
         down = 1 if self.chart.y_down else -1
         shares = (
             (pivot.x() - frame.center().x()) / frame.width(),
             down * (pivot.y() - frame.center().y()) / frame.height(),
         )
         moves = shift.x() / frame.width(), down * shift.y() / frame.height()
-        for axis, (low, high), share, move in zip("xy", self._box.viewRange(), shares, moves, strict=True):
+        for axis, (low, high), share, move in zip("xy", views.values(), shares, moves, strict=True):
             whole = np.ptp(self.chart.view(axis))
             if axis in self.zoom and 1e-7 < (length := (high - low) * factor) / whole < 4:
                 centre = (low + high) / 2 + (high - low) * (share * (1 - factor) - move)
@@ -140,7 +183,7 @@ class Plot(pg.GraphicsView):
 
     def resizeEvent(self, ev: Any) -> None:
         super().resizeEvent(ev)
-        self._laid_out = False
+        self._projection = None
         self.resized.emit()
 
     def paintEvent(self, ev: QPaintEvent | None) -> None:
@@ -152,6 +195,11 @@ class Plot(pg.GraphicsView):
 
     def _paint(self, ev: QPaintEvent | None) -> None:
         to, chart = self.projection(), self.chart
+        if self._shown != (shown := (to, theme(), self.devicePixelRatioF())):
+            self._shown = shown
+            self._items.show_layers(to, self.devicePixelRatioF())
+            for name, axis in self._axes.items():
+                axis.place(to, self._depths[name])
         super().paintEvent(ev)
         with QPainter(self.viewport()) as painter:
             if self._legend:
@@ -164,8 +212,6 @@ class Plot(pg.GraphicsView):
                 return
             self._name_axes(painter, to.frame)
             painter.setClipRect(to.frame)
-            for layer in chart.layers:
-                paint_layer(painter, layer, to, self._images)
             if self._gesture:
                 self._gesture.paint(painter, to)
 
@@ -218,7 +264,7 @@ class Plot(pg.GraphicsView):
 
     def _follow(self) -> None:
         if isinstance(leader := self.sender(), Plot):
-            self.set_view(**{axis: span for axis, span in leader._zoomed.items() if axis == "x"})
+            self.set_view(x=leader._zoomed.get("x"))
 
     def _hover_over(self, mark: Any) -> None:
         if mark != self._hover:
@@ -229,43 +275,37 @@ class Plot(pg.GraphicsView):
         return (10 ** span[0], 10 ** span[1]) if getattr(self.chart, f"log_{axis}") else span
 
     def _invalidate(self) -> None:
-        self._laid_out = False
+        self._projection = None
         self._repaint()
 
     def _repaint(self) -> None:
         if viewport := self.viewport():
             viewport.update()
 
-    def _lay_out(self) -> None:
-        if self._laid_out:
-            return
-        self._laid_out, chart = True, self.chart
+    def _lay_out(self) -> Projection:
+        chart, (across, up) = self.chart, self._axes.values()
         self._legend = Legend(chart if self.shows_legend else replace(chart, legend=False), self.font(), self.width())
-        views, line = {name: self.view(name) for name in "xy"}, self._axes["x"].metrics.height()
+        views, line = {name: self.view(name) for name in "xy"}, across.metrics.height()
         for name, axis in self._axes.items():
-            axis.describe(chart.ticks(name), getattr(chart, f"log_{name}"), chart.y_down)
-            axis.setVisible(bool(getattr(chart, name) or axis.names) and not chart.message)
-        across, up = self._axes["x"], self._axes["y"]
-        foot = (line + 6 if across.isVisible() and across.names != {} else 4) + (line if chart.x else 0)
+            axis.setVisible(bool(getattr(chart, name) or chart.ticks(name)) and not chart.message)
+        foot = (line + 6 if across.isVisible() and chart.ticks("x") != {} else 4) + (line if chart.x else 0)
         top = self._legend.height + (3 if self._legend.height else line / 2)
         height = max(self.height() - top - foot, 10)
-        ticks = 8 * np.ceil(up.widest(*views["y"], height) / 8) + 7 if up.isVisible() else 6
+        ticks = 8 * np.ceil(up.choose_ticks(chart, views["y"], height) / 8) + 7 if up.isVisible() else 6
         left = max(ticks + (line if chart.y else 0), self.least_left)
         frame = QRectF(left, top, max(self.width() - left - 12, 10), height)
         if chart.equal and chart.log_x == chart.log_y:
             frame, views = _equalised(frame, views, shrink=chart.has_image and not self._zoomed)
-        self._box.setGeometry(frame)
-        self._box.setRange(xRange=views["x"], yRange=views["y"], padding=0)
-        across.setHeight(int(line) + 6)
-        across.setGeometry(QRectF(frame.left(), frame.bottom(), frame.width(), line + 6))
-        up.setWidth(ticks)
-        up.setGeometry(QRectF(frame.left() - ticks, frame.top(), ticks, frame.height()))
+            up.choose_ticks(chart, views["y"], frame.height())
+        across.choose_ticks(chart, views["x"], frame.width())
+        self._depths = {"x": line + 6, "y": float(ticks)}
+        return Projection(chart, frame, views)
 
     def _name_axes(self, painter: QPainter, frame: QRectF) -> None:
         across, up = self._axes["x"], self._axes["y"]
         line, centred = across.metrics.height(), Qt.AlignmentFlag.AlignCenter
         painter.setFont(small_font(self.font()))
-        below = frame.bottom() + (line + 5 if across.names != {} else 3)
+        below = frame.bottom() + (line + 5 if self.chart.ticks("x") != {} else 3)
         for name, middle, room, place, turn in (
             (self.chart.x, frame.center().x(), self.width(), below, 0),
             (self.chart.y, frame.center().y(), self.height(), up.geometry().left() - line, -90),

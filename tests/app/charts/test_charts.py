@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.path import Path as Outline
 from PIL import Image as Pillow
+from PyQt6.QtCore import QPointF, Qt
+from PyQt6.QtGui import QPolygonF
 from scipy.spatial.distance import pdist, squareform
 
 from isoresponse.acquisition import InputError, Stimuli, Trial
@@ -28,6 +29,7 @@ from isoresponse.app.charts import (
     save_chart,
 )
 from isoresponse.app.charts.distances import distance_charts, distance_rows
+from isoresponse.app.charts.drawing import as_svg, lay_out
 from isoresponse.app.charts.embeddings import embedding_chart
 from isoresponse.app.charts.responses import ResponseCharts
 from isoresponse.app.charts.smoothing import spread
@@ -71,6 +73,11 @@ def test_figures_are_written_with_their_text_as_text(tmp_path):
     )
     with pytest.raises(InputError, match="svg"):
         save_chart(EVERY_LAYER, tmp_path / "chart.doc")
+
+
+def test_an_exported_plot_is_the_drawing_that_the_report_would_have(tmp_path):
+    save_chart(EVERY_LAYER, tmp_path / "chart.svg", (3, 2), text_pt=6.5)
+    assert (tmp_path / "chart.svg").read_text("utf-8") == as_svg(lay_out([(138, [EVERY_LAYER])], 210, margin=3))
 
 
 def test_the_numbers_are_written_under_the_names_of_the_axes(tmp_path):
@@ -135,7 +142,9 @@ def test_each_region_holds_its_own_set(experiment, rng):
     snapshot = replace(snapshot, embeddings={"learned": Embedding(places, np.array([0.6, 0.3]))})
     chart = embedding_chart(snapshot, "learned", replace(snapshot.partitions["high-low"], labels=labels), "shown")
     for label, area in enumerate(chart.layers[:2]):
-        assert np.array_equal(Outline(np.column_stack([area.x, area.y])[:-1]).contains_points(places), labels == label)
+        outline = QPolygonF(map(QPointF, area.x[:-1], area.y[:-1]))
+        inside = [outline.containsPoint(QPointF(*place), Qt.FillRule.OddEvenFill) for place in places]
+        assert np.array_equal(inside, labels == label)
 
 
 def test_spreading_matches_a_plain_sum_of_gaussians(rng):

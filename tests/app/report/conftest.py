@@ -1,6 +1,4 @@
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html import unescape
 
@@ -67,15 +65,3 @@ def page_text():
         return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
     return read
-
-
-@pytest.fixture
-def program():
-    """Run a program that may not be installed, and return what it prints."""
-
-    def run(name, *arguments):
-        if not shutil.which(name):
-            pytest.skip(f"{name} is not installed")
-        return subprocess.run([name, *map(str, arguments)], check=True, capture_output=True).stdout
-
-    return run

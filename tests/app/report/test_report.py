@@ -111,8 +111,8 @@ def test_in_a_browser_the_table_sorts_and_the_cells_figures_wait_until_needed(re
     (copy := tmp_path / "page.html").write_text(page + probe, "utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags += " disable-sync no-proxy-server dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    own = [f"--user-data-dir={tmp_path / 'profile'}", "--host-resolver-rules=MAP * ~NOTFOUND", copy.as_uri()]
-    shown = program("chromium", *(f"--{flag}" for flag in flags.split()), *own).decode()
+    places = [f"--user-data-dir={tmp_path / 'profile'}", "--host-resolver-rules=MAP * ~NOTFOUND", copy.as_uri()]
+    shown = program("chromium", *(f"--{flag}" for flag in flags.split()), *places).decode()
     falling, rising, at_first, width, figures = json.loads(unquote(re.search(r"FOUND(%[^<]*)", shown)[1]))
     scores = pd.read_csv(report / "cells.csv").sort_values("pair_score", ascending=False)
     assert falling == scores["unit"].str.removeprefix("'").tolist()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...charts.responses import sets_chart
-from ...charts.sets import gallery_chart
-from ...ui import Elided, Plot, Selection, Session, row, split
-from ..options import gallery
-from .base import CellPanel
+from ....charts.responses import sets_chart
+from ....charts.sets import gallery_chart
+from ....ui import Elided, Plot, Selection, Session, row, split
+from ...options import gallery
+from ..base import CellPanel
 from .embeddings import SetsChoice
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...charts import LIGHT
+from ..colours import LIGHT
 
 GRID = 10
 """Paths are written in whole tenths of a point."""
@@ -103,6 +103,8 @@ class Drawing:
     width: float
     height: float
     shapes: Sequence[Shape]
+    scale: float = 1.0
+    """How many times it is enlarged in a file of its own, text and all."""
 
     def lightened(self) -> Drawing:
         """With each crowded raster as a bitmap, so that a document of hundreds stays small and opens quickly."""

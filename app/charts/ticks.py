@@ -1,10 +1,10 @@
-"""Where an axis is marked, and with what."""
+"""Where an axis is marked, and with what, on the screen and in files."""
 
 from math import ceil, floor, log10
 
 import numpy as np
 
-from ...charts import Chart
+from .layers import Chart
 
 _MOST_DECADES = 30
 
@@ -45,5 +45,6 @@ def round_ticks(low: float, high: float, most: int) -> Ticks:
             break
     values = np.arange(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1) * step
     decimals = max(-floor(log10(step) + 1e-9), 0)
-    form = f"z.{decimals}f" if decimals <= 4 and np.abs(values).max(initial=0) < 1e6 else "z.4g"
+    largest = max(np.abs(values).max(initial=0), step)
+    form = f"z.{decimals}f" if 1e-3 <= largest < 1e6 else f"z.{max(floor(log10(largest / step)) + 2, 3)}g"
     return [(value, f"{value:{form}}".replace("-", "−")) for value in values.tolist()]

@@ -1,4 +1,4 @@
-"""Charts laid out as plain shapes, which become SVG or PDF many times faster than a matplotlib figure would."""
+"""The renderer for files. Charts are laid out once as plain shapes, and those become SVG, PDF or PNG."""
 
 from .axes import Row, Subplot, lay_out
 from .shapes import Drawing

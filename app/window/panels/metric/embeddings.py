@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
-from ...charts.trust import TONES
-from ...ui import Check, Choice, Selection, Session, button, plain_tip, row
-from ...ui.plot.axes import Key
-from ..options import change_options, gallery, options
-from .base import CellPanel
+from ....charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
+from ....charts.trust import TONES
+from ....ui import Check, Choice, Selection, Session, button, plain_tip, row
+from ....ui.plot.axes import Key
+from ...options import change_options, gallery, options
+from ..base import CellPanel
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellSnapshot

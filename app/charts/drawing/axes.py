@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...charts import LIGHT, Chart, Image, Labels, Layer, Line, Pictures, Points, Rule
-from ...charts.colours import scale_colours
+from ..colours import LIGHT, scale_colours
+from ..layers import Chart, Image, Labels, Layer, Line, Pictures, Points, Rule
+from ..ticks import Ticks, round_ticks, ticks_of
 from .marks import SMALL, Frame, shapes_of
 from .shapes import THIN, Box, Drawing, Group, Marks, Path, Picture, Shape, TextShape
 from .text import shortened, width_of, wrapped
-from .ticks import Ticks, round_ticks, ticks_of
 
 WIDTH = 515.0
 """That of an A4 page inside its margins: 182 mm, a journal's double column."""
 _GAP = 10.0
-_TITLE, _NAME = 7.5, 6.5
+TEXT_PT = 6.5
+"""The size of the axes' names."""
+_TITLE, _NAME = 7.5, TEXT_PT
 _TICK = 2.5
 _SLANT = 40
 _LEGEND_LINE, _MOST_LEGEND_LINES = 8.0, 3
@@ -35,12 +37,12 @@ Row = tuple[float, Sequence[Chart | Subplot]]
 """A height in points, and the charts from left to right."""
 
 
-def lay_out(rows: Sequence[Row], width: float = WIDTH) -> Drawing:
-    """A figure from rows of charts. The axes in a row start level."""
-    shapes, top = list[Shape](), 0.0
+def lay_out(rows: Sequence[Row], width: float = WIDTH, margin: float = 0.0) -> Drawing:
+    """A figure from rows of charts, with a `margin` around them. The axes in a row start level."""
+    shapes, top = list[Shape](), margin
     for height, row in rows:
         panels = [panel if isinstance(panel, Subplot) else Subplot(panel) for panel in row]
-        unit, left = (width - _GAP * (len(panels) - 1)) / sum(panel.share for panel in panels), 0.0
+        unit, left = (width - _GAP * (len(panels) - 1)) / sum(panel.share for panel in panels), margin
         boxes = []
         for _, share in panels:
             boxes.append(Box(left, top, unit * share, height))
@@ -51,7 +53,7 @@ def lay_out(rows: Sequence[Row], width: float = WIDTH) -> Drawing:
             rest = box._replace(top=top + drop, height=height - drop)
             shapes.append(Group([*head, *(_message(chart.message, rest) if chart.message else _plot(chart, rest))]))
         top += height + _GAP
-    return Drawing(width, top - _GAP, shapes)
+    return Drawing(width + 2 * margin, top - _GAP + margin, shapes)
 
 
 def _head(chart: Chart, box: Box) -> tuple[list[Shape], float]:

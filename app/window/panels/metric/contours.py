@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...charts.contours import Parameter, contour_chart, varied_parameters
-from ...live import messages as m
-from ...ui import Choice, Empty, Selection, Session, row
-from .base import CellPanel
+from ....charts.contours import Parameter, contour_chart, varied_parameters
+from ....live import messages as m
+from ....ui import Choice, Empty, Selection, Session, row
+from ..base import CellPanel
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellSnapshot

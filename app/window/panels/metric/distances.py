@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...charts.distances import distance_charts, distance_rows
-from ...charts.trust import TONES
-from ...ui import Empty, Plot, Session, row
-from .base import CellPanel
+from ....charts.distances import distance_charts, distance_rows
+from ....charts.trust import TONES
+from ....ui import Empty, Plot, Session, row
+from ..base import CellPanel
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellSnapshot

@@ -1,7 +1,7 @@
 """Shapes on a page of a PDF."""
 
+import io
 from collections.abc import Iterable
-from functools import cache
 from math import cos, radians, sin
 
 import numpy as np
@@ -9,12 +9,23 @@ from PIL import Image
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from .shapes import GRID, THIN, Group, Marks, Path, Picture, Shape, TextShape, on_grid
-from .text import font, printable, width_of
+from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, TextShape, on_grid
+from .text import FONTS, printable, width_of
 
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 _SHARP_PIXELS = 96
 """Some viewers blur a small image as they enlarge it, so it is enlarged to about this size first."""
+
+
+def as_pdf(drawing: Drawing) -> bytes:
+    """A file of one page, the size of the drawing."""
+    file, scale = io.BytesIO(), drawing.scale
+    canvas = Canvas(file, (drawing.width * scale, drawing.height * scale), initialFontName=FONTS[False])
+    canvas.setCreator("isoresponse")
+    canvas.scale(scale, scale)
+    paint(canvas, drawing.shapes, 0, drawing.height)
+    canvas.save()
+    return file.getvalue()
 
 
 def paint(canvas: Canvas, shapes: Iterable[Shape], left: float, top: float) -> None:
@@ -90,7 +101,7 @@ def _texts(canvas: Canvas, texts: list[TextShape]) -> None:
             writer.setFillColorRGB(*_rgb(colour := text.colour))
         if (text.bold, text.size) != style:
             style = text.bold, text.size
-            writer.setFont(font(text.bold), text.size * GRID)
+            writer.setFont(FONTS[text.bold], text.size * GRID)
         words, along, up = printable(text.text), cos(radians(text.angle)), sin(radians(text.angle))
         back = _ANCHORS[text.anchor] and _ANCHORS[text.anchor] * width_of(words, text.size, text.bold)
         x, y = round((text.x - back * along) * GRID), round((text.y + back * up) * GRID)
@@ -110,7 +121,6 @@ def _picture(canvas: Canvas, picture: Picture) -> None:
     canvas.restoreState()
 
 
-@cache
 def _rgb(colour: str) -> tuple[float, float, float]:
     red, green, blue = bytes.fromhex(colour[1:])
     return red / 255, green / 255, blue / 255

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,18 +9,19 @@ from PyQt6.QtGui import QImage, QPainter
 from PyQt6.QtSvg import QSvgRenderer
 
 from isoresponse.app.charts import LIGHT, Band, Bars, Chart, Image, Labels, Line, Points, Rule, Span
+from isoresponse.app.charts.drawing import as_svg, lay_out
+from isoresponse.app.charts.drawing.png import as_png
+from isoresponse.app.charts.drawing.text import width_of, wrapped
+from isoresponse.app.charts.ticks import round_ticks
 from isoresponse.app.report.document import Document, Figure, Section
-from isoresponse.app.report.drawing import as_svg, lay_out
-from isoresponse.app.report.drawing.text import width_of, wrapped
-from isoresponse.app.report.drawing.ticks import round_ticks
 from isoresponse.app.report.outputs.pdf import write_pdf
 
 UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
 
 
-@pytest.fixture(params=["svg", "pdf"])
+@pytest.fixture(params=["svg", "pdf", "png"])
 def render(request, program, tmp_path, qapp):
-    """A chart's axes as (y, x, 3) pixels, drawn by Qt or by Poppler. A grey span marks their extent."""
+    """A chart's axes as (y, x, 3) pixels, drawn by Qt, by Poppler or as our PNG. A grey span marks their extent."""
 
     def draw(*layers, **details):
         chart = Chart([*layers, Span(0, 1, colour="ink", opacity=0.1)], **UNIT | details)
@@ -27,6 +29,8 @@ def render(request, program, tmp_path, qapp):
         if request.param == "pdf":
             write_pdf(Document("", "", [Section("a", "", [Figure(drawing, "", "", "")])]), tmp_path / "a.pdf")
             picture = program("pdftoppm", "-r", 144, "-H", 800, "-png", tmp_path / "a.pdf")
+        elif request.param == "png":
+            picture = as_png(replace(drawing, scale=144 / 300))
         else:
             image = QImage(400, 400, QImage.Format.Format_RGB888)
             image.fill(0xFFFFFF)

@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Iterator
-from functools import lru_cache
 from html import escape
 
 import numpy as np
@@ -12,23 +11,28 @@ from PIL import Image
 from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, TextShape, on_grid
 from .text import printable
 
+Photographs = dict[tuple[bytes, tuple[int, ...]], str]
+"""The stimuli's thumbnails, by their pixels, once they are encoded."""
 
-def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None) -> str:
+
+def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None, photographs: Photographs | None = None) -> str:
     """The whole file. It holds double quotes only around attributes, and no single ones.
 
-    Calls that share a dictionary of `known` shapes write each of them only once.
+    Calls that share a dictionary of `known` shapes write each of them only once, and likewise `photographs`.
     """
     width, height, known = drawing.width, drawing.height, {} if known is None else known
-    known |= {shape: "".join(_parts(shape)) for shape in drawing.shapes if shape not in known}
+    photographs = {} if photographs is None else photographs
+    known |= {shape: "".join(_parts(shape, photographs)) for shape in drawing.shapes if shape not in known}
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
-        f'width="{width:g}pt" height="{height:g}pt" viewBox="0 0 {width * GRID:g} {height * GRID:g}" '
+        f'width="{width * drawing.scale:g}pt" height="{height * drawing.scale:g}pt" '
+        f'viewBox="0 0 {width * GRID:g} {height * GRID:g}" '
         'font-family="Arial, Helvetica, sans-serif" stroke-linejoin="round" fill-rule="evenodd">'
         f"{''.join(known[shape] for shape in drawing.shapes)}</svg>"
     )
 
 
-def _parts(shape: Shape) -> Iterator[str]:
+def _parts(shape: Shape, photographs: Photographs) -> Iterator[str]:
     match shape:
         case Path():
             yield _path(shape)
@@ -37,7 +41,7 @@ def _parts(shape: Shape) -> Iterator[str]:
         case TextShape():
             yield _text(shape)
         case Picture():
-            yield _picture(shape)
+            yield _picture(shape, photographs)
         case Group(clip=clip):
             if clip:
                 name = f"clip-{clip.left * GRID:.0f}-{clip.top * GRID:.0f}"
@@ -45,7 +49,7 @@ def _parts(shape: Shape) -> Iterator[str]:
             else:
                 yield "<g>"
             for part in shape.shapes:
-                yield from _parts(part)
+                yield from _parts(part, photographs)
             yield "</g>"
 
 
@@ -90,16 +94,19 @@ def _text(text: TextShape) -> str:
     return f'<text x="{x}" y="{y}" font-size="{text.size * GRID * 1.1:.0f}" fill="{text.colour}"{style}>{words}</text>'
 
 
-def _picture(picture: Picture) -> str:
-    data = _encoded(picture.pixels.tobytes(), picture.pixels.shape, picture.smooth)
+def _picture(picture: Picture, photographs: Photographs) -> str:
+    if picture.smooth:
+        key = picture.pixels.tobytes(), picture.pixels.shape
+        data = photographs[key] = photographs.get(key) or _encoded(picture.pixels, photograph=True)
+    else:
+        data = _encoded(picture.pixels, photograph=False)
     sharp = "" if picture.smooth else ' image-rendering="optimizeSpeed" style="image-rendering:pixelated"'
     sharp = sharp if max(picture.pixels.shape) < 2 * max(picture.box[2:]) else ""
     return f'<image {_place(*picture.box)} preserveAspectRatio="none"{sharp} xlink:href="{data}"/>'
 
 
-@lru_cache(512)
-def _encoded(pixels: bytes, shape: tuple[int, ...], photograph: bool) -> str:
-    image, file = Image.fromarray(np.frombuffer(pixels, np.uint8).reshape(shape)), io.BytesIO()
+def _encoded(pixels: np.ndarray, photograph: bool) -> str:
+    image, file = Image.fromarray(np.ascontiguousarray(pixels)), io.BytesIO()
     if photograph:
         image.save(file, "JPEG", quality=80, optimize=True)
     else:

@@ -1,24 +1,27 @@
 """Measuring, shortening and wrapping text, in the typeface of the PDF. SVG's own is narrower, and so fits too."""
 
 import re
-from functools import cache, lru_cache
-from pathlib import Path
+from importlib.resources import files
+from itertools import repeat
 
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
+FONTS = {False: "DejaVuSans", True: "DejaVuSans-Bold"}
+"""By whether they are bold. They cover Latin, Greek and Cyrillic."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LONGEST = 400
 
 
-@cache
-def font(bold: bool = False) -> str:
-    """The name under which ReportLab knows DejaVu Sans, which comes with matplotlib and covers many scripts."""
-    import matplotlib
+def _register(name: str) -> dict[str, float]:
+    """Make a font known to ReportLab. Returns each letter's width at a size of 1, and under "" that of any other."""
+    font = TTFont(name, str(files("isoresponse.assets") / "fonts" / f"{name}.ttf"))
+    pdfmetrics.registerFont(font)
+    widths = {chr(code): width / 1000 for code, width in font.face.charWidths.items()}
+    return widths | {"": font.face.defaultWidth / 1000}
 
-    name = "DejaVuSans-Bold" if bold else "DejaVuSans"
-    pdfmetrics.registerFont(TTFont(name, str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf"))))
-    return name
+
+_WIDTHS = {bold: _register(name) for bold, name in FONTS.items()}
 
 
 def printable(text: str) -> str:
@@ -26,10 +29,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
-@lru_cache(8192)
 def width_of(text: str, size: float, bold: bool = False) -> float:
     """In points."""
-    return pdfmetrics.stringWidth(text, font(bold), size)
+    widths = _WIDTHS[bold]
+    return size * sum(map(widths.get, text, repeat(widths[""])))
 
 
 def shortened(text: str, size: float, room: float, bold: bool = False) -> str:

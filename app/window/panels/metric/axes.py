@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from PyQt6.QtGui import QResizeEvent
 
-from ...charts.directions import KINDS, direction_chart, leanings
-from ...ui import Choice, Elided, Plot, Session, plain_tip, row
-from .base import CellPanel
+from ....charts.directions import KINDS, direction_chart, leanings
+from ....ui import Choice, Elided, Plot, Session, plain_tip, row
+from ..base import CellPanel
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellSnapshot

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...charts import LIGHT, Area, Band, Bars, Chart, Image, Labels, Layer, Line, Pictures, Points, Rule, Span
+from ..colours import LIGHT
+from ..layers import Area, Band, Bars, Chart, Image, Labels, Layer, Line, Pictures, Points, Rule, Span
 from .shapes import THIN, Box, Marks, Path, Picture, Shape, TextShape
 
 POINTS_PER_PIXEL = 0.55
