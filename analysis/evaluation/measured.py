@@ -1,0 +1,78 @@
+"""The measured side of every score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..embedding import squared_distances
+from ..responses.cell import CellResponses
+from ..responses.distances import as_squared, raw_distances
+
+
+def rooted(counts: np.ndarray) -> np.ndarray:
+    """Square roots, whose noise depends little on the rate. Amplitudes of both signs stay as they are."""
+    return counts if (counts < 0).any() else np.sqrt(counts)
+
+
+def scored_distances(distance: str, responses: CellResponses) -> np.ndarray:
+    """(played, played) the squared distances that a pair score is taken against.
+
+    For χ² they are Euclidean, between the means of rooted counts. Noise then adds an amount for each row, which
+    the pair score removes, so rows with one repeat and with sixty stand on one scale.
+    """
+    if distance != "chi2":
+        return as_squared(distance, raw_distances(distance, responses))
+    return squared_distances(responses.summed(rooted(responses.counts)) / responses.repeats[:, None])
+
+
+def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """(cell, group, ...) means of (cell, item, ...) `values`. Each item's `group` is from 0 up, with none empty."""
+    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+    sums = np.add.reduceat(values[:, order], np.cumsum(sizes) - sizes, 1, dtype=float)
+    return sums / sizes.reshape(-1, *[1] * (values.ndim - 2))
+
+
+def centred(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """(cell, item, ...) `values`, less the mean of each item's `group`."""
+    return values - group_means(values, group)[:, group]
+
+
+class Measured:
+    """The rooted responses of cells that saw the same trials. `stimulus_of_row` covers all the model's rows."""
+
+    def __init__(self, responses: Sequence[CellResponses], stimulus_of_row: np.ndarray) -> None:
+        self.responses = responses
+        self.rows, self.row, self.repeats = responses[0].rows, responses[0].row, responses[0].repeats
+        self.stimulus = np.unique(stimulus_of_row[self.rows], return_inverse=True)[1]
+        """(played,) numbered among the played stimuli."""
+        self.place = np.arange(len(self.rows)) - self.stimulus.searchsorted(self.stimulus)
+        """(played,) which segment of its sound each row is."""
+        self.singles = np.stack([rooted(cell.counts) for cell in responses])
+        """(cell, presentation, bin)."""
+        self.means = group_means(self.singles, self.row)
+        """(cell, played, bin)."""
+
+    @cached_property
+    def tuning(self) -> np.ndarray:
+        """(cell, played, bin) `means`, less the time course that all stimuli share."""
+        return centred(self.means, self.place)
+
+    @cached_property
+    def noisiness(self) -> np.ndarray:
+        """(cell, played) each row's noise relative to the others'. A rooted count varies less where spikes are rare."""
+        found = np.ones(self.means.shape[:2])
+        for position, cell in enumerate(self.responses):
+            counts = cell.counts
+            if counts.any() and counts.min() >= 0 and (counts == np.rint(counts)).all():
+                level = (self.repeats * cell.mean.mean(1) + counts.mean()) / (self.repeats + 1)
+                found[position] = -np.expm1(-3 * level)
+        return found
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """(cell, bin, bin) the covariance of one presentation about its row's mean, at a `noisiness` of 1."""
+        residuals = self.singles - self.means[:, self.row]
+        return residuals.swapaxes(1, 2) @ residuals / (self.noisiness @ (self.repeats - 1)).clip(1e-300)[:, None, None]
