@@ -14,6 +14,7 @@ import numpy as np
 
 from ..acquisition.progress import Progress, no_progress
 from .responses.activity import baselines_s
+from .responses.data import ResponseData
 
 if TYPE_CHECKING:
     from .model.base import Modelled
@@ -56,9 +57,9 @@ class TrialRates:
 
         def stack(arrays: list[np.ndarray]) -> np.ndarray:
             whole, row = np.full((sum(map(len, arrays)), len(units)), np.nan, np.float32), 0
-            for one in arrays:
-                whole[row : row + len(one), : one.shape[1]] = one
-                row += len(one)
+            for array in arrays:
+                whole[row : row + len(array), : array.shape[1]] = array
+                row += len(array)
             return whole
 
         stimulus = np.concatenate([part.stimulus for part in parts])
@@ -89,35 +90,66 @@ class Course:
 
 
 def trial_rates(
-    experiment: Modelled, first: int = 0, count: int | None = None, progress: Progress = no_progress
+    experiment: ResponseData | Modelled, first: int = 0, count: int | None = None, progress: Progress = no_progress
 ) -> TrialRates:
-    """Every unit's response and baseline in `count` trials from position `first`, excluded ones too."""
-    units = tuple(experiment.data.units)
-    trials = experiment.data.trials[first:][:count]
-    before_s = baselines_s(experiment.data)[first:]
+    """Every unit's response and baseline in `count` trials from position `first`, excluded ones too.
+
+    Parameters
+    ----------
+    experiment : Experiment or ResponseData
+    first : int
+        The position of the first trial, from 0.
+    count : int, optional
+        By default all that follow.
+    progress : callable, optional
+        Takes the share done and a text.
+
+    Returns
+    -------
+    TrialRates
+        Arrays of shape (trial, unit), in spikes/s or in the units of the values.
+    """
+    data = experiment if isinstance(experiment, ResponseData) else experiment.data
+    units, trials = tuple(data.units), data.trials[first : None if count is None else first + count]
+    before_s = baselines_s(data, first, first + len(trials))
     response, baseline_hz = np.full((2, len(trials), len(units)), np.nan, np.float32)
-    column, own_units, columns = {unit: at for at, unit in enumerate(units)}, (), np.empty(0, int)
+    column, trial_units, columns = {unit: at for at, unit in enumerate(units)}, (), np.empty(0, int)
     for row, trial in enumerate(trials):
         progress(row / len(trials), "Counting spikes")
-        if trial.units is not own_units:
-            own_units, columns = trial.units, np.array([column[unit] for unit in trial.units], int)
+        if trial.units is not trial_units:
+            trial_units, columns = trial.units, np.array([column[unit] for unit in trial.units], int)
         seen = slice(None) if trial.recorded is None else trial.recorded
         if trial.values is not None:
             response[row, columns[seen]] = np.maximum(trial.values[seen], 0)
             continue
-        spans = [(response, *experiment.data.span_s(trial.stimulus))]
+        spans = [(response, *data.span_s(trial.stimulus))]
         if before_s[row]:
             spans.append((baseline_hz, -before_s[row], 0.0))
         for rates, start_s, stop_s in spans:
             counts = np.bincount(trial.between(start_s, stop_s).unit, minlength=len(columns))
             rates[row, columns[seen]] = counts[seen] / (stop_s - start_s)
-    stimulus = np.array([experiment.data.stimuli.index(trial.stimulus) for trial in trials], int)
+    stimulus = np.array([data.stimuli.index(trial.stimulus) for trial in trials], int)
     spikes = all(trial.values is None for trial in trials)
-    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, experiment.data.settings.window)
+    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, data.settings.window)
 
 
 def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Progress = no_progress) -> dict[str, Flag]:
-    """The cells that drifted, fell silent or stopped being recorded, leaving out the `excluded` trials."""
+    """The cells that drifted, fell silent or stopped being recorded, leaving out the `excluded` trials.
+
+    Parameters
+    ----------
+    rates : TrialRates
+        From `trial_rates`.
+    excluded : collection of int
+        Positions of trials, from 0.
+    progress : callable, optional
+        Takes the share done and a text.
+
+    Returns
+    -------
+    dict
+        A `Flag` for each unit that has one.
+    """
     kept = _kept(rates, excluded)
     found: dict[int, tuple[float, Flag]] = {}
     for name, values, strata in (

@@ -52,11 +52,12 @@ class JournalReader:
         with readable(self.path):
             return {name: tuple(v) if isinstance(v, list) else v for name, v in self.state("settings", {}).items()}
 
-    def stimuli(self) -> Stimuli:
+    def stimuli(self, start: int = 0) -> Stimuli:
+        """The stimuli from this position on."""
         with self._one_moment():
             if not (table := self.state("stimuli")):
                 return Stimuli(())
-            stimuli, self.changed_stimuli = read_stimuli(self._database, table, self.path.resolve().parent)
+            stimuli, self.changed_stimuli = read_stimuli(self._database, table, self.path.resolve().parent, start)
             return stimuli
 
     def trials(self, start: int = 0, stop: int = _ALL) -> list[Trial]:

@@ -102,12 +102,20 @@ def read_fingerprints(database: sqlite3.Connection) -> dict[str, Fingerprint]:
     return {name: Fingerprint(*rest) for name, *rest in rows}
 
 
-def read_stimuli(database: sqlite3.Connection, table: Mapping[str, Any], folder: Path) -> tuple[Stimuli, list[str]]:
-    """The stimuli, and the ids of those whose file has changed. A changed or absent file is None in `media`."""
-    listed = database.execute("SELECT id, rate_hz FROM stimuli ORDER BY position").fetchall()
+def read_stimuli(
+    database: sqlite3.Connection, table: Mapping[str, Any], folder: Path, start: int = 0
+) -> tuple[Stimuli, list[str]]:
+    """The stimuli from `start` on, and the ids of those whose file has changed. Such a file is None in `media`."""
+    listed = database.execute(
+        "SELECT id, rate_hz FROM stimuli WHERE position >= ? ORDER BY position", [start]
+    ).fetchall()
     arrays: dict[tuple[str, str], dict[int, np.ndarray]] = defaultdict(dict)
-    for role, name, position, dtype, shape, data in database.execute("SELECT * FROM arrays"):
-        arrays[role, name][position] = np.frombuffer(data, _numeric(dtype)).reshape([int(n) for n in shape.split()])
+    for role, name, position, dtype, shape, data in database.execute(
+        "SELECT * FROM arrays WHERE stimulus >= ?", [start]
+    ):
+        arrays[role, name][position - start] = np.frombuffer(data, _numeric(dtype)).reshape(
+            [int(n) for n in shape.split()]
+        )
     fingerprints, media, changed = read_fingerprints(database), [], []
     for position, (name, rate_hz) in enumerate(listed):
         medium = Sound(arrays["sound", ""][position], rate_hz) if rate_hz else None
@@ -125,8 +133,8 @@ def read_stimuli(database: sqlite3.Connection, table: Mapping[str, Any], folder:
         tuple(name for name, _ in listed),
         table["kind"],
         () if table["kind"] == "parameters" else tuple(media),
-        {name: _column(values) for name, values in table["parameters"].items()},
-        tuple(table["groups"]),
+        {name: _column(values)[start:] for name, values in table["parameters"].items()},
+        tuple(table["groups"][start:]),
         columns("features"),
         columns("descriptors"),
     )

@@ -77,8 +77,8 @@ class Journal(JournalReader):
                 self._closing.set()
                 self.flush()
 
-    def stimuli(self) -> Stimuli:
-        return self._stored_stimuli
+    def stimuli(self, start: int = 0) -> Stimuli:
+        return super().stimuli(start) if start else self._stored_stimuli
 
     def fingerprints(self) -> dict[str, Fingerprint]:
         """The hashes of the stimulus files, by stimulus."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ..stimuli import Stimuli
 from ..trials import Span, Trial
 
 
@@ -40,7 +41,11 @@ class Source(ABC):
     """True where `played` itself presents the stimulus, so the loop drives the run: simulation and replay."""
 
     span_s: Span = (-0.2, 0.5)
-    """The span from onset that trials must observe. The loop sets it to the response window with margins."""
+    """The span from onset that trials must observe."""
+
+    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
+        """Learn the experiment's stimuli, and its response window with margins, whenever either changes."""
+        self.span_s = span_s
 
     @abstractmethod
     def played(self, key: TrialKey, stimulus: str) -> None:

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 
 from ..errors import InputError
-from ..trials import Trial
+from ..stimuli import Stimuli
+from ..trials import Span, Trial
 from .base import Delivery, Source, TrialKey
 
 
@@ -11,9 +12,19 @@ class Player(Source):
     """What the simulated rig and a replay share."""
 
     plays = True
+    stimuli: Stimuli
+    """Those that it can play."""
 
     def __init__(self) -> None:
         self._closed: list[Delivery] = []
+        self._outgrown = False
+
+    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
+        super().follow(stimuli, span_s)
+        self._outgrown = len(stimuli) > len(self.stimuli)
+
+    def available(self) -> list[str] | None:
+        return list(self.stimuli.ids) if self._outgrown else None
 
     @abstractmethod
     def trial(self, stimulus: str) -> Trial:

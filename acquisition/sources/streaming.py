@@ -7,6 +7,7 @@ from math import inf
 from time import perf_counter
 
 from ..stimuli import Stimuli
+from ..trials import Span
 from .base import Delivery, Source, TrialKey
 from .buffer import SpikeBuffer
 from .pairing import LATE_S, Edge, Pair, Pairing, Played
@@ -46,6 +47,10 @@ class WiredSource(Source):
     @abstractmethod
     def _receive(self) -> None:
         """Take in what has arrived, without blocking, and bring `_alive_s` and `_heard_s` up to date."""
+
+    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
+        super().follow(stimuli, span_s)
+        self.stimuli = stimuli
 
     def played(self, key: TrialKey, stimulus: str) -> None:
         now_s = self._now()

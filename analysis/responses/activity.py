@@ -20,13 +20,14 @@ def windows_s(data: ResponseData) -> tuple[float, np.ndarray]:
     return start, stop + rows.start_s[rows.stimulus.searchsorted(data.played(), "right") - 1]
 
 
-def baselines_s(data: ResponseData) -> np.ndarray:
+def baselines_s(data: ResponseData, first: int = 0, stop: int | None = None) -> np.ndarray:
     """(trial,) how long before onset each was observed, free of the response to the trial before. 0 if too short."""
-    trials, (_, stops_s) = data.trials, windows_s(data)
+    part = slice(max(first - 1, 0), stop)
+    trials, stops_s = data.trials[part], windows_s(data)[1][part]
     seen_s = np.array([-trial.observed_s[0] if trial.observed_s else 0.0 for trial in trials])
     gaps_s = np.diff([trial.onset_s for trial in trials])
     seen_s[1:] = np.where(gaps_s > 0, np.minimum(seen_s[1:], (gaps_s - stops_s[:-1]) / 2), seen_s[1:])
-    seen_s = seen_s.clip(0, -data.index.span_s[0])
+    seen_s = seen_s[first > 0 :].clip(0, -data.index.span_s[0])
     return seen_s * (seen_s >= LEAST_BASELINE_S - 1e-9)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ...acquisition import Stimuli
     from ...acquisition.journal.log import LogEntry
     from ...analysis import Suggestion
+    from ...analysis.drift import Flag
     from ...analysis.features.rows import Rows
     from ...analysis.snapshot import CellScores, CellSnapshot
 
@@ -83,7 +84,7 @@ class StartRig:
     host: str = LOOPBACK
     token: str | None = None
     source: str | None = None
-    """For `acquisition.wires.open_source`. None: the rig sends its own spikes."""
+    """For `acquisition.sources.open_source`. None: the rig sends its own spikes."""
     goal: str | None = None
     deadline_s: float | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -331,8 +332,16 @@ class Status:
     population: str = ""
     """The name of the recording given to `UsePopulation`, or empty."""
     log_length: int = 0
-    stimuli_version: int = 0
-    """Rises when stimuli or features are added."""
+    stimulus_count: int = 0
+    features_version: int = 0
+    """Rises when the features of the stimuli so far change."""
+    flags: Mapping[str, Flag] = field(default_factory=dict)
+    """The cells that have drifted, fallen silent or stopped being recorded."""
+
+    @property
+    def stimuli_version(self) -> tuple[int, int]:
+        """Changes when stimuli or features are added."""
+        return self.stimulus_count, self.features_version
 
     @property
     def basis(self) -> tuple[Any, ...]:

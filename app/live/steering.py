@@ -74,7 +74,7 @@ def steered(
 def without_pin(guidance: m.GuidanceState, stimulus: str) -> m.GuidanceState:
     if stimulus not in guidance.pinned:
         return guidance
-    return replace(guidance, pinned=tuple(one for one in guidance.pinned if one != stimulus))
+    return replace(guidance, pinned=tuple(pin for pin in guidance.pinned if pin != stimulus))
 
 
 def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -> list[Suggestion]:
@@ -97,12 +97,12 @@ def without_model(stimuli: Stimuli, guidance: m.GuidanceState, why: str, rng: np
     if pins := _pins(guidance):
         return Suggestion(pins[0], "You pinned it.", guidance.goal, False)
     avoided = _avoided(guidance, stimuli)
-    candidates = [one for one in guidance.allowed or stimuli.ids if one not in avoided]
+    candidates = [stimulus for stimulus in guidance.allowed or stimuli.ids if stimulus not in avoided]
     return Suggestion(candidates[rng.integers(len(candidates))], f"Random choice: {why}.", guidance.goal, True)
 
 
 def _pins(guidance: m.GuidanceState) -> tuple[str, ...]:
-    return tuple(one for one in guidance.pinned if guidance.allowed is None or one in guidance.allowed)
+    return tuple(pin for pin in guidance.pinned if guidance.allowed is None or pin in guidance.allowed)
 
 
 def _avoided(guidance: m.GuidanceState, stimuli: Stimuli) -> frozenset[str]:

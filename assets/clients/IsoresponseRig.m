@@ -146,7 +146,7 @@ function text = encodeResponses(responses)
         units = keys(responses);
         responses = values(responses);
     end
-    texts = cellfun(@(one) jsonencode(double(reshape(one, 1, []))), responses, 'UniformOutput', false);
+    texts = cellfun(@(response) jsonencode(double(reshape(response, 1, []))), responses, 'UniformOutput', false);
     text = encodeObject(cellfun(@num2str, units, 'UniformOutput', false), texts);
 end
 

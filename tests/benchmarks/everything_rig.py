@@ -79,8 +79,8 @@ def reserved_ports():
     """Yield the first of two consecutive ports, held without listening so that the rehearsal can listen on them."""
     while True:
         with socket.socket() as first, socket.socket() as second:
-            for one in (first, second):
-                one.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            for process in (first, second):
+                process.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             first.bind(("127.0.0.1", 0))
             with suppress(OSError):
                 second.bind(("127.0.0.1", first.getsockname()[1] + 1))

@@ -75,7 +75,7 @@ def reading(rng, units=384, seconds=10):
                 for _ in messages:
                     json.loads(bare.recv_multipart()[1])
                 middle_s = time.thread_time()
-                trials += sum(one.trial is not None for one in source.poll())
+                trials += sum(delivery.trial is not None for delivery in source.poll())
                 ours_s, bare_s = ours_s + time.thread_time() - middle_s, bare_s + middle_s - start_s
             source.close()
     count = sum(map(len, blocks))

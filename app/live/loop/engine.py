@@ -10,24 +10,23 @@ from typing import Any, Literal
 import numpy as np
 
 from ....acquisition import InputError, Trial
-from ....acquisition.journal import CannotStore
 from ...faults import explain
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import settings_of
 from ..steering import check_units
+from .drift_monitor import DriftMonitor
 from .revising import Reviser, Revision
 from .rig_requests import RigRequests
 from .source_feed import SourceFeed
 
 TICK_S = 0.01
 STATUS_S = 0.05
-LONGEST_NOTE = 10_000
 Mode = Literal["demo", "opened", "replay", "rig"]
 
 
 class LiveLoop:
-    """Takes commands, polls the source and, in a demo or a replay, plays the trials. See `opening.open_loop`."""
+    """Takes commands, polls the source and, in a demo or a replay, plays the trials. See `startup.open_loop`."""
 
     def __init__(
         self,
@@ -38,14 +37,15 @@ class LiveLoop:
         *,
         kept: bool,
         server: RigServer | None = None,
+        trials_per_s: float | None = None,
     ) -> None:
         self.mode: Mode = mode
         self.origin, self.feed, self.run, self.server = origin, feed, feed.run, server
-        self.trials_per_s: float | None = None
+        self.trials_per_s = trials_per_s
         self._tell, self._kept = tell, kept
         self._reviser = Reviser(feed, tell)
+        self._drift = DriftMonitor(self.run, warns=mode != "opened")
         self._due = 0.0
-        self._stepping = False
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
         if server:
@@ -86,12 +86,14 @@ class LiveLoop:
         with run.lock:
             self.feed.poll()
             run.journal.flush(older_than_s=1.0)
+        self._drift.tick(self._reviser.excluded_trials, self._reviser.excluded_units)
         if self.trials_per_s and self._playing() and time.monotonic() >= self._due:
             self._due = max(self._due + 1 / self.trials_per_s, time.monotonic())
             try:
                 self.play()
             except InputError as error:
-                run.allowance = 0
+                with run.lock:
+                    run.pause()
                 self._tell(m.Notice(str(error), "info"))
 
     def play(self) -> None:
@@ -139,7 +141,9 @@ class LiveLoop:
                 trials_per_s=self.trials_per_s,
                 population=reviser.population,
                 log_length=run.journal.log_length,
-                stimuli_version=reviser.stimuli_version,
+                stimulus_count=len(experiment.stimuli),
+                features_version=reviser.features_version,
+                flags=self._drift.flags,
             )
 
     def close(self) -> None:
@@ -156,6 +160,7 @@ class LiveLoop:
                     break
                 time.sleep(TICK_S)
             self._reviser.close()
+            self._drift.close()
             if self.mode == "rig":
                 run.journal.jot("run", "Stopped.")
                 self.publish()
@@ -169,24 +174,16 @@ class LiveLoop:
                 case m.Pause() | m.Step() | m.SetPace() if self.mode == "opened":
                     raise InputError("This recording is only open for viewing. Replay it to play its trials.")
                 case m.Pause(paused):
-                    self._stepping = False
-                    changed, run.allowance = paused != run.paused, 0 if paused else None
-                    if changed:
-                        run.journal.jot("run", "Paused." if paused else "Carried on.")
-                        with contextlib.suppress(CannotStore):  # a full disk is a good reason to pause
-                            run.journal.flush()
+                    run.pause(paused)
                 case m.Step():
-                    run.allowance = 1 + (run.allowance or 0) * self._stepping
-                    self._stepping = True
+                    run.step()
                     self._due = 0.0
                 case m.SetPace(trials_per_s):
                     if self.mode == "rig" or not 0 < trials_per_s <= math.inf:
                         raise InputError("Only a demo or a replay has a pace, which must be above 0 trials a second.")
                     self.trials_per_s, self._due = trials_per_s, 0.0
                 case m.SetDeadline(deadline_s):
-                    check_deadline(deadline_s)
-                    run.journal.save({"deadline_s": deadline_s}, log=("guidance", f"Deadline: {deadline_s:g} s."))
-                    run.deadline_s = deadline_s
+                    run.set_deadline(deadline_s)
                 case m.SetGoal(units=units):
                     check_units(units or (), (*run.model.experiment.units, *run.journal.units))
                     run.steer(command)
@@ -195,9 +192,7 @@ class LiveLoop:
                 case m.Skip(str(stimulus)):
                     run.skip(stimulus)
                 case m.AddNote(text):
-                    if not 0 < len(text.strip()) <= LONGEST_NOTE:
-                        raise InputError(f"A note needs 1 to {LONGEST_NOTE:,} characters.")
-                    run.journal.save({}, log=("note", text.strip()))
+                    run.note(text)
                 case _:
                     raise TypeError(f"the loop has no command {command!r}")
 
@@ -221,8 +216,3 @@ class LiveLoop:
                 del found[trial.units[absent]]
             self._counted = trial, found
         return self._counted[1]
-
-
-def check_deadline(deadline_s: float) -> None:
-    if not 0.001 <= deadline_s <= 60:
-        raise InputError(f"A deadline of {deadline_s:g} s cannot be used. Give one from 0.001 to 60 s.")

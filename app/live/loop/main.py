@@ -22,7 +22,7 @@ MOST_WINDOWS = 16
 LONGEST_BACKLOG = 100
 SWITCH_S = 0.0005
 """How long a refit may keep the interpreter from a rig's request. Python's own is ten times as long."""
-_STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 """The last is Windows's Ctrl+Break."""
 
 
@@ -46,9 +46,9 @@ class Subscribers:
 
     def add(self, channel: Channel) -> None:
         with self._lock:
-            self._channels = [*(one for one in self._channels if not one.closed), channel]
+            self._channels = [*(window for window in self._channels if not window.closed), channel]
             if len(self._channels) > MOST_WINDOWS:
-                next((one for one in self._channels if not one.trusted), channel).close()
+                next((window for window in self._channels if not window.trusted), channel).close()
             for update in self._latest.values():
                 channel.send(update, latest=True)
 

@@ -37,6 +37,13 @@ class ModelThread:
             self._asked = None
             self._changed = self._thread.submit(self._attempt, action)
 
+    def apply(self, action: Callable[[Experiment], Any]) -> None:
+        """Make a change and wait for it. If it fails, that is raised."""
+        with self._lock:
+            self._asked = None
+            done = self._thread.submit(lambda: action(self.experiment))
+        done.result()
+
     def exchange(self, experiment: Experiment) -> None:
         self.change(lambda _: setattr(self, "experiment", experiment))
         self.settle()

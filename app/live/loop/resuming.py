@@ -34,12 +34,12 @@ def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, 
     stored, name = journal.stimuli(), journal.path.name
     changed = journal.changed_stimuli
     if listed:
-        shared = [one for one in stored.ids if one in listed.positions]
+        shared = [stimulus for stimulus in stored.ids if stimulus in listed.positions]
         if listed.kind != stored.kind or not shared:
             raise InputError(f"These are not the stimuli of {name}. Give its own to resume it, or give a new file.")
-        files = {one: known for one, known in journal.fingerprints().items() if one in listed.positions}
+        files = {stimulus: known for stimulus, known in journal.fingerprints().items() if stimulus in listed.positions}
         media = dict(zip(listed.ids, listed.media, strict=False))
-        changed = [one for one, known in files.items() if not _matches(known, media[one])]
+        changed = [stimulus for stimulus, known in files.items() if not _matches(known, media[stimulus])]
         changed += _differing(stored.subset(map(stored.index, shared)), listed.subset(map(listed.index, shared)))
         if extra := listed.features.keys() - stored.features.keys():
             raise InputError(f"{name} was started without the features {some(extra)}. Leave them out to resume it.")
@@ -63,7 +63,7 @@ def _matches(known: Fingerprint, medium: object) -> bool:
 def _differing(old: Stimuli, new: Stimuli) -> list[str]:
     pairs = [(old.parameters[name], new.parameters[name]) for name in old.parameters if name in new.parameters]
     pairs += [(old.features[name], new.features[name]) for name in old.features if name in new.features]
-    return [one for i, one in enumerate(old.ids) if any(_differ(a[i], b[i]) for a, b in pairs)]
+    return [stimulus for i, stimulus in enumerate(old.ids) if any(_differ(a[i], b[i]) for a, b in pairs)]
 
 
 def _differ(a: Any, b: Any) -> bool:

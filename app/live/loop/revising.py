@@ -53,7 +53,7 @@ class Reviser:
         self.history = History.from_json(self._run.journal.state("history", []))
         self.excluded_trials, self.excluded_units = experiment.excluded_trials, experiment.excluded_units
         self.population: str = self._run.journal.state("population", "")
-        self.stimuli_version = 0
+        self.features_version = 0
         self._queue: deque[Revision] = deque()
         self._changed = threading.Condition()
         self._closing = False
@@ -108,7 +108,7 @@ class Reviser:
             case m.AddStimuli(more):
                 added = more if isinstance(more, Stimuli) else load_stimuli(more)
                 added = describe(added, self._progress)
-                self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
+                self._add_stimuli(added)
                 if self._feed.source and self._feed.source.plays:
                     text = "The new stimuli get predictions, but a demo or a replay can play only its own."
                     self._tell(m.Notice(text, "info"))
@@ -120,20 +120,34 @@ class Reviser:
             case m.LoadFeatures(path):
                 self._refit(f"Use the features in {Path(path).name}", stimuli=read_features(path, stimuli))
             case m.UsePopulation(None):
-                own = {name: arrays for name, arrays in stimuli.features.items() if name != EARLIER}
-                self._refit("Start new cells afresh", stimuli=replace(stimuli, features=own), population="")
+                others = {name: arrays for name, arrays in stimuli.features.items() if name != EARLIER}
+                self._refit("Start new cells afresh", stimuli=replace(stimuli, features=others), population="")
             case m.UsePopulation(path):
                 earlier = load(path, progress=self._progress)
                 text = f"Start new cells from those of {earlier.name}"
                 self._refit(text, edit=lambda fresh: fresh.use_population(earlier), population=earlier.name)
+
+    def _add_stimuli(self, added: Stimuli) -> None:
+        """Extend the serving model, which replays no trial. Only if the disk then refuses is it built again."""
+        run = self._run
+        with run.lock:
+            before = run.model.ask(Experiment.recording)
+            run.model.apply(lambda experiment: experiment.add_stimuli(added))
+            try:
+                run.journal.save({}, run.journal.rows_for(run.stimuli), ("settings", f"Add {len(added)} stimuli."))
+            except Exception:
+                run.model.exchange(Experiment.of(before))
+                raise
+            run.stimuli_changed()
+            self._feed.follow_model()
 
     def _exclusion(self, command: m.Exclude) -> Change | None:
         count = self._run.trials
         if beyond := [trial for trial in command.trials if not 0 <= trial < count]:
             raise InputError(f"There is no trial {beyond[0] + 1}. Choose from the {count} so far.")
         check_units(command.units, self._run.model.ask(lambda experiment: tuple(experiment.units)))
-        trials = sorted({int(one) for one in command.trials if (one in self.excluded_trials) != command.excluded})
-        units = sorted({one for one in command.units if (one in self.excluded_units) != command.excluded})
+        trials = sorted({int(trial) for trial in command.trials if (trial in self.excluded_trials) != command.excluded})
+        units = sorted({unit for unit in command.units if (unit in self.excluded_units) != command.excluded})
         named = [_listed("trial", stretches(trials), len(trials)), _listed("cell", units, len(units))]
         label = f"{'Exclude' if command.excluded else 'Include'} {' and '.join(filter(None, named))}"
         forward = {"trials": trials, "units": units, "excluded": command.excluded}
@@ -198,8 +212,7 @@ class Reviser:
             run.model.exchange(fresh)
             self.population = population
             if rows:
-                self.stimuli_version += 1
-                run.stimuli_changed()
+                self.features_version += 1
             self._feed.follow_model()
         run.measure_span(fresh.trials, trials)
 

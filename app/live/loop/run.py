@@ -1,9 +1,10 @@
 """The path of a trial: checked, put on disk, and only then given to the model."""
 
+import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import reduce
@@ -24,23 +25,26 @@ from ..throttling import Notices
 from .file_watch import FileWatch
 from .model_thread import ModelThread
 
+LONGEST_NOTE = 10_000
 STRAY_S = 5.0
 """A trial with most of its spikes this far outside its span is on another clock, or not in seconds."""
 
 
 class Run:
-    """A journal and a model kept in step, and the guidance in force. Hold `lock` to change any of it.
+    """A journal and a model kept in step, and the guidance in force. Only its methods change it, under `lock`.
 
     `choose` needs no lock, so that neither a slow disk nor a slow model can make it miss its deadline.
     """
 
-    def __init__(self, journal: Journal, experiment: Experiment, notices: Notices) -> None:
+    def __init__(
+        self, journal: Journal, experiment: Experiment, notices: Notices, allowance: int | None = None
+    ) -> None:
         self.journal, self.notices = journal, notices
         self.model = ModelThread(experiment, lambda error: notices.report(error, "The model skipped a step. "))
         self.lock = threading.RLock()
         self.guidance = steering.from_json(journal.state("guidance", {}))
         self.deadline_s: float = journal.state("deadline_s", m.DEFAULT_DEADLINE_S)
-        self.allowance: int | None = None
+        self.allowance = allowance
         """How many more stimuli may be played before the loop pauses. None: no limit."""
         self.pending: dict[TrialKey, Played] = {}
         self.trials = len(experiment.trials)
@@ -54,6 +58,7 @@ class Run:
         self._offers: deque[Suggestion] = deque(maxlen=2)
         self._offered_at = -1
         self._plays = 0
+        self._stepping = False
         self._skipped_until: dict[str, int] = {}
         self._rng = np.random.default_rng()
 
@@ -150,6 +155,31 @@ class Run:
         self.journal.save({"guidance": steering.to_json(guidance)}, log=("guidance", text))
         self.guidance = guidance
 
+    def pause(self, paused: bool = True) -> None:
+        changed, self.allowance, self._stepping = paused != self.paused, 0 if paused else None, False
+        if changed:
+            self.journal.jot("run", "Paused." if paused else "Carried on.")
+            with contextlib.suppress(CannotStore):  # a full disk is a good reason to pause
+                self.journal.flush()
+
+    def step(self) -> None:
+        """Pause after one more trial. Steps in a row add up."""
+        self.allowance, self._stepping = 1 + (self.allowance or 0) * self._stepping, True
+
+    def set_deadline(self, deadline_s: float) -> None:
+        check_deadline(deadline_s)
+        self.journal.save({"deadline_s": deadline_s}, log=("guidance", f"Deadline: {deadline_s:g} s."))
+        self.deadline_s = deadline_s
+
+    def allow(self, stimuli: Iterable[str]) -> None:
+        """Suggest only these, which are all that the source can still play."""
+        self.guidance = replace(self.guidance, allowed=tuple(stimuli))
+
+    def note(self, text: str) -> None:
+        if not 0 < len(text.strip()) <= LONGEST_NOTE:
+            raise InputError(f"A note needs 1 to {LONGEST_NOTE:,} characters.")
+        self.journal.save({}, log=("note", text.strip()))
+
     def skip(self, stimulus: str) -> None:
         self.stimuli.index(stimulus)
         self.journal.save(self._state_after(stimulus), log=("guidance", f"Skipped: {stimulus}."))
@@ -185,7 +215,7 @@ class Run:
         self._offers = deque((offer for offer in tuple(self._offers) if offer.stimulus != stimulus), maxlen=2)
         self.guidance = steering.without_pin(self.guidance, stimulus)
         if self.guidance.skipped:
-            skipped = frozenset(one for one in self.guidance.skipped if self._skipped_until[one] > self._plays)
+            skipped = frozenset(name for name in self.guidance.skipped if self._skipped_until[name] > self._plays)
             self.guidance = replace(self.guidance, skipped=skipped)
         if self.allowance:
             self.allowance -= 1
@@ -200,6 +230,11 @@ class Run:
 
     def _show_pending(self) -> None:
         self.guidance = replace(self.guidance, pending=tuple(played.stimulus for played in self.pending.values()))
+
+
+def check_deadline(deadline_s: float) -> None:
+    if not 0.001 <= deadline_s <= 60:
+        raise InputError(f"A deadline of {deadline_s:g} s cannot be used. Give one from 0.001 to 60 s.")
 
 
 def _assumed_span(experiment: Experiment, trial: Trial) -> Span:

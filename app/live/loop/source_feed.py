@@ -5,9 +5,8 @@ import uuid
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
-from ....acquisition import InputError, Stimuli
+from ....acquisition import InputError
 from ....acquisition.journal import CannotStore
 from ....acquisition.sources.base import Delivery, Link, Source, TrialKey
 from ...faults import explain
@@ -47,17 +46,9 @@ class SourceFeed:
             return
         start_s, stop_s = self.run.model.experiment.data.span_s()
         first_s, last_s = self.run.observed_s or (0, 0)  # never less than so far, so that a narrowing can be undone
-        self.source.span_s = (
-            min(min(start_s, 0) - MARGIN_S, first_s),
-            max(round(max(stop_s, 0) + MARGIN_S, 9), last_s),
-        )
-        if self.source.plays:
-            self._note_available()
-            own: Stimuli = getattr(self.source, "stimuli", self.run.stimuli)
-            if len(own) < len(self.run.stimuli) and self.run.guidance.allowed is None:
-                self.run.guidance = replace(self.run.guidance, allowed=own.ids)
-        elif hasattr(self.source, "stimuli"):
-            vars(self.source)["stimuli"] = self.run.stimuli
+        span_s = min(min(start_s, 0) - MARGIN_S, first_s), max(round(max(stop_s, 0) + MARGIN_S, 9), last_s)
+        self.source.follow(self.run.stimuli, span_s)
+        self._note_available()
 
     def played(self, key: TrialKey, stimulus: str) -> None:
         if not self.run.is_new(key, stimulus):
@@ -131,7 +122,7 @@ class SourceFeed:
 
     def _note_available(self) -> None:
         if self.source and (available := self.source.available()) is not None:
-            self.run.guidance = replace(self.run.guidance, allowed=tuple(available))
+            self.run.allow(available)
 
     def _give_up_on_old(self) -> None:
         while self.run.pending:

@@ -22,9 +22,9 @@ from ..rig_server.server import RigServer
 from ..settings import given, settings_of
 from ..steering import check_goal, from_json, steered, to_json
 from ..throttling import Notices
-from .engine import LiveLoop, Mode, check_deadline
+from .engine import LiveLoop, Mode
 from .resuming import check_settings, compare_stimuli
-from .run import Run
+from .run import Run, check_deadline
 from .source_feed import SourceFeed
 
 Tell = Callable[[Any], None]
@@ -57,7 +57,7 @@ def play_through(start: m.StartDemo | m.StartReplay, progress: Progress = no_pro
         while run.trials < total and run.guidance.allowed != ():
             progress(0.1 + 0.9 * run.trials / total, "Playing trials")
             loop.play()
-            if notice := next((one for one in notices if isinstance(one, m.Notice)), None):
+            if notice := next((update for update in notices if isinstance(update, m.Notice)), None):
                 raise RuntimeError(notice.details) if notice.details else InputError(notice.text)
         run.model.settle()
         run.model.experiment.log = tuple(run.journal.log())
@@ -144,9 +144,7 @@ class _Opener:
         if start.file and Path(start.file).exists():
             raise InputError(f"{start.file} exists already. Give a new name for this run.")
         journal, experiment = self._begin(empty, Path(start.file or self._scratch() / "run").absolute(), source)
-        loop = self._loop(mode, journal, experiment, kept=bool(start.file), source=source)
-        loop.trials_per_s, loop.run.allowance = start.trials_per_s, 0 if start.paused else start.trials
-        return loop
+        return self._loop(mode, journal, experiment, kept=bool(start.file), source=source, pace=start)
 
     def _begin(self, empty: Recording, where: Journal | Path, source: Source | None) -> tuple[Journal, Experiment]:
         """Start a run. The file is made last, so that bad input leaves none behind."""
@@ -187,10 +185,11 @@ class _Opener:
         source: Source | None = None,
         server: RigServer | None = None,
         rig: m.StartRig | None = None,
+        pace: m.StartDemo | m.StartReplay | None = None,
     ) -> LiveLoop:
         if mode != "opened":
             experiment.warm_up()
-        run = Run(journal, experiment, Notices(self._tell))
+        run = Run(journal, experiment, Notices(self._tell), pace and (0 if pace.paused else pace.trials))
         self._stack.callback(run.close)
         if rig and (rig.goal or rig.reference):
             old = run.guidance
@@ -199,7 +198,9 @@ class _Opener:
         if mode != "opened":
             feed.take_up_unclosed()
         origin = origin or m.JournalLocation(journal.path)
-        return LiveLoop(mode, origin, feed, self._tell, kept=kept, server=server)
+        return LiveLoop(
+            mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=pace and pace.trials_per_s
+        )
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
         recording = load(start.path, progress=part(self._progress, 0, 0.3), **start.choices)

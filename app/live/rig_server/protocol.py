@@ -165,7 +165,7 @@ def _longest(names: dict[str, Any]) -> int:
 
 
 def _quoted(value: Any) -> str:
-    if isinstance(value, list | dict) and (len(value) > 4 or any(isinstance(one, list | dict) for one in value)):
+    if isinstance(value, list | dict) and (len(value) > 4 or any(isinstance(item, list | dict) for item in value)):
         return "a list or object"
     text = "missing" if value is None else "an object" if isinstance(value, dict) else json.dumps(value)
     return text if len(text) <= 60 else f"{text[:57]}..."

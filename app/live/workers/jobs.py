@@ -11,7 +11,8 @@ from ...faults import explain
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import throttled
-from .replica import Inbox, Replica
+from .inbox import Inbox
+from .replica import Replica
 
 
 def outcome_of(job: m.RunJob, experiment: Experiment, progress: Progress = no_progress) -> m.JobDone | m.JobFailed:

@@ -1,17 +1,13 @@
 """A worker's own copy of the experiment, which it reads from the experiment file and so costs the loop nothing."""
 
 import pickle
-from collections.abc import Callable
 from dataclasses import replace
-from queue import Empty, SimpleQueue
-from typing import Any
 
 from ....acquisition import Recording, Trial
 from ....acquisition.journal import JournalReader, LogEntry
-from ....acquisition.progress import Cancelled, Progress, no_progress
+from ....acquisition.progress import Progress, no_progress
 from ....analysis import Experiment
 from .. import messages as m
-from ..ipc.channel import CLOSED
 from ..settings import settings_of
 
 
@@ -39,18 +35,24 @@ class Replica:
     def follow(self, status: m.Status, progress: Progress = no_progress) -> Experiment:
         """The experiment as the status describes it."""
         experiment = self._experiment
-        if not experiment or (status.stimuli_version, status.settings) != (self._version, settings_of(experiment)):
+        same_stimuli = status.features_version == self._version
+        if experiment and same_stimuli and len(experiment.stimuli) < status.stimulus_count:
+            experiment.add_stimuli(self._reader.stimuli(len(experiment.stimuli)))
+            # Two additions taken as one can fit the features on other stimuli than the loop did.
+            same_stimuli = experiment.stimuli.fitted == self._reader.state("stimuli").get("fitted")
+        if not experiment or not same_stimuli or status.settings != settings_of(experiment):
             recording = experiment.recording() if experiment else self._opened or self._reader.recording()
+            unchanged = same_stimuli and len(recording.stimuli) >= status.stimulus_count
             recording = replace(
                 recording,
-                stimuli=recording.stimuli if status.stimuli_version == self._version else self._reader.stimuli(),
+                stimuli=recording.stimuli if unchanged else self._reader.stimuli(),
                 trials=[*recording.trials[: status.trials], *self._newer(len(recording.trials), status)],
                 settings=status.settings,
                 excluded_trials=status.excluded_trials,
                 excluded_units=status.excluded_units,
             )
             experiment = self._experiment = Experiment.of(recording, progress, basis=experiment and experiment.basis)
-            self._version = status.stimuli_version
+            self._version = status.features_version
         for trial in self._newer(len(experiment.trials), status):
             experiment.add(trial)
         if (status.excluded_trials, status.excluded_units) != (experiment.excluded_trials, experiment.excluded_units):
@@ -68,41 +70,3 @@ class Replica:
 
     def _newer(self, have: int, status: m.Status) -> list[Trial]:
         return self._reader.trials(have, status.trials) if status.trials > have else []
-
-
-class Inbox:
-    """What a worker has been sent: the latest of each kind that replaces itself, and the jobs in order."""
-
-    def __init__(self, queue: SimpleQueue[Any]) -> None:
-        self._queue = queue
-        self.latest: dict[type, Any] = {}
-        self.jobs: list[m.RunJob] = []
-
-    def take(self, timeout_s: float | None = 0.0) -> None:
-        """Wait so long for a message, and take all that have come. Raises `SystemExit` once the window has gone."""
-        try:
-            message = self._queue.get(timeout=timeout_s)
-            while message is not CLOSED:
-                if isinstance(message, m.RunJob):
-                    self.jobs.append(message)
-                else:
-                    self.latest[type(message)] = message
-                message = self._queue.get_nowait()
-        except Empty:
-            return
-        raise SystemExit
-
-    def wait_for(self, kind: type) -> Any:
-        while kind not in self.latest:
-            self.take(None)
-        return self.latest[kind]
-
-    def watching(self, stale: Callable[[], bool] = lambda: False) -> Progress:
-        """A `Progress` that keeps taking messages, and cancels the work once it is `stale`."""
-
-        def progress(share: float, text: str) -> None:
-            self.take()
-            if stale():
-                raise Cancelled
-
-        return progress

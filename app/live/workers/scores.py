@@ -12,7 +12,8 @@ from ....analysis import assess
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import Notices, throttled
-from .replica import Inbox, Replica
+from .inbox import Inbox
+from .replica import Replica
 
 LEAST_REST_S = 1.0
 

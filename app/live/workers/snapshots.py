@@ -17,8 +17,9 @@ from .. import steering
 from ..ipc.channel import Channel
 from ..snapshot_cache import KEPT_SNAPSHOTS
 from ..throttling import Notices
+from .inbox import Inbox
 from .jobs import outcome_of
-from .replica import Inbox, Replica
+from .replica import Replica
 
 UPCOMING = 5
 REFRESH_S = 0.25

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PyQt6.QtGui import QHideEvent
 
 from ...charts import Colour, Layer
 from ...live import messages as m
@@ -31,11 +30,11 @@ from ...ui import (
     row,
     split,
 )
-from .drift_monitor import DriftReport, watch_of
 from .keys import exclude_cells
 
 if TYPE_CHECKING:
-    from ....analysis.drift import Flag
+    from ....analysis.drift import Flag, TrialRates
+    from ....analysis.snapshot import Raster
 
 _TONES: dict[str, Colour] = {"lost": "bad", "drift": "warning", "unrecorded": "muted", "excluded": "muted"}
 
@@ -44,11 +43,10 @@ class StabilityPanel(Panel):
     id = "stability"
     title = "Stability"
     help = "Gain compares repeats of the same stimuli. Drag the shaded stretch over trials to exclude them."
-    watches = (m.Status, Cells, DriftReport)
+    watches = (m.Status, Cells, m.Shown)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._watch = watch_of(session)
         self.table, self.verdict = Table("stability"), Elided()
         self.table.chosen.connect(session.select_cells)
         self.baseline, self.gain = Plot("baseline", zoom="x"), Plot("gain", zoom="x")
@@ -68,36 +66,30 @@ class StabilityPanel(Panel):
         self._drawn: tuple[object, ...] = ()
         self._listed: tuple[object, ...] = ()
 
-    def hideEvent(self, a0: QHideEvent | None) -> None:
-        self._watch.wanted = False
-        self.redraw()
-
     def refresh(self) -> None:
         if not self.session.status:
             self._stretch, self._drawn, self._listed = None, (), ()
         status, units = self.session.need(m.Status), self.session.cells.units
-        self._watch.wanted = True
-        self._watch.step()
-        waiting = self._watch.problem or ("Counting spikes…" if status.trials else "No trials yet.")
-        stability = self.session.need(DriftReport, waiting)
-        if self._watch.problem:
-            raise Empty(self._watch.problem)
+        if not status.trials:
+            raise Empty("No trials yet.")
         self.set_subject(self.session.cells.name)
         self.cell.setText("Include cell" if units and status.excluded_units.issuperset(units) else "Exclude cell")
         self.cell.setEnabled(bool(units))
         self.undo.setEnabled(bool(status.undo))
         self.undo.setToolTip(plain_tip(status.undo))
-        if (listed := (stability.flags, stability.rates.units, status.excluded_units)) != self._listed:
+        if (listed := (status.flags, status.units, status.excluded_units)) != self._listed:
             self._listed = listed
-            self._list(stability, status)
-        if (drawn := (stability, units, self._stretch)) != self._drawn:
+            self._list(status)
+        shown = self.session.get(m.Shown)
+        raster = shown.snapshot.raster if shown and shown.snapshot and shown.snapshot.units == units else None
+        if (drawn := (raster, units, self._stretch, status.flags, status.excluded_trials)) != self._drawn:
             self._drawn = drawn
             self.table.select(units)
-            self._draw_cells(stability, tuple(unit for unit in units if unit in stability.rates.units))
+            self._draw_cells(status, units, raster)
 
-    def _list(self, stability: DriftReport, status: m.Status) -> None:
-        units = sorted(stability.rates.units, key=lambda unit: unit not in stability.flags)
-        flags = [None if unit in status.excluded_units else stability.flags.get(unit) for unit in units]
+    def _list(self, status: m.Status) -> None:
+        units = sorted(status.units, key=lambda unit: unit not in status.flags)
+        flags = [None if unit in status.excluded_units else status.flags.get(unit) for unit in units]
         states = [
             "excluded" if unit in status.excluded_units else flag.kind if flag else ""
             for unit, flag in zip(units, flags, strict=True)
@@ -107,32 +99,32 @@ class StabilityPanel(Panel):
             [Column("Cell", units), Column("Flag", states, tips=tips, colours=[*map(_TONES.get, states)])], units
         )
 
-    def _draw_cells(self, stability: DriftReport, units: tuple[str, ...]) -> None:
+    def _draw_cells(self, status: m.Status, units: tuple[str, ...], raster: Raster | None) -> None:
         from ....analysis.drift import time_course
 
-        count = stability.rates.stop
-        flag = next((stability.flags[unit] for unit in units if unit in stability.flags), None)
+        count = status.trials
+        flag = next((status.flags[unit] for unit in units if unit in status.flags), None)
         first, last = self._stretch or (flag.trial + 1 if flag else count, count)
         self._show_stretch(first, last, count)
-        if not units:
-            self.verdict.say("Select a cell.", "muted")
+        if raster is None:
+            self.verdict.say("Counting spikes…" if units else "Select a cell.", "muted")
             self.baseline.say("")
             self.gain.say("")
             return
         self.verdict.say(*((flag.text, "bad" if flag.kind == "lost" else "warning") if flag else ("No flag.", "muted")))
-        course = time_course(stability.rates, units, stability.excluded)
+        course = time_course(rates := _rates(raster), rates.units)
         trial = course.trial + 1
 
         def draw(plot: Plot, name: str, values: np.ndarray, least: float, *more: Layer) -> None:
             top = 1.1 * np.nanmax(values, initial=least)
-            marks = [*_marks(stability.excluded, flag, top), Span(first - 0.5, last + 0.5, movable=True), *more]
+            marks = [*_marks(status.excluded_trials, flag, top), Span(first - 0.5, last + 0.5, movable=True), *more]
             ranges = {"x_range": (0.5 - count / 50, 0.5 + count * 1.02), "y_range": (-top / 30, top)}
             plot.draw(*marks, Line(trial, values), Points(trial, values, size=5), x="Trial", y=name, **ranges)
 
         if np.isfinite(course.baseline_hz).any():
             draw(self.baseline, "Baseline (spikes/s)", course.baseline_hz, 1)
         else:
-            unit = "spikes/s" if stability.rates.spikes else "amplitude"
+            unit = "spikes/s" if rates.spikes else "amplitude"
             draw(self.baseline, f"Mean response ({unit})", course.response, 1e-9)
         if np.isfinite(course.gain).any():
             draw(self.gain, "Gain (1 = usual)", course.gain, 1.5, Rule(y=1))
@@ -148,8 +140,8 @@ class StabilityPanel(Panel):
         self.trials.blockSignals(False)
 
     def _dragged(self, start: float, stop: float) -> None:
-        if stability := self.session.get(DriftReport):
-            first, last = np.clip([round(start + 0.5), round(stop - 0.5)], 1, stability.rates.stop).tolist()
+        if status := self.session.status:
+            first, last = np.clip([round(start + 0.5), round(stop - 0.5)], 1, status.trials).tolist()
             self._stretch, self._drawn = (first, max(first, last)), ()
             for field in self.trials.fields.values():
                 field.clearFocus()
@@ -163,6 +155,17 @@ class StabilityPanel(Panel):
         first, last = sorted(self.trials.values().values())
         self._stretch = first, last
         self.session.send(m.Exclude(tuple(range(first - 1, last)), excluded=excluded))
+
+
+def _rates(raster: Raster) -> TrialRates:
+    """The selection as one unit, unrecorded in the trials that its raster leaves out."""
+    from ....analysis.drift import TrialRates
+
+    stimulus = np.zeros(raster.trial.max(initial=0) + 1, int)
+    response, baseline_hz = np.full((2, len(stimulus), 1), np.nan)
+    stimulus[raster.trial] = raster.stimulus
+    response[raster.trial, 0], baseline_hz[raster.trial, 0] = raster.response.clip(0), raster.baseline_hz
+    return TrialRates(0, ("selected",), stimulus, response, baseline_hz, spikes=raster.span_s is not None)
 
 
 def _marks(excluded: frozenset[int], flag: Flag | None, top: float) -> list[Layer]:

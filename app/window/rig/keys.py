@@ -9,13 +9,12 @@ from PyQt6.QtWidgets import QInputDialog, QWidget
 from ....acquisition.errors import some
 from ...live import messages as m
 from ...ui import Session, tell
-from .drift_monitor import watch_of
 
 
 def next_stimulus(session: Session) -> tuple[str, ...]:
     """The stimulus that is on show as next, if there is one."""
     upcoming = session.get(m.Upcoming)
-    return tuple(one.stimulus for one in upcoming.suggestions[:1]) if upcoming else ()
+    return tuple(suggestion.stimulus for suggestion in upcoming.suggestions[:1]) if upcoming else ()
 
 
 def chosen_stimuli(session: Session) -> tuple[str, ...]:
@@ -26,7 +25,7 @@ def chosen_stimuli(session: Session) -> tuple[str, ...]:
 def skip(session: Session) -> None:
     """Pass over the selected stimuli if they are all upcoming, or else over the next one."""
     upcoming, selected = session.get(m.Upcoming), session.selection.stimuli
-    listed = {one.stimulus for one in upcoming.suggestions} if upcoming else set()
+    listed = {suggestion.stimulus for suggestion in upcoming.suggestions} if upcoming else set()
     stimuli = selected if selected and listed.issuperset(selected) else next_stimulus(session)
     for stimulus in stimuli:
         session.send(m.Skip(stimulus))
@@ -109,13 +108,15 @@ def actions(session: Session, parent: QWidget) -> list[QAction]:
     def follow(kind: type) -> None:
         if kind is m.Status:
             status = session.status
-            for one in always:
-                one.setEnabled(bool(status))
-            for one, verb, what in ((undo, "Undo", status and status.undo), (redo, "Redo", status and status.redo)):
-                one.setEnabled(bool(what))
-                one.setText(f"{verb}: {what[:60].replace('&', '&&')}" if what else verb)
+            for shortcut in always:
+                shortcut.setEnabled(bool(status))
+            for shortcut, verb, what in (
+                (undo, "Undo", status and status.undo),
+                (redo, "Redo", status and status.redo),
+            ):
+                shortcut.setEnabled(bool(what))
+                shortcut.setText(f"{verb}: {what[:60].replace('&', '&&')}" if what else verb)
 
-    watch_of(session)  # it warns of drift even if no panel is ever opened
     follow(m.Status)
     session.changed.connect(follow)
     parent.destroyed.connect(lambda: session.changed.disconnect(follow))

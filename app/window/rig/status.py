@@ -9,7 +9,6 @@ from ....acquisition.errors import some
 from ...live import messages as m
 from ...ui import Cells, Form, Label, Number, Panel, Selection, Session, button, column, plain_tip, row, scrolled
 from . import keys
-from .drift_monitor import DriftReport, watch_of
 from .link_text import Said, cell_state, script_state, source_state, trial_state
 
 _LINES = ("Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinned", "Banned")
@@ -19,11 +18,10 @@ class RigPanel(Panel):
     id = "rig"
     title = "Rig"
     help = "S skips, P pins, B bans: the selected stimuli, or else the next one."
-    watches = (m.Status, m.Upcoming, Cells, Selection, DriftReport)
+    watches = (m.Status, m.Upcoming, Cells, Selection)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        watch_of(session)
         self.lines = {name: Label(wrap=True) for name in _LINES}
         self._table = QFormLayout(table := QWidget())
         self._table.setContentsMargins(0, 0, 0, 0)
@@ -59,8 +57,8 @@ class RigPanel(Panel):
         status, now = self.session.need(m.Status), time.time()
         if status.mode != "opened":
             self._ticker.start(1000)
-        guidance, stability = status.guidance, self.session.get(DriftReport)
-        flagged = [unit for unit in stability.flags if unit not in status.excluded_units] if stability else []
+        guidance = status.guidance
+        flagged = [unit for unit in status.flags if unit not in status.excluded_units]
         said = (
             script_state(status, now),
             source_state(status),

@@ -47,7 +47,7 @@ class StimulusCheckPanel(Panel):
             raise Empty("Nothing to fix.")
         fields = {"Stimulus": "stimulus", "Fault": "fault", "Detail": "detail"}
         self.table.fill(
-            [Column(title, [getattr(one, name) for one in self._findings]) for title, name in fields.items()]
+            [Column(title, [getattr(finding, name) for finding in self._findings]) for title, name in fields.items()]
         )
 
     def _take(self, findings: list[Finding]) -> None:

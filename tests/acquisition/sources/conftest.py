@@ -34,11 +34,11 @@ class Bench:
     def run(self, until_s, wire=lambda messages: messages):
         while (start_s := self.blocks * 0.02) < until_s - 1e-9:
             stop_s = (self.blocks + 1) * 0.02
-            for at_s, key, stimulus in sorted(one for one in self.announcements if start_s <= one[0] < stop_s):
+            for at_s, key, stimulus in sorted(played for played in self.announcements if start_s <= played[0] < stop_s):
                 self.now_s = 100 + at_s
                 self.source.played(key, stimulus)
             self.now_s, self.blocks = 100 + stop_s, self.blocks + 1
-            fired = [(start_s + 0.01, 1), *(one for one in self.spikes if start_s <= one[0] < stop_s)]
+            fired = [(start_s + 0.01, 1), *(spike for spike in self.spikes if start_s <= spike[0] < stop_s)]
             spikes = Spikes.sorted(*map(np.array, zip(*fired, strict=True)))
             marks = [mark for mark in self.marks if start_s <= mark[0] < stop_s]
             for frames in wire(self.frames.block(start_s, stop_s, spikes, marks)):
@@ -50,8 +50,8 @@ class Bench:
         for delivery in self.deliveries:
             if trial := delivery.trial:
                 after = trial.between(0, 0.05)
-                own = after.times_s[after.unit == trial.units.index("simulated/a/1")]
-                assert own * 1000 == pytest.approx([int(trial.stimulus[1:])], abs=0.04)
+                evoked_s = after.times_s[after.unit == trial.units.index("simulated/a/1")]
+                assert evoked_s * 1000 == pytest.approx([int(trial.stimulus[1:])], abs=0.04)
         answered = sorted(delivery.key.id for delivery in self.deliveries if delivery.key)
         assert answered == sorted(key.id for _, key, _ in self.announcements)
         return {delivery.key.id for delivery in self.deliveries if delivery.key and not delivery.trial}
@@ -80,5 +80,5 @@ def bench(held_ports):
         return made[-1]
 
     yield make
-    for one in made:
-        one.source.close()
+    for rig in made:
+        rig.source.close()

@@ -80,8 +80,8 @@ def test_every_announced_trial_arrives_whole(bench, options):
     rig = ten_trials(bench(options))
     rig.run(7)
     assert rig.lost() == set()
-    assert [len(one.trial.spikes.times_s) for one in rig.deliveries] == [11] * 10
-    assert all(one.trial.observed_s == (-0.1, 0.1) for one in rig.deliveries)
+    assert [len(delivery.trial.spikes.times_s) for delivery in rig.deliveries] == [11] * 10
+    assert all(delivery.trial.observed_s == (-0.1, 0.1) for delivery in rig.deliveries)
 
 
 @pytest.mark.parametrize("options", ["codes=1-6", "codes=2-7&line=1"])
@@ -89,7 +89,7 @@ def test_codes_need_no_announcement(bench, options):
     rig = ten_trials(bench(options), lag_s=None)
     rig.run(7)
     rig.lost()
-    assert [one.trial.stimulus for one in rig.deliveries] == [f"s{number}" for number in range(1, 11)]
+    assert [delivery.trial.stimulus for delivery in rig.deliveries] == [f"s{number}" for number in range(1, 11)]
 
 
 def test_a_code_that_contradicts_the_rig_or_comes_twice_costs_the_trial(bench):
@@ -132,7 +132,7 @@ def test_a_restart_of_acquisition_costs_only_the_trial_that_it_cuts(bench, count
     rig.frames.restart()
     rig.run(7, lambda messages: edit(messages, lambda header: header.update(message_num=header["message_num"] + sent)))
     assert rig.lost() == {4}
-    assert (np.diff([one.trial.onset_s for one in rig.deliveries if one.trial]) > 0.5).all()
+    assert (np.diff([delivery.trial.onset_s for delivery in rig.deliveries if delivery.trial]) > 0.5).all()
 
 
 def test_a_source_that_drops_and_returns_carries_on(bench):
@@ -220,7 +220,7 @@ def test_over_real_sockets_with_heartbeats_and_a_publisher_that_returns(held_por
                 second, second + 1, Spikes(np.array([second + 0.31]), np.array([0])), [(second + 0.3, stimulus)]
             )
             time.sleep(0.01)
-            trials += [one.trial for one in source.poll() if one.trial and one.trial.stimulus == stimulus]
+            trials += [closed.trial for closed in source.poll() if closed.trial and closed.trial.stimulus == stimulus]
             if trials and sender.heard():
                 break
         assert sender.heard()

@@ -17,8 +17,8 @@ class Script:
 
     def wait(self, seconds):
         for at_s in [*np.arange(self.now_s, self.now_s + seconds, 0.05), self.now_s + seconds]:
-            self.pairing.edges.extend(Edge(one, one, SPAN_S) for one in sorted(self.edges_s) if one <= at_s)
-            self.edges_s, self.now_s = [one for one in self.edges_s if one > at_s], at_s
+            self.pairing.edges.extend(Edge(edge_s, edge_s, SPAN_S) for edge_s in sorted(self.edges_s) if edge_s <= at_s)
+            self.edges_s, self.now_s = [edge_s for edge_s in self.edges_s if edge_s > at_s], at_s
             for played, edges, problem in self.pairing.decide(at_s)[0]:
                 self.found[played.key.id] = problem or edges[0].at_s
 
@@ -47,8 +47,10 @@ def pair(edges_s, played_s, lead_s=LEAD_S, chosen_s=()):
 
 
 def lost(found, onsets_s):
-    assert all(isinstance(one, str) or one == true for one, true in zip(found, onsets_s, strict=True)), "shifted"
-    return {number for number, one in enumerate(found) if isinstance(one, str)}
+    assert all(isinstance(outcome, str) or outcome == true for outcome, true in zip(found, onsets_s, strict=True)), (
+        "shifted"
+    )
+    return {number for number, outcome in enumerate(found) if isinstance(outcome, str)}
 
 
 RIGS = {

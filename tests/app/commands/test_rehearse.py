@@ -43,9 +43,9 @@ def free_ports():
 def test_the_stimuli_are_written_once_and_over_nothing_else(cli, tmp_path):
     for _ in range(2):
         assert cli("rehearse", "--write-stimuli", tmp_path / "chirps")[0] == 0
-    written, own = load_stimuli(tmp_path / "chirps"), SimulatedRig().stimuli
-    assert (written.ids, written.groups) == (own.ids, own.groups)
-    assert (written.sound(7).samples == own.sound(7).samples).all()
+    written, original = load_stimuli(tmp_path / "chirps"), SimulatedRig().stimuli
+    assert (written.ids, written.groups) == (original.ids, original.groups)
+    assert (written.sound(7).samples == original.sound(7).samples).all()
     status, _, error = cli("rehearse", "--write-stimuli", tmp_path)
     assert (status, "already exists" in error) == (2, True)
 

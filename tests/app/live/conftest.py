@@ -46,8 +46,8 @@ def wire():
     with ExitStack() as stack:
 
         def connect(address):
-            stack.callback((one := Wire(address)).close)
-            return one
+            stack.callback((connection := Wire(address)).close)
+            return connection
 
         yield connect
 

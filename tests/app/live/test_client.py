@@ -60,20 +60,25 @@ def window(until, tmp_path, monkeypatch):
     with ExitStack() as stack:
 
         def open_window(start):
-            stack.callback((one := Window(start, until)).loop.close, wait=True)
-            return one
+            stack.callback((opened := Window(start, until)).loop.close, wait=True)
+            return opened
 
         yield open_window
+
+
+def assert_same_distances(found, expected):
+    """Sounds' features are in single precision, whose sums round differently on a worker's one thread."""
+    assert_allclose(found, expected, atol=1e-4 * expected.max())
 
 
 def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, until):
     demo = window(m.StartDemo(trials=30, trials_per_s=1000, file=tmp_path / "demo.isor"))
     unit, other = demo.wait(m.Status, lambda status: status.paused and status.trials == 30).units[:2]
     demo.loop.send(m.Select((other,)))
-    shown = demo.wait(m.Shown, lambda one: len(one.snapshot.raster.trial) == 30, after=m.Select((unit,)))
-    assert {one.snapshot.units for one in demo.updates if isinstance(one, m.Shown)} == {(unit,)}
+    shown = demo.wait(m.Shown, lambda update: len(update.snapshot.raster.trial) == 30, after=m.Select((unit,)))
+    assert {update.snapshot.units for update in demo.updates if isinstance(update, m.Shown)} == {(unit,)}
     script = Experiment.of(load(tmp_path / "demo.isor"))
-    assert_allclose(shown.snapshot.predicted, script.snapshot(unit).predicted, atol=1e-6)
+    assert_same_distances(shown.snapshot.predicted, script.snapshot(unit).predicted)
     assert demo.wait(m.Catalogue).stimuli.sound(0).duration_s > 0
     assert len(demo.wait(m.Scores, lambda scores: scores.trials == 30).cells) == len(script.units)
 
@@ -86,7 +91,7 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, u
 
     first = script.suggest().stimulus
     demo.wait(m.Upcoming, lambda upcoming: upcoming.suggestions[0].stimulus == first)
-    upcoming = demo.wait(m.Upcoming, lambda one: one.suggestions[0].stimulus != first, after=m.Skip(first))
+    upcoming = demo.wait(m.Upcoming, lambda update: update.suggestions[0].stimulus != first, after=m.Skip(first))
     stepped = demo.wait(m.Status, lambda status: status.trials == 31, after=m.Step())
     assert stepped.paused and stepped.last_stimulus == upcoming.suggestions[0].stimulus
 
@@ -99,7 +104,7 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, u
     for brief in (True, False):
         trials, note, distances = demo.wait(m.JobDone, after=m.RunJob("my_jobs:summary", (unit,), brief=brief)).result
         assert (trials, note) == (31, "Good cell")
-        assert_allclose(distances, expected, atol=1e-6)
+        assert_same_distances(distances, expected)
     assert "Unknown unit" in demo.wait(m.JobFailed, after=m.RunJob("my_jobs:summary", ("?",), brief=True)).text
     demo.wait(m.JobProgress, lambda progress: progress.text == "Working", after=(job := m.RunJob("my_jobs:endless")))
     children = [child.process for child in (demo.loop._child, demo.loop._jobs[job.id], *demo.loop._workers.values())]
@@ -121,7 +126,9 @@ def test_an_opened_recording_follows_its_window_exclusions_and_features(window, 
         opened.loop.send(command)
     snapshot = opened.wait(m.Shown, lambda shown: shown.snapshot.bin_edges_s[-1] == 0.2).snapshot
     assert_allclose(snapshot.raster.response, [((times >= i) & (times < i + 0.2)).sum() / 0.2 for i in range(2, 40)])
-    opened.wait(m.Catalogue, lambda one: "mine" in one.stimuli.features, after=m.AddFeatures("mine", np.eye(20)))
+    opened.wait(
+        m.Catalogue, lambda catalogue: "mine" in catalogue.stimuli.features, after=m.AddFeatures("mine", np.eye(20))
+    )
     assert opened.loop.status.file is None and set(folder.iterdir()) == before
 
 

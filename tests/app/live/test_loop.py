@@ -313,3 +313,34 @@ def test_the_demo_never_suggests_an_added_stimulus_that_it_cannot_play(serving, 
         demo.do(m.Pin(("noise",)))
         demo.do(m.Step(), lambda status: status.trials or status.lost)
         assert not demo.loop.status().lost
+
+
+def test_a_lost_cell_is_told_and_logged_once_with_no_window(serving, rng, until, monkeypatch):
+    def send(rig, ids, **rates_hz):
+        for number in ids:
+            spikes = {unit: rng.uniform(-0.2, 0.3, rng.poisson(hz / 2)).tolist() for unit, hz in rates_hz.items()}
+            assert rig.ask(op="trial", id=number, stimulus=f"s{number % 4}", spikes=spikes, observed=[-0.2, 0.3])["ok"]
+
+    monkeypatch.setattr("isoresponse.app.live.loop.drift_monitor.REST_S", 0.05)
+    with serving() as rig:
+        send(rig, range(120), u=30, v=30)
+        send(rig, range(120, 140), u=30, v=0)
+        assert until(lambda: rig.notices)[0].startswith("v may be lost.")
+    with serving() as rig:
+        assert until(lambda: rig.loop.status().flags)["v"].trial == 120
+        rig.do(m.Exclude(tuple(range(120, 140))), lambda status: not status.flags)
+        assert not rig.notices
+    assert [text[:14] for text in texts(rig, "warning")] == ["v may be lost."]
+
+
+def test_adding_stimuli_replays_no_trial_in_the_loop_or_a_worker(rig, play, monkeypatch):
+    play(rig, 5)
+    with closing(Replica(rig.loop.origin)) as replica:
+        replica.follow(rig.loop.status())
+        rig.loop.run.model.settle()
+        monkeypatch.setattr(Experiment, "add", None)
+        more = Stimuli(("s20",), parameters={"x": np.array([0.0]), "y": np.array([4.0])})
+        rig.do(m.AddStimuli(more), lambda status: status.stimulus_count == 21)
+        copy = replica.follow(rig.loop.status())
+    assert_allclose(copy.predicted_distances("ux"), rig.experiment().predicted_distances("ux"), atol=1e-8)
+    assert copy.stimuli.parameters["y"][20] == 4

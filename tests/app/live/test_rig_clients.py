@@ -102,7 +102,7 @@ def test_the_python_client_gives_up_on_a_loop_that_never_answers():
         Rig(*mute.getsockname(), timeout_s=0.01, patience_s=0.1).next()
 
 
-def test_the_matlab_client_under_octave(rig, lossy, octave, tmp_path):
+def test_the_matlab_client_under_octave(octave, rig, lossy, tmp_path):  # `octave` skips before `lossy` expects trials
     (tmp_path / "present.m").write_text("function s = present(id)\n s = struct('u1', [0.012; 0.031], 'u2', []);\nend\n")
     more = """
         rig.trial('s1', containers.Map({'tetrode 1/ü', 'u1'}, {0.0123456789012, []}));

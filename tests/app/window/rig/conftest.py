@@ -1,5 +1,4 @@
 from dataclasses import asdict, replace
-from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from isoresponse.app.ui.notices import listeners
 
 
 class Loop:
-    """Stands where the loop's process does: it keeps commands, and runs jobs on a real experiment."""
+    """Stands where the loop's process does: it keeps commands, and has a real experiment."""
 
     def __init__(self, session):
         self.session, self.sent, self.jobs, self.told = session, [], [], []
@@ -25,13 +24,6 @@ class Loop:
 
     def send(self, command):
         (self.jobs if isinstance(command, m.RunJob) else self.sent).append(command)
-
-    def answer(self):
-        """Run the jobs that are waiting, and return where each began."""
-        jobs, self.jobs = self.jobs, []
-        for job in jobs:
-            self.session.receive(m.JobDone(job.id, resolve_name(job.function)(self.experiment, *job.arguments)))
-        return [job.arguments[0] for job in jobs]
 
     def play(self, count, **rates_hz):
         for stimulus in self._rng.choice(list("abcd"), count):
@@ -55,7 +47,7 @@ def loop(qapp):
     listeners.append(made.told.append)
     made.report()
     session.receive(m.Catalogue(made.experiment.stimuli, made.experiment.rows, {}, ()))
-    session.receive(m.Upcoming(tuple(Suggestion(one, "", "map", False) for one in "bc")))
+    session.receive(m.Upcoming(tuple(Suggestion(stimulus, "", "map", False) for stimulus in "bc")))
     yield made
     session.close()
     cancel_jobs()

@@ -6,21 +6,9 @@ from PyQt6.QtWidgets import QInputDialog, QWidget
 
 from isoresponse.acquisition.journal.log import LogEntry
 from isoresponse.acquisition.sources.base import Link
+from isoresponse.analysis.drift import find_flags, trial_rates
 from isoresponse.app.live import messages as m
 from isoresponse.app.window.rig import LogPanel, RigPanel, StabilityPanel, StimulusCheckPanel, actions
-from isoresponse.app.window.rig.drift_monitor import DriftReport, watch_of
-
-
-def judged(qtbot, loop, done):
-    """Serve the watch's jobs until `done` holds of its result. Returns where each job began."""
-    firsts = []
-
-    def ready():
-        firsts.extend(loop.answer())
-        return bool((stability := loop.session.get(DriftReport)) and done(stability))
-
-    qtbot.waitUntil(ready)
-    return firsts
 
 
 def test_each_key_sends_its_command(qtbot, loop):
@@ -86,27 +74,14 @@ def test_the_log_takes_notes_and_shows_the_newest_first(qtbot, loop, shown):
     assert loop.sent == [m.AddNote("deeper")]
 
 
-def test_a_lost_unit_is_announced_once_with_no_panel_open_and_only_new_trials_are_fetched(qtbot, loop):
-    watch_of(loop.session)
-    loop.play(520, u=20, v=20)
-    assert judged(qtbot, loop, lambda found: found.rates.stop == 520) == [0, 500]
-    loop.play(20, u=20, v=0)
-    assert judged(qtbot, loop, lambda found: found.flags) == [520]
-    loop.report(excluded_trials=frozenset({0}))
-    judged(qtbot, loop, lambda found: found.excluded)
-    assert [notice.text.split(".")[0] for notice in loop.told] == ["v may be lost"]
-
-    loop.experiment = loop.experiment.rebuilt(window=(0, 0.2))
-    loop.report()
-    assert judged(qtbot, loop, lambda found: found.rates.window_s == (0, 0.2)) == [0, 500]
-
-
 def test_drifted_trials_are_offered_for_exclusion_and_the_stretch_can_be_dragged(qtbot, loop, shown):
     loop.play(100, steady=40, u=80)
     loop.play(100, steady=40, u=20)
     loop.session.select_cells(["u"])
+    loop.report(flags=find_flags(trial_rates(loop.experiment)))
+    loop.session.receive(m.Shown(m.Select(("u",)), loop.experiment.snapshot("u")))
     panel = shown(StabilityPanel)
-    judged(qtbot, loop, lambda _: "fell to" in panel.verdict.text())
+    qtbot.waitUntil(lambda: "fell to" in panel.verdict.text())
     assert panel.table.shown() == ["u", "steady"]
     panel.exclude.click()
     assert loop.sent[-1].trials[0] == pytest.approx(100, abs=5)
