@@ -1,0 +1,203 @@
+"""Learning a cell's Mahalanobis matrix, link and noise by climbing the evidence, in a fixed number of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ....acquisition.space import Parameter
+from . import priors
+from .inference import Hyperparameters, condition, evenly, solve
+from .kernel import Encoded, Encoder, Kernel, matern
+from .likelihood import Kind, Link, Noise, Observed, PointSums, Sites
+from .tuning import Tuning
+
+
+def fit_tuning(
+    parameters: Sequence[Parameter],
+    sums: PointSums,
+    kind: Kind = "counts",
+    quick: bool = False,
+    like: Tuning | None = None,
+) -> Tuning:
+    """Fit one cell. The result depends on nothing but the arguments.
+
+    Parameters
+    ----------
+    parameters : sequence of Parameter
+    sums : PointSums
+    kind : {"counts", "amplitudes", "signed"}
+        Amplitudes are never negative, and have no natural unit. Signed ones have the same noise at every level.
+    quick : bool
+        Take fewer steps towards the matrix.
+    like : Tuning, optional
+        Keep this fit's matrix, link and noise, and only take in the trials. Its rows must be the first of `sums`.
+    """
+    encoder = like.hyper.kernel.encoder if like else Encoder(parameters, np.isnan(sums.points).any(0))
+    played = np.flatnonzero(sums.repeats > 0)
+    observed, points = Observed.of(sums, played), encoder(sums.points[played])
+    if like:
+        hyper, known, known_sites = like.hyper, like.played, like.sites
+    else:
+        subset = evenly(len(played), priors.MOST_EXACT)
+        climb = _best_climb(encoder, points.rows(subset), observed.rows(subset), kind, quick)
+        hyper, known, known_sites = climb.hyper(), played[subset], climb.sites
+    sites = Sites.guessed(observed, hyper.link, hyper.noise)
+    _, here, there = np.intersect1d(played, known, assume_unique=True, return_indices=True)
+    if like:
+        same = (like.observed.means[there] == observed.means[here]) & (
+            like.observed.exposure[there] == observed.exposure[here]
+        )
+        here, there = here[same], there[same]
+    sites.precision[here], sites.pull[here] = known_sites.precision[there], known_sites.pull[there]
+    sweeps = 0 if not len(played) else 2 if len(here) >= 0.75 * len(played) else 6
+    return Tuning(sums.points, played, observed, *condition(points, observed, hyper, sites, sweeps))
+
+
+def _best_climb(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind, quick: bool) -> _Climb:
+    """Start from a cell that rests at its baseline, and from one that is always above it, and follow the better."""
+    summary = _Summary(observed, kind)
+    if not len(observed.means):
+        return _Climb(encoder, points, observed, summary, True, 1)
+    steps = priors.FLAT_STEPS if summary.flat else priors.QUICK_STEPS if quick else priors.STEPS
+    climbs = [_Climb(encoder, points, observed, summary, resting, steps) for resting in summary.starts]
+    if len(climbs) > 1:
+        scores = [climb.take(priors.TRIAL_STEPS, learn_noise=False) for climb in climbs]
+        climbs = [climbs[int(np.argmax(scores))]]
+    climbs[0].take(steps - climbs[0].taken)
+    return climbs[0]
+
+
+class _Summary:
+    """Rough sizes of a cell's responses, from which its fit starts."""
+
+    def __init__(self, observed: Observed, kind: Kind) -> None:
+        means, exposure, repeats, scatter = observed if len(observed.means) else Observed(*np.ones((4, 1)))
+        self.kind, self.mean = kind, float(np.average(means, weights=exposure))
+        ordered, spread = np.sort(means), float(means.std())
+        self.top = float(ordered[-max(2, len(means) // 10) :].mean())
+        lower = float(ordered[: (len(means) + 1) // 2].mean())
+        within = scatter.sum() / max((repeats - 1).sum(), 1)
+        tiny = 1e-3 * (spread or abs(self.mean) or 1)
+        rough = max(within if (repeats - 1).sum() >= 5 else 0.3 * spread**2, tiny**2)
+        gain = np.exp(priors.LOG_GAIN_NOISE.centre)
+        if kind == "signed":
+            self.noise = Noise(rough, gain, True)
+        elif kind == "amplitudes":
+            level = max(self.mean, tiny)
+            self.noise = Noise(0.7 * rough / level, 0.3 * rough / float(np.mean(means**2) + tiny**2))
+        else:
+            self.noise = Noise(1.0, gain)
+        self.unit = self.noise.fano if kind == "amplitudes" else 1.0
+        least = -np.inf if kind == "signed" else self.unit * 0.5 / exposure.sum()
+        self.mean = max(self.mean, least)
+        self.error = float(np.sqrt(self.noise.variance(np.array(self.mean)) / exposure.mean()))
+        self.resting = max(min(lower + 0.6 * self.error, self.mean), least)
+        self.lowest = min(float(ordered[0]), self.mean) - spread - tiny if kind == "signed" else 0.1 * self.resting
+        trial = within if (repeats - 1).sum() >= 20 else self.mean if kind == "counts" else 0
+        excess = exposure @ (means - self.mean) ** 2 - trial * (len(means) - 1 + np.sqrt(2 * len(means)))
+        self.flat = bool(excess <= 0)
+        sparse = kind != "signed" and self.mean < 1.5 * self.unit / exposure.mean()
+        self.starts = (True,) if self.flat or sparse else (True, False)
+
+
+class _Climb:
+    """Adam's steps on the hyperparameters, each with one sweep of expectation propagation."""
+
+    def __init__(
+        self, encoder: Encoder, points: Encoded, observed: Observed, summary: _Summary, resting: bool, steps: int
+    ) -> None:
+        self._encoder, self._points, self._observed, self._steps, self.taken = encoder, points, observed, steps, 0
+        baseline, self._noise = summary.resting if resting else summary.lowest, summary.noise
+        self._link = Link(baseline, priors.KNEE * max(summary.top - baseline, 2.5 * summary.error))
+        count, shared_out = len(encoder.parameters), -0.5 * np.log(max(len(encoder.parameters), 2))
+        level = priors.LEVEL if resting else priors.LEVEL._replace(centre=float(self._link.inverse(summary.mean)))
+        quieter = 0 if resting else np.log(np.clip(2 * (summary.top - summary.mean) / self._link.scale, 0.3, 1) / 2)
+        fano = priors.LOG_FANO if summary.kind == "counts" else priors.LOG_FANO._replace(spread=priors.UNKNOWN_UNIT)
+        self._baseline_unit = min(self._link.scale, np.inf if self._noise.signed else baseline)
+        self._resting_unit = 0.3 * self._link.scale if self._noise.signed else baseline
+        groups = [
+            (priors.LOG_SCALE, count, shared_out),
+            (priors.MIXTURE, len(encoder.lines) * encoder.mixtures, 0),
+            (priors.LOG_SINGLE, count, shared_out + quieter),
+            (priors.LOG_JOINT, 1, quieter),
+            (priors.LOG_OWN, 1, 0),
+            (priors.LOG_OWN_BASELINE, 1, 0),
+            (level, 1, 0),
+            (priors.LOG_BASELINE, 1, 0),
+            (fano, 1, 0),
+            (priors.LOG_GAIN_NOISE._replace(centre=np.log(self._noise.gain)), 1, 0),
+        ]
+        rows = [(prior.centre + shift, prior.spread, prior.step) for prior, _, shift in groups]
+        self._centre, self._spread, self._step = np.repeat(rows, [size for _, size, _ in groups], 0).T
+        self._values, self._momentum, self._power = self._centre.copy(), 0.0, 0.0
+        self._values[count : -count - 7] = _first_mixtures(encoder, points, observed).ravel()
+        if summary.flat:
+            self._values[-4] -= 2
+            self._link = replace(self._link, baseline=summary.mean - 0.1 * self._baseline_unit)
+        self.sites = Sites.guessed(observed, self._link, self._noise)
+
+    def hyper(self) -> Hyperparameters:
+        encoder, values, count = self._encoder, self._values, len(self._encoder.parameters)
+        joint, own_size, own_baseline, _, _, fano, gain = np.exp(values[-7:]).tolist()
+        mixtures = values[count : -count - 7].reshape(len(encoder.lines), encoder.mixtures)
+        kernel = Kernel(encoder, np.exp(values[:count]), mixtures, np.exp(values[-count - 7 : -7]), joint**2)
+        link = replace(self._link, baseline=self._baseline()[0])
+        noise = Noise(self._noise.fano * fano, gain, self._noise.signed, (own_baseline * self._resting_unit) ** 2)
+        return Hyperparameters(kernel, float(values[-4]), own_size**2 + 1e-6, link, noise)
+
+    def _baseline(self) -> tuple[float, float]:
+        """With its slope by the value that is climbed."""
+        first, shift = self._link.baseline, self._values[-3] * self._baseline_unit
+        if self._noise.signed:
+            return float(first + shift), self._baseline_unit
+        return float(first * np.exp(shift / first)), self._baseline_unit * np.exp(shift / first)
+
+    def take(self, steps: int, learn_noise: bool = True) -> float:
+        """Gives how well the last step predicted each point from the others."""
+        score, count = -np.inf, len(self._encoder.parameters)
+        for left in reversed(range(steps)):
+            hyper = self.hyper()
+            kernel, scaled = hyper.kernel, hyper.kernel.scaled(self._points)
+            correlation, slope = matern(scaled.places, scaled.places)
+            solution = solve(kernel.completed(correlation, scaled, scaled), hyper, self.sites)
+            tilted = solution.tilted(self._observed, hyper)
+            self.sites = self.sites.towards(tilted.sites(), priors.DAMPING)
+            score = score if left else tilted.log_predictive()
+            weights = np.outer(solution.weights, solution.weights)
+            weights -= solution.root @ solution.root.T
+            by_baseline, by_fano, by_gain, by_variance = tilted.gradient()
+            others = [
+                kernel.joint * np.vdot(weights, correlation),
+                hyper.own_variance * np.trace(weights),
+                2 * by_variance,
+                solution.weights.sum(),
+                by_baseline * self._baseline()[1],
+                by_fano * learn_noise,
+                by_gain * learn_noise,
+            ]
+            gradient = np.concatenate([*kernel.gradient(self._points, scaled, weights, slope), others])
+            off = (self._values - self._centre) / self._spread
+            off[:count] *= np.where(off[:count] < 0, priors.IGNORING / (1 + off[:count] ** 2 / 2), 1)
+            self._move(gradient - off / self._spread)
+        return score
+
+    def _move(self, gradient: np.ndarray) -> None:
+        rate = self._step * (1 - 0.8 * self.taken / self._steps)
+        self.taken += 1
+        self._momentum = 0.7 * self._momentum + 0.3 * gradient
+        self._power = 0.9 * self._power + 0.1 * gradient**2
+        size = np.sqrt(self._power / (1 - 0.9**self.taken)) + 0.3
+        self._values = self._values + rate * self._momentum / (1 - 0.7**self.taken) / size
+
+
+def _first_mixtures(encoder: Encoder, points: Encoded, observed: Observed) -> np.ndarray:
+    """Short axes along which the strong responses lie closest together. At 0 the evidence has no slope to follow."""
+    lines = points.places[:, : len(encoder.lines)]
+    if not encoder.mixtures or len(lines) < 2:
+        return np.zeros((len(encoder.lines), encoder.mixtures))
+    above = (observed.means - observed.means.mean()).clip(0)
+    strong = np.cov(lines.T, aweights=above + 1e-9 * (above.max() or 1), ddof=0)
+    return 0.3 * np.linalg.eigh(strong - 0.5 * np.cov(lines.T, ddof=0))[1][:, : encoder.mixtures]

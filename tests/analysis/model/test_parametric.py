@@ -1,0 +1,173 @@
+"""The Gaussian process over parameters, against brute force and simulated cells with known tuning."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import nbinom, norm
+
+from isoresponse.acquisition import Parameter
+from isoresponse.analysis.model.parametric import Noise, PointSums, fit_tuning, priors
+from isoresponse.analysis.model.parametric.kernel import Encoder, Kernel, matern
+from isoresponse.analysis.model.parametric.likelihood import Link, Normal, Observed, Tilted
+
+LINES = [Parameter(name, 0, 1) for name in "abcd"]
+MIXED = [*LINES[:2], Parameter("angle", 0, 360, "circular"), Parameter("ear", levels=("left", "right", "both"))]
+
+
+def bump(offset, width):
+    return np.exp(-0.5 * (offset / width) ** 2)
+
+
+def mixed_cell(x):
+    return 1 + 12 * bump(x[:, 0] - 0.4, 0.2) * np.exp(np.cos(2 * np.pi * x[:, 2]) - 1) * np.where(
+        x[:, 3] < 1 / 3, 0.4, 1
+    )
+
+
+def counts_of(rates, repeats, rng):
+    return rng.poisson(rates[:, None] * rng.gamma(11, 1 / 11, (len(rates), repeats))).astype(float)
+
+
+def sums_of(points, trials):
+    return PointSums(points, trials.sum(1), (trials**2).sum(1), np.full(len(points), trials.shape[1]))
+
+
+def explained(found, truth):
+    return 1 - np.mean((found - truth) ** 2) / truth.var()
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng = np.random.default_rng(0)
+    points = rng.random((150, 4))
+    sums = sums_of(points, counts_of(mixed_cell(points), 4, rng))
+    return sums, fit_tuning(MIXED, sums)
+
+
+def test_the_kernels_gradient_is_the_numerical_one():
+    rng = np.random.default_rng(0)
+    encoder = Encoder(MIXED)
+    points, weights = encoder(rng.random((20, 4))), np.cov(rng.normal(size=(20, 30)))
+
+    def kernel_of(values):
+        return Kernel(encoder, np.exp(values[:4]), values[4:6, None], np.exp(values[6:]), 1.7)
+
+    def objective(values):
+        scaled = kernel_of(values).scaled(points)
+        return 0.5 * np.vdot(weights, kernel_of(values).between(scaled, scaled))
+
+    values = rng.normal(size=10)
+    scaled = kernel_of(values).scaled(points)
+    found = kernel_of(values).gradient(points, scaled, weights, matern(scaled.places, scaled.places)[1])
+    numerical = [(objective(values + step) - objective(values - step)) / 2e-5 for step in 1e-5 * np.eye(10)]
+    assert_allclose(np.concatenate(found), numerical, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [0, 3, 14])
+def test_one_trial_moves_the_latent_value_as_bayes_rule_does(count):
+    link, prior, grid = Link(1.0, 6.0), Normal(np.array([-0.5]), np.array([2.0])), np.linspace(-12, 12, 5000)
+    density = norm.pdf(grid, -0.5, 2**0.5) * nbinom.pmf(count, 10, 10 / (10 + link(grid)))
+    mean = np.average(grid, weights=density)
+    sites = Tilted(Observed(*np.array([[count], [1], [1], [0.0]])), link, Noise(1, 0.1), prior, prior).sites()
+    variance = 1 / (1 / 2 + sites.precision[0])
+    assert variance * (-0.25 + sites.pull[0]) == pytest.approx(mean, abs=0.02)
+    assert variance == pytest.approx(np.average((grid - mean) ** 2, weights=density), rel=0.05)
+
+
+def test_circles_categories_and_an_ignored_parameter_are_learned(fitted):
+    tuning, points = fitted[1], np.random.default_rng(1).random((1000, 4))
+    assert explained(tuning.predict(points)[0], mixed_cell(points)) > 0.9
+    at_0, at_360 = tuning.predict(np.array([[0.4, 0.5, 0, 0.5], [0.4, 0.5, 1, 0.5]]))[0]
+    assert at_0 == pytest.approx(at_360, rel=1e-4)
+    strengths, directions = tuning.axes()
+    assert directions[-1][1] > 0.95 and strengths[-1] < 0.1 * strengths[0]
+    assert tuning.noise.variance(np.array(10.0)) == pytest.approx(10 + 100 / 11, rel=0.25)
+    assert tuning.evidence > 30
+
+
+def test_an_oblique_axis_is_found():
+    rng = np.random.default_rng(0)
+    points, axis = rng.random((200, 4)), np.array([2, -1, 0, 2]) / 3
+    tuning = fit_tuning(LINES, sums_of(points, counts_of(1 + 10 * bump((points - 0.5) @ axis, 0.15), 2, rng)))
+    strengths, directions = tuning.axes()
+    assert abs(directions[0] @ axis) > 0.99 and strengths[1] < 0.2 * strengths[0]
+
+
+@pytest.mark.parametrize("kind", ["counts", "amplitudes", "signed"])
+def test_intervals_hold_the_true_means_of_played_and_new_stimuli(kind):
+    inside = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        points = rng.random((200, 4))
+        truth = mixed_cell(points) * np.exp(0.08 * rng.normal(size=200))
+        trials = counts_of(truth, 5, rng)
+        if kind == "amplitudes":
+            truth, trials = 0.013 * truth, 0.013 * trials
+        elif kind == "signed":
+            truth = 1e3 * (truth - 20)
+            trials = truth[:, None] + rng.normal(0, 2e3, trials.shape)
+        sums = replace(sums_of(points, trials), repeats=np.repeat([5, 0], 100))
+        low, high = fit_tuning(MIXED, sums, kind).interval(points, np.arange(200))
+        inside.append(((low < truth) & (truth < high)).reshape(2, 100).mean(1))
+    assert_allclose(np.mean(inside, 0), 0.95, atol=0.04)
+
+
+def test_a_stimulus_that_its_parameters_do_not_explain_keeps_its_own_response():
+    rng = np.random.default_rng(0)
+    points = np.repeat(rng.random((20, 4)), 3, 0)
+    truth = rng.uniform(3, 12, 60)
+    mean, _ = fit_tuning(LINES, sums_of(points, counts_of(truth, 200, rng))).predict(points, np.arange(60))
+    assert explained(mean, truth) > 0.97
+
+
+def test_draws_have_the_stated_moments_and_are_smooth(fitted):
+    sums, tuning = fitted
+    points = np.vstack([sums.points[:30], [0.4, 0.5, 0, 0.5], [0.41, 0.5, 0, 0.5]])
+    rows = np.r_[np.arange(30), -1, -1]
+    draws, (mean, variance) = tuning.draws(points, 8000, np.random.default_rng(0), rows), tuning.predict(points, rows)
+    assert_allclose(draws.mean(0), mean, rtol=0.02)
+    assert_allclose(draws.var(0), variance, rtol=0.15)
+    assert np.corrcoef(draws[:, -2:].T)[0, 1] > 0.6
+
+
+def test_held_out_predictions_are_those_without_the_row(fitted):
+    sums, tuning = fitted
+    rows = np.argsort(-sums.totals)[:5]
+    without = [fit_tuning(MIXED, replace(sums, repeats=4 * (np.arange(150) != row)), like=tuning) for row in rows]
+    found = [fit.predict(sums.points[[row]], np.array([row]))[0][0] for fit, row in zip(without, rows, strict=True)]
+    assert_allclose(tuning.held_out()[0][rows], found, rtol=0.02)
+
+
+def test_a_fit_depends_on_nothing_but_its_trials_and_a_slow_gain_is_divided_out(fitted):
+    sums, tuning = fitted
+    assert_array_equal(fit_tuning(MIXED, sums).predict(sums.points), tuning.predict(sums.points))
+    rng = np.random.default_rng(2)
+    gains = 0.4 + 1.2 * sums.points[:, 1]
+    trials = counts_of(gains * mixed_cell(sums.points), 4, rng)
+    drifting = PointSums(sums.points, trials.sum(1), (trials**2).sum(1) / gains, sums.repeats, 4 * gains)
+    assert explained(fit_tuning(MIXED, drifting).predict(sums.points)[0], mixed_cell(sums.points)) > 0.9
+
+
+def test_anchors_stand_in_for_many_points(fitted, monkeypatch):
+    sums, tuning = fitted
+    exact = fit_tuning(MIXED, sums, like=tuning)
+    monkeypatch.setattr(priors, "MOST_EXACT", 100)
+    anchored = fit_tuning(MIXED, sums, like=tuning)
+    assert len(anchored.anchors.places) == 100
+    assert explained(anchored.held_out()[0], exact.held_out()[0]) > 0.998
+    assert_allclose(anchored.predict(sums.points)[1].mean(), exact.predict(sums.points)[1].mean(), rtol=0.15)
+
+
+@pytest.mark.parametrize("kind", ["counts", "amplitudes", "signed"])
+@pytest.mark.parametrize("response", [0.0, 7.0, 1e5])
+@pytest.mark.parametrize("count", [0, 1, 2, 30])
+def test_no_trials_and_constant_responses_give_that_constant(kind, response, count):
+    points = np.random.default_rng(0).random((30, 4))
+    points[3, 1:] = np.nan
+    sums = replace(sums_of(points, np.full((30, 2), response)), repeats=2 * (np.arange(30) < count))
+    tuning = fit_tuning(MIXED, sums, kind)
+    assert np.isfinite([*tuning.predict(points), *tuning.interval(points), *tuning.held_out()]).all()
+    if count == 30:
+        assert_allclose(tuning.predict(points)[0], response, rtol=0.03, atol=0.05)
