@@ -15,16 +15,15 @@ VERSION = 1
 
 
 def to_arrays(fitted: object, name: str) -> dict[str, np.ndarray]:
-    """Nested dataclasses as numbered arrays, and under `name` the JSON text that says where each belongs."""
+    """Nested dataclasses and named tuples as numbered arrays, and under `name` JSON text that says which is which."""
     arrays: dict[str, np.ndarray] = {}
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             arrays[key := f"{name}_{len(arrays)}"] = value
             return {"array": key}
-        if is_dataclass(value):
-            parts = {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-            return {"class": type(value).__name__, "fields": parts}
+        if names := [field.name for field in fields(value)] if is_dataclass(value) else getattr(value, "_fields", ()):
+            return {"class": type(value).__name__, "fields": {key: plain(getattr(value, key)) for key in names}}
         if isinstance(value, Mapping):
             return {"fields": {key: plain(part) for key, part in value.items()}}
         if isinstance(value, list | tuple):

@@ -4,8 +4,14 @@ The mean response at a point x is ``baseline + scale * softplus(f(x) + own part)
 its baseline, and factors that multiply each other's effect add up in f. docs/spaces.md describes the model.
 """
 
+from ....acquisition.space import Parameter
 from .fitting import fit_tuning
-from .likelihood import Kind, Noise, PointSums
+from .inference import Hyperparameters, Solution
+from .kernel import Encoded, Encoder, Kernel
+from .likelihood import Kind, Link, Noise, Normal, Observed, PointSums, Sites
 from .tuning import Tuning
 
-__all__ = ["Kind", "Noise", "PointSums", "Tuning", "fit_tuning"]
+STORED = (Tuning, Hyperparameters, Solution, Encoded, Encoder, Kernel, Link, Noise, Normal, Observed, Sites, Parameter)
+"""The classes that a saved `Tuning` is made of."""
+
+__all__ = ["STORED", "Kind", "Noise", "PointSums", "Tuning", "fit_tuning"]

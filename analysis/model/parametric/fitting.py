@@ -35,7 +35,8 @@ def fit_tuning(
     like : Tuning, optional
         Keep this fit's matrix, link and noise, and only take in the trials. Its rows must be the first of `sums`.
     """
-    encoder = like.hyper.kernel.encoder if like else Encoder(parameters, np.isnan(sums.points).any(0))
+    absent = tuple(np.flatnonzero(np.isnan(sums.points).any(0)).tolist())
+    encoder = like.hyper.kernel.encoder if like else Encoder(tuple(parameters), absent)
     played = np.flatnonzero(sums.repeats > 0)
     observed, points = Observed.of(sums, played), encoder(sums.points[played])
     if like:
@@ -132,6 +133,7 @@ class _Climb:
         ]
         rows = [(prior.centre + shift, prior.spread, prior.step) for prior, _, shift in groups]
         self._centre, self._spread, self._step = np.repeat(rows, [size for _, size, _ in groups], 0).T
+        self._ignorable = np.repeat([True, False, True, False], [count, groups[1][1], count, 7])
         self._values, self._momentum, self._power = self._centre.copy(), 0.0, 0.0
         self._values[count : -count - 7] = _first_mixtures(encoder, points, observed).ravel()
         if summary.flat:
@@ -157,7 +159,7 @@ class _Climb:
 
     def take(self, steps: int, learn_noise: bool = True) -> float:
         """Gives how well the last step predicted each point from the others."""
-        score, count = -np.inf, len(self._encoder.parameters)
+        score = -np.inf
         for left in reversed(range(steps)):
             hyper = self.hyper()
             kernel, scaled = hyper.kernel, hyper.kernel.scaled(self._points)
@@ -180,7 +182,7 @@ class _Climb:
             ]
             gradient = np.concatenate([*kernel.gradient(self._points, scaled, weights, slope), others])
             off = (self._values - self._centre) / self._spread
-            off[:count] *= np.where(off[:count] < 0, priors.IGNORING / (1 + off[:count] ** 2 / 2), 1)
+            off *= np.where(self._ignorable & (off < 0), priors.IGNORING / (1 + off**2 / 2), 1)
             self._move(gradient - off / self._spread)
         return score
 

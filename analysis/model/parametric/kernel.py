@@ -5,7 +5,6 @@ The parts for single parameters let tuning that is a product of factors be learn
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -33,42 +32,63 @@ class Encoded(NamedTuple):
         return Encoded(self.places[rows], self.waves[rows])
 
 
+@dataclass(frozen=True)
 class Encoder:
-    """Turns shares into coordinates: a line, a circle or a simplex for each parameter.
+    """Turns shares into coordinates: a line, a circle or a simplex for each parameter."""
 
-    `absent` says which parameters are NaN for some stimuli. Being absent is then a value of its own.
-    """
+    parameters: tuple[Parameter, ...]
+    absent: tuple[int, ...] = ()
+    """The parameters that some stimuli lack. Being absent is then a value of its own."""
 
-    def __init__(self, parameters: Sequence[Parameter], absent: np.ndarray | None = None) -> None:
-        self.parameters = tuple(parameters)
-        self.lines = np.flatnonzero([not p.levels and p.scale != "circular" for p in parameters])
-        self.circles = np.flatnonzero([p.scale == "circular" for p in parameters])
-        self.categories = [position for position, p in enumerate(parameters) if p.levels]
-        self._absent = np.flatnonzero([] if absent is None else absent)
-        self._numeric = np.r_[self.lines, self.circles]
-        levels = [position for position in self.categories for _ in parameters[position].levels]
-        self.place_owner = np.r_[self._numeric, self.circles, levels, self._absent].astype(int)
+    @cached_property
+    def lines(self) -> np.ndarray:
+        return np.flatnonzero([not p.levels and p.scale != "circular" for p in self.parameters])
+
+    @cached_property
+    def circles(self) -> np.ndarray:
+        return np.flatnonzero([p.scale == "circular" for p in self.parameters])
+
+    @property
+    def mixtures(self) -> int:
+        """How many oblique axes there are."""
+        return min(priors.MIXTURES, max(len(self.lines) - 1, 0))
+
+    @cached_property
+    def place_owner(self) -> np.ndarray:
         """(place,) the parameter of each coordinate. The lines come first."""
-        self.wave_owner = np.r_[np.repeat(self._numeric, priors.WAVES), levels, self._absent].astype(int)
-        self.mixtures = min(priors.MIXTURES, max(len(self.lines) - 1, 0))
+        return np.r_[self._numeric, self.circles, self._flag_owner].astype(int)
+
+    @cached_property
+    def wave_owner(self) -> np.ndarray:
+        return np.r_[np.repeat(self._numeric, priors.WAVES), self._flag_owner].astype(int)
+
+    @cached_property
+    def _numeric(self) -> np.ndarray:
+        return np.r_[self.lines, self.circles]
+
+    @property
+    def _flag_owner(self) -> list[int]:
+        return [*(position for position, p in enumerate(self.parameters) for _ in p.levels), *self.absent]
+
+    @cached_property
+    def _cosines(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each (numeric parameter, wave): frequency, phase and size."""
         circular, order = (np.arange(len(self._numeric)) >= len(self.lines))[:, None], np.arange(1, priors.WAVES + 1)
-        self._frequency = np.where(circular, 2 * np.pi * ((order + 1) // 2), np.pi * order / (1 + 2 * _MARGIN))
-        self._phase = np.where(circular, order % 2 * np.pi / 2, self._frequency * _MARGIN)
-        size = (1 + (self._frequency / (priors.WAVE_CORNER * (1 + 0.5 * circular))) ** 2) ** -1.5
-        self._size = size / np.sqrt((size**2).sum(1, keepdims=True) / 2)
+        frequency = np.where(circular, 2 * np.pi * ((order + 1) // 2), np.pi * order / (1 + 2 * _MARGIN))
+        size = (1 + (frequency / (priors.WAVE_CORNER * (1 + 0.5 * circular))) ** 2) ** -1.5
+        size /= np.sqrt((size**2).sum(1, keepdims=True) / 2)
+        return frequency, np.where(circular, order % 2 * np.pi / 2, frequency * _MARGIN), size
 
     def __call__(self, points: np.ndarray) -> Encoded:
         missing = np.isnan(points)
         shares = np.where(missing, 0.5, points)
         turns = 2 * np.pi * shares[:, self.circles]
-        flags = []
-        for position in self.categories:
-            count = len(self.parameters[position].levels)
-            flags.append(np.floor(points[:, position, None] * count) == np.arange(count))
-        flags = np.hstack([*flags, missing[:, self._absent]])
+        counts = {position: len(p.levels) for position, p in enumerate(self.parameters) if p.levels}
+        levels = [np.floor(points[:, position, None] * count) == np.arange(count) for position, count in counts.items()]
+        flags, (frequency, phase, size) = np.hstack([*levels, missing[:, list(self.absent)]]), self._cosines
         places = [shares[:, self.lines] - 0.5, _RADIUS * np.cos(turns), _RADIUS * np.sin(turns), 0.4 * flags]
-        angles = (shares[:, self._numeric, None] * self._frequency + self._phase).astype(np.float32)
-        waves = (np.cos(angles) * self._size).reshape(len(points), self._size.size)
+        angles = (shares[:, self._numeric, None] * frequency + phase).astype(np.float32)
+        waves = (np.cos(angles) * size).reshape(len(points), size.size)
         return Encoded(np.hstack(places), np.hstack([waves, flags]))
 
 

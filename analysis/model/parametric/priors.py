@@ -17,7 +17,7 @@ class Prior(NamedTuple):
 LOG_SCALE = Prior(log(5.0), 1.0, 0.25)
 """Correlation lengths in a range, for one parameter. With p of them it is 1/√p of this: few of many matter."""
 IGNORING = 0.5
-"""Below its centre that prior pulls only this hard, and less further out, since cells ignore many parameters."""
+"""Below their centres, `LOG_SCALE` and `LOG_SINGLE` pull this hard, and less further out: cells ignore much."""
 MIXTURE = Prior(0.0, 1.0, 0.25)
 """Each weight of a parameter in an oblique axis."""
 MIXTURES = 3

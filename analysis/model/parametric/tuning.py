@@ -106,8 +106,8 @@ class Tuning:
     def matrix(self) -> np.ndarray:
         """(parameter, parameter) the Mahalanobis matrix M of the fitted response, over shares.
 
-        Averaged over the space, a small move d changes the response by ``√(d @ M @ d)``. For a category, the diagonal
-        is the mean squared change to another level. Parameters are moved by a twentieth of their range.
+        Averaged over the space, a small move d changes the response by ``√(d @ M @ d)``. Parameters are moved by a
+        twentieth of their range. A category's change of level counts as a typical move between two random shares.
         """
         parameters = self.hyper.kernel.encoder.parameters
         rng = np.random.default_rng(0)
@@ -121,7 +121,7 @@ class Tuning:
             elif not parameter.fixed:
                 a[:, position] *= 1 if parameter.scale == "circular" else 1 - size
                 b[:, position] = a[:, position] + size
-            slopes[:, position] = (self.predict(b)[0] - self.predict(a)[0]) / (1 if parameter.levels else size)
+            slopes[:, position] = (self.predict(b)[0] - self.predict(a)[0]) / (6**-0.5 if parameter.levels else size)
         matrix = slopes.T @ slopes / len(points)
         numeric = np.array([not parameter.levels for parameter in parameters])
         return matrix * (np.outer(numeric, numeric) | np.eye(len(numeric), dtype=bool))
