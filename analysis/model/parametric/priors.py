@@ -47,6 +47,8 @@ KNEE = 0.6
 """The link turns from exponential to linear at this share of the strongest responses, so peaks are not overshot."""
 OVERFITTING = 0.012
 """The variance of f is raised by this share for each number in the learned matrix, whose own doubt is left out."""
+BASELINE_INFORMATION = 0.3
+"""The share of what resting trials say that fixes the baseline. The rest goes to the flanks of the tuning."""
 
 STEPS = 36
 QUICK_STEPS = 16

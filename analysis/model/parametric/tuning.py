@@ -173,7 +173,7 @@ class Tuning:
         error = self.noise.variance(link(marginal.mean)) / self.observed.exposure + self.noise.baseline_variance
         information = _resting(marginal) ** 2 / error
         at_most = 0.5 * link.scale if self.noise.signed else min(0.5 * link.scale, 2 * link.baseline)
-        return float((information.sum() + at_most**-2) ** -0.5)
+        return float((priors.BASELINE_INFORMATION * information.sum() + at_most**-2) ** -0.5)
 
     def _moments(self, latent: Normal) -> tuple[np.ndarray, np.ndarray]:
         mean, variance, _ = self.hyper.link.moments(*latent)
