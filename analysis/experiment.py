@@ -14,7 +14,7 @@ from ..acquisition.recording import Recording
 from ..acquisition.stimuli import Stimuli
 from ..acquisition.trials import Span, Trial
 from .embedding import squared_distances
-from .features import EARLIER, describe, durations_s, rows_of
+from .features import EARLIER, changing_s, describe, durations_s, rows_of
 from .features.design import Design
 from .features.rows import Rows
 from .guidance.suggesting import Suggestion, suggestions
@@ -85,7 +85,7 @@ class Experiment:
             raise InputError("An experiment needs stimuli, and there are none. Give a stimulus table or a folder.")
         stimuli = describe(stimuli)
         lengths_s = durations_s(stimuli)
-        settings = Settings(window, bin_width, segment, distance, random_share, seed).for_sounds(lengths_s)
+        settings = Settings(window, bin_width, segment, distance, random_share, seed).for_sounds(changing_s(stimuli))
         self.data = ResponseData(stimuli, rows_of(stimuli, settings.segment or 0), lengths_s, units, settings)
         self.name = "experiment"
         self.remarks: tuple[str, ...] = ()
@@ -223,7 +223,7 @@ class Experiment:
         more : Stimuli
             Of the same kind as the present ones, with new ids. Where they lack a feature set, they stand at its mean.
         """
-        stimuli = self.basis.joined(describe(more))
+        stimuli = self.basis.joined(more)
         self._set_basis(self.basis.extended(stimuli, rows_of(stimuli, self.rows.segment_s)))
 
     def add_features(self, name: str, features: Sequence[np.ndarray] | np.ndarray) -> None:

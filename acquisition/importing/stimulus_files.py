@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ import numpy as np
 from ..errors import InputError, some
 from ..formats.arrays import read_npy
 from ..sounds import SOUND_ENDINGS
+from ..space import Space
 from ..stimuli import IMAGE_ENDINGS, Kind, Stimuli
 from ..tables.reading import check_filled, find_table, read_table
 from ..tables.values import as_numbers, is_absent, is_amount, is_number, name_key, natural_key, tidied
@@ -35,7 +37,8 @@ def load_stimuli(
     Parameters
     ----------
     path : path
-        Without a table, each file's name less its ending is its id, and its subfolder is its group.
+        Without a table, each file's name less its ending is its id, and its subfolder is its group. A table
+        ``scales.csv`` beside ``stimuli.csv``, with the columns of a `Space`, declares what some parameters are.
     features : path, optional
         For `read_features`. By default the folder's ``features.npy`` or ``features.csv``, if it has one.
     categories : collection of str
@@ -52,8 +55,11 @@ def load_stimuli(
         raise InputError(f"{path} does not exist. Give a stimulus table, or a folder of sounds or images.")
     table = find_table(path, "stimuli") if path.is_dir() else path
     stimuli = _from_table(table, categories, home) if table else _from_folder(path)
-    if features is None and (path.is_dir() or path.name.lower().startswith("stimuli.")):
-        features = find_features(path if path.is_dir() else path.parent)
+    if path.is_dir() or path.name.lower().startswith("stimuli."):
+        folder = path if path.is_dir() else path.parent
+        features = find_features(folder) if features is None else features
+        if table and (scales := find_table(folder, "scales")):
+            stimuli = replace(stimuli, declared=tuple(Space.read(scales).parameters))
     return read_features(features, stimuli) if features else stimuli
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +10,19 @@ import numpy as np
 
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress
+from ...acquisition.sounds import Sound
 from ...acquisition.stimuli import Stimuli
 from . import images, sounds
 from .given import EARLIER as EARLIER
+from .image_files import Frame
 from .rows import Rows
 
 _BATCH = 64
+_NEEDED = {"sound": (sounds.DESCRIPTORS, "ears"), "image": (images.DESCRIPTORS, "frame")}
+"""The descriptors that will do, and one that release 0.1.0 lacked: without it, files at hand are described again."""
 
 
-def describe(stimuli: Stimuli, progress: Progress = no_progress) -> Stimuli:
+def describe(stimuli: Stimuli, progress: Progress = no_progress, like: Stimuli | None = None) -> Stimuli:
     """Read the stimuli's files, and compute all that an experiment needs of them.
 
     Parameters
@@ -26,6 +31,8 @@ def describe(stimuli: Stimuli, progress: Progress = no_progress) -> Stimuli:
         They are not changed.
     progress : callable, optional
         Called with the share done, from 0 to 1, and a line of text.
+    like : Stimuli, optional
+        A described pool that these are to join. Images are then cut as its images were, if they lose nothing by it.
 
     Returns
     -------
@@ -33,21 +40,52 @@ def describe(stimuli: Stimuli, progress: Progress = no_progress) -> Stimuli:
         The same stimuli with their `descriptors`, or the very object if it has them. An experiment describes its
         stimuli itself; do it beforehand to share the work between several experiments.
     """
-    needed = {"sound": sounds.DESCRIPTORS, "image": images.DESCRIPTORS}.get(stimuli.kind, ())
-    if all(name in stimuli.descriptors for name in needed):
+    if stimuli.kind not in _NEEDED or not len(stimuli):
         return stimuli
+    needed, newest = _NEEDED[stimuli.kind]
+    described = all(name in stimuli.descriptors for name in needed)
     if lacking := [name for name, medium in zip(stimuli.ids, stimuli.media, strict=True) if medium is None]:
+        if described:
+            return stimuli
         raise InputError(f"These stimuli have no {stimuli.kind} file: {some(lacking)}. Give every stimulus its file.")
-    found: dict[str, list[np.ndarray]] = {name: [] for name in needed}
+    frame = images.frame_of(stimuli)
+    if like is not None and (wanted := images.frame_of(like)) and wanted != frame and wanted.holds(_paths(stimuli)):
+        frame = wanted
+    elif described and newest in stimuli.descriptors:
+        return stimuli
+    frame = frame or (Frame.of(_paths(stimuli)) if stimuli.kind == "image" else None)
+    found: dict[str, list[np.ndarray]] = {}
     for first in range(0, len(stimuli), _BATCH):
         progress(first / len(stimuli), f"Computing the features of {len(stimuli):,} {stimuli.kind}s")
-        if stimuli.kind == "sound":
-            batch = sounds.describe_sounds([stimuli.sound(i) for i in range(first, min(first + _BATCH, len(stimuli)))])
+        positions = range(first, min(first + _BATCH, len(stimuli)))
+        if frame:
+            batch = images.describe_images([Path(str(stimuli.media[position])) for position in positions], frame)
         else:
-            batch = images.describe_images([Path(str(path)) for path in stimuli.media[first : first + _BATCH]])
+            batch = sounds.describe_sounds([stimuli.sound(position) for position in positions])
         for name, arrays in batch.items():
-            found[name] += arrays
-    return replace(stimuli, descriptors={**stimuli.descriptors, **found})
+            found.setdefault(name, []).extend(arrays)
+    stimuli = replace(stimuli, descriptors=found)
+    if not described and like is None:
+        _check_told_apart(stimuli)
+    return stimuli
+
+
+def joined(pool: Stimuli, more: Stimuli) -> Stimuli:
+    """A described pool followed by more stimuli. If those do not fit its frame, all its images are described anew."""
+    more = describe(more, like=pool).with_feature_sets_of(pool)
+    whole = pool.with_feature_sets_of(more).extended(more)
+    if not len(more) or images.frame_of(more) == images.frame_of(pool) or None in whole.media:
+        return whole
+    return describe(replace(whole, descriptors={}))
+
+
+def changing_s(stimuli: Stimuli) -> np.ndarray:
+    """`durations_s`, or zeros if the sounds are steady, as tones and noises are. Up to 50 long ones are looked at."""
+    lengths_s = durations_s(stimuli)
+    long = np.flatnonzero(lengths_s > 0.5 * lengths_s.max(initial=0))
+    levels = describe(stimuli).descriptors.get("spectrogram", ())
+    steady = [sounds.is_steady(levels[position]) for position in long[:: len(long) // 50 + 1]]
+    return lengths_s * (sum(steady) < 0.9 * len(steady))
 
 
 def durations_s(stimuli: Stimuli) -> np.ndarray:
@@ -67,3 +105,32 @@ def rows_of(stimuli: Stimuli, segment_s: float) -> Rows:
     labels = {at: f"@{round(at, 6):g}" for at in np.unique(start_s).tolist()}
     ids = tuple(stimuli.ids[s] + labels[at] for s, at in zip(stimulus.tolist(), start_s.tolist(), strict=True))
     return Rows(ids, stimulus, start_s, segmented=True, segment_s=segment_s)
+
+
+def _paths(stimuli: Stimuli) -> list[Path]:
+    return [Path(str(path)) for path in stimuli.media]
+
+
+def _check_told_apart(stimuli: Stimuli) -> None:
+    """Refuse a pool in which most of the files that differ have the same features, and nothing else describes them."""
+    if stimuli.parameters or stimuli.features:
+        return
+    seen = ("spectrogram", "ears") if stimuli.kind == "sound" else ("thumbnail", images.TO_SCALE)
+    columns = [stimuli.descriptors[name] for name in seen if name in stimuli.descriptors]
+    alike: dict[bytes, list[int]] = {}
+    for position, arrays in enumerate(zip(*columns, strict=True)):
+        alike.setdefault(hashlib.sha1(b"".join(array.tobytes() for array in arrays)).digest(), []).append(position)
+    if 2 * len(alike) > len(stimuli):
+        return
+    files = [{_digest(stimuli.media[position]): position for position in group} for group in alike.values()]
+    if sum(map(len, files)) > max(2 * len(alike), 3):
+        names = [stimuli.ids[position] for position in max(files, key=len).values()]
+        raise InputError(
+            f"These {stimuli.kind}s differ, but not in anything that the built-in features see: {some(names)}. "
+            "Add a column for what varies to the stimulus table, or give your own features."
+        )
+
+
+def _digest(medium: Path | Sound | None) -> bytes:
+    content = medium.samples.tobytes() if isinstance(medium, Sound) else Path(str(medium)).read_bytes()
+    return hashlib.sha1(content).digest()

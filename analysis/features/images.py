@@ -9,32 +9,53 @@ from typing import Self
 
 import numpy as np
 
-from ...acquisition.errors import InputError
 from ...acquisition.stimuli import Stimuli
 from .base import Timing
 from .components import Components
+from .image_files import Frame, on_canvas, thumbnail
 from .rows import Rows
 
 DESCRIPTORS = ("thumbnail", "gabor", "texture")
+TO_SCALE = "gabor to scale"
 SIZE = 64
 _FREQUENCIES = (0.35, 0.2, 0.1, 0.05)  # cycles for each pixel of the thumbnail
 _SECOND = ((0, 0.2), (0, 0.1), (1, 0.2), (1, 0.1), (2, 0.1))  # a first band, and a frequency in its envelope
 
 
-def describe_images(paths: Sequence[Path]) -> dict[str, list[np.ndarray]]:
-    """For each image: a 64 × 64 thumbnail, Gabor energy, and the Gabor energy of that energy's maps (texture)."""
+def describe_images(paths: Sequence[Path], frame: Frame) -> dict[str, list[np.ndarray]]:
+    """For each image: a 64 × 64 thumbnail, Gabor energy, and the Gabor energy of that energy's maps (texture).
+
+    Where sizes differ, there is also the Gabor energy of each image at the scale of the largest.
+    """
     from scipy import fft
 
-    thumbnails = np.stack([thumbnail(path) for path in paths])
-    spectra = np.asarray(fft.fft2(thumbnails.mean(-1, dtype=np.float32) / 255))
-    first = np.stack([_energy(spectra, frequency, 6, 32) for frequency in _FREQUENCIES], 1)
+    thumbnails = [thumbnail(path, SIZE, frame.box) for path in paths]
+    first = _gabor_energy(thumbnails)
     envelopes = np.asarray(fft.fft2(first[:, :3]))
     second = np.stack([_energy(envelopes[:, band], frequency, 4, 12) for band, frequency in _SECOND], 1)
-    return {
-        "thumbnail": list(thumbnails),
+    found = {
+        "thumbnail": thumbnails,
         "gabor": list(pooled(np.sqrt(first), 6).astype(np.float16)),
         "texture": list(pooled(np.sqrt(second), 4).astype(np.float16)),
+        "frame": [frame.to_array()] * len(paths),
     }
+    if frame.mixed:
+        energy = _gabor_energy([on_canvas(path, SIZE, frame) for path in paths])
+        found[TO_SCALE] = list(pooled(np.sqrt(energy), 6).astype(np.float16))
+    return found
+
+
+def frame_of(stimuli: Stimuli) -> Frame | None:
+    """The frame in which images were described. Release 0.1.0 had none, and took each image whole."""
+    frames = stimuli.descriptors.get("frame")
+    return Frame.from_array(frames[0]) if frames else None
+
+
+def _gabor_energy(thumbnails: Sequence[np.ndarray]) -> np.ndarray:
+    from scipy import fft
+
+    spectra = np.asarray(fft.fft2(np.stack(thumbnails).mean(-1, dtype=np.float32) / 255))
+    return np.stack([_energy(spectra, frequency, 6, 32) for frequency in _FREQUENCIES], 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +89,7 @@ class ImageFeatures:
     least_energy: float
     """Added to the Gabor energy that texture is taken relative to."""
     coloured: bool
+    to_scale: Balance | None
 
     @classmethod
     def fit(cls, stimuli: Stimuli, rows: Rows, timing: Timing) -> Self:
@@ -75,7 +97,9 @@ class ImageFeatures:
         least = float(0.3 * beneath.mean() + 1e-9)
         balances = (Balance.fit(maps) for maps in (gabor, texture, texture**2 / (beneath + least)))
         coloured = bool(_opponent(small).std(0).max() > 0.01)
-        return cls(Components.fit(small.mean(1), 20), *balances, least_energy=least, coloured=coloured)
+        to_scale = Balance.fit(np.array(maps, np.float32)) if (maps := stimuli.descriptors.get(TO_SCALE)) else None
+        components = Components.fit(small.mean(1), 20)
+        return cls(components, *balances, least_energy=least, coloured=coloured, to_scale=to_scale)
 
     def transform(self, stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.ndarray]:
         small, (gabor, texture, beneath) = _halved(stimuli.descriptors), _energies(stimuli.descriptors)
@@ -86,6 +110,9 @@ class ImageFeatures:
             "gabor": self.gabor.transform(gabor),
             "texture": np.concatenate([self.texture.transform(texture), relative], 1),
         }
+        if self.to_scale:
+            energy = np.array(stimuli.descriptors.get(TO_SCALE, gabor), np.float32)
+            feature_sets[TO_SCALE] = self.to_scale.transform(energy)
         return feature_sets | ({"colour": pooled(_opponent(small), 4)} if self.coloured else {})
 
     def covers(self, stimuli: Stimuli) -> bool:
@@ -97,7 +124,8 @@ def _halved(descriptors: Mapping[str, Sequence[np.ndarray]]) -> np.ndarray:
     thumbnails, parts = descriptors["thumbnail"], []
     for first in range(0, len(thumbnails), 500):
         whole = np.stack(thumbnails[first : first + 500])
-        lines = np.add(whole[:, ::2], whole[:, 1::2], dtype=np.uint16).transpose(0, 3, 1, 2)
+        lines = np.add(whole[:, ::2], whole[:, 1::2], dtype=np.promote_types(whole.dtype, np.uint16))
+        lines = lines.transpose(0, 3, 1, 2)
         parts.append(np.add(lines[..., ::2], lines[..., 1::2], order="C") / np.float32(1020))
     return np.concatenate(parts)
 
@@ -119,23 +147,6 @@ def pooled(maps: np.ndarray, size: int, width: float = 0.6) -> np.ndarray:
     means = (means / means.sum(1, keepdims=True) * (means > 1e-8)).astype(np.float32)
     columns = (maps.reshape(-1, maps.shape[-1]) @ means.T).reshape(*maps.shape[:-1], size)
     return np.moveaxis(np.tensordot(means, columns, (1, -2)), 0, -2)
-
-
-def thumbnail(path: Path, size: int = SIZE) -> np.ndarray:
-    """(size, size, 3) from 0 to 255."""
-    from PIL import Image
-
-    try:
-        with Image.open(path) as image:
-            image.draft("RGB", (2 * size, 2 * size))
-            if image.mode.startswith("I"):  # 16 bits, which a plain conversion would clip
-                image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
-            if image.has_transparency_data:
-                image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
-            image = image if image.mode == "L" else image.convert("RGB")
-            return np.asarray(image.resize((size, size), reducing_gap=3).convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} cannot be read as an image ({error}). Save it as PNG or JPEG.") from error
 
 
 def _energy(spectra: np.ndarray, frequency: float, orientations: int, size: int) -> np.ndarray:

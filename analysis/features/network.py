@@ -12,7 +12,8 @@ from ...acquisition.errors import InputError, optional_import
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.stimuli import Stimuli
 from ..embedding import principal_coordinates
-from .images import Balance, pooled, thumbnail
+from .image_files import Frame, thumbnail
+from .images import Balance, frame_of, pooled
 
 NETWORK = "image network"
 """The name of the feature set."""
@@ -38,9 +39,11 @@ def network_features(
         raise InputError(f"{_FEATURE} needs two or more images as stimuli, with their files on this computer.")
     progress(0, "Loading the image network")
     network, batches = Network.read(Path(weights or _downloaded())), []
+    paths = [Path(str(path)) for path in stimuli.media]
+    box = (frame_of(stimuli) or Frame.of(paths)).box
     for first in range(0, len(stimuli), _BATCH):
         progress(first / len(stimuli), f"Showing {len(stimuli):,} images to the network")
-        images = np.stack([thumbnail(Path(str(path)), SIZE) for path in stimuli.media[first : first + _BATCH]])
+        images = np.stack([thumbnail(path, SIZE, box) for path in paths[first : first + _BATCH]])
         batches.append([pooled(np.moveaxis(maps, -1, 1), 4) for maps in network.activations(images)[-_READ:]])
     layers = [np.concatenate(layer) for layer in zip(*batches, strict=True)]
     layers = [Balance.fit(layer).transform(layer).reshape(len(stimuli), -1) for layer in layers]

@@ -33,6 +33,8 @@ def parameters_of(stimuli: Stimuli) -> tuple[Parameter, ...]:
     others lack is kept, as a fixed parameter.
     """
     declared = {parameter.name: parameter for parameter in stimuli.declared}
+    for name, parameter in declared.items():  # refuses a value that the declaration has no place for
+        parameter.share([value for value in np.unique(stimuli.parameters[name]).tolist() if as_label(value)])
     found = [
         declared.get(name) or _recognised(name, values)
         for name, values in stimuli.parameters.items()

@@ -13,6 +13,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.sounds import Sound
 from ...acquisition.stimuli import FRAME_S, Stimuli
 from ...acquisition.trials import Span
+from . import ears
 from .auditory import Cochlea
 from .base import CUES, Timing
 from .rows import Rows
@@ -29,26 +30,43 @@ LAGS_S = np.array([0.0025, 0.0075, 0.0125, 0.02, 0.03, 0.045, 0.07])
 _LAG_WIDTHS_S = np.array([0.003, 0.003, 0.0035, 0.005, 0.007, 0.01, 0.016])
 _BANDS = 14
 _SLICES = 12
+_STEADY = 0.3
+"""How far a steady sound's amplitudes stray from their means, relative to those."""
+_LEAST_DIFFERENCE = 0.005
+"""Differences between the ears that vary less than this (0.2 dB in level) are rounding."""
 _CEPSTRUM_S = 0.06
 _LEAST_MAGNITUDE = 1e-7
 
 
 def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
-    """For each sound: (frame, channel) dB re full scale, (step, band) log spectra of 60 ms, and its duration."""
+    """For each sound: (frame, channel) dB re full scale, (step, band) log spectra of 60 ms, its duration, and `ears`.
+
+    The powers of a sound's channels are averaged, not their samples, which could cancel.
+    """
     levels: dict[int, np.ndarray] = {}
     for rate_hz in {sound.rate_hz for sound in sounds}:
         channels = max(ceil(log2(rate_hz / 2 / LOWEST_HZ) * CHANNELS_PER_OCTAVE), 1)
         cochlea = Cochlea(
             LOWEST_HZ, LOWEST_HZ * 2 ** (channels / CHANNELS_PER_OCTAVE), CHANNELS_PER_OCTAVE, integration_s=0.002
         )
-        alike = [position for position, sound in enumerate(sounds) if sound.rate_hz == rate_hz]
-        for position, amplitudes in zip(alike, cochlea.spectrograms([sounds[i] for i in alike]), strict=True):
-            levels[position] = 20 * np.log10(amplitudes + np.float32(1e-8))
+        alike = {position: _apart(sound) for position, sound in enumerate(sounds) if sound.rate_hz == rate_hz}
+        spectrograms = iter(cochlea.spectrograms([part for parts in alike.values() for part in parts]))
+        for position, parts in alike.items():
+            levels[position] = 20 * np.log10(_root_mean_square([next(spectrograms) for _ in parts]) + np.float32(1e-8))
     return {
         "spectrogram": [levels[position] for position in range(len(sounds))],
-        "spectrum": [_spectra(sound.mono()) for sound in sounds],
+        "spectrum": [_spectra(sound) for sound in sounds],
         "duration_s": [np.array([sound.duration_s]) for sound in sounds],
+        "ears": [ears.differences(sound) for sound in sounds],
     }
+
+
+def is_steady(levels_db: np.ndarray) -> bool:
+    """Whether a "spectrogram" descriptor is much the same in each 100 ms, as that of a tone or a noise is."""
+    frames = round(0.1 / FRAME_S)
+    power = _power(levels_db[: len(levels_db) // frames * frames])
+    amplitudes = np.sqrt(power.reshape(-1, frames, power.shape[1]).mean(1))
+    return not len(amplitudes) or bool(amplitudes.var(0).sum() <= _STEADY**2 * (amplitudes.mean(0) ** 2).sum())
 
 
 def channel_frequencies_hz(count: int) -> np.ndarray:
@@ -68,6 +86,8 @@ class SoundFeatures:
     """How many bands of the spectrum all the sounds share."""
     cue_gains: np.ndarray
     """(cue,) what brings each to its share of the variance."""
+    binaural: tuple[str, ...]
+    """The feature sets of `ears` in which the sounds differ."""
 
     @classmethod
     def fit(cls, stimuli: Stimuli, rows: Rows, timing: Timing) -> Self:
@@ -75,7 +95,11 @@ class SoundFeatures:
         used = np.flatnonzero(mean >= 3e-4 * mean.max())
         first, stop = int(used[0]), int(used[-1]) + 1
         bands = min(spectrum.shape[1] for spectrum in stimuli.descriptors["spectrum"])
-        fitted = cls((first, stop), float(mean[first:stop].mean() + 1e-30), bands, np.ones(4, np.float32))
+        between_ears = (
+            _between_ears(stimuli, rows, timing) if any(map(len, stimuli.descriptors.get("ears", ()))) else {}
+        )
+        binaural = tuple(name for name, values in between_ears.items() if values.std(0).max() > _LEAST_DIFFERENCE)
+        fitted = cls((first, stop), float(mean[first:stop].mean() + 1e-30), bands, np.ones(4, np.float32), binaural)
         if timing.bin_edges_s is None:
             return fitted
         _check_size(rows, timing.bin_edges_s)
@@ -90,6 +114,9 @@ class SoundFeatures:
             "cepstrum": _cepstra(stimuli.descriptors["spectrum"], rows, self.bands),
             "spectrogram": spectrograms.patches(rows, timing.span_s)[0],
         }
+        if self.binaural:
+            between_ears = _between_ears(stimuli, rows, timing)
+            feature_sets |= {name: between_ears[name] for name in self.binaural}
         if timing.bin_edges_s is not None:
             _check_size(rows, timing.bin_edges_s)
             feature_sets[CUES] = spectrograms.cues(rows, timing.bin_edges_s)
@@ -97,7 +124,11 @@ class SoundFeatures:
         return feature_sets
 
     def covers(self, stimuli: Stimuli) -> bool:
-        """Each sound must have most of its power in the fitted channels."""
+        """Each sound must have most of its power in the fitted channels, and no new kind of difference between ears."""
+        for name in ears.COLUMNS.keys() - set(self.binaural):
+            parts = (steps[:, ears.COLUMNS[name]] for steps in stimuli.descriptors.get("ears", ()))
+            if any(np.abs(part).max(initial=0) > 10 * _LEAST_DIFFERENCE for part in parts):
+                return False
         powers = (_power(levels_db).sum(0) for levels_db in stimuli.descriptors["spectrogram"])
         return all(power[slice(*self.channels)].sum() >= 0.8 * power.sum() - 1e-9 for power in powers)
 
@@ -108,6 +139,24 @@ class SoundFeatures:
 
     def _spectrograms(self, stimuli: Stimuli) -> Spectrograms:
         return Spectrograms(stimuli.descriptors["spectrogram"], self.channels, self.reference)
+
+
+def _between_ears(stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.ndarray]:
+    """(row, time, feature) for each feature set of `ears`."""
+    steps = stimuli.descriptors.get("ears") or [np.zeros((0, ears.WIDTH))] * len(stimuli)
+    patches = Timeline(steps, frame_s=ears.STEP_S).patches(rows, timing.span_s, 2)[0]
+    return {name: patches[..., columns] for name, columns in ears.COLUMNS.items()}
+
+
+def _apart(sound: Sound) -> list[Sound]:
+    """Its channels, or only the first if they are all the same."""
+    channels = sound.channels()
+    count = 1 if channels.shape[1] == 1 or (channels == channels[:, :1]).all() else channels.shape[1]
+    return [Sound(samples, sound.rate_hz) for samples in channels.T[:count]]
+
+
+def _root_mean_square(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.sqrt(np.square(arrays).mean(0))
 
 
 def _check_size(rows: Rows, bin_edges_s: np.ndarray) -> None:
@@ -135,7 +184,10 @@ def _cepstra(spectra: Sequence[np.ndarray], rows: Rows, bands: int) -> np.ndarra
 class Timeline:
     """The frames of all stimuli end to end, with silence around each, so that rows can be cut out at once."""
 
-    def __init__(self, arrays: Sequence[np.ndarray], silence: float = 0.0, channels: int = 0) -> None:
+    def __init__(
+        self, arrays: Sequence[np.ndarray], silence: float = 0.0, channels: int = 0, frame_s: float = FRAME_S
+    ) -> None:
+        self._frame_s = frame_s
         self._lengths = np.array([len(array) for array in arrays])
         self._firsts = 1 + np.cumsum(self._lengths) - self._lengths
         shape = (1 + self._lengths.sum(), max(channels, *(array.shape[1] for array in arrays)))
@@ -147,14 +199,14 @@ class Timeline:
     def positions(self, rows: Rows, chosen: slice, steps: np.ndarray) -> np.ndarray:
         """(row, step) where in `frames` the `chosen` rows are, so many `steps` after their starts."""
         stimulus = rows.stimulus[chosen, None]
-        frame = np.rint(rows.start_s[chosen, None] / FRAME_S).astype(int) + steps
+        frame = np.rint(rows.start_s[chosen, None] / self._frame_s).astype(int) + steps
         return np.where((frame >= 0) & (frame < self._lengths[stimulus]), self._firsts[stimulus] + frame, 0)
 
     def patches(self, rows: Rows, span_s: Span, slices: int = _SLICES) -> tuple[np.ndarray, np.ndarray]:
         """(row, time, channel) means over equal slices of a span from each row's start, and the slices' centres."""
-        steps, means = _slices(span_s, slices)
+        steps, means = _slices(span_s, slices, self._frame_s)
         parts = [means @ self.frames[self.positions(rows, chosen, steps)] for chosen in _chunks(rows, steps)]
-        return np.concatenate(parts), means @ ((steps + 0.5) * FRAME_S)
+        return np.concatenate(parts), means @ ((steps + 0.5) * self._frame_s)
 
 
 class Spectrograms(Timeline):
@@ -192,26 +244,28 @@ def _spectra(sound: Sound) -> np.ndarray:
 
     length = max(round(_CEPSTRUM_S * sound.rate_hz), 10)
     starts = np.rint(np.arange(0, sound.duration_s, CEPSTRUM_STEP_S) * sound.rate_hz).astype(int)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(sound.samples.astype(np.float32), (0, length)), length)
+    padded = [np.pad(part.samples.astype(np.float32), (0, length)) for part in _apart(sound)]
+    windows = [np.lib.stride_tricks.sliding_window_view(samples, length) for samples in padded]
     spectra = []
     for first in range(0, len(starts), 1000):
-        magnitude = np.abs(np.asarray(fft.rfft(windows[starts[first : first + 1000]], norm="forward")))
+        chosen = starts[first : first + 1000]
+        magnitude = _root_mean_square([np.abs(np.asarray(fft.rfft(part[chosen], norm="forward"))) for part in windows])
         logs = np.log(magnitude[:, : length // 10 * 5] + np.float32(_LEAST_MAGNITUDE))
         spectra.append(logs.reshape(len(logs), -1, 5).mean(2).astype(np.float16))
     return np.concatenate(spectra)
 
 
-def _slices(span_s: Span, slices: int) -> tuple[np.ndarray, np.ndarray]:
+def _slices(span_s: Span, slices: int, frame_s: float = FRAME_S) -> tuple[np.ndarray, np.ndarray]:
     """A span's steps, and (slice, step) the weights that average them in equal slices."""
-    steps = _steps(*span_s)
+    steps = _steps(*span_s, frame_s)
     slice_of_step = np.arange(len(steps)) * min(slices, len(steps)) // len(steps)
     means = (slice_of_step == np.arange(slice_of_step[-1] + 1)[:, None]).astype(np.float32)
     return steps, means / means.sum(1, keepdims=True)
 
 
-def _steps(start_s: float, stop_s: float) -> np.ndarray:
-    first = round(start_s / FRAME_S)
-    return np.arange(first, max(round(stop_s / FRAME_S), first + 1))
+def _steps(start_s: float, stop_s: float, frame_s: float = FRAME_S) -> np.ndarray:
+    first = round(start_s / frame_s)
+    return np.arange(first, max(round(stop_s / frame_s), first + 1))
 
 
 def _chunks(rows: Rows, steps: np.ndarray) -> list[slice]:

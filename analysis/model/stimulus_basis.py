@@ -8,16 +8,20 @@ from functools import cached_property
 
 import numpy as np
 
+from ...acquisition.errors import InputError
+from ...acquisition.space import Parameter
 from ...acquisition.stimuli import Stimuli
 from ..embedding import embed
-from ..features import describe, rows_of, storage
+from ..features import describe, joined, rows_of, storage
 from ..features.base import Timing
 from ..features.components import Components
 from ..features.design import Design
 from ..features.extraction import Features
 from ..features.given import GivenFeatures, Identities
-from ..features.images import Balance, ImageFeatures
+from ..features.image_files import Frame
+from ..features.images import Balance, ImageFeatures, frame_of
 from ..features.parameters import Coding, ParameterFeatures
+from ..features.recognition import shares_of
 from ..features.rows import Rows
 from ..features.sounds import SoundFeatures
 from ..snapshot import Embedding
@@ -50,10 +54,15 @@ class BasisTransform:
     segment_s: float
     features: Features
     maps: MapTransform
+    frame: Frame | None
+    """How images are cut."""
 
     def transform(self, stimuli: Stimuli) -> tuple[Rows, list[FeatureMap]]:
         """The rows of some stimuli, and their maps, in the order of the pool's."""
-        stimuli = describe(stimuli)
+        like = Stimuli((), descriptors={"frame": [self.frame.to_array()]}) if self.frame else None
+        stimuli = describe(stimuli, like=like)
+        if self.frame and self.frame.box and frame_of(stimuli) != self.frame:
+            raise InputError("These images reach beyond the part of the screen that the pool's images use. Crop them.")
         rows = rows_of(stimuli, self.segment_s)
         return rows, self.maps.transform(self.features.transform(stimuli, rows))
 
@@ -65,7 +74,19 @@ class BasisTransform:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> BasisTransform:
         """From what `to_arrays` gave, alone or among other arrays."""
         extractors = (SoundFeatures, ImageFeatures, ParameterFeatures, GivenFeatures, Identities)
-        parts = (Features, Timing, Balance, Components, Coding, MapTransform, Projection, Kernel, Saturation)
+        parts = (
+            Features,
+            Timing,
+            Balance,
+            Components,
+            Coding,
+            Parameter,
+            MapTransform,
+            Projection,
+            Kernel,
+            Saturation,
+            Frame,
+        )
         return storage.from_arrays(arrays, "basis", (cls, *extractors, *parts))
 
 
@@ -91,13 +112,14 @@ class StimulusBasis:
             vars(self).update(vars(earlier) | {"bin_edges_s": self.bin_edges_s})
 
     def joined(self, more: Stimuli) -> Stimuli:
-        """The pool followed by more described stimuli, which says how many of them to fit.
+        """The pool followed by more stimuli, which says how many of them to fit.
 
         The fit is kept unless the pool has doubled since, grows by over a quarter at once, or does not cover them.
         """
-        pool = self.stimuli.with_feature_sets_of(more).extended(more.with_feature_sets_of(self.stimuli))
+        pool = joined(self.stimuli, more)
         added = pool.subset(range(len(self.stimuli), len(pool)))
-        kept = len(pool) < 2 * self.fitted and len(more) <= len(self.stimuli) / 4 and self.features.covers(added)
+        kept = len(pool) < 2 * self.fitted and len(more) <= len(self.stimuli) / 4
+        kept = kept and frame_of(pool) == frame_of(self.stimuli) and self.features.covers(added)
         return replace(pool, fitted=self.fitted) if kept else pool
 
     def extended(self, stimuli: Stimuli, rows: Rows) -> StimulusBasis:
@@ -135,9 +157,28 @@ class StimulusBasis:
         return FeatureMaps(self.design, self._fitted_rows)
 
     @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The columns of the stimulus table that count, as they were declared or recognised."""
+        return self.features.parameters.parameters
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """(row, parameter) as shares of the ranges; NaN where a stimulus has no value."""
+        return shares_of(self.parameters, self.stimuli)[self.rows.stimulus]
+
+    def maps_at(self, shares: np.ndarray) -> list[FeatureMap]:
+        """The maps of (point, parameter) `shares`. Any other features are held at their means."""
+        sets = {
+            name: np.repeat(values.mean(0)[None], len(shares), 0) for name, values in self.design.feature_sets.items()
+        }
+        sets["parameters"] = self.features.parameters.coded(shares)
+        cues = None if self.design.cues is None else np.repeat(self.design.cues.mean(0)[None], len(shares), 0)
+        return self.feature_maps.transform(replace(self.design, feature_sets=sets, cues=cues, earlier=None))
+
+    @property
     def fitted_transform(self) -> BasisTransform:
         """What places stimuli that are not in the pool."""
-        return BasisTransform(self.rows.segment_s, self.features, self.feature_maps.fitted)
+        return BasisTransform(self.rows.segment_s, self.features, self.feature_maps.fitted, frame_of(self.stimuli))
 
     def maps_of(self, stimuli: Stimuli) -> tuple[Rows, list[FeatureMap]]:
         """The rows and maps of any stimuli of the pool's kind."""

@@ -10,7 +10,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.recording import Recording
 from ...acquisition.stimuli import FRAME_S, Stimuli
 from ..embedding import leading_eigenpairs
-from ..features import EARLIER, describe
+from ..features import EARLIER, describe, joined
 from .base import ResponseModel
 from .population import lendable
 
@@ -34,7 +34,7 @@ def with_both_pools(recording: Recording, new: Stimuli) -> Recording:
         return replace(stimuli, parameters=kept, features={name: stimuli.features[name] for name in sorted(shared)})
 
     renamed = replace(common(new), ids=tuple(f"\0{name}" for name in new.ids))
-    return replace(recording, stimuli=common(old).extended(renamed))
+    return replace(recording, stimuli=joined(common(old), renamed))
 
 
 def earlier_features(model: ResponseModel, recording: Recording) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ class Gallery:
         self.stimuli, self.rows = stimuli, rows
         self._segment_s = segment_s if rows.segmented else None
         self._spectrograms = stimuli.descriptors.get("spectrogram")
-        self._images = stimuli.descriptors.get("thumbnail")
+        self._images = _eight_bits(stimuli.descriptors.get("thumbnail"))
         self.has_pictures = self._spectrograms is not None or self._images is not None
         self.thumbnail = lru_cache(2048)(self._thumbnail)
         """(64, 64, 3) uint8 for a row: its image, or its spectrogram on a scale shared by all."""
@@ -93,6 +94,15 @@ class Gallery:
             values = values[first : first + max(1, round(self._segment_s / FRAME_S))]
         frames, channels = (np.arange(_SIDE) * length // _SIDE for length in values.shape)
         return Image(values[frames][:, channels[::-1]].T, limits=self._scale[0]).pixels()[..., :3]
+
+
+def _eight_bits(images: Sequence[np.ndarray] | None) -> Sequence[np.ndarray] | None:
+    """Deeper images have no fixed white, so they are shown from the darkest to the brightest of them all."""
+    deep = [image for image in images or () if image.dtype != np.uint8]
+    if images is None or not deep:
+        return images
+    black, white = min(0, *(image.min() for image in deep)), max(1e-30, *(image.max() for image in deep))
+    return [i if i.dtype == np.uint8 else ((i - black) * (255 / (white - black))).astype(np.uint8) for i in images]
 
 
 def response_in_words(snapshot: CellSnapshot, row: int) -> list[str]:

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from ....analysis import Experiment
 
 COPY = "trials.isor"
-_PROPOSAL_S = (-0.2, 1.0)
-"""Where `propose_window` looks."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +78,10 @@ def checksum_of(recording: Recording) -> str:
 
 def write_copy(experiment: Experiment, path: Path, progress: Progress) -> None:
     """An experiment file with the trials as they stand now, and as much of each as the report looks at."""
+    from ....analysis.response_window import BASELINE_S, proposal_reach_s
+
     start, stop = experiment.data.index.span_s
-    span_s = min(start, _PROPOSAL_S[0]), max(stop, _PROPOSAL_S[1])
+    span_s = min(start, -BASELINE_S), max(stop, proposal_reach_s(experiment.trials))
     trials = [_cut(trial, span_s) for trial in experiment.trials]
     write_recording(replace(experiment.recording(), trials=trials), path, progress)
 

@@ -1,0 +1,86 @@
+"""What a stimulus table's columns are taken for."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from isoresponse.acquisition import InputError, Parameter, Stimuli, load_stimuli
+from isoresponse.analysis import Experiment
+from isoresponse.analysis.features.recognition import how_read, parameters_of, shares_of
+
+
+def table(**columns):
+    count = len(next(iter(columns.values())))
+    return Stimuli(tuple(f"s{k}" for k in range(count)), parameters={k: np.asarray(v) for k, v in columns.items()})
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "period"),
+    [
+        ("direction", np.arange(0.0, 360, 30), 360),
+        ("driftDirection", np.arange(-135.0, 181, 45), 360),
+        ("azimuth (°)", np.arange(-180.0, 181, 30), 360),
+        ("direction_deg", [315.0, 330, 345, 0, 15, 30], 360),
+        ("heading", np.random.default_rng(0).uniform(0, 360, 40), 360),
+        ("orientation", np.arange(0.0, 180, 22.5), 180),
+        ("ori", np.arange(0.0, 360, 45), 360),
+        ("theta", np.round(np.arange(8) * np.pi / 4, 3), 2 * np.pi),
+        ("orientation_rad", np.arange(6) * np.pi / 6, np.pi),
+        ("phase", [0, 0.25, 0.5, 0.75], 1),
+        ("azimuth", np.arange(-90.0, 91, 30), None),
+        ("orientation", np.arange(0.0, 181, 45), None),
+        ("dir", np.arange(6.0), None),
+        ("delay", np.arange(0.0, 360, 30), None),
+        ("size_deg", np.arange(0.5, 6.3, 0.5), None),
+        ("speed_deg_per_s", np.arange(30.0, 361, 30), None),
+    ],
+)
+def test_an_angle_is_a_circle_only_if_it_is_named_so_and_goes_round(name, values, period):
+    stimuli = table(**{name: np.tile(values, 2)})
+    (parameter,) = parameters_of(stimuli)
+    assert (parameter.high - parameter.low if parameter.scale == "circular" else None) == pytest.approx(period)
+    assert bool(how_read(stimuli)) == bool(period)
+    assert parameter.low - 1e-9 <= min(values) and max(values) <= parameter.high + 1e-9
+
+
+def test_the_ends_of_a_circle_are_neighbours():
+    features = Experiment(table(direction=np.arange(0.0, 360, 30))).design.raw
+    assert_allclose(np.linalg.norm(features - np.roll(features, 1, 0), axis=1), 2 * np.sin(np.pi / 12))
+
+
+def test_codes_are_categories_and_amounts_are_not():
+    codes = np.tile(np.arange(1.0, 13), 2)
+    found = parameters_of(table(odour=codes, odour_dose=codes, speakerNumber=codes, level=codes))
+    assert [len(parameter.levels) for parameter in found] == [12, 0, 12, 0]
+    assert found[0].levels[-3:] == ("10", "11", "12")
+
+
+def test_row_numbers_are_left_out_and_real_steps_are_kept(rng):
+    grid = {"hz": np.repeat([1e3, 2e3, 4e3], 4), "db": np.tile([30.0, 40, 50, 60], 3)}
+    for name, values in (("index", np.arange(12.0)), ("Unnamed: 0", rng.permutation(40)[:12]), ("k", np.arange(1, 13))):
+        stimuli = table(**{name: values}, **grid)
+        assert [parameter.name for parameter in parameters_of(stimuli)] == ["hz", "db"]
+        assert how_read(stimuli) == [f"{name} only numbers the stimuli, so it is not a parameter."]
+    assert len(parameters_of(table(semitone=np.arange(12.0)))) == 1
+    assert len(parameters_of(table(semitone=np.arange(12.0), jitter=rng.random(12)))) == 2
+
+
+def test_what_is_declared_overrides_what_is_recognised():
+    declared = (Parameter("direction", 0, 330), Parameter("mix", levels=("0", "1", "2")))
+    stimuli = table(direction=np.arange(0.0, 360, 30), mix=np.resize([0, 1, 2, np.nan], 12))
+    stimuli = Stimuli(stimuli.ids, parameters=stimuli.parameters, declared=declared)
+    assert parameters_of(stimuli) == declared and not how_read(stimuli)
+    assert_allclose(shares_of(declared, stimuli)[:4, 1], [1 / 6, 0.5, 5 / 6, np.nan])
+    assert stimuli.with_extras(stimuli.extras()).declared == declared
+    with pytest.raises(InputError, match="mix is declared"):
+        Stimuli(stimuli.ids, declared=declared[1:])
+
+
+def test_a_table_of_scales_declares_parameters(tmp_path):
+    (tmp_path / "stimuli.csv").write_text("stimulus,mix,clock\na,1,0\nb,2,4\nc,3,8\nd,1,4\n")
+    (tmp_path / "scales.csv").write_text("parameter,low,high,scale,levels\nclock,0,12,circular,\nmix,,,,1|2|3\n")
+    expected = Parameter("mix", levels=("1", "2", "3")), Parameter("clock", 0, 12, "circular")
+    assert Experiment(load_stimuli(tmp_path)).basis.parameters == expected
+    (tmp_path / "scales.csv").write_text("parameter,low,high,scale,levels\nmix,,,,1|2\n")
+    with pytest.raises(InputError, match="level of mix"):
+        parameters_of(load_stimuli(tmp_path))
