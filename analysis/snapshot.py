@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 if TYPE_CHECKING:
+    from ..acquisition.space import Parameter
     from .features.rows import Rows
 
 
@@ -35,6 +36,34 @@ class Partition:
     """Adjusted Rand index with the sets of refits to resampled noise. None with too little data."""
 
 
+@dataclass(frozen=True)
+class Effect:
+    """The largest change in a cell's rate along one direction, as a share of its peak rate, with a 95% interval."""
+
+    size: float
+    low: float
+    high: float
+    margin: float
+    """A direction is invariant if `high` is below this, and else sensitive if `low` is above half of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class TuningCurve:
+    """A cell's expected response along one parameter, with the others at their best values."""
+
+    parameter: Parameter
+    values: np.ndarray
+    """(point,) numbers in the parameter's unit, or the levels of a category."""
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    """(point,) in the snapshot's `response_unit`, with the ends of the 95% interval."""
+    best: float | str | None
+    """The value with the strongest response. None unless the cell is sensitive to the parameter."""
+    width: float | None
+    """At half the height above baseline; in octaves on a log scale. None unless the curve falls so far on each side."""
+
+
 @dataclass(frozen=True, eq=False)
 class Direction:
     """A direction in stimulus space, in the stimulus's own terms, and what it does to the cell's response."""
@@ -42,7 +71,7 @@ class Direction:
     kind: Literal["sensitive", "invariant", "untested"]
     name: str
     share: float
-    """Its share of the learned distance among the stimuli, from 0 to 1."""
+    """Its share of the learned distance among the stimuli, or 0 where others account for it. They sum to at most 1."""
     space: Literal["time-frequency", "image", "parameter"]
     pattern: np.ndarray
     """Signed weights: (frequency, time) from low and early, (y, x) from the top left, or (parameter,)."""
@@ -52,6 +81,10 @@ class Direction:
     """(time,) centres, from the start of the stimulus or segment."""
     frequencies_hz: np.ndarray | None = None
     """(frequency,) centres, evenly spaced in octaves."""
+    effect: Effect | None = None
+    """None for the axes of sounds and images, and where the trials say nothing of it."""
+    curve: TuningCurve | None = None
+    """For one cell and one parameter."""
 
 
 @dataclass(frozen=True, eq=False)

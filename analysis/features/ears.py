@@ -47,5 +47,5 @@ def differences(sound: Sound) -> np.ndarray:
     power = power + 1e-30
     level = (10 * (np.log10(power[:, 0]) - np.log10(power[:, 1])) / _FULL_DIFFERENCE_DB).clip(-1, 1)
     coherence = cross / (both / 2 + 1e-30) * weights
-    columns = [(level * weights**2).sum(1), level * weights, lagged.real / whole, coherence.real, coherence.imag]
+    columns = [(level * weights**2).sum(1), level * weights, np.real(lagged) / whole, coherence.real, coherence.imag]
     return np.column_stack(columns).astype(np.float16)

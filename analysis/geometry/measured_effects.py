@@ -1,0 +1,116 @@
+"""An effect as the measured responses show it, whatever a cell's model made of them.
+
+A model can switch a parameter off, or smooth over a ripple. Here each played stimulus's mean is divided by what the
+rest of the cell's tuning gives it, and the profile of those ratios along the direction is estimated under priors of
+every roughness, from a straight line to unrelated values. A linear trend is never shrunk.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..snapshot import Effect
+
+Shape = Literal["line", "circle", "category"]
+
+DRAWS = 400
+RESPONDING = 0.25
+"""A cell responds where its rate is at least this share of its peak. Weaker responses would dilute an effect."""
+_MOST_BINS = 48
+_LENGTHS = (0.3, 0.1, 0.035, 1e-6)
+"""The priors' correlation lengths, as shares of the range."""
+_SIZES = np.geomspace(0.003, 0.8, 10)
+"""The priors' standard deviations, as shares of the rate."""
+_UNEXPLAINED = 3.0
+"""Differences that nothing explains may be this direction's. They span about this many standard deviations."""
+
+
+class Measured(NamedTuple):
+    """(played,) for each played stimulus."""
+
+    mean: np.ndarray
+    expected: np.ndarray
+    """From the cell's tuning to everything but the direction in question."""
+    error: np.ndarray
+    """The variance of `mean` that trial noise gives."""
+
+
+def measured_effect(
+    places: np.ndarray, played: np.ndarray, measured: Measured, shape: Shape, margin: float, inflation: float = 1.0
+) -> Effect:
+    """The effect along a direction in which the pool's stimuli lie at `places`, from 0 to 1.
+
+    `played` are positions among those. `inflation` widens the errors of a direction that goes with others.
+    """
+    centres, bins = np.unique(places.round(9), return_inverse=True)
+    if len(centres) > _MOST_BINS and shape != "category":
+        centres, bins = np.unique(
+            ((places * _MOST_BINS).astype(int).clip(0, _MOST_BINS - 1) + 0.5), return_inverse=True
+        )
+        centres = centres / _MOST_BINS
+    strength = np.abs(measured.expected)
+    responding = strength > RESPONDING * np.quantile(strength, 0.98)
+    bins, expected = bins[played][responding], measured.expected[responding]
+    ratios, errors = measured.mean[responding] / expected, measured.error[responding] / expected**2 + 1e-8
+    misfit, least_misfit = _misfit(ratios, errors, bins)
+    weights = 1 / (errors + misfit) / inflation
+    precision, pull = (np.bincount(bins, values, len(centres)) for values in (weights, weights * (ratios - 1)))
+    profiles = 1 + _draws(centres, precision, pull, shape)
+    profiles = profiles if (measured.mean < 0).any() else profiles.clip(0)
+    effect = effect_of(profiles, 0.0, margin)
+    return Effect(effect.size, effect.low, max(effect.high, min(_UNEXPLAINED * least_misfit**0.5, 1.0)), margin)
+
+
+def effect_of(draws: np.ndarray, peak: float, margin: float) -> Effect:
+    """From (draw, point) rates along a line. Their range is taken over the highest, or over `peak` if that is more.
+
+    The range of a draw is never 0, so the size and lower bound are of the difference between two fixed points.
+    """
+    mean, scale = draws.mean(0), np.maximum(np.abs(draws).max(1), max(peak, 1e-12))
+    low, size = np.quantile((draws[:, mean.argmax()] - draws[:, mean.argmin()]) / scale, (0.025, 0.5)).clip(0)
+    return Effect(float(size), float(low), float(np.quantile(np.ptp(draws, axis=1) / scale, 0.975)), margin)
+
+
+def _misfit(ratios: np.ndarray, errors: np.ndarray, bins: np.ndarray) -> tuple[float, float]:
+    """The variance of the ratios within bins beyond their `errors`, and the least that it may be."""
+    if (freedom := len(bins) - len(np.unique(bins))) < 1:
+        return 0.0, 0.0
+    totals = np.bincount(bins, 1 / errors)[bins]
+    scatter = ((ratios - np.bincount(bins, ratios / errors)[bins] / totals) ** 2 / errors).sum()
+    per_variance = ((1 - 1 / errors / totals) / errors).sum() + 1e-300
+    return max(scatter - freedom, 0) / per_variance, max(scatter - freedom - 2 * (2 * freedom) ** 0.5, 0) / per_variance
+
+
+def _draws(centres: np.ndarray, precision: np.ndarray, pull: np.ndarray, shape: Shape) -> np.ndarray:
+    """(draw, bin) from the posterior, averaged over the priors by their evidence."""
+    apart, identity = centres[:, None] - centres, np.eye(len(centres))
+    if shape == "category":
+        trend, correlations = identity * (len(centres) <= 3), identity[None]
+    else:
+        trend = np.cos(2 * np.pi * apart) if shape == "circle" else np.outer(centres - 0.5, centres - 0.5) * 4
+        apart = np.sin(np.pi * apart) / np.pi if shape == "circle" else apart
+        correlations = np.exp(-0.5 * np.minimum((apart / np.array(_LENGTHS)[:, None, None]) ** 2, 100))
+    priors = (1 + trend + _SIZES[:, None, None, None] ** 2 * correlations).reshape(-1, *identity.shape)
+    root = np.sqrt(precision)
+    whitened = np.divide(pull, root, out=np.zeros_like(pull), where=root > 0)
+    factors = np.linalg.cholesky(identity + root[:, None] * priors * root)
+    solved = np.linalg.solve(factors, np.broadcast_to(whitened[:, None], (len(priors), len(root), 1)))[..., 0]
+    evidence = -0.5 * (solved**2).sum(1) - np.log(factors.diagonal(0, 1, 2)).sum(1)
+    belief, rng, draws = np.exp(evidence - evidence.max()), np.random.default_rng(0), []
+    counts = np.diff(np.rint(np.r_[0, belief.cumsum()] / belief.sum() * DRAWS)).astype(int)
+    used = np.flatnonzero(counts)
+    learned = np.linalg.solve(factors[used], root[:, None] * priors[used])
+    roots = np.linalg.cholesky(priors[used] - learned.swapaxes(1, 2) @ learned + 1e-8 * identity)
+    for prior, gain, spread in zip(used, learned, roots, strict=True):
+        draws.append(solved[prior] @ gain + rng.standard_normal((counts[prior], len(root))) @ spread.T)
+    return np.concatenate(draws)
+
+
+def independence(along: np.ndarray, others: np.ndarray, played: np.ndarray, weights: np.ndarray) -> float:
+    """The variance of (row, column) `along` in the `played` rows, apart from the `others`, over that in the pool."""
+    root = np.sqrt(weights / weights.sum())[:, None]
+    known, varied = root * np.column_stack([np.ones(len(played)), others[played]]), root * along[played]
+    left = varied - known @ np.linalg.lstsq(known, varied, rcond=1e-8)[0]
+    return float((left**2).sum() / max(along.var(0).sum(), 1e-300))
