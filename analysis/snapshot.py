@@ -140,7 +140,7 @@ class CellSnapshot:
     raster: Raster
 
 
-Verdict = Literal["too little data", "no better than chance", "still improving", "done"]
+Verdict = Literal["too little data", "no better than chance", "selective, not predicted", "still improving", "done"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +149,6 @@ class LearningCurve:
 
     trials: np.ndarray
     pair_score: np.ndarray
-    gain_error: float = 0.0
-    """The standard error of what the last step added."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +173,7 @@ class CellScores:
     row_score: float | None = None
     row_blind: float | None = None
     p_value: float | None = None
+    """The chance of so clear a difference between the stimuli in a cell that does not tell them apart."""
     q_value: float | None = None
     explained: float | None = None
     """The share of the learned distances' variance that the embedding shows."""
@@ -182,8 +181,26 @@ class CellScores:
     """That of the high-low partition."""
     guided_over_random: float | None = None
     """The mean response in guided trials over that in the marked random ones."""
+    response_r: float | None = None
+    """The correlation of predicted and measured responses to held-out stimuli."""
+    response_low: float | None = None
+    response_high: float | None = None
+    response_ceiling: float | None = None
+    trials_needed: int | None = None
+    """About how many more trials until the cell is done."""
+    best_stimulus: str | None = None
+    """The one expected to evoke the strongest response."""
+    tuning: Mapping[str, float | str | None] = field(default_factory=dict)
+    """Each parameter's best value, width and effect, by the name of its column in cells.csv."""
+    remarks: tuple[str, ...] = ()
+    """What the order of play leaves open."""
     sets_stability: float | None = None
     """That of the k sets, if `assess` was asked for it."""
     curve: LearningCurve | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)
     """For each empty field, why."""
+
+    @property
+    def tuned(self) -> bool:
+        """The cell is shown to tell the stimuli apart."""
+        return self.verdict in ("selective, not predicted", "still improving", "done")

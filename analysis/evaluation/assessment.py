@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,96 +15,148 @@ from ..model.base import Modelled, ResponseModel
 from ..responses.activity import baselines_s, latency_s, raster_of, responsiveness
 from ..responses.cell import CellResponses
 from ..responses.sums import patterns
-from ..scores import LEAST_HELD_OUT
-from ..snapshot import CellScores, LearningCurve, Verdict
+from ..snapshot import CellScores, LearningCurve
 from .cross_validation import Validated, Validation
-from .reliability import LEAST_FREEDOM, LEAST_REPEATED, pair_ceiling, split_half
+from .measured import Measured
+from .reliability import Ceilings, rank_factors, split_half
+from .stopping import Outlook, coverage_gain, learning_gain, trials_needed
+from .verdicts import Evidence, decided, order_remarks
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-ENOUGH_TO_REJECT = 150
-"""With fewer presentations than this, a cell that does not beat chance may only lack data."""
-_COLUMNS = [field.name for field in fields(CellScores) if field.name not in ("sets_stability", "curve", "reasons")]
-_SCORED = ("pair_score", "pair_low", "pair_high", "row_score", "row_blind", "p_value", "q_value")
+_APART = ("sets_stability", "curve", "tuning", "remarks", "reasons")
+_COLUMNS = [field.name for field in fields(CellScores) if field.name not in _APART]
+_TYPES = {"unit": object, "verdict": object, "best_stimulus": object, "trials": int}
+_WHOLE = ("spikes", "trials_needed")
+_MOST_CELLS = 64
+_MOST_NUMBERS = 8_000_000
+"""Cells are scored together in groups that hold no more single responses than this."""
 
 
 def assess(
-    experiment: Modelled, units: str | Iterable[str] | None = None, progress: Progress = no_progress, sets: int = 0
+    experiment: Modelled,
+    units: str | Iterable[str] | None = None,
+    progress: Progress = no_progress,
+    sets: int = 0,
+    ready: Callable[[list[CellScores]], None] | None = None,
 ) -> list[CellScores]:
-    """The scores of `units`, by default of every unit. q-values control false discoveries among these.
+    """Whether each cell tells the stimuli apart, how well it can be predicted, and whether more trials would help.
 
-    With a number of `sets`, their stability comes too, from the same refits as that of high and low.
+    Every figure rests on the cell's own trials.
+
+    Parameters
+    ----------
+    experiment : Experiment
+        The trials and their model.
+    units : str or iterable of str, optional
+        By default every unit. q-values control false discoveries among these.
+    progress : callable, optional
+        Called with the share done and a description.
+    sets : int
+        With a number of sets, their stability comes too.
+    ready : callable, optional
+        Called with the cells scored so far, while others remain. Their q-values may yet fall, but not rise.
+
+    Returns
+    -------
+    list of CellScores
+        In the order of the units.
     """
-    model = experiment.model
-    cells = list(range(len(model.data.units))) if units is None else model.data.unit_positions(units)
-    wanted = [cell for cell in cells if model.data.units[cell] not in model.data.excluded_units]
-    progress(0, "Scoring cells")
-    validation, baseline_s = Validation(model), baselines_s(model.data)
-    found: dict[int, CellScores] = {}
-    for alike, _, _ in patterns(model.data.sums.repeats, wanted):
-        size = 96 if model.data.settings.distance == "chi2" else 2
-        for chunk in (alike[first : first + size] for first in range(0, len(alike), size)):
-            progress(len(found) / len(cells), f"Scoring cells: {len(found)} of {len(cells)}")
-            names = [model.data.units[cell] for cell in chunk]
-            responses = [model.data.responses(name) for name in names]
-            validated = validation.run(chunk, responses)
-            model.metrics(chunk)
-            for position, cell in enumerate(chunk):
-                progress(len(found) / len(cells), f"Scoring cells: {len(found)} of {len(cells)}")
-                scores = _described(model, cell, responses[position], baseline_s, sets)
-                trials = model.data.unit_trials(names[position]).trial.searchsorted(validation.stages)
-                found[cell] = _scored(scores, validated, position, trials) if validated else scores
-    tested = [cell for cell, scores in found.items() if scores.p_value is not None]
-    for cell, q_value in zip(tested, q_values(np.array([found[cell].p_value for cell in tested])), strict=True):
-        scores = replace(found[cell], q_value=float(q_value))
-        found[cell] = replace(scores, verdict=_verdict(scores, int(model.data.sums.repeats[:, cell].sum())))
-    return [_with_reasons(model, found.get(cell) or _excluded(model, cell)) for cell in cells]
+    data = (model := experiment.model).data
+    cells = list(range(len(data.units))) if units is None else data.unit_positions(units)
+    wanted = [cell for cell in cells if data.units[cell] not in data.excluded_units]
+    found: dict[int, Evidence] = {}
+    for scored in _evidence(model, wanted, progress, sets):
+        found |= scored
+        if ready and len(found) < len(wanted):
+            ready(decided(list(found.values()), data, len(wanted) - len(found)))
+    for cell in set(cells) - set(found):
+        found[cell] = Evidence(CellScores(data.units[cell], len(data.unit_trials(data.units[cell]).trial), None))
+    return decided([found[cell] for cell in cells], data)
 
 
 def scores_table(scores: Sequence[CellScores]) -> pd.DataFrame:
-    """A row for each cell, as in cells.csv. `notes` says why any field is empty."""
+    """A row for each cell, as in cells.csv.
+
+    Parameters
+    ----------
+    scores : sequence of CellScores
+        From `assess`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `notes` says what the order of play leaves open, and why any field is empty.
+    """
     import pandas as pd
 
     table = pd.DataFrame([[getattr(cell, name) for name in _COLUMNS] for cell in scores], columns=pd.Index(_COLUMNS))
-    table = table.astype(dict.fromkeys(_COLUMNS[4:], float) | {"spikes": "Int64"})
-    table["notes"] = [" ".join(dict.fromkeys(cell.reasons.values())) for cell in scores]
+    table = table.astype({name: float for name in _COLUMNS if name not in _TYPES} | dict.fromkeys(_WHOLE, "Int64"))
+    tuning = pd.DataFrame([cell.tuning for cell in scores], index=table.index)
+    table = table.join(tuning.rename(columns=lambda name: f"{name} (parameter)" if name in _COLUMNS else name))
+    table["notes"] = [" ".join(dict.fromkeys([*cell.remarks, *cell.reasons.values()])) for cell in scores]
     return table
 
 
-def q_values(p_values: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values."""
-    order = np.argsort(p_values)[::-1]
-    q = np.empty(len(order))
-    q[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
-    return q
+def _evidence(model: ResponseModel, cells: list[int], progress: Progress, sets: int) -> Iterator[dict[int, Evidence]]:
+    """Of a few cells at a time. Those without trials are left out."""
+    data, done = model.data, 0
+
+    def report(share: float) -> None:
+        progress((done + share) / max(len(cells), 1), f"Scoring cells: {done} of {len(cells)}")
+
+    report(0)
+    validation, baseline_s = Validation(model), baselines_s(data)
+    for alike, _, repeats in patterns(data.sums.repeats, cells):
+        size = int(np.clip(_MOST_NUMBERS / (repeats.sum() * data.sums.bins + 1), 1, _MOST_CELLS))
+        for chunk, responses in _same_trials(model, alike, size if data.settings.distance == "chi2" else 2):
+            measured, count = Measured(responses, data.rows.stimulus), len(chunk)
+            validated = validation.run(chunk, measured, lambda share, _, count=count: report(0.8 * count * share))
+            model.metrics(chunk)
+            described = []
+            for position, cell in enumerate(chunk):
+                report(0.8 * count + 0.2 * position)
+                described.append(_described(model, cell, responses[position], baseline_s, sets))
+            done += count
+            yield dict(zip(chunk, _scored(model, described, measured, validated, validation.stages), strict=True))
+
+
+def _same_trials(model: ResponseModel, cells: list[int], size: int) -> Iterator[tuple[list[int], list[CellResponses]]]:
+    """Equal repeats need not be the same trials, and the tests follow the order of play."""
+    data = model.data
+    for first in range(0, len(cells), size):
+        groups: dict[bytes, list[int]] = {}
+        responses = {cell: data.responses(data.units[cell]) for cell in cells[first : first + size]}
+        for cell, shown in responses.items():
+            if len(shown.row):
+                groups.setdefault(shown.row.tobytes(), []).append(cell)
+        yield from ((group, [responses[cell] for cell in group]) for group in groups.values())
 
 
 def _described(
     model: ResponseModel, cell: int, responses: CellResponses, baseline_s: np.ndarray, sets: int
 ) -> CellScores:
-    unit, sums = model.data.units[cell], model.data.sums
-    raster, metric = raster_of(model.data, [unit], baseline_s), model.metrics([cell])[0]
+    data = model.data
+    unit, sums = data.units[cell], data.sums
+    raster, (metric,) = raster_of(data, [unit], baseline_s), model.metrics([cell])
     counts = not (sums.signed[cell] or sums.fractional[cell])
-    scores = CellScores(unit, len(raster.trial), int(responses.counts.sum()) if counts else None)
-    if not len(raster.trial):
-        return scores
-    random = np.array([model.data.trials[position].random for position in raster.trial])
+    random = np.array([data.trials[position].random for position in raster.trial])
     checked = not sums.signed[cell] and 3 <= random.sum() <= len(random) - 3 and raster.response[random].any()
     seen_s, explained = baseline_s[raster.trial], embed(metric.coordinates).explained
-    timed, chi2 = sums.edges_s is not None, model.data.settings.distance == "chi2"
-    stable = stabilities(model, [cell], sets)
-    return replace(
-        scores,
+    timed, stable = sums.edges_s is not None, stabilities(model, [cell], sets)
+    return CellScores(
+        unit,
+        len(raster.trial),
+        int(responses.counts.sum()) if counts else None,
+        best_stimulus=data.stimuli.ids[data.rows.stimulus[(metric.rates or metric).response.sum(1).argmax()]],
         response=float(raster.response.mean()),
         spontaneous_hz=float(np.nan_to_num(raster.baseline_hz) @ seen_s / seen_s.sum())
         if timed and seen_s.any()
         else None,
         responsiveness=responsiveness(raster),
-        latency_s=latency_s(raster, model.data.span_s()[1]) if timed else None,
+        latency_s=latency_s(raster, data.span_s()[1]) if timed else None,
         reliability=split_half(responses),
-        pair_ceiling=pair_ceiling(responses, model.data.rows.stimulus[responses.rows]) if chi2 else None,
         explained=float(explained.sum()) if explained.size else None,
         stability=stable.get("high-low"),
         sets_stability=stable.get("sets"),
@@ -112,54 +164,55 @@ def _described(
     )
 
 
-def _scored(scores: CellScores, validated: Validated, position: int, trials: np.ndarray) -> CellScores:
-    pair, margin = float(validated.pair[position]), 1.96 * float(validated.error[position])
-    stages = np.diff(trials, prepend=0) > 0
-    return replace(
-        scores,
-        pair_score=pair,
-        pair_low=max(pair - margin, -1.0),
-        pair_high=min(pair + margin, 1.0),
-        row_score=float(validated.row[position]),
-        row_blind=float(validated.blind[position]),
-        p_value=float(validated.p_value[position]),
-        curve=LearningCurve(trials[stages], validated.curve[stages, position], float(validated.gain_error[position])),
-    )
+def _scored(
+    model: ResponseModel, described: list[CellScores], measured: Measured, validated: Validated, stages: list[int]
+) -> list[Evidence]:
+    from .selectivity import selectivity
+
+    data, pairs = model.data, validated.pairs
+    tested = selectivity(measured, model.basis.design.raw[measured.rows], validated.predicted)
+    outlook = Outlook.of(tested.order.stimulus, len(data.stimuli))
+    columns, gain = _predictability(measured, validated, outlook, data.settings.distance == "chi2", data.settings.seed)
+    if tested.p_value is not None:
+        columns["p_value"] = tested.p_value
+    trial = data.unit_trials(described[0].unit).trial
+    remarks, trials = order_remarks(tested.order, data, trial), trial.searchsorted(stages)
+    sampled, found = outlook.played >= 0.5 or len(measured.rows) >= 30, []
+    for position, scores in enumerate(described):
+        values: dict[str, Any] = {name: float(column[position]) for name, column in columns.items()}
+        if gain is not None:
+            values["trials_needed"] = trials_needed(gain[position], scores.trials)
+        if pairs:
+            distinct = np.diff(trials, prepend=0) > 0
+            values["curve"] = LearningCurve(trials[distinct], pairs.curve[distinct, position])
+        scores = replace(scores, remarks=remarks, **values)
+        found.append(Evidence(scores, bool(tested.excluded[position]) and sampled, tested.order.blocked))
+    return found
 
 
-def _verdict(scores: CellScores, presentations: int) -> Verdict:
-    assert scores.curve and scores.pair_score is not None and scores.p_value and scores.q_value
-    if scores.pair_score <= 0 or (scores.q_value > 0.05 and scores.p_value > 0.002):
-        return "no better than chance" if presentations >= ENOUGH_TO_REJECT else "too little data"
-    most_gain = np.diff(scores.curve.pair_score, prepend=0)[-1].clip(0) + 1.64 * scores.curve.gain_error
-    at_ceiling = (scores.pair_low or 0) >= max(0.95 * (scores.pair_ceiling or 1.0), 0.5)
-    levelled = most_gain < 0.05 * scores.pair_score and presentations >= ENOUGH_TO_REJECT
-    return "done" if at_ceiling or levelled else "still improving"
-
-
-def _excluded(model: ResponseModel, cell: int) -> CellScores:
-    return CellScores(model.data.units[cell], len(model.data.unit_trials(model.data.units[cell]).trial), None)
-
-
-def _with_reasons(model: ResponseModel, scores: CellScores) -> CellScores:
-    empty = [name for name in _COLUMNS if getattr(scores, name) is None]
-    if scores.unit in model.data.excluded_units or not scores.trials:
-        why = "The cell is excluded." if scores.unit in model.data.excluded_units else "The cell has no trials."
-        return replace(scores, reasons=dict.fromkeys(empty, why))
-    no_times = model.data.sums.edges_s is None and "The responses have no spike times."
-    chi2 = model.data.settings.distance == "chi2"
-    no_repeats = f"Reliability needs repeats of at least {LEAST_REPEATED} stimuli."
-    reasons = dict.fromkeys(_SCORED, f"Scores need at least {2 * LEAST_HELD_OUT} played stimuli or segments.") | {
-        "spikes": "The responses are amplitudes, not counts.",
-        "spontaneous_hz": no_times or "No baseline was observed before onset.",
-        "responsiveness": no_times or "No baseline was observed before onset.",
-        "latency_s": no_times or "The rate never departs clearly from baseline, so there is no latency.",
-        "reliability": no_repeats,
-        "pair_ceiling": f"A ceiling needs {LEAST_FREEDOM} repeated trials with some response."
-        if chi2
-        else "The ceiling is defined for χ² only.",
-        "explained": "No distances have been learned yet.",
-        "stability": "Stability needs at least 8 played stimuli.",
-        "guided_over_random": "There are too few marked random trials to check guidance against.",
-    }
-    return replace(scores, reasons={name: reasons[name] for name in empty})
+def _predictability(
+    measured: Measured, validated: Validated, outlook: Outlook, euclidean: bool, seed: int
+) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    """(cell,) scores with their intervals and ceilings, and the most that four times the trials would add to them."""
+    response, pairs, columns = validated.response, validated.pairs, {}
+    if response is None:
+        return columns, None
+    columns["response_r"], (columns["response_low"], columns["response_high"]) = response.value, response.interval()
+    now, later = Ceilings.of(measured), Ceilings.of(measured, outlook.noise_left)
+    explained, quieter = response.value.clip(0) ** 2, np.full(len(response.value), 1 / outlook.noise_left)
+    if now and later:  # without repeats, the responses may be nearly all noise
+        columns["response_ceiling"] = np.maximum(now.response, columns["response_low"])
+        explained = explained / columns["response_ceiling"].clip(1e-3) ** 2
+        quieter = (later.response / now.response.clip(1e-3)).clip(1) ** 2
+    quieter = np.minimum(quieter, 1 / columns["response_low"].clip(1e-3) ** 2)
+    if pairs is None:
+        return columns, quieter / max(outlook.played, 0.25) - 1
+    score, ceiling = pairs.score, np.ones(len(quieter))
+    columns["pair_score"], (columns["pair_low"], columns["pair_high"]) = score.value, score.interval()
+    columns["row_score"], columns["row_blind"] = pairs.row, pairs.blind
+    if now and later and euclidean:
+        factors = rank_factors(measured, pairs.blocks, outlook.noise_left, np.random.default_rng(seed))
+        columns["pair_ceiling"] = ceiling = np.maximum(factors[0] * now.products, columns["pair_low"])
+        quieter = (factors[1] * later.products / (factors[0] * now.products).clip(1e-3)).clip(1)
+    learning = learning_gain(pairs.curve, pairs.gain_error, score.error, ceiling)
+    return columns, np.maximum(quieter * learning, coverage_gain(outlook, explained)) - 1

@@ -1,4 +1,4 @@
-"""Cross-validation of the online model: folds of whole stimuli, with all fitting and borrowing inside them."""
+"""Can a cell's responses be predicted? Folds of whole stimuli, with all the fitting inside them."""
 
 from __future__ import annotations
 
@@ -7,155 +7,152 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...acquisition.progress import Progress, no_progress
 from ..model.base import ResponseModel
-from ..model.fitting import regress_distances
-from ..model.metric import Metric
-from ..model.population import Population
-from ..responses.cell import CellResponses
-from ..responses.corrected import corrected_chi_square, dispersion
-from ..responses.distances import as_squared, raw_distances
-from ..responses.sums import Sums
-from ..scores import LEAST_HELD_OUT, unit_ranks
-from .folds import stimulus_folds
-from .pair_test import HeldOutPairs
+from ..model.refits import Refits
+from ..responses.grouping import centred, group_means
+from ..scores import LEAST_HELD_OUT, HeldOutPairs, unit_ranks
+from .folds import pair_blocks, stimulus_folds
+from .measured import Measured, scored_distances
 
 FOLDS = 5
+LEAST_STIMULI = 5
+"""With fewer, no stimulus can be predicted from the others."""
+_SMALL_FOLDS = 12
+"""Where the stimuli are too few for five folds of pairs, responses are predicted in so many small folds."""
 _COLUMNS = 64
-_OVERLAP = np.sqrt(2)
-"""Each fold trains the others' models, which at most doubles the variance of their mean score."""
+_WIDENING = 1.45
+"""Other stimuli would also train other models, which a standard error over the held-out ones leaves out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """(cell,) correlations with their standard errors."""
+
+    value: np.ndarray
+    error: np.ndarray
+
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """The 95% interval, symmetric after Fisher's transform."""
+        value = self.value.clip(-0.9999, 0.9999)
+        margin = 1.96 * self.error / np.maximum(1 - value**2, self.error)
+        return np.tanh(np.arctanh(value) - margin), np.maximum(np.tanh(np.arctanh(value) + margin), self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class PairScores:
+    """How well distances among held-out stimuli were predicted."""
+
+    score: Estimate
+    curve: np.ndarray
+    """(stage, cell) the score after each of `Validation.stages`."""
+    gain_error: np.ndarray
+    """(cell,) the standard error of the last stage's score less the first's."""
+    row: np.ndarray
+    blind: np.ndarray
+    blocks: list[tuple[np.ndarray, HeldOutPairs]]
+    """The positions among the played rows that were scored together."""
 
 
 @dataclass(frozen=True, eq=False)
 class Validated:
-    """(cell,) each, but for the curve."""
+    """None where there are too few stimuli."""
 
-    pair: np.ndarray
-    error: np.ndarray
-    gain_error: np.ndarray
-    """The standard error of what the last stage added to the score."""
-    p_value: np.ndarray
-    row: np.ndarray
-    blind: np.ndarray
-    curve: np.ndarray
-    """(stage, cell)."""
+    predicted: np.ndarray | None = None
+    """(cell, played, bin) each row's response from the fold that left it out, about that fold's mean prediction."""
+    response: Estimate | None = None
+    pairs: PairScores | None = None
 
 
 class Validation:
-    """Scores cells after an eighth, a quarter, half and all of the trials, always against all the responses."""
+    """Scores cells after a quarter, half and all of the trials, always against all the responses."""
 
     def __init__(self, model: ResponseModel) -> None:
-        self._model, self._data = model, model.data
-        count = len(model.data.trials)
-        self.stages = sorted({-(-count // part) for part in (8, 4, 2, 1)})
+        self._settings, count = model.data.settings, len(model.data.trials)
+        self.stages = sorted({-(-count // part) for part in (4, 2, 1)})
         """The trials so far at each point of the learning curves."""
-        self._sums: list[Sums] = []
-        sums, done = Sums(model.data.rows, model.data.sums.edges_s, len(model.data.units)), 0
-        for stage in self.stages[:-1]:
-            for position in sorted(set(range(done, stage)) - model.data.excluded_trials):
-                model.data.add_to(sums, model.data.trials[position])
-            self._sums.append(sums)
-            sums, done = sums.for_rows(model.data.rows), stage
-        self._sums.append(model.data.sums)
-        self._populations: tuple[bytes, list[list[Population]]] = b"", []
+        self._refits = [Refits(model, np.arange(count) < stage) for stage in self.stages]
+        self._rows = len(model.data.rows)
 
-    def run(self, cells: Sequence[int], responses: Sequence[CellResponses]) -> Validated | None:
-        """For cells that saw the same trials. None if those have too few stimuli."""
-        model, played = self._model, responses[0].rows
-        rng, stimulus = np.random.default_rng(model.data.settings.seed), model.data.rows.stimulus[played]
-        count = min(FOLDS, len(played) // LEAST_HELD_OUT, len(np.unique(stimulus)) // 3)
+    def run(self, cells: Sequence[int], measured: Measured, progress: Progress = no_progress) -> Validated:
+        """For cells that saw the same trials."""
+        rng, stimulus = np.random.default_rng(self._settings.seed), measured.stimulus
+        if (stimuli := stimulus[-1] + 1) < LEAST_STIMULI:
+            return Validated()
+        count = min(FOLDS, len(stimulus) // LEAST_HELD_OUT, stimuli // 3)
+        predicted = np.zeros(measured.means.shape)
         folds = stimulus_folds(stimulus, count, rng) if count > 1 else []
-        blocks = [HeldOutPairs.among(held, stimulus[held], rng) for held in folds]
-        if not any(blocks):
-            return None
-        measured, curve, nulls, variances, rows = _Measured(model, cells, responses), [], [], [], []
-        for held, fold_blocks, populations in zip(folds, blocks, self._populations_for(played, folds), strict=True):
-            trained = np.setdiff1d(np.arange(len(played)), held)
-            tested, columns = (rng.permutation(part)[:_COLUMNS] for part in (held, trained))
-            asked = np.unique(np.concatenate([tested, columns, *(block.rows for block in fold_blocks)]))
-            points = [self._points(cells, measured, trained, asked, *step) for step in enumerate(populations)]
-            for block in fold_blocks:
-                truth = block.ranks(measured.between(block.rows, block.rows))
-                ranks = [block.ranks(_distances(stage, asked, block.rows, block.rows)) for stage in points]
-                curve.append([(stage * truth).sum(1) for stage in ranks])
-                before, now = (block.influence(stage, truth) for stage in (ranks[len(ranks) - 2], ranks[-1]))
-                variances.append([(now**2).sum(1), ((now - before) ** 2).sum(1)])
-                nulls.append(block.shuffled(ranks[-1], truth, rng))
-            truth, blind = unit_ranks(measured.between(tested, columns)), measured.between(columns, columns).sum(1)
-            guesses = unit_ranks(_distances(points[-1], asked, tested, columns)), unit_ranks(blind)[:, None]
-            rows.append([(guess * truth).sum(2).mean(1) for guess in guesses])
-        scores, null = np.mean(curve, 0, dtype=float), np.mean(nulls, 0)
-        null = null.mean(0) + _OVERLAP * (null - null.mean(0))
-        p_value = (1 + (null >= scores[-1] - 1e-6).sum(0)) / (1 + len(null))
-        error, gain_error = np.sqrt(np.sum(variances, 0, dtype=float)) / len(variances)
-        row, blind = np.mean(rows, 0)
-        return Validated(scores[-1], error, gain_error, p_value, row, blind, scores)
+        pairs = self._pairs(cells, measured, folds, predicted, rng, progress)
+        if count < FOLDS or not pairs:
+            for held in stimulus_folds(stimulus, min(stimuli, _SMALL_FOLDS), rng):
+                progress(1, "")
+                self._fold(cells, measured, held, self._refits[-1], predicted)
+        return Validated(predicted, response_correlation(predicted, measured), pairs)
 
-    def _populations_for(self, played: np.ndarray, folds: list[np.ndarray]) -> list[list[Population]]:
-        """By fold and stage. They are kept while cells share their played rows, and so their folds."""
-        if self._populations[0] != played.tobytes():
-            masks = [~np.isin(np.arange(len(self._data.rows)), played[held]) for held in folds]
-            made = [[self._model.population_of(sums, usable) for sums in self._sums] for usable in masks]
-            self._populations = played.tobytes(), made
-        return self._populations[1]
+    def _fold(
+        self, cells: Sequence[int], measured: Measured, held: np.ndarray, refits: Refits, predicted: np.ndarray
+    ) -> np.ndarray:
+        """(cell, played, dimension) coordinates learned without the `held` rows, whose `predicted` is filled in."""
+        usable = np.ones(self._rows, bool)
+        usable[measured.rows[held]] = False
+        responses, points = refits.predict(cells, measured.rows, usable)
+        predicted[:, held] = centred(responses, measured.place)[:, held]
+        return points
 
-    def _points(
+    def _pairs(
         self,
         cells: Sequence[int],
-        measured: _Measured,
-        trained: np.ndarray,
-        asked: np.ndarray,
-        stage: int,
-        population: Population,
-    ) -> np.ndarray:
-        """(cell, asked, dimension) learned coordinates. `trained` and `asked` are positions among the played rows."""
-        found = {}
-        for alike, maps, fit in population.fits(cells):
-            if measured.distance == "chi2":
-                found |= zip(alike, fit.predict(maps, measured.rows[asked]), strict=True)
-                continue
-            for position, cell in enumerate(alike):
-                known = measured.early(cell, trained, self.stages[stage])
-                others, distance_fit = regress_distances(*known, Metric.of(maps, fit.of(np.array([position]))))
-                found[cell] = distance_fit.predict(others, measured.rows[asked])[0]
-        width = max(points.shape[1] for points in found.values())
-        return np.stack([np.pad(found[cell], ((0, 0), (0, width - found[cell].shape[1]))) for cell in cells])
+        measured: Measured,
+        folds: list[np.ndarray],
+        predicted: np.ndarray,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> PairScores | None:
+        by_fold = [pair_blocks(held, measured.stimulus[held], rng) for held in folds]
+        if not any(by_fold):
+            return None
+        distance, matrices = self._settings.distance, None
+        if distance != "chi2":
+            matrices = np.stack([scored_distances(distance, cell) for cell in measured.responses])
+
+        def between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return distances(measured.means, a, b) if matrices is None else matrices[:, a[:, None], b]
+
+        curve, variances, rows, blocks = [], [], [], []
+        for done, (held, parts) in enumerate(zip(folds, by_fold, strict=True)):
+            points = []
+            for refits in self._refits:
+                progress(done / len(folds), "")
+                points.append(self._fold(cells, measured, held, refits, predicted))
+            for block in parts:
+                blocks.append((block, pairs := HeldOutPairs(measured.stimulus[block])))
+                truth = pairs.ranks(between(block, block))
+                ranks = [pairs.ranks(distances(stage, block, block)) for stage in points]
+                curve.append([(stage * truth).sum(1) for stage in ranks])
+                before, now = (pairs.influence(stage, truth) for stage in (ranks[0], ranks[-1]))
+                variances.append([(now**2).sum(1), ((now - before) ** 2).sum(1)])
+            trained = np.setdiff1d(np.arange(len(measured.rows)), held)
+            tested, columns = (rng.permutation(part)[:_COLUMNS] for part in (held, trained))
+            truth, blind = unit_ranks(between(tested, columns)), between(columns, columns).sum(1)
+            guesses = unit_ranks(distances(points[-1], tested, columns)), unit_ranks(blind)[:, None]
+            rows.append([(guess * truth).sum(2).mean(1) for guess in guesses])
+        scores = np.mean(curve, 0)
+        error, gain_error = np.sqrt(np.sum(variances, 0)) / len(variances)
+        return PairScores(Estimate(scores[-1], _WIDENING * error), scores, gain_error, *np.mean(rows, 0), blocks)
 
 
-class _Measured:
-    """Squared distances between the played rows of cells that saw the same trials."""
-
-    def __init__(self, model: ResponseModel, cells: Sequence[int], responses: Sequence[CellResponses]) -> None:
-        self._data, self._responses = model.data, dict(zip(cells, responses, strict=True))
-        self.distance, self.rows, self._repeats = model.data.settings.distance, responses[0].rows, responses[0].repeats
-        self._means = np.stack([cell.mean for cell in responses])
-        self._noise, self._signed = np.array([dispersion(cell) for cell in responses]), model.data.sums.signed[cells]
-        self._early: dict[tuple[int, int], tuple[np.ndarray, CellResponses]] = {}
-
-    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(cell, a, b) for positions among the played rows."""
-        if self.distance == "chi2":
-            return corrected_chi_square(self._means, self._repeats, self._noise, self._signed, a, b)
-        return np.stack([self._matrix(cell, len(self._data.trials))[0][np.ix_(a, b)] for cell in self._responses])
-
-    def early(self, cell: int, among: np.ndarray, trials: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distances, rows and repeats `among` some played rows, as the first `trials` measured them."""
-        matrix, responses = self._matrix(cell, trials)
-        kept = np.flatnonzero(np.isin(responses.rows, self.rows[among]))
-        return matrix[np.ix_(kept, kept)], responses.rows[kept], responses.repeats[kept]
-
-    def _matrix(self, cell: int, trials: int) -> tuple[np.ndarray, CellResponses]:
-        if (cell, trials) not in self._early:
-            data, responses = self._data, self._responses[cell]
-            recorded = data.unit_trials(data.units[cell]).trial
-            shown = np.bincount(data.rows.stimulus)[data.played()[recorded[recorded < trials]]].sum()
-            responses = responses.only(np.arange(len(responses.row)) < shown)
-            matrix = as_squared(self.distance, raw_distances(self.distance, responses))
-            self._early[cell, trials] = matrix, responses
-        return self._early[cell, trials]
+def response_correlation(predicted: np.ndarray, measured: Measured) -> Estimate:
+    """Pearson's r over the played rows and bins, without the time course that all stimuli share."""
+    a, b = centred(predicted, measured.place), measured.tuning
+    a, b = (side / np.sqrt((side**2).sum((1, 2), keepdims=True) + 1e-300) for side in (a, b))
+    products = (a * b).sum(2)
+    r, sizes = products.sum(1), np.bincount(measured.stimulus)
+    influence = group_means(products - r[:, None] * (a**2 + b**2).sum(2) / 2, measured.stimulus) * sizes
+    variance = np.maximum((influence**2).sum(1), (1 - r**2) ** 2 / a[0].size) * len(sizes) / (len(sizes) - 3)
+    return Estimate(r, _WIDENING * np.sqrt(variance))
 
 
-def _distances(points: np.ndarray, asked: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(cell, a, b) squared, from the `points` of the rows `asked` for."""
-    points, a, b = points - points[:, :1], asked.searchsorted(a), asked.searchsorted(b)
-    squares = (points**2).sum(2)
-    return squares[:, a, None] + squares[:, None, b] - 2 * points[:, a] @ points[:, b].swapaxes(1, 2)
+def distances(points: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(cell, a, b) squared, between some of (cell, row, dimension) `points`."""
+    first, second = (points[:, rows].astype(float) - points[:, :1] for rows in (a, b))
+    return (first**2).sum(2)[:, :, None] + (second**2).sum(2)[:, None] - 2 * first @ second.swapaxes(1, 2)

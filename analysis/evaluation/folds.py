@@ -2,9 +2,25 @@
 
 import numpy as np
 
+from ..scores import LEAST_HELD_OUT
+
+_ROWS = 64
+_SEGMENT_ROWS = 128
+
 
 def stimulus_folds(stimulus_of_row: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """The positions held out in each of `count` folds. The segments of one sound stay together."""
     stimuli, stimulus = np.unique(stimulus_of_row, return_inverse=True)
     fold = (rng.permutation(len(stimuli)) % count)[stimulus]
     return [np.flatnonzero(fold == number) for number in range(count)]
+
+
+def pair_blocks(rows: np.ndarray, stimulus: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """At most two groups of a fold's `rows` to score pairs in, given each one's `stimulus`; none if too few."""
+    sounds = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(stimulus)) + 1)
+    length = min(int(np.median([len(segments) for segments in sounds])), _SEGMENT_ROWS // 4)
+    most = _ROWS if length == 1 else _SEGMENT_ROWS // length
+    chosen = rng.permutation(len(sounds))[: 2 * most]
+    parts = [np.sort(part) for part in np.array_split(chosen, 1 + (len(chosen) > 1.5 * most))]
+    parts = [np.concatenate([sounds[k][:length] for k in part]) for part in parts if len(part) >= 3]
+    return [rows[part] for part in parts if len(part) >= LEAST_HELD_OUT]

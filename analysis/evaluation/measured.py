@@ -10,11 +10,10 @@ import numpy as np
 from ..embedding import squared_distances
 from ..responses.cell import CellResponses
 from ..responses.distances import as_squared, raw_distances
+from ..responses.grouping import centred, group_means, rooted
 
-
-def rooted(counts: np.ndarray) -> np.ndarray:
-    """Square roots, whose noise depends little on the rate. Amplitudes of both signs stay as they are."""
-    return counts if (counts < 0).any() else np.sqrt(counts)
+_STRETCH = 50
+"""Drift is taken as steady over so many presentations."""
 
 
 def scored_distances(distance: str, responses: CellResponses) -> np.ndarray:
@@ -26,18 +25,6 @@ def scored_distances(distance: str, responses: CellResponses) -> np.ndarray:
     if distance != "chi2":
         return as_squared(distance, raw_distances(distance, responses))
     return squared_distances(responses.summed(rooted(responses.counts)) / responses.repeats[:, None])
-
-
-def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """(cell, group, ...) means of (cell, item, ...) `values`. Each item's `group` is from 0 up, with none empty."""
-    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
-    sums = np.add.reduceat(values[:, order], np.cumsum(sizes) - sizes, 1, dtype=float)
-    return sums / sizes.reshape(-1, *[1] * (values.ndim - 2))
-
-
-def centred(values: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """(cell, item, ...) `values`, less the mean of each item's `group`."""
-    return values - group_means(values, group)[:, group]
 
 
 class Measured:
@@ -73,6 +60,20 @@ class Measured:
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """(cell, bin, bin) the covariance of one presentation about its row's mean, at a `noisiness` of 1."""
-        residuals = self.singles - self.means[:, self.row]
-        return residuals.swapaxes(1, 2) @ residuals / (self.noisiness @ (self.repeats - 1)).clip(1e-300)[:, None, None]
+        """(cell, bin, bin) the covariance of one presentation about its row's mean, at a `noisiness` of 1.
+
+        Drift counts only as far as it differs between the rows' means. In shuffled blocks it hardly does.
+        """
+        again = np.flatnonzero(self.repeats[self.row] > 1)
+        row, stretch = self.row[again], np.arange(len(again)) * max(len(again) // _STRETCH, 1) // len(again)
+        residuals = self.singles[:, again] - self.means[:, row]
+        drift = group_means(residuals, stretch)[:, stretch]
+        residuals -= drift
+        repeated, row = np.unique(row, return_inverse=True)
+        drift = group_means(drift, row)
+        drift -= drift.mean(1, keepdims=True)
+        quick, slow = (
+            part.swapaxes(1, 2) @ part / (self.noisiness[:, repeated] @ weights)[:, None, None]
+            for part, weights in ((residuals, self.repeats[repeated] - 1), (drift, 1 / self.repeats[repeated]))
+        )
+        return quick + slow

@@ -1,12 +1,28 @@
-"""How repeatable a cell's responses are, and the best pair score that this allows."""
+"""How repeatable a cell's responses are, and the best scores that this allows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..responses.cell import CellResponses
+from ..responses.grouping import occurrences
+from ..scores import HeldOutPairs
+from .cross_validation import distances
+from .measured import Measured
 
 LEAST_REPEATED = 4
-LEAST_FREEDOM = 30
+LEAST_FREEDOM = 20
 """A ceiling needs this many presentations beyond each row's first."""
+_DRAWS = 2
+_SHAPED = 2
+"""So many time courses get a distribution of their own across the stimuli. The rest are taken as normal."""
+_LEVELS = 32
+_ROUNDS = 40
+_CAUTION = 0.6
+"""The distribution is fitted as if the noise were greater, so that chance scatter is not taken for small effects."""
+_MOST_ROWS = 400
 
 
 def split_half(responses: CellResponses) -> float | None:
@@ -14,10 +30,7 @@ def split_half(responses: CellResponses) -> float | None:
     repeated = responses.repeats > 1
     if repeated.sum() < LEAST_REPEATED:
         return None
-    order = np.argsort(responses.row, kind="stable")
-    odd = np.empty(len(order), bool)
-    odd[order] = (np.arange(len(order)) - (np.cumsum(responses.repeats) - responses.repeats)[responses.row[order]]) % 2
-    halves = []
+    odd, halves = occurrences(responses.row) % 2 == 1, []
     for half in (odd, ~odd):
         repeats = np.bincount(responses.row, half)[repeated, None]
         means = responses.summed(responses.counts * half[:, None])[repeated] / repeats
@@ -26,28 +39,91 @@ def split_half(responses: CellResponses) -> float | None:
     return float(halves[0] @ halves[1] / scale) if scale else 0.0
 
 
-def pair_ceiling(responses: CellResponses, stimulus: np.ndarray) -> float | None:
-    """The correlation that the true distances would have with the measured ones, both double-centred.
+@dataclass(frozen=True, eq=False)
+class Ceilings:
+    """What the true responses would score against the measured ones. Each is (cell,)."""
 
-    Those are inner products of responses, whose variance is tr(S²) for the signal's covariance S over bins, and
-    tr((S + N)²) with the noise's N. `stimulus` is that of each played row; a sound's own segments are not compared.
+    response: np.ndarray
+    """For the response correlation."""
+    products: np.ndarray
+    """For Pearson's correlation of U-centred distances, which are inner products of responses."""
+
+    @classmethod
+    def of(cls, measured: Measured, noise_left: float = 1.0) -> Ceilings | None:
+        """From the variance within rows, or as they would be with a share of it left. None with too few repeats."""
+        extra, means = measured.repeats - 1, measured.tuning
+        if (extra > 0).sum() < 2 or extra.sum() < LEAST_FREEDOM:
+            return None
+        noise = measured.noise * (measured.noisiness / measured.repeats).mean(1)[:, None, None]
+        rows = max(len(extra) - measured.place.max() - 1, 1)
+        spread, noise_spread = (means**2).sum((1, 2)) / rows, np.trace(noise, axis1=1, axis2=2)
+        signal = (spread - noise_spread).clip(0)
+        # Inner products vary by tr(S²) for the signal's covariance S over bins, and by tr((S + N)²) with the noise's.
+        total, noise_squared = _products(means, means) / (rows * len(extra)), (noise**2).sum((1, 2))
+        noise_squared -= (noise_spread**2 + noise_squared) / (extra.sum() + 1)
+        crossed = ((means @ noise * means).sum((1, 2)) / rows - noise_squared).clip(0)
+        true = (total - 2 * crossed - noise_squared).clip(0)
+        return cls(
+            np.sqrt(signal / (signal + noise_left * noise_spread + 1e-300)),
+            np.sqrt(true / (true + 2 * noise_left * crossed + noise_left**2 * noise_squared.clip(0) + 1e-300)),
+        )
+
+
+def rank_factors(
+    measured: Measured, blocks: list[tuple[np.ndarray, HeldOutPairs]], noise_left: float, rng: np.random.Generator
+) -> np.ndarray:
+    """(2, cell) the pair score of a perfect model over `Ceilings.products`: now, and with a share of the noise left.
+
+    Ranks make much of pairs that differ only by noise, so for a cell that answers few stimuli this is far below 1.
+    Possible true responses are drawn given the measured ones, and scored as a model's predictions are.
     """
-    counts, extra = responses.counts, responses.repeats - 1
-    if (extra > 0).sum() < LEAST_REPEATED or extra.sum() < LEAST_FREEDOM or not counts[extra[responses.row] > 0].any():
-        return None
-    signed, offset = (counts < 0).any(), counts.mean() / 2 + min(counts.mean(), 0.5)
-    values = counts if signed else np.sqrt(counts + offset)
-    # Guidance repeats the rows that evoke most, whose noise is not that of the rest.
-    noisiness = np.ones(len(extra)) if signed else (level := responses.mean.mean(1)) / (level + offset)
-    means = responses.summed(values) / responses.repeats[:, None]
-    residuals, freedom = values - means[responses.row], extra.sum()
-    noise = residuals.T @ residuals / (extra @ noisiness) * (noisiness / responses.repeats).mean()
-    means -= means.mean(0)
-    scatter, sizes = means.T @ means, np.bincount(stimulus)
-    within = [means[stimulus == sound] for sound in np.flatnonzero(sizes > 1)]
-    alone = (means[sizes[stimulus] == 1] ** 2).sum(1)
-    same_sound = alone @ alone + sum(((part.T @ part) ** 2).sum() for part in within)
-    measured = ((scatter**2).sum() - same_sound) / max(len(means) ** 2 - sizes @ sizes, 1)
-    noise_squared = (noise**2).sum() - (np.trace(noise) ** 2 + (noise**2).sum()) / (freedom + 1)
-    signal = measured - 2 * np.vdot(scatter / len(means), noise) + noise_squared
-    return float(np.sqrt(np.clip(signal / measured, 0, 1))) if measured > 0 else 0.0
+    means, truths = _possible_truths(measured, rng)
+    scores, products = np.zeros((2, 2, len(means)))
+    for draw, truth in enumerate(truths):
+        sides = means, truth + np.sqrt(noise_left) * (means - truth)
+        for side, points in enumerate(sides):
+            scale = np.sqrt((_products(truth, truth) * _products(points, points)).clip(1e-300))
+            products[side] += _products(truth, points) / scale / _DRAWS
+        scored = blocks[draw::_DRAWS] if len(blocks[0][0]) > 40 and len(blocks) >= _DRAWS else blocks
+        for block, pairs in scored:
+            ranks = pairs.ranks(np.stack([distances(points, block, block) for points in (truth, *sides)]))
+            scores += (ranks[0] * ranks[1:]).sum(2) / len(scored) / _DRAWS
+    return ((scores + 0.05) / (products.clip(0) + 0.05)).clip(0, 1)
+
+
+def _products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(cell,) the sum over pairs of different rows of their inner product in `a` times that in `b`."""
+    return ((a.swapaxes(1, 2) @ b) ** 2).sum((1, 2)) - ((a**2).sum(2) * (b**2).sum(2)).sum(1)
+
+
+def _possible_truths(measured: Measured, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The (cell, played, course) means on their principal axes, and (draw, cell, played, course) true ones."""
+    axes = np.linalg.eigh(measured.tuning.swapaxes(1, 2) @ measured.tuning)[1][:, :, ::-1]
+    means = measured.tuning @ axes
+    noise = (measured.noise @ axes * axes).sum(1)[:, None] * (measured.noisiness / measured.repeats)[:, :, None]
+    noise = noise.clip(0) + 1e-6 * (means**2).mean((1, 2), keepdims=True) + 1e-100
+    signal = (means**2 - noise).mean(1, keepdims=True).clip(0)
+    kept = signal / (signal + noise)
+    truths = kept * means + np.sqrt(kept * noise) * rng.standard_normal((_DRAWS, 1, *means.shape[1:]))
+    for course in range(min(_SHAPED, means.shape[2])):
+        truths[..., course] = _deconvolved(means[..., course], noise[..., course], rng)
+    return means, truths - truths.mean(2, keepdims=True)
+
+
+def _deconvolved(means: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(draw, cell, row) true values behind (cell, row) `means`, under the likeliest distribution of any shape."""
+    levels = np.quantile(means, np.linspace(0, 1, _LEVELS), 1).T
+    levels = (levels + np.linspace(levels[:, 0], levels[:, -1], _LEVELS).T) / 2
+    misfit = ((means[:, :, None] - levels[:, None]) ** 2 / noise[:, :, None]).astype(np.float32)
+    likelihood = np.exp((misfit.min(2, keepdims=True) - misfit).clip(-40) / 2)
+    sample, prior = likelihood[:, :: means.shape[1] // _MOST_ROWS + 1], np.ones((len(means), _LEVELS, 1), np.float32)
+    sample = sample**_CAUTION
+    for _ in range(_ROUNDS):  # expectation-maximisation, with longer steps since it creeps
+        step = (sample.swapaxes(1, 2) @ (1 / (sample @ prior))) / sample.shape[1]
+        prior = prior * step**1.8 + 1e-9
+        prior /= prior.sum(1, keepdims=True)
+    chances = (likelihood * prior.swapaxes(1, 2)).cumsum(2)
+    drawn = (chances < rng.random((_DRAWS, 1, means.shape[1], 1), np.float32) * chances[..., -1:]).sum(3)
+    values = levels[np.arange(len(means))[:, None], drawn]
+    gaps = np.gradient(levels, axis=1)[np.arange(len(means))[:, None], drawn]
+    return values + (means - values) * (1 - 4 * noise / (gaps**2 + noise)).clip(0)  # where the levels are too coarse

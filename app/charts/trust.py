@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from ...analysis.snapshot import CellScores
 
 Level = Literal["shown", "unproven", "chance"]
-"""The metric beats chance; or that is not known yet; or it was tested and does not."""
+"""The cell tells the stimuli apart; or that is not known yet; or a useful effect is ruled out."""
 
 LEVELS: dict[str, Level] = {
     "done": "shown",
     "still improving": "shown",
+    "selective, not predicted": "shown",
     "too little data": "unproven",
     "no better than chance": "chance",
 }
@@ -40,21 +41,22 @@ class Field(NamedTuple):
 
 
 FIELDS = {
-    "pair_score": Field("Pair", ".2f", "Pair score: predicted against measured distances among held-out stimuli."),
-    "pair_ceiling": Field("Ceiling", ".2f", "The highest pair score that this cell's noise allows."),
-    "q_value": Field("q", ".2g", "The p-value corrected for the number of cells: a false-discovery rate."),
-    "p_value": Field("p", ".2g", "The chance of such a pair score with the stimulus labels shuffled."),
-    "pair_low": Field("Pair low", ".2f", "The lower end of the pair score's interval."),
-    "pair_high": Field("Pair high", ".2f", "The upper end of the pair score's interval."),
+    "response_r": Field("Prediction (r)", ".2f", "Predicted against measured responses to held-out stimuli."),
+    "response_ceiling": Field("Best possible r", ".2f", "The prediction that this cell's noise allows."),
+    "pair_score": Field("Pair score", ".2f", "Predicted against measured distances among held-out stimuli."),
+    "pair_ceiling": Field("Best possible pair", ".2f", "The pair score of a model that knew the true responses."),
+    "trials_needed": Field("Trials needed", ".0f", "Roughly how many more trials until the cell is done."),
+    "q_value": Field("False discovery (q)", ".2g", "The p-value corrected for the number of cells."),
+    "p_value": Field("p", ".2g", "The chance that a cell which ignores the stimuli would seem to tell them apart so."),
+    "pair_low": Field("Pair score, low", ".2f", "The lower end of the pair score's 95% interval."),
+    "pair_high": Field("Pair score, high", ".2f", "The upper end of the pair score's 95% interval."),
     "reliability": Field("Reliability", ".2f", "Split-half reliability of the responses."),
     "response": Field("Response", ".3g", "The mean in the response window, in spikes/s or as an amplitude."),
     "spontaneous_hz": Field("Spontaneous", ".3g", "The rate before onset.", "spikes/s"),
     "responsiveness": Field("Driven", ".1f", "Responsiveness: response against baseline; negative if suppressed.", "z"),
     "latency_s": Field("Latency", ".3f", "From onset to the start of the response.", "s"),
-    "row_score": Field("Row", ".2f", "Row score. It flatters: it means something only above the blind score."),
-    "row_blind": Field("Blind", ".2f", "The row score of a predictor that ignores the held-out stimulus."),
     "explained": Field("Explained", ".2f", "The share of the learned distances' variance that the embedding shows."),
-    "stability": Field("Stability", ".2f", "How well the high and low sets survive the fit's uncertainty."),
+    "stability": Field("Stability", ".2f", "How well the high and low split survives other trials."),
     "guided_over_random": Field("Guided/random", ".2f", "The mean response in guided trials over that in random ones."),
     "trials": Field("Trials", ".0f", "Trials in which the cell was recorded."),
     "spikes": Field("Spikes", ".0f", "Spikes in the response window."),
@@ -77,15 +79,20 @@ def trust_of(cells: Sequence[CellScores | None]) -> Trust:
     if len(cells) > 1 or not (cell := cells[0]):
         level = min(levels, key=list(TONES).index)
         waiting = f"; {levels.count('unproven')} cannot be judged yet" if "unproven" in levels else ""
-        return Trust(level, f"{levels.count('shown')} of these {len(cells)} cells beat chance{waiting}.")
-    if cell.pair_score is None:
-        return Trust(levels[0], f"{cell.verdict.capitalize()}. {cell.reasons.get('pair_score', '')}".strip())
-    facts = f"pair score {cell.pair_score:z.2f}"
-    if cell.pair_low is not None and cell.pair_high is not None:
-        facts += f" ({cell.pair_low:z.2f} to {cell.pair_high:z.2f})"
-    facts += "" if cell.pair_ceiling is None else f", ceiling {cell.pair_ceiling:.2f}"
-    facts += "" if cell.q_value is None else f", q = {cell.q_value:.2g}"
-    return Trust(levels[0], f"{cell.verdict.capitalize()}: {facts}.")
+        return Trust(level, f"{levels.count('shown')} of these {len(cells)} cells are tuned{waiting}.")
+    facts = [] if cell.q_value is None else ["q < 0.001" if cell.q_value < 0.001 else f"q = {cell.q_value:.2g}"]
+    for name, value, ceiling in (
+        ("prediction r", cell.response_r, cell.response_ceiling),
+        ("pair score", cell.pair_score, cell.pair_ceiling),
+    ):
+        if value is not None:
+            facts.append(f"{name} {value:z.2f}" + ("" if ceiling is None else f" of a possible {ceiling:.2f}"))
+    sentences = [f"{cell.verdict.capitalize()}{': ' * bool(facts)}{', '.join(facts)}.", *cell.remarks]
+    if cell.trials_needed:
+        sentences.append(f"About {cell.trials_needed:,} more trials until done.")
+    if cell.q_value is None and "p_value" in cell.reasons:
+        sentences.append(cell.reasons["p_value"])
+    return Trust(levels[0], " ".join(sentences))
 
 
 def curve_chart(cells: Sequence[CellScores]) -> Chart:
@@ -109,7 +116,7 @@ def curve_chart(cells: Sequence[CellScores]) -> Chart:
         if cell.pair_score is not None and cell.pair_low is not None and cell.pair_high is not None:
             layers.append(Points([cell.trials], [cell.pair_score], low=[cell.pair_low], high=[cell.pair_high]))
         if cell.pair_ceiling is not None:
-            layers.append(Rule(y=cell.pair_ceiling, name="ceiling", colour="good"))
+            layers.append(Rule(y=cell.pair_ceiling, name="best possible", colour="good"))
     most = max(cell.trials for cell in cells)
     chart = Chart(layers, title="Learning curve", x="Trials", y="Pair score (ρ)", x_range=(0, most * 1.04))
     low, high = chart.view("y")

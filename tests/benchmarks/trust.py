@@ -85,8 +85,8 @@ def goals():
                 experiment.set_excluded(units=set(rig.units) - {unit})  # one cell alone
                 asked, name = "map" if goal == "random" else goal, rig.stimuli.ids[reference]
                 for _ in range(20):
-                    for one in experiment.suggest_batch(5, asked, unit, reference=name):
-                        experiment.add(rig.trial(one.stimulus))
+                    for suggestion in experiment.suggest_batch(5, asked, unit, reference=name):
+                        experiment.add(rig.trial(suggestion.stimulus))
                 labels = high_low(experiment.metric(unit).response.sum(1))
                 row["wrong side of the border", goal] = (labels != high_low(level)).mean()
                 row["trials that test a true match", goal] = match[experiment.data.played()[40:]].mean()

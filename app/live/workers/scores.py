@@ -9,6 +9,7 @@ from typing import Any
 
 from ....acquisition.progress import Cancelled
 from ....analysis import assess
+from ....analysis.snapshot import CellScores
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import Notices, throttled
@@ -31,7 +32,7 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
                 continue
             start = time.process_time()
             try:
-                _score(channel, inbox, replica, status)
+                _score(channel, inbox, replica, status, first=scored is None or scored[1] != status.basis)
             except Cancelled:
                 continue
             except Exception as error:
@@ -43,7 +44,8 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
                 inbox.take(left_s)
 
 
-def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status) -> None:
+def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status, first: bool) -> None:
+    """The `first` time there are no older scores to show, so the cells are sent as they are ready."""
     watch = inbox.watching(lambda: inbox.latest[m.Status].basis != status.basis)
     show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
 
@@ -51,9 +53,11 @@ def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status) -
         watch(share, text)
         show(share, text)
 
-    cells = assess(replica.follow(status, watch), progress=progress)
-    watch(1.0, "")
-    channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+    def send(cells: list[CellScores]) -> None:
+        watch(1.0, "")
+        channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+
+    send(assess(replica.follow(status, watch), progress=progress, ready=send if first else None))
 
 
 def _outdated(inbox: Inbox, status: m.Status) -> bool:

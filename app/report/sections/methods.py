@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from ....analysis import Experiment
-from ....analysis.evaluation.assessment import ENOUGH_TO_REJECT
 from ....analysis.evaluation.cross_validation import FOLDS
-from ....analysis.evaluation.pair_test import PERMUTATIONS
+from ....analysis.evaluation.selectivity import USEFUL_EFFECT
+from ....analysis.evaluation.stopping import MOST_GAIN
+from ....analysis.evaluation.verdicts import MOST_Q, SURE_P
 from ....analysis.features import EARLIER
 from ....analysis.features.network import MODEL, NETWORK
 from ....analysis.model.fitting import DIMENSIONS
@@ -158,18 +159,21 @@ def _validation(experiment: Experiment) -> str:
             "the effect of each single segment (that of its place in its sound was removed too)",
         )
     return (
-        f"Scores come from cross-validation in up to {FOLDS} folds of {whole}, with all fitting and choosing inside "
-        "the folds. The pair score is Spearman's correlation between predicted and measured distances among held-out "
-        f"stimuli, after U-centring (Székely and Rizzo 2014), which removes {effects}; a "
+        "Each cell was judged on its own trials. Whether it told the stimuli apart was tested on the square roots of "
+        "its single responses, in the order played, with drift and adaptation taken out: by the agreement between "
+        "repeats in different stretches of the run, and by what held-out predictions added to the neighbouring "
+        "trials; in a fixed cycle also by the agreement between cycles, and with repeats on end by the jumps where the "
+        "stimulus changed. The least p-value was multiplied by the number of tests, and the q-values control the false "
+        f"discovery rate over cells (Benjamini and Hochberg 1995). A cell was called tuned at q ≤ {MOST_Q:g} or "
+        f"p ≤ {SURE_P:g}. It was called no better than chance only if a variance between stimuli of {USEFUL_EFFECT:g} "
+        "times that of one trial's noise, or any useful prediction, was ruled out. "
+        f"Scores come from cross-validation in folds of {whole}, usually {FOLDS}, with all fitting and choosing inside "
+        "the folds. The prediction is Pearson's correlation between predicted and measured rooted responses, less the "
+        "time course that all stimuli share. The pair score is Spearman's correlation between predicted and measured "
+        f"distances among held-out stimuli, after U-centring (Székely and Rizzo 2014), which removes {effects}; a "
         "predictor that knows nothing of the held-out stimuli scores 0. Of a large fold, a random sample was scored. "
-        "The score's 95% interval reflects the sampling of "
-        "stimuli. Its ceiling is the correlation that noise-free distances would reach, estimated from the variance "
-        "between repeats. The row score (Kliper 2013) correlates a held-out stimulus's distances to the training "
-        "stimuli. It is given beside that of a blind predictor, which answers with each training stimulus's mean "
-        f"distance. The p-values come from {PERMUTATIONS} permutations of the held-out stimuli, with the null "
-        "distribution widened for the overlap between folds, and the q-values control the false discovery rate over "
-        "cells (Benjamini and Hochberg 1995). A cell was said to beat chance if its pair score was positive and "
-        "either q ≤ 0.05 or no permutation reached it; one that did not, with fewer than "
-        f"{ENOUGH_TO_REJECT} presentations, was left unjudged. Reliability is the correlation between the mean "
+        "The 95% intervals reflect the sampling of stimuli. Each ceiling is what the true responses would score, "
+        "estimated from the variance between repeats. A cell was called done when four times the trials were "
+        f"expected to raise its score by under {MOST_GAIN:.0%}. Reliability is the correlation between the mean "
         "responses of odd and even repeats, less the time course that all stimuli share."
     )

@@ -17,11 +17,11 @@ from ..document import EMPTY, Block, Column, Facts, Paragraph, Table, Tone, numb
 EXCLUDED = "excluded"
 """It stands in place of a verdict."""
 _IN_TABLE = (
-    *("trials", "spikes", "response", "reliability", "pair_score", "pair_ceiling"),
-    *("row_score", "row_blind", "p_value", "q_value"),
+    *("trials", "spikes", "response", "q_value", "response_r", "response_ceiling"),
+    *("pair_score", "pair_ceiling", "trials_needed"),
 )
 _ALONE = (
-    *("trials", "spikes", "response", "spontaneous_hz", "responsiveness", "latency_s", "reliability"),
+    *("trials", "trials_needed", "spikes", "response", "spontaneous_hz", "responsiveness", "latency_s", "reliability"),
     *("explained", "stability", "guided_over_random"),
 )
 _FULLER = {"explained": "Variance embedded", "stability": "High/low stability", "responsiveness": "Responsiveness"}
@@ -75,64 +75,59 @@ def cell_facts(cell: CellScores, response_unit: str) -> list[Block]:
     def text(name: str) -> str:
         return score_text(name, getattr(cell, name))
 
-    scored, values = cell.pair_score is not None, list[tuple[str, str]]()
-    if scored:
-        values = [
-            ("Pair score (95% interval)", f"{text('pair_score')} ({text('pair_low')} to {text('pair_high')})"),
-            ("Its ceiling", text("pair_ceiling")),
-            ("Row score / blind", f"{text('row_score')} / {text('row_blind')}"),
-            ("p / q", f"{text('p_value')} / {text('q_value')}"),
-        ]
+    values = [("Tells the stimuli apart: p / q", f"{text('p_value')} / {text('q_value')}")] * (cell.p_value is not None)
+    for name, kind in (("response_r", "response"), ("pair_score", "pair")):
+        if (value := getattr(cell, name)) is not None:
+            value, low, high = (
+                score_text(name, end) for end in (value, getattr(cell, f"{kind}_low"), getattr(cell, f"{kind}_high"))
+            )
+            values.append((f"{FIELDS[name].title}, 95% interval", f"{value} ({low} to {high})"))
+            values.append((FIELDS[f"{kind}_ceiling"].title, text(f"{kind}_ceiling")))
     unit = {"response": "" if response_unit == "amplitude" else f" {response_unit}"}
     values += [
         (_FULLER.get(n, FIELDS[n].title), text(n) + unit.get(n, "")) for n in _ALONE if getattr(cell, n) is not None
     ]
     reasons = " ".join(dict.fromkeys(why for name, why in cell.reasons.items() if name != "guided_over_random"))
-    return [Facts(values, 5), *([Paragraph(f"Not measured: {reasons}", "muted")] if reasons else [])]
+    notes = [Paragraph(remark, "warning") for remark in cell.remarks]
+    return [Facts(values, 5), *notes, *([Paragraph(f"Not measured: {reasons}", "muted")] if reasons else [])]
 
 
 def score_charts(cells: Sequence[CellScores]) -> list[Chart]:
-    """Pair scores in order and against their ceilings, and row scores against the blind ones."""
-    scored = sorted((cell for cell in cells if cell.pair_score is not None), key=lambda cell: -(cell.pair_score or 0))
-    titles = "Pair score of each cell", "Against the ceiling", "Row score against blind"
+    """The predictions in order, and both scores against their ceilings."""
+    scored = sorted((cell for cell in cells if cell.response_r is not None), key=lambda cell: -(cell.response_r or 0))
+    titles = "Prediction of each cell", "Responses, against the ceiling", "Distances, against the ceiling"
     if not scored:
-        why = next((cell.reasons.get("pair_score", "") for cell in cells), "There are no cells.")
+        why = next((cell.reasons.get("response_r", "") for cell in cells), "There are no cells.")
         return [Chart(title=title, message=f"No cell could be scored. {why}") for title in titles]
-    pair, low, high, ceiling, row, blind = (
-        np.array([getattr(cell, name) for cell in scored], float)
-        for name in ("pair_score", "pair_low", "pair_high", "pair_ceiling", "row_score", "row_blind")
-    )
-    shown, size = np.array([beats_chance(cell) for cell in scored]), 6 if len(scored) < 100 else 3.5
-    kinds: list[tuple[np.ndarray, str, Colour]] = [
-        (~shown, "not shown to beat chance", "faint"),
-        (shown, "beats chance", 0),
-    ]
+
+    def column(name: str) -> np.ndarray:
+        return np.array([getattr(cell, name) for cell in scored], float)
+
+    tuned, size = np.array([cell.tuned for cell in scored]), 6 if len(scored) < 100 else 3.5
+    kinds: list[tuple[np.ndarray, str, Colour]] = [(~tuned, "not shown to be tuned", "faint"), (tuned, "tuned", 0)]
     kinds, rank = [kind for kind in kinds if kind[0].any()], np.arange(len(scored)) + 1
 
-    def against(x: np.ndarray, y: np.ndarray) -> list[Layer]:
+    def against(title: str, score: str, ceiling: str) -> Chart:
+        x, y = column(ceiling), column(score)
+        if not np.isfinite(x).any():
+            return Chart(title=title, message=scored[0].reasons.get(ceiling, "No cell has a ceiling."))
         ends = [np.nanmin([0, *x, *y]), np.nanmax([0.1, *x, *y])]
         marks = [Points(x[chosen], y[chosen], colour=colour, size=size) for chosen, _, colour in kinds]
-        return [Line(ends, ends, colour="muted", width=1, dashed=True), *marks]
+        diagonal = Line(ends, ends, colour="muted", width=1, dashed=True)
+        return Chart([diagonal, *marks], title=title, x="Best possible", y=FIELDS[score].title)
 
+    r, low, high = (column(name) for name in ("response_r", "response_low", "response_high"))
     ranked: list[Layer] = [
-        Points(rank[chosen], pair[chosen], low=low[chosen], high=high[chosen], name=name, colour=colour, size=size)
+        Points(rank[chosen], r[chosen], low=low[chosen], high=high[chosen], name=name, colour=colour, size=size)
         for chosen, name, colour in kinds[::-1]
     ]
     names = {place + 1.0: cell.unit for place, cell in enumerate(scored)} if len(scored) <= _MOST_NAMED else None
     ends = (0.3 - len(scored) / 50, len(scored) * 1.02 + 0.7)
+    y = FIELDS["response_r"].title
     return [
-        Chart(
-            [Rule(y=0), *ranked],
-            title=titles[0],
-            x="Cells, best first",
-            y="Pair score (ρ)",
-            x_ticks=names,
-            x_range=ends,
-        ),
-        Chart(against(ceiling, pair), title=titles[1], x="Noise ceiling (ρ)", y="Pair score (ρ)")
-        if np.isfinite(ceiling).any()
-        else Chart(title=titles[1], message=scored[0].reasons.get("pair_ceiling", "No cell has a ceiling.")),
-        Chart(against(blind, row), title=titles[2], x="Blind row score (ρ)", y="Row score (ρ)"),
+        Chart([Rule(y=0), *ranked], title=titles[0], x="Cells, best first", y=y, x_ticks=names, x_range=ends),
+        against(titles[1], "response_r", "response_ceiling"),
+        against(titles[2], "pair_score", "pair_ceiling"),
     ]
 
 

@@ -67,8 +67,6 @@ def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int
     if len(shown) < len(cells):
         text += f"; among the cells that beat chance it is {typical(shown, 'pair_score')}"
     text += f". The best cell is {best.unit}, at {score_text('pair_score', best.pair_score)}. "
-    row, blind = typical(cells, "row_score"), typical(cells, "row_blind")
-    text += f"The median row score is {row}, against {blind} for a blind predictor. "
     if done == len(shown):
         return f"{text}The learning curves of the cells that beat chance have levelled off."
     return f"{text}For {counted(len(shown) - done, 'cell')}, more trials may still raise the score."

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     from ....analysis.snapshot import CellScores
 
 _DWELL_MS = 40
-_SHORT = {"no better than chance": "chance", "still improving": "improving"}
-_VERDICTS = "Done: more trials will teach little. Improving: they will. Chance: the metric predicts nothing held out."
+_SHORT = {"no better than chance": "chance", "still improving": "improving", "selective, not predicted": "selective"}
+_VERDICTS = (
+    "Done: more trials will teach little. Improving: they will. Selective: it tells the stimuli apart, but the model "
+    "cannot predict it. Chance: a useful effect is ruled out."
+)
 
 
 class CellsPanel(Panel):

@@ -7,9 +7,8 @@ from scipy import stats
 
 from isoresponse.acquisition import Recording, Trial
 from isoresponse.analysis import Experiment, assess, scores_table
-from isoresponse.analysis.evaluation.assessment import q_values
-from isoresponse.analysis.evaluation.pair_test import HeldOutPairs
-from isoresponse.analysis.scores import chi_square, pair_score, row_score, u_centred, unit_ranks
+from isoresponse.analysis.evaluation.verdicts import q_values
+from isoresponse.analysis.scores import HeldOutPairs, chi_square, pair_score, row_score, u_centred, unit_ranks
 
 
 def test_scores_match_scipy_and_blind_scores_nothing(rng):
@@ -19,22 +18,16 @@ def test_scores_match_scipy_and_blind_scores_nothing(rng):
     measured, other = (chi_square(rng.random((12, 4))) for _ in range(2))
     assert pair_score(measured.mean(0) + measured.mean(0)[:, None], measured) == 0
     assert_allclose(u_centred(measured).sum(0), 0, atol=1e-8)
-    block = HeldOutPairs(np.arange(12), np.arange(12))
-    assert (block.ranks(measured[None]) @ block.ranks(other[None]).T).item() == pytest.approx(
-        pair_score(measured, other)
-    )
+    upper = np.triu_indices(12, 1)
+    expected = stats.spearmanr(u_centred(measured)[upper], u_centred(other)[upper])[0]
+    assert pair_score(np.stack([measured, other]), np.stack([other, other])) == pytest.approx([expected, 1])
     p_values = rng.random(20) ** 3
     assert_allclose(q_values(p_values), stats.false_discovery_control(p_values))
 
 
-def test_permutations_move_whole_sounds_and_a_common_time_course_scores_nothing(rng):
-    block = HeldOutPairs(np.arange(12), np.repeat(np.arange(4), 3))
-    by_place = chi_square(np.tile(rng.random((3, 4)), (4, 1)))[None]  # every sound evokes the same three responses
-    assert_allclose(block.ranks(by_place), 0, atol=1e-6)
-    ranks = block.ranks(chi_square(rng.random((12, 4)))[None])
-    shuffled = block.shuffled(ranks, ranks, rng)
-    assert shuffled.max() == pytest.approx(1, abs=1e-5)
-    assert len(np.unique(shuffled.round(4))) <= 24  # the orders of four sounds
+def test_a_time_course_that_all_sounds_share_scores_nothing(rng):
+    by_place = chi_square(np.tile(rng.random((3, 4)), (4, 1)))  # every sound evokes the same three responses
+    assert_allclose(HeldOutPairs(np.repeat(np.arange(4), 3)).ranks(by_place), 0, atol=1e-6)
 
 
 def test_tuned_and_untuned_cells_are_told_apart(toy):
@@ -44,17 +37,17 @@ def test_tuned_and_untuned_cells_are_told_apart(toy):
     assert bump.pair_low < bump.pair_score < bump.pair_high < bump.pair_low + 0.2
     assert bump.pair_score == pytest.approx(true, abs=0.05)
     assert bump.pair_ceiling == pytest.approx(true, abs=0.07)
-    assert (bump.verdict, flat.verdict) == ("done", "no better than chance")
+    assert (bump.verdict, flat.verdict) == ("done", "too little data")
     assert bump.q_value < 0.01 < flat.p_value
     assert bump.row_score > bump.row_blind + 0.3
     assert bump.reliability > 0.5 > 0.15 > abs(flat.reliability)
     assert bump.stability > 0.8
-    assert bump.curve.trials.tolist() == [60, 120, 240, 480]
+    assert bump.curve.trials.tolist() == [120, 240, 480]
     assert bump.spontaneous_hz == pytest.approx(5, rel=0.2)
     assert bump.responsiveness > 10
     assert bump.latency_s == pytest.approx(0.018, abs=0.005)
     assert bump.spikes == sum((trial.between(0, 0.1).unit == 0).sum() for trial in experiment.trials)
-    assert scores_table(scores).pair_score.tolist() == [own.pair_score for own in scores]
+    assert scores_table(scores).pair_score.tolist() == [cell.pair_score for cell in scores]
     assert assess(experiment, "bump")[0].pair_score == pytest.approx(bump.pair_score, abs=1e-5)
 
 
@@ -67,11 +60,12 @@ def test_the_stability_of_sets_comes_when_asked_for_and_is_the_snapshots(toy):
 
 
 def test_held_out_responses_never_reach_the_model_even_through_other_cells(toy):
-    own = toy.rng.gamma(2, 1, (120, 1))  # each stimulus has its own rate, which all cells share and no feature predicts
-    toy.rates["flat"] = own * toy.rates["flat"]
+    by_stimulus = toy.rng.gamma(2, 1, (120, 1))  # all the cells share it, and no feature predicts it
+    toy.rates["flat"] = by_stimulus * toy.rates["flat"]
     table = scores_table(assess(toy.experiment(np.tile(np.arange(120), 2), [f"flat#{k}" for k in range(12)])))
     assert table.reliability.min() > 0.2
     assert abs(table.pair_score.mean()) < 0.04
+    assert (table.verdict == "selective, not predicted").sum() >= 10
 
 
 def test_untuned_cells_reach_significance_no_more_than_by_chance(toy):
@@ -82,7 +76,7 @@ def test_untuned_cells_reach_significance_no_more_than_by_chance(toy):
     table = scores_table(assess(Experiment.of(Recording(toy.stimuli, (), trials))))
     assert abs(table.pair_score.mean()) < 0.02
     assert (table.p_value < 0.05).mean() <= 0.08
-    assert (table.verdict == "no better than chance").mean() >= 0.99
+    assert table.verdict.isin(["no better than chance", "too little data"]).mean() >= 0.99
 
 
 def test_what_cannot_be_measured_is_empty_with_its_reason(toy):

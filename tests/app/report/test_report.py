@@ -57,8 +57,9 @@ def test_the_saved_partitions_follow_the_true_tuning_also_for_unplayed_stimuli(r
 
 def test_a_cell_at_chance_is_shown_as_such(report, page_text, experiment):
     assert "4 of 6 cells have a metric that beats chance" in page_text(report, "summary")
-    assert "No better than chance" in page_text(report, f"cell-{experiment.units.index('flat') + 1}")
-    flat, tuned = (words_of(report / "figures" / "cells" / f"{name}.svg") for name in ("flat", "tuned"))
+    assert "No better than chance" in page_text(report, f"cell-{experiment.units.index('silent') + 1}")
+    assert "Too little data" in page_text(report, f"cell-{experiment.units.index('flat') + 1}")
+    flat, tuned = (words_of(report / "figures" / "cells" / f"{name}.svg") for name in ("silent", "tuned"))
     assert "would show only noise" in flat and "Set 1" not in flat and "High" not in flat
     assert all(title in tuned for title in ("Raster", "Measured", "Learned", "Set 1", "Iso-response contours"))
     assert "do not differ" in words_of(report / "figures" / "cells" / "silent.svg")
@@ -92,7 +93,7 @@ def test_the_pdf_has_one_page_for_each_cell(report, program, experiment):
     pages = program("pdftotext", "-layout", report / "report.pdf", "-").decode().split("\f")[:-1]
     titles = [page.split("\n")[0].strip() for page in pages[-6:]]
     assert titles == [f"Cell {unit}" for unit in experiment.units if unit != "dropped"]
-    assert all("Row score / blind" in page for page in pages[-6:]) and "Łódź" in "".join(pages)
+    assert all("Tells the stimuli apart" in page for page in pages[-6:]) and "Łódź" in "".join(pages)
 
 
 def test_in_a_browser_the_table_sorts_and_the_cells_figures_wait_until_needed(report, program, tmp_path):

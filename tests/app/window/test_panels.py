@@ -71,7 +71,7 @@ def test_counts_give_a_one_dimensional_metric_and_contours_that_follow_frequency
 
 def test_an_empty_score_says_why(bench, tones):
     loop = bench(tones)
-    loop.score(reasons={"pair_score": "Too few stimuli."})
+    loop.score(reasons=dict.fromkeys(("response_r", "p_value"), "Too few stimuli."))
     assert loop.panel("cells").table.model().index(0, 1).data(Qt.ItemDataRole.ToolTipRole) == "<p>Too few stimuli.</p>"
     assert loop.panel("trust").table.model().index(0, 1).data() == "Too few stimuli."
     assert "Too few stimuli." in loop.panel("embeddings").caution.text()
