@@ -18,3 +18,11 @@ def stretches(positions: Iterable[int]) -> list[str]:
     present = set(positions)
     firsts, lasts = (sorted(position + 1 for position in present if position + side not in present) for side in (-1, 1))
     return [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]
+
+
+def number(value: float, form: str) -> str:
+    """A formatted number, with a true minus sign. Thousands are written out: 10080, and not 1.008e+04."""
+    text = f"{value:z{form}}"
+    if "e+" in text and abs(value) < 1e9:
+        text = f"{value:.0f}"
+    return "−" + text[1:] if text.startswith("-") else text

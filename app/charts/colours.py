@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-Colour = int | Literal["ink", "muted", "faint", "accent", "good", "warning", "bad", "low", "high", "white"]
-"""A place in the theme's series, or a role. "low" and "high" are the weakest and strongest iso-response sets."""
+Role = Literal["ink", "muted", "faint", "accent", "good", "warning", "bad", "low", "high", "white"]
+Colour = int | Role | tuple[int, int, int]
+"""A place in the theme's series, a role, or red, green and blue. "low" and "high" are the extreme sets."""
 
 Scale = Literal["sequential", "diverging", "grey"]
 
@@ -42,6 +43,8 @@ class Theme:
 
     def of(self, colour: Colour) -> str:
         """A `Colour` as "#rrggbb"."""
+        if isinstance(colour, tuple):
+            return f"#{bytes(colour).hex()}"
         return getattr(self, colour) if isinstance(colour, str) else self.series[colour % len(self.series)]
 
 

@@ -7,15 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .layers import Chart, Image, Layer, Line, Points
+from ...acquisition.tables.values import as_label
+from ...analysis.features.recognition import parameters_of
+from ...analysis.tuning.quantities import Quantity
+from .layers import Chart, Image, Labels, Layer, Line, Points
 from .smoothing import outlines, spread
+from .ticks import round_ticks
 
 if TYPE_CHECKING:
     from ...acquisition import Stimuli
     from ...analysis.features.rows import Rows
 
 _GRID = 128
-_LEVELS = (0.2, 0.4, 0.6, 0.8)
+_FLAT = 0.1
+"""A field that varies by less than this share of its height gets no contours, and a scale that starts at 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,20 +28,21 @@ class Parameter:
     """One parameter's value for each row, as places along an axis."""
 
     name: str
+    """With its unit, as on an axis."""
     values: np.ndarray
     categories: list[str] | None
     log: bool
-    """The values are spaced more evenly in their logarithm."""
 
     @classmethod
     def of(cls, name: str, stimuli: Stimuli, rows: Rows) -> Parameter:
-        values = stimuli.parameters[name][rows.stimulus]
-        if values.dtype.kind != "f":
-            categories, places = np.unique(values, return_inverse=True)
-            return cls(name, places.astype(float), [str(category) or "(none)" for category in categories], False)
-        levels = np.unique(values[np.isfinite(values)])
-        wide = len(levels) > 2 and levels[0] > 0 and levels[-1] > 8 * levels[0]
-        return cls(name, values, None, bool(wide and _unevenness(np.log(levels)) < _unevenness(levels)))
+        quantity, values = quantities(stimuli)[name], stimuli.parameters[name][rows.stimulus]
+        if levels := quantity.parameter.levels:
+            distinct, position = np.unique(values, return_inverse=True)
+            labels = [as_label(value) for value in distinct.tolist()]
+            places = np.array([levels.index(label) if label in levels else np.nan for label in labels])
+            return cls(quantity.title, places[position], list(levels), False)
+        shown = quantity.shown(values)
+        return cls(quantity.title, np.where(shown > 0, shown, np.nan) if quantity.log else shown, None, quantity.log)
 
     def grid(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The rows' places, an even grid over them and a width to smooth by, all in logarithms on a log axis."""
@@ -50,10 +56,15 @@ class Parameter:
         return 10**places if self.log else places
 
 
+def quantities(stimuli: Stimuli) -> dict[str, Quantity]:
+    """The parameters that take more than one value, by their columns' names, numbers first."""
+    varied = [parameter for parameter in parameters_of(stimuli) if not parameter.fixed]
+    return {p.name: Quantity.of(p) for p in sorted(varied, key=lambda parameter: bool(parameter.levels))}
+
+
 def varied_parameters(stimuli: Stimuli) -> list[str]:
-    """The parameters that take more than one value, numbers first."""
-    varied = [name for name, values in stimuli.parameters.items() if len(np.unique(values[values == values])) > 1]
-    return sorted(varied, key=lambda name: stimuli.parameters[name].dtype.kind != "f")
+    """The names of the `quantities`."""
+    return list(quantities(stimuli))
 
 
 def contour_chart(x: Parameter, y: Parameter | None, values: np.ndarray, played: np.ndarray, name: str) -> Chart:
@@ -90,20 +101,25 @@ def _field(x: Parameter, y: Parameter, values: np.ndarray, known: np.ndarray, na
     least = 0.002 if x.categories or y.categories else 0.1
     field = np.where(weight > least, total / np.maximum(weight, least), np.nan)
     ends = [tuple(scale.unscaled(grid[[0, -1]])) for scale, grid in ((x, columns), (y, lines))]
-    image = Image(field, *ends, name=name)
-    low, high = image.value_range()
-    layers: list[Layer] = [image]
-    for level in _LEVELS if high > low else ():
-        along, upward = outlines(columns, lines, field, low + level * (high - low))
+    low, high = Image(field).value_range()
+    if high - low < _FLAT * max(abs(low), abs(high)):  # stretched over the colours, a ripple would pass for tuning
+        return [Image(field, *ends, name=name, limits=(min(low, 0), max(high, 0)))]
+    layers: list[Layer] = [Image(field, *ends, name=name)]
+    places, texts = [], []
+    for level, text in round_ticks(low + 0.1 * (high - low), high - 0.08 * (high - low), 4):
+        along, upward = outlines(columns, lines, field, level)
         layers.append(Line(x.unscaled(along), y.unscaled(upward), colour="white", width=1.2, opacity=0.85))
-    return layers
+        across, up = (along - columns[0]) / np.ptp(columns), (upward - lines[0]) / np.ptp(lines)
+        if (room := np.nan_to_num(np.minimum(np.minimum(across, 1 - across), np.minimum(up, 0.95 - up)))).size:
+            for taken in places:
+                room = np.minimum(room, np.nan_to_num(np.hypot(across - taken[2], up - taken[3])))
+            if room[at := room.argmax()] > 0.04:
+                places.append((along[at], upward[at], across[at], up[at]))
+                texts.append(text)
+    along, upward = np.reshape(places, (-1, 4)).T[:2]
+    return [*layers, Labels(x.unscaled(along), y.unscaled(upward), texts, colour="white")]
 
 
 def _curve(x: Parameter, values: np.ndarray, known: np.ndarray) -> list[Layer]:
     levels, level = np.unique(x.values[known], return_inverse=True)
     return [Line(levels, np.bincount(level, values[known]) / np.bincount(level), name="mean", colour="ink")]
-
-
-def _unevenness(levels: np.ndarray) -> float:
-    steps = np.diff(levels)
-    return float(steps.std() / steps.mean())

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import some
+from ..wording import number
+from .contours import quantities
 from .embeddings import set_colours
 from .layers import Area, Bars, Chart, Image, Layer, Line, Points, Range, Rule, Span
 from .trust import Level
@@ -35,7 +37,7 @@ def orders(stimuli: Stimuli) -> dict[str, str]:
     """The ways to sort stimuli, each with its name."""
     ways = {"stimulus": "Stimulus", "time": "Order played", "response": "Mean response"}
     ways |= {"group": "Group"} if stimuli.groups else {}
-    return ways | {f"parameter {name}": name for name in stimuli.parameters}
+    return ways | {f"parameter {name}": quantity.title for name, quantity in quantities(stimuli).items()}
 
 
 class ResponseCharts:
@@ -143,11 +145,15 @@ class ResponseCharts:
         place = np.zeros(len(self._stimuli), int)
         place[played] = np.arange(len(played))
         picked, size = played[np.isin(played, self._chosen)], 6 if len(played) < 150 else 4
+        squares = np.bincount(raster.stimulus, (raster.response - self._means[raster.stimulus]) ** 2)[played]
+        means, repeats = self._means[played], self._repeats[played]
+        errors = np.sqrt(squares / np.where(repeats > 1, repeats * (repeats - 1), np.nan))
+        name = "mean ± s.e.m." if np.isfinite(errors).any() else "mean"
         layers = [
             Points(
                 place[raster.stimulus[self.trials]], raster.response[self.trials], name="trial", colour="faint", size=3
             ),
-            Points(place[played], self._means[played], name="mean", size=size, ids=played),
+            Points(place[played], means, low=means - errors, high=means + errors, name=name, size=size, ids=played),
         ]
         if len(picked):
             layers.append(Points(place[picked], self._means[picked], name="selected", colour="high", size=8))
@@ -206,7 +212,10 @@ class ResponseCharts:
             return -self._means
         if self._order == "group" and self._stimuli.groups:
             return np.array(self._stimuli.groups)
-        return self._stimuli.parameters.get(self._order.removeprefix("parameter "), np.arange(len(self._stimuli)))
+        if not (quantity := quantities(self._stimuli).get(name := self._order.removeprefix("parameter "))):
+            return np.arange(len(self._stimuli))
+        values = self._stimuli.parameters[name]
+        return values if quantity.parameter.levels else quantity.shown(values)
 
     def _axis(self, stimuli: np.ndarray, what: str) -> tuple[str, dict[float, str] | None]:
         """The name and ticks of an axis that has a place for each of `stimuli`."""
@@ -219,7 +228,7 @@ class ResponseCharts:
         if named and len(starts) > 12:
             return f"{what}, {'as listed' if (what, by) == ('Stimuli', 'Stimulus') else 'by ' + by.lower()}", None
         middles, firsts = (starts + np.append(starts[1:], len(values)) - 1) / 2, values[starts].tolist()
-        texts = [self._stimuli.ids[v] if named else v if isinstance(v, str) else f"{v:.4g}" for v in firsts]
+        texts = [self._stimuli.ids[v] if named else v if isinstance(v, str) else number(v, ".3g") for v in firsts]
         return ("" if named else by), dict(zip(middles.tolist(), texts, strict=True))
 
     def _no_trials(self) -> str:

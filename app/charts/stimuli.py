@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.stimuli import FRAME_S
-from ..wording import counted
+from ..wording import counted, number
+from .contours import quantities
 from .directions import FREQUENCY, frequency_edges
 from .layers import Chart, Image, Layer, Range, Span
 
@@ -28,6 +29,7 @@ class Gallery:
     def __init__(self, stimuli: Stimuli, rows: Rows, segment_s: float | None = None) -> None:
         self.stimuli, self.rows = stimuli, rows
         self._segment_s = segment_s if rows.segmented else None
+        self._quantities = quantities(stimuli)
         self._spectrograms = stimuli.descriptors.get("spectrogram")
         self._images = _eight_bits(stimuli.descriptors.get("thumbnail"))
         self.has_pictures = self._spectrograms is not None or self._images is not None
@@ -46,10 +48,14 @@ class Gallery:
     def facts(self, row: int) -> list[str]:
         """The stimulus's group and parameters."""
         position, stimuli = self.rows.stimulus[row], self.stimuli
-        values = {"group": stimuli.groups[position]} if stimuli.groups else {}
-        values |= {name: column[position] for name, column in stimuli.parameters.items()}
-        texts = {name: value if isinstance(value, str) else f"{value:.4g}" for name, value in values.items()}
-        return [f"{name}: {text}" for name, text in texts.items() if text not in ("", "nan")]
+        texts = {"group": stimuli.groups[position]} if stimuli.groups else {}
+        for name, column in stimuli.parameters.items():
+            value, quantity = column[position], self._quantities.get(name)
+            if value == value and quantity and not quantity.parameter.levels:
+                texts[quantity.name] = quantity.text(value, 3)
+            elif value == value:
+                texts[name] = value if isinstance(value, str) else number(value, ".4g")
+        return [f"{name}: {text}" for name, text in texts.items() if text]
 
     def chart(self, row: int, mark_segment: bool = True) -> Chart:
         """The whole stimulus: its image, its spectrogram or its parameters."""

@@ -228,6 +228,13 @@ class LoadFeatures:
 
 
 @dataclass(frozen=True)
+class RemoveFeatures:
+    """Refit without a feature set that was added."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class UsePopulation:
     """Start new cells from those of an earlier recording or experiment file; None: no longer. A resume keeps it."""
 
@@ -264,7 +271,7 @@ class Stop:
 
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
-    | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | UsePopulation
+    | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | RemoveFeatures | UsePopulation
     | RunJob | CancelJob | Stop
 )  # fmt: skip
 

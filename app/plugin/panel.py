@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtWidgets import QMessageBox
 
 from ...acquisition.errors import InputError
 from ..live.messages import AddFeatures, AddStimuli, Catalogue, Scores, Shown, Status
@@ -34,6 +35,8 @@ class PluginPanel(Panel):
 
     id = title = "Plugin"
     help = ""
+    unsaved = ""
+    """Work that would be lost, such as "the trained filters". While it is set, the window asks before quitting."""
     _relayed = pyqtSignal(object)
 
     def __init__(self, session: Session) -> None:
@@ -76,6 +79,17 @@ class PluginPanel(Panel):
         job = self.run(title, function, *args, show=relay, done=done, **keywords)
         return job
 
+    def may_discard(self) -> bool:
+        """Ask before `unsaved` work is replaced. True if there is none, or the user lets it go."""
+        if not self.unsaved:
+            return True
+        buttons = QMessageBox.StandardButton
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "isoresponse", f"You have not saved {self.unsaved}.", parent=self)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setStandardButtons(buttons.Discard | buttons.Cancel)
+        box.setDefaultButton(buttons.Cancel)
+        return box.exec() == buttons.Discard
+
     def add_stimuli(self, stimuli: Stimuli) -> None:
         """Append candidates to the experiment.
 
@@ -106,10 +120,6 @@ class PluginPanel(Panel):
         before = self.session.get(_Sections) or _Sections({})
         self.session.publish(_Sections({**before.by_key, (type(self), section.title): section}))
         tell(f"The report will have the section “{section.title}”.")
-
-    def heightForWidth(self, a0: int) -> int:
-        """With any wrapped label on show, Qt would ask for every plot's preferred height, and the dock would scroll."""
-        return self.minimumSizeHint().height()
 
     def _open_stimuli(self, purpose: str) -> Stimuli:
         if (stimuli := self.stimuli) is None:

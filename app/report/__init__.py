@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .outputs.rdms import write_rdms
     from .writing import write_report
 
-__all__ = ["write_report"]
+__all__ = ["write_rdms", "write_report"]
+_MODULES = {"write_rdms": ".outputs.rdms", "write_report": ".writing"}
 
 
 def __getattr__(name: str) -> Any:
     """`analyze --help` starts without the libraries that draw."""
-    if name != "write_report":
+    if name not in _MODULES:
         raise AttributeError(name)
-    from .writing import write_report
-
-    return write_report
+    return getattr(import_module(_MODULES[name], __name__), name)

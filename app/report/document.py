@@ -12,6 +12,7 @@ from ..charts import LIGHT
 from ..charts.drawing import Drawing, as_svg
 from ..charts.drawing.shapes import Shape, TextShape
 from ..charts.drawing.svg import Photographs
+from ..wording import number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,9 +129,3 @@ class Document:
     sections: Sequence[Section]
     banner: str = ""
     """What no reader may miss, such as that the data are simulated. It stands on every page."""
-
-
-def number(value: float, form: str) -> str:
-    """A formatted number, with a true minus sign."""
-    text = f"{value:z{form}}"
-    return "−" + text[1:] if text.startswith("-") else text

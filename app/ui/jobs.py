@@ -151,7 +151,7 @@ def cancel_jobs(wait_s: float = 5.0) -> None:
 class JobBar(QWidget):
     """The progress of one job at a time with a Cancel button, then its error if it fails. Otherwise hidden."""
 
-    def __init__(self) -> None:
+    def __init__(self, cancellable: bool = True) -> None:
         super().__init__()
         self.job: Job | None = None
         self.label = Label(wrap=True)
@@ -164,6 +164,7 @@ class JobBar(QWidget):
         layout.addWidget(self.label, 1)
         layout.addWidget(self._bar)
         layout.addWidget(self._button)
+        self._button.setVisible(cancellable)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.hide()
 
@@ -185,6 +186,11 @@ class JobBar(QWidget):
         if self.job:
             self.job.cancel()
         self.hide()
+
+    def drop_error(self) -> None:
+        """Dismiss an error, whose cause may be gone, but leave a job that is under way."""
+        if not (self.job and self.job.active):
+            self.hide()
 
     def show_error(self, text: str) -> None:
         self.label.say(text, "bad")

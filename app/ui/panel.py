@@ -7,9 +7,10 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
+from ..live.messages import Catalogue
 from .jobs import Job, JobBar, run_job
 from .notices import explain, tell
-from .session import Empty, Session
+from .session import Cells, Empty, Session
 from .widgets import Label
 
 
@@ -131,6 +132,8 @@ class Panel(QWidget):
         self._draw()
 
     def _changed(self, kind: type) -> None:
+        if kind in (Cells, Catalogue) and kind in self.watches:
+            self.job_bar.drop_error()
         if kind in self.watches:
             self.redraw()
 

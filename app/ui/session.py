@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -55,11 +56,15 @@ class Session(QObject):
 
     changed = pyqtSignal(object)
     """The kind of value that changed. `Status` and `Catalogue` also change when the experiment closes."""
+    wanted = pyqtSignal(str)
+    """The id of a panel that should come to the front."""
     _woken = pyqtSignal()
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.loop: LoopProcess | None = None
+        self.loop_started = 0.0
+        """When, as from `time.time`."""
         self.log: list[LogEntry] = []
         """Every entry so far. Watch `Logged`."""
         self.method = ""
@@ -217,6 +222,7 @@ class Session(QObject):
         from ..live.client import LoopProcess
 
         self.close()
+        self.loop_started = time.time()
         self.loop = LoopProcess(start, self._woken.emit)
         self.changed.emit(m.Status)
 
@@ -249,7 +255,10 @@ class Session(QObject):
             case m.Scores():
                 self._take_scores(update)
             case m.Status():
+                before = self.status
                 self.publish(update)
+                if before and before.basis != update.basis:  # another method's snapshot is never refitted
+                    self.show_method(None)
                 if (scores := self.get(m.Scores)) and len(self._current(scores).cells) < len(scores.cells):
                     self._take_scores(scores)
             case m.Logged():
@@ -296,6 +305,7 @@ class Session(QObject):
     def _take_catalogue(self, catalogue: m.Catalogue) -> None:
         before = self.get(m.Catalogue)
         self.publish(catalogue)
+        self.show_method(None)
         if before and before.rows.ids != catalogue.rows.ids[: len(before.rows)]:  # rows have moved: nothing fits them
             self._online, self.method = None, ""
             self._show(None)

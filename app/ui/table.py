@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from PyQt6.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt, pyqtSignal
-from PyQt6.QtGui import QContextMenuEvent
+from PyQt6.QtGui import QContextMenuEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QHBoxLayout, QHeaderView, QMenu, QTableView, QVBoxLayout, QWidget
 
 from ...acquisition.errors import InputError
 from ...acquisition.files.saving import write_csv
 from ...acquisition.tables.values import natural_key
 from ..charts import Colour
+from ..wording import number
 from .file_dialogs import ask_save
 from .filters import matching
 from .forms import Text
@@ -66,11 +67,7 @@ class Column:
         value = self.values[position]
         if value is None or value != value:
             return "–"
-        return (
-            format(float(value), self.format if self.format[0] != "." else f"z{self.format}")
-            if self.format
-            else str(value)
-        )
+        return number(float(value), self.format) if self.format else str(value)
 
 
 class _Model(QAbstractTableModel):
@@ -220,6 +217,23 @@ class Table(QTableView):
         if not self._quiet:
             self._wanted = [self._keys[self._model.order[row]] for row in sorted(set(self._marked()))]
             self.chosen.emit(self.selected())
+
+    def paintEvent(self, e: QPaintEvent | None) -> None:
+        """Numbers that an edge would cut are blanked: half of 0.0024 reads as 0.00."""
+        super().paintEvent(e)
+        if (viewport := self.viewport()) is None:
+            return
+        with QPainter(viewport) as painter:
+            for place in {self.columnAt(0), self.columnAt(viewport.width() - 1)} - {-1}:
+                left, width = self.columnViewportPosition(place), self.columnWidth(place)
+                cut = left < -8 or left + width > viewport.width() + 8
+                if cut and self._model.columns[place].format and width < viewport.width():
+                    painter.fillRect(left, 0, width, viewport.height(), self.palette().base())
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        super().scrollContentsBy(dx, dy)
+        if dx and (viewport := self.viewport()):
+            viewport.update()
 
     def contextMenuEvent(self, a0: QContextMenuEvent | None) -> None:
         menu = QMenu(self)

@@ -1,54 +1,54 @@
-"""Notices: the latest in a corner of the window, and all of them on request."""
+"""Notices: the latest at the foot of the window, and all of them on request."""
 
 import time
 from collections import deque
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QWidget
+from PyQt6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit
 
-from ..ui import Label, button, notices, one_shot
+from ..live import messages as m
+from ..ui import Label, Session, button, notices, one_shot
 from ..ui.notices import Notice
 from .dialogs import Sheet, run_dialog
 
-_SHOWN_MS = {"good": 5000, "warning": 12000}
+_SHOWN_MS = {"good": 5000, "warning": 15000, "bad": 30000}
 _MOST_KEPT = 500
 _LONGEST = 600
 
 
 class Banner(QFrame):
-    """Floats over its parent's foot. News fades by itself; an error stays until it is dismissed."""
+    """Stands in the status bar, where it covers nothing. All but a fault of ours fades, and is kept among the messages.
 
+    An error also goes as soon as the user changes the experiment or opens another, since its cause may then be gone.
+    """
+
+    shown = pyqtSignal(bool)
     _arrived = pyqtSignal(object)
 
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setObjectName("banner")
+    def __init__(self, session: Session) -> None:
+        super().__init__()
         self.history: deque[tuple[float, Notice]] = deque(maxlen=_MOST_KEPT)
         self.label = Label(wrap=True)
         self._details = button("Details", self.show_history)
         layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.label, 1)
         layout.addWidget(self._details)
         layout.addWidget(button("Dismiss", self.hide))
         self._timer = one_shot(self, self.hide)
+        self._session, self._state = session, object()
         self._arrived.connect(self._show, Qt.ConnectionType.QueuedConnection)  # pyright: ignore[reportCallIssue]
+        session.changed.connect(self._follow)
         notices.listeners.append(self._listen)
         self.hide()
+
+    def setVisible(self, visible: bool) -> None:
+        super().setVisible(visible)
+        self.shown.emit(visible)
 
     def stop_listening(self) -> None:
         if self._listen in notices.listeners:
             notices.listeners.remove(self._listen)
-
-    def place(self) -> None:
-        """Take up position in the parent."""
-        if parent := self.parentWidget():
-            wanted = self.fontMetrics().horizontalAdvance(self.label.text()) + (
-                230 if self._details.isVisible() else 140
-            )
-            width = min(wanted, 720, parent.width() - 20)
-            height = self.heightForWidth(width)
-            self.setGeometry((parent.width() - width) // 2, parent.height() - height - 38, width, height)
-            self.raise_()
 
     def show_history(self) -> None:
         """Show every notice so far, newest first, with the tracebacks of faults."""
@@ -63,6 +63,14 @@ class Banner(QFrame):
         self.hide()
         run_dialog(sheet)
 
+    def _follow(self, kind: type) -> None:
+        loop, status = self._session.loop, self._session.status
+        edits = status and (status.settings, status.excluded_trials, status.excluded_units, status.features_version)
+        if kind is m.Status and (state := (loop, edits)) != self._state:
+            self._state = state
+            if loop and self.label.property("tone") == "bad" and not (status and self.property("fault")):
+                self.hide()
+
     def _listen(self, notice: Notice) -> None:
         self._arrived.emit(notice)
 
@@ -72,10 +80,9 @@ class Banner(QFrame):
         if notice.tone == "good" and self.isVisible() and self.property("fault"):
             return
         self.setProperty("fault", bool(notice.details) and notice.tone == "bad")
-        self.label.say(notice.text[:_LONGEST], "" if notice.tone == "good" else notice.tone)
+        self.label.say(notice.text[:_LONGEST], notice.tone)
         self._details.setVisible(bool(notice.details))
         self._timer.stop()
-        if notice.tone in _SHOWN_MS:
+        if not self.property("fault"):
             self._timer.start(_SHOWN_MS[notice.tone])
         self.show()
-        self.place()

@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QStatusBar, QTool
 from ..live import messages as m
 from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
 from ..wording import counted
+from .banner import Banner
 
 _PACES = (1, 2, 5, 10, 20, 50, 100)
 _MODES = {"demo": "demo", "replay": "replay with guidance", "rig": "live", "opened": ""}
@@ -81,7 +82,7 @@ def _button(action: QAction) -> QToolButton:
 class StatusBar(QStatusBar):
     """The settings in force, how fresh the scores are, and exports under way."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, banner: Banner) -> None:
         super().__init__()
         self.setSizeGripEnabled(False)
         self.setContentsMargins(8, 0, 6, 0)
@@ -90,6 +91,9 @@ class StatusBar(QStatusBar):
         self._bar.setTextVisible(False)
         self._bar.setFixedWidth(90)
         self.addWidget(self.settings, 1)
+        self.addWidget(banner, 1)
+        self.setMinimumHeight(self.fontMetrics().height() + 11)  # a notice must not move the panels
+        banner.shown.connect(self.settings.setHidden)
         self.addPermanentWidget(self.work)
         self.addPermanentWidget(self._bar)
         session.changed.connect(self._follow)

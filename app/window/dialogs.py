@@ -39,12 +39,12 @@ def ask(parent: QWidget, question: str, detail: str, *answers: str) -> str | Non
 class Sheet(QDialog):
     """Widgets one above another, over a Close button or, with `accept`, that button and Cancel."""
 
-    def __init__(self, parent: QWidget, title: str, *widgets: QWidget, accept: str = "") -> None:
+    def __init__(self, parent: QWidget, title: str, *widgets: QWidget, accept: str = "", reject: str = "Close") -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(340)
         buttons = QDialogButtonBox()
-        buttons.addButton("Cancel" if accept else "Close", QDialogButtonBox.ButtonRole.RejectRole)
+        buttons.addButton("Cancel" if accept else reject, QDialogButtonBox.ButtonRole.RejectRole)
         if accept and (primary := buttons.addButton(accept, QDialogButtonBox.ButtonRole.AcceptRole)):
             primary.setProperty("primary", True)
         buttons.accepted.connect(self.accept)

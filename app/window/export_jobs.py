@@ -1,13 +1,17 @@
 """What the menus run on a copy of the experiment, in another process. No Qt."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ... import acquisition, analysis
 from ...acquisition.errors import InputError
 from ...acquisition.exporting import export_nwb
-from ...acquisition.files.saving import write_csv
+from ...acquisition.files.saving import atomic, write_csv
 from ...acquisition.progress import Progress
 from ...acquisition.trials import Span
+
+_SAVED_MARGIN_S = 1.0
+"""Beyond what the raster shows, so that the window can still be moved."""
 
 
 def write_scores(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
@@ -15,6 +19,15 @@ def write_scores(experiment: analysis.Experiment, path: Path, progress: Progress
     from ..report.sections.scores import cells_frame
 
     write_csv(cells_frame(experiment, analysis.assess(experiment, progress=progress)), path)
+
+
+def save_work(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
+    """Write an experiment file, in place of the one that the last saving wrote."""
+    from ..report.outputs.provenance import write_copy
+
+    with atomic(path) as draft, TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
+        write_copy(experiment, Path(folder, path.name), progress, _SAVED_MARGIN_S)
+        Path(folder, path.name).replace(draft)
 
 
 def write_tables(experiment: analysis.Experiment, folder: Path, progress: Progress) -> None:

@@ -9,7 +9,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.files.names import file_name
 from ...acquisition.files.saving import atomic
 from ..live import messages as m
-from ..ui import ask_empty_folder, ask_save, tell
+from ..ui import Job, ask_empty_folder, ask_save, tell
 
 if TYPE_CHECKING:
     from .main import MainWindow
@@ -34,7 +34,15 @@ class Exports:
                 "comparison": session.get(Comparison),
                 "sets": session.cells.sets,
             }
-            self._run("Writing the report", "isoresponse.app.report:write_report", folder, **parts)
+            job = self._run("Writing the report", "isoresponse.app.report:write_report", folder, **parts)
+            job.done.connect(lambda: setattr(self._window.experiments, "reported", parts["sections"]))
+
+    def distances(self) -> None:
+        """Those of the selected group, or of all cells if only one is selected."""
+        units = self._session.cells.units
+        if path := ask_save(self._window, "Export the distances", f"{self._name()} distances.h5"):
+            function = "isoresponse.app.report:write_rdms"
+            self._run("Writing the distances", function, path, units=units if len(units) > 1 else None)
 
     def scores(self) -> None:
         if path := ask_save(self._window, "Export the scores", f"{self._name()} cells.csv"):
@@ -63,6 +71,7 @@ class Exports:
     def _new_folder(self, what: str) -> Path | None:
         return ask_empty_folder(self._window, f"Choose a folder for the {what}", f"{self._name()} {what}")
 
-    def _run(self, title: str, function: str, path: Path, **options: Any) -> None:
+    def _run(self, title: str, function: str, path: Path, **options: Any) -> Job:
         job = self._session.compute(title, function, path, done=lambda made: tell(f"Saved {made or path}."), **options)
         self._window.status_bar.follow(job)
+        return job

@@ -7,9 +7,13 @@ from typing import Any
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
+from ...acquisition.errors import InputError
 from ..live import messages as m
-from ..ui import Cells, Session, ask_folder, ask_open, tell
+from ..plugin import ReportSection
+from ..ui import Cells, Session, ask_folder, ask_open, report, tell
+from ..wording import listed
 from .dialogs import ask, run_dialog
+from .keeping import Work
 from .preferences import Preferences
 
 
@@ -24,10 +28,14 @@ class Experiments(QObject):
     failed = pyqtSignal(str)
     """Why the last experiment ended or never opened. Empty when another starts."""
     opened = pyqtSignal()
+    saved = pyqtSignal()
 
     def __init__(self, window: QWidget, session: Session, preferences: Preferences) -> None:
         super().__init__(window)
         self._window, self._session, self.preferences = window, session, preferences
+        self.work = Work(window, session)
+        self.reported: list[ReportSection] = []
+        """The plugins' sections that are in a report already."""
         self._loading = False
         self._placeholder: Cells | None = None
         self._carried_over: tuple[str, ...] = ()
@@ -50,6 +58,14 @@ class Experiments(QObject):
             tell(f"{path} does not exist. Was it moved, or is its drive not connected?", "bad")
             return
         path = path.resolve()
+        if choices is None and (saved := Path(self.preferences.saved.get(str(path), ""))).is_file():
+            detail = "It has your exclusions, notes, settings and features, and the trials as they were then."
+            answer = ask(
+                self._window, f"You saved work on {path.name} in {saved}.", detail, "Open my work", "Start afresh"
+            )
+            if answer is None:
+                return
+            path = saved if answer == "Open my work" else path
         self.start(m.StartOpened(path, self.preferences.recent.get(str(path), {}) if choices is None else choices))
 
     def ask_import(self) -> None:
@@ -100,16 +116,37 @@ class Experiments(QObject):
             question = f"The rig is being served, and its {status.trials} trials are safe in {status.file}."
             detail = "If you leave the loop running, the rig carries on, and you can join it again from the start page."
             answer = ask(self._window, question, detail, "Leave it running", "Stop the loop")
-        elif status and status.mode == "opened" and not status.file and self._has_changes(status):
-            question = f"Your notes and exclusions are not stored in {status.name}."
-            answer = ask(self._window, question, "A report keeps them: File > Export > Report.", "Discard them")
-        if answer is not None:
-            self._session.close(keep_running=answer == "Leave it running")
-        return answer is not None
+        elif unsaved := self.work.unsaved():
+            detail = "Saving keeps them with the trials in an experiment file. The recording itself is never changed."
+            answer = ask(self._window, f"Your {unsaved} are not saved.", detail, "Save", "Discard them")
+            answer = None if answer == "Save" and not self.save() else answer
+        if answer is None or not self._may_lose_sections():
+            return False
+        self._session.close(keep_running=answer == "Leave it running")
+        return True
 
-    def _has_changes(self, status: m.Status) -> bool:
-        notes = any(entry.kind == "note" for entry in self._session.log)
-        return notes or bool(status.undo and (status.excluded_trials or status.excluded_units))
+    def save(self) -> bool:
+        """Save the work on an experiment that has no file, and offer it when its recording is next opened."""
+        try:
+            if not self.work.save() or not self.work.file:
+                return False
+        except InputError as error:
+            report(error)
+            return False
+        if (loop := self._session.loop) and isinstance(loop.start, m.StartOpened):
+            self.preferences.saved[str(loop.start.path.resolve())] = str(self.work.file.resolve())
+        self.preferences.remember(self.work.file, {})
+        self.saved.emit()
+        return True
+
+    def _may_lose_sections(self) -> bool:
+        if not self._session.status:
+            return True
+        from ..plugin.panel import report_sections
+
+        titles = [f"“{section.title}”" for section in report_sections(self._session) if section not in self.reported]
+        detail = "File > Export > Report writes it."
+        return not titles or bool(ask(self._window, f"No report has {listed(titles)} yet.", detail, "Discard"))
 
     def _follow(self, kind: type) -> None:
         session = self._session
@@ -118,6 +155,7 @@ class Experiments(QObject):
         elif kind is m.Status and (status := session.status):
             if self._loading:
                 self._loading = False
+                self.work.begin()
                 self._remember()
                 self.opened.emit()
             if status.units and session.get(Cells) is None:

@@ -4,17 +4,20 @@ import gc
 from pathlib import Path
 
 from PyQt6.QtCore import QByteArray, QSize, Qt, QTimer
-from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QResizeEvent
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PyQt6.QtWidgets import QApplication, QDialog, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from ...acquisition.errors import InputError, some
 from ..live import messages as m
-from ..ui import Label, Session, stop_playing, tell, theme
+from ..ui import Label, Panel, Session, stop_playing, tell, theme
 from ..ui.jobs import cancel_jobs
 from ..ui.theme import THEMES, apply_theme
+from ..wording import listed
 from .banner import Banner
 from .bars import StatusBar, ToolBar
-from .dialogs import Sheet, run_dialog
+from .dialogs import Sheet, ask, run_dialog
+from .help.manual import Manual
+from .help.tour import Tour
 from .lifecycle import Experiments
 from .menus import Menus
 from .preferences import Preferences
@@ -31,14 +34,16 @@ class MainWindow(QMainWindow):
         apply_theme(preferences.theme if preferences.theme in THEMES else _desktop_theme())
         self.session = Session(self)
         self.experiments = Experiments(self, self.session, preferences)
-        self.banner = Banner(self)
+        self.banner = Banner(self.session)
         self.menus = Menus(self)
         self.tool_bar = ToolBar(self.session, self.menus.actions, list(self.menus.layouts.values()))
-        self.status_bar = StatusBar(self.session)
+        self.status_bar = StatusBar(self.session, self.banner)
+        self.tour = Tour(self.session, self.reveal)
+        self.manual: Manual | None = None
         self.start_page = StartPage(self.experiments)
         self._loading_page = LoadingPage(self.session, self.experiments.close)
         self._workspace: Workspace | None = None
-        self._layout_name = ""
+        self._layout_name, self._asks = "", True
         self._catalogue: m.Catalogue | None = None
         self.pages = QStackedWidget()
         self.pages.addWidget(self.start_page)
@@ -48,6 +53,7 @@ class MainWindow(QMainWindow):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
         layout.addWidget(self.tool_bar)
+        layout.addWidget(self.tour)
         layout.addWidget(self.pages, 1)
         self.setCentralWidget(centre)
         self.setMenuBar(self.menus.bar)
@@ -58,6 +64,8 @@ class MainWindow(QMainWindow):
             screen = self.screen()
             self.resize(screen.availableSize().boundedTo(QSize(1600, 960)) if screen else QSize(1366, 768))
         self.session.changed.connect(self._follow)
+        self.session.wanted.connect(self.reveal)
+        self.experiments.saved.connect(self._save_preferences)
         self.experiments.opened.connect(self._opened)
         self._follow(m.Status)
 
@@ -92,7 +100,11 @@ class MainWindow(QMainWindow):
         dock = self.workspace().docks[name]
         if dock.in_view():
             dock.close()
-            return
+        else:
+            self.reveal(name)
+
+    def reveal(self, name: str) -> None:
+        """Open a panel, and bring it to the front."""
         if not self._layout_name:
             self.use_layout("Audio")
         self.workspace().reveal(name)
@@ -117,6 +129,11 @@ class MainWindow(QMainWindow):
         apply_theme(self.preferences.theme)
         self.menus.update()
 
+    def show_manual(self, page: str) -> None:
+        """Open the manual beside the window, which stays usable."""
+        self.manual = self.manual or Manual(self)
+        self.manual.open_page(page)
+
     def show_about(self) -> None:
         from importlib.metadata import metadata
 
@@ -130,11 +147,12 @@ class MainWindow(QMainWindow):
         for widget in QApplication.topLevelWidgets():
             if isinstance(widget, QDialog) and widget.isVisible():
                 widget.reject()
+        self._asks = False
         self.session.close(keep_running=True)
         self.close()
 
     def closeEvent(self, a0: QCloseEvent | None) -> None:
-        if not self.experiments.close():
+        if not (self._may_lose_plugins_work() and self.experiments.close()):
             if a0:
                 a0.ignore()
             return
@@ -146,10 +164,6 @@ class MainWindow(QMainWindow):
         self.hide()
         cancel_jobs()
 
-    def resizeEvent(self, a0: QResizeEvent | None) -> None:
-        super().resizeEvent(a0)
-        self.banner.place()
-
     def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
         if a0 and _dropped(a0):
             a0.acceptProposedAction()
@@ -158,6 +172,14 @@ class MainWindow(QMainWindow):
         if a0 and (path := _dropped(a0)):
             a0.acceptProposedAction()
             QTimer.singleShot(0, lambda: self.experiments.open(path))  # a question must not hold up the drag's source
+
+    def _may_lose_plugins_work(self) -> bool:
+        docks = self._workspace.docks.values() if self._workspace and self._asks else ()
+        panels = [(dock, panel) for dock in docks if dock.offer.plugin for panel in dock.findChildren(Panel)]
+        lost = [f"{what} in {dock.offer.title}" for dock, panel in panels if (what := getattr(panel, "unsaved", ""))]
+        return not lost or bool(
+            ask(self, f"You have not saved {listed(lost)}.", "Cancel to go back and save.", "Discard")
+        )
 
     def _follow(self, kind: type) -> None:
         session = self.session
@@ -177,6 +199,8 @@ class MainWindow(QMainWindow):
             tell(" ".join(remarks), "warning")
         elif before and len(now.stimuli) > len(before.stimuli):
             tell(f"There are now {len(now.stimuli):,} stimuli.")
+        elif before and (removed := before.stimuli.features.keys() - now.stimuli.features.keys()):
+            tell(f"Features removed: {some(removed)}.")
         elif before and (added := now.stimuli.features.keys() - before.stimuli.features.keys()):
             tell(f"Features added: {some(added)}. The Axes panel shows how far each cell leans on them.")
 

@@ -54,6 +54,8 @@ class Menus(QObject):
         self._select(self._menu(self.bar, "&Select"))
         self._view(self._menu(self.bar, "&View"))
         helping = self._menu(self.bar, "&Help")
+        self._add(helping, "manual", "M&anual", partial(window.show_manual, "quick-start"), "Ctrl+F1")
+        self._add(helping, "glossary", "&Glossary", partial(window.show_manual, "glossary"))
         self._add(helping, "keys", "&Keys and mouse", lambda: show_shortcuts(window, window.actions()), "F1")
         self._add(helping, "messages", "&Messages", window.banner.show_history)
         self._add(helping, "about", "&About isoresponse", window.show_about)
@@ -104,9 +106,11 @@ class Menus(QObject):
         self._add(menu, "rig", "Connect to a ri&g…", experiments.connect_rig, "Ctrl+N")
         self._add(menu, "demo", "Start the &demo", experiments.demo, "Ctrl+D")
         menu.addSeparator()
+        self._add(menu, "save", "&Save my work…", experiments.save, "Ctrl+S", lambda s: s.trials and not s.file)
         export = self._menu(menu, "&Export")
         self._add(export, "report", "&Report…", exports.report, "Ctrl+R", lambda status: status.trials)
         self._add(export, "scores", "&Scores of all cells as CSV…", exports.scores, "", lambda status: status.trials)
+        self._add(export, "distances", "&Distances for rsatoolbox…", exports.distances, "", lambda s: s.trials)
         self._add(export, "tables", "Trials as &tables…", exports.tables, "", lambda status: status.trials)
         self._add(export, "nwb", "Trials as &NWB…", exports.nwb, "", lambda status: status.trials)
         self._add(export, "picture", "&Picture of the window…", exports.picture)
@@ -129,6 +133,8 @@ class Menus(QObject):
         text, has_images = "Use a pretrained image &network", partial(self._has, "image")
         network = self._add(menu, "network", text, lambda: send(m.AddNetworkFeatures()), "", has_images)
         network.setToolTip("Add its features, which help in higher visual areas. The first use downloads 47 MB")
+        self._feature_sets = self._menu(menu, "Remo&ve features")
+        self._feature_sets.aboutToShow.connect(self._list_features)
         more = self._menu(menu, "Add sti&muli")
         self._add_paths(more, "stimuli", "From a &table…", "Add stimuli", m.AddStimuli)
         earlier = self._menu(menu, "Start from &earlier cells")
@@ -201,6 +207,14 @@ class Menus(QObject):
         for name in self._window.preferences.recent:
             self._recent.addAction(name.replace("&", "&&"), partial(self._window.experiments.open, Path(name)))
         if self._recent.isEmpty() and (none := self._recent.addAction("Nothing yet")):
+            none.setEnabled(False)
+
+    def _list_features(self) -> None:
+        self._feature_sets.clear()
+        catalogue = self._session.get(m.Catalogue)
+        for name in catalogue.stimuli.features if catalogue else ():
+            self._feature_sets.addAction(name.replace("&", "&&"), partial(self._session.send, m.RemoveFeatures(name)))
+        if self._feature_sets.isEmpty() and (none := self._feature_sets.addAction("None were added")):
             none.setEnabled(False)
 
     def _list_panels(self) -> None:

@@ -1,11 +1,15 @@
 """What the panels and menus share besides the selection: options, pictures and listening."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from __future__ import annotations
 
-from ..charts.stimuli import Gallery
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
 from ..live import messages as m
 from ..ui import Session, play, run_job, tell
+
+if TYPE_CHECKING:
+    from ..charts.stimuli import Gallery
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ def change_options(session: Session, **changes: Any) -> None:
 
 def gallery(session: Session) -> Gallery:
     """The pictures of the present stimuli; if there are none yet, raise `Empty`."""
+    from ..charts.stimuli import Gallery
+
     catalogue, made = session.need(m.Catalogue), session.get(Gallery)
     if not made or made.stimuli is not catalogue.stimuli or made.rows is not catalogue.rows:
         made = Gallery(catalogue.stimuli, catalogue.rows, session.need(m.Status).settings.get("segment"))

@@ -24,6 +24,8 @@ class Preferences:
     """For each layout that was used, Qt's description of its docks."""
     recent: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The latest files first, each with the choices that imported it."""
+    saved: dict[str, str] = field(default_factory=dict)
+    """For a recording, the experiment file in which work on it was last saved."""
 
     @classmethod
     def read(cls) -> "Preferences":
@@ -36,6 +38,7 @@ class Preferences:
                 setattr(found, name, saved[name])
         found.layouts = {name: state for name, state in found.layouts.items() if isinstance(state, str)}
         found.recent = {path: choices for path, choices in found.recent.items() if isinstance(choices, dict)}
+        found.saved = {path: file for path, file in found.saved.items() if isinstance(file, str)}
         return found
 
     def write(self) -> None:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable
 from math import cos, radians, sin
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -20,7 +21,8 @@ _SHARP_PIXELS = 96
 def as_pdf(drawing: Drawing) -> bytes:
     """A file of one page, the size of the drawing."""
     file, scale = io.BytesIO(), drawing.scale
-    canvas = Canvas(file, (drawing.width * scale, drawing.height * scale), initialFontName=FONTS[False])
+    options: dict[str, Any] = {"initialFontName": FONTS[False]}
+    canvas = Canvas(file, (drawing.width * scale, drawing.height * scale), **options)
     canvas.setCreator("isoresponse")
     canvas.scale(scale, scale)
     paint(canvas, drawing.shapes, 0, drawing.height)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ....acquisition import InputError, Stimuli, load, load_stimuli, read_features
-from ....acquisition.errors import some
+from ....acquisition.errors import check_choice, some
 from ....acquisition.journal.log import LogKind
 from ....acquisition.journal.stimulus_rows import StimulusRows
 from ....acquisition.progress import Cancelled, Progress
@@ -36,6 +36,7 @@ Revision = (
     | m.AddFeatures
     | m.AddNetworkFeatures
     | m.LoadFeatures
+    | m.RemoveFeatures
     | m.UsePopulation
 )
 
@@ -119,7 +120,11 @@ class Reviser:
                 self._refit(f"Use the features {NETWORK!r}", stimuli=stimuli.with_features(NETWORK, arrays))
             case m.LoadFeatures(path):
                 self._refit(f"Use the features in {Path(path).name}", stimuli=read_features(path, stimuli))
-            case m.UsePopulation(None):
+            case m.RemoveFeatures(name) if name != EARLIER:
+                check_choice("feature set", name, stimuli.features)
+                others = {other: arrays for other, arrays in stimuli.features.items() if other != name}
+                self._refit(f"Remove the features {name!r}", stimuli=replace(stimuli, features=others))
+            case m.UsePopulation(None) | m.RemoveFeatures():
                 others = {name: arrays for name, arrays in stimuli.features.items() if name != EARLIER}
                 self._refit("Start new cells afresh", stimuli=replace(stimuli, features=others), population="")
             case m.UsePopulation(path):

@@ -66,6 +66,8 @@ def checksum_of(recording: Recording) -> str:
         digest.update(b"trial")
         if trial.values is not None:
             add(trial.values)
+        if trial.conditions:
+            add(sorted(trial.conditions.items()))
         if trial.recorded is not None:
             add(trial.recorded)
         if trial.units is not units and trial.units != units:
@@ -76,12 +78,12 @@ def checksum_of(recording: Recording) -> str:
     return digest.hexdigest()[:32]
 
 
-def write_copy(experiment: Experiment, path: Path, progress: Progress) -> None:
-    """An experiment file with the trials as they stand now, and as much of each as the report looks at."""
+def write_copy(experiment: Experiment, path: Path, progress: Progress, margin_s: float = 0.0) -> None:
+    """An experiment file with the trials as they stand now: what the report looks at of each, and `margin_s` more."""
     from ....analysis.response_window import BASELINE_S, proposal_reach_s
 
     start, stop = experiment.data.index.span_s
-    span_s = min(start, -BASELINE_S), max(stop, proposal_reach_s(experiment.trials))
+    span_s = min(start - margin_s, -BASELINE_S), max(stop + margin_s, proposal_reach_s(experiment.trials))
     trials = [_cut(trial, span_s) for trial in experiment.trials]
     write_recording(replace(experiment.recording(), trials=trials), path, progress)
 

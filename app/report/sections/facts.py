@@ -8,8 +8,7 @@ import numpy as np
 
 from ....acquisition.trials import Span
 from ....analysis import Experiment, propose_window
-from ...wording import counted
-from ..document import number
+from ...wording import counted, number
 
 SIMULATED = "Simulated data"
 _NOUNS = {"sound": ("sound", "sounds"), "image": ("image", "images"), "parameters": ("stimulus", "stimuli")}

@@ -12,7 +12,8 @@ from ....analysis import Experiment, scores_table
 from ....analysis.snapshot import CellScores
 from ...charts import Chart, Colour, Layer, Line, Points, Rule
 from ...charts.trust import FIELDS, LEVELS, TONES
-from ..document import EMPTY, Block, Column, Facts, Paragraph, Table, Tone, number
+from ...wording import number
+from ..document import EMPTY, Block, Column, Facts, Paragraph, Table, Tone
 
 EXCLUDED = "excluded"
 """It stands in place of a verdict."""

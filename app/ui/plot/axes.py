@@ -1,5 +1,7 @@
 """A plot's axes, title and legend."""
 
+from collections.abc import Mapping
+
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QFont, QFontMetricsF, QPainter, QPaintEvent
@@ -9,11 +11,13 @@ from ...charts import Chart, Image, Layer, Line, Points, Rule
 from ...charts.colours import scale_colours
 from ...charts.layers import Range
 from ...charts.ticks import Ticks, ticks_of
+from ...wording import number
 from ..theme import qt_colour
 from .painting import Projection, pen, qt_image
 
 _LONGEST_NAME = 130
 """Pixels. Longer tick names are cut short."""
+_SHORTEST_NAME = 30
 _SWATCH, _COLOUR_BAR, _GAP = 18, 56, 10
 
 
@@ -44,11 +48,14 @@ class Axis(pg.AxisItem):
 
     def choose_ticks(self, chart: Chart, view: Range, length: float) -> float:
         """For a range that is `length` pixels long. Returns the width of the widest text."""
-        metrics, room = self.metrics, self.metrics.height()
+        metrics, room, longest = self.metrics, self.metrics.height(), _LONGEST_NAME
         if self.name == "x" and (names := list((chart.ticks("x") or {}).values())):
-            room = min(max(map(metrics.horizontalAdvance, map(str, names[:: len(names) // 12 + 1]))), _LONGEST_NAME) + 8
+            room = min(max(map(metrics.horizontalAdvance, map(str, names[:: len(names) // 12 + 1]))), longest) + 8
+            each = length / len(names)
+            if each >= _SHORTEST_NAME and not isinstance(chart.x_ticks, Mapping):  # every bar keeps a name
+                room, longest = min(room, each - 1), min(longest, each - 4)
         ticks = ticks_of(chart, self.name, view, int(length // (62 if self.name == "x" else 34)), int(length // room))
-        self.marks = [(at, metrics.elidedText(text, Qt.TextElideMode.ElideRight, _LONGEST_NAME)) for at, text in ticks]
+        self.marks = [(at, metrics.elidedText(text, Qt.TextElideMode.ElideRight, longest)) for at, text in ticks]
         return max((metrics.horizontalAdvance(text) for _, text in self.marks), default=0.0)
 
     def place(self, to: Projection, depth: float) -> None:
@@ -162,4 +169,7 @@ class Key(QWidget):
 
 
 def _ends(image: Image) -> list[str]:
-    return [f"{float(f'{end:.2g}'):g}".replace("-", "−") for end in image.value_range()]
+    """With as many digits as tell them apart."""
+    ends = image.value_range()
+    digits = next((digits for digits in (2, 3, 4) if len({f"{end:.{digits}g}" for end in ends}) > 1), 2)
+    return [number(float(f"{end:.{digits}g}"), "g") for end in ends]

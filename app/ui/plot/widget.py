@@ -1,7 +1,7 @@
 """The widget that shows a chart, and lets the user explore and export it."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from .axes import Axis, Legend, small_font
 from .gestures import Gesture, gesture_at, mark_at, movable_edge
 from .items import LayerItems
 from .painting import Projection
+
+WIDTHS_MM = {57: "a third of a page", 89: "one column", 120: "a column and a half", 183: "two columns"}
 
 
 class Plot(pg.GraphicsView):
@@ -142,8 +144,8 @@ class Plot(pg.GraphicsView):
         self.zoomed.connect(other._follow)
         other.zoomed.connect(self._follow)
 
-    def export(self, ending: str) -> None:
-        """Ask where, and write the chart as ".png", ".svg", ".pdf" or ".csv"."""
+    def export(self, ending: str, width_mm: float = 89) -> None:
+        """Ask where, and write the chart as ".png", ".svg", ".pdf" or ".csv", with text of the report's size."""
         ranges = {f"{axis}_range": self._unscaled(axis, span) for axis, span in self._zoomed.items()}
         chart, shape = replace(self.chart, **ranges), min(max(self.height() / self.width(), 0.45), 1.2)
         panel = self.parentWidget()
@@ -152,9 +154,8 @@ class Plot(pg.GraphicsView):
         subject = panel.subject if panel else ""
         chart = replace(chart, title=": ".join(filter(None, (subject, chart.title))))
         if path := ask_save(self, "Export the plot", f"{subject} {self.accessibleName()}{ending}".lstrip()):
-            run_job(
-                "Exporting", save_chart, chart, path, (3.5, 3.3 * shape), 6.5, done=lambda _: tell(f"Saved {path}.")
-            )
+            size_in = width_mm / 25.4, width_mm / 25.4 * shape
+            run_job("Exporting", save_chart, chart, path, size_in, 6.5, done=lambda _: tell(f"Saved {path}."))
 
     def projection(self) -> Projection:
         """Where the chart's values fall in this widget."""
@@ -248,13 +249,15 @@ class Plot(pg.GraphicsView):
     def contextMenuEvent(self, event: QContextMenuEvent | None) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        entries: dict[str, Callable[[], None]] = {"Show everything": self._reset}
+        menu.addAction("Show everything", self._reset)
         for ending in CHART_ENDINGS:
-            what = "numbers" if ending == ".csv" else "plot"
-            entries[f"Export {what} as {ending[1:].upper()}…"] = lambda ending=ending: self.export(ending)
-        for text, action in entries.items():
-            if added := menu.addAction(text, action):
-                added.setEnabled(bool(self.chart.layers))
+            if ending == ".csv":
+                menu.addAction("Export numbers as CSV…", partial(self.export, ending))
+            elif widths := menu.addMenu(f"Export plot as {ending[1:].upper()}"):
+                for width_mm, words in WIDTHS_MM.items():
+                    widths.addAction(f"{width_mm} mm, {words}…", partial(self.export, ending, width_mm))
+        for action in menu.actions():
+            action.setEnabled(bool(self.chart.layers))
         if event:
             menu.popup(event.globalPos())
 

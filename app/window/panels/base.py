@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class CellPanel(Panel):
         trust = trust_of([self.session.scores(unit) for unit in self.session.cells.units])
         status = self.session.need(m.Status)
         if status.excluded_units.issuperset(self.session.cells.units):
-            return Trust("unproven", "Excluded, and so not scored.")
+            return Trust("chance", "Excluded, and so not scored.")
         if self.session.method:
             return Trust(trust.level, f"{self.session.method}, fitted to all trials. The online model: {trust.text}")
         return trust
@@ -70,9 +70,7 @@ class CellPanel(Panel):
         """For a picture that rests on the metric alone: warn if it is unproven, and raise `Empty` if it is chance."""
         trust = self.trust()
         if trust.level == "chance" and not options(self.session).draw_chance:
-            raise Empty(
-                f"{trust.text}\nThis picture would show only noise. View > Draw cells at chance shows it anyway."
-            )
+            raise Empty(f"{trust.text}\nThis picture may show only noise. View > Draw cells at chance shows it anyway.")
         self.caution.say(trust.text, TONES[trust.level])
         self.caution.setVisible(trust.level != "shown")
         return trust.level
@@ -81,9 +79,9 @@ class CellPanel(Panel):
         """The partition that the user chose."""
         return snapshot.partitions[options(self.session).partition]
 
-    def row_plot(self, name: str, **details: Any) -> Plot:
+    def row_plot(self, name: str, lasso: bool = False, zoom: str = "xy") -> Plot:
         """A plot whose marks are rows: hovering shows one, and a click or a lasso selects."""
-        plot = Plot(name, **details)
+        plot = Plot(name, lasso, zoom)
         plot.picked.connect(self._pick)
         plot.hovered.connect(self._hover)
         return plot

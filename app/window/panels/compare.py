@@ -172,7 +172,12 @@ class ComparePanel(Panel):
 
     def _fitted(self, method: str, snapshot: CellSnapshot) -> None:
         self.session.show_method(method, snapshot)
-        if self.session.method == method:
+        catalogue = self.session.get(m.Catalogue)
+        if not catalogue or snapshot.rows.ids != catalogue.rows.ids:
+            self.session.show_method(None)
+            self.job_bar.show_error(f"The stimuli changed while {method} was fitted. Show it again.")
+        elif self.session.method == method:
+            self.session.wanted.emit("embeddings")
             tell(f"The embeddings and sets now show {method}, until you select another cell.")
 
     def _fill(self, rows: Any) -> None:

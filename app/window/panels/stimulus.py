@@ -56,5 +56,8 @@ class StimulusPanel(Panel):
             self.words.say("\n")
             self.response.say("Select one segment to see its response." if whole else " ")
             return
-        self.words.say("\n".join(response_in_words(snapshot, shown)))
+        measured, predicted = response_in_words(snapshot, shown)
+        if pictures.stimuli.ids[pictures.rows.stimulus[shown]] == last and not snapshot.repeats[shown]:
+            measured = "Just played; not yet counted for this cell"
+        self.words.say(f"{measured}\n{predicted}")
         self.response.show_chart(row_chart(snapshot, shown))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class TrustPanel(Panel):
     id = "trust"
     title = "Trust"
-    help = "A flat curve: more trials teach little."
+    help = "How well the cell is predicted as trials add up."
     watches = (Cells, m.Scores, m.Catalogue)
 
     def __init__(self, session: Session) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
+from PyQt6.QtGui import QResizeEvent
+
 from ...charts import Colour
 from ...live import messages as m
 from ...ui import Choice, Column, Empty, Panel, Session, Table, Text, row
@@ -31,6 +33,10 @@ class LogPanel(Panel):
             Choice(_VIEWS),
             Table("log", sortable=False),
         )
+        self.table.setWordWrap(True)
+        self.table.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
+        if bar := self.table.verticalScrollBar():
+            bar.valueChanged.connect(self._wrap)
         self.note.returnPressed.connect(self._add)
         self.view.changed.connect(self._start_again)
         self._controls = row(self.note, self.view)
@@ -64,6 +70,17 @@ class LogPanel(Panel):
             Column("Kind", [entry.kind for entry in entries]),
         ]
         self.table.fill(columns, keys)
+        self._wrap()
+
+    def resizeEvent(self, a0: QResizeEvent | None) -> None:
+        self._wrap()
+
+    def _wrap(self) -> None:
+        """Give the text the room that is left, and the lines in view as much height as their reasons need."""
+        self.table.setColumnWidth(1, max(self.width() - self.table.columnWidth(0) - 32, 120))
+        first = max(self.table.rowAt(0), 0)
+        for line in range(first, min(first + 50, len(self._lines))):
+            self.table.resizeRowToContents(line)
 
     def _wanted(self, entry: LogEntry) -> bool:
         view = self.view.get()

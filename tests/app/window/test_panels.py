@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 
-from isoresponse.app.charts import Area, Image, Pictures, Points, Span
+from isoresponse.app.charts import Area, Image, Labels, Pictures, Points, Span
 from isoresponse.app.live import messages as m
 from isoresponse.app.ui import Plot
 from isoresponse.app.window.options import change_options
@@ -160,3 +160,39 @@ def test_too_little_data_is_withdrawn_once_the_trials_have_outgrown_it(bench, to
     assert loop.session.scores("flat").verdict == "too little data"
     loop.session.receive(replace(loop.session.status, trials=1000))
     assert loop.session.scores("flat") is None and "Not scored" in loop.panel("embeddings").caution.text()
+
+
+def test_an_excluded_cell_gets_no_picture_of_its_metric(bench, tones):
+    loop = bench(tones)
+    loop.session.select_cells(["flat"])
+    loop.session.receive(replace(loop.session.status, excluded_units=frozenset({"flat"})))
+    assert "Excluded" in loop.panel("contours").empty.text()
+
+
+def test_contours_are_labelled_and_their_axes_have_units(bench, tones):
+    loop = bench(tones)
+    loop.score(**GOOD)
+    plot = loop.panel("contours").plot
+    assert (plot.chart.x, plot.chart.y, plot.chart.log_x) == ("Frequency (kHz)", "Level (dB)", True)
+    (labels,) = layers(plot, Labels)
+    assert len(labels.texts) > 1  # the simulated rate is the root of the frequency
+    assert [float(text) for text in labels.texts] == pytest.approx((1000 * labels.x) ** 0.5, rel=0.25)
+
+
+def test_embeddings_are_coloured_by_a_parameter(bench, tones):
+    loop = bench(tones)
+    panel = loop.panel("embeddings")
+    panel.colour.put("parameter level_db")
+    loop.settle()
+    levels = tones.stimuli.parameters["level_db"]
+    found = {layer.name: set(levels[layer.ids]) for layer in layers(panel.plots["learned"], Points)}
+    assert found == {"30": {30}, "50": {50}, "70": {70}} and panel.key.chart.title == "Level (dB)"
+
+
+def test_another_method_comes_to_the_front_and_gives_way_when_the_stimuli_change(bench, tones):
+    loop = bench(tones)
+    compare = loop.panel("compare")
+    compare._fitted("SVR", tones.snapshot(list(loop.session.cells.units)))
+    assert loop.window.workspace().docks["embeddings"].in_view() and loop.session.method == "SVR"
+    loop.session.receive(m.Catalogue(tones.stimuli, tones.rows, {}, ()))
+    assert not loop.session.method

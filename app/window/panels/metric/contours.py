@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ....charts.contours import Parameter, contour_chart, varied_parameters
+from ....charts.contours import Parameter, contour_chart, quantities
 from ....live import messages as m
 from ....ui import Choice, Empty, Selection, Session, row
 from ..base import CellPanel
@@ -42,7 +42,9 @@ class ContoursPanel(CellPanel):
         if not (names := self._names()):
             raise Empty("These stimuli have no parameters that vary. Add columns to their table to see contours.")
         self.across.offer(names)
-        self.up.offer({name: name for name in names if name != self.across.get()} | {"": "nothing else"})
+        self.up.offer(
+            {name: title for name, title in names.items() if name != self.across.get()} | {"": "nothing else"}
+        )
         stimuli, kind, rows = self.session.need(m.Catalogue).stimuli, self.value.get(), self.session.selection.rows
         self.caution.hide()
         if kind != "measured":
@@ -58,6 +60,6 @@ class ContoursPanel(CellPanel):
         up = Parameter.of(self.up.get(), stimuli, snapshot.rows) if self.up.get() else None
         self.plot.show_chart(self.marked(contour_chart(across, up, values, snapshot.repeats > 0, name)))
 
-    def _names(self) -> list[str]:
+    def _names(self) -> dict[str, str]:
         catalogue = self.session.get(m.Catalogue)
-        return varied_parameters(catalogue.stimuli) if catalogue else []
+        return {name: quantity.title for name, quantity in quantities(catalogue.stimuli).items()} if catalogue else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ....charts.colouring import colouring, colourings
 from ....charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ....charts.trust import TONES
 from ....ui import Check, Choice, Selection, Session, button, plain_tip, row
@@ -49,9 +50,13 @@ class EmbeddingsPanel(CellPanel):
         self.key, self.sets, self.thumbnails = Key(), SetsChoice(session), Check("Thumbnails")
         self.thumbnails.clicked.connect(lambda on: change_options(session, thumbnails=on))
         self.back = button("Back to the online model", lambda: session.show_method(None))
+        self.colour = Choice()
+        self.colour.setToolTip(plain_tip("What the colours stand for."))
+        self.colour.changed.connect(self.redraw)
         self.add(row(self.caution, self.back))
         self.add(row(*self.plots.values()), 1)
-        self.add(row(self.key, self.thumbnails, self.sets))
+        self.add(self.key)
+        self.add(row("Colour by", self.colour, self.sets, None, self.thumbnails))
         self._units: tuple[str, ...] = ()
 
     def draw(self, snapshot: CellSnapshot) -> None:
@@ -59,15 +64,18 @@ class EmbeddingsPanel(CellPanel):
         chosen = options(self.session)
         level = "unproven" if trust.level == "chance" and chosen.draw_chance else trust.level
         thumbnail = pictures.thumbnail if pictures.has_pictures and chosen.thumbnails else None
+        self.colour.offer({"": "Iso-response set"} | colourings(pictures.stimuli, {}))
+        colours = colouring(self.colour.get(), snapshot, pictures.stimuli, {}) if self.colour.get() else None
         for kind, plot in self.plots.items():
             if snapshot.units != self._units:
                 plot.set_view()
             chart = embedding_chart(snapshot, kind, partition, level, thumbnail, self.session.selection.rows)
-            plot.show_chart(self.marked(chart))
+            plot.show_chart(self.marked(colours.applied(chart) if colours else chart))
         self._units = snapshot.units
         self.caution.say(trust.text, TONES[trust.level])
-        self.key.show_chart(embedding_key(snapshot, partition, level))
+        self.key.show_chart(colours.key() if colours else embedding_key(snapshot, partition, level))
         self.back.setVisible(bool(self.session.method))
         self.thumbnails.setVisible(pictures.has_pictures)
         self.thumbnails.put(chosen.thumbnails)
+        self.sets.setVisible(not colours)
         self.sets.sync()

@@ -1,0 +1,1 @@
+"""Help inside the window: the manual, and the demo's tour."""

@@ -1,0 +1,111 @@
+"""The manual, read from the pages that are installed with the program."""
+
+import re
+from pathlib import Path
+
+from PyQt6.QtCore import Qt, QUrl
+from PyQt6.QtGui import QDesktopServices, QTextCursor, QTextDocument, QTextFrameFormat, QTextTable
+from PyQt6.QtWidgets import QDialog, QListWidget, QTextBrowser, QVBoxLayout, QWidget
+
+from .... import assets
+from ...ui import Text, column, split, tell
+from ...ui.theme import qt_colour
+
+FOLDER = Path(assets.__file__).resolve().parents[1] / "docs"
+_FIRST = ("quick-start", "window", "tuning", "results", "glossary", "first-recording", "report", "rig")
+_PICTURE_WIDTH = 700
+
+
+class Manual(QDialog):
+    """The list of pages beside one of them. Typing keeps the pages that have those words, and finds them."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("isoresponse manual")
+        paths = sorted(FOLDER.glob("*.md"), key=lambda path: ((*_FIRST, path.stem).index(path.stem), path.name))
+        self._texts = {path: path.read_text("utf-8") for path in paths}
+        self._path = FOLDER / "quick-start.md"
+        self.search, self.pages, self.page = Text(hint="Search the manual"), QListWidget(), QTextBrowser()
+        self.pages.addItems(text.partition("\n")[0].lstrip("# ").replace("`", "") for text in self._texts.values())
+        self.pages.currentRowChanged.connect(lambda row: self._show(paths[row]))
+        self.pages.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.page.setOpenLinks(False)
+        self.page.anchorClicked.connect(self.follow)
+        self.search.changed.connect(self._filter)
+        self.search.returnPressed.connect(self._find)
+        QVBoxLayout(self).addWidget(split(column(self.search, self.pages), self.page, shares=(1, 3)))
+        self.resize(1040, 680)
+
+    def open_page(self, name: str) -> None:
+        """Show a page, such as "glossary" or "window#panels"."""
+        page, _, heading = name.partition("#")
+        self._show(FOLDER / f"{page}.md", heading)
+        self.show()
+        self.raise_()
+
+    def follow(self, link: QUrl) -> None:
+        """Go to another page or heading. A link to the web opens in the browser."""
+        if not link.isRelative():
+            QDesktopServices.openUrl(link)
+        else:
+            self._show((self._path.parent / link.path()).resolve() if link.path() else self._path, link.fragment())
+
+    def _show(self, path: Path, heading: str = "") -> None:
+        if path.suffix != ".md" or not path.is_file():
+            tell(f"{path.name} is not part of the installed manual. It comes with the source.", "warning")
+            return
+        self._path, document = path, QTextDocument(self.page)
+        document.setDocumentMargin(14)
+        document.setBaseUrl(QUrl.fromLocalFile(f"{path.parent}/"))
+        document.setMarkdown(path.read_text("utf-8"))
+        headings = _dress(document)
+        self.page.setDocument(document)
+        self.pages.blockSignals(True)
+        self.pages.setCurrentRow([*self._texts].index(path) if path in self._texts else -1)
+        self.pages.blockSignals(False)
+        if heading in headings:
+            self.page.moveCursor(QTextCursor.MoveOperation.End)  # so that the heading comes to stand at the top
+            self.page.setTextCursor(headings[heading])
+        elif self.search.get():
+            self._find()
+
+    def _filter(self) -> None:
+        words = self.search.get().casefold()
+        for row, text in enumerate(self._texts.values()):
+            self.pages.setRowHidden(row, words not in " ".join(text.casefold().split()))
+
+    def _find(self) -> None:
+        if not self.page.find(self.search.get()):
+            self.page.moveCursor(QTextCursor.MoveOperation.Start)
+            self.page.find(self.search.get())
+
+
+def _dress(document: QTextDocument) -> dict[str, QTextCursor]:
+    """Give headings and tables room, and fit the pictures to the page. Returns each heading by the name in links."""
+    headings, block = {}, document.begin()
+    while block.isValid():
+        cursor, form = QTextCursor(block), block.blockFormat()
+        if form.headingLevel():
+            headings[re.sub(r"[^\w\- ]", "", block.text().lower()).replace(" ", "-")] = cursor
+            form.setTopMargin(16)
+            form.setBottomMargin(6)
+            cursor.setBlockFormat(form)
+        for run in block.textFormats():
+            if run.format.isImageFormat():
+                picture, chosen = run.format.toImageFormat(), QTextCursor(block)
+                picture.setWidth(_PICTURE_WIDTH)
+                chosen.setPosition(block.position() + run.start)
+                chosen.setPosition(block.position() + run.start + run.length, QTextCursor.MoveMode.KeepAnchor)
+                chosen.setCharFormat(picture)
+        block = block.next()
+    root = document.rootFrame()
+    for table in root.childFrames() if root else ():
+        if isinstance(table, QTextTable):
+            style = table.format()
+            style.setCellPadding(5)
+            style.setBorderCollapse(True)
+            style.setBorder(1)
+            style.setBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+            style.setBorderBrush(qt_colour("faint"))
+            table.setFormat(style)
+    return headings
