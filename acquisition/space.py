@@ -147,6 +147,14 @@ class Parameter:
         values = values.clip(self.low, self.high) + 0.0
         return np.where(values == self.high, self.low, values) if circular else values
 
+    def check(self, values: Iterable[Any]) -> None:
+        """Refuse a value that is not one of the levels, or not a number in the range."""
+        for value in values:
+            if self.levels:
+                check_choice(f"level of {self.name},", as_label(value), self.levels)
+            elif not self.low <= _number(f"value of {self.name}", value) <= self.high:
+                raise InputError(f"{self.name} is {value}. Give a value from {self.low:g} to {self.high:g}.")
+
     def describe(self, value: Any) -> str:
         """Such as ``level 55 dB``."""
         shown = value if self.levels else format(float(value), ".3g" if abs(value) < 100 else ".0f")
@@ -249,6 +257,15 @@ class Space:
         points = np.column_stack(np.broadcast_arrays(*columns))
         if not np.isfinite(points).all():
             raise InputError("A parameter's value is not a finite number. Leave that point out.")
+        return points
+
+    def points_of(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`shares` for a stimulus table, where a blank has no values: NaN, or empty text for a category."""
+        points = np.full((len(columns[self.names[0]]), len(self.parameters)), np.nan)
+        for shares, parameter in zip(points.T, self.parameters, strict=True):
+            values = columns[parameter.name]
+            present = values != "" if parameter.levels else slice(None)
+            shares[present] = parameter.share(values[present])
         return points
 
     def values(self, points: np.ndarray) -> dict[str, np.ndarray]:

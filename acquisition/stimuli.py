@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,11 +15,14 @@ import numpy as np
 
 from .errors import InputError, some
 from .sounds import Sound, read_sound
-from .space import Parameter
+from .space import Parameter, Space
+from .tables.values import as_label
 
 IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".gif", ".webp")
 FRAME_S = 0.005
 """The step between the frames of any feature that runs in time. Frame i is centred (i + ½) steps after onset."""
+BLANK = "blank"
+"""The id of the stimulus that presents nothing."""
 
 Kind = Literal["sound", "image", "parameters"]
 
@@ -45,9 +50,12 @@ class Stimuli:
     """What some of the `parameters` are: circles, categories or ranges. The rest are recognised from their values."""
     fitted: int = 0
     """In a pool that grew, how many leading stimuli set the features' scales. 0 stands for all."""
+    space: Space | None = None
+    """If guidance may make new stimuli, the space that it takes their parameters from."""
 
     def __post_init__(self) -> None:
-        if repeated := [name for name, count in Counter(self.ids).items() if count > 1]:
+        if len(self.positions) < len(self.ids):
+            repeated = [name for name, times in Counter(self.ids).items() if times > 1]
             raise InputError(f"These stimuli are listed more than once: {some(repeated)}. Give each its own id.")
         for name, column in (*self.parameters.items(), *self.features.items()):
             if len(column) != len(self.ids):
@@ -57,6 +65,48 @@ class Stimuli:
                 raise InputError(
                     f"{parameter.name} is declared, but the stimuli have no such parameter. Check its name."
                 )
+
+    @classmethod
+    def of_points(cls, space: Space, points: Mapping[str, Mapping[str, Any] | None]) -> Stimuli:
+        """Stimuli of a space, from each id's values by parameter. A blank has None."""
+        given = [values for values in points.values() if values is not None]
+        if any(values.keys() != set(space.names) for values in given):
+            raise InputError(f"A point needs a value for each of {some(space.names, 24)}, and for nothing else.")
+        for parameter in space.parameters:
+            parameter.check([values[parameter.name] for values in given])
+        columns = {
+            p.name: np.array(
+                [
+                    ("" if p.levels else np.nan)
+                    if values is None
+                    else (as_label if p.levels else float)(values[p.name])
+                    for values in points.values()
+                ],
+                object if p.levels else float,
+            )
+            for p in space.parameters
+        }
+        return cls(tuple(points), parameters=columns, declared=space.parameters, space=space)
+
+    def with_points(self, points: Mapping[str, Mapping[str, Any] | None]) -> Stimuli:
+        """These stimuli of a space, followed by those that `of_points` gives. No old id is looked at again."""
+        if self.space is None:
+            raise InputError("Only the stimuli of a space can take new points. Add listed stimuli with their table.")
+        more = Stimuli.of_points(self.space, points)
+        if self.media or self.features or self.groups or self.parameters.keys() != more.parameters.keys():
+            return self.extended(more.with_feature_sets_of(self))
+        if known := [name for name in points if name in self.positions]:
+            raise InputError(f"These stimuli are listed more than once: {some(known)}. Give each its own id.")
+        grown = copy(self)
+        columns = {name: np.concatenate([column, more.parameters[name]]) for name, column in self.parameters.items()}
+        positions = self.positions | {name: position for position, name in enumerate(points, len(self))}
+        vars(grown).update(ids=self.ids + more.ids, parameters=columns, positions=positions, fitted=0)
+        return grown
+
+    def free_id(self, taken: Collection[str] = ()) -> str:
+        """The id for a space's next new point, such as ``p0017``, after those already `taken` for others."""
+        names = (f"p{number:04}" for number in count(len(self) + len(taken) + (BLANK not in self.positions)))
+        return next(name for name in names if name not in self.positions and name not in taken)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -107,13 +157,15 @@ class Stimuli:
         )
 
     def extras(self) -> dict[str, Any]:
-        """`declared` and `fitted` as JSON values, for files."""
-        return {"declared": [asdict(parameter) for parameter in self.declared], "fitted": self.fitted}
+        """`declared`, `fitted` and `space` as JSON values, for files."""
+        declared = [asdict(parameter) for parameter in self.declared]
+        return {"declared": declared, "fitted": self.fitted, "space": self.space and self.space.to_data()}
 
     def with_extras(self, stored: Mapping[str, Any]) -> Stimuli:
-        """With what `extras` gave. Files of release 0.1.0 have neither key."""
+        """With what `extras` gave. Files of release 0.1.0 have none of its keys."""
         declared = tuple(Parameter(**fields) for fields in stored.get("declared", ()))
-        return replace(self, declared=declared, fitted=int(stored.get("fitted", 0)))
+        space = Space.from_data(stored["space"]) if stored.get("space") else None
+        return replace(self, declared=declared, fitted=int(stored.get("fitted", 0)), space=space)
 
     def with_feature_sets_of(self, other: Stimuli) -> Stimuli:
         """These stimuli, with NaN for each feature set that only the `other` has."""
@@ -152,4 +204,5 @@ class Stimuli:
                 if name in more.descriptors
             },
             tuple({parameter.name: parameter for parameter in (*more.declared, *self.declared)}.values()),
+            space=self.space,
         )

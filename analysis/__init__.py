@@ -5,12 +5,14 @@ from .experiment import Experiment
 from .features import describe
 from .features.network import network_features
 from .guidance.goals import GOALS
+from .guidance.stopping import Budget
 from .guidance.suggesting import Suggestion
 from .response_window import propose_window
 from .settings import Settings
 
 __all__ = [
     "GOALS",
+    "Budget",
     "Experiment",
     "Settings",
     "Suggestion",

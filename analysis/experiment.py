@@ -11,13 +11,16 @@ import numpy as np
 from ..acquisition.errors import InputError
 from ..acquisition.progress import Progress, no_progress, part
 from ..acquisition.recording import Recording
-from ..acquisition.stimuli import Stimuli
+from ..acquisition.space import Space
+from ..acquisition.stimuli import BLANK, Stimuli
 from ..acquisition.trials import Span, Trial
 from .embedding import squared_distances
 from .features import EARLIER, changing_s, describe, durations_s, rows_of
 from .features.design import Design
 from .features.rows import Rows
-from .guidance.suggesting import Suggestion, suggestions
+from .guidance.domain import first_stimuli
+from .guidance.following import Guide
+from .guidance.suggesting import Suggestion, aim_of, suggestions
 from .model.base import ResponseModel
 from .model.fitting import FeatureModel
 from .model.metric import Metric
@@ -43,8 +46,8 @@ class Experiment:
 
     Parameters
     ----------
-    stimuli : Stimuli
-        The candidates, played or not.
+    stimuli : Stimuli or Space
+        The candidates, played or not; or ranges of parameters, in which each suggestion may be a new stimulus.
     units : iterable of str
         The units known beforehand. Trials may bring more.
     window : (float, float), optional
@@ -60,6 +63,10 @@ class Experiment:
         The share of suggestions that are marked random choices, from 0 to 1.
     seed : int
         Decides those choices, and the folds of the scores.
+    blank_share : float
+        The share of suggestions that are blanks. A list must then have a stimulus with the id "blank".
+    repeat_share : float
+        In a space, the share of suggestions that repeat an earlier stimulus exactly.
 
     Attributes
     ----------
@@ -67,11 +74,13 @@ class Experiment:
         The trials, exclusions and units.
     basis : StimulusBasis
         The features and feature maps of the rows.
+    guide : Guide
+        What guidance keeps between suggestions.
     """
 
     def __init__(
         self,
-        stimuli: Stimuli,
+        stimuli: Stimuli | Space,
         units: Iterable[str] = (),
         window: Span | None = None,
         bin_width: float | None = None,
@@ -80,18 +89,25 @@ class Experiment:
         distance: str = Settings.distance,
         random_share: float = Settings.random_share,
         seed: int = Settings.seed,
+        blank_share: float = Settings.blank_share,
+        repeat_share: float = Settings.repeat_share,
     ) -> None:
+        settings = Settings(window, bin_width, segment, distance, random_share, seed, blank_share, repeat_share)
+        stimuli = first_stimuli(stimuli, seed) if isinstance(stimuli, Space) else stimuli
+        if blank_share and not stimuli.space and BLANK not in stimuli.positions:
+            raise InputError(f"A share of blanks needs a stimulus with the id {BLANK!r}. List one, or leave it out.")
         if not len(stimuli):
             raise InputError("An experiment needs stimuli, and there are none. Give a stimulus table or a folder.")
         stimuli = describe(stimuli)
         lengths_s = durations_s(stimuli)
-        settings = Settings(window, bin_width, segment, distance, random_share, seed).for_sounds(changing_s(stimuli))
+        settings = settings.for_sounds(changing_s(stimuli))
         self.data = ResponseData(stimuli, rows_of(stimuli, settings.segment or 0), lengths_s, units, settings)
         self.name = "experiment"
         self.remarks: tuple[str, ...] = ()
         self.log: tuple[LogEntry, ...] = ()
         self.unit_labels: Mapping[str, Mapping[str, str]] = {}
         self.basis = StimulusBasis(stimuli, self.rows, self.data.sums.edges_s)
+        self.guide = Guide(self.data)
         self._model: ResponseModel | None = None
 
     @classmethod
@@ -106,6 +122,8 @@ class Experiment:
         distance: str | None = None,
         random_share: float | None = None,
         seed: int | None = None,
+        blank_share: float | None = None,
+        repeat_share: float | None = None,
         basis: StimulusBasis | None = None,
     ) -> Experiment:
         """An experiment with all of a recording's trials and exclusions.
@@ -116,7 +134,7 @@ class Experiment:
             As `load` returns it.
         progress : callable, optional
             Is given the share done and a line of text, and may raise `Cancelled`.
-        window, bin_width, segment, distance, random_share, seed : optional
+        window, bin_width, segment, distance, random_share, seed, blank_share, repeat_share : optional
             As for `Experiment`. Those left out are the recording's stored ones, or else the defaults.
         basis : StimulusBasis, optional
             That of another experiment with the very same stimuli, whose features are then not computed again.
@@ -124,7 +142,7 @@ class Experiment:
         from .response_window import settings_for
 
         given = {"window": window, "bin_width": bin_width, "segment": segment, "distance": distance}
-        given |= {"random_share": random_share, "seed": seed}
+        given |= {"random_share": random_share, "seed": seed, "blank_share": blank_share, "repeat_share": repeat_share}
         recording = replace(recording, stimuli=describe(recording.stimuli, part(progress, 0, 0.7)))
         experiment = cls(recording.stimuli, recording.units, **settings_for(recording, given))
         experiment.name, experiment.remarks = recording.name, recording.remarks
@@ -226,6 +244,18 @@ class Experiment:
         stimuli = self.basis.joined(more)
         self._set_basis(self.basis.extended(stimuli, rows_of(stimuli, self.rows.segment_s)))
 
+    def add_points(self, points: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """In a space, append stimuli of your own choosing. `suggest` appends its own.
+
+        Parameters
+        ----------
+        points : mapping
+            From each new id to its value of every parameter, or to None for a blank.
+        """
+        stimuli = self.stimuli.with_points(points)
+        self.data.set_stimuli(stimuli, rows := rows_of(stimuli, 0), np.empty(0))
+        self.basis = StimulusBasis(stimuli, rows, self.data.sums.edges_s)
+
     def add_features(self, name: str, features: Sequence[np.ndarray] | np.ndarray) -> None:
         """Add a feature set, or replace the one of that name.
 
@@ -265,7 +295,7 @@ class Experiment:
     def warm_up(self) -> None:
         """Import and compute now whatever the first trial and the first suggestion would wait for."""
         for goal in ("map", "boundary"):
-            self.suggest_batch(2, goal)
+            self.suggest_batch(2, goal, keep=False)
         _ = self.basis.response_surrogate, self.basis.spaces
         if self.settings.distance in SPIKE_METRICS:
             spikes = np.arange(2)
@@ -332,6 +362,8 @@ class Experiment:
         pinned: Sequence[str] = (),
         pending: Sequence[str] = (),
         reference: str | None = None,
+        level: float | None = None,
+        in_turn: bool = False,
     ) -> Suggestion:
         """The best stimulus to play next.
 
@@ -348,8 +380,21 @@ class Experiment:
             Stimuli that were played, but whose trials are not added yet.
         reference : str, optional
             The stimulus that "iso" seeks matches to.
+        level : float, optional
+            The response whose contour "boundary" traces, in the units of `predict`. By default half way to the peak.
+        in_turn : bool
+            Serve one tuned cell at a time, and move on when it is settled.
+
+        Returns
+        -------
+        Suggestion
+            In a space its stimulus is appended to `stimuli`, unless it is a repeat.
         """
-        return suggestions(self.model, 1, goal, units, allowed, banned, pinned, pending, reference)[0]
+        limits = {"banned": banned, "pinned": pinned, "pending": pending}
+        (made,) = self.suggest_batch(
+            1, goal, units, allowed, reference=reference, level=level, in_turn=in_turn, **limits
+        )
+        return made
 
     def suggest_batch(
         self,
@@ -362,9 +407,20 @@ class Experiment:
         pinned: Sequence[str] = (),
         pending: Sequence[str] = (),
         reference: str | None = None,
+        level: float | None = None,
+        in_turn: bool = False,
+        keep: bool = True,
     ) -> list[Suggestion]:
-        """The next `count` stimuli, each chosen as if those before it had been played. The rest is as for `suggest`."""
-        return suggestions(self.model, count, goal, units, allowed, banned, pinned, pending, reference)
+        """The next `count` stimuli, each chosen as if those before it had been played.
+
+        Unless `keep` is false, a space's new points are appended to `stimuli`. The rest is as for `suggest`.
+        """
+        aim = aim_of(self.data, goal, units, reference, level, in_turn)
+        batch = suggestions(self.model, self.guide, aim, count, allowed, banned, pinned, pending)
+        known = self.stimuli.positions
+        if keep and (new := {made.stimulus: made.parameters for made in batch if made.stimulus not in known}):
+            self.add_points(new)
+        return batch
 
     def snapshot(
         self, units: Units, sets: int = 3, previous: CellSnapshot | None = None, quick: bool = False

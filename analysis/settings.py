@@ -33,6 +33,10 @@ class Settings:
     random_share: float = 0.1
     """The share of suggestions that are marked random choices."""
     seed: int = 0
+    blank_share: float = 0.0
+    """The share of suggestions that are the stimulus "blank", which a list must have and a space is given."""
+    repeat_share: float = 0.1
+    """In a space, the share of suggestions that repeat an earlier stimulus exactly."""
 
     def __post_init__(self) -> None:
         if self.window is not None:
@@ -52,8 +56,9 @@ class Settings:
             raise InputError(f"The bin width is {self.bin_width:g} s. Give a positive time.")
         if self.segment and not 0.01 <= self.segment <= LONGEST_WINDOW_S:
             raise InputError(f"The segment is {self.segment:g} s. Give 0.01 to 600 s, or 0 to keep sounds whole.")
-        if not 0 <= self.random_share <= 1:
-            raise InputError(f"The share of random trials is {self.random_share}. Give a number from 0 to 1.")
+        for what, share in ("random", self.random_share), ("blank", self.blank_share), ("repeated", self.repeat_share):
+            if not isinstance(share, int | float) or not 0 <= share <= 1:
+                raise InputError(f"The share of {what} trials is {share}. Give a number from 0 to 1.")
         if not isinstance(self.seed, int) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
         check_distance(self.distance)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from ...acquisition.errors import InputError
 from ..geometry.directions import LEAST_EVIDENCE
 from ..geometry.partitions import threshold
 from ..model.base import ResponseModel
@@ -15,6 +14,7 @@ from ..model.metric import Metric
 from ..model.regression import MISFIT, Regression, precision
 from ..model.surrogate import Surrogate
 from ..responses.sums import patterns
+from .planning import Aim
 
 MOST_SOLVED = 12
 """Goals that need whole metrics solve at most this many of a group's cells."""
@@ -27,9 +27,8 @@ _DARING = 1.5
 class MapGoal:
     """Shrink the mean variance of the predicted responses over all stimuli."""
 
-    def __init__(self, model: ResponseModel, units: str | Iterable[str] | None, reference: int | None) -> None:
-        self._model, self._data, self._reference = model, model.data, reference
-        self._cells = model.data.unit_positions(units)
+    def __init__(self, model: ResponseModel, aim: Aim) -> None:
+        self._model, self._data, self._aim, self._cells = model, model.data, aim, list(aim.cells)
         self._who = model.data.units[self._cells[0]] if len(self._cells) == 1 else "the cells"
         self._weights = np.zeros(len(model.data.sums.signed), np.float32)
         self._weights[self._cells] = 1 / max(len(self._cells), 1)
@@ -37,6 +36,9 @@ class MapGoal:
         self._repeats = sums.repeats[:, self._cells[0]] if len(self._cells) == 1 else sums.repeats @ self._weights
 
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
+        return self.emphasised(choices, waiting, 1.0)
+
+    def emphasised(self, choices: np.ndarray, waiting: Sequence[int], density: np.ndarray | float) -> tuple[int, str]:
         """The best of the stimuli `choices` and the reason, given that those `waiting` will have been played."""
         repeats, variance_surrogate = self._with(waiting), self._model.basis.variance_surrogate
         worth = variance_surrogate.variance_removed(variance_surrogate.covariance(repeats), repeats) / np.sqrt(
@@ -44,11 +46,11 @@ class MapGoal:
         )
         if len(self._cells) == 1 and self._repeats.any() and self._model.basis.feature_maps.general.tied:
             worth *= np.sqrt(self._level + 0.2 * self._level.mean() + 1e-30)  # empty bins teach a filter little
-        worth = self._by_stimulus(worth)[choices]
+        worth = (self._by_stimulus(worth) * density**2)[choices]
         chosen = int(choices[worth.argmax()])
         times = float(worth.max() / max(worth.mean(), 1e-30))
         lead = f"{times:.1f}× the average" if times > 1.05 else "as much as any"
-        return chosen, f"{self._history(chosen)} Teaches {lead} about {self._who}."
+        return chosen, f"Teaches {lead} about {self._who}."
 
     @cached_property
     def _level(self) -> np.ndarray:
@@ -83,10 +85,6 @@ class MapGoal:
         firsts = np.flatnonzero(np.diff(rows.stimulus, prepend=-1))
         return (np.add.reduceat(values, firsts).T / (np.bincount(rows.stimulus) if mean else 1)).T
 
-    def _history(self, stimulus: int) -> str:
-        times = round(float(self._repeats[self._data.sums.rows_of(stimulus).start]))
-        return {0: "Not played yet.", 1: "Played once."}.get(times, f"Played {times} times.")
-
 
 class DriveGoal(MapGoal):
     """An upper confidence bound on the response, from the features and from each stimulus's own trials."""
@@ -108,7 +106,7 @@ class DriveGoal(MapGoal):
         why = f"Expected to drive {self._who} hardest."
         if rank:
             why = f"May drive {self._who} hardest; now ranks {rank + 1} of {len(choices)}."
-        return chosen, f"{self._history(chosen)} {why}"
+        return chosen, f"{why}"
 
 
 class _MetricGoal(MapGoal):
@@ -137,32 +135,29 @@ class BoundaryGoal(_MetricGoal):
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         if not self._tuned:
             return _meanwhile("There is no border yet", super().best(choices, waiting))
-        level = np.sum([(metric.rates or metric).response.sum(1) for metric in self._metrics], 0)
+        fitted = list(zip(self._cells, self._metrics, strict=False))
+        level = np.mean([self._data.sums.responses(c, (m.rates or m).response).sum(1) for c, m in fitted], 0)
+        border = threshold(level) if self._aim.level is None else self._aim.level
         repeats, variance_surrogate = self._with(waiting), self._model.basis.variance_surrogate
-        near = np.exp(-0.5 * (((level - threshold(level)) / (0.5 * level.std())) ** 2).clip(0, 50))
+        near = np.exp(-0.5 * (((level - border) / (0.5 * level.std())) ** 2).clip(0, 50))
         worth = variance_surrogate.variance_removed(variance_surrogate.covariance(repeats), repeats, near) * np.sqrt(
             near + 0.05
         )
         chosen = int(choices[self._by_stimulus(worth)[choices].argmax()])
         why = f"Best settles the border between high and low for {self._who}."
-        return chosen, f"{self._history(chosen)} {why}"
+        return chosen, f"{why}"
 
 
 class IsoGoal(_MetricGoal):
     """Test stimuli that the metric puts near a reference, although they are physically far from it."""
 
-    def __init__(self, model: ResponseModel, units: str | Iterable[str] | None, reference: int | None) -> None:
-        if reference is None:
-            raise InputError("The goal 'iso' needs a reference stimulus to match. Choose one.")
-        super().__init__(model, units, reference)
-
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
-        reference, model = self._reference or 0, self._model
+        reference, model = self._aim.reference or 0, self._model
         name, repeats = model.data.stimuli.ids[reference], self._by_stimulus(self._with(waiting), mean=True)
         if not self._tuned:
             return _meanwhile(f"No match to {name} can be predicted yet", super().best(choices, waiting))
         if reference in choices and (repeats[reference] < min(1 + repeats.max(), 5) or len(choices) == 1):
-            return reference, f"{self._history(reference)} It is the reference, which its matches are compared with."
+            return reference, "It is the reference, which its matches are compared with."
         points = np.hstack([metric.coordinates for metric in self._metrics]), model.basis.spaces[0].scores
         learned, physical = (
             ((p := self._by_stimulus(places, True)) - p[reference]) ** 2 @ np.ones(places.shape[1]) for places in points
@@ -172,7 +167,7 @@ class IsoGoal(_MetricGoal):
         choices = choices[choices != reference]
         chosen = int(choices[(np.log(physical / (1 + repeats) + 1e-9) / 2 - learned / tolerance / 2)[choices].argmax()])
         return chosen, (
-            f"{self._history(chosen)} For {self._who} it should be {learned[chosen] ** 0.5:.0%} as far from {name} "
+            f"For {self._who} it should be {learned[chosen] ** 0.5:.0%} as far from {name} "
             f"as a typical stimulus is, while physically it is {physical[chosen] ** 0.5:.0%} as far."
         )
 

@@ -1,15 +1,22 @@
-"""Choosing the next stimuli: which are open, which choices are random, and the order of a batch."""
+"""Choosing the next stimuli: which are open, which choices are blanks, random or repeats, and the order of a batch."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from math import ceil, isfinite
+from typing import Any
 
 import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
+from ...acquisition.stimuli import BLANK, Stimuli
 from ..model.base import ResponseModel
+from ..responses.data import ResponseData, Units
+from .choosing import ListChooser, SpaceChooser
+from .following import Guide
 from .goals import GOALS
+from .planning import Aim
 
 MOST_AT_ONCE = 1000
 
@@ -23,63 +30,97 @@ class Suggestion:
     goal: str = "map"
     random: bool = False
     """A marked random choice, against which the guided ones can be checked."""
+    parameters: dict[str, Any] | None = field(default=None, hash=False)
+    """The stimulus's values by name: numbers, or text for a category. None for a blank."""
 
 
 def suggestions(
     model: ResponseModel,
+    guide: Guide,
+    aim: Aim,
     count: int,
-    goal: str,
-    units: str | Iterable[str] | None,
     allowed: Collection[str] | None,
     banned: Collection[str],
     pinned: Sequence[str],
     pending: Sequence[str],
-    reference: str | None,
 ) -> list[Suggestion]:
-    """See `Experiment.suggest_batch`. The answer depends only on the trials, the settings and these arguments."""
-    check_choice("goal", goal, GOALS)
+    """See `Experiment.suggest_batch`. This adds nothing to the stimuli: a space's new points get the next free ids."""
     if not 1 <= count <= MOST_AT_ONCE:
         raise InputError(f"A batch of {count} cannot be made. Ask for 1 to {MOST_AT_ONCE} stimuli.")
-    stimuli, settings = model.data.stimuli, model.data.settings
-    open_ = np.full(len(stimuli), allowed is None)
-    open_[_positions(model, allowed or ())] = True
-    open_[_positions(model, banned)] = False
-    if not open_.any():
-        raise InputError("No stimulus is both allowed and not banned. Allow more, or lift a ban.")
-    aim = GOALS[goal](model, units, None if reference is None else stimuli.index(reference))
-    waiting, first = _positions(model, pending), [at for at in _positions(model, pinned) if open_[at]]
-    last = [stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
-    batch = []
-    while len(batch) < count:
-        fresh = open_.copy()
-        fresh[last + waiting] = False  # a stimulus played twice in a row would adapt the cell
-        if not fresh.any():
-            fresh = open_.copy()
-            fresh[(last + waiting)[-1]] = open_.sum() == 1 and open_[(last + waiting)[-1]]
-        choices = np.flatnonzero(fresh)
-        step = len(model.data.trials) + len(waiting)
+    data, stimuli, settings = model.data, model.data.stimuli, model.data.settings
+    barred, waiting = set(_positions(stimuli, banned)), _positions(stimuli, pending)
+    if stimuli.space and allowed is None:
+        chooser = SpaceChooser(model, guide, aim, barred)
+    else:
+        chooser = ListChooser(model, guide, aim, barred, None if allowed is None else _positions(stimuli, allowed))
+    for position in waiting:
+        chooser.wait_for(position)
+    first, batch = [position for position in _positions(stimuli, pinned) if chooser.is_open(position)], []
+    shares = settings.blank_share, settings.random_share, settings.repeat_share
+    for step in range(len(data.trials) + len(waiting), len(data.trials) + len(waiting) + count):
+        kind = None if first else _kind_of(step, shares, settings.seed)
         if first:
-            chosen, reason, random = first.pop(0), "You pinned it.", False
-        elif random := _is_random(step, settings.random_share, settings.seed):
-            chosen = int(np.random.default_rng([settings.seed, step, 1]).choice(choices))
+            chosen, reason = first.pop(0), "You pinned it."
+        elif kind == "blank" and (chosen := chooser.blank()) is not None:
+            reason = f"A blank, as {settings.blank_share:.0%} are, to keep the baseline measured."
+        elif kind == "random":
+            chosen = chooser.random(np.random.default_rng([settings.seed, step, 1]))
             reason = f"A random choice, as {settings.random_share:.0%} are, to check the guided ones against."
+        elif (
+            kind == "repeat" and (chosen := chooser.repeat(np.random.default_rng([settings.seed, step, 1]))) is not None
+        ):
+            reason = f"An exact repeat, as {settings.repeat_share:.0%} are, to keep the noise measured."
         else:
-            chosen, reason = aim.best(choices, waiting)
-        batch.append(Suggestion(stimuli.ids[chosen], reason, goal, random))
-        waiting.append(chosen)
+            chosen, reason = chooser.best()
+        name, parameters, label = chooser.described(chosen)
+        batch.append(
+            Suggestion(
+                name, f"{label} {reason}".strip(), aim.goal, kind == "random", None if name == BLANK else parameters
+            )
+        )
+        if len(batch) < count:
+            chooser.wait_for(chosen)
     return batch
 
 
-def _positions(model: ResponseModel, names: Collection[str]) -> list[int]:
-    positions = model.data.stimuli.positions
+def aim_of(
+    data: ResponseData, goal: str, units: Units | None, reference: str | None, level: float | None, in_turn: bool
+) -> Aim:
+    """The arguments of `Experiment.suggest`, checked."""
+    check_choice("goal", goal, GOALS)
+    if goal == "iso" and reference is None:
+        raise InputError("The goal 'iso' needs a reference stimulus to match. Choose one.")
+    if goal == "iso" and in_turn:
+        raise InputError(
+            "The goal 'iso' matches for its cells together, not in turn. Name one cell, or leave that out."
+        )
+    if level is not None:
+        if goal != "boundary":
+            raise InputError(f"A level is for the goal 'boundary', not {goal!r}. Leave it out, or change the goal.")
+        if not isinstance(level, int | float | np.number) or not isfinite(level):
+            raise InputError(f"The level is {level!r}. Give a number, in spikes/s or in the units of the values.")
+        level = float(level) * (1 if data.sums.edges_s is None else float(np.ptp(data.sums.edges_s)))
+    position = None if reference is None else data.stimuli.index(reference)
+    return Aim(goal, tuple(data.unit_positions(units)), level, position if goal == "iso" else None, in_turn)
+
+
+def _positions(stimuli: Stimuli, names: Collection[str]) -> list[int]:
+    positions = stimuli.positions
     names = [names] if isinstance(names, str) else names
-    return [positions[name] if name in positions else model.data.stimuli.index(name) for name in names]
+    return [positions[name] if name in positions else stimuli.index(name) for name in names]
 
 
-def _is_random(step: int, share: float, seed: int) -> bool:
-    """One step in each run of 1 / share is random, at a place that is itself random."""
-    run = int(step * share + 1e-9)
-    if not share:
-        return False
-    first, stop = (int(np.ceil(edge / share - 1e-9)) for edge in (run, run + 1))
-    return step == first + (hash((seed, run)) >> 8) % max(stop - first, 1)
+def _kind_of(step: int, shares: tuple[float, float, float], seed: int) -> str | None:
+    """Each kind takes one step in each run of 1 / share of those left to it, at a place that is itself random."""
+    left = 1.0
+    for kind, whole_share in zip(("blank", "random", "repeat"), shares, strict=True):
+        if not whole_share or left <= 1e-9:
+            continue
+        share, left = min(whole_share / left, 1), left - whole_share
+        run = int(step * share + 1e-9)
+        first, stop = (ceil(edge / share - 1e-9) for edge in (run, run + 1))
+        taken = first + (hash((seed, run)) >> 8) % max(stop - first, 1)
+        if step == taken:
+            return kind
+        step, seed = step - run - (step > taken), seed + (kind == "random")
+    return None

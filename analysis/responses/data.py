@@ -95,11 +95,19 @@ class ResponseData:
         sums.make_room(len(self.units))
         sums.add(trial, self.stimuli.positions[trial.stimulus], columns, sign)
 
+    def columns(self, trial: Trial) -> np.ndarray:
+        """The positions in `units` of an added trial's units."""
+        return self._unit_index.columns(trial)
+
+    def counts(self, position: int) -> bool:
+        """Whether the trial at this position is in the sums."""
+        return position not in self.excluded_trials
+
     def set_stimuli(self, stimuli: Stimuli, rows: Rows, durations_s: np.ndarray) -> None:
         """Take stimuli and rows that begin with the present ones. No trial is counted again."""
         _check_size(rows)
         self.stimuli, self.rows, self._durations_s = stimuli, rows, durations_s
-        self.sums = self.sums.for_rows(rows)
+        self.sums = self.sums.grown(rows)
         self._make_index()
         self._changed()
 

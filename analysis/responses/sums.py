@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 
 import numpy as np
 
 from ...acquisition.trials import EDGE_S, Spikes, Trial
 from ..features.rows import Rows
 
+_BY_ROW = ("roots", "totals", "squares", "repeats")
 _COUNTS = np.arange(200)
 _RATES = np.r_[0, np.geomspace(1e-3, 100, 80)]
 
@@ -48,6 +50,12 @@ def bin_of(times_s: np.ndarray, edges_s: np.ndarray) -> np.ndarray:
     return np.minimum(slots, bins - 1, out=slots)
 
 
+def _firsts(rows: Rows) -> np.ndarray:
+    """(stimulus + 1,) each one's first row."""
+    every = np.arange(rows.stimulus[-1] + 2)
+    return np.searchsorted(rows.stimulus, every) if rows.segmented else every
+
+
 class Sums:
     """Each trial's square root is taken before averaging, so the number of repeats does not bias the mean.
 
@@ -57,7 +65,8 @@ class Sums:
     def __init__(self, rows: Rows, edges_s: np.ndarray | None, units: int) -> None:
         self.rows, self.edges_s = rows, edges_s
         self.bins = 1 if edges_s is None else len(edges_s) - 1
-        self._firsts = np.searchsorted(rows.stimulus, np.arange(rows.stimulus[-1] + 2))
+        self._firsts = _firsts(rows)
+        self._room: dict[str, np.ndarray] = {}
         kind = float if edges_s is None else np.float32
         self.roots = np.zeros((len(rows), units, self.bins), kind)
         self.totals = np.zeros((len(rows), units), kind)
@@ -83,9 +92,21 @@ class Sums:
         """A copy with room for more rows, which follow these, or for more units."""
         had, played = len(self.signed), np.flatnonzero(self.repeats.any(1))
         more = Sums(rows, self.edges_s, max(units, had))
-        for name in ("roots", "totals", "squares", "repeats"):
+        for name in _BY_ROW:
             getattr(more, name)[played, :had] = getattr(self, name)[played]
         more.signed[:had], more.fractional[:had] = self.signed, self.fractional
+        return more
+
+    def grown(self, rows: Rows) -> Sums:
+        """Sums for more rows, which take over these ones' memory. Room is kept, so a row at a time copies nothing."""
+        more, count = copy(self), len(rows)
+        if not self._room or count > len(self._room["roots"]):
+            played, more._room = np.flatnonzero(self.repeats.any(1)), {}
+            for name in _BY_ROW:
+                sums = getattr(self, name)
+                more._room[name] = np.zeros((count + count // 4 + 64, *sums.shape[1:]), sums.dtype)
+                more._room[name][played] = sums[played]
+        vars(more).update({name: room[:count] for name, room in more._room.items()}, rows=rows, _firsts=_firsts(rows))
         return more
 
     def add(self, trial: Trial, stimulus: int, columns: np.ndarray | slice, sign: int = 1) -> None:

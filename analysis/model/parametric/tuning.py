@@ -151,12 +151,17 @@ class Tuning:
             found.variance[part] = self.hyper.kernel.variance(scaled) - np.einsum("ij,ij->i", learned, learned)
         return Normal(found.mean, np.maximum(found.variance, 1e-7))
 
-    def joint(self, points: np.ndarray, dtype: type = float) -> tuple[np.ndarray, np.ndarray]:
-        """The mean of `smooth`, with its (point, point) covariance."""
+    def joint(
+        self, points: np.ndarray, dtype: type = float, rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of `smooth`, with its (point, point) covariance. Own parts are included only if `rows` are given."""
         scaled, mean, learned = self._projected(points, dtype)
         covariance = self.hyper.kernel.between(scaled, scaled)
         covariance -= learned @ learned.T
-        return mean, covariance
+        if rows is not None:
+            kept, offset, own_variance = self._own_parts(rows, len(points))
+            mean, covariance = kept * mean + offset, (covariance * np.outer(kept, kept) + np.diag(own_variance))
+        return mean, covariance.astype(dtype, copy=False)
 
     def baseline_doubt(self, latent: Normal) -> np.ndarray:
         """The standard deviation that the baseline's own uncertainty adds, where the cell may be resting."""

@@ -1,0 +1,181 @@
+"""Picking stimuli one after another, each as if those before it had been played: from a list, or from a space."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...acquisition.errors import InputError
+from ...acquisition.stimuli import BLANK
+from ..model.base import ResponseModel
+from .domain import keys_of
+from .following import Guide
+from .goals import GOALS, MapGoal
+from .planning import Aim
+from .plans import Plan, SpreadPlan
+
+_FEWEST_CANDIDATES = 24
+"""A plan is set aside if fewer than this many of its candidates, and under half of the open stimuli, are open."""
+_DRAWS = 64
+
+
+class ListChooser:
+    """Stimuli are their positions."""
+
+    def __init__(
+        self, model: ResponseModel, guide: Guide, aim: Aim, banned: set[int], allowed: list[int] | None
+    ) -> None:
+        self._model, self._guide, self._aim, self._stimuli = model, guide, aim, model.data.stimuli
+        self._open = np.full(len(self._stimuli), allowed is None)
+        self._open[allowed or []] = True
+        self._open[list(banned)] = False
+        if not self._open.any():
+            raise InputError("No stimulus is both allowed and not banned. Allow more, or lift a ban.")
+        self._last = [self._stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
+        self._waiting: list[int] = []
+        self._plan: Plan | None = None
+
+    def is_open(self, stimulus: int) -> bool:
+        return bool(self._open[stimulus])
+
+    def wait_for(self, stimulus: int) -> None:
+        """Go on as if it had been played."""
+        self._waiting.append(stimulus)
+        self._plan = self._plan and Guide.after(self._plan, stimulus)
+
+    def blank(self) -> int | None:
+        position = self._stimuli.positions.get(BLANK)
+        return position if position is not None and self._open[position] else None
+
+    def random(self, rng: np.random.Generator) -> int:
+        return int(rng.choice(np.flatnonzero(self._fresh())))
+
+    def repeat(self, rng: np.random.Generator) -> int | None:
+        """None: a list's stimuli come round again by themselves."""
+
+    def best(self) -> tuple[int, str]:
+        fresh, guide, emphasis = self._fresh(), self._guide, None
+        if guide.domain and not guide.domain.space and self._aim.goal != "iso":
+            if self._plan is None:
+                self._plan = guide.plan(self._aim)
+                for stimulus in self._waiting:
+                    self._plan = Guide.after(self._plan, stimulus)
+            plan = self._plan
+            usable = fresh[plan.candidates.keys]
+            if isinstance(plan, SpreadPlan):
+                emphasis = plan.density
+            elif usable.sum() >= min(_FEWEST_CANDIDATES, fresh.sum() / 2):
+                candidate = int(np.where(usable, plan.worth(), -np.inf).argmax())
+                return int(plan.candidates.keys[candidate]), plan.reason(candidate)
+        if emphasis is not None:
+            return self._mapping.emphasised(np.flatnonzero(fresh), self._waiting, emphasis)
+        return self._goal.best(np.flatnonzero(fresh), self._waiting)
+
+    def described(self, stimulus: int) -> tuple[str, dict[str, Any], str]:
+        """Its id, its parameters, and the words that begin its reason."""
+        name, data = self._stimuli.ids[stimulus], self._model.data
+        values = {key: column.item(stimulus) for key, column in self._stimuli.parameters.items()}
+        repeats = data.sums.repeats[data.sums.rows_of(stimulus).start].max(initial=0)
+        times = round(float(repeats)) + self._waiting.count(stimulus)
+        history = {0: "has not been played yet", 1: "was played once"}.get(times, f"was played {times} times")
+        return (
+            name,
+            {key: value for key, value in values.items() if value == value and value != ""},
+            f"{name} {history}.",
+        )
+
+    @cached_property
+    def _goal(self) -> MapGoal:
+        return GOALS[self._aim.goal](self._model, self._aim)
+
+    @cached_property
+    def _mapping(self) -> MapGoal:
+        return MapGoal(self._model, self._aim)
+
+    def _fresh(self) -> np.ndarray:
+        """(stimulus,) the open ones but the latest, since a stimulus played twice in a row would adapt the cell."""
+        recent, fresh = self._last + self._waiting, self._open.copy()
+        fresh[recent] = False
+        if not fresh.any():
+            fresh = self._open.copy()
+            fresh[recent[-1]] = self._open.sum() == 1 and self._open[recent[-1]]
+        return fresh
+
+
+class SpaceChooser:
+    """Stimuli are their positions. New points take those that follow the experiment's own."""
+
+    def __init__(self, model: ResponseModel, guide: Guide, aim: Aim, banned: set[int]) -> None:
+        self._guide, self._aim, self._banned, self._stimuli = guide, aim, banned, model.data.stimuli
+        assert self._stimuli.space
+        self._space = self._stimuli.space
+        self._recent = [self._stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
+        self._new: dict[float, tuple[int, np.ndarray]] = {}
+        self._names: dict[int, str] = {}
+        self._plan = guide.plan(aim)
+
+    def is_open(self, stimulus: int) -> bool:
+        return stimulus not in self._banned
+
+    def wait_for(self, stimulus: int) -> None:
+        """Go on as if it had been played."""
+        self._recent.append(stimulus)
+        self._plan = Guide.after(self._plan, float(keys_of(self._point(stimulus)[None])[0]))
+
+    def blank(self) -> int | None:
+        position = self._position(np.full(len(self._space.parameters), np.nan))
+        return None if position in self._banned else position
+
+    def random(self, rng: np.random.Generator) -> int:
+        for _ in range(_DRAWS):
+            if (position := self._position(self._space.sample(1, rng)[0])) not in {*self._banned, *self._recent[-1:]}:
+                return position
+        return self.best()[0]
+
+    def repeat(self, rng: np.random.Generator) -> int | None:
+        """An earlier trial's stimulus, whatever the response was, so that repeats give an unbiased measure of noise."""
+        rows, avoided = self._guide.history().rows, {*self._banned, *self._recent, self._stimuli.positions.get(BLANK)}
+        drawn = rng.choice(rows, _DRAWS).tolist() if len(rows) else []
+        return next((row for row in drawn if row not in avoided), None)
+
+    def best(self) -> tuple[int, str]:
+        plan, worth = self._plan, self._plan.worth()
+        assert plan.candidates.points is not None
+        for avoided in ({*self._banned, *self._recent}, {*self._banned, *self._recent[-1:]}, self._banned):
+            left = worth.astype(float)
+            while left[candidate := int(left.argmax())] > -np.inf:
+                if (position := self._position(plan.candidates.points[candidate])) not in avoided:
+                    return position, plan.reason(candidate)
+                left[candidate] = -np.inf
+        raise InputError("Every stimulus that the space offers is banned. Lift a ban.")
+
+    def described(self, stimulus: int) -> tuple[str, dict[str, Any], str]:
+        """Its id, its parameters, and the words that begin its reason."""
+        stimuli = self._stimuli
+        if stimulus < len(stimuli):
+            name, values = (
+                stimuli.ids[stimulus],
+                {key: stimuli.parameters[key].item(stimulus) for key in self._space.names},
+            )
+        elif np.isnan(point := self._point(stimulus)).all():
+            name, values = BLANK, {}
+        else:
+            name = self._names[stimulus] = self._names.get(stimulus) or stimuli.free_id(self._names.values())
+            values = {key: column.item() for key, column in self._space.values(point[None]).items()}
+        if name == BLANK:
+            return name, {}, ""
+        shown = [p.describe(values[p.name]) for p in self._space.parameters if not p.fixed]
+        return name, values, f"{name}: {', '.join(shown[:4])}{', …' * (len(shown) > 4)}."
+
+    def _point(self, stimulus: int) -> np.ndarray:
+        if stimulus < len(self._stimuli):
+            return self._guide.points[stimulus]
+        return next(point for position, point in self._new.values() if position == stimulus)
+
+    def _position(self, point: np.ndarray) -> int:
+        key = float(keys_of(point[None])[0])
+        if (row := self._guide.row_of(key)) is not None:
+            return row
+        return self._new.setdefault(key, (len(self._stimuli) + len(self._new), point))[0]

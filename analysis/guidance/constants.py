@@ -1,0 +1,56 @@
+"""Every tuned constant of guidance. They were chosen on the simulated cells of docs/benchmarks/guidance.md."""
+
+OPENING = 10
+"""Trials that are spread evenly before any cell is fitted."""
+REFIT_GROWTH = 1.25
+"""A cell's Mahalanobis matrix is learned anew whenever the trials have grown by this factor."""
+PLAN_TRIALS = 5
+"""The trials that one plan serves. Each updates the plan, so longer ones lose only fresh candidates."""
+PLAN_SHARE = 16
+"""In a long run a plan serves one in this many of the trials so far, which keeps the cost of a trial constant."""
+
+SOBOL_POINTS = 8192
+"""The evenly spread points that stand for a space."""
+SURVEYED = 1024
+"""How many of those, or of a list's stimuli, are predicted for each plan."""
+CANDIDATES = 320
+"""The points whose joint posterior a plan holds."""
+NEARBY_SHARE = 0.25
+"""In a space, the share of them made by moving the most promising ones, which also reaches the ranges' ends."""
+NEARBY_LENGTHS = 0.3
+"""How far they are moved, in correlation lengths."""
+FLATTENING = 0.7
+"""Candidates are drawn in proportion to this power of their importance, so that doubtful regions keep some."""
+LEAST_SLOPE = 0.0
+"""Mapping takes the link's slope to be at least this share of its scale, in case the baseline is not one."""
+
+DARING = 1.5
+"""How many standard deviations above its mean `drive` hopes a response to be."""
+SURPRISE = 2.0
+"""`drive` values a trial by how far a response this many standard deviations from its forecast would move the best."""
+GREED = 0.05
+"""And by this share of the response itself, so that it plays the best stimulus once little is left to learn."""
+
+ANCHORS = 160
+"""The points on which the quick model of all units is built."""
+SCREEN_SCALES = (4.0, 12.0)
+"""Its correlation lengths in a range, for broad and for sharp cells, shared out over the parameters."""
+SCREEN_GAINS = (0.15, 0.4, 1.0, 2.5, 6.0)
+"""The variances of tuning over that of noise which it tries. Weaker tuning is not worth steering for."""
+SCREEN_LOG_ODDS = -2.0
+"""The odds of a unit being tuned beforehand. Sparse counts are not normal, so they are set low."""
+FEW_CELLS = 3.0
+"""With more tuned cells than this, ever more of `map`'s trials are spread for all, and fewer aimed at one."""
+EVEN_SHARE = 0.1
+"""The share of a group's importance that is spread evenly, for cells that have not been found yet."""
+DENSITY_POWER = 1.0
+"""A group's trials are spread in proportion to this power of that importance."""
+FOCUS_TRIALS = 10
+"""A group's trials stay with one cell for about this long."""
+MOST_MATCHED = 24
+"""`iso` matches for at most this many of a group's cells: those that are tuned most strongly."""
+
+SETTLED = {"map": 0.1, "drive": 0.1, "boundary": 0.25}
+"""A cell's turn ends when this share is in doubt: of its tuning's variance, its peak, or its region's area."""
+LONGEST_TURN = 60
+"""Or after this many trials for each parameter, so that a weak cell does not hold up the rest."""

@@ -1,0 +1,292 @@
+"""Plans: a few hundred candidates with what a trial of each is worth, kept up to date between fits at a fixed cost."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..model.parametric import Noise
+from ..model.parametric.likelihood import Link, Normal, Observed, Tilted
+from . import constants
+from .history import Blend
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    keys: np.ndarray
+    """(candidate,) in a list their positions, and in a space `keys_of` their points."""
+    points: np.ndarray | None = None
+    """(candidate, parameter) in a space."""
+
+
+class Plan(ABC):
+    """Candidates are given by their positions. Methods that take in a trial give a new plan."""
+
+    candidates: Candidates
+
+    @abstractmethod
+    def worth(self) -> np.ndarray:
+        """(candidate,) what a trial of each is worth now."""
+
+    @abstractmethod
+    def after(self, candidate: int, totals: np.ndarray | None) -> Self:
+        """After a trial with these (unit,) responses, or whose responses are not known."""
+
+    @abstractmethod
+    def reason(self, candidate: int) -> str:
+        """Why it would be played."""
+
+
+class CountingPlan(Plan):
+    """One that does not look at responses, but only counts how often each candidate was played."""
+
+    plays: np.ndarray
+
+    def after(self, candidate: int, totals: np.ndarray | None) -> Self:
+        plan = copy(self)
+        plan.plays = self.plays + (np.arange(len(self.plays)) == candidate)
+        return plan
+
+
+@dataclass(eq=False)
+class SpreadPlan(CountingPlan):
+    """Plays an evenly spread sequence, taking each region's points at a pace in proportion to its `density`.
+
+    Whatever the density was earlier, the points played by any time are then spread evenly at the present one.
+    """
+
+    candidates: Candidates
+    plays: np.ndarray
+    density: np.ndarray
+    """(candidate,) with a mean of 1."""
+    answering: np.ndarray | None = None
+    """(candidate,) how many cells that are worth mapping should answer it."""
+
+    def worth(self) -> np.ndarray:
+        return self.density / (1 + np.arange(len(self.plays)) + len(self.plays) * self.plays)
+
+    def reason(self, candidate: int) -> str:
+        if self.answering is None:
+            return "Fills a gap among the stimuli played so far."
+        count = round(float(self.answering[candidate]))
+        return f"Fills a gap where {count} of the cells being mapped should answer."
+
+
+@dataclass(eq=False)
+class MatchPlan(CountingPlan):
+    """Plays what the cells should treat like a reference, although it is physically far from it."""
+
+    candidates: Candidates
+    plays: np.ndarray
+    learned: np.ndarray
+    physical: np.ndarray
+    """Both (candidate,) squared distances from the reference, as shares of their means over all stimuli."""
+    reference: int
+    """Its position among the candidates."""
+    who: str
+    name: str
+
+    def worth(self) -> np.ndarray:
+        tolerance = max(float(np.quantile(self.learned, 0.05)), 0.01)
+        worth = (np.log(self.physical / (1 + self.plays) + 1e-9) - self.learned / tolerance) / 2
+        worth[self.reference] = np.inf if self.plays[self.reference] < min(1 + self.plays.max(), 5) else -1e9
+        return worth
+
+    def reason(self, candidate: int) -> str:
+        if candidate == self.reference:
+            return "It is the reference, which its matches are compared with."
+        return (
+            f"For {self.who} it should be {self.learned[candidate] ** 0.5:.0%} as far from {self.name} as a typical "
+            f"stimulus is, while physically it is {self.physical[candidate] ** 0.5:.0%} as far."
+        )
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Whose posterior a plan holds, and how to speak of it."""
+
+    blend: Blend
+    who: str
+    per_total: float
+    """What turns a trial's total into the units of `Experiment.predict`."""
+    unit: str
+
+    def amount(self, total: float) -> str:
+        shown = total * self.per_total
+        return f"{shown:.3g}" if abs(shown) < 1000 else f"{shown:.0f}"
+
+
+class PosteriorPlan(Plan):
+    """The joint posterior of the candidates' latent values. Each trial updates it by assumed density filtering.
+
+    `areas` (candidate,) are the shares of all stimuli that each stands for. `unshared` is the latent variance of a
+    trial that tells nothing about any candidate.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        areas: np.ndarray,
+        mean: np.ndarray,
+        covariance: np.ndarray,
+        link: Link,
+        noise: Noise,
+        unshared: float,
+        subject: Subject,
+        level: float,
+    ) -> None:
+        self.candidates, self._areas, self._subject, self._level = candidates, areas, subject, level
+        self._link, self._noise, self._unshared = link, noise, unshared
+        self._set(mean, covariance)
+
+    @classmethod
+    @abstractmethod
+    def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
+        """(point,) how much it matters to the goal, for choosing candidates."""
+
+    @abstractmethod
+    def doubt(self) -> float:
+        """The share of what the goal seeks that is still unknown."""
+
+    def _set(self, mean: np.ndarray, covariance: np.ndarray) -> None:
+        self._covariance, self._latent = covariance, Normal(mean, np.maximum(covariance.diagonal(), 1e-6, dtype=float))
+        self._mean, self._variance, self._slope = self._link.moments(mean, self._latent.variance + self._unshared)
+        noise = self._noise
+        self._spread = self._variance * (1 + noise.gain * (not noise.signed)) + noise.variance(self._mean)
+
+    def after(self, candidate: int, totals: np.ndarray | None) -> Self:
+        prior = Normal(self._latent.mean[[candidate]], self._latent.variance[[candidate]] + self._unshared)
+        value = np.full(1, np.nan) if totals is None else self._subject.blend.of(totals[None])
+        if np.isfinite(value[0]):
+            value = value if self._noise.signed else value.clip(0)
+            sites = Tilted(
+                Observed(value, *np.array([[1.0], [1.0], [0.0]])), self._link, self._noise, prior, prior
+            ).sites()
+            gain, surprise = 1 / (prior.variance[0] + 1 / sites.precision[0]), sites.values[0] - prior.mean[0]
+        else:
+            gain, surprise = self._slope[candidate] ** 2 / self._spread[candidate], 0.0
+        plan, shared = copy(self), self._covariance[candidate]
+        covariance = np.multiply.outer(shared * np.float32(-gain), shared)
+        covariance += self._covariance
+        plan._set(self._latent.mean + shared * (gain * surprise), covariance)
+        return plan
+
+    def _removed(self, weights: np.ndarray) -> np.ndarray:
+        """(candidate,) how far a trial lowers the weighted sum of the latent variances."""
+        weights = (weights / weights.max()).astype(np.float32)
+        removed = weights @ np.square(self._covariance) * (self._slope**2 / self._spread)
+        return removed / (weights @ self._latent.variance)
+
+    def _forecast(self, candidate: int) -> str:
+        subject, reach = self._subject, 1.96 * np.sqrt(self._latent.variance[candidate] + self._unshared)
+        if len(subject.blend.cells) > 1:
+            return f"It should give {subject.who} {self._mean[candidate]:.2f} times their mean response so far"
+        low, high = (
+            subject.amount(end) for end in self._link(self._latent.mean[candidate] + np.array([-reach, reach]))
+        )
+        return f"It should give {subject.who} {low} to {high}{subject.unit}"
+
+
+class MapPlan(PosteriorPlan):
+    """Shrinks the variance of the response, averaged over all stimuli."""
+
+    @classmethod
+    def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
+        return (link.moments(*latent)[2] + constants.LEAST_SLOPE * link.scale) ** 2 * latent.variance
+
+    def worth(self) -> np.ndarray:
+        return self._removed(self._areas * (self._slope + constants.LEAST_SLOPE * self._link.scale) ** 2 + 1e-30)
+
+    def doubt(self) -> float:
+        areas = self._areas / self._areas.sum()
+        unknown = areas @ self._variance
+        return float(unknown / (unknown + areas @ (self._mean - areas @ self._mean) ** 2 + 1e-300))
+
+    def reason(self, candidate: int) -> str:
+        return f"{self._forecast(candidate)}. About {self.doubt():.0%} of that map is still in doubt."
+
+
+class BoundaryPlan(PosteriorPlan):
+    """Shrinks the variance where the response may lie on either side of a level."""
+
+    @classmethod
+    def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
+        logs = -0.5 * (latent.mean - link.inverse(level)) ** 2 / latent.variance
+        return np.exp(np.maximum(logs - logs.max(), -30)) * np.sqrt(latent.variance)
+
+    def worth(self) -> np.ndarray:
+        importance = self.importance(self._latent, self._link, self._level)
+        return self._removed(self._areas * importance / self._latent.variance + 1e-30)
+
+    @property
+    def _above(self) -> np.ndarray:
+        return ndtr((self._latent.mean - self._link.inverse(self._level)) / np.sqrt(self._latent.variance))
+
+    def doubt(self) -> float:
+        above, areas = self._above, self._areas
+        smaller_side = min(areas @ above, areas @ (1 - above))
+        return float(areas @ np.minimum(above, 1 - above) / smaller_side) if smaller_side > 1e-9 else 0.0
+
+    def reason(self, candidate: int) -> str:
+        level, chance = self._subject.amount(self._level), self._above[candidate]
+        return f"{self._forecast(candidate)}, with a {chance:.0%} chance of lying above the border at {level}."
+
+
+class DrivePlan(PosteriorPlan):
+    """The knowledge gradient: plays what may most raise the best expected response, and then that best itself."""
+
+    @classmethod
+    def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
+        hoped = latent.mean + constants.DARING * np.sqrt(latent.variance)
+        return (1.0 + np.argsort(np.argsort(-hoped))) ** -2
+
+    def worth(self) -> np.ndarray:
+        mean, spread = self._mean, np.sqrt(self._variance)
+        rivals = np.r_[np.argsort(-(mean + spread))[:63], mean.argmax()]
+        moved = self._covariance[rivals] * (constants.SURPRISE * self._slope[rivals, None]).astype(np.float32)
+        moved *= (self._slope / np.sqrt(self._spread)).astype(np.float32)
+        behind = (mean[rivals, None] - mean.max()).astype(np.float32)
+        return (behind + moved).max(0) + (behind - moved).max(0) + constants.GREED * mean
+
+    def doubt(self) -> float:
+        best, variance = int(self._mean.argmax()), self._latent.variance
+        apart = np.sqrt((variance + variance[best] - 2 * self._covariance[best]).clip(0))
+        height = self._mean[best] - max(self._link.baseline, self._mean.min())
+        return float(
+            np.clip((self._link(self._latent.mean + apart).max() - self._mean[best]) / (height + 1e-300), 0, 1)
+        )
+
+    def reason(self, candidate: int) -> str:
+        rank = int((self._mean > self._mean[candidate]).sum())
+        best = self._mean.max()
+        against = f"{best:.2f}" if len(self._subject.blend.cells) > 1 else self._subject.amount(best)
+        return self._forecast(candidate) + (
+            f", and may beat the best so far, {against}." if rank else ": the best so far."
+        )
+
+
+PLANS: dict[str, type[PosteriorPlan]] = {"map": MapPlan, "drive": DrivePlan, "boundary": BoundaryPlan}
+
+
+def drawn(importance: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """About `count` distinct positions by systematic sampling, with the share of all that each stands for."""
+    if len(importance) <= count:
+        return np.arange(len(importance)), np.full(len(importance), 1 / len(importance))
+    chances = (importance / max(importance.max(), 1e-300)) ** constants.FLATTENING + 1e-6
+    for _ in range(6):
+        chances = np.minimum(chances * count / chances.sum(), 1)
+    chosen = np.flatnonzero(np.diff(np.floor(np.r_[0, np.cumsum(chances)] + rng.random())))
+    return chosen, 1 / (len(importance) * chances[chosen])
+
+
+def positions_of(keys: Sequence[float] | np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Those in `among` of the `keys` that it holds."""
+    order = np.argsort(among)
+    found = order[among.searchsorted(keys, sorter=order).clip(0, len(among) - 1)]
+    return found[among[found] == keys]
