@@ -3,9 +3,10 @@
 from .choices import Choices, NeedsChoices
 from .errors import InputError
 from .exporting import export
+from .importing.feature_files import read_features
 from .importing.joining import join
 from .importing.saved_choices import save_choices
-from .importing.stimulus_files import load_stimuli, read_features
+from .importing.stimulus_files import load_stimuli
 from .inspection import inspect
 from .loading import load
 from .recording import Recording

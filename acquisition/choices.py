@@ -42,6 +42,7 @@ class Choices:
     skip_onsets: tuple[int, ...] = _choice("counts", "Onsets, from 1, that were no trial.", (), reuse="never")
     skip_rows: tuple[int, ...] = _choice("counts", "Playlist rows, from 1, that got no pulse.", (), reuse="never")
     trust_order: bool = _choice("flag", "Follow the playlist although the pulses are uneven.", False, reuse="never")
+    sync_is_signal: bool = _choice("flag", "Use a TTL line although it looks like a probe's 1 Hz sync wave.", False)
     duration: float | None = _choice("positive", "Each trial's duration in seconds.")
     sample_rate: float | None = _choice("positive", "Samples per second, where the file does not say.")
     time_unit: str | None = _choice("text", "The unit that onsets are really in: s, ms, us or samples.")

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .choices import Choices, NeedsChoices, PathLike
-from .errors import InputError
+from .conditions import condition_levels
+from .errors import InputError, some
 from .formats.contents import QUALITY, Contents, Events, count_each, positions_in
 from .formats.detect import identify, read_contents
 from .importing.assembling import with_files_in
+from .importing.idle_choices import IdleChoices
 from .loading import choices_for, load_with, whole_recording
 from .recording import Recording
 
+_FEW_CHANGES = 3
 _READING = (
     "sample_rate",
     "spike_unit",
@@ -65,8 +70,8 @@ class Inspector:
 
     def inspect(self, choices: Choices) -> Inspection:
         """Raises `InputError` if the source cannot be read. What merely keeps it from having trials is `problem`."""
-        if whole := whole_recording(self.source, replace(choices, join=())):
-            whole = load_with(self.source, choices, []) if choices.join else whole
+        if whole := whole_recording(self.source, replace(choices, join=(), joined_units=None)):
+            whole = load_with(self.source, choices, []) if choices.join or choices.joined_units else whole
             path = Path(self.source)
             kind = "tables" if path.is_dir() else {".nwb": "NWB"}.get(path.suffix.lower(), "experiment file")
             quality = whole.unit_labels.get(QUALITY, {})
@@ -114,6 +119,7 @@ def inspect(
     skip_onsets: str | Sequence[int] | None = None,
     skip_rows: str | Sequence[int] | None = None,
     trust_order: bool | None = None,
+    sync_is_signal: bool | None = None,
     duration: float | None = None,
     sample_rate: float | None = None,
     time_unit: str | None = None,
@@ -144,14 +150,34 @@ def inspect(
     InputError
         If the source cannot be read, or trials were asked for and cannot be made.
     """
-    chosen = choices_for(source, {name: value for name, value in locals().items() if name != "source"})
-    found = Inspector(source).inspect(chosen)
+    given = {name: value for name, value in locals().items() if name != "source" and value is not None}
+    chosen, inspector = choices_for(source, given), Inspector(source)
+    while True:
+        try:
+            found = inspector.inspect(chosen)
+            if isinstance(found.problem, IdleChoices):
+                raise found.problem
+            break
+        except IdleChoices as error:
+            chosen = error.passed_over(chosen, given)
     if found.problem:
         asked = with_files_in(identify(source)[1], chosen)
         wanted = asked.trials or asked.onset or asked.stimulus or asked.playlist or asked.join
         if wanted or (chosen.stimuli and not isinstance(found.problem, NeedsChoices)):
             raise found.problem
     return found
+
+
+def conditions_found(recording: Recording) -> list[str]:
+    """A line for each condition, with the trials at each of its levels."""
+    lines = []
+    for name, levels in condition_levels(trial.conditions for trial in recording.trials).items():
+        played = [trial.conditions.get(name) for trial in recording.trials]
+        counts, changes = Counter(played), sum(before != after for before, after in pairwise(played))
+        listed = [f"{level} ({counts[level]})" for level in levels] + [f"not given ({counts[None]})"] * (None in counts)
+        rarely = " It changes so seldom that it is confounded with drift." if 0 < changes <= _FEW_CHANGES else ""
+        lines.append(f"Condition {name}: {some(listed)}.{rarely}")
+    return lines
 
 
 def population_psth(recording: Recording, bins: int = 80, most: int = 400) -> tuple[np.ndarray, np.ndarray]:

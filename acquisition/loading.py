@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +15,21 @@ from .choices import Choices, NeedsChoices, PathLike
 from .errors import InputError, some
 from .formats.contents import Contents
 from .formats.detect import identify, read_contents
+from .formats.unit_columns import excluded_units
+from .importing.array_files import ARRAY_ENDINGS
 from .importing.assembling import assemble, with_files_in
+from .importing.feature_files import OWN_FEATURES, find_features, read_features
+from .importing.idle_choices import only, refuse, sparing
 from .importing.joining import join
 from .importing.responses_table import read_responses
 from .importing.saved_choices import carried_over, read_choices
-from .importing.stimulus_files import OWN_FEATURES, find_features, load_stimuli, read_features
+from .importing.stimulus_files import load_stimuli, unlisted_files
 from .progress import Progress, no_progress, part
 from .recording import Recording
 from .stimuli import Stimuli
 from .tables.reading import find_table
 
 Reader = Callable[..., Contents]
-_FOR_ANY = ("features", "join", "joined_units", "keep_noise", "sample_rate")
 
 
 def load(
@@ -43,6 +48,7 @@ def load(
     skip_onsets: str | Sequence[int] | None = None,
     skip_rows: str | Sequence[int] | None = None,
     trust_order: bool | None = None,
+    sync_is_signal: bool | None = None,
     duration: float | None = None,
     sample_rate: float | None = None,
     time_unit: str | None = None,
@@ -89,6 +95,8 @@ def load(
         Onsets that were no trial, and playlist rows that got no pulse, counted from 1.
     trust_order : bool, optional
         Follow the playlist although the pulses are uneven.
+    sync_is_signal : bool, optional
+        Use a TTL line although it looks like a probe's 1 Hz sync wave.
     duration : float, optional
         Each trial's duration, in seconds.
     sample_rate : float, optional
@@ -128,7 +136,8 @@ def load(
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "progress")}
     first, *others = source if isinstance(source, list | tuple) and source else [source]
-    return load_with(first, choices_for(first, given), others, progress)
+    typed = [name for name, value in given.items() if value is not None]
+    return sparing(lambda usable: load_with(first, usable, others, progress), choices_for(first, given), typed)
 
 
 def choices_for(source: Any, given: dict[str, Any]) -> Choices:
@@ -144,22 +153,18 @@ def load_with(
     """`load`, through a reader that may remember what it has read."""
     sources = [source, *others, *choices.join]
     if len(sources) == 1:
+        refuse(choices, ["joined_units"], "There is nothing to join")
         return _load_one(source, choices, progress, read)
     paths = [Path(given).resolve() for given in sources if _is_path(given)]
     if len(set(paths)) < len(paths):
         raise InputError("One recording is given twice, which would count its trials twice. Give each once.")
-    if choices.joined_units is None and any(identify(path)[0] == "phy" for path in paths if path.is_dir()):
-        raise NeedsChoices(
-            "Clusters that were sorted apart share ids only by chance. Give --joined-units separate, "
-            "or --joined-units same if one id is one cell in all these recordings."
-        )
     origin, recordings = Path(source) if _is_path(source) else Path(), []
     for number, joined in enumerate(sources):
         its_choices = carried_over(choices, origin, joined if _is_path(source) else None) if number else choices
-        recordings.append(
-            _load_one(joined, its_choices, part(progress, number / len(sources), (number + 1) / len(sources)), read)
-        )
-    return join(recordings, same_units=choices.joined_units != "separate")
+        step = part(progress, number / len(sources), (number + 1) / len(sources))
+        attempt = partial(_load_one, joined, progress=step, read=read)
+        recordings.append(sparing(attempt, its_choices, ()) if number else attempt(its_choices))
+    return join(recordings, same_units={"same": True, "separate": False}.get(choices.joined_units or ""))
 
 
 def whole_recording(source: Any, choices: Choices) -> Recording | None:
@@ -176,9 +181,10 @@ def whole_recording(source: Any, choices: Choices) -> Recording | None:
         return None
     if find_table(place, "spikes"):
         raise InputError(f"{place} has both spikes and responses. Keep only the table to use.")
-    if choices.trials:
-        raise InputError(f"{place} has one value for each trial, and no clock. Leave out --trials.")
-    return _finished(read_responses(place, _stimuli(place, with_files_in(place, choices))), place, choices)
+    only(choices, ("stimuli", "stimulus", "duration"), f"{place} has one value for each trial, and no clock")
+    choices = with_files_in(place, choices)
+    conditions = exporting.exported_columns(place, "conditions") or ()
+    return _finished(read_responses(place, _stimuli(place, choices), choices, conditions), place, choices)
 
 
 def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -> Recording:
@@ -197,22 +203,31 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -
     else:
         name = place.name or "recording"
     folder = place if kind == "tables" else None
-    recording = assemble(contents, events, stimuli, choices, name, folder)
+    exported = exporting.exported_columns(folder, "conditions") if folder else None
+    recording = assemble(contents, events, stimuli, choices, name, folder, exported)
+    if contents.clock == "sorter" or _only_numbered(kind, recording.units):
+        recording = replace(recording, numbered_units=True)
     counts = contents.spike_counts()
     empty = [unit for unit in recording.units if not counts[unit]]
-    if empty and not (folder and (folder / exporting.DETAILS).is_file()):
+    if empty and exported is None:
         recording = replace(recording, remarks=(*recording.remarks, f"These units have no spikes: {some(empty)}."))
     return _finished(recording, folder, choices)
+
+
+def _only_numbered(kind: str, units: tuple[str, ...]) -> bool:
+    """Whether the ids are no more than places in the file, or a variable's name. Typed ids and electrodes are more."""
+    numbers = all(re.fullmatch(r"(unit|cell|cluster|spiketrain)?[ _#]*\d+", unit, re.IGNORECASE) for unit in units)
+    return (kind in ("NWB", "NIX", "neo", "MATLAB") and numbers) or (kind == "MATLAB" and len(units) == 1)
 
 
 def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
     if not choices.stimuli:
         return None
     home = place if isinstance(place, Path) and place.is_dir() else None
-    folder_features = home and find_features(home)
+    folder_features = (home and not choices.features and find_features(home)) or None
     if (
         folder_features
-        and folder_features.suffix == ".npy"
+        and folder_features.suffix in ARRAY_ENDINGS
         and not choices.features
         and not _own_stimuli(folder_features.parent, choices)
     ):
@@ -220,13 +235,23 @@ def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
             f"{folder_features} follows the order of that folder's own stimuli. "
             "If it fits these too, give it as --features."
         )
-    categories = exporting.exported_categories(Path(choices.stimuli)) or ()
+    categories = exporting.exported_columns(Path(choices.stimuli), "categories") or ()
     return load_stimuli(choices.stimuli, choices.features or folder_features, categories=categories, home=home)
 
 
 def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Recording:
-    if choices.features and OWN_FEATURES not in recording.stimuli.features:
-        recording = replace(recording, stimuli=read_features(choices.features, recording.stimuli))
+    features = choices.features or (folder and not choices.stimuli and find_features(folder))
+    if features and OWN_FEATURES not in recording.stimuli.features:
+        recording = replace(recording, stimuli=read_features(features, recording.stimuli))
+    remarks = list(recording.remarks)
+    if choices.stimuli and (place := Path(choices.stimuli)).is_dir() and find_table(place, "stimuli"):
+        remarks += unlisted_files(recording.stimuli, place / "stimuli")
+    if folder:
+        played = {trial.stimulus for trial in recording.trials}
+        last = [*recording.units, *(name for name in recording.stimuli.ids[-2:] if name not in played)]
+        if summaries := [name for name in last if name.casefold() in ("sum", "mean", "average", "count")]:
+            remarks.append(f"{some(summaries)} was read as an id. If that row sums up the others, delete it.")
+    recording = replace(recording, remarks=tuple(remarks), excluded_units=excluded_units(recording.unit_labels))
     return exporting.with_table_details(recording, folder, _own_stimuli(folder, choices)) if folder else recording
 
 
@@ -237,8 +262,7 @@ def _own_stimuli(folder: Path, choices: Choices) -> bool:
 
 
 def _as_stored(recording: Recording, choices: Choices) -> Recording:
-    if unused := [f"--{name.replace('_', '-')}" for name in choices.given() if name not in _FOR_ANY]:
-        raise InputError(f"{recording.name} already holds its trials and stimuli. Leave out {some(unused)}.")
+    only(choices, (), f"{recording.name} already holds its trials and stimuli")
     return (
         replace(recording, stimuli=read_features(choices.features, recording.stimuli))
         if choices.features

@@ -39,6 +39,8 @@ class Recording:
     """Whether a trial holds spike times, or one value for each unit. Set from the trials; None while there are none."""
     simulated: bool = False
     """The responses come from a simulation, as reports then say. Always so for the simulated rig's cells."""
+    numbered_units: bool = False
+    """The ids only number the units, as a sorter's or an array's do, so another recording shares them by chance."""
 
     def __post_init__(self) -> None:
         from .simulated.cells import has_simulated_cells

@@ -73,6 +73,8 @@ class Trial:
     """The stimulus was a marked random choice, not a guided one."""
     conditions: Mapping[str, str] = field(default_factory=Conditions)
     """The level of each condition, such as ``{"laser": "on"}``. Numbers and truth values become text."""
+    original_onset_s: float | None = None
+    """The onset as it was recorded, if `join` or an export had to move this trial on a shared clock."""
 
     def __post_init__(self) -> None:
         if type(self.conditions) is not Conditions:
@@ -165,12 +167,15 @@ class Trial:
         return replace(self, units=units, spikes=spikes, values=values, recorded=recorded, **changes)
 
     def between(self, start_s: float, stop_s: float) -> Spikes:
-        """The spikes from `start_s` up to `stop_s`, with times from onset."""
+        """The spikes from `start_s` up to `stop_s`, with times from onset.
+
+        They are rounded to the nanosecond, so that nothing depends on where the trial lies on its clock.
+        """
         if self.spikes is None:
             raise InputError(f"A trial of {self.stimulus!r} has values, not spike times.")
         times_s = self.spikes.times_s
         first, last = times_s.searchsorted((self.onset_s + start_s - EDGE_S, self.onset_s + stop_s - EDGE_S))
-        return Spikes(times_s[first:last] - self.onset_s, self.spikes.unit[first:last])
+        return Spikes((times_s[first:last] - self.onset_s).round(9), self.spikes.unit[first:last])
 
     def cropped(self, start_s: float, stop_s: float) -> Trial:
         """This trial with only the spikes in a span from onset, still on their own clock."""

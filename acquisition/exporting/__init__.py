@@ -5,14 +5,14 @@ from pathlib import Path
 from ..progress import Progress, no_progress
 from ..recording import Recording
 from .nwb import export_nwb, read_nwb_export
-from .tables import DETAILS, export_tables, exported_categories, with_table_details
+from .tables import DETAILS, export_tables, exported_columns, with_table_details
 
 __all__ = [
     "DETAILS",
     "export",
     "export_nwb",
     "export_tables",
-    "exported_categories",
+    "exported_columns",
     "read_nwb_export",
     "with_table_details",
 ]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..conditions import condition_levels
 from ..errors import InputError
 from ..files.names import distinct_file_names
 from ..files.saving import drafting
@@ -90,6 +91,8 @@ def describe_export(
         "kind": stimuli.kind,
         "files": files,
         "categories": [name for name, column in stimuli.parameters.items() if column.dtype.kind != "f"],
+        "conditions": list(condition_levels(trial.conditions for trial in recording.trials)),
+        "numbered_units": recording.numbered_units,
         "arrays": sets,
         **stimuli.extras(),
     }
@@ -122,8 +125,9 @@ def restored(recording: Recording, details: dict[str, Any]) -> Recording:
         recording,
         name=str(details["name"]),
         simulated=bool(details.get("simulated")),
+        numbered_units=bool(details.get("numbered_units")),
         settings={name: tuple(v) if isinstance(v, list) else v for name, v in details["settings"].items()},
-        excluded_units=frozenset(details["excluded_units"]) & frozenset(recording.units),
+        excluded_units=frozenset(details["excluded_units"]) & frozenset(recording.units) | recording.excluded_units,
         remarks=tuple(dict.fromkeys((*map(str, details["remarks"]), *recording.remarks))),
         log=tuple(LogEntry(**entry) for entry in details["log"]),
     )

@@ -17,12 +17,14 @@ from ..formats.contents import count_each, told_apart
 from ..formats.hdf5 import open_hdf5, values_of
 from ..formats.nwb import columns_of, ragged, touching_joined
 from ..importing.schedule import Schedule, trials_of, value_trials
+from ..importing.trial_columns import trial_details
+from ..importing.trials_table import ORIGINAL
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from . import details as kept
-from .tables import exportable, trial_columns
+from .tables import condition_columns, exportable, trial_columns
 
 _DETAILS = "isoresponse"
 _MEANINGS = {
@@ -32,6 +34,8 @@ _MEANINGS = {
     "duration_s": "The stimulus's duration, in seconds; NaN where unknown.",
     "observed_start_s": "The start of the span in which spikes were kept, in seconds from onset.",
     "observed_stop_s": "The end of the span in which spikes were kept, in seconds from onset.",
+    "onset_s": "The stimulus's onset, in seconds.",
+    "original_onset_s": "The onset as it was recorded, before the trials were moved apart on one clock, in seconds.",
     "random": "1 where the stimulus was a random choice, not a guided one.",
     "excluded": "1 where the user left the trial out of the analysis.",
     "recorded": "For each row of the units table, whether that unit was recorded.",
@@ -69,6 +73,7 @@ def export_nwb(
         details |= {
             "folder": beside.name,
             "groups": stimuli.groups,
+            "levels": condition_columns(recording),
             "parameters": dict(stimuli.parameters),
             "labels": {name: dict(by_unit) for name, by_unit in recording.unit_labels.items()},
         }
@@ -97,21 +102,25 @@ def read_nwb_export(path: Path) -> Recording | None:
             stimuli = kept.restored_stimuli(plain, details, folder, lambda key: values_of(file["scratch"][key]))
             units, table = tuple(details["units"]), file["intervals/trials"]
             columns = columns_of(table, path) | {"stimulus": table["stimulus"].asstr()[()]}
-            trials = _trials(file, units, columns, path)
+            trials = _trials(file, units, columns, details.get("levels", {}), path)
             excluded = frozenset(np.flatnonzero(columns.get("excluded", ())).tolist())
             return kept.restored(
                 Recording(stimuli, units, trials, unit_labels=details["labels"], excluded_trials=excluded), details
             )
 
 
-def _trials(file: Any, units: tuple[str, ...], columns: dict[str, np.ndarray], path: Path) -> list[Trial]:
+def _trials(
+    file: Any, units: tuple[str, ...], columns: dict[str, np.ndarray], levels: dict[str, list[str]], path: Path
+) -> list[Trial]:
     table = file["intervals/trials"]
     recorded = values_of(table["recorded"]) if "recorded" in table else None
     random = columns["random"] > 0 if "random" in columns else None
-    schedule = Schedule.of(
-        columns["stimulus"], columns["start_time"], duration_s=columns.get("duration_s"), random=random
-    )
+    ids, known = columns["stimulus"], {name: columns.get(name) for name in ("duration_s", ORIGINAL)}
+    texts = {name: np.array(column, object) for name, column in levels.items()}
+    known |= trial_details(texts, ids, str, [], conditions=texts)
+    schedule = Schedule.of(ids, columns["start_time"], random=random, **known)
     if "response" in table:
+        schedule.onset_s[:] = columns.get("onset_s", 0)
         return value_trials(schedule, units, values_of(table["response"]))
     schedule.observed_s[:] = np.c_[columns["observed_start_s"], columns["observed_stop_s"]]
     return trials_of(schedule, units, Spikes.of_trains(ragged(file["units"], "spike_times", path)), recorded)
@@ -147,7 +156,7 @@ def _observed(spans_s: np.ndarray, onsets_s: np.ndarray, recorded: np.ndarray) -
 
 def _trial_columns(recording: Recording, columns: dict[str, np.ndarray], recorded: np.ndarray) -> dict[str, Any]:
     columns, stimuli = dict(columns), recording.stimuli
-    onsets_s = columns.pop("onset_s", np.arange(len(recorded), dtype=float))
+    onsets_s = columns.pop("onset_s") if recording.response_kind == "spikes" else np.arange(len(recorded), dtype=float)
     lengths_s = np.minimum(columns.get("observed_stop_s", 1.0), np.diff(onsets_s, append=np.inf))
     if "duration_s" in columns:
         lengths_s = np.where(columns["duration_s"] > 0, columns["duration_s"], lengths_s)
@@ -157,16 +166,21 @@ def _trial_columns(recording: Recording, columns: dict[str, np.ndarray], recorde
         columns["recorded"] = recorded
     rows = [stimuli.index(name) for name in columns["stimulus"]]
     parameters = {n: c[rows] if c.dtype.kind == "f" else c[rows].astype(object) for n, c in stimuli.parameters.items()}
-    return {"start_time": onsets_s, "stop_time": onsets_s + lengths_s} | columns | _named(parameters)
+    return (
+        {"start_time": onsets_s, "stop_time": onsets_s + lengths_s}
+        | columns
+        | _named(parameters, condition_columns(recording))
+    )
 
 
-def _named(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _named(*tables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The user's columns, under names that NWB allows and does not use itself."""
     taken = re.compile(
         rf"{'|'.join(_MEANINGS)}|id|name|description|columns|colnames|tags|timeseries|fields|children|parent|resolution|electrode.*|waveform.*|.*_index|"
     )
-    names = (re.sub(r"\W", "_", name) for name in columns)
-    return dict(zip(told_apart(f"{n}_" if taken.fullmatch(n) else n for n in names), columns.values(), strict=True))
+    names = (re.sub(r"\W", "_", name) for table in tables for name in table)
+    columns = [column for table in tables for column in table.values()]
+    return dict(zip(told_apart(f"{n}_" if taken.fullmatch(n) else n for n in names), columns, strict=True))
 
 
 def _table(pynwb: Any, kind: Any, name: str, columns: dict[str, Any]) -> Any:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..conditions import condition_levels
 from ..errors import InputError, some
 from ..files.saving import write_csv
 from ..formats.arrays import read_npy
 from ..formats.contents import STEP, look_up, positions_in
 from ..importing.joining import on_one_clock
+from ..importing.trials_table import ORIGINAL, RESERVED
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
 from ..tables.reading import find_table
-from ..tables.values import name_key, tidied
+from ..tables.values import is_total, name_key, tidied, whole_numbers
 from ..trials import Spikes
 from .details import (
     as_json,
@@ -51,6 +54,7 @@ def export_tables(recording: Recording, folder: Path | str, *, progress: Progres
         }
         _write({"unit": units} | columns, draft / "units.csv")
         trials, recorded = trial_columns(recording)
+        trials |= condition_columns(recording)
         if (spikes := recording.trials[0].spikes) is None:
             rows = {name: np.repeat(column, len(units)) for name, column in trials.items()}
             keys = {"unit": np.tile(np.array(units, object), len(recorded)), "stimulus": rows.pop("stimulus")}
@@ -58,7 +62,7 @@ def export_tables(recording: Recording, folder: Path | str, *, progress: Progres
             numbers = np.repeat(np.arange(len(recorded)) + 1, len(units))
             _write(keys | {"trial": numbers, "value": values} | rows, draft / "responses.csv")
         else:
-            _write(trials, draft / "trials.csv")
+            _write(trials | {"trial": np.arange(len(recorded)) + 1}, draft / "trials.csv")
             _write_spikes(spikes, units, draft / "spikes.csv", part(progress, 0.2, 1))
             if not recorded.all():
                 trial, unit = np.nonzero(~recorded)
@@ -85,13 +89,23 @@ def trial_columns(recording: Recording) -> tuple[dict[str, np.ndarray], np.ndarr
         "random": np.array([trial.random for trial in trials], int),
         "excluded": np.isin(np.arange(len(trials)), list(recording.excluded_trials)).astype(int),
     }
+    if trials[0].spikes is not None or any(trial.onset_s for trial in trials):
+        columns["onset_s"] = np.array([trial.onset_s for trial in trials], float)
     if trials[0].spikes is not None:
         start_s, stop_s = np.array([trial.observed_s for trial in trials], float).T
-        columns["onset_s"] = np.array([trial.onset_s for trial in trials], float)
         columns |= {"observed_start_s": start_s, "observed_stop_s": stop_s}
+        if any(trial.original_onset_s is not None for trial in trials):
+            originals_s = np.array([trial.original_onset_s for trial in trials], float)
+            columns[ORIGINAL] = np.where(np.isnan(originals_s), columns["onset_s"], originals_s)
     everyone = np.ones(len(recording.units), bool)
     recorded = np.array([everyone if trial.recorded is None else trial.recorded for trial in trials])
     return columns | {name: column for name, column in optional.items() if (column > 0).any()}, recorded
+
+
+def condition_columns(recording: Recording) -> dict[str, np.ndarray]:
+    """Each condition's level in each trial, or nothing where it is not known."""
+    levels = [trial.conditions for trial in recording.trials]
+    return {name: np.array([given.get(name, "") for given in levels], object) for name in condition_levels(levels)}
 
 
 def with_table_details(recording: Recording, folder: Path, own_stimuli: bool) -> Recording:
@@ -117,12 +131,12 @@ def with_table_details(recording: Recording, folder: Path, own_stimuli: bool) ->
         return restored(replace(recording, stimuli=stimuli), details)
 
 
-def exported_categories(folder: Path) -> list[str] | None:
-    """The parameters that are categories, although they may read 1, 2 and 3. None if the folder is no export."""
+def exported_columns(folder: Path, role: str) -> list[str] | None:
+    """The columns that are "categories" or "conditions", whatever they look like. None if the folder is no export."""
     if not (path := folder / DETAILS).is_file():
         return None
     with reading_details(path.read_bytes(), path) as details:
-        return [str(name) for name in details["categories"]]
+        return [str(name) for name in details.get(role, ())]
 
 
 def _reordered(recording: Recording, units: tuple[str, ...]) -> Recording:
@@ -137,7 +151,14 @@ def _check_names(recording: Recording) -> None:
         repr(n) for n in (*recording.units, *recording.stimuli.ids) if not n or tidied(n) != n or {*n} & {*"\r\n\0"}
     ]:
         raise InputError(f"A table cannot keep the ids {some(odd)} exactly as they are. Export to a .nwb file instead.")
-    if clash := [name for name in recording.stimuli.parameters if name_key(name) in ("stimulus", "file", "group")]:
+    odd = [unit for unit, plain in zip(recording.units, whole_numbers(recording.units), strict=True) if unit != plain]
+    if odd := odd + [name for name in (*recording.units, *recording.stimuli.ids) if is_total(name)]:
+        raise InputError(f"A table would not read the ids {some(odd)} back as they are. Export to a .nwb file instead.")
+    conditions = list(condition_levels(trial.conditions for trial in recording.trials))
+    keys = Counter(map(name_key, (*conditions, *RESERVED, "unit", "value", "")))
+    clash = [name for name in conditions if keys[name_key(name)] > 1 or tidied(name) != name]
+    clash += [name for name in recording.stimuli.parameters if name_key(name) in ("stimulus", "file", "group")]
+    if clash:
         raise InputError(f"The table format reserves the column names {some(clash)}. Export to a .nwb file instead.")
 
 

@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from ..choices import Choices
-from ..errors import InputError
-from ..tables.reading import check_filled, find_table, read_table
-from ..tables.values import as_label, is_number, name_key
+from ..errors import InputError, some
+from ..tables.reading import find_table, read_table
+from ..tables.values import as_numbers, is_number, name_key
 from .arrays import read_column
-from .contents import QUALITY, Contents, Events, from_spikes, look_up, positions_in, unit_ids
+from .contents import Contents, Events, from_spikes
+from .unit_columns import table_units
 
+_SHEET_ROWS = 2**20
+_STOPS = ("stoptime", "offsets")
 _TIME_COLUMNS = (r".*onset.*", r"start.*", r"(time|timestamp|sample|samplenumber)s?(s|ms|us|sec|seconds)?")
 """Names for a column of onsets, the likeliest first."""
 
@@ -20,35 +23,16 @@ def read_spikes(folder: Path, choices: Choices) -> list[Contents]:
     """The ``spikes`` and ``units`` tables of a folder."""
     path = find_table(folder, "spikes") or folder / "spikes.csv"
     table = read_table(path, ["unit", "time_s"], text=["unit"], numbers=["time_s"])
-    check_filled(table, ["unit"], path)
-    listed, labels = read_units(folder)
-    names = table["unit"].cat.categories
-    units = unit_ids({*names, *listed} - {""})
-    unit = look_up(positions_in(units, names), table["unit"].cat.codes.to_numpy())
-    return [from_spikes(units, table["time_s"].to_numpy(), unit, unit_labels=labels)]
-
-
-def read_units(folder: Path) -> tuple[list[str], dict[str, dict[str, str]]]:
-    """The units that a folder's ``units`` table lists, and their labels."""
-    path = find_table(folder, "units")
-    if path is None:
-        return [], {}
-    inferred = read_table(path, ["unit"])
-    table = read_table(path, ["unit"], text=[str(name) for name in inferred.columns])
-    for name, column in inferred.drop(columns="unit").items():
-        if column.dtype.kind == "f" and any("," in cell or not cell.isascii() for cell in table[name]):
-            table[name] = column.map(as_label)  # labels stay as typed, but for decimal commas
-    check_filled(table, ["unit"], path)
-    units = table.pop("unit")
-    if (twice := units.duplicated().to_numpy()).any():
-        raise InputError(f"{path}, line {units.index[twice][0]}: the unit is listed twice. Keep one row for each.")
-    labels = {
-        QUALITY if name_key(str(name)) == QUALITY else str(name): {
-            u: as_label(v) for u, v in zip(units, column, strict=True) if v
-        }
-        for name, column in table.items()
-    }
-    return list(units), labels
+    if len(table) and table.index[-1] == _SHEET_ROWS:
+        raise InputError(
+            f"{path} ends at line {table.index[-1]:,}, where a spreadsheet cuts a table short. "
+            "Export the spikes again without opening them in one. If it is whole, add an empty line above the header."
+        )
+    units = table_units(table, path, ["time_s"])
+    if unused := [str(name) for name in table.columns if name not in (*units.used, "time_s")]:
+        units.remarks.append(f"These columns of {path.name} were not used: {some(unused)}.")
+    times_s = table["time_s"].to_numpy()
+    return [from_spikes(units.ids, times_s, units.rows, unit_labels=units.labels, remarks=units.remarks)]
 
 
 def read_events(path: Path, choices: Choices) -> list[Contents]:
@@ -66,9 +50,12 @@ def read_events(path: Path, choices: Choices) -> list[Contents]:
     timed = list(dict.fromkeys(n for pattern in _TIME_COLUMNS for n in names if re.fullmatch(pattern, name_key(n))))
     if not timed:
         raise InputError(f"{path} has no column of times. Name one onset_s or time_s, or give a bare list of times.")
-    columns = {str(name): column.to_numpy() for name, column in read_table(path, timed, numbers=timed[:1]).items()}
+    table = read_table(path, timed, numbers=timed[:1])
+    columns = {str(name): column.to_numpy() for name, column in table.items()}
     timed = [name for name in timed if columns[name].dtype.kind == "f"]
     lengths = next((n for n, v in columns.items() if name_key(n).startswith("duration") and v.dtype.kind == "f"), "")
+    if not lengths and (stop := next((name for name in columns if name_key(name) in _STOPS), "")):
+        columns[lengths := stop] = as_numbers(table[stop], stop, path, comma=False) - columns[timed[0]]
     rest = {name: values for name, values in columns.items() if name not in (*timed, lengths)}
     views = {name: Events(np.asarray(columns[name]), rest, kind="table") for name in timed if name != timed[0]}
     return [Contents(events={"events": Events(columns[timed[0]], rest, columns.get(lengths), views, "table")})]

@@ -35,6 +35,17 @@ def find_name(wanted: str, names: Collection[str]) -> str | None:
     return None
 
 
+def naming_columns(wanted: str, names: Collection[str], table: object) -> list[str]:
+    """The columns of a table that ``a`` or ``a+b`` name."""
+    whole = find_name(wanted, names)
+    found = [whole] if whole else [find_name(piece.strip(), names) or "" for piece in wanted.split("+")]
+    if not all(found):
+        raise NeedsChoices(
+            f"{table} has no column {wanted!r}. Say what names the stimulus with --stimulus: {some(names)}."
+        )
+    return found
+
+
 def find_channel(wanted: str, channels: Mapping[str, Events]) -> str:
     if (name := find_name(wanted, channels)) is None:
         raise NeedsChoices(f"There is no single event channel {wanted!r}. Choose with --onset: {listed(channels)}.")

@@ -10,11 +10,13 @@ from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats import clocks
 from ..formats.contents import Contents, unknown_times
-from ..trials import EDGE_S
+from ..trials import EDGE_S, Spikes
 from .coverage import around, needed_s, trial_lengths_s
 from .schedule import Schedule
 
 _LONGEST_REACH_S = 10.0
+_SHORTEST_DROPOUT, _FEWEST_MISSED, _MOST_DROPOUTS = 4, 50, 100
+"""In trials; in spikes; and how many of the longest silences are looked at."""
 
 
 def settle(schedule: Schedule, contents: Contents, choices: Choices, remarks: list[str]) -> Schedule:
@@ -54,6 +56,40 @@ def settle(schedule: Schedule, contents: Contents, choices: Choices, remarks: li
             raise NeedsChoices(f"{error} If the clocks do agree, --offset 0 leaves those trials out.")
         remarks.append(f"{problem}, and were left out: {some(schedule.number[~inside].tolist())}.")
     return replace(schedule, observed_s=np.where(continuous[:, None], seen_s, schedule.observed_s))[inside]
+
+
+def without_dropouts(schedule: Schedule, spikes: Spikes, remarks: list[str]) -> Schedule:
+    """A settled schedule, less each stretch of trials without any spike in which there should have been many.
+
+    That is judged from the other repeats of the same stimuli, so a block that silences the cells stays.
+    The trial on either side goes too, since the spikes may stop or start again in the middle of it.
+    """
+    stops_s = np.minimum(np.fmax(schedule.duration_s, clocks.pace_s(schedule.onset_s)), schedule.observed_s[:, 1])
+    ends = spikes.times_s.searchsorted(np.c_[schedule.onset_s, schedule.onset_s + stops_s] - EDGE_S)
+    counts = ends[:, 1] - ends[:, 0]
+    runs = np.flatnonzero(np.diff(np.r_[0, counts == 0, 0])).reshape(-1, 2)
+    runs = runs[runs[:, 1] - runs[:, 0] >= _SHORTEST_DROPOUT]
+    if not len(runs):
+        return schedule
+    kinds: dict[tuple[str, int], int] = {}
+    played = zip(schedule.stimulus, map(id, schedule.conditions), strict=True)
+    kind = np.array([kinds.setdefault(key, len(kinds)) for key in played])
+    kept = np.ones(len(counts), bool)
+    for start, stop in runs[np.argsort(runs[:, 0] - runs[:, 1])[:_MOST_DROPOUTS]].tolist():
+        others = np.r_[:start, stop : len(counts)]
+        repeats, silences = (np.bincount(kind[others], weights, len(kinds)) for weights in (None, counts[others] == 0))
+        fewest = np.full(len(kinds), np.inf)
+        np.minimum.at(fewest, kind[others], counts[others])
+        shuffled = len(set(kind[start:stop].tolist())) >= 10  # so the stimuli that were played only here are like any
+        fewest[repeats == 0] = np.quantile(counts[others], 0.05) if shuffled and len(others) >= 20 else 0
+        if fewest[kind[start:stop]].sum() >= _FEWEST_MISSED and silences.sum() < 0.25 * len(others):
+            kept[stretch := slice(max(start - 1, 0), stop + 1)] = False
+            remarks.append(
+                f"No unit has a spike from {schedule.onset_s[start]:.9g} to {schedule.onset_s[stop - 1]:.9g} s, where "
+                "those stimuli otherwise draw many. It counts as not recorded, and trials "
+                f"{schedule.number[stretch][0]} to {schedule.number[stretch][-1]} were left out."
+            )
+    return schedule[kept] if kept.any() else schedule
 
 
 def _timed(schedule: Schedule, remarks: list[str]) -> Schedule:
@@ -96,11 +132,15 @@ def _once_each(schedule: Schedule, remarks: list[str]) -> Schedule:
     again = np.r_[False, np.diff(schedule.onset_s) == 0]
     if not again.any():
         return schedule
-    if len(clash := np.flatnonzero(again & (schedule.stimulus != np.roll(schedule.stimulus, 1)))):
+    differ = (schedule.stimulus != np.roll(schedule.stimulus, 1)) | (
+        schedule.conditions != np.roll(schedule.conditions, 1)
+    )
+    if len(clash := np.flatnonzero(again & differ)):
         pair = schedule[np.array([clash[0] - 1, clash[0]])]
         raise InputError(
             f"Trials {pair.number[0]} and {pair.number[1]} both start at {pair.onset_s[0]:.9g} s, with the stimuli "
-            f"{pair.stimulus[0]!r} and {pair.stimulus[1]!r}. Give all onsets on one clock that never resets."
+            f"{pair.stimulus[0]!r} and {pair.stimulus[1]!r}, or different conditions. "
+            "Give all onsets on one clock that never resets."
         )
     remarks.append(f"Trials that repeat another's onset were counted once: {some(schedule.number[again].tolist())}.")
-    return schedule[~again]
+    return replace(schedule[~again], excluded=np.logical_or.reduceat(schedule.excluded, np.flatnonzero(~again)))

@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 import filecmp
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..formats.contents import look_up, positions_in, told_apart, unit_ids
 from ..formats.parts import end_to_end
 from ..recording import Recording
 from ..stimuli import Stimuli
+from ..tables.values import name_key
 from ..trials import EDGE_S, Span, Spikes, Trial
 from .coverage import check_size
 
+_FIXED_LABELS = ("area", "animal", "subject", "probe", "hemisphere")
+"""What cannot differ between two recordings of one cell."""
 
-def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recording:
+
+def join(recordings: Sequence[Recording], *, same_units: bool | None = None) -> Recording:
     """Recordings of the same stimuli, one after another. A unit is missing from the recordings that lack it.
 
     Parameters
     ----------
     recordings : sequence of Recording
         All with spike times, or all with values.
-    same_units : bool
+    same_units : bool, optional
         Whether one id is one unit throughout. Otherwise each id gains its recording's name, as in ``day1/3``.
+        By default it is, but where ids only number the units, or their labels disagree, this must be given.
 
     Returns
     -------
@@ -36,7 +43,9 @@ def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recordi
     if not recordings:
         raise InputError("There is nothing to join. Give at least one recording.")
     names = told_apart(recording.name for recording in recordings)
-    if not same_units:
+    if same_units is None:
+        _check_shared_ids(recordings, names)
+    elif not same_units:
         recordings = [_prefixed(recording, name) for recording, name in zip(recordings, names, strict=True)]
     if len({trial.spikes is None for recording in recordings for trial in recording.trials}) > 1:
         raise InputError("Some of these recordings have spike times and others one value a trial. Join only one kind.")
@@ -48,6 +57,8 @@ def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recordi
         remarks += [f"{name}: {remark}" for remark in recording.remarks]
         for label, by_unit in recording.unit_labels.items():
             labels.setdefault(label, {}).update(by_unit)
+    if any(recording.settings and recording.settings != recordings[0].settings for recording in recordings):
+        remarks.append(f"The recordings' stored settings differ. Those of {names[0]} are used.")
     in_all = set(units).intersection(*(recording.units for recording in recordings))
     if absent := [unit for unit in units if unit not in in_all]:
         remarks.append(f"These units count as missing in the recordings that lack them: {some(absent)}.")
@@ -62,14 +73,34 @@ def join(recordings: Sequence[Recording], *, same_units: bool = True) -> Recordi
         frozenset().union(*(recording.excluded_units for recording in recordings)),
         tuple(remarks),
         simulated=any(recording.simulated for recording in recordings),
+        numbered_units=same_units is not False and any(recording.numbered_units for recording in recordings),
     )
     return on_one_clock(whole)
+
+
+def _check_shared_ids(recordings: Sequence[Recording], names: list[str]) -> None:
+    """Refuse to take one id for one cell where that is more likely chance."""
+    counts, places = Counter(unit for recording in recordings for unit in recording.units), {}
+    for recording, name in zip(recordings, names, strict=True):
+        shared = [unit for unit in recording.units if counts[unit] > 1]
+        reason = f"The ids in {name} only number its units, so others share {some(shared, 3)} by chance"
+        doubt = bool(shared) and recording.numbered_units
+        for label, by_unit in recording.unit_labels.items():
+            for unit, text in by_unit.items() if name_key(label) in _FIXED_LABELS else ():
+                if text and places.setdefault((name_key(label), unit), text) != text:
+                    doubt, reason = True, f"Unit {unit} has another {label} in {name} than before"
+        if doubt:
+            raise NeedsChoices(
+                f"{reason}. Give --joined-units separate, or --joined-units same if one id is one cell in all these "
+                "recordings. For join() in Python, that is same_units."
+            )
 
 
 def on_one_clock(recording: Recording) -> Recording:
     """The same recording, with trials that all share its `units` and one `Spikes`.
 
-    Onsets stay as they are if they allow it. Trials whose spikes would overlap are moved apart by whole seconds.
+    Onsets stay as they are if they allow it. Trials whose spikes would overlap are moved apart by whole seconds, and
+    keep their `original_onset_s`.
     """
     units, trials = recording.units, list(recording.trials)
     check_size(len(trials), len(units))
@@ -81,10 +112,16 @@ def on_one_clock(recording: Recording) -> Recording:
     spans_s = [trial.observed_s or _assumed(trial, recording.settings.get("window")) for trial in trials]
     spikes, onsets_s = _one_spikes(trials, np.array(spans_s, float), places)
     trials = [
-        trial.over(units, places[id(trial.units)], spikes, onset_s=onset_s, observed_s=span_s)
+        trial.over(units, places[id(trial.units)], spikes, observed_s=span_s, **_moved(trial, onset_s))
         for trial, onset_s, span_s in zip(trials, onsets_s.tolist(), spans_s, strict=True)
     ]
     return replace(recording, trials=trials)
+
+
+def _moved(trial: Trial, onset_s: float) -> dict[str, float]:
+    """The changes that put a trial at another onset, and keep the one that was recorded."""
+    first_move = trial.original_onset_s is None and onset_s != trial.onset_s
+    return {"onset_s": onset_s} | ({"original_onset_s": trial.onset_s} if first_move else {})
 
 
 def _one_spikes(trials: list[Trial], spans_s: np.ndarray, places: dict[int, np.ndarray]) -> tuple[Spikes, np.ndarray]:
@@ -144,6 +181,10 @@ def _all_stimuli(sets: list[Stimuli], names: list[str]) -> Stimuli:
         differ = np.full(len(shared), whole.kind != more.kind)
         for key in whole.parameters.keys() & more.parameters.keys():
             differ |= whole.parameters[key][old[shared]].astype(str) != more.parameters[key][shared].astype(str)
+        for key in whole.features.keys() & more.features.keys():
+            differ |= [
+                not np.array_equal(whole.features[key][old[row]], more.features[key][row], True) for row in shared
+            ]
         if whole.kind == more.kind and whole.media and more.media:
             differ |= [_other_file(whole.media[old[row]], more.media[row]) for row in shared]
         if differ.any():

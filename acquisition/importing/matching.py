@@ -10,13 +10,16 @@ import numpy as np
 from ..choices import Choices, NeedsChoices
 from ..errors import some
 from ..formats import clocks
-from ..formats.contents import Events, unknown_times
+from ..formats.contents import Contents, Events, unknown_times
 from ..stimuli import Stimuli
 from ..tables.values import name_key
 from .channels import find_channel, find_columns, find_name, labels_of, listed, picked
-from .naming import identify_stimuli, invent_stimuli, names_stimuli
-from .playlists import with_playlist, without
+from .idle_choices import refuse
+from .naming import named_stimuli, names_stimuli
+from .playlists.labelling import with_playlist, without
 from .schedule import Schedule
+from .sync_waves import check_not_sync, sync_lines
+from .trial_columns import describing, trial_details
 
 BOUNCE_S = 0.001
 """An event this soon after an identical one is the same edge, delivered twice."""
@@ -24,27 +27,35 @@ _STIMULUS_NAMES = ("stimulus", "stimulusid", "stim", "stimid")
 
 
 def schedule_from_events(
-    channels: Mapping[str, Events], stimuli: Stimuli | None, choices: Choices, remarks: list[str], *, labelled: bool
+    channels: Mapping[str, Events],
+    contents: Contents,
+    source: Contents,
+    stimuli: Stimuli | None,
+    choices: Choices,
+    remarks: list[str],
 ) -> tuple[Schedule, Stimuli]:
-    """The trials that the choices describe. With `labelled`, a lone channel's labels need no confirming."""
+    """The trials that the choices describe. `channels` are the events of `source`, on the clock of `contents`."""
     if not channels:
         raise NeedsChoices(
             "The recording holds no events, so its trials are unknown. Give a table of stimulus and onset_s with "
             "--trials, or the recording or list that holds the events with --events."
         )
     if choices.onset is None:
-        choices = _evident(channels, stimuli, choices, labelled)
+        choices = _evident(channels, stimuli, choices, labelled=source.format in ("neo", "NIX", "MATLAB"))
     name = find_channel(choices.onset or "", channels)
     events, numbers = _onsets(name, channels[name], choices, remarks)
-    wanted = choices.stimulus
+    wanted, waves = choices.stimulus, sync_lines(source, contents)
+    check_not_sync(waves, name, (), choices)
     if choices.playlist:
-        events, wanted = with_playlist(events, numbers, choices)
+        events, numbers, wanted = with_playlist(events, numbers, contents.spikes, choices, remarks)
     wanted = wanted or _evident_column(name, events, stimuli)
     columns = find_columns(wanted, events)
     if columns is None:
         columns = _from_other_channel(wanted, name, events, channels, choices, remarks)
         labels = [labels_of(column) for column in columns.values()]
     else:
+        refuse(choices, ["pairing"], "Each onset has its own code, and none is on another channel")
+        check_not_sync(waves, name, () if choices.playlist else columns, choices)
         labels = [picked(column, choices.codes if len(columns) == 1 else ()) for column in columns.values()]
     texts = dict(zip(columns, labels, strict=True))
     named = np.any([column != "" for column in labels], axis=0)
@@ -53,11 +64,14 @@ def schedule_from_events(
     if not named.all():
         remarks.append(f"Onsets with no stimulus were left out: {some(numbers[~named].tolist())}.")
     events, texts = events[named], {key: column[named] for key, column in texts.items()}
-    if stimuli is None:
-        ids, stimuli = invent_stimuli(texts, events.columns)
-    else:
-        ids, stimuli = identify_stimuli(texts, stimuli, remarks)
-    return Schedule.of(ids, events.times_s, duration_s=events.durations_s, number=numbers[named]), stimuli
+    numbers, tabular = numbers[named], events.kind == "table" or choices.playlist
+    selecting = list(channels[name].columns)[:1] if choices.onset_codes and not choices.playlist else []
+    others = {key: column for key, column in events.columns.items() if key not in (*texts, *selecting, "stop_time")}
+    ids, stimuli = named_stimuli(texts, describing(others), stimuli, remarks)
+    details = trial_details(
+        others if tabular else {}, ids, lambda row: f"Onset {numbers[row]}", remarks, parameters=stimuli.parameters
+    )
+    return Schedule.of(ids, events.times_s, **{"duration_s": events.durations_s} | details, number=numbers), stimuli
 
 
 def likeliest(channels: Mapping[str, Events], stimuli: Stimuli | None) -> list[tuple[str, str]]:
@@ -75,7 +89,7 @@ def _whole(channels: Mapping[str, Events]) -> dict[str, Events]:
 
 
 def _evident(channels: Mapping[str, Events], stimuli: Stimuli | None, choices: Choices, labelled: bool) -> Choices:
-    """The choices with the onset filled in, where the file leaves no doubt."""
+    """The choices with the onset filled in, where the file leaves no doubt. With `labelled`, a lone label does."""
     whole = _whole(channels)
     if choices.stimulus or choices.playlist:
         found = [n for n, events in whole.items() if choices.playlist or find_columns(choices.stimulus or "", events)]

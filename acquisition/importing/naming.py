@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,38 +15,117 @@ import numpy as np
 from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..stimuli import Stimuli
-from ..tables.values import as_label, name_key, natural_key
+from ..tables.values import as_label, name_key, natural_key, whole_numbers
 from .channels import labels_of
 
 _ARBITRARY = ("code", "word", "text", "label", "value", "stimulus", "dio")
 """Columns whose numbers are names, not amounts."""
 _CATEGORIES = ("category", "class", "type", "kind", "condition", "code", "name", "stimid", "stimulusid")
 """How the names of columns end whose numbers stand for categories."""
+_BY_CODE = "their column 'code'"
 _ENDING = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 
 
-def identify_stimuli(
-    texts: Mapping[str, np.ndarray], stimuli: Stimuli, remarks: list[str]
+def named_stimuli(
+    texts: Mapping[str, np.ndarray],
+    others: Mapping[str, np.ndarray],
+    stimuli: Stimuli | None,
+    remarks: list[str],
+    table: object = None,
+) -> tuple[np.ndarray, Stimuli]:
+    """Each trial's id, from the `texts` that name it, and the stimuli. `table` is the file, if it is one of trials."""
+    listed = stimuli.positions if stimuli else {}
+    first, *more = texts
+    if table and stimuli and not more and name_key(first) != "code" and set(texts[first]) <= listed.keys():
+        return texts[first], stimuli
+    texts = {name: _spelt_once(labels, listed) for name, labels in texts.items()}
+    if stimuli is None:
+        return invent_stimuli(texts, others)
+    if more and name_key(first) == "stimulus":
+        ids, stimuli = named_stimuli({first: texts[first]}, {}, stimuli, remarks, table)
+        return _crossed({**texts, first: ids}, stimuli)
+    return _identified(texts, stimuli, remarks, table or "the events or playlist")
+
+
+def _spelt_once(labels: np.ndarray, listed: Collection[str]) -> np.ndarray:
+    """Where one number is written as both ``2`` and ``2.0``, all in the plain way, unless both are listed."""
+    distinct = list(set(labels))
+    plain = dict(zip(distinct, whole_numbers(distinct), strict=True))
+    if len(set(plain.values())) == len(plain) or all(label in listed for label in distinct):
+        return labels
+    return np.array([plain[label] for label in labels], object)
+
+
+def _crossed(texts: Mapping[str, np.ndarray], stimuli: Stimuli) -> tuple[np.ndarray, Stimuli]:
+    """A stimulus for each listed one at each value of the other columns, which become further parameters."""
+    name, *more = texts
+    if stimuli.media or stimuli.features:
+        raise NeedsChoices(
+            f"Sounds, images and own features cannot be told apart by {some(more)}. Leave out --stimulus: a column "
+            "with a few levels is then a condition, and is reported on."
+        )
+    labels = _joined(texts)
+    first = {label: row for row, label in enumerate(labels)}
+    ids = sorted(first, key=natural_key)
+    rows = np.array([first[label] for label in ids])
+    chosen = [stimuli.positions[label] for label in texts[name][rows]]
+    parameters = {key: column[chosen] for key, column in stimuli.parameters.items()}
+    parameters = (parameters or {"identity": texts[name][rows].astype(str)}) | {
+        key: _parameter(key, texts[key][rows]) for key in more
+    }
+    groups = tuple(stimuli.groups[position] for position in chosen) if stimuli.groups else ()
+    return labels, Stimuli(tuple(ids), parameters=parameters, groups=groups, declared=stimuli.declared)
+
+
+def _identified(
+    texts: Mapping[str, np.ndarray], stimuli: Stimuli, remarks: list[str], where: object
 ) -> tuple[np.ndarray, Stimuli]:
     """Each trial's id among `stimuli`: by id, a column of the same name, a ``code`` column or the file's name."""
     labels = _joined(texts)
-    distinct, unknown = set(labels), None
+    distinct, unknown, readings = set(labels), None, []
+    coded = name_key(next(iter(texts))) in ("code", "word") and all(label.isdecimal() for label in distinct)
     for how, keys, simplify in _keyings(stimuli, list(texts)):
-        table = dict(zip(map(simplify, keys), stimuli.ids, strict=True))
+        simplified = [simplify(key) for key in keys]
+        table = dict(zip(simplified, stimuli.ids, strict=True))
         simple = {label: simplify(label) for label in distinct}
-        if len(table) < len(stimuli) or len(set(simple.values())) < len(simple):
+        shared = {key for key, count in Counter(simplified).items() if count > 1} & set(simple.values())
+        if shared and how == _BY_CODE:
+            raise InputError(f"Several stimuli have the code {some(sorted(shared))}. Give each its own.")
+        if shared or len(set(simple.values())) < len(simple):
             continue
-        lacking = sorted((label for label in distinct if simple[label] not in table), key=natural_key)
-        if not lacking:
-            if how:
-                remarks.append(f"Stimuli were matched by {how}: {labels[0]} is {table[simple[labels[0]]]}.")
-            parameters = {name: column for name, column in stimuli.parameters.items() if name_key(name) != "code"}
-            return np.array([table[simple[label]] for label in labels], object), replace(stimuli, parameters=parameters)
-        unknown = lacking if unknown is None or len(lacking) < len(unknown) else unknown
-    raise NeedsChoices(
-        f"{unknown_stimuli(unknown or [], stimuli, 'the events or playlist')} "
-        "A 'code' column there gives each stimulus its code, and --codes says which codes are stimuli."
-    )
+        if lacking := sorted((label for label in distinct if simple[label] not in table), key=natural_key):
+            unknown = lacking if unknown is None or len(lacking) < len(unknown) else unknown
+        else:
+            readings.append((how, {label: table[simple[label]] for label in distinct}))
+        if how == _BY_CODE and coded:  # codes mean what that column says, however the table is sorted or renamed
+            break
+    if not readings:
+        raise NeedsChoices(
+            f"{unknown_stimuli(unknown or [], stimuli, where)} "
+            "A 'code' column there gives each stimulus its code, and --codes says which codes are stimuli."
+        )
+    how, ids = readings[0]
+    if how == _BY_CODE and any(not other and by_id != ids for other, by_id in readings):
+        raise NeedsChoices(
+            f"The numbers in {where} could be the stimuli's ids or their codes, which differ. Name that column 'code' "
+            "if they are codes; if they are ids, remove the column 'code' from the stimulus table."
+        )
+    if how:
+        remarks.append(f"Stimuli were matched by {how}: {labels[0]} is {ids[labels[0]]}.")
+    parameters = {name: column for name, column in stimuli.parameters.items() if name_key(name) != "code"}
+    return np.array([ids[label] for label in labels], object), replace(stimuli, parameters=parameters)
+
+
+def rows_for(labels: list[str], stimuli: Stimuli, least: int) -> list[int]:
+    """The position among `labels` of each stimulus that one names by id or file. None, unless `least` are named."""
+    files = [str(medium) if isinstance(medium, Path) else "" for medium in stimuli.media]
+    for keys, simplify in ((stimuli.ids, str), (stimuli.ids, _number), (stimuli.ids, _stem), (files, _stem)):
+        simple, wanted = [simplify(label) for label in labels], [simplify(key) for key in keys]
+        counts, rows = Counter(simple), {label: row for row, label in enumerate(simple)}
+        found = [rows[key] for key in wanted if counts[key] == 1]
+        if len(found) >= least and (keys is files or len(set(wanted)) == len(wanted)):
+            return found
+    return []
 
 
 def names_stimuli(labels: np.ndarray, stimuli: Stimuli) -> bool:
@@ -104,7 +184,7 @@ def _keyings(stimuli: Stimuli, names: list[str]) -> Iterator[tuple[str, list[str
     """Ways to recognise each stimulus, the surest first: in words, each one's key, and how keys are simplified."""
     ids, columns = list(stimuli.ids), {name_key(name): column for name, column in stimuli.parameters.items()}
     if "code" in columns:
-        yield "their column 'code'", list(labels_of(columns["code"])), _number
+        yield _BY_CODE, list(labels_of(columns["code"])), _number
     yield "", ids, str
     if all(name_key(name) in columns for name in names):
         keys = _joined({name: labels_of(columns[name_key(name)]) for name in names})

@@ -30,8 +30,9 @@ def save_choices(choices: Choices, source: Path | str, path: Path | str) -> None
     source : path
         The recording that they were made for. Its repairs are not applied to others.
     path : path
-        The JSON file to write.
+        The JSON file to write. Only a file of import choices is ever replaced.
     """
+    check_replaceable(Path(path))
     source, given = Path(source).resolve(), choices.given()
     for name, value in given.items():
         if _FIELDS[name]["kind"].startswith("path"):
@@ -41,6 +42,17 @@ def save_choices(choices: Choices, source: Path | str, path: Path | str) -> None
     saved = {"version": VERSION, "recording": str(source), "choices": given}
     with atomic(path) as draft:
         draft.write_text(json.dumps(saved, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse to save choices over anything but choices."""
+    if path.exists() and not (path.is_file() and not path.stat().st_size):
+        try:
+            saved = json.loads(path.read_bytes()) if path.stat().st_size < 2**20 else None
+        except (OSError, ValueError, RecursionError):
+            saved = None
+        if not isinstance(saved, dict) or saved.keys() != {"version", "recording", "choices"}:
+            raise InputError(f"{path} exists, and holds something other than import choices. Choose another name.")
 
 
 def read_choices(path: Path | str, source: Any) -> Choices:

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError
-from ..tables.reading import check_filled, read_table
+from ..conditions import Conditions
 from ..trials import Spikes, Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_YES = ("1", "1.0", "true", "yes", "y", "x")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +25,10 @@ class Schedule:
     excluded: np.ndarray
     number: np.ndarray
     """The trial's place in its table or channel, from 1."""
+    conditions: np.ndarray
+    """Of `Conditions`."""
+    original_onset_s: np.ndarray
+    """NaN unless an export moved the trial."""
 
     @classmethod
     def of(cls, stimulus: np.ndarray, onset_s: np.ndarray, **known: np.ndarray | None) -> Schedule:
@@ -42,6 +39,8 @@ class Schedule:
             "random": np.zeros(count, bool),
             "excluded": np.zeros(count, bool),
             "number": np.arange(1, count + 1),
+            "conditions": np.full(count, Conditions(), object),
+            "original_onset_s": np.full(count, np.nan),
         }
         return cls(
             np.asarray(stimulus, object), onset_s, **defaults | {k: v for k, v in known.items() if v is not None}
@@ -54,50 +53,13 @@ class Schedule:
         return Schedule(*(getattr(self, column.name)[rows] for column in fields(self)))
 
 
-def read_schedule(path: Path | str) -> Schedule:
-    """Read a table of trials."""
-    spans = ["observed_start_s", "observed_stop_s"]
-    table = read_table(
-        path,
-        ["stimulus", "onset_s"],
-        text=["stimulus", "random", "excluded"],
-        numbers=["onset_s", "duration_s", *spans],
-    )
-    if table.empty:
-        raise InputError(f"{path} lists no trials. Give one row for each.")
-    check_filled(table, ["stimulus"], path)
-    known = optional_columns(table, path)
-    if any(name in table for name in spans):
-        start, stop = (seen := table.reindex(columns=spans).to_numpy(float)).T
-        if (wrong := ~((start < stop) & np.isfinite(seen).all(1) | np.isnan(seen).all(1))).any():
-            raise InputError(
-                f"{path}, line {table.index[wrong][0]}: give both observed_start_s and a later observed_stop_s, "
-                "in seconds from onset, or neither."
-            )
-        known["observed_s"] = seen
-    return Schedule.of(table["stimulus"].to_numpy(object), table["onset_s"].to_numpy(), **known)
-
-
-def optional_columns(table: pd.DataFrame, path: Path | str) -> dict[str, np.ndarray]:
-    """Those of ``duration_s``, ``random`` and ``excluded`` that a table has."""
-    known = {
-        name: np.array([cell.casefold() in _YES for cell in table[name]], bool)
-        for name in ("random", "excluded")
-        if name in table
-    }
-    if "duration_s" in table:
-        known["duration_s"] = table["duration_s"].to_numpy()
-        if (wrong := (known["duration_s"] < 0) | np.isinf(known["duration_s"])).any():
-            raise InputError(f"{path}, line {table.index[wrong][0]}: duration_s must be a positive number. Correct it.")
-    return known
-
-
 def trials_of(
     schedule: Schedule, units: tuple[str, ...], spikes: Spikes, recorded: np.ndarray | None = None
 ) -> list[Trial]:
     """The trials of a settled schedule, all sharing `units` and `spikes`. `recorded` is (trial, unit)."""
     partial = np.zeros(len(schedule), bool) if recorded is None else ~np.asarray(recorded.all(1))
     columns = (schedule.stimulus, schedule.onset_s, schedule.observed_s, schedule.duration_s, schedule.random)
+    columns += (schedule.conditions, schedule.original_onset_s)
     return [
         Trial(
             stimulus,
@@ -108,8 +70,10 @@ def trials_of(
             observed_s=(start_s, stop_s),
             duration_s=duration_s if duration_s > 0 else None,
             random=random,
+            conditions=conditions,
+            original_onset_s=None if math.isnan(original_s) or original_s == onset_s else original_s,
         )
-        for row, (stimulus, onset_s, (start_s, stop_s), duration_s, random) in enumerate(
+        for row, (stimulus, onset_s, (start_s, stop_s), duration_s, random, conditions, original_s) in enumerate(
             zip(*(column.tolist() for column in columns), strict=True)
         )
     ]
@@ -125,6 +89,8 @@ def value_trials(schedule: Schedule, units: tuple[str, ...], values: np.ndarray)
         map(np.all, seen),
         schedule.duration_s.tolist(),
         schedule.random.tolist(),
+        schedule.conditions,
+        schedule.onset_s.tolist(),
     )
     return [
         Trial(
@@ -135,6 +101,8 @@ def value_trials(schedule: Schedule, units: tuple[str, ...], values: np.ndarray)
             None if whole else recorded,
             duration_s=length_s if length_s > 0 else None,
             random=random,
+            conditions=conditions,
+            onset_s=onset_s,
         )
-        for stimulus, responses, recorded, whole, length_s, random in zip(*columns, strict=True)
+        for stimulus, responses, recorded, whole, length_s, random, conditions, onset_s in zip(*columns, strict=True)
     ]

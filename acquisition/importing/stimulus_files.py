@@ -6,26 +6,41 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError, some
-from ..formats.arrays import read_npy
+from ..errors import InputError, denied, some
 from ..sounds import SOUND_ENDINGS
 from ..space import Space
 from ..stimuli import IMAGE_ENDINGS, Kind, Stimuli
 from ..tables.reading import check_filled, find_table, read_table
 from ..tables.values import as_numbers, is_absent, is_amount, is_number, name_key, natural_key, tidied
+from .feature_files import find_features, read_features
+from .naming import rows_for
 
 if TYPE_CHECKING:
     import pandas as pd
 
-OWN_FEATURES = "user"
-"""The name in `Stimuli.features` of what `read_features` reads."""
+_MOVIE_ENDINGS = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".m4v", ".ogv")
+_OTHER_MEDIA = (
+    ".m4a",
+    ".aac",
+    ".wma",
+    ".opus",
+    ".au",
+    ".mp3",
+    ".pgm",
+    ".ppm",
+    ".svg",
+    ".heic",
+    ".avif",
+    ".jp2",
+    ".psd",
+)
+_DEEPEST, _MOST_FILES = 16, 1_000_000
 _WITH_UNIT = re.compile(r"(.{0,30}?\d) ?(k?hz|db(?: spl)?|[mµu]?s|[mµuc]m|[mµu][va]|deg|rad|cpd|px|°|%)", re.IGNORECASE)
 
 
@@ -63,70 +78,14 @@ def load_stimuli(
     return read_features(features, stimuli) if features else stimuli
 
 
-def find_features(folder: Path) -> Path | None:
-    """The folder's ``features.npy`` or table of features."""
-    return folder / "features.npy" if (folder / "features.npy").is_file() else find_table(folder, "features")
-
-
-def read_features(path: Path | str, stimuli: Stimuli, name: str = OWN_FEATURES) -> Stimuli:
-    """These stimuli with one more feature set.
-
-    Parameters
-    ----------
-    path : path
-        A ``.npy`` file of shape (stimulus, feature) or (stimulus, frame, channel), in the order of `stimuli.ids`. Or a
-        table with the ids and a column of numbers for each feature; without ids, its rows are in that order too.
-    stimuli : Stimuli
-        Those that the features describe.
-    name : str
-        The name of the set in `Stimuli.features`.
-
-    Returns
-    -------
-    Stimuli
-    """
-    path = Path(path)
-    if path.suffix.lower() == ".npy":
-        values = np.array(read_npy(path))
-        if values.dtype.kind not in "fiub" or not values.ndim:
-            raise InputError(f"{path} does not hold an array of numbers. Save one row of features for each stimulus.")
-    else:
-        table = read_table(path, text=["stimulus"])
-        if len(table) != len(stimuli) and all(map(is_number, table.columns)):
-            table = read_table(path, header=False)
-        if "stimulus" in table:
-            check_filled(table, ["stimulus"], path)
-            table = _in_order(table, stimuli, path)
-        for key in [key for key, dtype in table.dtypes.items() if dtype.kind != "f"]:
-            column = table.pop(key)
-            if any(map(is_number, column)):
-                table[key] = as_numbers(column, str(key), path, comma=False)
-        check_filled(table, list(table.columns), path)
-        values = table.to_numpy(float)
-    if not values.size:
-        raise InputError(f"{path} holds no numbers. Give one row of features for each stimulus.")
-    if len(values) != len(stimuli):
-        raise InputError(f"{path} has {len(values)} rows of features for {len(stimuli)} stimuli. Give one for each.")
-    return stimuli.with_features(name, values)
-
-
-def _in_order(table: pd.DataFrame, stimuli: Stimuli, path: Path) -> pd.DataFrame:
-    ids = table["stimulus"].tolist()
-    rows = {name: row for row, name in enumerate(ids)}
-    if len(rows) < len(ids):
-        twice = {name for row, name in enumerate(ids) if rows[name] != row}
-        raise InputError(f"{path} has more than one row for {some(sorted(twice))}. Keep one for each stimulus.")
-    if lacking := [name for name in stimuli.ids if name not in rows]:
-        raise InputError(f"{path} has no row for the stimuli {some(lacking)}. Give features for every stimulus.")
-    return table.iloc[[rows[name] for name in stimuli.ids]].drop(columns="stimulus")
-
-
 def _from_table(path: Path, categories: Collection[str], home: Path | None) -> Stimuli:
     table = read_table(path, ["stimulus"], text=["stimulus", "file", "group", *categories])
     if table.empty:
         raise InputError(f"{path} lists no stimuli. Give one row for each.")
     check_filled(table, ["stimulus"], path)
-    kind, media = "parameters", ()
+    kind, media, ids = "parameters", (), table["stimulus"].tolist()
+    if set(table.columns) <= {"stimulus", "group"} and (named := _files_named_as(ids, path)):
+        table["file"] = named
     if "file" in table and any(table["file"]):
         check_filled(table, ["file"], path)
         media = _locate(table["file"].tolist(), path, home)
@@ -141,6 +100,12 @@ def _from_table(path: Path, categories: Collection[str], home: Path | None) -> S
         raise InputError(f"{path}: {some(endless)} holds an infinite value. Use a finite one, or leave the cell empty.")
     groups = tuple(table["group"]) if "group" in table else ()
     return Stimuli(tuple(table["stimulus"]), kind, media, parameters, groups if any(groups) else ())
+
+
+def _files_named_as(ids: list[str], table: Path) -> list[str]:
+    """The files in ``stimuli/`` beside a table of bare ids, if each id has one of its name."""
+    names = [name for name in _files_in(table.parent / "stimuli") if _is_medium(name)]
+    return [names[row] for row in rows_for(names, Stimuli(tuple(ids)), len(ids))] if names else []
 
 
 def _parameter(column: pd.Series, path: Path) -> dict[str, np.ndarray]:
@@ -175,7 +140,7 @@ def _locate(names: list[str], table: Path, home: Path | None) -> tuple[Path, ...
         for name in (name.replace("\\", "/") for name in names)
     ]
     if None in found:
-        present = {_file_key(name): roots[0] / name for name in _media_in(roots[0])}
+        present = {_file_key(name): roots[0] / name for name in _files_in(roots[0])}
         found = [path or present.get(_file_key(name)) for path, name in zip(found, names, strict=True)]
     if lacking := [name for name, path in zip(names, found, strict=True) if path is None]:
         raise InputError(
@@ -188,21 +153,53 @@ def _file_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()
 
 
-def _media_in(folder: Path, depth: int = 2) -> list[str]:
-    """The sounds and images in a folder and `depth` levels below it, as names with forward slashes."""
-    found = []
-    with suppress(PermissionError), os.scandir(folder) as entries:
-        for entry in (entry for entry in entries if not entry.name.startswith(".")):
-            if entry.name.lower().endswith(SOUND_ENDINGS + IMAGE_ENDINGS):
-                found.append(entry.name)
-            elif depth and entry.is_dir():
-                found += [f"{entry.name}/{name}" for name in _media_in(Path(entry), depth - 1)]
-    return found
+def _files_in(folder: Path) -> list[str]:
+    """The files in and below a folder, but for hidden ones, as names with forward slashes."""
+    found, visited = [], set()
+    for place, folders, files in os.walk(folder, onerror=_unless_absent, followlinks=True):
+        below = Path(place).relative_to(folder).parts
+        if len(below) > _DEEPEST or len(found) > _MOST_FILES:
+            raise InputError(
+                f"{folder} holds over {_MOST_FILES:,} files, or folders over {_DEEPEST} deep. Give the stimuli's own."
+            )
+        visited.add(Path(place).resolve())
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX")) and Path(place, name).resolve() not in visited
+        ]
+        found += ["/".join((*below, name)) for name in files if not name.startswith(".")]
+    return sorted(found, key=natural_key)
+
+
+def _unless_absent(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        raise denied(error.filename) from error
+
+
+def _is_medium(name: str) -> bool:
+    return name.lower().endswith(SOUND_ENDINGS + IMAGE_ENDINGS)
+
+
+def unlisted_files(stimuli: Stimuli, folder: Path) -> list[str]:
+    """A remark on the sounds, images and movies in a folder of stimuli that none of these stimuli uses."""
+    used = {medium.resolve() for medium in stimuli.media if isinstance(medium, Path)}
+    names = [name for name in _files_in(folder) if _is_medium(name) or name.lower().endswith(_MOVIE_ENDINGS)]
+    unused = [name for name in names if (folder / name).resolve() not in used]
+    return [f"These files in {folder.name} are not named in the stimulus table: {some(unused, 5)}."] if unused else []
 
 
 def _from_folder(folder: Path) -> Stimuli:
     folder = folder.absolute()
-    names = sorted(_media_in(folder), key=natural_key)
+    present = _files_in(folder)
+    names = [name for name in present if _is_medium(name)]
+    if others := [
+        name for name in present if name.lower().endswith(_MOVIE_ENDINGS + _OTHER_MEDIA) and not _is_medium(name)
+    ]:
+        raise InputError(
+            f"{folder} holds movies or other stimuli that cannot be read: {some(others, 5)}. Convert them to WAV or "
+            "PNG, move them away, or list the stimuli in a stimuli.csv with parameters or your own features."
+        )
     if not names:
         raise InputError(f"{folder} holds no stimuli.csv, sounds or images. Give the folder or table that does.")
     files = tuple(folder / name for name in names)

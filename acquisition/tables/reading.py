@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError, denied, some
-from .values import as_numbers, distinct, has_decimal_comma, infer, is_number, name_key, tidied
+from .values import as_numbers, distinct, has_decimal_comma, infer, is_number, is_total, name_key, tidied
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +32,10 @@ _HEAD_CHARACTERS = 2**20
 _HEAD_ROWS = 60
 _FRACTION = re.compile(r"-?\d+[.,]\d+([eE][+-]?\d+)?")
 _SEPARATORS = (",", ";", "\t", "|", " ")
+
+
+class NoHeader(InputError):
+    """No row of a table has the names that were required."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,15 @@ def read_table(
     text: Collection[str] = (),
     numbers: Collection[str] = (),
     header: bool = True,
+    unnamed: str = "",
 ) -> pd.DataFrame:
-    """Read a table, whatever its separator, decimal mark, letter case, empty rows or title.
+    """Read a table, whatever its separator, decimal mark, letter case, empty rows, title or row of totals.
 
     Columns named in `required`, `text` or `numbers` are found in any case and spacing, and come back under the name
     asked for. `text` columns are categorical text, so ``007`` and ``NA`` stay as typed; `numbers` are float64. Any
     other column is float64 if it holds only numbers, and text otherwise. Empty cells are NaN or ``""``. The index is
-    the row's line in the file. Without a `header`, columns are named ``"1"``, ``"2"`` and so on.
+    the row's line in the file. Without a `header`, columns are named ``"1"``, ``"2"`` and so on. Columns with no
+    name are left out, but for a first one, which gets the name `unnamed` if that is given.
     """
     path = Path(path)
     if not path.is_file():
@@ -70,7 +76,7 @@ def read_table(
                     raise UnicodeError
                 if layout := _layout(head, required if header else (), header):
                     stream.seek(0)
-                    return _parse(stream, layout, path, wanted, text, numbers)
+                    return _parse(stream, _with_row_names(layout, unnamed), path, wanted, text, numbers)
     except UnicodeError as error:
         raise InputError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8' or as .xlsx.") from error
     except PermissionError as error:
@@ -78,7 +84,7 @@ def read_table(
     except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {error}. It may be cut short; copy or save it again.") from error
     needs = f"has no header row with the columns {some(required)}" if required else "is empty"
-    raise InputError(f"{path} {needs}. Put the column names in the first row, and the data below them.")
+    raise NoHeader(f"{path} {needs}. Put the column names in the first row, and the data below them.")
 
 
 def find_table(folder: Path, name: str) -> Path | None:
@@ -167,7 +173,8 @@ def _layout(head: str, required: Collection[str], header: bool) -> _Layout | Non
         if keys:
             filled = _from_header(filled, keys)
         elif filled:
-            used = [sum(bool(cell.strip()) for cell in row) for _, row in filled]
+            # A header need not name its first column.
+            used = [sum(bool(cell.strip()) for cell in row) + (not row[0] and all(row[1:])) for _, row in filled]
             usual = Counter(used).most_common(1)[0][0]
             filled = filled[next(n for n, count in enumerate(used) if count >= min(usual, max(2, usual - 1))) :]
         if not filled:
@@ -181,6 +188,13 @@ def _layout(head: str, required: Collection[str], header: bool) -> _Layout | Non
             names = first if header else [str(n + 1) for n in range(len(first))]
             best, best_score = _Layout(separator, number + header, names, body if header else [first, *body]), score
     return best
+
+
+def _with_row_names(layout: _Layout, name: str) -> _Layout:
+    """With a name for the first column, which pandas leaves empty and R may leave out."""
+    if name and layout.sample and all(len(row) == len(layout.names) + 1 and row[-1] for row in layout.sample):
+        return replace(layout, names=[name, *layout.names])
+    return replace(layout, names=[layout.names[0].strip() or name, *layout.names[1:]])
 
 
 def _from_header(rows: list[tuple[int, list[str]]], keys: set[str]) -> list[tuple[int, list[str]]]:
@@ -234,6 +248,7 @@ def _parse(
             raise InputError(f"{path} has a quotation mark that is never closed. Close or remove it.") from error
         raise _too_wide(path, int(line[1]) + layout.skipped - 1) from error
     raw.index = pd.RangeIndex(layout.skipped + 1, layout.skipped + 1 + len(raw))
+    raw = _without_totals(raw)
 
     columns, used = {}, np.zeros(len(raw), bool)
     for position, (name, (_, column)) in enumerate(zip(names, raw.items(), strict=True)):
@@ -254,6 +269,18 @@ def _parse(
             used |= filled
     table = pd.DataFrame(columns, index=raw.index, copy=False)
     return table if used.all() else table.loc[used]
+
+
+def _without_totals(raw: pd.DataFrame) -> pd.DataFrame:
+    """Less the row of totals that ends a sheet, and the subtotals that go with a grand total."""
+    for _, column in islice(raw.items(), 2):
+        tail = [cell for cell in column.iloc[-_HEAD_ROWS:].tolist() if isinstance(cell, str) and cell.strip()]
+        if tail and is_total(tail[-1]):
+            codes, cells = distinct(column)
+            if (codes == cells.index(tidied(tail[-1]))).sum() == 1:
+                totals = [is_total(cell) or cell.casefold().endswith((" total", " ergebnis")) for cell in cells]
+                return raw.loc[~np.array(totals)[codes]]
+    return raw
 
 
 class _Headed(io.StringIO):

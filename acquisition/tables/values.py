@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +16,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ABSENT = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"))
+_TRUE = "true t yes y x ja oui si sí sim wahr vrai verdadero verdadeiro vero waar sant sand tosi prawda pravda истина"
+_FALSE = "false f no n nein non nee não falsch faux falso onwaar falskt falsk epätosi fałsz nepravda ложь"
+_TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys((*_FALSE.split(), *_ABSENT), False)
+"""As people type them, and as spreadsheets write them in other languages."""
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE | re.ASCII)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
 _SPACED = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))")
 _TYPOGRAPHIC = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _DECIMAL = re.compile(r"[+-]?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|[+-]?(0|[1-9]\d*)(\.|[eE][+-]\d+)", re.ASCII)
+_TOTAL = re.compile(
+    r"((grand |sub ?)?total(s|e|t| général| general| result)?|totaal|summe|somme|gesamt(summe|ergebnis)?|ergebnis):?",
+    re.IGNORECASE,
+)
 _LEADING_ZERO = re.compile(r"0\d+")
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)?\0)*+", re.ASCII)
 """Cells that are empty or hold a number as programs write it, each followed by a NUL."""
@@ -53,6 +61,26 @@ def as_label(value: Any) -> str:
 def canonical(label: str) -> str:
     """One spelling for each number: ``2.0`` and ``2.00e+00`` give ``2``. Other text, and ``007``, stay as they are."""
     return as_label(float(label)) if _DECIMAL.fullmatch(label) and abs(float(label)) < 2**53 else label
+
+
+def whole_numbers(ids: Collection[str]) -> list[str]:
+    """Ids with ``2.0`` as ``2``, which is what a program that took them for numbers meant.
+
+    Where some are fractions, such as ``2.1`` and ``2.10`` for a channel's units, all stay as they are.
+    """
+    plain = [canonical(name) for name in ids]
+    return list(ids) if any(_DECIMAL.fullmatch(name) for name in plain) else plain
+
+
+def truth(cell: str) -> bool | None:
+    """Whether a cell says true or false. An empty one says false, and any other mark gives None."""
+    number = _plain(cell).replace(",", ".")
+    return {0.0: False, 1.0: True}.get(float(number)) if _NUMBER.fullmatch(number) else _TRUTHS.get(cell.casefold())
+
+
+def is_total(cell: str) -> bool:
+    """Whether a row's first cell says that a spreadsheet added it up from the rows above."""
+    return bool(_TOTAL.fullmatch(cell.strip()))
 
 
 def is_number(cell: str) -> bool:

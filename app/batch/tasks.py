@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from ...acquisition import load
+from ...acquisition import Choices, load
 from ...acquisition.files.result_folder import ResultFolder
+from ...acquisition.importing.idle_choices import sparing
 from ...acquisition.journal import is_journal
 from ...acquisition.loading import choices_for
 from ...acquisition.progress import Progress, no_progress, part
@@ -53,7 +54,11 @@ class Task:
     ) -> Outcome:
         """Read a recording or a report's settings file, and write the results. `jobs` is as joblib counts them."""
         recipe = self._recipe(path)
-        recording = load(recipe.recording, progress=part(progress, 0, 0.03), **recipe.choices)
+        recording = sparing(
+            lambda choices: load(recipe.recording, progress=part(progress, 0, 0.03), **choices.given()),
+            Choices.of(recipe.choices),
+            typed=self.choices,
+        )
         if recipe.checksum not in ("", checksum := checksum_of(recording)):
             changed = "The recording has changed since its settings file was written, so the numbers may differ."
             recording = replace(recording, remarks=(*recording.remarks, changed))

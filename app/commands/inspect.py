@@ -11,10 +11,9 @@ import numpy as np
 import typer
 
 from ...acquisition import Recording, inspect, save_choices
-from ...acquisition.errors import InputError, some
+from ...acquisition.errors import some
 from ...acquisition.importing.channels import summary
-from ...acquisition.importing.saved_choices import read_choices
-from ...acquisition.inspection import Inspection, population_psth
+from ...acquisition.inspection import Inspection, conditions_found, population_psth
 from ...acquisition.loading import choices_for
 from .options import Source, with_import_options
 
@@ -33,8 +32,6 @@ def command(
     choices: dict[str, Any],
 ) -> None:
     """List the units, events, trials and stimuli in a file. With import choices, preview the trials that they make."""
-    if save and save.exists():
-        _check_replaceable(save, path)
     found = inspect(path, **choices)
     if save:
         if found.problem:
@@ -48,15 +45,6 @@ def command(
             _show(textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False))
     for remark in (*found.remarks, *([f"No trials were made. {found.problem}"] if as_json and found.problem else [])):
         _show(f"Note: {remark}", err=as_json)
-
-
-def _check_replaceable(save: Path, source: Path) -> None:
-    try:
-        read_choices(save, source)
-    except InputError as error:
-        raise InputError(
-            f"{save} exists, and holds something other than import choices. Choose another name."
-        ) from error
 
 
 def _show(text: str, err: bool = False) -> None:
@@ -93,6 +81,7 @@ def _trial_lines(recording: Recording) -> Iterator[str]:
     yield f"Trials: {len(recording.trials)}, with {' to '.join(map(str, repeats))} of each played stimulus"
     if played:
         yield "  " + some([f"{name}: {played[name]}" for name in recording.stimuli.ids if played[name]])
+    yield from conditions_found(recording)
     if recording.trials and recording.trials[0].spikes is not None:
         edges_s, rates = population_psth(recording)
         if np.nan_to_num(rates).any():

@@ -59,6 +59,7 @@ class ChoicesForm(Form):
             "skip_onsets": ("Skip onsets", Text(hint="such as 1, 57")),
             "skip_rows": ("Skip rows", Text(hint="such as 12")),
             "trust_order": ("Trust the order", Check()),
+            "sync_is_signal": ("Use the 1 Hz line", Check()),
             "time_unit": ("Onsets are in", Choice(_TIME_UNITS)),
             "spike_unit": ("Spike times are in", Choice(_TIME_UNITS)),
             "offset": ("Add to onsets (s)", Text()),
@@ -91,9 +92,9 @@ class ChoicesForm(Form):
         if named_by != _PLAYLIST:
             values |= {"playlist": None, "skip_rows": None, "trust_order": None}
         if values["trials"]:
-            values |= dict.fromkeys(("onset", "stimulus", "playlist"))
+            values |= dict.fromkeys(("onset", "stimulus", "playlist", "onset_codes", "codes", "pairing"))
         values["join"] = str(values["join"] or "").split(os.pathsep)
-        return Choices.of(values)
+        return Choices.of(values | ({} if any(values["join"]) else {"joined_units": None}))
 
     def show_choices(self, choices: Choices) -> None:
         """Fill in every field, without signalling."""

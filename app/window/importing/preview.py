@@ -15,7 +15,7 @@ from ....acquisition.formats.contents import Events
 from ....acquisition.formats.detect import identify
 from ....acquisition.importing.channels import labels_of, summary
 from ....acquisition.importing.saved_choices import read_choices
-from ....acquisition.inspection import Inspector, population_psth
+from ....acquisition.inspection import Inspector, conditions_found, population_psth
 from ...home import home
 
 
@@ -82,7 +82,7 @@ class Previewer:
             found.parts,
             {name: self._described[events] for name, events in found.channels.items()},
             str(found.problem or ""),
-            found.remarks,
+            (*(conditions_found(recording) if recording else ()), *found.remarks),
             {name: played[name] for name in recording.stimuli.ids} if recording else {},
             population_psth(recording) if recording and timed else None,
         )
@@ -90,8 +90,9 @@ class Previewer:
 
 def remember(choices: Choices, path: Path) -> None:
     """Keep accepted choices for this recording, and for the next of its format."""
-    with suppress(InputError):  # preferences that cannot be written must not stop an import
+    with suppress(InputError, OSError):  # preferences that cannot be written must not stop an import
         for place in _places(path):
+            place.unlink(missing_ok=True)  # it is ours, even if it is damaged
             save_choices(choices, path, place)
 
 

@@ -27,6 +27,11 @@ def live(rng, spiking=True):
     for number in range(12):
         name, units = stimuli.ids[number % 3], UNITS[number % 2 : 2 + number // 3]
         details = {"random": number == 4, "duration_s": 0.025 if number else None}
+        details["conditions"] = {
+            "block": number // 6,
+            "laser, é": ("On", "on", "=1", None)[number % 4],
+            "dose": number / 8,
+        }
         if spiking:
             trains = {unit: rng.uniform(-0.2, 0.5, 0 if unit == "silent" else 6) for unit in units}
             trials.append(Trial.of_spikes(name, trains, observed_s=(-0.2, 0.5), **details))
@@ -53,8 +58,9 @@ def assert_same(found, expected, tolerance_s):
     for name in ("ids", "kind", "groups", "parameters", "features"):
         np.testing.assert_equal(getattr(found.stimuli, name), getattr(expected.stimuli, name))
     for ours, theirs in zip(found.trials, expected.trials, strict=True):
-        for name in ("stimulus", "observed_s", "duration_s", "random"):
+        for name in ("stimulus", "observed_s", "duration_s", "random", "conditions"):
             assert getattr(ours, name) == getattr(theirs, name), name
+        assert theirs.onset_s in (ours.onset_s, ours.original_onset_s)
         original, other = responses(ours), responses(theirs)
         assert original.keys() == other.keys()
         for unit in original:
@@ -66,7 +72,7 @@ def test_a_live_run_loads_back_equal(rng, out, spiking):
     recording = live(rng, spiking)
     export(recording, out)
     found = load(out)
-    assert_same(found, recording, 1e-12 * spiking)
+    assert_same(found, recording, 0)
     for position in range(3):
         np.testing.assert_array_equal(found.stimuli.sound(position).samples, recording.stimuli.sound(position).samples)
 

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.io import savemat
 
-from isoresponse.acquisition import InputError, NeedsChoices, load
+from isoresponse.acquisition import InputError, NeedsChoices, join, load
 
 
 def test_units_that_a_recording_lacks_are_missing_not_silent(known, tmp_path):
@@ -37,3 +39,27 @@ def test_one_id_must_be_one_stimulus_and_no_recording_counts_twice(known, tmp_pa
     table.write_text(table.read_text().replace("10.5", "11"))
     with pytest.raises(InputError, match="The stimuli 1 are not the same in b"):
         load([first, second])
+
+
+def test_files_with_a_cell_each_are_not_taken_for_one_cell(rng, tmp_path):
+    for name in "ab":
+        savemat(tmp_path / f"{name}.mat", {"raster": rng.poisson(0.2, (3, 4, 50))})
+    paths = [tmp_path / "a.mat", tmp_path / "b.mat"]
+    with pytest.raises(NeedsChoices, match="only number its units"):
+        load(paths, raster_bin=0.01)
+    recordings = [load(path, raster_bin=0.01) for path in paths]
+    with pytest.raises(NeedsChoices, match="same_units"):
+        join(recordings)
+    assert join(recordings, same_units=False).units == ("a/1", "b/1")
+
+
+def test_one_id_in_two_areas_is_asked_about_and_conditions_are_kept(known, tmp_path):
+    folders = [known.write_tables(tmp_path / name) for name in "ab"]
+    for folder, area, drug in zip(folders, ("A1", "V1"), ("none", "muscimol"), strict=True):
+        (folder / "units.csv").write_text(f"unit,area\n1,{area}\n")
+        pd.read_csv(folder / "trials.csv").assign(drug=drug).to_csv(folder / "trials.csv", index=False)
+    with pytest.raises(NeedsChoices, match="Unit 1 has another area in b"):
+        load(folders)
+    trials = load(folders, joined_units="same").trials
+    assert [trial.conditions["drug"] for trial in trials] == ["none"] * 30 + ["muscimol"] * 30
+    assert [trial.original_onset_s or trial.onset_s for trial in trials] == [*known.onsets_s] * 2

@@ -57,20 +57,27 @@ def test_a_playlist_gives_the_order(known, tmp_path, header):
 
 
 @pytest.mark.parametrize(
-    ("extra", "lost", "message", "fix"),
+    ("extra", "lost", "remark", "fix"),
     [
-        ([7.4], [], "31 onsets for the playlist's 30 rows.*Onset 8 comes too soon", {"skip_onsets": "8"}),
-        ([], [11], "29 onsets.*missing after onset 11.*would be row 12", {"skip_rows": [12]}),
-        ([], [29], "29 onsets.*first and the last", {"skip_rows": 30}),
-        ([7.4], [11], "may hide a missing one.*Onset 8 .*row 12", {"skip_onsets": 8, "skip_rows": 12}),
+        ([7.4], [], "fit no row of the playlist, and were left out: 8.", {"skip_onsets": "8"}),
+        ([], [11], "have no trial: 12.", {"skip_rows": [12]}),
+        ([7.4], [11], "have no trial: 12.", {"skip_onsets": 8, "skip_rows": 12}),
     ],
 )
-def test_a_pulse_more_or_fewer_never_shifts_the_labels(known, tmp_path, extra, lost, message, fix):
+def test_a_pulse_more_or_fewer_never_shifts_the_labels(known, tmp_path, extra, lost, remark, fix):
     node = known.write_open_ephys(tmp_path, pulses([*np.delete(known.onsets_s, lost), *extra]))
     order = playlist(tmp_path / "order.csv", known.codes)
-    with pytest.raises(NeedsChoices, match=message):
-        load(node, playlist=order)
+    known.check(recording := load(node, playlist=order), "E1#1", 30 - len(lost))
+    assert recording.remarks[-1].endswith(remark)
     known.check(load(node, playlist=order, **fix), "E1#1", 30 - len(lost))
+
+
+def test_a_pulse_lost_at_either_end_of_a_fixed_order_is_asked_about(known, tmp_path):
+    node = known.write_open_ephys(tmp_path, pulses(known.onsets_s[:-1]))
+    order = playlist(tmp_path / "order.csv", known.codes)
+    with pytest.raises(NeedsChoices, match=r"29 onsets.*first and the last"):
+        load(node, playlist=order)
+    known.check(load(node, playlist=order, skip_rows=30), "E1#1", 29)
 
 
 def test_an_unknown_heading_is_not_taken_for_a_stimulus(known, tmp_path):

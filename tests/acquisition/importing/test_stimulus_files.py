@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.io import savemat
 
-from isoresponse.acquisition import InputError, Stimuli, load_stimuli, read_features
+from isoresponse.acquisition import InputError, Stimuli, load, load_stimuli, read_features
 
 
 def touch(folder, *names):
@@ -84,3 +85,48 @@ def test_amounts_do_not_turn_into_categories_unnoticed(tmp_path, cells, expected
             load_stimuli(tmp_path)
     else:
         np.testing.assert_equal(dict(load_stimuli(tmp_path).parameters), expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",f\ns10,10\ns1,1\ns2,2\n",
+        '"f"\n"s10",10\n"s1",1\n"s2",2\n',
+        "s10,10\ns1,1\ns2,2\n",
+        "f,Bild\n10,img/S10.png\n1,img/S1.png\n2,img/S2.png\n",
+        ",id,f\n0,s10,10\n1,s1,1\n2,s2,2\n",
+        ",f\n0,1\n1,2\n2,10\n",
+    ],
+)
+def test_features_go_with_their_ids_whatever_that_column_is_called(tmp_path, text):
+    (tmp_path / "f.csv").write_text(text)
+    found = read_features(tmp_path / "f.csv", Stimuli(("s1", "s2", "s10")))
+    np.testing.assert_array_equal(found.features["user"], [[1], [2], [10]])
+
+
+def test_features_with_other_ids_are_not_matched_by_position(tmp_path):
+    (tmp_path / "f.csv").write_text("label,f\nx,1\ny,2\n")
+    with pytest.raises(InputError, match="no row for the stimuli a, b"):
+        read_features(tmp_path / "f.csv", Stimuli(("a", "b")))
+    (tmp_path / "f.csv").write_text("Nr,f\n2,20\n1,10\n")
+    np.testing.assert_array_equal(read_features(tmp_path / "f.csv", Stimuli(("1", "2"))).features["user"], [[10], [20]])
+
+
+def test_features_come_from_matlab_with_their_ids(tmp_path):
+    savemat(tmp_path / "f.mat", {"X": [[3, 4], [1, 2]], "names": np.array(["b", "a"], object)})
+    found = read_features(tmp_path / "f.mat", Stimuli(("a", "b")))
+    np.testing.assert_array_equal(found.features["user"], [[1, 2], [3, 4]])
+
+
+def test_no_file_in_a_stimulus_folder_is_dropped_in_silence(known, tmp_path):
+    touch(tmp_path / "deep", "a.png", "b/c/d/e/f.png")
+    (tmp_path / "deep" / "b" / "loop").symlink_to(tmp_path / "deep")
+    assert load_stimuli(tmp_path / "deep").ids == ("a", "f")
+    touch(tmp_path / "deep", "film.MP4")
+    with pytest.raises(InputError, match=r"film\.MP4"):
+        load_stimuli(tmp_path / "deep")
+    folder = known.write_tables(tmp_path / "day")
+    touch(folder / "stimuli", *(f"{n}.wav" for n in range(1, 7)))
+    (folder / "stimuli.csv").write_text("stimulus\n1\n2\n3\n4\n5\n")
+    recording = load(folder)
+    assert recording.stimuli.kind == "sound" and recording.remarks[0].endswith("stimulus table: 6.wav.")

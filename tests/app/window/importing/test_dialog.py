@@ -45,7 +45,7 @@ def test_the_dialog_asks_for_each_thing_that_is_missing_in_turn(qtbot, opened, t
     (phy := tmp_path / "phy").mkdir()
     np.save(phy / "spike_times.npy", np.round((onsets_s + 0.105) * 20000).astype(int))
     np.save(phy / "spike_clusters.npy", np.zeros(20, int))
-    np.savetxt(tmp_path / "pulses.txt", np.sort([*onsets_s, 4.4]))
+    np.savetxt(tmp_path / "pulses.txt", [*onsets_s, 21])
     (tmp_path / "order.txt").write_text("<b>a</b>\nb\n" * 10)
     dialog = opened(phy)
     fields = dialog.form.fields
@@ -59,10 +59,10 @@ def test_the_dialog_asks_for_each_thing_that_is_missing_in_turn(qtbot, opened, t
     fields["onset"].put("events")
     fields["named_by"].setCurrentText("The order in a playlist")
     fields["playlist"].put(tmp_path / "order.txt")
-    assert "Onset 5 comes too soon" in settled(qtbot, dialog).status.text() and fields["skip_onsets"].isVisible()
+    assert "21 onsets for" in settled(qtbot, dialog).status.text() and fields["skip_onsets"].isVisible()
     dialog.accept()
     assert dialog.isVisible()
-    qtbot.keyClicks(fields["skip_onsets"], "5")
+    qtbot.keyClicks(fields["skip_onsets"], "21")
     assert settled(qtbot, dialog).preview.repeats == {"<b>a</b>": 10, "b": 10}
     edges_s, rates = dialog.preview.psth
     assert edges_s[np.nanargmax(rates)] < 0.105 < edges_s[np.nanargmax(rates) + 1]

@@ -1,0 +1,132 @@
+"""The units in a folder's tables: their ids, their labels, and the other columns that bear on them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError, some
+from ..tables.reading import check_filled, find_table, read_table
+from ..tables.values import as_label, name_key, natural_key, truth, whole_numbers
+from .contents import QUALITY, look_up, positions_in, unit_ids
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SITES = ("probe", "shank", "tetrode", "electrode", "channel", "chan", "ch")
+"""Columns within whose values a sorter may count its units afresh."""
+
+
+@dataclass
+class TableUnits:
+    """The units of a table of spikes or responses, with those that the folder's ``units`` table lists."""
+
+    ids: tuple[str, ...]
+    rows: np.ndarray
+    """(row,) positions in `ids`."""
+    labels: dict[str, dict[str, str]]
+    used: list[str] = field(default_factory=list)
+    """The columns that went into the ids and labels."""
+    remarks: list[str] = field(default_factory=list)
+
+
+def table_units(table: pd.DataFrame, path: Path, reserved: Collection[str]) -> TableUnits:
+    """Any column that is not `reserved`, and has one value for each unit, is a label."""
+    check_filled(table, ["unit"], path)
+    names, rows, sites = _ids_within_sites(table, path)
+    listed, labels = _listed(path.parent, names)
+    ids = unit_ids({*names, *listed} - {""})
+    found = TableUnits(ids, look_up(positions_in(ids, names), rows), labels, ["unit", *sites])
+    if sites:
+        found.remarks.append(f"Units are counted afresh on each {sites[-1]}, so their ids read like {names[rows[0]]}.")
+    others = [str(name) for name in table.columns if name not in (*reserved, "unit")]
+    first = np.unique(rows, return_index=True) if others and len(rows) else None
+    for name in others if first else ():
+        codes, cells = table[name].factorize(use_na_sentinel=False)
+        of_unit = np.zeros(len(names), int)
+        of_unit[first[0]] = codes[first[1]]
+        if (of_unit[rows] == codes).all() and (len(cells) > 1 or "value" not in reserved):
+            texts = {names[unit]: text for unit in first[0] if (text := as_label(cells[of_unit[unit]]))}
+            key = QUALITY if name_key(name) == QUALITY else name
+            labels[key] = texts | labels.get(key, {})
+            found.used.append(name)
+    return found
+
+
+def known_ids(table: pd.DataFrame, known: Collection[str]) -> list[str]:
+    """Each row's unit in a side table, spelt as among the `known` ids wherever it is one of them."""
+    known, typed = set(known), table["unit"].tolist()
+    ids = [name if name in known else plain for name, plain in zip(typed, whole_numbers(typed), strict=True)]
+    sites = [whole_numbers([as_label(cell) for cell in table[name]]) for name in _site_columns(table)]
+    if sites and not known & set(ids) and any("#" in name for name in known):
+        return ["#".join(parts) for parts in zip(*sites, ids, strict=True)]
+    return ids
+
+
+def excluded_units(labels: Mapping[str, Mapping[str, str]]) -> frozenset[str]:
+    """The units that a label ``excluded`` marks."""
+    marks = next((by_unit for name, by_unit in labels.items() if name_key(name) == "excluded"), {})
+    if odd := [f"{mark!r} for {unit}" for unit, mark in marks.items() if truth(mark) is None]:
+        raise InputError(f"A unit's column 'excluded' says {some(odd, 3)}. Write 1 or true, and 0, false or nothing.")
+    return frozenset(unit for unit, mark in marks.items() if truth(mark))
+
+
+def _site_columns(table: pd.DataFrame) -> list[str]:
+    keys = {name_key(str(name)).removesuffix("id").removesuffix("number"): str(name) for name in table.columns}
+    return [keys[site] for site in _SITES if site in keys]
+
+
+def _ids_within_sites(table: pd.DataFrame, path: Path) -> tuple[list[str], np.ndarray, list[str]]:
+    """The ids, each row's position among them, and the columns that it took to tell the units apart."""
+    import pandas as pd
+
+    names, merged = np.unique(np.array(whole_numbers(table["unit"].cat.categories), object), return_inverse=True)
+    rows, sites = look_up(merged.astype(np.int32), table["unit"].cat.codes.to_numpy()), _site_columns(table)
+    if not sites:
+        return names.tolist(), rows, []
+    grouped = pd.DataFrame({name: table[name] for name in sites} | {"unit": rows}).groupby(
+        [*sites, "unit"], dropna=False, observed=True
+    )
+    pairs = [([as_label(site) for site in key[:-1]], names[key[-1]]) for key in grouped.size().index]
+    if len(pairs) == len({unit for _, unit in pairs}):
+        return names.tolist(), rows, []
+    lowest = sorted({unit for _, unit in pairs}, key=natural_key)[:2]
+    places = {tuple(place) for place, _ in pairs}
+    if 3 * len({tuple(place) for place, unit in pairs if unit in lowest}) < 2 * len(places):
+        raise InputError(
+            f"In {path}, some units have spikes on more than one {sites[-1]}, so they could be one cell or several. "
+            f"If each {sites[-1]} has its own units, give them different ids; otherwise delete that column."
+        )
+    return ["#".join((*place, unit)) for place, unit in pairs], grouped.ngroup().to_numpy(), sites
+
+
+def _listed(folder: Path, known: list[str]) -> tuple[list[str], dict[str, dict[str, str]]]:
+    """The units that a folder's ``units`` table lists, and their labels."""
+    path = find_table(folder, "units")
+    if path is None:
+        return [], {}
+    inferred = read_table(path, ["unit"])
+    table = read_table(path, ["unit"], text=[str(name) for name in inferred.columns])
+    for name, column in inferred.drop(columns="unit").items():
+        if column.dtype.kind == "f" and any("," in cell or not cell.isascii() for cell in table[name]):
+            table[name] = column.map(as_label)  # labels stay as typed, but for decimal commas
+    check_filled(table, ["unit"], path)
+    units, seen = known_ids(table, known), set()
+    unlisted = {name.casefold().lstrip("0"): name for name in set(known) - {"", *units}}
+    for line, unit in zip(table.index, units, strict=True):
+        if unit in seen:
+            raise InputError(f"{path}, line {line}: the unit is listed twice. Keep one row for each.")
+        if (twin := unlisted.get(unit.casefold().lstrip("0"))) and unit not in known:
+            raise InputError(f"{path}, line {line}: the unit {unit!r} is {twin!r} in the other table. Spell it alike.")
+        seen.add(unit)
+    labels = {
+        QUALITY if name_key(str(name)) == QUALITY else str(name): {
+            unit: as_label(cell) for unit, cell in zip(units, column, strict=True) if cell
+        }
+        for name, column in table.drop(columns="unit").items()
+    }
+    return units, labels

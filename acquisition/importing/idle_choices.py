@@ -1,0 +1,77 @@
+"""Refusing a choice that could have no effect, so that nobody believes that it had one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from ..choices import Choices, NeedsChoices
+from ..errors import some
+from ..formats.contents import Contents
+from ..recording import Recording
+
+_FOR_EVENTS = ("onset_codes", "pairing", "playlist", "skip_onsets", "skip_rows", "trust_order", "sync_is_signal")
+_FOR_MATLAB = ("variable", "axes", "raster_bin", "raster_start")
+
+
+class IdleChoices(NeedsChoices):
+    """Some choices do not apply to this recording."""
+
+    def __init__(self, message: str, names: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.names = set(names)
+
+    def passed_over(self, choices: Choices, typed: Collection[str]) -> Choices:
+        """The choices without these, if they were only saved earlier. If one was `typed` just now, this is raised."""
+        if self.names & set(typed) or not self.names <= choices.given().keys():
+            raise self
+        return replace(choices, **dict.fromkeys(self.names))
+
+
+def refuse(choices: Choices, names: Iterable[str], reason: str) -> None:
+    """Raise if any of these choices was made."""
+    if made := [name for name in names if name in choices.given()]:
+        raise IdleChoices(f"{reason}. Leave out {_options(made)}.", made)
+
+
+def only(choices: Choices, names: Collection[str], reason: str) -> None:
+    """Raise if a choice was made other than these, and those that suit any recording."""
+    usable = (*names, "features", "keep_noise", "join", "joined_units")
+    refuse(choices, [name for name in choices.given() if name not in usable], reason)
+
+
+def check_apply(choices: Choices, contents: Contents, events: Contents) -> None:
+    """Refuse the choices that neither these formats nor this way of finding trials would use."""
+    formats = {contents.format, events.format}
+    if "TDT" not in formats:
+        refuse(choices, ["sort"], "This is not a TDT block")
+    if formats <= {"tables", "event list", "Plexon"} and choices.part != 1:
+        refuse(choices, ["part"], "This recording has only one part")
+    if "MATLAB" not in formats:
+        refuse(choices, _FOR_MATLAB, "This is not a MATLAB file")
+    if (
+        "samples" not in (choices.time_unit, choices.spike_unit)
+        and contents.clock != "sorter"
+        and "Open Ephys legacy" not in formats
+    ):
+        refuse(choices, ["sample_rate"], "No times are in samples, unless --time-unit or --spike-unit says so")
+    if choices.trials:
+        refuse(choices, (*_FOR_EVENTS, "events"), "The trials come from a table of trials")
+    if not choices.playlist:
+        refuse(choices, ["skip_rows", "trust_order"], "There is no playlist")
+    if "+" in (choices.stimulus or ""):
+        refuse(choices, ["codes"], "Several columns name the stimulus, and codes pick from one")
+
+
+def sparing(load: Callable[[Choices], Recording], choices: Choices, typed: Collection[str]) -> Recording:
+    """Load, passing over with a remark those idle choices that were saved earlier, and not `typed` just now."""
+    try:
+        return load(choices)
+    except IdleChoices as error:
+        recording = sparing(load, error.passed_over(choices, typed), typed)
+        remark = f"These choices do not apply to this recording: {_options(sorted(error.names))}."
+        return replace(recording, remarks=(*recording.remarks, remark))
+
+
+def _options(names: Iterable[str]) -> str:
+    return some([f"--{name.replace('_', '-')}" for name in names])

@@ -1,0 +1,1 @@
+"""Trials from bare pulses and a list of what was played."""
