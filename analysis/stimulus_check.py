@@ -53,6 +53,13 @@ def summarise(findings: list[Finding], stimuli: Stimuli) -> str:
     return f"{len(stimuli):,} stimuli, none duplicated."
 
 
+def stimulus_remarks(stimuli: Stimuli, progress: Progress = no_progress) -> list[str]:
+    """The check in words, for a command or a report. Nothing if all is well, or if the files are elsewhere."""
+    findings = [] if None in stimuli.media else check_stimuli(stimuli, progress)
+    examples = {finding.fault: f"{finding.stimulus}: {finding.detail}" for finding in reversed(findings)}
+    return [" ".join((summarise(findings, stimuli), *reversed(examples.values())))] if findings else []
+
+
 _NAMES = {
     "clipped": "clipped",
     "duplicate": "with a duplicate",

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import shutil
 import time
 import uuid
@@ -17,7 +18,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from ..errors import InputError, some
-from .saving import atomic
+from .saving import atomic, drafting
 
 VERSION = 1
 _DRAFT = ".isoresponse-draft-"
@@ -31,12 +32,31 @@ class ResultFolder:
         self.folder = Path(folder)
         self.stamp: Any = None
         """Plain data that `writing` stores with the files, for `finished` to return."""
+        self._owner = owner
         self._record = self.folder / f".isoresponse-{owner}.json"
 
     def finished(self) -> Any:
         """The `stamp` of the last writing, if all its files are still there; else None."""
         files, stamp = self._read()
         return stamp if all((self.folder / name).is_file() for name in files) else None
+
+    def last_stamp(self) -> Any:
+        """The `stamp` of the last writing, if any of its files is still there; else None."""
+        return self._read()[1] if self.names() else None
+
+    def names(self) -> list[str]:
+        """The files of the last writing that are still there, edited or not."""
+        return [name for name in self._read()[0] if (self.folder / name).is_file()]
+
+    def move_to(self, folder: Path) -> None:
+        """Move the last writing's files, with their record, into a folder that has none of their names."""
+        names, moved = self.names(), ResultFolder(folder, self._owner)
+        moved._check(names, {})
+        with drafting(folder / self._record.name):
+            moved._write(*self._read())
+            for name in names:
+                os.renames(self.folder / name, folder / name)
+            self._record.unlink()
 
     def untouched(self, name: str) -> bool:
         """Whether a file is as it was written."""

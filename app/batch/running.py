@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -16,11 +15,11 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from ...acquisition.choices import Choices
 from ...acquisition.errors import InputError, optional_import, some
-from ...acquisition.files.names import distinct_file_names
 from ...acquisition.progress import Cancelled, Progress, no_progress, part
 from ..faults import explain
 from ..report.outputs.settings_file import absolute_choices
-from .summaries import SUMMARY_FILES, Entry, write_summary
+from .folders import folder_names, make_room
+from .summaries import Entry, write_summary
 from .tasks import Comparing, Outcome, Task
 
 MOST_RECORDINGS = 5000
@@ -63,7 +62,9 @@ def run_many(
         raise InputError(f"{len(places):,} recordings are past the limit of {MOST_RECORDINGS:,}. Give them in parts.")
     task, folder = _portable(task), folder.absolute()
     places = [place for place in places if place.resolve() != folder.resolve()]  # a pattern such as * may match it
-    entries = [Entry(name, place, Outcome()) for name, place in zip(_names(places), places, strict=True)]
+    names = folder_names(task, places, folder)
+    make_room(task, places, names, folder)
+    entries = [Entry(name, place, Outcome()) for name, place in zip(names, places, strict=True)]
 
     def work(step: Progress) -> list[Entry]:
         with _configured(workers):
@@ -171,15 +172,3 @@ def _check_shared(task: Task) -> None:
             f"{some([f'--{name}'.replace('_', '-') for name in particular])} can describe only one recording. "
             "Give that one alone, or save its import choices and give them with --choices."
         )
-
-
-def _names(paths: Sequence[Path]) -> list[str]:
-    """Each recording's name, with as many of the folders above it as it takes to tell it from the others."""
-    names = [path.stem if path.is_file() else path.name for path in paths]
-    for level in range(3):
-        counts = Counter(name.casefold() for name in names)
-        names = [
-            f"{path.parents[level].name}-{name}" if counts[name.casefold()] > 1 and level < len(path.parents) else name
-            for name, path in zip(names, paths, strict=True)
-        ]
-    return distinct_file_names(names, SUMMARY_FILES)

@@ -46,6 +46,11 @@ def summary_files(task: type[Task] | Task) -> dict[str, str]:
     return {role: prefix + name for role, name in names.items()} | {"table": task.table}
 
 
+def summary_folder(task: type[Task] | Task, folder: Path) -> ResultFolder:
+    """The files of a summary."""
+    return ResultFolder(folder, f"{task.owner}-summary")
+
+
 SUMMARY_FILES = ("figures", *(name for task in Task.__subclasses__() for name in summary_files(task).values()))
 
 
@@ -61,7 +66,7 @@ class Entry:
 def write_summary(task: Task, folder: Path, work: Callable[[Progress], list[Entry]], progress: Progress) -> list[Entry]:
     """See that the summary can be written, do the `work`, and summarise the entries that it returns."""
     files = summary_files(task)
-    with ResultFolder(folder, f"{task.owner}-summary").writing(files.values()) as draft:
+    with summary_folder(task, folder).writing(files.values()) as draft:
         entries = work(part(progress, 0, 0.98))
         progress(0.98, "Writing the summary")
         good = [entry for entry in entries if not entry.outcome.error]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from ...acquisition import Choices, load
+from ...acquisition import Choices, InputError, load
 from ...acquisition.files.result_folder import ResultFolder
 from ...acquisition.importing.idle_choices import sparing
 from ...acquisition.journal import is_journal
@@ -18,6 +19,7 @@ from ...acquisition.loading import choices_for
 from ...acquisition.progress import Progress, no_progress, part
 from ...analysis import Experiment
 from ...analysis.protocols import Comparison, Plan
+from ...analysis.stimulus_check import stimulus_remarks
 from ..report.outputs.provenance import Provenance, checksum_of
 from ..report.outputs.settings_file import ReportSettings, absolute_choices, one_thread
 
@@ -63,12 +65,30 @@ class Task:
             changed = "The recording has changed since its settings file was written, so the numbers may differ."
             recording = replace(recording, remarks=(*recording.remarks, changed))
         recipe, results = replace(recipe, checksum=checksum), ResultFolder(folder, self.owner)
+        self._check_not_anothers(results, recipe)
         if resume and results.finished() == self._stamp(recipe, folder) and results.untouched(self.table):
             return Outcome(resumed=True, simulated=recording.simulated)
         with one_thread():
             experiment = Experiment.of(recording, part(progress, 0.03, 0.08), **recipe.settings)
             self._write(experiment, recipe, folder, part(progress, 0.08, 1), jobs)
         return Outcome(simulated=recording.simulated, remarks=experiment.remarks)
+
+    @staticmethod
+    def recording_of(path: Path) -> Path:
+        """The recording itself, also where `path` is a report's settings file."""
+        with suppress(InputError):
+            path = ReportSettings.read(path).recording if path.suffix.lower() == ".json" else path
+        return path.resolve()
+
+    def _check_not_anothers(self, results: ResultFolder, recipe: ReportSettings) -> None:
+        """Results are replaced only by those of the same recording, wherever it now lies, or of their copy of it."""
+        recording, made_of = recipe.recording.resolve(), recorded_in(results)
+        same = made_of is None or recording == made_of[0] or recipe.checksum == made_of[1]
+        if made_of and not same and recording.parent != results.folder.resolve():
+            raise InputError(
+                f"{results.folder} holds the results of another recording, {made_of[0]}. Nothing was overwritten. "
+                "Give both recordings, choose another folder, or delete the old results."
+            )
 
     def _recipe(self, path: Path) -> ReportSettings:
         """Options that were given override those of a settings file."""
@@ -78,6 +98,7 @@ class Task:
             stored |= dict.fromkeys(("window", "bin_width") if "segment" in self.settings else ("bin_width",))
         return replace(
             recipe,
+            recording=recipe.recording.absolute(),
             choices=absolute_choices(choices_for(recipe.recording, recipe.choices | self.choices).given()),
             settings=stored | self.settings,
             comparison=asdict(self.plan) if self.plan else recipe.comparison,
@@ -115,6 +136,7 @@ class Analysing(Task):
         from ..report import write_report
         from ..report.outputs.plugin_sections import read_sections
 
+        experiment.remarks += tuple(stimulus_remarks(experiment.stimuli))
         sections = read_sections(recipe.sections) if recipe.sections else ()
         if recipe.comparison is None:
             comparison = _stored_comparison(folder, experiment, recipe)
@@ -154,6 +176,15 @@ class Comparing(Task):
             fields = vars(comparison) | {"plan": asdict(comparison.plan), "tables": tables}
             stored = {"version": _STORED_VERSION, "of": _data_of(experiment, recipe), "comparison": fields}
             (draft / _STORED).write_text(json.dumps(stored), "utf-8")
+
+
+def recorded_in(results: ResultFolder) -> tuple[Path, str] | None:
+    """The recording that a task's results are of, and its checksum. None if a task wrote none there."""
+    try:
+        _, recipe = json.JSONDecoder().raw_decode(results.last_stamp())[0]
+        return Path(recipe["recording"]).resolve(), recipe["checksum"]
+    except (TypeError, ValueError, KeyError):
+        return None
 
 
 def read_comparison(folder: Path) -> tuple[Comparison, str] | None:

@@ -1,5 +1,9 @@
 import os
+import shutil
 import socket
+import subprocess
+import sys
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +63,46 @@ def test_it_carries_on_past_a_bad_recording_and_resumes(cli, days, tmp_path):
     (out / "monday-sorted" / "report.pdf").unlink()
     assert "monday-sorted: done.\ntuesday-sorted: done before.\n" in cli(*arguments)[1]
     assert "done before" not in cli(*arguments, "--sets", 2)[1]
+
+
+def test_a_batch_grows_from_one_recording_and_keeps_those_of_other_animals(cli, days, tmp_path):
+    out, options = tmp_path / "out", ("--out", "out", "--jobs", 1)
+    assert cli("analyze", days[0], *options)[0] == 0
+    first = (out / "cells.csv").read_bytes()
+    status, _, error = cli("analyze", days[1], *options)
+    assert status == 2 and "another recording" in error and (out / "cells.csv").read_bytes() == first
+    assert "monday-sorted: done before.\ntuesday-sorted: done.\n" in cli("analyze", *days, *options)[1]
+    assert (out / "monday-sorted" / "cells.csv").read_bytes() == first and not (out / "report.html").exists()
+    before = tables(out)
+    for day in days:
+        shutil.copytree(day, tmp_path / "ratB" / day)
+    status, _, error = cli("analyze", *(f"ratB/{day}" for day in days), *options)
+    assert status == 2 and "other recordings" in error and tables(out) == before
+    said = cli("analyze", days[0], *options)[1]
+    assert "monday-sorted: done before." in said and "leaves out tuesday-sorted" in said
+
+
+def test_analyze_runs_the_stimulus_check(cli, days, tmp_path):
+    with (tmp_path / days[0] / "stimuli.csv").open("a") as table:
+        table.write("a,2\nb,2\n")
+    assert "2 with a duplicate. a: The same parameters as b." in cli("analyze", days[0], "--out", "out")[1]
+
+
+def test_no_worker_outlives_a_batch_that_is_told_to_end(days, tmp_path):
+    start = "from isoresponse.app.cli import main; main()"
+    batch = subprocess.Popen([sys.executable, "-c", start, "compare", *days, "--out", "out", "--jobs", "2"])
+    workers, deadline = [], time.monotonic() + 120
+    try:
+        while len(workers) < 2 and batch.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.05)
+            workers = [child for child in psutil.Process(batch.pid).children() if "LokyProcess" in str(child.cmdline())]
+        batch.terminate()
+        assert batch.wait(60) and len(workers) == 2
+        assert not psutil.wait_procs(workers, timeout=10)[1]
+    finally:
+        batch.kill()
+        for worker in filter(psutil.Process.is_running, workers):
+            worker.kill()
 
 
 def test_with_no_good_recording_the_summary_says_so(cli, days, tmp_path):
