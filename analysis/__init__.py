@@ -7,6 +7,7 @@ from .features.network import network_features
 from .guidance.goals import GOALS
 from .guidance.stopping import Budget
 from .guidance.suggesting import Suggestion
+from .model.saved import SavedMetrics
 from .response_window import propose_window
 from .settings import Settings
 
@@ -14,6 +15,7 @@ __all__ = [
     "GOALS",
     "Budget",
     "Experiment",
+    "SavedMetrics",
     "Settings",
     "Suggestion",
     "assess",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -18,12 +18,14 @@ from .embedding import squared_distances
 from .features import EARLIER, changing_s, describe, durations_s, rows_of
 from .features.design import Design
 from .features.rows import Rows
+from .geometry.matches import Match, matches
 from .guidance.domain import first_stimuli
 from .guidance.following import Guide
 from .guidance.suggesting import Suggestion, aim_of, suggestions
 from .model.base import ResponseModel
-from .model.fitting import FeatureModel
+from .model.fitting import CellModels
 from .model.metric import Metric
+from .model.predicting import Prediction, predicted
 from .model.stimulus_basis import StimulusBasis
 from .responses.cell import CellResponses
 from .responses.corrected import measured_matrix
@@ -34,6 +36,10 @@ from .snapshot import CellSnapshot
 
 if TYPE_CHECKING:
     from ..acquisition.journal.log import LogEntry
+    from .model.saved import SavedMetrics
+
+    Asked = Sequence[str] | Mapping[str, Any] | Stimuli
+    Levels = Mapping[str, object] | None
 
 MOST_MATRIX_ROWS = 20_000
 
@@ -67,6 +73,12 @@ class Experiment:
         The share of suggestions that are blanks. A list must then have a stimulus with the id "blank".
     repeat_share : float
         In a space, the share of suggestions that repeat an earlier stimulus exactly.
+    borrow : bool
+        Whether predictions and guidance may draw on other cells. Verdicts and effects never do.
+    pooled : list of str
+        The conditions whose levels are treated as one. Of any other, the model is that of the reference level.
+    margin : float
+        The largest change in rate, as a share, that still counts as invariance.
 
     Attributes
     ----------
@@ -91,8 +103,12 @@ class Experiment:
         seed: int = Settings.seed,
         blank_share: float = Settings.blank_share,
         repeat_share: float = Settings.repeat_share,
+        borrow: bool = Settings.borrow,
+        pooled: Sequence[str] = (),
+        margin: float = Settings.margin,
     ) -> None:
         settings = Settings(window, bin_width, segment, distance, random_share, seed, blank_share, repeat_share)
+        settings = replace(settings, borrow=borrow, pooled=pooled, margin=margin)
         stimuli = first_stimuli(stimuli, seed) if isinstance(stimuli, Space) else stimuli
         if blank_share and not stimuli.space and BLANK not in stimuli.positions:
             raise InputError(f"A share of blanks needs a stimulus with the id {BLANK!r}. List one, or leave it out.")
@@ -102,7 +118,7 @@ class Experiment:
         lengths_s = durations_s(stimuli)
         settings = settings.for_sounds(changing_s(stimuli))
         self.data = ResponseData(stimuli, rows_of(stimuli, settings.segment or 0), lengths_s, units, settings)
-        self.name = "experiment"
+        self.name, self.simulated = "experiment", False
         self.remarks: tuple[str, ...] = ()
         self.log: tuple[LogEntry, ...] = ()
         self.unit_labels: Mapping[str, Mapping[str, str]] = {}
@@ -124,6 +140,9 @@ class Experiment:
         seed: int | None = None,
         blank_share: float | None = None,
         repeat_share: float | None = None,
+        borrow: bool | None = None,
+        pooled: Sequence[str] | None = None,
+        margin: float | None = None,
         basis: StimulusBasis | None = None,
     ) -> Experiment:
         """An experiment with all of a recording's trials and exclusions.
@@ -134,7 +153,7 @@ class Experiment:
             As `load` returns it.
         progress : callable, optional
             Is given the share done and a line of text, and may raise `Cancelled`.
-        window, bin_width, segment, distance, random_share, seed, blank_share, repeat_share : optional
+        window, bin_width, segment, distance, random_share, seed, blank_share, repeat_share, borrow, pooled, margin
             As for `Experiment`. Those left out are the recording's stored ones, or else the defaults.
         basis : StimulusBasis, optional
             That of another experiment with the very same stimuli, whose features are then not computed again.
@@ -143,9 +162,11 @@ class Experiment:
 
         given = {"window": window, "bin_width": bin_width, "segment": segment, "distance": distance}
         given |= {"random_share": random_share, "seed": seed, "blank_share": blank_share, "repeat_share": repeat_share}
+        given |= {"borrow": borrow, "pooled": pooled, "margin": margin}
         recording = replace(recording, stimuli=describe(recording.stimuli, part(progress, 0, 0.7)))
         experiment = cls(recording.stimuli, recording.units, **settings_for(recording, given))
         experiment.name, experiment.remarks = recording.name, recording.remarks
+        experiment.simulated = recording.simulated
         experiment.unit_labels, experiment.log = recording.unit_labels, recording.log
         data = experiment.data
         data.excluded_trials, data.excluded_units = recording.excluded_trials, recording.excluded_units
@@ -196,7 +217,7 @@ class Experiment:
     def model(self) -> ResponseModel:
         """The model of all the trials so far. Each change to them makes a new one."""
         if self._model is None or self._model.revision != self.data.revision:
-            self._model = FeatureModel(self.data, self.basis)
+            self._model = CellModels(self.data, self.basis)
         return self._model
 
     def recording(self) -> Recording:
@@ -212,6 +233,7 @@ class Experiment:
             self.excluded_units,
             self.remarks,
             self.log,
+            simulated=self.simulated,
         )
 
     def rebuilt(self, **settings: Any) -> Experiment:
@@ -300,6 +322,65 @@ class Experiment:
         if self.settings.distance in SPIKE_METRICS:
             spikes = np.arange(2)
             raw_distances(self.settings.distance, CellResponses(spikes, spikes, np.eye(2), spikes, spikes / 9, 1.0))
+
+    @overload
+    def predict(
+        self, units: Units, stimuli: Asked, interval: Literal[False] = ..., *, conditions: Levels = ...
+    ) -> np.ndarray: ...
+
+    @overload
+    def predict(
+        self, units: Units, stimuli: Asked, interval: Literal[True], *, conditions: Levels = ...
+    ) -> Prediction: ...
+
+    def predict(self, units: Units, stimuli: Asked, interval: bool = False, *, conditions: Levels = None) -> Any:
+        """Expected responses, in spikes/s over the window or in the units of the trials' values.
+
+        Parameters
+        ----------
+        units : str or list of str
+            For a group, it is the mean over the cells.
+        stimuli : list of str, dict of arrays, or Stimuli
+            Ids in the pool; or each parameter's values at some points; or new stimuli of the pool's kind.
+        interval : bool
+            Also give the 95% interval of the true mean response.
+        conditions : dict, optional
+            Levels by name, such as ``{"laser": "on"}``. Those left out are at their reference level.
+
+        Returns
+        -------
+        array, shape (stimulus,), or Prediction
+            With `interval`, three such arrays: ``mean, low, high``.
+        """
+        model = self.model
+        if conditions and not np.array_equal(trials := self.data.under(conditions), self.data.under()):
+            model = model.limited(trials)
+        found = predicted(model, self.data.unit_positions(units), stimuli, interval)
+        return Prediction(*found) if interval else found[0]
+
+    def matches(
+        self, units: Units, reference: str, count: int = 3, allowed: Collection[str] | None = None
+    ) -> list[Match]:
+        """The stimuli that are expected to lie nearest a reference in response, nearest first.
+
+        Parameters
+        ----------
+        units : str or list of str
+        reference : str
+            A stimulus's id.
+        count : int
+        allowed : collection of str, optional
+            The stimuli to choose from, by default all. Distances are shares of the root mean square over these.
+        """
+        names = self.stimuli.ids if allowed is None else [allowed] if isinstance(allowed, str) else allowed
+        choices = np.array([self.stimuli.index(name) for name in names], int)
+        return matches(self.model, self.data.unit_positions(units), self.stimuli.index(reference), count, choices)
+
+    def saved_metrics(self, units: Units | None = None) -> SavedMetrics:
+        """The metrics of some units, by default all, in a form that places new stimuli and can be written to a file."""
+        from .model.saved import SavedMetrics
+
+        return SavedMetrics.of(self.model, self.data.unit_positions(units))
 
     def metrics(self, units: Units | None = None) -> list[Metric]:
         """The metric of each unit, by default of all that are not excluded. It is quicker than one at a time."""

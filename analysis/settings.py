@@ -37,6 +37,12 @@ class Settings:
     """The share of suggestions that are the stimulus "blank", which a list must have and a space is given."""
     repeat_share: float = 0.1
     """In a space, the share of suggestions that repeat an earlier stimulus exactly."""
+    borrow: bool = True
+    """Whether predictions and guidance may draw on other cells. Verdicts and effects never do."""
+    pooled: tuple[str, ...] = ()
+    """The conditions whose levels are treated as one."""
+    margin: float = 0.2
+    """The largest change in rate, as a share, that still counts as invariance."""
 
     def __post_init__(self) -> None:
         if self.window is not None:
@@ -61,6 +67,14 @@ class Settings:
                 raise InputError(f"The share of {what} trials is {share}. Give a number from 0 to 1.")
         if not isinstance(self.seed, int) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
+        if not isinstance(self.borrow, bool):
+            raise InputError(f"Borrowing is set to {self.borrow!r}. Give true or false.")
+        pooled = (self.pooled,) if isinstance(self.pooled, str) else self.pooled
+        if not isinstance(pooled, tuple | list) or not all(isinstance(name, str) for name in pooled):
+            raise InputError(f"The pooled conditions are {self.pooled!r}. Give a list of their names.")
+        object.__setattr__(self, "pooled", tuple(pooled))
+        if not 0 < self.margin < 1:
+            raise InputError(f"The margin of invariance is {self.margin}. Give a share between 0 and 1, such as 0.2.")
         check_distance(self.distance)
         if self.window and self.bin_width and not 0.999 <= self._length_s / self.bin_width <= MOST_BINS:
             raise InputError(

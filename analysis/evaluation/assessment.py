@@ -113,7 +113,7 @@ def _evidence(model: ResponseModel, cells: list[int], progress: Progress, sets: 
         for chunk, responses in _same_trials(model, alike, size if data.settings.distance == "chi2" else 2):
             measured, count = Measured(responses, data.rows.stimulus), len(chunk)
             validated = validation.run(chunk, measured, lambda share, _, count=count: report(0.8 * count * share))
-            model.metrics(chunk)
+            model.alone.metrics(chunk)
             described = []
             for position, cell in enumerate(chunk):
                 report(0.8 * count + 0.2 * position)
@@ -139,7 +139,7 @@ def _described(
 ) -> CellScores:
     data = model.data
     unit, sums = data.units[cell], data.sums
-    raster, (metric,) = raster_of(data, [unit], baseline_s), model.metrics([cell])
+    raster, (metric,) = raster_of(data, [unit], baseline_s), model.alone.metrics([cell])
     counts = not (sums.signed[cell] or sums.fractional[cell])
     random = np.array([data.trials[position].random for position in raster.trial])
     checked = not sums.signed[cell] and 3 <= random.sum() <= len(random) - 3 and raster.response[random].any()
@@ -149,7 +149,7 @@ def _described(
         unit,
         len(raster.trial),
         int(responses.counts.sum()) if counts else None,
-        best_stimulus=data.stimuli.ids[data.rows.stimulus[(metric.rates or metric).response.sum(1).argmax()]],
+        best_stimulus=data.stimuli.ids[data.rows.stimulus[metric.posterior.mean.argmax()]],
         response=float(raster.response.mean()),
         spontaneous_hz=float(np.nan_to_num(raster.baseline_hz) @ seen_s / seen_s.sum())
         if timed and seen_s.any()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...acquisition.errors import InputError
+from ...acquisition.space import Parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,9 @@ class Design:
     """The axes of the "spectrogram" view, whose features are (time, frequency)."""
     earlier: np.ndarray | None = None
     """What the cells of an earlier experiment would do: (row, bin, cell) where there are cues, else (row, column)."""
+    ranges: tuple[Parameter, ...] = ()
+    shares: np.ndarray | None = None
+    """(row, parameter) where each row lies in those `ranges`."""
 
     @classmethod
     def of(cls, x: Design | np.ndarray) -> Design:
@@ -51,8 +55,10 @@ class Design:
 
     def __getitem__(self, rows: np.ndarray | slice) -> Design:
         feature_sets = {name: values[rows] for name, values in self.feature_sets.items()}
-        cues, earlier = (None if values is None else values[rows] for values in (self.cues, self.earlier))
-        return replace(self, feature_sets=feature_sets, cues=cues, earlier=earlier)
+        cues, earlier, shares = (
+            None if part is None else part[rows] for part in (self.cues, self.earlier, self.shares)
+        )
+        return replace(self, feature_sets=feature_sets, cues=cues, earlier=earlier, shares=shares)
 
     def followed_by(self, more: Design, join: Callable[[object, np.ndarray, np.ndarray], np.ndarray]) -> Design:
         """These rows and then `more`. `join` is given a key for each array, and its two parts."""
@@ -61,4 +67,5 @@ class Design:
         }
         cues = None if self.cues is None or more.cues is None else join("cues", self.cues, more.cues)
         lent = None if self.earlier is None or more.earlier is None else join("earlier", self.earlier, more.earlier)
-        return replace(self, feature_sets=sets, cues=cues, earlier=lent)
+        shares = None if self.shares is None or more.shares is None else join("shares", self.shares, more.shares)
+        return replace(self, feature_sets=sets, cues=cues, earlier=lent, shares=shares)

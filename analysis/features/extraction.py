@@ -14,6 +14,7 @@ from .design import Design
 from .given import EARLIER, GivenFeatures, Identities, earlier_predictions
 from .images import ImageFeatures
 from .parameters import ParameterFeatures
+from .recognition import shares_of
 from .rows import Rows
 from .sounds import LEAD_IN_S, SoundFeatures
 
@@ -66,7 +67,9 @@ class Features:
         if EARLIER in stimuli.features:
             bins = None if cues is None else cues.shape[1]
             earlier = earlier_predictions(stimuli.features[EARLIER], rows, self.timing, bins)
-        return Design(feature_sets, cues, self.parameters.columns, times_s, frequencies_hz, earlier)
+        ranges = self.parameters.parameters
+        shares = shares_of(ranges, stimuli)[rows.stimulus]
+        return Design(feature_sets, cues, self.parameters.columns, times_s, frequencies_hz, earlier, ranges, shares)
 
     def covers(self, stimuli: Stimuli) -> bool:
         """Whether `transform` keeps what tells these stimuli apart."""

@@ -34,16 +34,13 @@ def snapshot_of(
     sums, cells = model.data.sums, model.data.unit_positions(units)
     names = tuple(model.data.units[cell] for cell in cells)
     metrics = model.metrics(cells)
-    rates = [metric.rates or metric for metric in metrics]
     coordinates = _compact(np.hstack([metric.coordinates for metric in metrics]))
     per_s = 1.0 if sums.edges_s is None else 1 / float(np.diff(sums.edges_s)[0])
-    predicted = per_s * np.mean(
-        [sums.responses(cell, rate.response) for cell, rate in zip(cells, rates, strict=True)], 0
-    )
+    predicted = per_s * np.mean([metric.posterior.counts for metric in metrics], 0)
     measured = per_s * _mean_response(model, names)
     points = _measured_points(model, cells, metrics)
     like = previous.embeddings if previous else {}
-    level = np.sum([rate.response.sum(1) for rate in rates], 0)
+    level = np.sum([metric.response.sum(1) for metric in metrics], 0)
     learned = embed(coordinates, like.get("learned")) if "learned" in like else _rising(embed(coordinates), level)
     embeddings = {
         "measured": embed(points, learned if learned.explained.size else like.get("measured")),
@@ -52,8 +49,8 @@ def snapshot_of(
     }
     weights: dict[str, float] = defaultdict(float)
     for metric in (sample := metrics[:: len(metrics) // 16 + 1]):
-        for position, share in metric.shares.items():
-            weights[metric.maps[position].name] += share / sum(bool(other.shares) for other in sample)
+        for name, share in metric.shares.items():
+            weights[name] += share / sum(bool(other.shares) for other in sample)
     stability = (
         {name: partition.stability for name, partition in previous.partitions.items()}
         if previous and previous.units == names
@@ -73,7 +70,7 @@ def snapshot_of(
         points,
         embeddings,
         _partitions(coordinates, level, measured, sets, stability),
-        tuple(directions(model.basis, rates, coordinates, _evidence(model, cells, rates))),
+        tuple(directions(model.basis, model.alone.metrics(cells), coordinates, _evidence(model, cells, metrics))),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
         raster_of(model.data, names, baselines_s(model.data)),
     )
@@ -151,5 +148,5 @@ def _evidence(model: ResponseModel, cells: list[int], rates: list[Metric]) -> Re
     repeats = sums.repeats[:, [cell for cell, _ in chosen]].min(1)
     rows = np.flatnonzero(repeats)
     residuals = np.hstack([sums.means(rows, [cell])[0] - rate.response[rows] for cell, rate in chosen])
-    tuned = len(rows) > 3 and max(rate.fit.tuning[0] for rate in rates) > LEAST_EVIDENCE + np.log(len(rates))
+    tuned = len(rows) > 3 and max(rate.posterior.evidence for rate in rates) > LEAST_EVIDENCE + np.log(len(rates))
     return Residuals(np.hstack([rate.response for _, rate in chosen]), rows, repeats[rows], residuals, bool(tuned))

@@ -34,10 +34,10 @@ def stabilities(model: ResponseModel, cells: Sequence[int], sets: int = 0) -> di
 def _refits(model: ResponseModel, cell: int, rows: np.ndarray) -> np.ndarray | None:
     """(1 + draw, row, bin): the fitted response, then refits with the residuals' signs flipped at random."""
     sums, (metric,) = model.data.sums, model.metrics([cell])
-    played, fitted = np.flatnonzero(sums.repeats[:, cell]), (metric.rates or metric).response
+    played, fitted = np.flatnonzero(sums.repeats[:, cell]), metric.response
     if len(played) < LEAST_ROWS:
         return None
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (DRAWS, len(played), 1))
     draws = fitted[played] + signs * (sums.means(played, [cell])[0] - fitted[played])
-    fit = model.population.regression(played, sums.repeats[played, cell]).fit(draws)
+    fit = model.regression(played, sums.repeats[played, cell]).fit(draws)
     return np.concatenate([fitted[None, rows], fit.predict(model.basis.feature_maps.maps, rows)])

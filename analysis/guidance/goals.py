@@ -11,15 +11,13 @@ from ..geometry.directions import LEAST_EVIDENCE
 from ..geometry.partitions import threshold
 from ..model.base import ResponseModel
 from ..model.metric import Metric
-from ..model.regression import MISFIT, Regression, precision
+from ..model.priors import MISFIT
+from ..model.regression import precision
 from ..model.surrogate import Surrogate
-from ..responses.sums import patterns
 from .planning import Aim
 
 MOST_SOLVED = 12
 """Goals that need whole metrics solve at most this many of a group's cells."""
-MOST_ROWS_SOLVED = 3000
-"""In a larger pool they fit the general map alone, so that the rig is not kept waiting."""
 _DARING = 1.5
 """How many standard deviations above its mean `drive` hopes a response to be."""
 
@@ -115,18 +113,11 @@ class _MetricGoal(MapGoal):
     @cached_property
     def _metrics(self) -> list[Metric]:
         cells = self._cells[:: len(self._cells) // MOST_SOLVED + 1]
-        model, sums = self._model, self._data.sums
-        if len(model.data.rows) <= MOST_ROWS_SOLVED:
-            return model.metrics(cells)
-        maps, metrics = [model.basis.feature_maps.general], []
-        for alike, rows, repeats in patterns(sums.repeats, cells):
-            fit = Regression(maps, rows, repeats).fit(sums.means(rows, alike))
-            metrics += [Metric(maps, fit.of(np.array([k])), response) for k, response in enumerate(fit.predict(maps))]
-        return metrics
+        return self._model.metrics(cells)
 
     @property
     def _tuned(self) -> bool:
-        return any((metric.rates or metric).fit.tuning[0] > LEAST_EVIDENCE for metric in self._metrics)
+        return any(metric.posterior.evidence > LEAST_EVIDENCE for metric in self._metrics)
 
 
 class BoundaryGoal(_MetricGoal):
@@ -135,8 +126,7 @@ class BoundaryGoal(_MetricGoal):
     def best(self, choices: np.ndarray, waiting: Sequence[int]) -> tuple[int, str]:
         if not self._tuned:
             return _meanwhile("There is no border yet", super().best(choices, waiting))
-        fitted = list(zip(self._cells, self._metrics, strict=False))
-        level = np.mean([self._data.sums.responses(c, (m.rates or m).response).sum(1) for c, m in fitted], 0)
+        level = np.mean([metric.posterior.mean for metric in self._metrics], 0)
         border = threshold(level) if self._aim.level is None else self._aim.level
         repeats, variance_surrogate = self._with(waiting), self._model.basis.variance_surrogate
         near = np.exp(-0.5 * (((level - border) / (0.5 * level.std())) ** 2).clip(0, 50))

@@ -170,4 +170,4 @@ def _checked(target: Target, count: int) -> Target:
     distances = None if target.distances is None else np.asarray(target.distances, float)
     if distances is not None and (distances.shape != (count, count) or not np.isfinite(distances).all()):
         raise InputError(f"Give finite distances shaped ({count}, {count}); these are {distances.shape}.")
-    return Target(y, distances, target.repeats)
+    return Target(y, distances, target.repeats, target.default)

@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
+from ...acquisition.space import Parameter
 from ..responses.data import ResponseData
-from ..responses.sums import Sums
 from .metric import Metric
-from .population import Population
+from .regression import Regression
 from .stimulus_basis import StimulusBasis
 
 
@@ -23,9 +23,19 @@ class ResponseModel(Protocol):
     basis: StimulusBasis
     revision: int
 
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """Those that each cell's Gaussian process is fitted over. There may be none."""
+        ...
+
+    @property
+    def points(self) -> np.ndarray:
+        """(row, parameter) as shares of their ranges."""
+        ...
+
     @cached_property
-    def population(self) -> Population:
-        """What fits cells to all the trials."""
+    def alone(self) -> ResponseModel:
+        """The same model without borrowing. Verdicts, effects and comparisons between cells rest on this."""
         ...
 
     def metrics(self, cells: Sequence[int]) -> list[Metric]:
@@ -36,8 +46,17 @@ class ResponseModel(Protocol):
         """Do the work that a cell shares with all that saw the same trials."""
         ...
 
-    def population_of(self, sums: Sums, usable: np.ndarray | None = None) -> Population:
-        """What fits cells to other `sums`, looking only at the `usable` rows."""
+    def limited(
+        self, trials: np.ndarray | None = None, rows: np.ndarray | None = None, quick: bool = False
+    ) -> ResponseModel:
+        """The model of only some trials or rows, given as masks. It never borrows, and excluded trials stay out.
+
+        A `quick` one searches less for the matrix over the parameters.
+        """
+        ...
+
+    def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
+        """What regresses any responses to those rows on the feature maps."""
         ...
 
 

@@ -1,141 +1,160 @@
-"""Fitting cells from the sums, each borrowing strength from the others (Kliper 2013, section 3.4)."""
+"""What a cell borrows from the others (Kliper 2013, section 3.4): their tuning, and the own parts that they share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from zlib import crc32
 
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
-from ..responses.sums import Sums, patterns
-from .feature_maps import FeatureMap, FeatureMaps
+from ..responses.cell import CellResponses
+from ..responses.data import ResponseData
+from ..responses.sums import patterns
+from . import priors
+from .feature_maps import FeatureMap
+from .observed import Observed
 from .regression import Fit, Regression, time_courses
+from .stimulus_basis import StimulusBasis
 
-DONORS = 48
-ENOUGH_ROWS = 400
-"""A cell borrows less the more rows it has seen, and from here on nothing."""
 _TEAMS = 6
 _MOST_PATTERNS = 8
-_LEAST_ROWS = 3
-_BORROWED = 0.8
-_SLOPE = 0.2
+LEAST_ROWS = 3
+_MOST_REPEATS = 40
+"""With more than this, a row's own trials leave other cells nothing to add."""
+
+
+def fading(rows: int) -> float:
+    """How far a cell that has seen so many rows borrows, from 0 to 1."""
+    return float(np.clip(2 - 2 * rows / priors.ENOUGH_ROWS, 0, 1))
 
 
 class Population:
-    """The donors' predicted responses are one more map. A cell never borrows from its own team, so not from itself.
+    """Donors' predicted responses are one more map. A cell never borrows from its own team, so not from itself.
 
-    `cells` are the positions in `names` that may lend. Only the `usable` rows' responses are looked at.
+    `regression` gives the shared work for some rows and their repeats, and `responses` a cell's single trials.
     """
 
     def __init__(
         self,
-        feature_maps: FeatureMaps,
-        sums: Sums,
-        names: Sequence[str],
-        cells: Sequence[int],
-        earlier: np.ndarray | None = None,
-        usable: np.ndarray | None = None,
+        data: ResponseData,
+        basis: StimulusBasis,
+        regression: Callable[[np.ndarray, np.ndarray, Progress], Regression],
+        responses: Callable[[int], CellResponses],
     ) -> None:
-        self._feature_maps, self._sums, self._names, self._cells = feature_maps, sums, names, cells
-        self._earlier, self._usable = earlier, usable
-        self._played = sums.repeats.copy() if usable is None else sums.repeats
-        """Says which rows are fitted, and how much each counts."""
-        self._progress: Progress = no_progress
-        self._last: tuple[bytes, Regression] | None = None
+        self._data, self._basis, self._regression, self._responses = data, basis, regression, responses
+        self._donors: list[tuple[list[int], Fit, np.ndarray, np.ndarray]] | None = None
+        """For cells that saw the same trials: their positions, fit, (cell, played, bin) means and what they lend."""
         self._maps: dict[int, FeatureMap | None] = {}
+        self._patterns: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
-    def fits(self, cells: Sequence[int]) -> Iterator[tuple[list[int], list[FeatureMap], Fit]]:
-        """Some of the cells at a time, with the maps that their fit refers to."""
-        maps = self._feature_maps.maps
-        for alike, rows, repeats in patterns(self._played, cells, self._usable):
-            means = self._sums.means(rows, alike)
-            alone = self.regression(rows, repeats).fit(means)
-            if len(rows) >= ENOUGH_ROWS:
-                yield alike, maps, alone
-                continue
-            teams = np.array([self._team(cell) for cell in alike])
-            for team in np.unique(teams):
-                members = np.flatnonzero(teams == team)
-                fit, lent = alone.of(members), self._map(team)
-                if lent is not None and len(rows) >= _LEAST_ROWS:
-                    borrowed = Regression([lent], rows, repeats).fit(means[members])
-                    share = 1 / (1 + np.exp(np.clip(_SLOPE * (fit.evidence - borrowed.evidence), -30, 30)))
-                    fit = fit.blended(borrowed, share * min(2 - 2 * len(rows) / ENOUGH_ROWS, 1), len(maps))
-                yield [alike[member] for member in members], maps if lent is None else [*maps, lent], fit
+    def team(self, cell: int) -> int:
+        return self._hash(cell) % _TEAMS
 
-    def prepare(self, cell: int, progress: Progress) -> None:
-        """Do the work that a cell shares with all that saw the same trials."""
-        _, rows, repeats = next(patterns(self._played, [cell], self._usable))
-        usual, self._progress = self._progress, progress
-        try:
-            if len(rows) < ENOUGH_ROWS:
-                self._map(self._team(cell))
-            self.regression(rows, repeats)
-        finally:
-            self._progress = usual
+    def prepare(self, progress: Progress = no_progress) -> list[tuple[list[int], Fit, np.ndarray, np.ndarray]]:
+        """Fit the donors, unless that is done."""
+        if self._donors is None:
+            sums, cells, feature_maps = self._data.sums, self._data.unit_positions(), self._basis.feature_maps
+            seen, donors = sums.repeats.sum(0), []
+            order = sorted(cells, key=lambda cell: (-seen[cell], self._hash(cell)))[: priors.DONORS * (len(cells) > 1)]
+            groups = (group for group in patterns(sums.repeats, order) if len(group[1]) >= 8)
+            for (alike, rows, repeats), _ in zip(groups, range(_MOST_PATTERNS), strict=False):
+                means = sums.means(rows, alike)
+                fit = self._regression(rows, repeats, progress).fit(means)
+                progress(0.5, "Fitting")
+                lent = lendable(fit.predict(feature_maps.maps), means, feature_maps.general.tied)
+                donors.append((alike, fit, means, lent.astype(feature_maps.general.values.dtype)))
+            self._donors = donors
+        return self._donors
 
-    def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
-        """On the bank's maps. The last is kept, since most cells see the same trials."""
-        key = rows.tobytes() + repeats.tobytes()
-        if self._last is None or self._last[0] != key:
-            self._last = key, Regression(self._feature_maps.maps, rows, repeats, self._progress)
-        return self._last[1]
+    def map(self, team: int) -> FeatureMap | None:
+        """The map that a team borrows, if anybody lends."""
+        if team not in self._maps:
+            lent, general, share = self._lent(team), self._basis.feature_maps.general.values, priors.BORROWED_SHARE
+            parts = () if lent is None else (lent * share**0.5, general * (1 - share) ** 0.5)
+            self._maps[team] = FeatureMap("population", np.concatenate(parts, -1)) if parts else None
+        return self._maps[team]
 
-    def start(self, cell: int) -> tuple[list[FeatureMap], Fit] | None:
-        """The population's own metric, for a cell that has seen too few rows to have one. Else None."""
-        if np.count_nonzero(self._sums.repeats[:, cell]) >= _LEAST_ROWS:
-            return None
-        if (lent := self._lent(self._team(cell))) is None:
+    def start(self, cell: int) -> FeatureMap | None:
+        """The population's own coordinates, for a cell that has seen too few rows to have any."""
+        if (lent := self._lent(self.team(cell))) is None:
             return None
         values = lent.reshape(len(lent), -1)
         axes = np.linalg.svd(values[:: len(values) // 1000 + 1], full_matrices=False)[2][:8]
-        return [FeatureMap("population", values @ axes.T)], Fit(
-            {0: np.eye(len(axes))[None]}, np.zeros((1, len(axes))), np.zeros(1), np.zeros(1)
-        )
+        return FeatureMap("population", values @ axes.T)
 
-    def _team(self, cell: int) -> int:
-        return crc32(self._names[cell].encode(errors="replace")) % _TEAMS
+    def shared_part(self, cell: int, observed: Observed, held_out: np.ndarray) -> np.ndarray | None:
+        """(played, bin) what other cells' errors on the played rows foretell of this cell's.
+
+        Cells that were recorded together share noise too. Single trials show how much, and that is taken off.
+        """
+        repeats, responses = observed.repeats, self._responses(cell)
+        if not fading(len(repeats)) or not 1.5 <= repeats.mean() <= _MOST_REPEATS:
+            return None
+        if (found := self._error_patterns(self.team(cell))) is None or not np.array_equal(found[0], responses.trial):
+            return None
+        _, shapes, noises = found
+        errors = (observed.roots - held_out).ravel()
+        along = shapes @ errors / len(errors) - noises @ _trial_noise(responses) * _noise_scale(responses)
+        along *= max(1 - 1.3 * errors.var() / len(errors) * len(along) / (along @ along + 1e-300), 0)  # James-Stein
+        return (fading(len(repeats)) * along @ shapes).reshape(held_out.shape)
+
+    def _error_patterns(self, team: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """The trials of the donors, the main patterns of other teams' held-out errors, and those patterns' noise."""
+        if team not in self._patterns:
+            if self._donor_errors is None:
+                return None
+            teams, trials, errors, noises = self._donor_errors
+            errors, noises = errors[teams != team], noises[teams != team]
+            values, vectors = np.linalg.eigh(errors @ errors.T / errors.shape[1])
+            leading = np.flatnonzero(values > 1e-6)[-priors.SHARED_PARTS :]
+            axes = (vectors[:, leading] / np.sqrt(values[leading])).T
+            self._patterns[team] = trials, axes @ errors, axes.astype(np.float32) @ noises
+        return self._patterns[team]
 
     @cached_property
-    def _donors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each column's team, and the columns: (row, [bin,] column) predictions in units of their cell's spread."""
-        seen = self._sums.repeats.sum(0)
-        order = sorted(self._cells, key=lambda cell: (-seen[cell], crc32(self._names[cell].encode(errors="replace"))))
-        general = self._feature_maps.general
-        teams, columns = [], [np.empty((*general.values.shape[:-1], 0), general.values.dtype)]
-        alike = (found for found in patterns(self._played, order[:DONORS], self._usable) if len(found[1]) >= 8)
-        for (cells, rows, repeats), _ in zip(alike, range(_MOST_PATTERNS), strict=False):
-            means = self._sums.means(rows, cells)
-            fit = self.regression(rows, repeats).fit(means)
-            self._progress(0.5, "Fitting")
-            lent = lendable(fit.predict(self._feature_maps.maps), means, general.tied)
-            teams += [self._team(cell) for cell in cells for _ in range(lent.shape[-1] // len(cells))]
-            columns.append(lent.astype(general.values.dtype))
-        return np.array(teams, int), np.concatenate(columns, -1)
+    def _donor_errors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None:
+        """Of the largest group of donors: teams, trials, (cell, played × bin) errors and single trials' noise."""
+        if not (donors := self.prepare()):
+            return None
+        cells, fit, means, _ = max(donors, key=lambda group: len(group[0]))
+        trials = self._responses(cells[0]).trial
+        same = np.array([np.array_equal(self._responses(cell).trial, trials) for cell in cells])
+        if means.shape[1] != len(self._responses(cells[0]).rows):
+            return None
+        cells, errors = np.array(cells)[same], (means - fit.held_out).reshape(len(cells), -1)[same]
+        spread = errors.std(1, keepdims=True) + 1e-30
+        noises = np.array([_trial_noise(self._responses(cell)) for cell in cells], np.float32) / spread.astype(
+            np.float32
+        )
+        return np.array([self.team(cell) for cell in cells]), trials, errors / spread, noises
+
+    def _hash(self, cell: int) -> int:
+        return crc32(self._data.units[cell].encode(errors="replace"))
 
     def _lent(self, team: int) -> np.ndarray | None:
         """What the other teams and an earlier experiment predict, at a total variance of 1."""
-        teams, columns = (
-            self._donors if len(self._cells) > 1 else (np.empty(0, int), self._feature_maps.general.values[..., :0])
-        )
-        lent = columns[..., teams != team]
-        if self._earlier is not None:
-            lent = np.concatenate([lent, (self._earlier - self._earlier.mean(0)).astype(lent.dtype)], -1)
+        parts = [self._basis.feature_maps.general.values[..., :0]]
+        for cells, _, _, lent in self.prepare():
+            others = np.array([self.team(cell) != team for cell in cells])
+            parts.append(lent[..., np.repeat(others, lent.shape[-1] // len(cells))])
+        if (earlier := self._basis.design.earlier) is not None:
+            parts.append((earlier - earlier.mean(0)).astype(parts[0].dtype))
+        lent = np.concatenate(parts, -1)
         spread = float(np.sqrt(np.vdot(lent, lent) / np.prod(lent.shape[:-1])))
         return lent / spread if spread > 1e-3 else None
 
-    def _map(self, team: int) -> FeatureMap | None:
-        if team not in self._maps:
-            lent = self._lent(team)
-            parts = (
-                ()
-                if lent is None
-                else (lent * _BORROWED**0.5, self._feature_maps.general.values * (1 - _BORROWED) ** 0.5)
-            )
-            self._maps[team] = FeatureMap("population", np.concatenate(parts, -1)) if parts else None
-        return self._maps[team]
+
+def _trial_noise(responses: CellResponses) -> np.ndarray:
+    """(presentation × bin,) each root's departure from its row's mean."""
+    roots = responses.counts if (responses.counts < 0).any() else np.sqrt(responses.counts)
+    return (roots - (responses.summed(roots) / responses.repeats[:, None])[responses.row]).ravel()
+
+
+def _noise_scale(responses: CellResponses) -> float:
+    """Turns a sum of products of `_trial_noise` into the mean covariance of two rows' means."""
+    return float((1 / responses.repeats).mean() / ((responses.repeats - 1).sum() * responses.counts.shape[1]))
 
 
 def lendable(predicted: np.ndarray, means: np.ndarray, tied: bool) -> np.ndarray:

@@ -7,54 +7,101 @@ features. So no pair is ever listed, and cells that saw the same trials share ev
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
+from . import priors
 from .feature_maps import FeatureMap
 
-GAINS = np.r_[0, np.logspace(-2, 4, 13)]
-"""The ratios of signal to noise variance that are averaged over: one over the ridge penalty."""
-MISFIT = 0.2
-"""What no map explains of a stimulus, over one trial's noise. It keeps many repeats from outweighing all else."""
-_TEMPER = 0.7
-"""No map is the truth, so the evidence between them is taken at less than its face value."""
-_DOUBT = 7.0
-"""The log odds against there being anything left to fit after a tied map."""
+_LEAST_SPARED = 0.05
+"""One less a row's leverage is taken to be at least this, since the leverages of several maps are only added up."""
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Weights:
     """The weights of some cells on some maps."""
 
     weights: dict[int, np.ndarray]
-    """By the map's position in the bank: (cell, feature, bin), or (cell, feature) for a tied map."""
+    """By the map's position: (cell, feature, bin), or (cell, feature) for a tied map."""
     offset: np.ndarray
     """(cell, bin) the response where all features are 0."""
-    evidence: np.ndarray
-    """(cell,) the log marginal likelihood, over that of a cell with no tuning."""
-    tuning: np.ndarray
-    """(cell,) the same for the one time course that is best predicted, so that the others' noise cannot hide it."""
 
     def predict(self, maps: Sequence[FeatureMap], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(cell, row, bin) responses."""
         count = np.arange(len(maps[0].values))[rows].size
         total = np.repeat(self.offset[:, None], count, 1)
         for position, weights in self.weights.items():
-            total += apply(maps[position].values[rows], weights)
+            total += apply(maps[int(position)].values[rows], weights)  # a saved position comes back as text
         return total
+
+
+class _Doubt(NamedTuple):
+    """What remains uncertain of the weights on one map, under one prior."""
+
+    position: int
+    centre: np.ndarray
+    vectors: np.ndarray
+    variances: np.ndarray
+    """(cell, vector) over that of the noise, for the response summed over bins."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Weights):
+    """Posterior mean weights, with what is known of their error."""
+
+    evidence: np.ndarray
+    """(cell,) the log marginal likelihood, over that of a cell with no tuning."""
+    tuning: np.ndarray
+    """(cell,) the same for the one time course that is best predicted, so that the others' noise cannot hide it."""
+    held_out: np.ndarray
+    """(cell, played, bin) what each played row would have been predicted to give, had it not been played."""
+    row_weights: np.ndarray
+    """(played,) with a mean of 1."""
+    doubts: tuple[_Doubt, ...] = ()
+
+    @classmethod
+    def identity(cls, size: int) -> Fit:
+        """Of one cell whose responses are the features of one map."""
+        none = np.zeros(1)
+        return cls({0: np.eye(size)[None]}, np.zeros((1, size)), none, none, np.zeros((1, 0, size)), none[:0])
+
+    def only_weights(self) -> Weights:
+        return Weights(self.weights, self.offset)
 
     def of(self, cells: np.ndarray) -> Fit:
         """The fit of some of the cells, without the maps that none of them uses."""
         weights = {position: part[cells] for position, part in self.weights.items() if part[cells].any()}
-        return Fit(weights, self.offset[cells], self.evidence[cells], self.tuning[cells])
+        doubts = (doubt._replace(variances=doubt.variances[cells]) for doubt in self.doubts)
+        used = tuple(doubt for doubt in doubts if doubt.variances.any())
+        evidence, tuning = self.evidence[cells], self.tuning[cells]
+        return Fit(weights, self.offset[cells], evidence, tuning, self.held_out[cells], self.row_weights, used)
 
     def blended(self, other: Fit, share: np.ndarray, shift: int) -> Fit:
         """Each cell's `share` of `other`, whose maps stand `shift` places later, and the rest of this fit."""
-        weights = {position: (part.T * (1 - share)).T for position, part in self.weights.items()}
-        weights |= {position + shift: (part.T * share).T for position, part in other.weights.items()}
-        return Fit(weights, self.offset + share[:, None] * (other.offset - self.offset), self.evidence, self.tuning)
+        weights, doubts = {}, []
+        for fit, part, moved in ((self, 1 - share, 0), (other, share, shift)):
+            weights |= {position + moved: (values.T * part).T for position, values in fit.weights.items()}
+            doubts += [
+                doubt._replace(position=doubt.position + moved, variances=doubt.variances * part[:, None])
+                for doubt in fit.doubts
+            ]
+        offset = self.offset + share[:, None] * (other.offset - self.offset)
+        held_out = self.held_out + share[:, None, None] * (other.held_out - self.held_out)
+        return replace(self, weights=weights, offset=offset, held_out=held_out, doubts=tuple(doubts))
+
+    def loadings(self, maps: Sequence[FeatureMap], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(row, factor) for the first cell. Their products are the covariance of its summed responses, over noise."""
+        count = np.arange(len(maps[0].values))[rows].size
+        parts, centred = [np.full((count, 1), max(len(self.row_weights), 1) ** -0.5)], {}
+        for position, centre, vectors, variances in self.doubts:
+            if position not in centred:
+                x = maps[position].values[rows]
+                centred[position] = x - centre if x.ndim == 2 else (x.sum(1) - centre.sum(1)) / x.shape[1] ** 0.5
+            parts.append(centred[position] @ (vectors * np.sqrt(variances[0])).astype(centred[position].dtype))
+        return np.hstack(parts)
 
 
 def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -68,7 +115,7 @@ def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def precision(repeats: np.ndarray) -> np.ndarray:
     """The weight of a mean over so many repeats."""
-    return repeats / (1 + MISFIT * repeats)
+    return repeats / (1 + priors.MISFIT * repeats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +140,20 @@ class Regression:
     ) -> None:
         self._maps, self._rows = maps, rows
         self._share = precision(repeats.astype(float))
-        self._share /= self._share.sum()
+        self._share /= self._share.sum() or 1
         self._root = np.sqrt(self._share * len(rows))[:, None]
         self._centres: list[np.ndarray] = []
+        self._played: list[np.ndarray] = []
+        """The played rows of each map, centred and weighted."""
         self._systems: list[_System] = []
+        self._projected: dict[_System, np.ndarray] = {}
         for position, feature_map in enumerate(maps if len(rows) > 1 else ()):
             x = feature_map.values[rows].reshape(len(rows), -1)
             centre = self._share.astype(x.dtype) @ x
             x -= centre
             x *= self._root.astype(x.dtype)
             self._centres.append(centre.reshape(1, *feature_map.values.shape[1:]))
+            self._played.append(x.reshape(len(rows), *feature_map.values.shape[1:]))
             for found in _eigen(x.reshape(-1, feature_map.values.shape[-1]), feature_map):
                 self._systems.append(_System(position, *found))
                 progress(position / len(maps), "Fitting")
@@ -112,32 +163,47 @@ class Regression:
 
         `smooth` says that neighbouring bins are alike, as those of a response in time are.
         """
-        fit = Fit({}, self._share @ responses, np.zeros(len(responses)), np.zeros(len(responses)))
-        if not self._systems:
-            return fit
-        varies = np.ptp(responses, axis=1) > 1e-12 * np.abs(fit.offset)
-        left = (responses - fit.offset[:, None]) * varies[:, None]
+        offset, zeros = self._share @ responses, np.zeros((2, len(responses)))
+        weights, doubts, evidence, tuning = {}, [], *zeros
+        varies = np.ptp(responses, axis=1) > 1e-12 * np.abs(offset) if self._systems else 0 * offset
+        left = (responses - offset[:, None]) * varies[:, None]
+        missed, spared = left / (1 - self._share[:, None]).clip(_LEAST_SPARED), 1.0
         for tied in (True, False):
             if not (systems := [system for system in self._systems if self._maps[system.position].tied == tied]):
                 continue
-            played = {k: self._maps[k].values[self._rows] for k in dict.fromkeys(system.position for system in systems)}
             turn = None if tied else time_courses(left * self._root, smooth)
             targets = left[:, None] if turn is None else (left @ turn).swapaxes(1, 2)[..., None]
-            weighted = (targets * self._root**2).reshape(*targets.shape[:2], -1)
-            total = np.einsum("uck,uck->uc", weighted, targets.reshape(weighted.shape))
-            flat = weighted.reshape(-1, weighted.shape[2])
+            weighted = (targets * self._root).reshape(*targets.shape[:2], -1)
+            total, flat = np.einsum("uck,uck->uc", weighted, weighted), weighted.reshape(-1, weighted.shape[2])
+            played = {system.position: self._played[system.position] for system in systems}
             moments = {k: flat.astype(x.dtype) @ x.reshape(-1, x.shape[-1]) for k, x in played.items()}
             freedom = targets.shape[3] * (len(self._rows) - 1)
-            found, evidence, tuning = _averaged(systems, moments, total, freedom, _DOUBT if fit.weights else 0.0)
-            fit.evidence[:] += evidence
-            np.maximum(fit.tuning, tuning, out=fit.tuning)
-            for k, weights in found.items():
-                fit.weights[k] = weights = weights[:, 0] if turn is None else (turn @ weights).swapaxes(1, 2)
-                fit.offset[:] -= (at_centre := apply(self._centres[k], weights))[:, 0]
-                if tied:
-                    left = left - apply(played[k], weights) + at_centre
-                    left -= (self._share @ left)[:, None]
-        return fit
+            found = _averaged(systems, moments, total, freedom, priors.DOUBT if weights else 0.0)
+            evidence, tuning = evidence + found.evidence, np.maximum(tuning, found.tuning)
+            for k, part in found.weights.items():
+                weights[k] = part = part[:, 0] if turn is None else (turn @ part).swapaxes(1, 2)
+                offset = offset - apply(self._centres[k], part)[:, 0]
+                left = left - apply(played[k], part) / self._root
+            leverage = np.zeros(targets.shape)
+            in_total = np.ones((len(left), 1)) if turn is None else turn.sum(1) ** 2 / turn.shape[1]
+            for system, variances in found.variances:
+                leverage += (variances.reshape(len(flat), -1) @ self._squares(system).T).reshape(targets.shape)
+                k = system.position
+                doubts.append(_Doubt(k, self._centres[k], system.vectors, (in_total[:, None] @ variances)[:, 0]))
+            kept = (1 - leverage - self._share[:, None]).clip(_LEAST_SPARED)
+            if turn is None:
+                missed, spared = left / kept[:, 0], (1 - leverage[:, 0]).clip(_LEAST_SPARED)
+            else:
+                along = (left / spared) @ turn
+                missed = left / spared + (along / kept[..., 0].swapaxes(1, 2) - along) @ turn.swapaxes(1, 2)
+        return Fit(weights, offset, evidence, tuning, responses - missed, self._root[:, 0] ** 2, tuple(doubts))
+
+    def _squares(self, system: _System) -> np.ndarray:
+        """(played [× bin], vector) the squared projections of the weighted rows, which give their leverage."""
+        if system not in self._projected:
+            x = self._played[system.position]
+            self._projected[system] = np.square(x.reshape(-1, x.shape[-1]) @ system.vectors.astype(x.dtype))
+        return self._projected[system]
 
 
 def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
@@ -158,10 +224,19 @@ def _eigen(x: np.ndarray, feature_map: FeatureMap) -> Iterator[tuple[np.ndarray,
         yield values, x.T @ (vectors / np.sqrt(values)) if dual else vectors if prior is None else prior @ vectors
 
 
+class _Averaged(NamedTuple):
+    weights: dict[int, np.ndarray]
+    """(cell, course, feature) by map."""
+    variances: list[tuple[_System, np.ndarray]]
+    """(cell, course, vector) those of the weights, over the noise's, times the belief in the system."""
+    evidence: np.ndarray
+    tuning: np.ndarray
+
+
 def _averaged(
     systems: list[_System], moments: dict[int, np.ndarray], total: np.ndarray, freedom: int, doubt: float
-) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
-    """Posterior mean weights, (cell, course, feature) by map, and the `evidence` and `tuning` of a `Fit`.
+) -> _Averaged:
+    """The posterior over systems and gains.
 
     `moments` are xᵀy by map, and `total` is yᵀy, (cell, course). A cell's courses share one map, and each has its own
     gain and noise. `doubt` adds log odds that a gain is 0.
@@ -169,26 +244,31 @@ def _averaged(
     cells, courses = total.shape
     total = (total + 1e-9 * total.max(1, keepdims=True) + 1e-300).reshape(-1, 1)
     along = [moments[system.position] @ system.vectors for system in systems]
-    prior = np.log(np.r_[3 * np.exp(doubt), np.ones(len(GAINS) - 1)])
+    prior = np.log(np.r_[3 * np.exp(doubt), np.ones(len(priors.GAINS) - 1)])
     prior -= _log_sum(prior)
-    shrinks = [GAINS[:, None] / (1 + GAINS[:, None] * system.values) for system in systems]
+    shrinks = [priors.GAINS[:, None] / (1 + priors.GAINS[:, None] * system.values) for system in systems]
     likelihoods = [
         -freedom * np.log((1 - moment**2 @ shrink.T / total).clip(1e-6))
-        - np.log1p(GAINS[:, None] * system.values).sum(1)
+        - np.log1p(priors.GAINS[:, None] * system.values).sum(1)
         for system, moment, shrink in zip(systems, along, shrinks, strict=True)
     ]
     joint = (np.stack(likelihoods) / 2 + prior).reshape(len(systems), cells, courses, -1)
     by_course = _log_sum(joint)
     by_map = by_course.sum(2).T
-    belief = np.exp(_TEMPER * by_map - _log_sum(_TEMPER * by_map)[:, None])
+    belief = np.exp(priors.TEMPER * by_map - _log_sum(priors.TEMPER * by_map)[:, None])
     weights: dict[int, np.ndarray] = {}
+    variances = []
     for k, system in enumerate(systems):
         if (believed := belief[:, k] * (belief[:, k] > 1e-3)).any():
             gains = np.exp(joint[k] - by_course[k, :, :, None]) * believed[:, None, None]
-            averaged = (gains.reshape(-1, len(GAINS)) @ shrinks[k] * along[k]) @ system.vectors.T
+            variance = gains.reshape(-1, len(priors.GAINS)) @ shrinks[k]
+            variances.append((system, variance.reshape(cells, courses, -1)))
+            averaged = (variance * along[k]) @ system.vectors.T
             weights[system.position] = weights.get(system.position, 0) + averaged.reshape(cells, courses, -1)
     each = by_course.swapaxes(0, 1).reshape(cells, -1)
-    return weights, _log_sum(by_map) - np.log(len(systems)), _log_sum(each) - np.log(each.shape[1])
+    return _Averaged(
+        weights, variances, _log_sum(by_map) - np.log(len(systems)), _log_sum(each) - np.log(each.shape[1])
+    )
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:

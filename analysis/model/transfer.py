@@ -42,9 +42,9 @@ def earlier_features(model: ResponseModel, recording: Recording) -> list[np.ndar
     joint = model.data
     tied, columns = model.basis.feature_maps.general.tied, []
     asked = np.flatnonzero(joint.rows.stimulus >= len(recording.stimuli))
-    for cells, maps, fit in model.population.fits(joint.unit_positions()[:: len(joint.units) // 256 + 1]):
-        if len(played := np.flatnonzero(joint.sums.repeats[:, cells[0]])):
-            columns.append(lendable(fit.predict(maps, asked), joint.sums.means(played, cells), tied))
+    for metric in model.alone.metrics(joint.unit_positions()[:: len(joint.units) // 256 + 1]):
+        if len((posterior := metric.posterior).rows):
+            columns.append(lendable(posterior.roots_of(asked)[None], posterior.observed.roots[None], tied))
     lent = np.concatenate(columns, -1) if columns else np.zeros((1, 1))
     flat = lent.reshape(-1, lent.shape[-1])
     lent = lent @ leading_eigenpairs(flat.T @ flat, _COLUMNS)[1]

@@ -85,17 +85,18 @@ def cell_map(
         Similarities, (unit, unit), and places, (unit, 2).
     """
     units, (label, by_unit) = chosen_units(experiment, units), cell_groups(experiment, label)
+    model, cells = experiment.model.alone, experiment.data.unit_positions(units)
     rng, count = np.random.default_rng(experiment.settings.seed), len(experiment.rows)
     if count < 4:
         raise InputError(f"Metrics are compared on 4 or more stimuli; there are {count}.")
     rows = np.sort(rng.permutation(count)[:_MOST_ROWS])
     upper = np.triu_indices(len(rows), 1)
     ranks = np.empty((len(units), len(upper[0])), np.float32)
-    for done, unit in enumerate(units):
+    for done, cell in enumerate(cells):
         progress(done / len(units), "Comparing the cells' metrics")
         if not done % _SOLVED_AT_ONCE:
-            experiment.metrics(units[done : done + _SOLVED_AT_ONCE])
-        places = experiment.coordinates(unit)[rows]
+            model.metrics(cells[done : done + _SOLVED_AT_ONCE])
+        places = model.metrics([cell])[0].coordinates[rows]
         ranks[done] = unit_ranks(u_centred(squared_distances(places))[upper])
     placed = np.flatnonzero(ranks.any(1))
     alike = (ranks[placed] @ ranks[placed].T).astype(float).clip(-1, 1)

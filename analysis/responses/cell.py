@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,8 @@ class CellResponses:
     """(spike,) from the start of the response window, ascending within a presentation."""
     duration_s: float | None = None
     """The length of the response window."""
+    trial: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """(presentation,) positions among all the experiment's trials, ascending. Empty if they have none."""
 
     @cached_property
     def repeats(self) -> np.ndarray:
@@ -48,11 +50,12 @@ class CellResponses:
     def only(self, kept: np.ndarray) -> CellResponses:
         """The presentations marked in a (presentation,) mask."""
         rows, row = np.unique(self.rows[self.row[kept]], return_inverse=True)
+        trial = self.trial[kept] if len(self.trial) else self.trial
         if self.spike_presentation is None or self.spike_time_s is None:
-            return CellResponses(rows, row, self.counts[kept])
+            return CellResponses(rows, row, self.counts[kept], trial=trial)
         spikes = kept[self.spike_presentation]
         owners = (np.cumsum(kept) - 1)[self.spike_presentation[spikes]]
-        return CellResponses(rows, row, self.counts[kept], owners, self.spike_time_s[spikes], self.duration_s)
+        return CellResponses(rows, row, self.counts[kept], owners, self.spike_time_s[spikes], self.duration_s, trial)
 
 
 def responses_of(trials: UnitTrials, played: np.ndarray, rows: Rows, edges_s: np.ndarray | None) -> CellResponses:
@@ -62,7 +65,7 @@ def responses_of(trials: UnitTrials, played: np.ndarray, rows: Rows, edges_s: np
     ends = np.cumsum(segments)
     found, row = np.unique(np.arange(segments.sum()) + np.repeat(last - ends, segments), return_inverse=True)
     if edges_s is None:
-        return CellResponses(found, row, trials.values[:, None])
+        return CellResponses(found, row, trials.values[:, None], trial=trials.trial)
     starts_s, bins = np.unique(rows.start_s), len(edges_s) - 1
     spike, segment, slot = binned(trials.spike_time_s, starts_s, edges_s)
     trial = trials.spike_trial[spike]
@@ -71,4 +74,5 @@ def responses_of(trials: UnitTrials, played: np.ndarray, rows: Rows, edges_s: np
     kept = kept[np.argsort(presentation[kept], kind="stable")]
     counts = np.bincount(presentation[kept] * bins + slot[kept], minlength=len(row) * bins).reshape(-1, bins)
     times_s = (trials.spike_time_s[spike[kept]] - starts_s[segment[kept]] - edges_s[0]).clip(0)
-    return CellResponses(found, row, counts.astype(float), presentation[kept], times_s, float(edges_s[-1] - edges_s[0]))
+    duration_s, shown = float(edges_s[-1] - edges_s[0]), np.repeat(trials.trial, segments)
+    return CellResponses(found, row, counts.astype(float), presentation[kept], times_s, duration_s, shown)

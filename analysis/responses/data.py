@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...acquisition.trials import Span, Trial
 from ..features.rows import Rows
 from ..settings import Settings, default_window
 from .cell import CellResponses, responses_of
+from .conditions import ConditionIndex
 from .distances import check_distance
 from .sums import Sums
 from .trial_index import TrialIndex, UnitTrials
@@ -28,6 +29,7 @@ _SLACK_S = 1e-6
 class ResponseData:
     """Trials, exclusions and units, with the sums and the index that are kept from them.
 
+    Conditions are never pooled unasked: the sums, and by default a unit's trials, are of the reference levels alone.
     `durations_s` are the stimuli's, if they are sounds. `revision` rises with every change.
     """
 
@@ -42,6 +44,7 @@ class ResponseData:
         self.excluded_trials: frozenset[int] = frozenset()
         self.excluded_units: frozenset[str] = frozenset()
         self.revision = 0
+        self.conditions = ConditionIndex(settings.pooled)
         self._unit_index = UnitIndex(units)
         self._played = np.empty(0, int)
         self._recount()
@@ -82,12 +85,12 @@ class ResponseData:
             self.check(trial)
         if not self.trials:
             self.settings = self._settled(trial)
-            self.trials.append(trial)
-            self._recount()
-            return
         self.trials.append(trial)
-        self._count(len(self.trials) - 1)
-        self._changed()
+        if self.conditions.add(trial.conditions) or len(self.trials) == 1:
+            self._recount()
+        else:
+            self._count(len(self.trials) - 1)
+            self._changed()
 
     def add_to(self, sums: Sums, trial: Trial, sign: int = 1) -> None:
         """Count a checked trial in `sums`: those of all the trials, or of a part of them."""
@@ -101,7 +104,7 @@ class ResponseData:
 
     def counts(self, position: int) -> bool:
         """Whether the trial at this position is in the sums."""
-        return position not in self.excluded_trials
+        return position not in self.excluded_trials and self.conditions.is_reference(position)
 
     def set_stimuli(self, stimuli: Stimuli, rows: Rows, durations_s: np.ndarray) -> None:
         """Take stimuli and rows that begin with the present ones. No trial is counted again."""
@@ -124,7 +127,7 @@ class ResponseData:
         if changed and self.sums.edges_s is None:
             self._recount()  # amplitudes cannot be taken out of a sum exactly
         else:
-            for position in changed:
+            for position in filter(self.conditions.is_reference, changed):
                 self.add_to(self.sums, self.trials[position], -1 if position in trials else 1)
         self._changed()
 
@@ -149,13 +152,23 @@ class ResponseData:
                 rows.append(named[item] if item in named else self.stimuli.index(item))
         return np.array(rows, int)
 
-    def unit_trials(self, unit: str) -> UnitTrials:
-        """The trials that recorded a unit, without the excluded ones, with its spikes in `index.span_s`."""
-        return self.index.unit(self.unit_positions(unit)[0], self.excluded_trials)
+    def under(self, conditions: Mapping[str, object] | None = None) -> np.ndarray:
+        """(trial,) those at some conditions' levels, and at the reference level of the others."""
+        return self.conditions.under(conditions)
 
-    def responses(self, unit: str) -> CellResponses:
-        """A unit's single responses."""
-        return responses_of(self.unit_trials(unit), self.played(), self.rows, self.sums.edges_s)
+    def unit_trials(self, unit: str, trials: np.ndarray | None = None) -> UnitTrials:
+        """The trials that recorded a unit, with its spikes in `index.span_s`.
+
+        They are those that a (trial,) mask marks, by default those `under` the reference levels, less the excluded.
+        """
+        wanted, marked = np.zeros(len(self.trials), bool), self.under() if trials is None else trials
+        wanted[: len(marked)] = marked
+        wanted[list(self.excluded_trials)] = False
+        return self.index.unit(self.unit_positions(unit)[0], wanted)
+
+    def responses(self, unit: str, trials: np.ndarray | None = None) -> CellResponses:
+        """A unit's single responses in its `unit_trials`."""
+        return responses_of(self.unit_trials(unit, trials), self.played(), self.rows, self.sums.edges_s)
 
     def played(self) -> np.ndarray:
         """(trial,) the position of each trial's stimulus."""
@@ -200,7 +213,7 @@ class ResponseData:
             self.index = TrialIndex(self.trials, self._unit_index.columns, span_s)
 
     def _count(self, position: int) -> None:
-        if position in self.excluded_trials:
+        if not self.counts(position):
             self._unit_index.columns(self.trials[position])
         else:
             self.add_to(self.sums, self.trials[position])

@@ -35,6 +35,11 @@ def expected_count(mean_root: np.ndarray) -> np.ndarray:
     return mean_root**2 + np.interp(mean_root, _MEAN_ROOTS, _RATES - _MEAN_ROOTS**2)
 
 
+def expected_root(mean: np.ndarray) -> np.ndarray:
+    """The mean square root of a Poisson count with this mean: the inverse of `expected_count`."""
+    return np.sqrt(np.maximum(mean - np.interp(mean, _RATES, _RATES - _MEAN_ROOTS**2), 0))
+
+
 def binned(times_s: np.ndarray, starts_s: np.ndarray, edges_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which spike falls in which segment and bin, for times in any order. Segments may overlap or leave gaps."""
     first, last = (starts_s.searchsorted(times_s - (edge - EDGE_S), "right") for edge in (edges_s[-1], edges_s[0]))

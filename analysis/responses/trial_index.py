@@ -49,8 +49,8 @@ class TrialIndex:
         self._pages: list[_Page] = []
         self._indexed = 0
 
-    def unit(self, column: int, excluded: frozenset[int]) -> UnitTrials:
-        """One unit's trials, without the `excluded` ones."""
+    def unit(self, column: int, wanted: np.ndarray) -> UnitTrials:
+        """One unit's trials among those that a (trial,) mask marks."""
         self._catch_up()
         values, owners, times_s = [np.empty(0)], [np.empty(0, int)], [np.empty(0)]
         for number, page in enumerate(self._pages):
@@ -62,8 +62,7 @@ class TrialIndex:
             owners.append(page.spike_trial[spikes_of_unit].astype(int) + number * _PAGE)
             times_s.append(page.spike_time_s[spikes_of_unit])
         values, owners = np.concatenate(values), np.concatenate(owners)
-        kept = np.isfinite(values)
-        kept[list(excluded)] = False
+        kept = np.isfinite(values) & wanted
         spikes = kept[owners]
         return UnitTrials(
             np.flatnonzero(kept), values[kept], (np.cumsum(kept) - 1)[owners[spikes]], np.concatenate(times_s)[spikes]

@@ -12,7 +12,7 @@ from ....analysis.evaluation.verdicts import MOST_Q, SURE_P
 from ....analysis.features import EARLIER
 from ....analysis.features.network import MODEL, NETWORK
 from ....analysis.model.fitting import DIMENSIONS
-from ....analysis.model.population import DONORS, ENOUGH_ROWS
+from ....analysis.model.priors import DONORS, ENOUGH_ROWS
 from ...wording import counted, listed
 from ..document import Paragraph, Section
 from ..outputs.settings_file import FILE, versions

@@ -6,7 +6,8 @@ from scipy.special import softmax
 
 from isoresponse.analysis.embedding import coordinates_of, embed, leading_eigenpairs
 from isoresponse.analysis.model.feature_maps import FeatureMap
-from isoresponse.analysis.model.regression import GAINS, Regression, precision
+from isoresponse.analysis.model.priors import GAINS
+from isoresponse.analysis.model.regression import Regression, precision
 
 
 def by_brute_force(x, y, weights):

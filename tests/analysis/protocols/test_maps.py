@@ -17,7 +17,7 @@ def test_cells_of_one_area_lie_together(simulate):
     assert found.label == "area" and all(unit[0] == table.loc[unit, "nearest"][0] for unit in found.units[:10])
     assert cdist(found.coordinates[:5], found.coordinates[5:10]).min() > pdist(found.coordinates[:5]).max()
     assert found.similarity[0, 7] == pytest.approx(
-        pair_score(*map(experiment.predicted_distances, ("a0", "b2"))), abs=1e-3
+        pair_score(*map(experiment.rebuilt(borrow=False).predicted_distances, ("a0", "b2"))), abs=1e-3
     )
     assert table.loc["silent", ["x", "similarity"]].isna().all() and "no metric" in found.notes[0]
     (areas,) = found.comparison.itertuples()

@@ -1,0 +1,78 @@
+"""What the features miss of each stimulus: how large it is, and what a stimulus's own trials say of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import priors
+from .observed import TrialNoise
+
+_RATIOS = np.logspace(-2.5, 0, 21)
+"""The shares of the held-out error that the own part may have, beside the noise."""
+
+
+@dataclass(frozen=True, eq=False)
+class OwnPart:
+    """True responses scatter about their held-out predictions, by more where the prediction is higher.
+
+    For responses that cannot be negative this is a gamma prior under quasi-Poisson noise, and otherwise a normal one.
+    """
+
+    size: float
+    power: float
+    floor: float
+    """Added to a prediction before its variance is taken."""
+    freedom: float
+    """About how many independent errors the `size` rests on."""
+    noise: TrialNoise
+
+    @classmethod
+    def fit(
+        cls, prior: np.ndarray, means: np.ndarray, exposure: np.ndarray, noise: TrialNoise | None, power: float
+    ) -> OwnPart:
+        """From held-out predictions, the measured `means` and their trials, which all broadcast together.
+
+        A `power` of 0 is for signed responses. Where the `noise` is not known, it is taken for half of the error.
+        """
+        floor = priors.FLOOR * float(means.mean()) + 1e-100 if power else 0.0
+        level = prior + floor if power else np.ones_like(prior)
+        errors = (means - prior) ** 2 / level
+        if noise is None:
+            half = float((errors * exposure).mean()) / 2
+            noise = TrialNoise(linear=half, freedom=errors.size) if power else TrialNoise(half, freedom=errors.size)
+        reach, chance = level ** (power - 1), noise(means) / (exposure * level)
+        error, noisy, unit = float(errors.sum()), float(chance.sum()), float(reach.sum())
+        expected = max(error - noisy, 0) / unit * reach + noise(level if power else prior) / (exposure * level)
+        freedom = max(float(expected.sum() ** 2 / (np.vdot(expected, expected) + 1e-300)) - 1, 1.0)
+        return cls(_excess(error, noisy, freedom, noise.freedom) / unit, power, floor, freedom, noise)
+
+    def variance(self, prior: np.ndarray) -> np.ndarray:
+        """That of a true response about its prediction."""
+        return self.size * (prior + self.floor) ** self.power if self.power else np.full(prior.shape, self.size)
+
+    def updated(
+        self, prior: np.ndarray, means: np.ndarray, exposure: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The posterior mean and variance, and how far the trials outweigh the prediction, from 0 to 1."""
+        variance = self.variance(prior)
+        trust = variance / (variance + self.noise(prior) / exposure + 1e-300)
+        mean = prior + trust * (means - prior)
+        return mean, trust * self.noise(mean) / exposure, trust
+
+
+def _excess(error: float, noise: float, freedom: float, noise_freedom: float) -> float:
+    """The part of a summed squared `error` that is not `noise`. It is never 0, since no data can show that.
+
+    The ratio of the two is F-distributed. The prior is flat in the log of the part's share, down to a 300th.
+    """
+    if noise <= 1e-12 * error or not error:
+        return error
+    spread = 1 / (1 / freedom + 1 / max(noise_freedom, 1.0))
+    beyond = np.logspace(0, max(np.log10(error / noise) + 1.5, 1.5), 25)[1:]
+    totals = 1 + np.r_[_RATIOS, beyond]
+    steps = np.gradient(np.log(totals - 1))
+    likelihood = -spread / 2 * (np.log(totals) + error / noise / totals)
+    belief = np.exp(likelihood - likelihood.max()) * steps / totals
+    return noise * float(belief @ (totals - 1) / belief.sum())

@@ -1,0 +1,412 @@
+"""One cell's posterior: its response to every row, with the uncertainty. Every statement about the cell starts here.
+
+A response is a total over the window, times a time course. Each is predicted from the features, or the total from the
+parameters; a played row's own trials then correct that, as far as held-out predictions are seen to miss.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...acquisition.space import Parameter
+from ..features.design import Design
+from . import priors
+from .feature_maps import FeatureMap
+from .observed import Kind, Observed, TrialNoise, as_counts, as_roots
+from .own_part import OwnPart
+from .parametric import PointSums, Tuning, fit_tuning
+from .regression import Fit
+
+_Z_95 = 1.959964
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """From what the regression gives for any stimuli, to their expected responses without their own parts."""
+
+    kind: Kind
+    intercept: float
+    slope: float
+    """These turn the regression's totals into those that held-out stimuli had."""
+    least: float
+    course: np.ndarray
+    """(bin,) the cell's mean response."""
+    tuning: Tuning | None = None
+    tuning_share: float = 0.0
+    """The weight of `tuning` in the totals, beside that of the regression."""
+
+    @classmethod
+    def fit(cls, observed: Observed, held_out: np.ndarray) -> Predictor:
+        """From the regression's (played, bin) held-out predictions."""
+        signed, bins = observed.kind == "signed", observed.counts.shape[1]
+        if not len(observed.rows):
+            return cls(observed.kind, 0.0, 0.0, 0.0, np.zeros(bins))
+        weights = observed.exposure / (1 + priors.MISFIT * observed.exposure)
+        weights /= weights.mean()
+        course, guessed = weights @ observed.counts / len(weights), as_counts(observed.kind, held_out).sum(1)
+        level, guessed_level = float(course.sum()), float(weights @ guessed) / len(weights)
+        slope = 1.0 if signed else min(level / (guessed_level + 1e-100), 4.0)
+        x, error = guessed - guessed_level, observed.totals - level - slope * (guessed - guessed_level)
+        penalty = weights @ error**2 / len(x) / (priors.SLOPE_DOUBT * slope + 1e-100) ** 2
+        slope = max(slope + float((weights * x) @ error / (weights @ x**2 + penalty + 1e-300)), 0.0)
+        least = -np.inf if signed else 0.3 * priors.FLOOR * level
+        return cls(observed.kind, level - slope * guessed_level, slope, max(least, -1e300), course)
+
+    def regressed(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The regression's (row, bin) responses as counts, and the (row,) totals that they lead one to expect."""
+        counts = as_counts(self.kind, roots)
+        return counts, np.maximum(self.intercept + self.slope * counts.sum(1), self.least)
+
+    def spread_over(self, counts: np.ndarray, totals: np.ndarray, floor: float = priors.FLOOR / 2) -> np.ndarray:
+        """(row, bin) with the time courses of `counts` and these `totals`. A `floor` of the mean course is mixed in."""
+        if self.kind == "signed" or counts.shape[1] == 1:
+            return counts + ((totals - counts.sum(1)) / counts.shape[1])[:, None]
+        counts = counts + (floor * self.course + 1e-100)
+        return counts * (totals / counts.sum(1))[:, None]
+
+    def tuning_shares(self, points: np.ndarray) -> np.ndarray:
+        """(row,) `tuning_share`, or 0 for a stimulus that lacks a parameter."""
+        return np.where(np.isfinite(points).all(1), self.tuning_share, 0.0)
+
+    def counts(self, roots: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """(row, bin) from the regression's responses and the stimuli's (row, parameter) shares."""
+        counts, totals = self.regressed(roots)
+        if self.tuning and (placed := np.flatnonzero(self.tuning_shares(points))).size:
+            totals[placed] += self.tuning_share * (self.tuning.predict(points[placed])[0] - totals[placed])
+        return self.spread_over(counts, totals)
+
+
+class _Played(NamedTuple):
+    """An own part, and what it gives for the played rows."""
+
+    part: OwnPart
+    mean: np.ndarray
+    variance: np.ndarray
+    trust: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the model knows of its rows."""
+
+    maps: Sequence[FeatureMap]
+    parameters: tuple[Parameter, ...]
+    """Those that a Gaussian process is fitted over; none if there are too many."""
+    points: np.ndarray
+    """(row, parameter) shares."""
+    described_otherwise: bool
+    """The maps know more than the parameters do: of sounds, images, given features or other cells."""
+
+    @classmethod
+    def of(cls, design: Design, maps: Sequence[FeatureMap]) -> Inputs:
+        if design.shares is None or len(design.ranges) > priors.MOST_PARAMETERS:
+            return cls(maps, (), np.empty((len(design), 0)), True)
+        return cls(maps, design.ranges, design.shares, set(design.feature_sets) != {"parameters"})
+
+
+class Posterior:
+    """Responses are mean counts or amplitudes in one presentation, at the mean gain. Each part is computed when needed.
+
+    `fit` is this cell's alone. `regressed` gives its responses to all rows, which are quicker to compute for many cells
+    at once, and `shared` the (played, bin) part of its own parts that other cells show too.
+    """
+
+    def __init__(
+        self,
+        observed: Observed,
+        inputs: Inputs,
+        fit: Fit,
+        regressed: Callable[[], np.ndarray] | None = None,
+        shared: Callable[[], np.ndarray | None] | None = None,
+        quick: bool = False,
+    ) -> None:
+        self.observed, self.inputs, self.fit = observed, inputs, fit
+        self.rows, self.repeats, self.gains = observed.rows, observed.repeats, observed.gains
+        self._regressed, self._shared, self._quick = regressed, shared, quick
+        self.signed = observed.kind == "signed"
+
+    @cached_property
+    def tuning(self) -> Tuning | None:
+        """The Gaussian process over the parameters, where there is one."""
+        observed, points = self.observed, self.inputs.points
+        placed = np.isfinite(points[self.rows]).all(1)
+        if not self.inputs.parameters or placed.sum() < 2:
+            return None
+        totals = observed.totals * observed.exposure
+        scatter = observed.scatter[:, 0]
+        if np.isnan(scatter).any():
+            scatter = (observed.repeats - 1) * self._totals.part.noise(observed.totals)
+        columns = totals, scatter + totals * observed.totals, observed.repeats, observed.exposure
+        sums = PointSums(points[self.rows[placed]], *(column[placed] for column in columns))
+        return fit_tuning(self.inputs.parameters, sums, kind=observed.kind, quick=self._quick)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """What answers for stimuli that were not played."""
+        if not self.tuning:
+            return self._calibrated
+        share = 1.0
+        if self.inputs.described_otherwise:  # whichever mixture best predicts held-out stimuli
+            placed = self._in_tuning[self.rows] >= 0
+            regressed = self._regressed_held_out[1][placed]
+            step, error = self.tuning.held_out()[0] - regressed, self.observed.totals[placed] - regressed
+            penalty = 4 * error @ error / len(error) + 1e-300
+            share = float(np.clip((step @ error + priors.BLEND * penalty) / (step @ step + penalty), 0, 1))
+        return replace(self._calibrated, tuning=self.tuning, tuning_share=share)
+
+    @property
+    def evidence(self) -> float:
+        """The log Bayes factor for tuning that the features predict. It ranks cells, and is no test."""
+        return float(self.fit.tuning[0])
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """(row,) the response over the whole window."""
+        mean = self._expected[1].copy()
+        mean[self.rows] = self._totals.mean
+        if self._tuned is not None:
+            placed, tuned, _ = self._tuned
+            mean[placed] += self.predictor.tuning_share * (tuned - mean[placed])
+        return mean
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """(row,) that of the true `mean`. It is infinite until two rows were played."""
+        deviation = np.sqrt(self._regressed_moments[1])
+        if self._tuned is not None:
+            placed, _, tuned = self._tuned
+            deviation[placed] += self.predictor.tuning_share * (np.sqrt(tuned) - deviation[placed])
+        return deviation**2
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """(row, bin) the response."""
+        return self._with_played(self._expected[0], self.mean, np.arange(len(self.mean)))
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """(row, bin) `counts` as mean roots, the scale on which distances are taken."""
+        return as_roots(self.observed.kind, self.counts)
+
+    def roots_of(self, rows: np.ndarray) -> np.ndarray:
+        """`roots` for a few rows, at a cost that does not depend on the size of the pool."""
+        counts, totals = self._calibrated.regressed(self.fit.predict(self.inputs.maps, rows)[0])
+        if (played := (place := self._place[rows]) >= 0).any():
+            totals[played] = self._totals.mean[place[played]]
+        if (found := self._from_tuning(rows)) is not None:
+            placed, points, known = found
+            totals[placed] += self.predictor.tuning_share * (self._tuning.predict(points, known)[0] - totals[placed])
+        return as_roots(self.observed.kind, self._with_played(counts, totals, rows))
+
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        """(played, bin) what is predicted for each played row without its own trials."""
+        counts, totals = self._regressed_held_out
+        return self._calibrated.spread_over(counts, self._with_tuning_held_out(totals))
+
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """(played,) how far a row's own trials outweigh its prediction, from 0 to 1."""
+        return self._totals.trust if self.observed.counts.shape[1] == 1 else self._bins.trust.mean(1)
+
+    @cached_property
+    def root_variance(self) -> np.ndarray:
+        """(row,) the expected squared distance of the true responses from `roots`."""
+        counts, kind = self.counts, self.observed.kind
+        shares = np.full(counts.shape, 1 / counts.shape[1])
+        if not self.signed:
+            shares = counts / (counts.sum(1, keepdims=True) + 1e-300)
+        variance = shares**2 * self.variance[:, None]
+        if counts.shape[1] > 1 and len(self.rows):
+            by_bin = self._bins.part.variance(counts)
+            by_bin[self.rows] = self._bins.variance
+            variance = np.maximum(variance, by_bin)
+        reach = np.sqrt(variance)
+        low = counts - reach if self.signed else (counts - reach).clip(0)
+        return ((as_roots(kind, counts + reach) - as_roots(kind, low)) ** 2).sum(1) / 4
+
+    @property
+    def noise(self) -> TrialNoise:
+        """Gives the variance of one trial's total from its mean."""
+        return self._totals.part.noise
+
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """(row,) the ends of the 95% interval of the true `mean`."""
+        low, high = interval_of(*self._regressed_moments, self.signed)
+        if (found := self._from_tuning(np.arange(len(low)))) is not None:
+            placed, points, known = found
+            for end, tuned in zip((low, high), self._tuning.interval(points, known), strict=True):
+                end[placed] += self.predictor.tuning_share * (tuned - end[placed])
+        return low, high
+
+    def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance at (point, parameter) shares, as for new stimuli. It needs a `tuning`."""
+        return self._tuning.predict(points)
+
+    def variance_of_new(self, maps: Sequence[FeatureMap], totals: np.ndarray) -> np.ndarray:
+        """(row,) that of the `predictor`'s totals for stimuli outside the pool, which have these maps."""
+        return self._without_trials(maps, totals)[0]
+
+    def draws(self, count: int, rng: np.random.Generator, rows: np.ndarray | None = None) -> np.ndarray:
+        """(draw, row) joint draws of the true `mean`, by default at all rows."""
+        rows = np.arange(len(self.mean)) if rows is None else np.asarray(rows)
+        loadings = self.fit.loadings(self.inputs.maps, rows)
+        loadings /= np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-300
+        common = self._common_shares[rows]
+        scores = np.sqrt(common) * (rng.standard_normal((count, loadings.shape[1])) @ loadings.T)
+        scores += np.sqrt(1 - common) * rng.standard_normal(scores.shape)
+        drawn = _quantiles(self.mean[rows], self.variance[rows], scores, self.signed)
+        if self.predictor.tuning_share >= 0.5 and (found := self._from_tuning(rows)) is not None:
+            placed, points, known = found
+            shift = self.mean[rows[placed]] - self._tuning.predict(points, known)[0]
+            drawn[:, placed] = self._tuning.draws(points, count, rng, known) + shift
+        return drawn if self.signed else drawn.clip(0)
+
+    @property
+    def _tuning(self) -> Tuning:
+        assert self.tuning
+        return self.tuning
+
+    @cached_property
+    def _calibrated(self) -> Predictor:
+        return Predictor.fit(self.observed, self.fit.held_out[0])
+
+    @cached_property
+    def _regressed_held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._calibrated.regressed(self.fit.held_out[0])
+
+    @cached_property
+    def _with_shared(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same, once other cells' responses to those very rows are known."""
+        shared = self._shared() if self._shared else None
+        return self._regressed_held_out if shared is None else self._calibrated.regressed(self.fit.held_out[0] + shared)
+
+    @cached_property
+    def _expected(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._calibrated.regressed(
+            self._regressed() if self._regressed else self.fit.predict(self.inputs.maps)[0]
+        )
+
+    @cached_property
+    def _place(self) -> np.ndarray:
+        """(row,) each row's position among the played ones, or -1."""
+        place = np.full(len(self.inputs.points), -1)
+        place[self.rows] = np.arange(len(self.rows))
+        return place
+
+    @cached_property
+    def _in_tuning(self) -> np.ndarray:
+        """(row,) likewise among those that the Gaussian process was fitted to."""
+        place, placed = np.full(len(self._place), -1), self.rows[np.isfinite(self.inputs.points[self.rows]).all(1)]
+        place[placed] = np.arange(len(placed))
+        return place
+
+    def _from_tuning(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """Which of some rows the Gaussian process has a say in, with their points and their places in its fit."""
+        placed = np.flatnonzero(self.predictor.tuning_shares(self.inputs.points[rows]))
+        return (placed, self.inputs.points[rows[placed]], self._in_tuning[rows[placed]]) if len(placed) else None
+
+    def _with_tuning_held_out(self, totals: np.ndarray) -> np.ndarray:
+        if self.tuning:
+            placed, totals = self._in_tuning[self.rows] >= 0, totals.copy()
+            totals[placed] += self.predictor.tuning_share * (self.tuning.held_out()[0] - totals[placed])
+        return totals
+
+    def _own_part(self, prior: np.ndarray, of_bins: bool = False) -> _Played:
+        observed = self.observed
+        means, exposure = (
+            (observed.counts, observed.exposure[:, None]) if of_bins else (observed.totals, observed.exposure)
+        )
+        if not len(self.rows):
+            return _Played(OwnPart(0.0, 0.0, 0.0, 1.0, TrialNoise()), means, means, means)
+        power = 0.0 if self.signed else priors.OWN_POWER_IN_BINS if of_bins else priors.OWN_POWER
+        part = OwnPart.fit(prior, means, exposure, observed.noise(of_bins), power)
+        return _Played(part, *part.updated(prior, means, exposure))
+
+    @cached_property
+    def _totals(self) -> _Played:
+        return self._own_part(self._with_shared[1])
+
+    @cached_property
+    def _bins(self) -> _Played:
+        counts, totals = self._with_shared
+        return self._own_part(self._calibrated.spread_over(counts, self._with_tuning_held_out(totals)), of_bins=True)
+
+    def _with_played(self, counts: np.ndarray, totals: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The regression's `counts` of some rows, brought to `totals`, with the played rows' own time courses."""
+        counts = self._calibrated.spread_over(counts, totals)
+        if counts.shape[1] > 1 and (played := (place := self._place[rows]) >= 0).any():
+            counts[played] = self._calibrated.spread_over(self._bins.mean[place[played]], totals[played], 0.0)
+        return counts
+
+    @cached_property
+    def _tuned(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """The rows that the Gaussian process has a say in, with its means and variances."""
+        found = self._from_tuning(np.arange(len(self._place)))
+        return None if found is None else (found[0], *self._tuning.predict(*found[1:]))
+
+    @cached_property
+    def _unplayed(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._without_trials(self.inputs.maps, self._expected[1])
+
+    def _without_trials(self, maps: Sequence[FeatureMap], totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(row,) the variance of predicted `totals`, and the share of it that is doubt about the regression.
+
+        That share is larger for a stimulus unlike any played one than it was for the held-out ones.
+        """
+        if len(self.rows) < 2:
+            return np.full(len(totals), np.inf), np.zeros(len(totals))
+        held_out = self._regressed_held_out[1]
+        part = (self._totals if self._with_shared is self._regressed_held_out else self._own_part(held_out)).part
+        played = (self.fit.loadings(self.inputs.maps, self.rows) ** 2).sum(1)
+        leverage, missed = (played * self.fit.row_weights).clip(0, 0.95), part.variance(held_out)
+        errors = missed + part.noise(held_out) / self.observed.exposure
+        share = min(float(leverage @ errors / (missed.sum() + 1e-300)), 1)
+        common = share * (self.fit.loadings(maps) ** 2).sum(1) / (played / (1 - leverage)).mean()
+        return part.variance(totals) * _widening(part.freedom) * (1 - share + common), common / (1 - share + common)
+
+    @cached_property
+    def _regressed_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance, played = self._expected[1].copy(), self._unplayed[0].copy(), self._totals
+        widening = played.trust * _widening(played.part.noise.freedom) + (1 - played.trust) * _widening(
+            played.part.freedom
+        )
+        mean[self.rows] = played.mean
+        if len(self.rows) > 1:
+            variance[self.rows] = played.variance * widening
+        return mean, variance
+
+    @cached_property
+    def _common_shares(self) -> np.ndarray:
+        """(row,) the share of the variance that is doubt about the regression, and so common to alike rows."""
+        shares = self._unplayed[1].copy()
+        shares[self.rows] *= 1 - self._totals.trust
+        return shares
+
+
+def interval_of(mean: np.ndarray, variance: np.ndarray, signed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the central 95% of a normal distribution or, unless `signed`, of a gamma distribution."""
+    low, high = _quantiles(mean, variance, np.array([[-_Z_95], [_Z_95]]), signed)
+    return low, high
+
+
+def _quantiles(mean: np.ndarray, variance: np.ndarray, scores: np.ndarray, signed: bool) -> np.ndarray:
+    """The values at standard normal `scores`."""
+    from scipy.special import gammaincinv, ndtr
+
+    if signed:
+        return mean + scores * np.sqrt(variance)
+    shape = (mean**2 / (variance + 1e-300)).clip(0.3, 1e9)
+    found = gammaincinv(shape, ndtr(scores.clip(-7, 7))) / np.sqrt(shape)
+    known = np.isfinite(variance)
+    return np.where(known, found * np.sqrt(np.where(known, variance, 0)), np.where(scores < 0, 0, np.inf))
+
+
+def _widening(freedom: float) -> float:
+    """What a variance that rests on so few values is multiplied by, for normal intervals to cover as Student's do."""
+    return (1 + 1.21 / freedom + 1.44 / freedom**2 + 2.8 / freedom**3) ** 2

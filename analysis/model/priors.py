@@ -1,0 +1,61 @@
+"""The model's tuned constants, with their reasons.
+
+They were chosen on the six recordings of docs/benchmarks.md and on simulated cells. docs/benchmarks/model.md gives what
+is lost without each mechanism.
+"""
+
+import numpy as np
+
+# Regressing responses on the feature maps
+
+GAINS = np.r_[0, np.logspace(-2, 4, 13)]
+"""The ratios of signal to noise variance that are averaged over: one over the ridge penalty. 0 is an untuned cell."""
+MISFIT = 0.2
+"""A stimulus's own part over one trial's noise, as assumed in weighing rows. Fixed, so that cells share their work."""
+TEMPER = 0.7
+"""No map is the truth, so the evidence between maps is taken at less than its face value."""
+DOUBT = 7.0
+"""The log odds against there being anything left for other maps to fit after a tied one."""
+MOST_PARAMETERS = 16
+"""With more, parameters are treated as any other features: an hour's trials teach no matrix over so many."""
+BLEND = 0.5
+"""Where other features describe the stimuli too, the weight of the process over parameters before any evidence."""
+
+# Borrowing from other cells
+
+DONORS = 48
+"""The most cells that lend. It bounds the cost of a fit."""
+ENOUGH_ROWS = 400
+"""Borrowing fades out between half of this many played rows and all of them, where it no longer helps."""
+BORROWED_SHARE = 0.8
+"""The share of the borrowed map's variance that is other cells' predictions. The rest is the general map."""
+BORROWING_SLOPE = 0.2
+"""The log odds of the borrowed fit over the cell's own, for each unit of log evidence."""
+SHARED_PARTS = 4
+"""How many patterns of other cells' own parts a cell may share."""
+
+# Each stimulus's own part, and the noise
+
+OWN_POWER = 1.75
+"""The own part's variance grows as this power of the expected count: nearly a factor on the rate."""
+OWN_POWER_IN_BINS = 1.25
+"""The same for single bins, where a peak may also appear that the features did not expect."""
+FLOOR = 0.1
+"""No stimulus is taken to be surely silent: variances are those of this share of the mean response more."""
+SLOPE_DOUBT = 0.3
+"""How far held-out predictions are expected to need stretching, as a standard deviation."""
+USUAL_DISPERSION = 1.2
+"""A count's variance over its mean, until repeats show the cell's own."""
+DISPERSION_TRIALS = 3.0
+"""That guess weighs as much as this many repeats."""
+
+# The slow gain
+
+EPOCHS = 12
+"""The gain is constant within each of at most this many stretches of the run."""
+EPOCH_TRIALS = 15
+"""The fewest trials in one."""
+DRIFTS = np.array([0.0, 0.03, 0.06, 0.12, 0.25, 0.5])
+"""The standard deviations of the log gain that are averaged over."""
+STEADY_ODDS = 30.0
+"""The prior odds of no drift against each of the others. While it wins, the order of trials has no effect."""
