@@ -30,7 +30,7 @@ class Choices:
     """The keywords of `load`. Each is a command-line option too, and the metadata holds its help."""
 
     stimuli: str | None = _choice("path", "A stimulus table, or a folder of sounds or images.")
-    trials: str | None = _choice("path", "A table of stimulus and onset_s, in place of events.", reuse="beside")
+    trials: str | None = _choice("path", "A table of stimulus and onset_s, or a live run's file.", reuse="beside")
     features: str | None = _choice("path", "Your own features for the stimuli, as .npy or a table.")
     events: str | None = _choice("path", "Another recording, table or list that holds the events.", reuse="beside")
     onset: str | None = _choice("text", "The event channel or table that gives the onsets, as inspect names it.")
@@ -50,7 +50,8 @@ class Choices:
     offset: float | None = _choice("number", "Seconds to add to each onset, onto the spikes' clock.", reuse="never")
     part: int | None = _choice("count", "Use only this part, from 1, of a recording in parts.", reuse="never")
     keep_noise: bool = _choice("flag", "Keep the units that are labelled as noise.", False)
-    sort: str | None = _choice("text", "The offline sort of a TDT block.")
+    sort: str | None = _choice("text", "The offline sort of a TDT block, or the folder name of a run's sortings.")
+    probe: tuple[str, ...] = _choice("texts", "The stream of each sorting, or a run's probes to use: imec0,imec1.", ())
     variable: str | None = _choice("text", "The MATLAB variable that holds the spikes.")
     axes: str | None = _choice("text", "The axes of that variable, such as unit,stimulus,trial.")
     raster_bin: float | None = _choice("positive", "Seconds in each time bin of a MATLAB raster.")

@@ -16,14 +16,18 @@ from .errors import InputError, some
 from .formats.contents import Contents
 from .formats.detect import identify, read_contents
 from .formats.unit_columns import excluded_units
+from .importing.after_sorting import with_live_trials
+from .importing.alignment import aligned, recorded_at_once
 from .importing.array_files import ARRAY_ENDINGS
 from .importing.assembling import assemble, with_files_in
 from .importing.feature_files import OWN_FEATURES, find_features, read_features
 from .importing.idle_choices import only, refuse, sparing
 from .importing.joining import join
+from .importing.latency_drift import with_drift_remark
 from .importing.responses_table import read_responses
 from .importing.saved_choices import carried_over, read_choices
 from .importing.stimulus_files import load_stimuli, unlisted_files
+from .journal import is_journal, read_recording
 from .progress import Progress, no_progress, part
 from .recording import Recording
 from .stimuli import Stimuli
@@ -57,6 +61,7 @@ def load(
     part: int | None = None,
     keep_noise: bool | None = None,
     sort: str | None = None,
+    probe: str | Sequence[str] | None = None,
     variable: str | None = None,
     axes: str | None = None,
     raster_bin: float | None = None,
@@ -71,11 +76,13 @@ def load(
     Parameters
     ----------
     source : path, neo.Block, neo.Segment, or a list of them
-        A file or folder in any format that can be opened. The recordings in a list are joined.
+        A file or folder in any format that can be opened. The recordings in a list are joined, unless
+        they are sortings with one set of `events` or `trials`: those are probes that were recorded at once.
     stimuli : path, optional
         A stimulus table, or a folder of sounds or images.
     trials : path, optional
-        A table of ``stimulus`` and ``onset_s``, in place of events.
+        A table of ``stimulus`` and ``onset_s``, in place of events; or the experiment file of the live run, whose
+        trials are then placed by the recorded edges.
     features : path, optional
         A table of features with the stimuli's ids, or an array of shape (stimulus, feature) or
         (stimulus, frame, channel).
@@ -110,7 +117,9 @@ def load(
     keep_noise : bool, optional
         Keep the units that are labelled as noise.
     sort : str, optional
-        The offline sort of a TDT block.
+        The offline sort of a TDT block, or the folder name of the sortings to use in a run that has several.
+    probe : str or sequence of str, optional
+        The stream that each sorting came from, such as ``"imec0"``; or which of a run's sorted probes to use.
     variable, axes : str, optional
         The MATLAB variable that holds the spikes, and its axes, such as ``"unit,stimulus,trial"``.
     raster_bin, raster_start : float, optional
@@ -158,6 +167,8 @@ def load_with(
     paths = [Path(given).resolve() for given in sources if _is_path(given)]
     if len(set(paths)) < len(paths):
         raise InputError("One recording is given twice, which would count its trials twice. Give each once.")
+    if recorded_at_once(sources, choices, read):
+        return _load_one(source, choices, progress, read, sources[1:])
     origin, recordings = Path(source) if _is_path(source) else Path(), []
     for number, joined in enumerate(sources):
         its_choices = carried_over(choices, origin, joined if _is_path(source) else None) if number else choices
@@ -169,11 +180,8 @@ def load_with(
 
 def whole_recording(source: Any, choices: Choices) -> Recording | None:
     """The recording, if the source holds finished trials and so has no events to choose from."""
-    if _is_path(source):
-        from . import journal
-
-        if journal.is_journal(source):
-            return _as_stored(journal.read_recording(source), choices)
+    if _is_path(source) and is_journal(source):
+        return _as_stored(read_recording(source), choices)
     kind, place = identify(source)
     if kind == "NWB" and not (choices.onset or choices.trials) and (recording := exporting.read_nwb_export(place)):
         return _as_stored(recording, choices)
@@ -187,24 +195,33 @@ def whole_recording(source: Any, choices: Choices) -> Recording | None:
     return _finished(read_responses(place, _stimuli(place, choices), choices, conditions), place, choices)
 
 
-def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader) -> Recording:
+def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader, probes: Sequence[Any] = ()) -> Recording:
+    """One recording, with the spikes of any further `probes`."""
     progress(0.0, "Reading the recording")
     if recording := whole_recording(source, choices):
         return recording
     kind, place = identify(source)
-    choices = with_files_in(place, choices)
+    live = bool(choices.trials) and is_journal(choices.trials or "")
+    choices = choices if live else with_files_in(place, choices)
     if kind == "tables" and not (choices.trials or choices.events):
         raise NeedsChoices(f"{place} has no trials.csv. Add it, or give the onsets with --trials or --events.")
     stimuli, contents = _stimuli(place, choices), read(source, choices)
     progress(0.8, "Finding the trials")
-    events = read(choices.events, choices, events=True) if choices.events else contents
+    events = read(choices.events, choices, events=True) if choices.events else None
+    spiking = [contents, *(read(probe, choices) for probe in probes)]
+    contents, events = aligned(spiking, [source, *probes], events, choices)
     if isinstance(place, Path):
         name = place.resolve().name if place.is_dir() else place.stem
     else:
         name = place.name or "recording"
-    folder = place if kind == "tables" else None
+    folder = place if kind == "tables" and not (probes or live) else None
     exported = exporting.exported_columns(folder, "conditions") if folder else None
-    recording = assemble(contents, events, stimuli, choices, name, folder, exported)
+    if live:
+        recording = with_live_trials(contents, events, choices, name)
+    else:
+        recording = assemble(contents, events, stimuli, choices, name, folder, exported)
+    if contents.clock != "invented" and (choices.events or contents.streams or (choices.trials and not folder)):
+        recording = with_drift_remark(recording, contents)
     if contents.clock == "sorter" or _only_numbered(kind, recording.units):
         recording = replace(recording, numbered_units=True)
     counts = contents.spike_counts()

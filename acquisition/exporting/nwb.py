@@ -13,9 +13,9 @@ import numpy as np
 
 from ..errors import optional_import
 from ..files.saving import atomic
-from ..formats.contents import count_each, told_apart
+from ..formats.contents import count_each, told_apart, touching_joined
 from ..formats.hdf5 import open_hdf5, values_of
-from ..formats.nwb import columns_of, ragged, touching_joined
+from ..formats.nwb import columns_of, ragged
 from ..importing.schedule import Schedule, trials_of, value_trials
 from ..importing.trial_columns import trial_details
 from ..importing.trials_table import ORIGINAL

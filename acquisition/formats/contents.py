@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..tables.values import natural_key
 from ..trials import Spikes
+from .streams import Sorting, Stream, TimeMap
 
 MOST_UNITS = 100_000
 QUALITY = "quality"
@@ -32,8 +33,8 @@ class Events:
     """Other onsets that the channel offers: one TTL line's pulses, or another column of times."""
     kind: Literal["events", "table", "edges"] = "events"
     """A table's rows may come in any order. Edges are raw TTL changes, of which only the views are onsets."""
-    origin_s: float = 0.0
-    """When the first sample was saved, from which a spike sorter counts."""
+    stream: str = ""
+    """The stream whose samples timed these events, in a recording with several clocks."""
 
     def __len__(self) -> int:
         return len(self.times_s)
@@ -41,11 +42,15 @@ class Events:
     def __getitem__(self, rows: np.ndarray) -> Events:
         columns = {name: column[rows] for name, column in self.columns.items()}
         durations_s = None if self.durations_s is None else self.durations_s[rows]
-        return Events(self.times_s[rows], columns, durations_s, kind=self.kind, origin_s=self.origin_s)
+        return Events(self.times_s[rows], columns, durations_s, kind=self.kind, stream=self.stream)
 
     def shifted(self, by_s: float) -> Events:
-        views = {name: view.shifted(by_s) for name, view in self.views.items()}
-        return replace(self, times_s=self.times_s + by_s, views=views)
+        return self.moved(TimeMap.line(y=by_s))
+
+    def moved(self, to: TimeMap) -> Events:
+        """These events on another clock."""
+        views = {name: view.moved(to) for name, view in self.views.items()}
+        return replace(self, times_s=to(self.times_s), views=views)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +70,13 @@ class Contents:
     """A sorter's clock starts at the first saved sample. An invented one lays separate pieces end to end."""
     format: str = ""
     parts: int = 1
+    chosen_part: bool = False
+    """This is one part of several, as the ``part`` choice asked."""
+    streams: Mapping[str, Stream] = field(default_factory=dict)
+    """The continuous streams that were saved, from which spikes may have been sorted."""
+    sorting: Sorting | None = None
+    acquired_at: TimeMap = field(default_factory=TimeMap.line)
+    """From this clock to about the seconds since acquisition started, which a live run counts."""
 
     def spike_counts(self) -> dict[str, int]:
         return dict(zip(self.units, count_each(self.spikes.unit, len(self.units)).tolist(), strict=True))
@@ -166,6 +178,22 @@ def rows_by_key(keys: np.ndarray) -> dict[Any, np.ndarray]:
 def trains_by_code(times_s: np.ndarray, codes: np.ndarray) -> dict[int, np.ndarray]:
     """One electrode's spike times for each sort code. With no spikes, it has one silent unit of code 0."""
     return {code: times_s[rows] for code, rows in rows_by_key(codes).items()} or {0: times_s}
+
+
+def touching_joined(spans_s: np.ndarray) -> np.ndarray:
+    """(span, 2) in order, with those that touch or overlap made one."""
+    spans_s = spans_s[np.argsort(spans_s[:, 0])]
+    stops = np.maximum.accumulate(spans_s[:, 1])
+    first = np.r_[True, spans_s[1:, 0] > stops[:-1]]
+    return np.c_[spans_s[first, 0], stops[np.r_[first[1:], True]]]
+
+
+def spans_without(spans_s: np.ndarray | None, gaps_s: np.ndarray) -> np.ndarray:
+    """What is left of (span, 2), or of all time, without the (gap, 2)."""
+    seen_s = np.array([[-np.inf, np.inf]]) if spans_s is None else spans_s
+    unseen_s = np.r_[-np.inf, seen_s.ravel(), np.inf].reshape(-1, 2)
+    left_s = touching_joined(np.r_[unseen_s, gaps_s]).ravel()[1:-1].reshape(-1, 2)
+    return left_s if len(left_s) else np.zeros((1, 2))
 
 
 def told_apart(names: Iterable[str]) -> list[str]:

@@ -18,7 +18,9 @@ from .arrays import damaged
 from .clocks import per_second
 from .contents import Contents
 from .parts import merged
-from .vendors import neuralynx, open_ephys, open_ephys_legacy, tdt
+from .sortings import find_sortings, with_sortings
+from .truncation import with_silences
+from .vendors import neuralynx, open_ephys, open_ephys_legacy, spikeglx_files, tdt
 
 READERS = {
     "tables": "plain:read_spikes",
@@ -26,6 +28,7 @@ READERS = {
     "NWB": "nwb:read",
     "Open Ephys binary": "vendors.open_ephys:read",
     "Open Ephys legacy": "vendors.open_ephys_legacy:read",
+    "SpikeGLX": "vendors.spikeglx:read",
     "Plexon": "vendors.plexon:read",
     "Blackrock": "vendors.through_neo:read_blackrock",
     "Neuralynx": "vendors.neuralynx:read",
@@ -53,6 +56,8 @@ _BY_ENDING = {
 }
 _SIGNATURES = {"Plexon": (b"PLEX",), "Blackrock": (b"NEURALEV", b"BREVENTS"), "NeuroExplorer": (b"NEX1", b"NEX5")}
 _CONVERT = {".pl2": "Save it as .plx or .nex in Plexon's software", ".smrx": "Export it as .smr or .mat from Spike2"}
+_MAY_BE_CROPPED = ("tables", "MATLAB", "neo", "NIX")
+"""Formats in which people save only the spikes around their trials, so that a long silence says nothing."""
 _FOLDER_FILES = ("params.py", "spike_times.npy", "spike_clusters.npy", "structure.oebin", "structure.openephys")
 _FOLDER_TABLES = tuple(name + end for name in ("spikes", "trials", "responses", "stimuli") for end in TABLE_ENDINGS)
 
@@ -64,10 +69,12 @@ def identify(source: Any, *, events: bool = False) -> tuple[str, Any]:
     path = Path(source)
     try:
         if path.is_dir():
-            return _folder(path)
+            return ("SpikeGLX", path) if events and spikeglx_files.find_metas(path, 0) else _folder(path)
         if not path.is_file():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
         name, ending = path.name.lower(), path.suffix.lower()
+        if spikeglx_files.is_stream_file(path):
+            return "SpikeGLX", path
         if events and name.endswith((*TABLE_ENDINGS, ".npy")):
             return "event list", path
         if name in _FOLDER_FILES + _FOLDER_TABLES or ending in open_ephys_legacy.ENDINGS:
@@ -85,17 +92,24 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
         with np.errstate(all="ignore"):
             parts = resolve_name(f"{__package__}.{READERS[kind]}")(place, choices)
             parts = [replace(part, events={n: e for n, e in part.events.items() if len(e)}) for part in parts]
-            if not any(len(part.spikes.times_s) or part.events for part in parts):
+            spiking = any(len(part.spikes.times_s) for part in parts)
+            inside = find_sortings(place) if not (events or spiking) and any(part.streams for part in parts) else []
+            if not (spiking or inside or any(part.events for part in parts)):
                 raise InputError(f"{name} holds no spikes and no events. It may be cut short; check the original.")
             if not events:
                 parts = [_in_seconds(part, choices) for part in parts]
+            if not events and kind not in _MAY_BE_CROPPED:
+                parts = [with_silences(part, bursts=part.clock == "sorter") for part in parts]
             if choices.part and len(parts) > 1:
                 if choices.part > len(parts):
                     raise InputError(
                         f"{name} has {len(parts)} parts, so there is no part {choices.part}. Count from 1."
                     )
-                parts = [parts[choices.part - 1]]
-            return replace(merged(parts), format=kind)
+                parts = [replace(parts[choices.part - 1], chosen_part=True)]
+            contents = replace(merged(parts), format=kind)
+            if not inside:
+                return contents
+            return with_sortings(contents, inside, choices, lambda folder: read_contents(folder, choices))
     except InputError:
         raise
     except PermissionError as error:
@@ -127,7 +141,7 @@ def _file(path: Path) -> str:
     if ending not in _BY_ENDING:
         raise InputError(
             f"{path} is not a recording that can be opened. Give an experiment file; a folder of tables, or of phy, "
-            f"Open Ephys, Neuralynx or TDT files; or a file that ends in {some(_BY_ENDING)}."
+            f"SpikeGLX, Open Ephys, Neuralynx or TDT files; or a file that ends in {some(_BY_ENDING)}."
         )
     with path.open("rb") as file:
         start = file.read(8)
@@ -147,6 +161,8 @@ def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
         return "phy", folder
     if open_ephys.find_recordings(folder):
         return "Open Ephys binary", folder
+    if spikeglx_files.find_metas(folder, 0):
+        return "SpikeGLX", folder
     if any(path.suffix in open_ephys_legacy.ENDINGS for path in entries):
         return "Open Ephys legacy", folder
     if tdt.find_blocks(folder):
@@ -158,6 +174,8 @@ def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
         return _file(files[-1]), files[-1]
     if files:
         raise InputError(f"{folder} holds several recordings: {some([p.name for p in files])}. Open one of them.")
+    if spikeglx_files.find_metas(folder):
+        return "SpikeGLX", folder
     inside = [path for path in entries if path.is_dir() and path.name.lower().startswith(("record node", "kilosort"))]
     if len(inside) == 1 and not depth:
         return _folder(inside[0], depth + 1)

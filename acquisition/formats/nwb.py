@@ -9,13 +9,17 @@ import numpy as np
 
 from ..choices import Choices
 from ..errors import InputError
+from ..sites import Site, site_labels
 from ..tables.values import as_label
 from .arrays import damaged
-from .contents import QUALITY, Contents, Events, from_trains
+from .contents import QUALITY, Contents, Events, from_trains, rows_by_key, spans_without, touching_joined
 from .hdf5 import open_hdf5, values_of
 
 _UNIT_NAMES = ("unit_name", "unit_id", "id")
 _QUALITIES = ("group", "KSLabel", "label")
+_ELECTRODES = "general/extracellular_ephys/electrodes"
+_POSITIONS = (("rel_x", "probe_horizontal_position"), ("rel_y", "probe_vertical_position"))
+"""Columns of micrometres on the probe. Those named x, y and z are places in the brain."""
 _LONGEST_SESSION_S = 7 * 86400
 
 
@@ -36,7 +40,8 @@ def read(path: Path, choices: Choices) -> list[Contents]:
         invalid = events.pop("invalid_times", None)
         trains, labels, spans = _units(file["units"], path) if "units" in file else ({}, {}, {})
     if invalid is not None and len(invalid) and invalid.durations_s is not None:
-        spans = {unit: _outside(spans.get(unit), invalid.times_s, invalid.durations_s) for unit in trains}
+        gaps_s = np.c_[invalid.times_s, invalid.times_s + invalid.durations_s]
+        spans = {unit: spans_without(spans.get(unit), gaps_s) for unit in trains}
     return [from_trains(trains, events=events, unit_labels=labels, unit_spans_s=spans, remarks=remarks)]
 
 
@@ -94,21 +99,42 @@ def _units(table: Any, path: Path) -> tuple[dict[str, np.ndarray], dict[str, dic
     labels = {name: dict(zip(units, values, strict=True)) for name, values in columns.items()}
     if "spike_times" not in table:
         return {}, {}, {}
+    labels |= {name: texts for name, texts in site_labels(_sites(table, units, path)).items() if name not in labels}
     trains = dict(zip(units, ragged(table, "spike_times", path), strict=True))
     spans = zip(units, ragged(table, "obs_intervals", path), strict=True) if "obs_intervals" in table else ()
     return trains, labels, {unit: touching_joined(bounds.reshape(-1, 2)) for unit, bounds in spans if len(bounds)}
 
 
-def touching_joined(spans_s: np.ndarray) -> np.ndarray:
-    """(span, 2) in order, with those that touch or overlap made one."""
-    spans_s = spans_s[np.argsort(spans_s[:, 0])]
-    stops = np.maximum.accumulate(spans_s[:, 1])
-    first = np.r_[True, spans_s[1:, 0] > stops[:-1]]
-    return np.c_[spans_s[first, 0], stops[np.r_[first[1:], True]]]
-
-
-def _outside(spans_s: np.ndarray | None, starts_s: np.ndarray, durations_s: np.ndarray) -> np.ndarray:
-    """What is left of a unit's spans without the times that the file marks invalid."""
-    seen = np.array([[-np.inf, np.inf]]) if spans_s is None else spans_s
-    unseen = np.r_[-np.inf, seen.ravel(), np.inf].reshape(-1, 2)
-    return touching_joined(np.r_[unseen, np.c_[starts_s, starts_s + durations_s]]).ravel()[1:-1].reshape(-1, 2)
+def _sites(table: Any, units: list[str], path: Path) -> dict[str, Site]:
+    """Where each unit lies on its probe: at its peak electrode, or else amid its electrodes."""
+    electrodes = table.file.get(_ELECTRODES)
+    if electrodes is None or not len(electrodes["id"]):
+        return {}
+    columns, count = columns_of(electrodes, path), len(electrodes["id"])
+    if "peak_channel_id" in table:
+        rows_of = {electrode: [row] for row, electrode in enumerate(columns["id"].tolist())}
+        listed = [rows_of.get(electrode, []) for electrode in values_of(table["peak_channel_id"]).tolist()]
+    elif "electrodes_index" in table:
+        listed = ragged(table, "electrodes", path)
+    elif "electrodes" in table:
+        listed = values_of(table["electrodes"]).reshape(len(units), -1)
+    else:
+        return {}
+    waveforms = table.get("waveform_mean") if "waveform_mean_index" not in table else None
+    probes = columns.get("group_name", np.full(count, "", object))
+    channels = columns.get("local_index", np.zeros(count, int))
+    if "local_index" not in columns:
+        for rows in rows_by_key(probes).values():
+            channels[rows] = np.arange(len(rows))
+    axes = [next((columns[name].astype(float) for name in names if name in columns), None) for names in _POSITIONS]
+    sites, several = {}, len(set(probes)) > 1
+    for place, (unit, rows) in enumerate(zip(units, listed, strict=False)):
+        rows = np.array(rows, int)
+        if not len(rows) or rows.min() < 0 or rows.max() >= count:
+            continue
+        if len(rows) > 1 and waveforms is not None and waveforms.ndim == 3 and waveforms.shape[2] >= len(rows):
+            rows = rows[[np.nan_to_num(np.ptp(waveforms[place, :, : len(rows)], axis=0)).argmax()]]
+        x_um, y_um = (None if axis is None else float(axis[rows].mean()) for axis in axes)
+        channel = int(channels[rows[0]]) if len(rows) == 1 else None
+        sites[unit] = Site(str(probes[rows[0]]) if several else None, channel, x_um, y_um)
+    return sites

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..trials import Spikes
 from .contents import Contents, Events, look_up, positions_in, unit_ids
+from .streams import Stream, TimeMap, chained
 
 GAP_S = 2.0
 """The least time between pieces that are laid end to end."""
@@ -29,6 +30,7 @@ def merged(parts: Sequence[Contents]) -> Contents:
     unit_spans: dict[str, list[np.ndarray]] = {unit: [] for unit in units}
     events: dict[str, list[Events]] = {}
     labels: dict[str, dict[str, str]] = {}
+    streams: dict[str, list[Stream]] = {}
     for part, span, shift in zip(parts, spans, shifts, strict=True):
         for unit in part.units:
             unit_spans[unit].append(part.unit_spans_s[unit] + shift if unit in part.unit_spans_s else span)
@@ -36,6 +38,8 @@ def merged(parts: Sequence[Contents]) -> Contents:
             events.setdefault(name, []).append(channel.shifted(shift))
         for name, by_unit in part.unit_labels.items():
             labels.setdefault(name, {}).update(by_unit)
+        for name, stream in part.streams.items():
+            streams.setdefault(name, []).append(stream.moved(TimeMap.line(y=shift)))
     special = {unit for part in parts for unit in part.unit_spans_s}
     remarks = tuple(dict.fromkeys(remark for part in parts for remark in part.remarks))
     if restarts:
@@ -43,7 +47,7 @@ def merged(parts: Sequence[Contents]) -> Contents:
     return Contents(
         units,
         spikes,
-        {name: _chained(pieces) for name, pieces in events.items()},
+        {name: chained_events(pieces) for name, pieces in events.items()},
         labels,
         np.concatenate(spans),
         {
@@ -54,6 +58,8 @@ def merged(parts: Sequence[Contents]) -> Contents:
         remarks,
         "invented" if restarts else parts[0].clock,
         parts=len(parts),
+        streams={name: chained(pieces) for name, pieces in streams.items()},
+        acquired_at=parts[0].acquired_at,
     )
 
 
@@ -76,7 +82,10 @@ def _spans(part: Contents) -> np.ndarray:
     return np.array([[times_s.min(), times_s.max()] if len(times_s) else [0.0, 0.0]])
 
 
-def _chained(pieces: list[Events]) -> Events:
+def chained_events(pieces: list[Events]) -> Events:
+    """One channel from its pieces in successive parts of a recording."""
+    if len(pieces) == 1:
+        return pieces[0]
     names = dict.fromkeys(name for piece in pieces for name in piece.columns)
     columns = {
         name: np.concatenate(
@@ -91,5 +100,5 @@ def _chained(pieces: list[Events]) -> Events:
         times_s=np.concatenate([piece.times_s for piece in pieces]),
         columns=columns,
         durations_s=durations_s,
-        views={name: _chained([piece.views[name] for piece in pieces if name in piece.views]) for name in views},
+        views={name: chained_events([piece.views[name] for piece in pieces if name in piece.views]) for name in views},
     )

@@ -1,4 +1,4 @@
-"""Files that end before their recording does. A cut between two records leaves no mark in the file itself."""
+"""Time that was not recorded although no file says so: a file cut between two records, or data that were not sorted."""
 
 from __future__ import annotations
 
@@ -9,10 +9,16 @@ import numpy as np
 
 from ..errors import some
 from .clocks import longest_silence_s
-from .contents import Contents
+from .contents import STEP, Contents, spans_without
 
 _MARGIN_S = 1.0
 _LEAST_FOR_START = 100
+_USUAL_RANK = 20
+"""The usual long silence of a recording is its 20th longest."""
+_STEADY_S = (0.05, 0.5)
+"""The least that the usual long silence counts as, and the most at which firing is steady."""
+_UNRECORDED = 20
+"""Amid steady firing, a silence this many times the usual long one was not recorded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +44,7 @@ def with_file_ends(contents: Contents, files: Sequence[SpikeFile], others_s: np.
     if not len(known_s):
         return contents
     first_s, last_s = known_s.min(), known_s.max()
-    spans_s, early, late = dict(contents.unit_spans_s), [], []
+    spans_s, early, late = {}, [], []
     for file in files:
         span_s, times_s = np.array([first_s - _MARGIN_S, last_s + _MARGIN_S]), np.sort(file.times_s)
         quiet_s = _quiet_s(times_s) if len(times_s) >= _LEAST_FOR_START else np.inf
@@ -54,6 +60,12 @@ def with_file_ends(contents: Contents, files: Sequence[SpikeFile], others_s: np.
             early.append(f"{file.name} at {times_s[-1]:.9g} s" if len(file.times_s) else f"{file.name} at its header")
         if starts_late or ends_early:
             spans_s |= dict.fromkeys(file.units, span_s[None])
+    if len(early) == len(files) and (end_s := _shared_end_s(files)) is not None:
+        for unit in (unit for file in files if len(file.times_s) for unit in file.units):
+            spans_s[unit] = np.array([[spans_s[unit][0, 0], end_s]])
+    stated = contents.unit_spans_s
+    for unit, ((start_s, stop_s),) in spans_s.items():
+        spans_s[unit] = spans_without(stated.get(unit), np.array([[-np.inf, start_s], [stop_s, np.inf]]))
     remarks = contents.remarks
     if early:
         remarks += (
@@ -62,7 +74,79 @@ def with_file_ends(contents: Contents, files: Sequence[SpikeFile], others_s: np.
         )
     if late:
         remarks += (f"These files start late, and their units count as missing until then: {some(late, 4)}.",)
-    return replace(contents, unit_spans_s=spans_s, remarks=remarks)
+    return replace(contents, unit_spans_s={**stated, **spans_s}, remarks=remarks)
+
+
+def with_pauses(contents: Contents, stops_s: np.ndarray, starts_s: np.ndarray) -> Contents:
+    """The contents without the time from each mark that recording stopped to the next mark that it started."""
+    starts_s = np.sort(starts_s)
+    stops_s = stops_s[stops_s < starts_s.max(initial=-np.inf)]
+    gaps_s = np.c_[stops_s, starts_s[starts_s.searchsorted(stops_s)]]
+    # Some rigs use these marks for frames, and go on saving spikes between them.
+    inside = np.diff(contents.spikes.times_s.searchsorted(gaps_s + np.array([0.1, -0.1]))).ravel()
+    gaps_s = gaps_s[(inside <= 0) & (gaps_s[:, 1] > gaps_s[:, 0])]
+    if not len(gaps_s):
+        return contents
+    spans_s = contents.spans_s
+    if spans_s is None:
+        ends = [contents.spikes.times_s, starts_s, *(events.times_s for events in contents.events.values())]
+        known_s = np.concatenate([[times_s.min(), times_s.max()] for times_s in ends if len(times_s)])
+        spans_s = np.array([[known_s.min(), known_s.max() + _MARGIN_S]])
+    listed = [f"{start_s:.9g} to {stop_s:.9g} s" for start_s, stop_s in gaps_s]
+    remarks = (*contents.remarks, f"Recording was paused from {some(listed, 4)}.")
+    return replace(contents, spans_s=spans_without(spans_s, gaps_s), remarks=remarks)
+
+
+def with_silences(contents: Contents, *, bursts: bool = False) -> Contents:
+    """The contents with all units unobserved wherever they fall silent together for longer than cells could.
+
+    That is a pause that left no mark, data that were blanked, or the part of a raw file that was not sorted. Firing
+    must be steady for it to show. With `bursts`, it need not be for a silence at either end of the stated spans.
+    """
+    times_s = contents.spikes.times_s
+    if len(times_s) < _LEAST_FOR_START:
+        return contents
+    pieces = range(0, len(times_s) - 1, STEP)
+    before = np.concatenate([n + np.flatnonzero(np.diff(times_s[n : n + STEP + 1]) > _STEADY_S[0]) for n in pieces])
+    gaps_s = np.c_[times_s[before], times_s[before + 1]]
+    longest_s = np.sort(np.r_[np.diff(gaps_s).ravel(), np.full(_USUAL_RANK, _STEADY_S[0])])[::-1]
+    if longest_s[_USUAL_RANK - 1] <= _STEADY_S[1]:
+        margin_s = longest_s[_USUAL_RANK - 1]
+        limit_s = _UNRECORDED * margin_s
+    elif bursts:
+        margin_s = longest_s[0]
+        limit_s = longest_silence_s(margin_s, (times_s[-1] - times_s[0]) / (len(times_s) - 1))
+    else:
+        return contents
+    ends_s = np.array([[-np.inf, times_s[0]], [times_s[-1], np.inf]])
+    gaps_s = np.r_[ends_s[:1], gaps_s[np.diff(gaps_s).ravel() > limit_s], ends_s[1:]]
+    stated_s = times_s[[0, -1]][None] if contents.spans_s is None else contents.spans_s
+    within_s = np.clip(stated_s, gaps_s[:, None, :1], gaps_s[:, None, 1:])
+    silent = np.diff(within_s).sum((1, 2)) > limit_s
+    if not silent.any():
+        return contents
+    listed = [
+        f"{start_s:.6g} to {stop_s:.6g} s" for start_s, stop_s in np.clip(gaps_s[silent], *stated_s.flat[[0, -1]])
+    ]
+    silent[[0, -1]] |= contents.spans_s is None
+    gaps_s = gaps_s[silent] + [margin_s, -margin_s]
+    shared_s, stated = spans_without(None, gaps_s), contents.unit_spans_s
+    spans_s = {unit: spans_without(stated[unit], gaps_s) if unit in stated else shared_s for unit in contents.units}
+    remark = f"No unit has any spike from {some(listed, 4)}. That time counts as not recorded, or not sorted."
+    return replace(contents, unit_spans_s=spans_s, remarks=(*contents.remarks, remark))
+
+
+def _shared_end_s(files: Sequence[SpikeFile]) -> float | None:
+    """When several files that stop together were cut. That was at one moment, a usual wait after the last spike."""
+    trains_s = [np.sort(file.times_s) for file in files if len(file.times_s) > 1]
+    if len(trains_s) < 2 or not all(file.closed for file in files):
+        return None
+    last_s = max(train_s[-1] for train_s in trains_s)
+    if any(last_s - train_s[-1] > np.diff(train_s).max() for train_s in trains_s):
+        return None
+    gaps_s = np.sort(np.diff(np.sort(np.concatenate(trains_s))))
+    gaps_s = gaps_s[: -max(len(gaps_s) // 1000, 1)]
+    return float(last_s + (gaps_s**2).sum() / (2 * gaps_s.sum())) if gaps_s.any() else None
 
 
 def _quiet_s(times_s: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
-from ..formats.contents import Contents, Events, positions_in
+from ..formats.contents import Contents, positions_in
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..tables.reading import find_table
@@ -60,20 +60,22 @@ def assemble(
     if choices.trials:
         schedule, stimuli = schedule_from_table(choices.trials, stimuli, choices, remarks, exported or ())
     else:
-        channels = _aligned(contents, events, choices, remarks)
+        channels = events.channels()
         schedule, stimuli = schedule_from_events(channels, contents, events, stimuli, choices, remarks)
 
     present = recorded_units(folder, schedule, contents.units, choices) if folder else None
     every_unit = contents.units
     schedule = settle(schedule, contents, choices, remarks)
-    if exported is None:
-        schedule = without_dropouts(schedule, contents.spikes, remarks)
+    spikes = contents.spikes
     if (noise := contents.noise()) and not choices.keep_noise:
         if len(noise) == len(contents.units):
             raise NeedsChoices(f"Every unit in {name} is labelled as noise. Use them anyway with --keep-noise.")
         remarks.append(f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them.")
         contents = contents.without(noise)
     schedule, recorded = with_unit_spans(schedule, contents.units, contents.unit_spans_s, remarks)
+    if exported is None:  # after the files' own word on what was recorded, which is more exact
+        numbers, schedule = schedule.number, without_dropouts(schedule, spikes, remarks)
+        recorded = None if recorded is None else recorded[np.isin(numbers, schedule.number)]
     if present is not None:
         present = present[schedule.number - 1][:, positions_in(every_unit, contents.units)]
         recorded = present if recorded is None else recorded & present
@@ -82,36 +84,3 @@ def assemble(
     return Recording(
         stimuli, contents.units, trials, name, contents.unit_labels, excluded_trials=excluded, remarks=tuple(remarks)
     )
-
-
-def _aligned(contents: Contents, events: Contents, choices: Choices, remarks: list[str]) -> Mapping[str, Events]:
-    """The event channels on the spikes' clock. A sorter counts from the first saved sample; Open Ephys does not."""
-    if events is contents:
-        return contents.channels()
-    if events.clock == "invented" or (events.parts > 1 and contents.clock == "sorter"):
-        raise NeedsChoices(
-            f"{choices.events} has {events.parts} parts, and the spikes do not say which they belong to. "
-            "Choose one with --part; if the parts were sorted together, give its start in the sorted data as --offset."
-        )
-    if contents.clock != "sorter" or not events.format.startswith("Open Ephys"):
-        if contents.clock == "sorter" and events.format == "Neuralynx" and choices.offset is None:
-            raise NeedsChoices(
-                "Neuralynx counts time from when it was switched on, and the sorter from the first sample. "
-                "Give minus the time of the first sample, in seconds, with --offset."
-            )
-        return events.channels()
-    origins_s = {name: channel.origin_s for name, channel in events.events.items()}
-    if np.isnan(list(origins_s.values())).all():
-        if choices.offset is None:
-            raise NeedsChoices(
-                f"{choices.events} does not show which sample was saved first, and the sorter counts from there. "
-                "Give minus that sample's time, in seconds, with --offset."
-            )
-        return events.channels()
-    remarks.append("Events were counted from the first saved sample of their stream, as the sorter counts spikes.")
-    moved = {
-        name: channel.shifted(-channel.origin_s)
-        for name, channel in events.events.items()
-        if np.isfinite(channel.origin_s)
-    }
-    return replace(events, events=moved).channels()

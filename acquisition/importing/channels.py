@@ -15,7 +15,7 @@ from ..errors import InputError, some
 from ..formats.contents import Events
 from ..tables.values import as_label, name_key, natural_key
 
-_LINES = re.compile(r"lines? *(\d{1,2}) *[-–] *(\d{1,2})", re.IGNORECASE)
+_LINES = re.compile(r"(?:lines?|bits?) *(\d{1,2}) *[-–] *(\d{1,2})", re.IGNORECASE)
 _RANGE = re.compile(r"(\d{1,20}) *[-–] *(\d{1,20})")
 
 
@@ -76,9 +76,9 @@ def summary(events: Events) -> list[str]:
 def find_columns(wanted: str, events: Events) -> dict[str, np.ndarray] | None:
     """The columns that ``a``, ``a+b`` or ``lines 2-9`` name, or None if the channel lacks one."""
     if (lines := _LINES.fullmatch(wanted)) and "word" in events.columns:
-        low, high = sorted(map(int, lines.groups()))
+        low, high = sorted(int(number) + wanted.lower().startswith("bit") for number in lines.groups())
         if low < 1 or high > 64:
-            raise InputError(f"{wanted!r} cannot be used. TTL lines are counted from 1 to 64.")
+            raise InputError(f"{wanted!r} cannot be used. TTL lines are counted from 1 to 64, and bits from 0 to 63.")
         return {
             "code": events.columns["word"].astype(np.uint64) >> np.uint64(low - 1)
             & np.uint64(2 ** (high - low + 1) - 1)

@@ -43,9 +43,11 @@ def only(choices: Choices, names: Collection[str], reason: str) -> None:
 def check_apply(choices: Choices, contents: Contents, events: Contents) -> None:
     """Refuse the choices that neither these formats nor this way of finding trials would use."""
     formats = {contents.format, events.format}
-    if "TDT" not in formats:
-        refuse(choices, ["sort"], "This is not a TDT block")
-    if formats <= {"tables", "event list", "Plexon"} and choices.part != 1:
+    if "TDT" not in formats and not (contents.sorting and contents.format != "phy"):
+        refuse(choices, ["sort"], "This is not a TDT block, or a recording with sortings in it")
+    if not (contents.sorting and contents.sorting.stream):
+        refuse(choices, ["probe"], "These are not sorted spikes with their SpikeGLX or Open Ephys recording")
+    if not (contents.chosen_part or events.chosen_part) and choices.part != 1:
         refuse(choices, ["part"], "This recording has only one part")
     if "MATLAB" not in formats:
         refuse(choices, _FOR_MATLAB, "This is not a MATLAB file")

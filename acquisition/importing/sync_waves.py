@@ -25,7 +25,8 @@ def sync_lines(events: Contents, spikes: Contents) -> dict[str, set[int]]:
 
 def _waves(port: Events, length_s: float) -> set[int]:
     found, length_s = set(), max(length_s, np.ptp(port.times_s))
-    for line, rows in rows_by_key(port.columns["line"].astype(int)).items():
+    lines = port.columns["line"] if "line" in port.columns else port.columns["bit"] + 1
+    for line, rows in rows_by_key(lines.astype(int)).items():
         even = np.abs(np.diff(port.times_s[rows]) - 0.5) < _EVENNESS_S
         if len(rows) >= _LEAST_EDGES and even.mean() > 0.9 and np.ptp(port.times_s[rows]) > length_s - 2:
             found.add(line)
@@ -38,12 +39,17 @@ def check_not_sync(waves: dict[str, set[int]], channel: str, columns: Collection
         return
     port, _, view = channel.rpartition(":")
     lines, otherwise = waves.get(port, set()), "If it does mark trials, say so with --sync-is-signal."
-    if view in [f"line {line}" for line in lines] or _CATGT_SYNC.search(Path(choices.events or "").name):
+    if any(view in (f"line {line}", f"bit {line - 1}") for line in lines) or _CATGT_SYNC.search(
+        Path(choices.events or "").name
+    ):
         raise NeedsChoices(
             f"{channel} is a square wave of exactly 1 Hz all through the recording, which is how a probe keeps time, "
             f"not a trigger. Choose the stimulus's line with --onset; it may be on another device. {otherwise}"
         )
-    bounds = [int(number) for number in re.findall(r"\d+", choices.stimulus or "")] if "code" in columns else []
+    from_0 = (choices.stimulus or "").lower().startswith("bit")
+    bounds = (
+        [int(number) + from_0 for number in re.findall(r"\d+", choices.stimulus or "")] if "code" in columns else []
+    )
     spoilt = (
         lines
         if view == "word" or "word" in columns

@@ -10,7 +10,7 @@ from ...choices import Choices
 from ..arrays import damaged, layout, read_records, text_of
 from ..clocks import reset
 from ..contents import Contents, Events, from_trains, sorting_labels, told_apart, trains_by_code
-from ..truncation import SpikeFile, with_file_ends
+from ..truncation import SpikeFile, with_file_ends, with_pauses
 
 _HEADER = 16384
 _SPIKE_BYTES = {".nse": 112, ".nst": 176, ".ntt": 304}
@@ -47,7 +47,13 @@ def read(path: Path, choices: Choices) -> list[Contents]:
     ]
     contents = from_trains(trains, events=events, unit_labels=sorting_labels(trains), remarks=remarks)
     others_s = [*(channel.times_s for channel in events.values()), *(_bounds_s(e) for e in entries if e not in files)]
-    return [with_file_ends(contents, spiking, np.concatenate([np.empty(0), *others_s]))]
+    stops_s, starts_s = (
+        np.concatenate(
+            [np.empty(0), *(channel.times_s[channel.columns["text"] == text] for channel in events.values())]
+        )
+        for text in (_STOPS, _STARTS)
+    )
+    return [with_pauses(with_file_ends(contents, spiking, np.concatenate([np.empty(0), *others_s])), stops_s, starts_s)]
 
 
 def _bounds_s(path: Path) -> np.ndarray:

@@ -11,6 +11,7 @@ from ...tables.values import natural_key
 from .. import ttl
 from ..arrays import check_rate, damaged, layout, read_records
 from ..contents import Contents, Events, from_trains, sorting_labels, told_apart
+from ..streams import Stream, StreamPart, TimeMap, numbered
 from ..truncation import SpikeFile, with_file_ends
 from .open_ephys import electrode_trains
 
@@ -20,6 +21,7 @@ _EVENT = layout(16, sample=(0, "<i8"), kind=(10, "u1"), state=(12, "u1"), line=(
 _BLOCK = layout(2070, sample=(0, "<i8"))
 _BLOCK_SAMPLES = 1024
 _TTL = 3
+_STREAM = "continuous"
 
 
 def read(folder: Path, choices: Choices) -> list[Contents]:
@@ -36,7 +38,9 @@ def read(folder: Path, choices: Choices) -> list[Contents]:
     experiments: dict[str, list[Path]] = {}
     for path in files:
         experiments.setdefault(next((end for end in later if path.stem.endswith(end)), ""), []).append(path)
-    return [_experiment(experiments[end], choices) for end in sorted(experiments, key=natural_key)]
+    parts = [_experiment(experiments[end], choices) for end in sorted(experiments, key=natural_key)]
+    streams = numbered([dict(part.streams) for part in parts])
+    return [replace(part, streams=found) for part, found in zip(parts, streams, strict=True)]
 
 
 def _experiment(files: list[Path], choices: Choices) -> Contents:
@@ -56,7 +60,11 @@ def _experiment(files: list[Path], choices: Choices) -> Contents:
         times_s = records["sample"] / rate_hz
         trains |= (in_file := electrode_trains(name, times_s, records["unit"]))
         electrodes.append(SpikeFile(path.name, in_file, times_s))
-    spans_s = _spans(signals) / rate_hz if signals else None
+    spans_s, streams = None, {}
+    if signals:
+        saved = _spans(signals)
+        spans_s = saved / rate_hz
+        streams[_STREAM] = Stream(rate_hz, (StreamPart(TimeMap.line(rate_hz, spans_s[0, 0]), saved - saved[0, 0]),))
     for path in (path for path in files if path.suffix == ".events"):
         name = re.sub(r"_\d+$", "", path.stem)
         if name == "messages":
@@ -69,8 +77,10 @@ def _experiment(files: list[Path], choices: Choices) -> Contents:
                 name, edges["sample"] / rate_hz, edges["line"].astype(int) + 1, edges["state"] > 0
             )
             remarks += more
-        events[name] = replace(channel, origin_s=spans_s[0, 0] if spans_s is not None and len(spans_s) == 1 else np.nan)
-    contents = from_trains(trains, events=events, unit_labels=sorting_labels(trains), spans_s=spans_s, remarks=remarks)
+        events[name] = replace(channel, stream=_STREAM)
+    contents = from_trains(
+        trains, events=events, unit_labels=sorting_labels(trains), spans_s=spans_s, remarks=remarks, streams=streams
+    )
     others_s = [channel.times_s for name, channel in events.items() if name != "messages"]
     return with_file_ends(
         contents, electrodes, np.concatenate([np.ravel([] if spans_s is None else spans_s), *others_s])

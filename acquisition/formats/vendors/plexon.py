@@ -8,6 +8,7 @@ import numpy as np
 from ...choices import Choices
 from ..arrays import check_rate, damaged, layout, read_records, text_of
 from ..contents import Contents, Events, from_spikes, number_units, rows_by_key, sorting_labels
+from ..truncation import with_pauses
 
 _HEADER = layout(
     7504,
@@ -21,7 +22,7 @@ _CHANNEL_BYTES = (1020, 296, 296)
 """The header of each spike, event and continuous channel."""
 _EVENT_CHANNEL = layout(296, name=(0, "S32"), number=(32, "<i4"))
 _SPIKE, _EVENT, _SIGNAL = 1, 4, 5
-_STROBED = 257
+_STROBED, _START, _STOP, _PAUSE, _RESUME = 257, 258, 259, 260, 261
 
 
 def read(path: Path, choices: Choices) -> list[Contents]:
@@ -48,8 +49,12 @@ def read(path: Path, choices: Choices) -> list[Contents]:
         )
     whole = len(ticks) and ticks.max() <= header["last"] < np.inf
     spans_s = np.array([[0, (header["last"] + 1) / rate_hz]]) if whole else None
+    stops_s, starts_s = (
+        ticks[marking & np.isin(channel, numbers)] / rate_hz for numbers in ((_STOP, _PAUSE), (_START, _RESUME))
+    )
     labels = sorting_labels(units, noise="255")
-    return [from_spikes(units, ticks[spiking] / rate_hz, unit, events=events, unit_labels=labels, spans_s=spans_s)]
+    contents = from_spikes(units, ticks[spiking] / rate_hz, unit, events=events, unit_labels=labels, spans_s=spans_s)
+    return [with_pauses(contents, stops_s, starts_s)]
 
 
 def _blocks(path: Path, offset: int) -> tuple[np.ndarray, ...]:

@@ -13,7 +13,7 @@ from ..contents import Contents, Events, from_trains, rows_by_key, sorting_label
 _RECORD = layout(
     40, kind=(4, "<i4"), store=(8, "S4"), channel=(12, "<u2"), code=(14, "<u2"), time=(16, "<f8"), value=(24, "<f8")
 )
-_ON, _OFF, _SCALAR, _SNIPPET, _KIND_BITS = 0x101, 0x102, 0x201, 0x8201, 0xFF0F
+_ON, _OFF, _SCALAR, _MARK, _SNIPPET, _KIND_BITS = 0x101, 0x102, 0x201, 0x8801, 0x8201, 0xFF0F
 _START, _STOP = b"\x01", b"\x02"
 _OUTLIERS = "31"
 
@@ -48,12 +48,14 @@ def _block(path: Path, sort: str | None) -> Contents:
         rows = np.flatnonzero((kind == _SNIPPET) & (records["store"] == store))
         if sort and (result := sorts[sort] / f"{text_of(store)}.SortResult").is_file():
             codes[rows] = read_records(result, "u1", 1024, len(records) - 2, "sort codes")[rows - 1]
+        elif sort:
+            remarks.append(f"The sort {sort} does not cover {text_of(store)}, which keeps its online sort codes.")
         keys = records["channel"][rows].astype(int) << 16 | codes[rows]
         prefix = f"{text_of(store)} " if len(stores) > 1 else ""
         for key, among in rows_by_key(keys).items():
             trains[f"{prefix}ch{key >> 16}#{key & 0xFFFF}"] = times_s[rows[among]]
-    for kinds, ending in (((_ON, _SCALAR), ""), ((_OFF,), " off")):
-        strobes = np.flatnonzero(np.isin(kind, kinds))
+    for kinds, ending in (((_ON, _SCALAR, _MARK), ""), ((_OFF,), " off")):
+        strobes = np.flatnonzero(np.isin(kind, kinds) & ~np.isin(records["store"], (_START, _STOP)))
         for store, among in rows_by_key(records["store"][strobes]).items():
             rows = strobes[among]
             events[text_of(store) + ending] = Events(times_s[rows], {"value": records["value"][rows]})

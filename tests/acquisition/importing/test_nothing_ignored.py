@@ -258,7 +258,7 @@ def test_trials_in_which_the_spike_file_is_empty_are_not_silent(known, tmp_path,
     for recording in (load(tables), load(node, onset="line 1", stimulus="lines 2-4")):
         kept = [onset for onset in known.onsets_s if onset + 1 < start_s or onset > stop_s]
         assert [trial.onset_s for trial in recording.trials] == kept
-        assert "not recorded" in recording.remarks[-1]
+        assert any("not recorded" in remark for remark in recording.remarks)
 
 
 def test_a_block_that_silences_the_only_cell_is_kept(known, tmp_path):
