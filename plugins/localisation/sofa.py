@@ -1,5 +1,6 @@
 """Reading heads from SOFA files, which count +90° as left. The heads that come out count it as right."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,16 +61,41 @@ def _head(file: Any, name: str) -> Head:
         raise InputError(f"{name} gives a sample rate of {rate_hz} Hz. Correct its Data.SamplingRate.")
     if "Data.Delay" in file:
         responses = _delayed(responses, np.broadcast_to(_numbers(file, "Data.Delay"), responses.shape[:2]))
-    if "ReceiverPosition" in file:
-        sides = _positions(file, "ReceiverPosition", _numbers(file, "ReceiverPosition").reshape(2, 3, -1)[..., 0])[:, 1]
-        responses = responses[:, ::-1] if sides[0] < sides[1] else responses
     x, y, z = np.broadcast_to(_positions(file, "SourcePosition"), (len(responses), 3)).T
     ahead = _positions(file, "ListenerView").T if "ListenerView" in file else (1, 0)
     azimuths = wrapped(np.degrees(np.arctan2(ahead[1], ahead[0]) - np.arctan2(y, x)).round(6))
     elevations = np.degrees(np.arctan2(z, np.hypot(x, y))).round(6)
     distances = np.sqrt(x**2 + y**2 + z**2)
     kept = (peaks > 0) & (distances >= 0.9 * distances[peaks > 0].max())
-    return Head(name, responses, rate_hz, azimuths, elevations).only(kept)
+    head = Head(name, responses, rate_hz, azimuths, elevations).only(kept)
+    return replace(head, responses=head.responses[:, ::-1]) if _right_ear_first(head, file) else head
+
+
+def _right_ear_first(head: Head, file: Any) -> bool:
+    """The responses decide, since many published files place their receivers on the wrong sides.
+
+    The ear nearer to a source gets it louder and sooner. Only where no direction shows that is the file believed.
+    """
+    rightwards = unit_vectors(head.azimuths_deg, head.elevations_deg)[:, 1]
+    sizes = np.abs(head.responses)
+    louder_db = 10 * np.diff(np.log10(np.square(sizes).sum(2) + 1e-60))[:, 0]
+    sooner_ms = -1000 * np.diff((sizes >= sizes.max(2, keepdims=True) / 3).argmax(2))[:, 0] / head.rate_hz
+    nearer = louder_db / 10 + sooner_ms
+    if np.ptp(rightwards) > 0.01 and np.ptp(nearer) > (0.1 if np.ptp(rightwards) > 0.3 else 1):
+        agreement = np.corrcoef(rightwards, nearer)[0, 1]
+        if abs(agreement) < 0.7 or np.ptp(nearer) > 15 * np.ptp(rightwards):
+            raise InputError(
+                f"The responses in {head.name} do not come from the directions that it gives: the nearer ear is not "
+                "the louder and sooner. Check the type and units of SourcePosition, and ListenerView."
+            )
+        return agreement < 0
+    if np.abs(rightwards).max() > 0.3 and abs(agreement := rightwards @ nearer / (rightwards @ rightwards)) > 0.3:
+        return agreement < 0
+    # ARI's library put the left ear first, but gave it the right ear's place until version 1.1.0.
+    if "ReceiverPosition" not in file or "ARI SOFA API" in str(file.attrs.get("APIName", "")):
+        return False
+    sides = _positions(file, "ReceiverPosition", _numbers(file, "ReceiverPosition").reshape(2, 3, -1)[..., 0])[:, 1]
+    return sides[0] < sides[1]
 
 
 def _numbers(file: Any, key: str) -> np.ndarray:
@@ -84,9 +110,11 @@ def _numbers(file: Any, key: str) -> np.ndarray:
 def _positions(file: Any, key: str, values: np.ndarray | None = None) -> np.ndarray:
     """(n, 3) in SOFA's Cartesian axes: ahead, left, up."""
     values = _numbers(file, key).reshape(-1, 3) if values is None else values
-    if "spherical" not in str(file[key].attrs.get("Type", "")).lower():
+    kind, units = (str(file[key].attrs.get(name, "")).lower() for name in ("Type", "Units"))
+    if "cartesian" in kind or not ("spherical" in kind or "degree" in units):
         return values
-    return unit_vectors(values[:, 0], values[:, 1]) * np.maximum(values[:, 2:], 1e-6)
+    angles = np.degrees(values[:, :2]) if "radian" in units else values
+    return unit_vectors(angles[:, 0], angles[:, 1]) * np.maximum(values[:, 2:], 1e-6)
 
 
 def _delayed(responses: np.ndarray, delays: np.ndarray) -> np.ndarray:

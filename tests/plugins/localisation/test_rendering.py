@@ -26,6 +26,21 @@ def test_equivalent_sofa_files_give_one_head(sofa):
     assert read_head(sofa(Data_Delay=[[0, 7]])).response(0).argmax(1).tolist() == [30, 37]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("left_y", [0.09, -0.09, 0.0])
+def test_the_responses_say_which_ear_is_which_whatever_the_file_does(sofa, order, left_y):
+    plain = read_head(sofa())
+    found = sofa(Data_IR=plain.responses[:, ::order], ReceiverPosition=[[0, left_y, 0], [0, -left_y, 0]])
+    np.testing.assert_array_equal(read_head(found).responses, plain.responses)
+
+
+def test_directions_that_do_not_fit_the_responses_are_refused(sofa):
+    radians = np.column_stack([np.radians(np.arange(0, 360, 10)), np.zeros(36), np.full(36, 2)])
+    for changes in ({"ListenerView": [[0, 1, 0]]}, {"SourcePosition": radians}):
+        with pytest.raises(InputError, match="do not come from the directions"):
+            read_head(sofa(**changes))
+
+
 def test_a_direction_between_measured_ones_blends_delays_not_echoes(sofa):
     fine = read_head(sofa())
     coarse = Head("", fine.responses[::3], fine.rate_hz, fine.azimuths_deg[::3], fine.elevations_deg[::3])
