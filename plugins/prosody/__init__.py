@@ -1,4 +1,4 @@
-"""Nine features of speech prosody, and their comparison between groups, after chapter 6 of Kliper (2013).
+"""Ten features of speech prosody, and their comparison between groups, after chapter 6 of Kliper (2013).
 
 This is a research tool for your own groups of speakers. It holds no clinical model.
 """

@@ -12,7 +12,8 @@ from ...acquisition.progress import Progress, no_progress
 from ..audio.steps import steps
 from ..audio.svm import fit_svms, margins
 from .features import FEATURES
-from .statistics import within_speakers
+from .noise import TOLERANCES
+from .statistics import within_speakers, without_noise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,6 +81,12 @@ def held_out_margins(
     return np.concatenate([found, -found], 1) if groups == 2 else found
 
 
+def _features(segments: pd.DataFrame) -> np.ndarray:
+    """(segment, feature) with no trace of noise: its trend is removed, and so is a feature that it has emptied."""
+    names = [name for name in FEATURES if not (segments["snr_db"] < TOLERANCES[name].least_db).any()]
+    return without_noise(segments)[names].to_numpy(float)
+
+
 def _contrast(segments: pd.DataFrame, permutations: int, rng: np.random.Generator, progress: Progress) -> dict:
     import pandas as pd
 
@@ -87,7 +94,7 @@ def _contrast(segments: pd.DataFrame, permutations: int, rng: np.random.Generato
     (owners, truth), voter = np.unique([speaker, group], axis=1, return_inverse=True)
     voter, chances = voter.ravel(), rng.random((permutations, len(truth)))
     labels = np.vstack([truth, truth[np.argsort(chances + owners * within_speakers(segments), 1)]])
-    scores = held_out_margins(segments[list(FEATURES)].to_numpy(float), speaker, voter, labels[:, voter], progress)
+    scores = held_out_margins(_features(segments), speaker, voter, labels[:, voter], progress)
     answers = scores.argmax(1)
     # Margins are squeezed below one vote, so that they only break ties.
     ballots = (answers[:, None] == np.arange(scores.shape[1])[:, None]) + np.tanh(scores) / (2 * len(voter))

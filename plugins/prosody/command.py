@@ -17,7 +17,7 @@ from .measuring import DEFAULTS, Settings, analyse
 from .study import compare_groups
 
 command = command_group(
-    "Measure nine features of speech prosody: prosody FILE... --out CSV. It is a research tool for your own groups.",
+    "Measure ten features of speech prosody: prosody FILE... --out CSV. It is a research tool for your own groups.",
     default="measure",
 )
 
@@ -26,7 +26,11 @@ Segment = Annotated[float, Option(metavar="S", help="The length of a segment.")]
 Hangover = Annotated[float, Option(metavar="S", help="Shorter pauses do not end an utterance.")]
 Interviewer = Annotated[
     float | None,
-    Option(metavar="DB", help="Speech this far below the subject's is left out; inf keeps all.", show_default="found"),
+    Option(
+        metavar="DB",
+        help="Speech this far below the subject's is left out; inf keeps all.",
+        show_default="if another voice",
+    ),
 ]
 Channel = Annotated[int | None, Option(help="The channel to use, from 1.", show_default="their mean")]
 Pitch = Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="The pitch range to search, in Hz.")]
@@ -43,12 +47,14 @@ def measure(
     channel: Channel = None,
     pitch: Pitch = DEFAULTS.pitch_range_hz,
 ) -> None:
-    """Write the nine features of every segment. The word "measure" can be left out."""
+    """Write the features of every segment. The word "measure" can be left out."""
     check_table_name(out)
     each = (lambda prosody: exporting.export_textgrid(prosody, textgrids)) if textgrids else None
     with progress_bar() as progress:
         table = measuring.measure(files, Settings(segment, hangover, interviewer, channel, pitch), progress, each)
     write_csv(table, out)
+    if removed_s := table["interviewer_s"].sum():
+        print_notes([f"{removed_s:.1f} s were left out as an interviewer's. Give --interviewer inf to keep them."])
     noted = sum(map(bool, table["note"]))
     print(f"Wrote {len(table)} row{'s' * (len(table) != 1)} to {out}" + (f", {noted} with a note." if noted else "."))
 

@@ -1,4 +1,4 @@
-"""The nine features of the thesis's section 6.2.4, for each two-minute segment."""
+"""The nine features of the thesis's section 6.2.4, and mean pitch, for each two-minute segment."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from .activity import SUBJECT, Turn
+from .detection import speech_level
+from .noise import TOLERANCES, drowned, snr_db
 from .tracking.pitch import FRAME_S
 from .tracking.tracks import Tracks
 
@@ -22,6 +24,7 @@ FEATURES = {
     "mwc": "Waveform correlation",
     "jitter_pct": "Jitter (%)",
     "shimmer_pct": "Shimmer (%)",
+    "pitch_mean_hz": "Mean pitch (Hz)",
 }
 SEGMENT_S = 120.0
 SHORTEST_UTTERANCE_S, LONGEST_GAP_S = 0.5, 3.0
@@ -67,17 +70,24 @@ def steady(cycles: np.ndarray) -> np.ndarray:
 
 
 def segment_edges(turns: Sequence[Turn], duration_s: float, segment_s: float = SEGMENT_S) -> list[float]:
-    """Segments run from the first speech to the last. A remainder under a quarter of one joins the one before."""
+    """Segments cover the recording, less up to 3 s of silence at either end, and any there that hold no speech.
+
+    A remainder under a quarter of a segment joins the one before.
+    """
     if not 1 <= segment_s < np.inf:
         raise InputError(f"Segments of {segment_s:g} s cannot be used. Choose at least 1 s.")
-    first, last = (turns[0].start_s, turns[-1].stop_s) if turns else (0.0, duration_s)
-    return [*(first + segment_s * np.arange(max(int((last - first) / segment_s + 0.75), 1))).tolist(), last]
+    begun, ended = (turns[0].start_s, turns[-1].stop_s) if turns else (0.0, duration_s)
+    first, last = min(begun, LONGEST_GAP_S), max(ended, duration_s - LONGEST_GAP_S)
+    edges = np.r_[first + segment_s * np.arange(max(int((last - first) / segment_s + 0.75), 1)), last]
+    return edges[edges.searchsorted(begun, "right") - 1 : edges.searchsorted(ended) + 1].tolist()
 
 
 def segment_features(tracks: Tracks, turns: Sequence[Turn], edges: Sequence[float]) -> list[dict]:
-    """A row for each segment: the nine features, NaN where one cannot be measured, `start_s`, `stop_s` and a `note`."""
+    """A row for each segment: its features, NaN where one cannot be measured, its span, SNR and `note`."""
     spoken, pauses, power, rows = utterances(turns), gaps(turns), tracks.smooth_power(), []
     starts_s = np.ascontiguousarray(tracks.cycles["start_s"])
+    asked = np.reshape([turn[:2] for turn in turns if turn.who != SUBJECT], (-1, 2))
+    level = speech_level(tracks) if len(spoken) else ()
     for start, stop in pairwise(edges):
         spans = spoken[(spoken[:, 1] > start) & (spoken[:, 0] < stop)].clip(start, stop)
         row = dict.fromkeys(FEATURES, np.nan)
@@ -90,8 +100,18 @@ def segment_features(tracks: Tracks, turns: Sequence[Turn], edges: Sequence[floa
                 row["power_std"] = _power_std([power[span] for span in frames])
         if len(spoken):
             row["spoken_ratio"] = float(np.diff(spans).sum() / (stop - start))
-        note = "; ".join(filter(None, (tracks.levels.remark, _why_empty(row, bool(turns), bool(len(spans))))))
-        rows.append({**row, "start_s": round(start, 6), "stop_s": round(stop, 6), "note": note})
+        notes = [tracks.levels.remark, _why_empty(row, bool(turns), bool(len(spans)))]
+        snr = snr_db(tracks, spans) if len(spans) else np.nan
+        if len(spans) and drowned(tracks, level, start, stop):
+            row = dict.fromkeys(FEATURES, np.nan)
+            notes.append("the background is as unsteady as other voices, and too loud to tell from the speech")
+        elif lost := [name for name in FEATURES if snr < TOLERANCES[name].least_db]:
+            row |= dict.fromkeys(lost, np.nan)
+            notes.append(f"too noisy for {'any feature' if len(lost) == len(FEATURES) else ', '.join(lost)}")
+        if removed_s := round(float(np.diff(asked.clip(start, stop)).sum()), 3):
+            notes.append(f"{removed_s:.1f} s left out as the interviewer's")
+        span = {"start_s": round(start, 6), "stop_s": round(stop, 6)}
+        rows.append(row | span | {"note": "; ".join(filter(None, notes)), "snr_db": snr, "interviewer_s": removed_s})
     return rows
 
 
@@ -107,7 +127,11 @@ def _pitch_features(pitches: list[np.ndarray]) -> dict[str, float]:
         return {}
     low, high = np.percentile(pooled, (2.5, 97.5))
     spreads = [track.std() / track.mean() for track in pitches if len(track) >= _LEAST_VOICED_FRAMES]
-    return {"pitch_range": float((high - low) / pooled.mean()), "pitch_std": _mean(np.array(spreads))}
+    return {
+        "pitch_range": float((high - low) / pooled.mean()),
+        "pitch_std": _mean(np.array(spreads)),
+        "pitch_mean_hz": float(pooled.mean()),
+    }
 
 
 def _power_std(powers: list[np.ndarray]) -> float:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
 from ..audio import AudioSource, Sounds, open_all, open_audio
-from .activity import HANGOVER_S, Turn, find_turns, relabelled
+from .activity import HANGOVER_S, SUBJECT, Turn, find_turns, relabelled
 from .corrections import TurnsFile
 from .features import FEATURES, SEGMENT_S, segment_edges, segment_features
+from .interviewer import quieter
 from .textgrid import write_textgrid
 from .tracking.pitch import PITCH_RANGE_HZ
 from .tracking.tracks import Tracks, track
@@ -20,7 +23,7 @@ from .tracking.tracks import Tracks, track
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ("file", *FEATURES, "start_s", "stop_s", "note")
+COLUMNS = ("file", *FEATURES, "start_s", "stop_s", "note", "snr_db", "interviewer_s")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class Settings:
     hangover_s : float
         Shorter pauses do not end an utterance.
     interviewer_db : float, optional
-        Speech this far below the subject's is left out; infinity keeps all. By default it is found.
+        Speech this far below the subject's is left out; infinity keeps all. By default it must
+        also be in another voice.
     channel : int, optional
         Counted from 1; by default the mean of all.
     pitch_range_hz : tuple of float
@@ -107,8 +111,16 @@ class Prosody:
         audio = self.tracks.audio
         name = str(audio.source) if isinstance(audio.source, Path) else audio.name
         rows = segment_features(self.tracks, self.turns, self.edges_s)
-        saved = "saved or corrected turns" if self.corrected else ""
+        saved = "saved or corrected turns" if self.corrected else self._doubt()
         return [{**row, "file": name, "note": "; ".join(filter(None, (row["note"], saved)))} for row in rows]
+
+    def _doubt(self) -> str:
+        """A remark on quieter speech that was kept for want of evidence that it is somebody else's."""
+        if self.settings.interviewer_db is not None or any(turn.who != SUBJECT for turn in self.turns):
+            return ""
+        spans = np.reshape([turn[:2] for turn in self.turns], (-1, 2))
+        kept_s = np.diff(spans[quieter(self.tracks, spans)]).sum()
+        return f"{kept_s:.1f} s of the recording are much quieter, and were kept as the same voice" if kept_s else ""
 
     def table(self) -> pd.DataFrame:
         """A row for each segment. What cannot be measured is NaN, and `note` says why."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...acquisition.errors import check_choice
 from .features import FEATURES
+from .noise import shortfall_db
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,12 +25,24 @@ ALL_GROUPS = "(all)"
 
 
 def speaker_means(segments: pd.DataFrame, ratings: Sequence[str] = ()) -> pd.DataFrame:
-    """Each speaker's mean features and ratings, in each group that the speaker is in."""
+    """Each speaker's mean features, SNR and ratings, in each group that the speaker is in."""
     return (
         segments.groupby(["speaker", "group"], sort=False)
-        .agg(dict.fromkeys([*FEATURES, *ratings], "mean"))
+        .agg(dict.fromkeys([*FEATURES, "snr_db", *ratings], "mean"))
         .reset_index()
     )
+
+
+def without_noise(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with each feature's trend against SNR taken out, as if all had the mean shortfall."""
+    adjusted = {}
+    for feature in FEATURES:
+        values, noise = rows[feature].to_numpy(float, copy=True), shortfall_db(rows["snr_db"].to_numpy(), feature)
+        if (known := np.isfinite(values)).any() and not _constant(noise[known]):
+            centred = noise[known] - noise[known].mean()
+            values[known] -= centred * (centred @ values[known]) / (centred @ centred)
+        adjusted[feature] = values
+    return rows.assign(**adjusted)
 
 
 def within_speakers(rows: pd.DataFrame) -> bool:
@@ -42,6 +55,7 @@ def group_tests(speakers: pd.DataFrame, test: str = "auto") -> tuple[pd.DataFram
 
     Main effects are corrected for the number of features tested. Pairs are corrected for the number of pairs, and are
     `significant` only where the main effect is. "auto" takes ANOVA unless Shapiro-Wilk rejects normal residuals.
+    Where recordings are noisy enough to move a feature, a difference must also hold with the SNR as a covariate.
     """
     import pandas as pd
 
@@ -53,13 +67,16 @@ def group_tests(speakers: pd.DataFrame, test: str = "auto") -> tuple[pd.DataFram
         values, group, speaker = (rows[name].to_numpy() for name in (feature, "group", "speaker"))
         ranked = test == "kruskal" or (test == "auto" and not _normal(values, group))
         names = ("ANOVA within speakers", "ANOVA on ranks within speakers") if blocked else ("ANOVA", "Kruskal-Wallis")
-        statistic, p = _test(values, group, speaker if blocked else None, ranked)
-        effects.append((feature, names[ranked] if np.isfinite(p) else "", len(set(speaker)), statistic, p))
+        noise = shortfall_db(rows["snr_db"].to_numpy(), feature)
+        statistic, p = _test(values, group, speaker if blocked else None, ranked, noise)
+        name = names[ranked]
+        if np.isfinite(p) and not _constant(noise):
+            name += ", controlling for SNR"
+        effects.append((feature, name if np.isfinite(p) else "", len(set(speaker)), statistic, p))
         for pair in combinations(groups, 2):
             both = np.isin(group, pair)
-            pairs.append(
-                (feature, *pair, _test(values[both], group[both], speaker[both] if blocked else None, ranked)[1])
-            )
+            blocks = speaker[both] if blocked else None
+            pairs.append((feature, *pair, _test(values[both], group[both], blocks, ranked, noise[both])[1]))
     main = pd.DataFrame(effects, columns=["feature", "test", "speakers", "statistic", "p"])
     main["p_corrected"] = np.minimum(main["p"] * main["p"].count(), 1)
     main["significant"] = main["p_corrected"] < ALPHA
@@ -116,24 +133,43 @@ def _mean_squares(values: np.ndarray, inner: np.ndarray, outer: np.ndarray) -> t
     return within, between, _over(between, within)
 
 
-def _test(values: np.ndarray, group: np.ndarray, speaker: np.ndarray | None, ranked: bool) -> tuple[float, float]:
+def _test(
+    values: np.ndarray, group: np.ndarray, speaker: np.ndarray | None, ranked: bool, noise: np.ndarray
+) -> tuple[float, float]:
+    """The weaker of the tests with and without `noise`, since a covariate can itself make groups differ."""
+    plain = _anova(values, group, speaker, ranked, 0 * noise)
+    if np.isnan(plain[1]) or _constant(noise):
+        return plain
+    controlled = _anova(values, group, speaker, ranked, noise)
+    return plain if plain[1] > controlled[1] else controlled
+
+
+def _anova(
+    values: np.ndarray, group: np.ndarray, speaker: np.ndarray | None, ranked: bool, noise: np.ndarray
+) -> tuple[float, float]:
     from scipy import stats
 
     names, counts = np.unique(group, return_counts=True)
     enough = np.isin(group, names[counts >= 2])
-    values, group, names = values[enough], group[enough], names[counts >= 2]
+    values, group, noise, names = values[enough], group[enough], noise[enough], names[counts >= 2]
     if len(names) < 2 or _constant(values):
         return np.nan, np.nan
-    if speaker is None:
+    if speaker is None and _constant(noise):
         result: Any = (stats.kruskal if ranked else stats.f_oneway)(*(values[group == name] for name in names))
         return float(result.statistic), float(result.pvalue)
-    columns = np.column_stack([stats.rankdata(values) if ranked else values, group[:, None] == names])
-    centred = np.column_stack([column - _means(column, speaker[enough]) for column in columns.T])
-    solution, _, rank, _ = np.linalg.lstsq(centred[:, 1:], centred[:, 0], rcond=1e-9)
-    explained, freedom = centred[:, 1:] @ solution, len(values) - len(set(speaker[enough])) - int(rank)
-    residual = np.square(centred[:, 0] - explained).sum() + 1e-30
-    ratio = _over(_over(np.square(explained).sum(), int(rank)), _over(residual, freedom))
+    blocks = np.zeros(len(values)) if speaker is None else speaker[enough]
+    columns = np.column_stack([stats.rankdata(values) if ranked else values, noise, group[:, None] == names])
+    centred = np.column_stack([column - _means(column, blocks) for column in columns.T])
+    (before, known), (after, fitted) = (_residuals(centred[:, 0], centred[:, 1:last]) for last in (2, None))
+    rank, freedom = fitted - known, len(values) - len(set(blocks)) - fitted
+    ratio = _over(_over(max(before @ before - after @ after, 0), rank), _over(after @ after + 1e-30, freedom))
     return ratio, float(stats.f.sf(ratio, rank, freedom))
+
+
+def _residuals(values: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, int]:
+    """What least squares leaves of `values`, and the rank of the `columns`."""
+    solution, _, rank, _ = np.linalg.lstsq(columns, values, rcond=1e-9)
+    return values - columns @ solution, int(rank)
 
 
 def _normal(values: np.ndarray, group: np.ndarray) -> bool:

@@ -19,6 +19,7 @@ from . import statistics
 from .classification import PERMUTATIONS, check_permutations, classify
 from .features import FEATURES
 from .measuring import COLUMNS, DEFAULTS, Settings, measure
+from .noise import TOLERANCES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,17 +158,27 @@ def compare_groups(
     elif speakers["speaker"].duplicated().any():
         remarks.append("Some speakers are in several groups, but the tests take the groups as independent.")
     effects, pairs = statistics.group_tests(speakers, test)
+    remarks += _noise_remarks(speakers)
+    adjusted = statistics.without_noise(speakers)
     tables = {
         "segments": segments,
         "speakers": speakers,
         "effects": effects,
         "pairs": pairs,
-        "correlations": statistics.feature_correlations(speakers),
-        "ratings": statistics.rating_correlations(speakers, study.ratings),
-        "variances": statistics.variances(usable),
+        "correlations": statistics.feature_correlations(adjusted),
+        "ratings": statistics.rating_correlations(adjusted, study.ratings),
+        "variances": statistics.variances(statistics.without_noise(usable)),
         "classification": classify(usable, permutations, seed, part(progress, 0.8, 1)),
     }
     return Comparison(tables, tuple(remarks))
+
+
+def _noise_remarks(speakers: pd.DataFrame) -> list[str]:
+    usual_db = speakers.groupby("group", sort=False)["snr_db"].median()
+    if usual_db.min() >= max(tolerance.safe_db for tolerance in TOLERANCES.values()) or np.ptp(usual_db) < 6:
+        return []
+    levels = ", ".join(f"{group} {snr_db:.0f} dB" for group, snr_db in usual_db.items())
+    return [f"The groups differ in SNR ({levels}). The statistics control for that, which can hide a real difference."]
 
 
 def _check_design(labels: pd.DataFrame) -> None:

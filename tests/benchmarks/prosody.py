@@ -1,5 +1,6 @@
-"""Accuracy and speed of the prosody tool: python tests/benchmarks/prosody.py pitch|voices|emotion|turns|speed|hour
+"""Accuracy and speed of the prosody tool: python tests/benchmarks/prosody.py NAME
 
+NAME is pitch, voices, noise, splits, emotion, turns, speed or hour.
 Data comes from ISORESPONSE_DATA/audio. Praat, through praat-parselmouth, is only the peer that is measured alongside.
 """
 
@@ -14,11 +15,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soundfile
+from scipy import signal
 from voices import KINDS, voice
 
 from isoresponse.acquisition.sounds import Sound, read_sound
 from isoresponse.plugins import prosody
 from isoresponse.plugins.audio import open_audio
+from isoresponse.plugins.prosody import statistics
 from isoresponse.plugins.prosody.classification import classify, held_out_margins
 from isoresponse.plugins.prosody.tracking.pitch import FRAME_S
 
@@ -77,31 +80,91 @@ def emotion():
         print(f"Sad against neutral, five speakers {name}: {right[chosen].mean():.1%} of {chosen.sum()}")
 
 
+def readers():
+    """The 52 readers that the detector and the test for another voice were not tuned on."""
+    table = pd.read_csv(AUDIO / "speech-many" / "speakers.csv")
+    files = table["file"].drop(table.index[table["split"] == "train"][::2])
+    return {file: soundfile.read(AUDIO / "speech-many" / file)[0] for file in files}
+
+
+def noisy(samples, kind, snr_db, rng):
+    hz = np.fft.rfftfreq(len(samples), 1 / 16000)
+    if kind == "crowd":
+        paths = sorted((AUDIO / "emotion-emodb").glob("*N?.flac"))
+        talk = np.concatenate([soundfile.read(path)[0] for path in rng.permutation(paths)[:30]])
+        added = sum(np.resize(np.roll(talk, rng.integers(len(talk))), len(samples)) for _ in range(8))
+    else:
+        gains = {"white": hz >= 0, "pink": (hz > 20) / np.sqrt(hz + 1), "fan": 1 / np.hypot(1, hz / 400)}[kind]
+        added = np.fft.irfft(np.fft.rfft(rng.normal(size=len(samples))) * gains, len(samples))
+    return Sound(samples + added / added.std() * samples.std() * 10 ** (-snr_db / 20), 16000)
+
+
+def noise():
+    """Timing features against their clean values, in clips of 14 s and in five segments of two minutes."""
+    rng, names = np.random.default_rng(0), ["spoken_ratio", "utterance_s", "gap_s"]
+    book = np.concatenate([soundfile.read(path)[0] for path in sorted((AUDIO / "speech-lj").glob("*.flac"))])
+    for title, sounds in ("clips", list(readers().values())), ("segments", book[:9_600_000].reshape(5, -1)):
+        clean = prosody.measure([Sound(samples, 16000) for samples in sounds])[names]
+        print(title, clean.mean().round(2).tolist(), "empty", clean["spoken_ratio"].isna().sum())
+        for kind, snr_db in [("pink", 20), *product(("pink", "white", "fan"), (10, 5)), ("crowd", 20), ("crowd", 10)]:
+            found = prosody.measure([noisy(samples, kind, snr_db, rng) for samples in sounds])[names]
+            errors = 100 * abs(found / clean - 1)
+            shown = {
+                "median": errors.median(),
+                "worst": errors.max(),
+                "in 10%": 100 * (errors < 10).sum() / errors.count(),
+            }
+            shown["bias"] = 100 * ((found - clean).mean() / clean.mean())
+            lines = [f"{name} {values.round(1).tolist()}" for name, values in shown.items()]
+            print(kind, snr_db, *lines, f"empty {found['spoken_ratio'].isna().mean():.0%}", flush=True)
+
+
+def splits():
+    """How often any feature differs, when a random half of 40 readers has pink noise added and is called a group."""
+    rng = np.random.default_rng(0)
+    sounds = list(readers().values())[::-1][:40]
+    clean = prosody.measure([Sound(samples, 16000) for samples in sounds])
+    for snr_db in (30, 20, 15, 10, 5):
+        added, differ, told = prosody.measure([noisy(samples, "pink", snr_db, rng) for samples in sounds]), [], []
+        for split in range(400):
+            chosen = rng.permutation(40) < 20
+            table = pd.concat([added[chosen].assign(group="noisy"), clean[~chosen].assign(group="clean")])
+            table = table.assign(speaker=table.index.astype(str)).reset_index(drop=True)
+            differ.append(statistics.group_tests(table)[0]["significant"].any())
+            if split < 40:
+                told.append(classify(table, 39)["p"][0] <= 0.05)
+        print(f"{snr_db} dB: tests {np.mean(differ):.1%} of 400, classifier {np.mean(told):.1%} of 40", flush=True)
+
+
 def turns():
-    """Interviews made of two readers each: three quarters subject, and an interviewer who is quieter."""
-    paths, rng = sorted((AUDIO / "speech-many").glob("*.flac"))[1::2], np.random.default_rng(0)
-    alone = [prosody.analyse(path) for path in paths]
-    print(
-        "Readers alone in whom an interviewer is found:",
-        sum(any(t.who != "subject" for t in result.turns) for result in alone),
-    )
-    for below_db in (6, 12, 18):
-        shares = []
-        for pair in zip(alone[::2], alone[:0:-2], strict=True):
-            subject, other = (result.tracks.audio.read().samples for result in pair)
-            other = other[round(pair[1].turns[0].start_s * 16000) :][: len(subject) // 3]
-            other = other / other.std() * subject.std() * 10 ** (-below_db / 20)
-            samples = np.concatenate([other, np.zeros(8000), subject])
-            found = prosody.analyse(Sound(samples + subject.std() * 0.003 * rng.standard_normal(len(samples)), 16000))
-            spoken = np.array(
-                [(t.stop_s - t.start_s, t.start_s < len(other) / 16000, t.who != "subject") for t in found.turns]
-            )
-            length, asked, dropped = spoken.T
-            shares.append(
-                [length @ (asked * dropped), length @ asked, length @ ((1 - asked) * dropped), length @ (1 - asked)]
-            )
-        out, asked, lost, answered = np.sum(shares, 0)
-        print(f"{below_db} dB: interviewer left out {out / asked:.1%}, subject lost {lost / answered:.1%}")
+    """Simulated interviews of two readers each, and readers who move away: quieter, duller and with more echo."""
+    named, rng = readers(), np.random.default_rng(0)
+
+    def left_out(first, second, below_db):
+        second = second / second.std() * first.std() * 10 ** (-below_db / 20)
+        samples = np.concatenate([first, np.zeros(8000), second])
+        found = prosody.analyse(Sound(samples + first.std() * 0.003 * rng.standard_normal(len(samples)), 16000))
+        spoken = [(t.stop_s - t.start_s, t.start_s > len(first) / 16000, t.who != "subject") for t in found.turns]
+        length, late, dropped = np.array(spoken).T
+        return length @ (late * dropped) / (length @ late + 1e-9), length @ ((1 - late) * dropped) / (
+            length @ (1 - late)
+        )
+
+    def away(samples):
+        room = np.r_[1, np.zeros(80), 0.03 * rng.normal(size=4800) * 10 ** -np.linspace(0, 3, 4800)]
+        return signal.lfilter([1], [1, -0.5], signal.fftconvolve(samples, room))
+
+    alone = prosody.measure([Sound(samples, 16000) for samples in named.values()])
+    print("Readers alone in whom an interviewer is found:", (alone["interviewer_s"] > 0).sum(), "of", len(alone))
+    pairs = [(name, other) for step in (3, 26) for name, other in zip(named, np.roll(list(named), step), strict=True)]
+    for below_db in (12, 18):
+        for same in (True, False):
+            shares = [left_out(named[a], named[b][:96000], below_db) for a, b in pairs if (a[0] == b[0]) == same]
+            out, lost = np.mean(shares, 0)
+            print(f"{below_db} dB, same sex {same}, {len(shares)}: interviewer left out {out:.0%}, subject {lost:.1%}")
+        for title, change in ("quieter", np.asarray), ("further", away):
+            shares = [left_out(samples[:112000], change(samples[112000:]), below_db)[0] for samples in named.values()]
+            print(f"{below_db} dB {title}: taken for an interviewer in {np.count_nonzero(shares)} of {len(shares)}")
 
 
 def long_speech(rate_hz, files=20):
@@ -145,4 +208,4 @@ def hour():
 
 
 if __name__ == "__main__":
-    {run.__name__: run for run in (pitch, voices, emotion, turns, speed, hour)}[sys.argv[1]]()
+    {run.__name__: run for run in (pitch, voices, noise, splits, emotion, turns, speed, hour)}[sys.argv[1]]()

@@ -13,6 +13,10 @@ from .recording import RecordingTab
 class ProsodyPanel(PluginPanel):
     """Both tabs measure with the settings behind the button in the corner."""
 
+    @property
+    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.recording.unsaved
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         low_hz, high_hz = DEFAULTS.pitch_range_hz
@@ -26,7 +30,7 @@ class ProsodyPanel(PluginPanel):
             interviewer_db=(
                 "Interviewer",
                 Number(0, 0, 99, "dB", blank="auto"),
-                "Speech this far below the subject's is left out. With 99 dB all is kept.",
+                "Speech this far below the subject's is left out. With 99 dB all is kept; auto needs another voice.",
             ),
             channel=("Channel", Number(0, 0, 64, blank="mean")),
             low_hz=("Lowest pitch", Number(low_hz, 40, 290, "Hz", step=10), "The range in which pitch is looked for."),

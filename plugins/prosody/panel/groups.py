@@ -85,7 +85,7 @@ class GroupsTab(PluginPanel):
         grid = QGridLayout(gallery)
         grid.setContentsMargins(0, 0, 0, 0)
         for place, plot in enumerate(self.plots.values()):
-            grid.addWidget(plot, *divmod(place, 3))
+            grid.addWidget(plot, *divmod(place, 4))
         pages = {
             "Plots": _explained(gallery, _PLOTS),
             "Tests": split(self.tables["effects"], self.tables["pairs"], vertical=True, shares=(6, 5)),

@@ -224,6 +224,7 @@ class RecordingTab(PluginPanel):
     def _say_where(self, prosody: Prosody) -> None:
         unsaved = prosody.tracks.audio.source in self._unsaved
         self.saving.setVisible(unsaved)
+        self.unsaved = "your corrections to the turns" if self._unsaved else ""
         if unsaved:
             self.status.say("These corrections could not be saved, and count only in this tab. Export them.", "bad")
         elif prosody.corrected and prosody.file:
@@ -240,6 +241,7 @@ class RecordingTab(PluginPanel):
                     Column(name, [segment[name] for segment in rows], ".3f", title, notes)
                     for name, title in FEATURES.items()
                 ),
+                Column("snr_db", [segment["snr_db"] for segment in rows], ".0f", "Speech over background (dB)"),
                 Column("note", notes),
             ]
         )

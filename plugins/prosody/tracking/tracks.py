@@ -11,9 +11,12 @@ from ....acquisition.errors import InputError
 from ....acquisition.progress import Progress, no_progress, part
 from ...audio import Audio, AudioSource, Levels, measure_levels, open_audio
 from ...audio.levels import CLIPPED_SHARE
+from .bands import BAND_HOP, Background, backgrounds, band_power
 from .pitch import FRAME_S, HOP, PITCH_RANGE_HZ, RATE_HZ, runs, track_pitch
 
 _PIECE_S, _MARGIN_S = 30.0, 1.5
+_ONE_VOICE = 0.1
+"""A crowd has a pitch too, but is less periodic than this."""
 CYCLE = np.dtype([(name, float) for name in ("start_s", "period_s", "energy", "correlation")])
 """Energy is NaN where the cycle is clipped. Correlation is with the next cycle."""
 
@@ -32,6 +35,8 @@ class Tracks:
     aperiodicity: np.ndarray
     cycles: np.ndarray
     """Records of `CYCLE`, in order."""
+    bands: np.ndarray
+    """(step, band): the power in 18 bands, at every second frame."""
 
     @property
     def times_s(self) -> np.ndarray:
@@ -48,6 +53,11 @@ class Tracks:
     def power_db(self) -> np.ndarray:
         """The smoothed power in dB of full scale."""
         return 10 * np.log10(self.smooth_power())
+
+    @cached_property
+    def backgrounds(self) -> list[Background]:
+        """The noise, block by block."""
+        return backgrounds(self.bands, np.isfinite(self.pitch_hz[::2]) & (self.aperiodicity[::2] < _ONE_VOICE))
 
     def samples(self, start: int, stop: int) -> np.ndarray:
         """The analysed channel between two samples at 16 kHz."""
@@ -78,7 +88,8 @@ def track(
         cycles = cycles[slice(*np.searchsorted(cycles["start_s"] * RATE_HZ, (piece.core.start, piece.core.stop)))]
         cycles["start_s"] += piece.start / RATE_HZ
         core = slice(piece.core.start // HOP, -(-piece.core.stop // HOP))
-        parts.append((power[core], pitch_hz[core], aperiodicity[core], cycles))
+        steps = slice(piece.core.start // BAND_HOP, -(-piece.core.stop // BAND_HOP))
+        parts.append((power[core], pitch_hz[core], aperiodicity[core], cycles, band_power(samples)[steps]))
         progress(0.1 + 0.9 * piece.done, f"Analysing {audio.name}")
     return Tracks(audio, channel, levels, *map(np.concatenate, zip(*parts, strict=True)))
 

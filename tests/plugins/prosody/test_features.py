@@ -31,7 +31,13 @@ def test_pitch_and_power_features_follow_their_definitions():
     pitch_hz = np.linspace(120, 240, 48000)
     power = 1 + 0.5 * np.sin(2 * np.pi * 2 * np.arange(48000) / 16000)
     found = measure(Sound(np.pad(tone(pitch_hz) * np.sqrt(power), 8000), 16000)).iloc[0]
-    expected = {"pitch_range": 0.95 * 120 / 180, "pitch_std": pitch_hz.std() / 180, "power_std": power.std(), "mwc": 1}
+    expected = {
+        "pitch_range": 0.95 * 120 / 180,
+        "pitch_std": pitch_hz.std() / 180,
+        "power_std": power.std(),
+        "mwc": 1,
+        "pitch_mean_hz": 180,
+    }
     assert found[list(expected)].to_dict() == pytest.approx(expected, rel=0.03)
 
 
@@ -75,8 +81,8 @@ def test_what_cannot_be_measured_is_empty_with_a_reason(cli, tmp_path, rng):
         write_sound(tmp_path / "in" / f"{name}.wav", Sound(samples, 16000))
     assert cli("prosody", *(tmp_path / "in" / f"{name}.wav" for name in sounds), "--out", tmp_path / "out.csv")[0] == 0
     table = pd.read_csv(tmp_path / "out.csv").set_axis(list(sounds))
-    assert list(table)[:10] == ["file", *FEATURES]
-    empty = {name: set(row.index[row.isna()]) for name, row in table.iterrows()}
+    assert list(table)[:11] == ["file", *FEATURES]
+    empty = {name: set(row.index[row.isna()]) - {"snr_db"} for name, row in table.iterrows()}
     assert empty == dict.fromkeys(sounds, frozenset(FEATURES)) | {
         "vowel": {"gap_s"},
         "clipped": {"gap_s", "power_std", "shimmer_pct"},
@@ -103,8 +109,9 @@ def test_utterances_gaps_and_segments_by_hand():
     turns = [Turn(1, 2), Turn(2.5, 2.8), Turn(3, 4), Turn(4.2, 4.4, "interviewer"), Turn(5, 6), Turn(9.5, 11)]
     assert utterances(turns).tolist() == [[1, 2], [3, 4], [5, 6], [9.5, 11]]
     assert gaps(turns).tolist() == [[2, 3]]
-    assert segment_edges([Turn(2, 302)], 310) == [2, 122, 242, 302]
-    assert segment_edges([Turn(2, 250)], 310) == [2, 122, 250]
+    assert segment_edges([Turn(2, 302)], 310) == [2, 122, 242, 307]
+    assert segment_edges([Turn(2, 250)], 252) == [2, 122, 250]
+    assert segment_edges([Turn(400, 420)], 900) == [363, 483]
 
 
 def test_relabelling_is_painting(rng):

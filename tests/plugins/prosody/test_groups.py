@@ -14,8 +14,10 @@ from isoresponse.plugins.prosody.classification import COST, classify, held_out_
 def segments(rng):
     """Three groups of six speakers, each with four segments in two tasks. Speakers differ, and groups do not."""
     speaker = np.repeat(np.arange(18), 4)
-    table = pd.DataFrame(rng.normal(size=(18, 9))[speaker] + 0.3 * rng.normal(size=(72, 9)), columns=list(FEATURES))
-    return table.assign(speaker=speaker.astype(str), group=np.repeat(list("abc"), 24), task=list("xxyy") * 18)
+    table = pd.DataFrame(rng.normal(size=(18, 10))[speaker] + 0.3 * rng.normal(size=(72, 10)), columns=list(FEATURES))
+    return table.assign(
+        speaker=speaker.astype(str), group=np.repeat(list("abc"), 24), task=list("xxyy") * 18, snr_db=50.0
+    )
 
 
 @pytest.mark.parametrize(("test", "peer"), [("anova", stats.f_oneway), ("kruskal", stats.kruskal)])
@@ -24,7 +26,7 @@ def test_two_stage_bonferroni(segments, test, peer):
     speakers = statistics.speaker_means(segments)
     effects, pairs = statistics.group_tests(speakers, test)
     a, b, c = speakers["gap_s"].to_numpy().reshape(3, 6)
-    assert effects.set_index("feature").loc["gap_s", "p_corrected"] == pytest.approx(9 * peer(a, b, c).pvalue)
+    assert effects.set_index("feature").loc["gap_s", "p_corrected"] == pytest.approx(10 * peer(a, b, c).pvalue)
     assert pairs[pairs["feature"] == "gap_s"]["p_corrected"].iloc[0] == pytest.approx(3 * peer(a, b).pvalue)
     assert pairs[pairs["significant"]]["feature"].tolist() == ["gap_s"] * 3
 
@@ -102,6 +104,6 @@ def test_a_table_as_people_save_it_reads_the_same(study_table):
 def test_the_command_writes_every_table(cli, study_table, tmp_path, monkeypatch):
     monkeypatch.setattr("isoresponse.plugins.prosody.exporting.save_chart", lambda _, path, *size: path.touch())
     assert cli("prosody", "groups", study_table, "--out", tmp_path, "--permutations", 5)[0] == 0
-    assert (len(list(tmp_path.glob("*.csv"))), len(list(tmp_path.glob("*.png")))) == (8, 12)
+    assert (len(list(tmp_path.glob("*.csv"))), len(list(tmp_path.glob("*.png")))) == (8, 13)
     spread = pd.read_csv(tmp_path / "prosody-speakers.csv").groupby("group")["pitch_std"].mean()
     assert spread["lively"] > 2 * spread["level"]

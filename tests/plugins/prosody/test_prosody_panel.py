@@ -65,6 +65,6 @@ def test_groups_are_drawn_and_marked_when_out_of_date(panel, settle, qtbot, stud
     tab.path.put(study_table)
     settle()
     assert tab.plots["pitch_std"].chart.x_ticks == ["lively", "level", "slow"]
-    assert [tab.tables[name].total() for name in ("effects", "pairs", "classification")] == [9, 27, 4]
+    assert [tab.tables[name].total() for name in ("effects", "pairs", "classification")] == [10, 30, 4]
     panel.form.fields["hangover_s"].put(0.5)
     qtbot.waitUntil(lambda: "compare again" in tab.remarks.text())

@@ -1,0 +1,87 @@
+"""Where there is speech, by a rule that gives the same answer with noise as without.
+
+The threshold follows the speech's own level and not the noise's, and lies high enough to stay clear of noise. Faint
+starts and ends, which noise would hide, are inferred from how the level falls.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .tracking.bands import EDGES
+from .tracking.pitch import FRAME_S, runs
+from .tracking.tracks import Tracks
+
+_BELOW_PEAKS_DB = 19.0
+_FAINTEST_DB = 24.0
+"""Speech whose peaks are further below the recording's is judged as if they were not."""
+_NOISE_SPREADS = 2.5
+_ABRUPT_S, _LONGEST_TAIL_S, _SMEAR_S = 0.035, 0.05, 0.02
+_NEAR_VOICE_S, _LEAST_VOICE_S = 0.3, 0.04
+_MOST_APERIODICITY = 0.4
+
+
+def speech_spans(tracks: Tracks, hangover_s: float) -> np.ndarray:
+    """(stretch, 2) in seconds. Pauses under `hangover_s` are bridged, and sounds with no voice in them left out."""
+    from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+    level, wanted, noise = speech_level(tracks)
+    threshold = np.maximum(wanted, noise)
+    # In noise the pitch tracker gives up on syllables that are still plainly periodic.
+    periodic = uniform_filter1d(tracks.aperiodicity, 9) < _MOST_APERIODICITY
+    voiced = (np.isfinite(tracks.pitch_hz) | periodic) & (level > 2 * threshold)
+    above = runs((level > threshold) & maximum_filter1d(voiced, _frames(2 * _NEAR_VOICE_S)))
+    above = above[[(level[start:stop] > 3 * wanted[start:stop]).any() for start, stop in above]].reshape(-1, 2)
+    spans = (above - 0.5) * FRAME_S + _tail_s(level, above) * np.array([-1, 1])
+    spans = _bridged(spans.clip(0, tracks.audio.duration_s), hangover_s)
+    voice_s = np.diff(np.r_[0, np.cumsum(voiced)][(spans / FRAME_S).astype(int)])[:, 0] * FRAME_S
+    return spans[voice_s >= _LEAST_VOICE_S].round(6)
+
+
+def speech_level(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By frame, on one scale: the speech's power, the threshold that its peaks set, and what the noise alone reaches.
+
+    Each band counts by how well it would show this speech in the noise that there is, plus pink and white noise
+    10 dB down, so that the bands count much alike with and without noise.
+    """
+    from scipy.ndimage import grey_closing, maximum_filter1d, uniform_filter1d
+
+    bands = tracks.bands
+    speech = np.sum([(bands[part.steps] - part.noise).sum(0) for part in tracks.backgrounds], 0) / len(bands)
+    speech = np.maximum(speech, 0.02 * bands.mean(0, dtype=float)) + 1e-30
+    mask = (np.diff(np.log(EDGES)) / 60 + np.diff(EDGES) / 2560) * speech.sum()
+    level, noise = np.empty((2, len(bands)))
+    for part in tracks.backgrounds:
+        masking = part.noise + mask
+        weights = np.diff(EDGES) * speech / masking / (speech + masking)
+        weights /= speech @ weights
+        level[part.steps] = (bands[part.steps] - part.noise) @ weights
+        noise[part.steps] = _NOISE_SPREADS * uniform_filter1d(part.pauses @ weights, 3).std()
+    syllables = uniform_filter1d(level, 15)
+    voiced = np.isfinite(tracks.pitch_hz[::2])
+    top = np.percentile(syllables[voiced], 90) if voiced.any() else syllables.max()
+    # Where a quieter voice holds the floor, its peaks count. Those of a pause do not.
+    peaks = 4 * maximum_filter1d(grey_closing(syllables, 150), 51)
+    talking = uniform_filter1d(1.0 * (voiced & (level > peaks / 20)), 70) > 0.3
+    peaks = np.where(maximum_filter1d(talking, 71), peaks.clip(top * 10 ** (-_FAINTEST_DB / 10), top), top)
+    wanted = np.maximum(peaks * 10 ** (-_BELOW_PEAKS_DB / 10), 1e-30)
+    steps, frames = np.arange(len(bands)), np.arange(len(tracks.power)) / 2
+    level, wanted, noise = (np.interp(frames, steps, track) for track in (uniform_filter1d(level, 3), wanted, noise))
+    return level, wanted, noise
+
+
+def _tail_s(level: np.ndarray, above: np.ndarray) -> float:
+    """How far speech goes on below the threshold, from how slowly it usually falls to it. Negative if it stops dead."""
+    ends = (level[start:stop][::-1] for start, stop in above)
+    falls_s = [(end > end.max() / 2).argmax() * FRAME_S for end in ends]
+    usual_s = np.percentile(falls_s, 75) if falls_s else np.inf
+    return float(np.clip(2 * (usual_s - _ABRUPT_S) - _SMEAR_S, -_SMEAR_S, _LONGEST_TAIL_S))
+
+
+def _bridged(spans: np.ndarray, pause_s: float) -> np.ndarray:
+    apart = np.flatnonzero(spans[1:, 0] - spans[:-1, 1] >= max(pause_s, FRAME_S))
+    return np.column_stack([spans[np.r_[0, apart + 1], 0], spans[np.r_[apart, -1], 1]]) if len(spans) else spans
+
+
+def _frames(duration_s: float) -> int:
+    return round(duration_s / FRAME_S) + 1
