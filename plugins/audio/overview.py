@@ -22,9 +22,10 @@ class Overview:
     times_s: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    """With `low`, the extremes of every sample in each column, over all channels that the sound is read with."""
+    """With `low`, (channel, column): the extremes of every sample in each column."""
     levels_db: np.ndarray
     """(frequency, column), from 0 Hz to the Nyquist frequency. A full-scale tone reads 0 dB."""
+    top_hz: float
 
 
 def overview(audio: Audio, start_s: float, stop_s: float, progress: Progress = no_progress) -> Overview:
@@ -45,8 +46,8 @@ def overview(audio: Audio, start_s: float, stop_s: float, progress: Progress = n
         samples = audio.samples(first - lead, first + length + len(window))
         samples = samples.reshape(len(samples), -1).T
         edges = np.arange(0, length, width)
-        low.append(np.minimum.reduceat(samples[:, lead : lead + length], edges, axis=1).min(0))
-        high.append(np.maximum.reduceat(samples[:, lead : lead + length], edges, axis=1).max(0))
+        low.append(np.minimum.reduceat(samples[:, lead : lead + length], edges, axis=1))
+        high.append(np.maximum.reduceat(samples[:, lead : lead + length], edges, axis=1))
         padded = np.pad(samples, ((0, 0), (len(window) // 2 - lead, width + len(window))))
         frames = framed(padded, len(window))[:, edges[:, None] + centres]
         powers.append(power(transform(frames, window)).mean((0, 2)))
@@ -54,4 +55,4 @@ def overview(audio: Audio, start_s: float, stop_s: float, progress: Progress = n
     columns = levels_db.shape[1]
     times_s = (start + np.arange(columns) * width + (width - 1) / 2) / audio.rate_hz
     span_s = start / audio.rate_hz, (start + columns * width) / audio.rate_hz
-    return Overview(span_s, times_s, np.concatenate(low), np.concatenate(high), levels_db)
+    return Overview(span_s, times_s, np.hstack(low), np.hstack(high), levels_db, audio.rate_hz / 2)

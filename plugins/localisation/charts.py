@@ -114,11 +114,19 @@ def bearing_charts(bearings: Bearings) -> tuple[Chart, Chart]:
     shares = np.add.reduceat(np.nan_to_num(bearings.probabilities), starts) / answered[:, None]
     sure = np.add.reduceat(np.nan_to_num(bearings.confidence), starts) / answered
     image = Image(shares.T, (times_s[0] - 0.025, times_s[-1] + 0.025), _edges(bearings.azimuths_deg), limits=(0, 1))
-    title = f"Probability of each direction ({bearings.method})"
+    answers = Points(times_s[starts], bearings.azimuth_deg[starts], size=2.5, colour=1)
+    title = f"The answer, over the probability of each direction ({bearings.method})"
     ticks = _ticks(bearings.azimuths_deg)
     trace = [Band(times_s[starts], 0 * sure, sure), Line(times_s[starts], sure)]
     return (
-        Chart([image], x="Time (s)", y="Azimuth (°)", y_ticks=ticks, x_range=(0, bearings.duration_s), title=title),
+        Chart(
+            [image, answers],
+            x="Time (s)",
+            y="Azimuth (°)",
+            y_ticks=ticks,
+            x_range=(0, bearings.duration_s),
+            title=title,
+        ),
         Chart(trace, x="Time (s)", y="Confidence", x_range=(0, bearings.duration_s), y_range=(0, 1.05)),
     )
 

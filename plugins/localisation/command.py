@@ -216,6 +216,7 @@ def apply(
     if figure:
         save_chart(charts.bearing_charts(bearings)[0], figure, (8.0, 3.5))
     print_notes(f"{recording.name}: {remark}." for remark in bearings.remarks)
+    print(bearings.summary)
     print(f"Wrote {out}: {np.isfinite(bearings.confidence).mean():.0%} of the windows have a direction.")
 
 

@@ -164,7 +164,7 @@ def sweep(
         lesson = scene.lesson(taught, snr_db, methods, rng, part(progress, 0, 0.8 * rendering))
         exams = scene.listen(tested, snr_db, methods, rng, part(progress, 0.8 * rendering, rendering))
         for seconds, step in steps(averaging_s, part(progress, rendering, 1)):
-            model = fit(scene, [lesson], seconds, False, step)
+            model = fit(scene, [lesson], seconds, step)
             scores = [model.scores(heard) for heard in exams]
             confusions = {
                 method: np.array([_answers(by_method[method], directions) for by_method in scores])

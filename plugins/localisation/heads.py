@@ -119,6 +119,11 @@ def circle(count: int) -> np.ndarray:
     """
     if not 2 <= count <= 72:
         raise InputError(f"{count} directions cannot be used. Choose from 2 to 72.")
+    return evenly(count)
+
+
+def evenly(count: int) -> np.ndarray:
+    """A `circle` of any number of azimuths."""
     return np.sort(wrapped(np.arange(count) * 360 / count))
 
 

@@ -10,13 +10,20 @@ import numpy as np
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress, part
 from ..audio import AudioSource, check_audio, open_audio
+from .heads import evenly, wrapped
 from .models.frames import RATE_HZ, SPAN, STEP, STEP_S, step_count, steps_in
 from .models.localiser import EARS, METHODS, Heard, Localiser
+from .models.trust import NEAR_DEG, answers
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _WINDOWS_AT_ONCE = 600
+_MOST_NAMED, _MOST_KEPT = 7, 72
+_UNFORESEEN = 0.01
+"""The share of belief that is kept for what no model foresaw."""
+_MOST_MISFIT = 0.2
+"""A model that was not calibrated answers only where one of its directions explains the two ears this well."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +33,38 @@ class Bearings:
     method: str
     duration_s: float
     azimuths_deg: np.ndarray
+    """The directions of `probabilities`."""
     times_s: np.ndarray
     """The middle of each window."""
     probabilities: np.ndarray
-    """(window, direction). NaN where it is silent, or fits sound that passed no head better than any direction."""
+    """(window, direction). NaN where it is silent, or where the model has no direction that fits."""
+    azimuth_deg: np.ndarray
+    """The answer in each window, with +90 on the right, or NaN."""
+    confidence: np.ndarray
+    """The probability that the talker is within 15° of the answer."""
     remarks: tuple[str, ...] = ()
 
     @property
-    def confidence(self) -> np.ndarray:
-        """The probability of the answer, scaled on training speakers that were left out."""
-        return self.probabilities.max(1)
-
-    @property
-    def azimuth_deg(self) -> np.ndarray:
-        """The likeliest direction in each window, with +90 on the right, or NaN."""
-        return np.where(np.isnan(self.confidence), np.nan, self.azimuths_deg[self.probabilities.argmax(1)])
+    def summary(self) -> str:
+        """The direction as a number, or the main ones of a talker who moves, in a sentence."""
+        left = np.isfinite(self.confidence)
+        if not (answered := left.sum()):
+            return "No direction was found."
+        places = []
+        while len(places) < _MOST_NAMED and left.any():
+            counts = np.bincount(self.azimuth_deg[left].round().astype(int) % 360, minlength=360)
+            commonest = sum(np.roll(counts, shift) * (6 - abs(shift)) for shift in range(-5, 6))
+            offsets = wrapped(self.azimuth_deg - (centre := np.argmax(commonest)))
+            near = left & (np.abs(offsets) <= NEAR_DEG)
+            if places and near.sum() < 0.08 * answered:
+                break
+            places.append(
+                f"{wrapped(round(centre + np.median(offsets[near]))):.0f}° "
+                f"({near.sum() / answered:.0%} of the time, confidence {self.confidence[near].mean():.2f})"
+            )
+            left &= ~near
+        doubt = "" if np.nanmedian(self.confidence) > 0.9 else " This is unsure."
+        return f"Direction: {', '.join(places)}.{doubt}"
 
     def table(self) -> pd.DataFrame:
         """`time_s`, `azimuth_deg` and `confidence`."""
@@ -94,24 +118,37 @@ def locate(
     check_choice("method" if ear is None else f"method for the {ear} ear", method, (ear, finest) if ear else METHODS)
     levels = check_audio(audio, (SPAN + (steps - 1) * STEP) / RATE_HZ, part(progress, 0, 0.1))
 
-    count, directions = step_count(len(audio)) - steps + 1, len(model.azimuths_deg)
-    probabilities, heard, headless = np.empty((count, directions), np.float32), 0, 0
+    count, directions = step_count(len(audio)) - steps + 1, model.directions_of(method)
+    kept = directions if len(directions) <= _MOST_KEPT else evenly(_MOST_KEPT)
+    gather = np.eye(len(kept), dtype=np.float32)[np.abs(wrapped(kept - directions[:, None])).argmin(1)]
+    probabilities, found = np.full((count, len(kept)), np.nan, np.float32), np.full((2, count), np.nan)
+    heard = headless = 0
     for first in range(0, count, _WINDOWS_AT_ONCE):
         progress(0.1 + 0.9 * first / count, f"Locating {audio.name}")
         samples = audio.samples(first * STEP, (first + _WINDOWS_AT_ONCE + steps - 2) * STEP + SPAN).T
         samples = samples[list(ears)] if audio.source_channels == 2 else samples
         sound = Heard.of(samples - samples.mean(1, keepdims=True), (method, finest), ears)
         assert sound.cues is not None
-        scores, sounding = model.scores(sound), sound.cues.heard(steps)
-        plain = sounding & (scores[finest].argmax(1) == directions)
-        shares = softmax(scores[method], 1)[:, :directions]
-        probabilities[first : first + _WINDOWS_AT_ONCE] = np.where((sounding & ~plain)[:, None], shares, np.nan)
+        evidence, sounding = model.evidence(sound), sound.cues.heard(steps)
+        logs = {name: evidence[name].logs(model.trust[name]) for name in {method, finest}}
+        plain = sounding & (logs[finest].argmax(1) == logs[finest].shape[1] - 1)
+        usable = sounding & ~plain
+        if not model.calibrated and finest == "best":
+            usable &= evidence[finest].signs[:, 1] < _MOST_MISFIT
+        shares = (1 - _UNFORESEEN) * softmax(logs[method][usable], 1)[:, : len(directions)]
+        shares += _UNFORESEEN / len(directions)
+        windows = first + np.flatnonzero(usable)
+        probabilities[windows], found[:, windows] = shares @ gather, answers(shares, directions)
         heard, headless = heard + sounding.sum(), headless + plain.sum()
     if not heard:
         raise InputError(f"{audio.name} has no sound at one ear. Check the recording, or choose the other ear alone.")
     remarks = [levels.remark] if levels.remark else []
     if headless > heard / 2:
-        probabilities[:] = np.nan
+        probabilities[:], found[:] = np.nan, np.nan
         remarks.append(f"it does not sound recorded through {model.head}, so no direction is given")
+    if not model.calibrated:
+        remarks.append(
+            f"this model is of an earlier kind, which knows only {len(directions)} directions: train it again"
+        )
     times_s = (np.arange(count) + (steps - 1) / 2) * STEP_S + SPAN / RATE_HZ / 2
-    return Bearings(method, audio.duration_s, model.azimuths_deg, times_s.round(4), probabilities, tuple(remarks))
+    return Bearings(method, audio.duration_s, kept, times_s.round(4), probabilities, found[0], found[1], tuple(remarks))

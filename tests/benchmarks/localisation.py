@@ -1,5 +1,6 @@
-"""Accuracy and speed of sound localisation: python tests/benchmarks/localisation.py accuracy|experiments|speed|hour
+"""Accuracy and speed of sound localisation: python tests/benchmarks/localisation.py NAME
 
+NAME is circle, accuracy, experiments, speed or hour.
 The speech is ISORESPONSE_DATA/audio/speech-many, divided by its speakers.csv into 64 training and 20 test speakers.
 """
 
@@ -13,11 +14,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soundfile
+from rooms import shoebox, sphere
 from scipy import ndimage, signal
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
+from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins import localisation as loc
 from isoresponse.plugins.audio import open_audio, sound_writer
 from isoresponse.plugins.localisation.models.localiser import THESIS_METHODS
@@ -27,6 +30,62 @@ from isoresponse.plugins.localisation.speech import split_speech
 AUDIO = Path(os.environ["ISORESPONSE_DATA"], "audio")
 SPEECH = AUDIO / "speech-many"
 HEADS = {name: AUDIO / f"hrir-{name}" / "horizontal.sofa" for name in ("mit-kemar", "ku100")}
+
+
+def conditions(head, other):
+    """By name, what a talker at some azimuth sounds like."""
+    near = head.resampled(16000).trimmed()
+
+    def room(*shape):
+        return lambda voice, azimuth: signal.fftconvolve(voice.samples[:, None], shoebox(near, azimuth, *shape).T)[
+            :-8191
+        ]
+
+    def free(through, snr_db=None):
+        return lambda voice, azimuth: loc.render(voice, azimuth, through, snr_db=snr_db).samples
+
+    return {
+        "clean": free(head),
+        **{f"{snr_db} dB": free(head, snr_db) for snr_db in (20, 10, 0)},
+        "booth": room((3.2, 2.8, 2.3), 0.12, 1.0),
+        "office": room((5, 4, 2.7), 0.4, 1.5),
+        "hall": room((12, 9, 4), 0.9, 3.0),
+        "other head": free(other),
+        "other head, 20 dB": free(other, 20),
+        "sphere": free(sphere()),
+    }
+
+
+def scores(model, hear, voices, ear=None, count=120):
+    """Percentages over the windows of 3 s of speech from each of `count` directions that lie on no grid."""
+    rng, errors, confidences = np.random.default_rng(0), [], []
+    for turn, azimuth in enumerate((np.arange(count) + rng.random(count)) * 360 / count - 180):
+        start_s = rng.uniform(0, 7)
+        ears = hear(voices[turn % len(voices)].read(start_s, start_s + 3), azimuth)
+        found = loc.locate(model, Sound(ears, 16000), ear=ear)
+        errors += list(np.abs((found.azimuth_deg - azimuth + 180) % 360 - 180))
+        confidences += list(found.confidence)
+    errors, confidences = np.array(errors), np.array(confidences)
+    sure = confidences > 0.9
+    shares = {"within 5°": np.mean(errors <= 5), "within 15°": np.mean(errors <= 15)}
+    shares |= {"mean confidence": np.nan_to_num(confidences).mean(), "sure": sure.mean()}
+    shares["sure, and wrong"] = np.mean(errors[sure] > 15) if sure.any() else np.nan
+    return {name: round(100 * float(share), 1) for name, share in shares.items()}
+
+
+def circle():
+    speakers = pd.read_csv(SPEECH / "speakers.csv")
+    train, test = (
+        [SPEECH / file for file in speakers["file"][speakers["split"] == side]] for side in ("train", "test")
+    )
+    voices, heads = [open_audio(file) for file in test], [loc.read_head(path) for path in HEADS.values()]
+    for name, (head, other) in zip(HEADS, (heads, heads[::-1]), strict=True):
+        model, rows = loc.train(train, head), {}
+        for condition, hear in conditions(head, other).items():
+            rows[condition] = scores(model, hear, voices)
+            if condition in ("clean", "20 dB", "office", "other head") and name == "mit-kemar":
+                rows[f"{condition}, one ear"] = scores(model, hear, voices, "left")
+        print(name, pd.DataFrame(rows).T.to_string(), sep="\n", flush=True)
 
 
 def accuracy():
@@ -71,7 +130,7 @@ def plain():
         svm = LinearSVC(C=COST_PER_EXAMPLE / len(x)).fit(scaler.fit_transform(x), y)
         margins.append(svm.decision_function(scaler.transform(tested)))
     margins.append(np.maximum(*margins))
-    return {method: np.mean(scores.argmax(1) == truth) for method, scores in zip(THESIS_METHODS, margins, strict=True)}
+    return {method: np.mean(found.argmax(1) == truth) for method, found in zip(THESIS_METHODS, margins, strict=True)}
 
 
 def speed():
@@ -103,4 +162,6 @@ def timed(name, run, shown=str):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"accuracy": accuracy, "experiments": experiments, "speed": speed, "hour": hour}[sys.argv[1]]()
+        {"circle": circle, "accuracy": accuracy, "experiments": experiments, "speed": speed, "hour": hour}[
+            sys.argv[1]
+        ]()

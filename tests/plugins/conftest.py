@@ -47,7 +47,16 @@ def fuzz_archive(rng):
             text = list(str(values) if values.dtype.kind == "U" else values.tobytes().decode())
             text[rng.integers(len(text))] = rng.choice(["", "-", "0", "e999", "NaN", "null", "[", '"', "9" * 30])
             return "".join(text) if values.dtype.kind == "U" else np.frombuffer("".join(text).encode(), np.uint8)
-        wrong = (values.ravel()[:0], values.ravel()[1:], values[None], 0 * values, -values, np.nan * values, "x", 1e300)
+        wrong = (
+            values.ravel()[:0],
+            values.ravel()[1:],
+            values[None],
+            0 * values,
+            -1 * values,
+            np.nan * values,
+            "x",
+            1e300,
+        )
         return wrong[rng.integers(len(wrong))]
 
     def fuzz(path, use, rounds=60):

@@ -34,13 +34,23 @@ _TIME = "Time (s)"
 
 
 class SoundView(QWidget):
-    """The wheel zooms in time, and the detail follows from the background. Play plays the span in view."""
+    """The wheel zooms in time, and the detail follows from the background. Play plays the span in view.
 
+    A sound with as many channels as there are `lanes` has a waveform for each, under those names.
+    """
+
+    drawn = pyqtSignal()
+    """`shown` has changed."""
     zoomed = pyqtSignal()
     """The user changed `span_s`."""
 
     def __init__(
-        self, title: str = "", waveform: bool = True, spectrogram: bool = True, empty: str = "No sound."
+        self,
+        title: str = "",
+        waveform: bool = True,
+        spectrogram: bool = True,
+        empty: str = "No sound.",
+        lanes: tuple[str, ...] = (),
     ) -> None:
         super().__init__()
         self.audio: Audio | None = None
@@ -48,7 +58,7 @@ class SoundView(QWidget):
         self.spectrogram = Plot(f"{title} spectrogram".strip(), zoom="x")
         self.label = Elided(title)
         self.job_bar = JobBar()
-        self._title, self._empty = title, empty
+        self._title, self._empty, self._lanes = title, empty, lanes
         self._plots = [plot for plot, shown in ((self.waveform, waveform), (self.spectrogram, spectrogram)) if shown]
         self._whole: Overview | None = None
         self._detail: Overview | None = None
@@ -94,11 +104,17 @@ class SoundView(QWidget):
         self._buttons.setEnabled(False)
         for plot in self._plots:
             plot.say((message or self._empty) if plot is self._plots[-1] else " ")
+        self.drawn.emit()
 
     def mark(self, *layers: Layer) -> None:
         """Draw layers, such as `Span`s, over the waveform in place of the last. A new sound clears them."""
         self._marks = layers
         self._draw()
+
+    @property
+    def shown(self) -> Overview | None:
+        """What is drawn, in as much detail as there is so far."""
+        return self._detail or self._whole
 
     @property
     def span_s(self) -> tuple[float, float]:
@@ -164,23 +180,30 @@ class SoundView(QWidget):
             return
         whole, shown, whole_s = self._whole, self._detail or self._whole, (0.0, self.audio.duration_s)
         reach = 1.05 * float(max(whole.high.max(), -whole.low.min())) or 1.0
-        if np.array_equal(shown.low, shown.high):
-            trace: list[Layer] = [Line(shown.times_s, shown.high, width=1)]
-        else:  # the outline keeps a band that is thinner than a pixel in sight
-            trace = [Band(shown.times_s, shown.low, shown.high, opacity=1.0), Line(shown.times_s, shown.high, width=1)]
+        apart = len(self._lanes) == len(shown.high)
+        lows, highs = (shown.low, shown.high) if apart else ([shown.low.min(0)], [shown.high.max(0)])
+        trace: list[Layer] = []
+        for lane, (low, high) in enumerate(zip(lows, highs, strict=True)):
+            shift = -2 * reach * lane
+            if not np.array_equal(low, high):
+                trace.append(Band(shown.times_s, low + shift, high + shift, colour=lane, opacity=1.0))
+            # The outline keeps a band that is thinner than a pixel in sight.
+            trace.append(Line(shown.times_s, high + shift, colour=lane, width=1))
         self.waveform.draw(
             *trace,
             *self._marks,
             x=_TIME,
             y="Amplitude",
             x_range=whole_s,
-            y_range=(-reach, reach),
+            y_range=(reach * (1 - 2 * len(highs)), reach),
+            y_ticks={-2 * reach * lane: name for lane, name in enumerate(self._lanes)} if apart else None,
             legend=bool(self._marks),
         )
         top_db = max(10 * np.ceil(whole.levels_db.max() / 10), -100) if self._top_db is None else self._top_db
         band_khz, limits = (0.0, self.audio.rate_hz / 2000), (top_db - _RANGE_DB, top_db)
         image = Image(shown.levels_db, shown.span_s, band_khz, limits=limits, name="dB full scale")
         self.spectrogram.draw(image, x=_TIME, y="Frequency (kHz)", x_range=whole_s)
+        self.drawn.emit()
 
 
 def _lead(leader: SoundView | Plot, group: list[SoundView | Plot]) -> None:

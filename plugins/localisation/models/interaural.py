@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .cues import BINS, SIZE, Cues
+from .cues import SIZE, Cues
 from .frames import sliding_mean
 
 _SENSOR_NOISE = 0.01
 _MISMATCH = 0.02
+_BANDS_AT_ONCE = 12
+"""So many bands' likelihoods are multiplied before one logarithm is taken, within the range of single precision."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,26 @@ class InterauralModel:
         left, right, cross = matrices[:, 0, 0], matrices[:, 1, 1], 2 * matrices[:, 0, 1]
         return cls(np.real(np.stack([left, right, cross, -1j * cross], 1)).astype(np.float32))
 
-    def scores(self, cues: Cues, steps: int) -> np.ndarray:
-        """(window, direction): log likelihoods up to a factor, summed over frequency."""
-        covariance = sliding_mean(cues.covariance, steps)
-        total = np.zeros((len(covariance), self.forms.shape[2] - 1), np.float32)
-        for band in range(1, BINS - 1):
-            powers = covariance[:, band] @ self.forms[band]
-            along = (powers[:, :-1] / (powers[:, -1:] + 1e-9)).clip(0.5, 1)
-            total -= np.log(4 * along * (1 - along) + _MISMATCH)
-        return total
+    def scores(self, cues: Cues, steps: int, stride: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """(window, direction) log likelihoods up to a factor, summed over frequency, and (window,) their ceiling.
+
+        The ceiling is what a source would score that matched the sound in every band.
+        """
+        covariance = sliding_mean(cues.covariance, steps, stride)[:, 1:-1].swapaxes(0, 1)
+        forms = self.forms[1:-1]
+        covariance = covariance / (covariance @ forms[..., -1:] + 1e-9)
+        total = np.zeros((covariance.shape[1], forms.shape[2] - 1), np.float32)
+        for first in range(0, len(forms), _BANDS_AT_ONCE):
+            product = np.ones_like(total)
+            for band in range(first, min(first + _BANDS_AT_ONCE, len(forms))):
+                along = covariance[band] @ forms[band, :, :-1]
+                along -= 0.5
+                np.clip(along, 0, 0.5, out=along)
+                along *= along
+                product *= (0.25 + _MISMATCH / 4) - along
+            total -= np.log(product)
+        left, right, real, imaginary = np.moveaxis(covariance, 2, 0)
+        inverse = forms[..., -1]
+        volume = inverse[:, 0] * inverse[:, 1] - np.square(inverse[:, 2:]).sum(1) / 4
+        spread = (4 * volume[:, None] * (left * right - real**2 - imaginary**2)).clip(0, 1)
+        return total - np.float32(len(forms) * np.log(4)), -np.log(spread + _MISMATCH).sum(0)

@@ -30,9 +30,10 @@ class SpectralModel:
             raise ValueError("its spectral model has a variance that is not positive")
 
     @classmethod
-    def fit(cls, levels: Sequence[tuple[np.ndarray, Sequence[np.ndarray]]]) -> SpectralModel:
-        """Each noise level gives the mean shape of the same speech from each direction, and each direction's examples.
+    def fit(cls, levels: Sequence[tuple[np.ndarray, Sequence[np.ndarray]]], places: np.ndarray) -> SpectralModel:
+        """Each noise level gives the mean shape of the same speech from each direction, and examples.
 
+        `places` says from which of those directions each set of examples came.
         Taking the shifts from the same speech keeps voices out of them. Stretching the examples in frequency stands in
         for voices and microphones that were not heard.
         """
@@ -40,7 +41,7 @@ class SpectralModel:
 
         whiteners, centres = [], []
         for shifts, examples in levels:
-            rest = np.concatenate([shapes - shift for shapes, shift in zip(examples, shifts, strict=False)])
+            rest = np.concatenate([shapes - shift for shapes, shift in zip(examples, shifts[places], strict=True)])
             mean, flat = rest.mean(0), rest.reshape(len(rest), -1)
             scatter = _warped(np.cov(flat.T, bias=True))
             scatter += (_RIDGE + 2 / len(rest)) * np.eye(len(scatter))
@@ -50,14 +51,16 @@ class SpectralModel:
                 centres.append((shifts + mean).reshape(len(shifts), -1) @ whiteners[-1])
         return cls(np.array(whiteners, np.float32), np.array(centres, np.float32))
 
-    def scores(self, shapes: np.ndarray) -> np.ndarray:
-        """(window, direction): log likelihoods up to a constant, in the condition that fits best."""
+    def scores(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(window, direction) log likelihoods in the condition that fits best, and (window,) the least log distance."""
         white = shapes.reshape(len(shapes), -1) @ self.whiteners
         middle = self.centres.mean(1, keepdims=True)
         white, centres = white - middle, self.centres - middle
         squared = np.square(white).sum(2)[..., None] - 2 * white @ centres.mT + np.square(centres).sum(2)[:, None]
         volumes = np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(1)[:, None, None]
-        return (volumes - white.shape[2] / 2 * np.log1p(squared.clip(0))).max(0)
+        distances = np.log1p(squared.clip(0))
+        scores = volumes - white.shape[2] / 2 * distances
+        return scores.max(0), distances.min(2)[scores.max(2).argmax(0), np.arange(len(shapes))]
 
 
 def _edge_doubt(copies: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,24 @@ import numpy as np
 from ....acquisition.errors import InputError
 from ....acquisition.progress import Progress, no_progress, part
 from ...audio import Sounds
-from ..heads import Head, circle
+from ..heads import Head, circle, evenly, wrapped
 from ..rendering import at_ears, diffuse_field
 from ..sofa import read_head
 from ..speech import Speech, read_speech
+from . import mismatch
 from .cues import SIZE, Cues
-from .frames import RATE_HZ, steps_in
+from .frames import RATE_HZ, SPAN, STEP, steps_in
 from .interaural import InterauralModel
 from .localiser import BETTER_METHODS, METHODS, Heard, Localiser
 from .spectral import SpectralModel
 from .thesis import EarSvm
+from .trust import Evidence, fit_trust
 
 SNRS_DB = (None, 40.0, 20.0, 5.0)
 """What a model for recordings of unknown quality is trained on. None is no noise."""
-_RESPONSE_S, _PROBE_S = 0.010, 48.0
+_RESPONSE_S, _PROBE_S = 0.010, 576.0
+"""The probe's seconds are shared among its directions."""
+_TRIALS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,8 @@ class Scene:
 
     head: Head
     azimuths_deg: np.ndarray
+    continuous: bool = False
+    """Whether the better models are to know the directions between those too."""
 
     @classmethod
     def of(cls, head: Head | Path | str | None, azimuths_deg: np.ndarray) -> Scene:
@@ -40,6 +47,24 @@ class Scene:
         head.ring(azimuths_deg)  # refuses directions that were not measured
         head = head.only(np.abs(head.elevations_deg) <= 25)
         return cls(head.resampled(RATE_HZ).trimmed(_RESPONSE_S), azimuths_deg)
+
+    def all_round(self) -> Scene:
+        """The continuous scene, if the head was measured densely enough for one."""
+        try:
+            self.head.ring(circle(72) + 2.5)
+        except InputError:
+            return self
+        return replace(self, continuous=True)
+
+    @property
+    def probed_deg(self) -> np.ndarray:
+        """The spectral models' directions."""
+        return circle(72) if self.continuous else self.azimuths_deg
+
+    @cached_property
+    def ring(self) -> Head:
+        """The interaural model's directions. At high frequencies, a few degrees are a large turn of phase."""
+        return self.head.ring(evenly(360) if self.continuous else self.azimuths_deg)
 
     def listen(
         self,
@@ -68,15 +93,16 @@ class Scene:
         heard = self.listen(streams, snr_db, methods, rng, part(progress, 0, 0.8))
         if not set(methods) & set(BETTER_METHODS):
             return Lesson(heard, [])
-        probe = np.concatenate([stream[: round(_PROBE_S * RATE_HZ / len(streams))] for stream in streams])
+        length = round(min(_PROBE_S / len(self.probed_deg), 48) * RATE_HZ / len(streams))
+        probe = np.concatenate([stream[:length] for stream in streams])
         seed, probes = rng.integers(2**32), []
-        for azimuth in self.azimuths_deg:
-            progress(0.8 + 0.2 * len(probes) / len(streams), f"Comparing directions: {azimuth:g}°")
+        for azimuth in self.probed_deg:
+            progress(0.8 + 0.2 * len(probes) / len(self.probed_deg), f"Comparing directions: {azimuth:g}°")
             probes.append(Cues.of(at_ears(probe, self.head, azimuth, snr_db, np.random.default_rng(seed))))
         return Lesson(heard, [*probes, Cues.of(np.stack([probe, probe]))])
 
     def interaural(self) -> InterauralModel:
-        responses = self.head.ring(self.azimuths_deg).responses
+        responses = self.ring.responses
         no_head = np.broadcast_to(np.eye(1, responses.shape[-1]), (1, *responses.shape[1:]))
         return InterauralModel.of(np.concatenate([responses, no_head]), diffuse_field(self.head, SIZE))
 
@@ -110,7 +136,7 @@ def train(
     head : Head or path, optional
         A head or its SOFA file; by default MIT KEMAR.
     directions : int
-        How many directions, evenly spaced all round, from 2 to 72.
+        How many directions the thesis's SVMs tell apart, from 2 to 72. The other methods know every degree.
     averaging_s : float
         How long each decision listens, from 0 to 10 s.
     snrs_db : sequence of float or None
@@ -127,13 +153,17 @@ def train(
     """
     if not 1 <= len(snrs_db) <= 8:
         raise InputError("Give from one to eight SNRs to train on.")
-    scene, rng = Scene.of(head, circle(directions)), np.random.default_rng(seed)
+    scene, rng = Scene.of(head, circle(directions)).all_round(), np.random.default_rng(seed)
     streams = read_speech(speech, seed, part(progress, 0, 0.1)).dealt(directions, least_speech_s(averaging_s))
-    lessons, edges = [], np.linspace(0.1, 0.7, len(snrs_db) + 1)
+    lessons, edges = [], np.linspace(0.1, 0.55, len(snrs_db) + 1)
     for snr_db, start, stop in zip(snrs_db, edges, edges[1:], strict=False):
         methods = BETTER_METHODS if lessons else METHODS
         lessons.append(scene.lesson(streams, snr_db, methods, rng, part(progress, start, stop)))
-    return fit(scene, lessons, averaging_s, True, part(progress, 0.7, 1))
+    steps = steps_in(averaging_s)
+    draft = _fit(scene, _held_out(lessons, steps, True)[0], averaging_s, part(progress, 0.55, 0.6))
+    late = np.concatenate([stream[-max(len(stream) // 4, steps * STEP + SPAN) :] for stream in streams])
+    trust = _doubts(draft, scene.ring, late, rng, part(progress, 0.6, 0.9))
+    return replace(_fit(scene, lessons, averaging_s, part(progress, 0.9, 1)), trust=trust, calibrated=True)
 
 
 def least_speech_s(averaging_s: float) -> float:
@@ -142,30 +172,63 @@ def least_speech_s(averaging_s: float) -> float:
     return 2 * averaging_s + 1
 
 
-def fit(scene: Scene, lessons: list[Lesson], averaging_s: float, confidence: bool, progress: Progress) -> Localiser:
-    """Fit the models, and weigh their evidence by how it fares on the last speakers when those are left out.
+def fit(scene: Scene, lessons: list[Lesson], averaging_s: float, progress: Progress) -> Localiser:
+    """Models for just the conditions of these lessons, with evidence weighed on the last speakers when left out.
 
-    The SVMs' decisions need no weighing, so without `confidence` they are fitted only once.
+    The SVMs' decisions need no weighing, so they are fitted only once.
     """
-    steps = steps_in(averaging_s)
-    parts = [[_held_out(heard, steps, confidence) for heard in lesson.heard] for lesson in lessons]
-    early = [Lesson([pair[0] for pair in pairs], lesson.probes) for pairs, lesson in zip(parts, lessons, strict=True)]
+    early, late = _held_out(lessons, steps_in(averaging_s), False)
     draft = _fit(scene, early, averaging_s, part(progress, 0, 0.4))
-    found = [(direction, draft.evidence(pair[1])) for pairs in parts for direction, pair in enumerate(pairs)]
+    cases = [
+        (azimuth, draft.evidence(heard, 2))
+        for lesson in late
+        for azimuth, heard in zip(scene.azimuths_deg, lesson.heard, strict=True)
+    ]
+    return replace(_fit(scene, lessons, averaging_s, part(progress, 0.4, 1)), trust=_trust(draft, cases, 1))
+
+
+def _doubts(
+    draft: Localiser, ring: Head, speech: np.ndarray, rng: np.random.Generator, progress: Progress
+) -> dict[str, np.ndarray]:
+    """Each method's trust, from `speech` that `draft` never heard, in every kind of recording that it may meet."""
+    length = steps_in(draft.averaging_s) * STEP + SPAN
+    count, cases = min(_TRIALS, 40 * len(speech) // length, 1200 * RATE_HZ // length), []
+    for trial in range(count):
+        progress(trial / count, "Learning when to doubt")
+        start, direction = rng.integers(len(speech) - length + 1), int(rng.integers(len(ring.responses)))
+        # What came before lets a room's echo build up.
+        samples = speech[max(start - RATE_HZ // 4, 0) : start + length]
+        if samples[-length:].any():
+            ears = mismatch.recording(samples, ring, direction, mismatch.KINDS[trial % len(mismatch.KINDS)], rng)
+            heard = Heard.of(ears[:, -length:], BETTER_METHODS if trial % 3 else METHODS)
+            cases.append((ring.azimuths_deg[direction], draft.evidence(heard, 2)))
+    return _trust(draft, cases)
+
+
+def _trust(
+    model: Localiser, cases: list[tuple[float, dict[str, Evidence]]], signs: int | None = None
+) -> dict[str, np.ndarray]:
+    """From each true azimuth and what the methods found for it."""
     trust = {}
-    for method in found[0][1]:
-        cases = [
-            (direction, evidence[method][::2, : len(scene.azimuths_deg)])
-            for direction, evidence in found
-            if method in evidence
-        ]
-        truth = np.concatenate([np.full(len(kinds), direction) for direction, kinds in cases])
-        trust[method] = _trust(np.concatenate([kinds for _, kinds in cases]), truth)
-    return replace(_fit(scene, lessons, averaging_s, part(progress, 0.4, 1)), trust=trust)
+    for method in dict.fromkeys(method for _, found in cases for method in found):
+        tried = [(azimuth, found[method]) for azimuth, found in cases if method in found]
+        true_deg = np.concatenate([np.full(len(evidence.kinds), azimuth) for azimuth, evidence in tried])
+        joined = Evidence(*map(np.concatenate, zip(*((found.kinds, found.signs) for _, found in tried), strict=True)))
+        trust[method] = fit_trust(joined, model.directions_of(method), true_deg, signs)
+    return trust
 
 
-def _held_out(heard: Heard, steps: int, with_patterns: bool) -> tuple[Heard, Heard]:
+def _held_out(lessons: list[Lesson], steps: int, with_patterns: bool) -> tuple[list[Lesson], list[Lesson]]:
     """The first three quarters and the rest. Streams take speakers in turn, so the parts have different ones."""
+    parts = [[_divided(heard, steps, with_patterns) for heard in lesson.heard] for lesson in lessons]
+    early, late = (
+        [Lesson([pair[side] for pair in pairs], lesson.probes) for pairs, lesson in zip(parts, lessons, strict=True)]
+        for side in (0, 1)
+    )
+    return early, late
+
+
+def _divided(heard: Heard, steps: int, with_patterns: bool) -> tuple[Heard, Heard]:
     cues, count = heard.cues, len(heard.cues.shapes if heard.cues else heard.patterns[0])
     cut = count - max(count // 4, steps)
     early, late = (
@@ -196,25 +259,11 @@ def _fit(scene: Scene, lessons: list[Lesson], averaging_s: float, progress: Prog
         )
         for lesson in lessons
     ]
+    places = np.abs(wrapped(scene.probed_deg - scene.azimuths_deg[:, None])).argmin(1)
     spectral = tuple(
-        SpectralModel.fit([(shifts[:, ears], [shapes[:, ears] for shapes in examples]) for shifts, examples in levels])
+        SpectralModel.fit(
+            [(shifts[:, ears], [shapes[:, ears] for shapes in heard]) for shifts, heard in levels], places
+        )
         for ears in (0, 1, slice(None))
     )
     return Localiser(scene.head.name, scene.azimuths_deg, averaging_s, svms, spectral, scene.interaural())
-
-
-def _trust(evidence: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Positive factors for the kinds in (window, direction, kind) that make the true directions likeliest."""
-    from scipy.optimize import minimize
-    from scipy.special import log_softmax
-
-    evidence = evidence.astype(float) - evidence[np.arange(len(truth)), truth][:, None]
-    scale = evidence.std((0, 1)) + 1e-9
-    evidence /= scale
-
-    def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(evidence @ factors, 1)
-        surprise = -logs[np.arange(len(truth)), truth].sum() + 0.01 * factors @ factors
-        return surprise, np.tensordot(np.exp(logs), evidence) + 0.02 * factors
-
-    return minimize(loss, np.ones(len(scale)), jac=True, bounds=[(1e-3, None)] * len(scale)).x / scale

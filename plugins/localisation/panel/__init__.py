@@ -14,6 +14,10 @@ from .render import RenderTab
 class LocalisationPanel(PluginPanel):
     """All three tabs use the head at the top."""
 
+    @property
+    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.locating.unsaved
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.head = PathField("file", "SOFA (*.sofa *.SOFA);;All files (*)", f"Built in: {KEMAR_CREDIT}")

@@ -26,7 +26,7 @@ from ...audio.widgets import SoundPicker, SoundView, tell_saved
 from .. import examples
 from ..charts import bearing_charts
 from ..locating import Bearings, locate
-from ..models.localiser import Localiser
+from ..models.localiser import EARS, Localiser
 from ..models.training import train
 from . import fields
 
@@ -50,16 +50,18 @@ class LocateTab(PluginPanel):
             ear=("Ear", Choice(_EARS), "For a mono recording, say which ear it is."),
             thesis=("Model", Choice({False: "the best", True: "the thesis's"})),
         )
-        self.view = SoundView(spectrogram=False, empty="Choose a recording that was made through the model's head.")
+        self.view = SoundView(
+            spectrogram=False, lanes=EARS, empty="Choose a recording that was made through the model's head."
+        )
         self.directions, self.confidence = Plot("direction", zoom="x"), Plot("confidence", zoom="x")
         self.train_button = button("Train", self.train, "Learn this head, clean and in noise.", primary=True)
         self.save_button, self.export_button = button("Save…", self.save), button("Export CSV…", self.export)
-        self.applying = JobBar()
+        self.applying, self.answer = JobBar(), Elided()
         self.add(self.speech)
         self.add(row(self.form, self.train_button, self.about, self.save_button, button("Open…", self._ask_model)))
         self.add(self.recording)
-        self.add(row(self.how, None, self.export_button))
-        self.add(split(self.view, self.directions, self.confidence, vertical=True, shares=(3, 5, 2)), 1)
+        self.add(row(self.how, self.answer, self.export_button))
+        self.add(split(self.view, self.directions, self.confidence, vertical=True, shares=(4, 5, 2)), 1)
         self.add(self.remarks)
         self.add(self.applying)
         self.view.share_time(self.directions, self.confidence)
@@ -74,16 +76,25 @@ class LocateTab(PluginPanel):
             raise InputError("Choose speech to train on, or try the example.")
         note = f" Trained on {SYNTHESISED.lower()}." if self.speech.synthesised else ""
         work = list(self.speech.sources), self._head()
-        self.run("Training", train, *work, **self.form.values(), done=lambda model: self.use(model, note))
+
+        def trained(model: Localiser) -> None:
+            self.use(model, note)
+            self.unsaved = "" if note else "the trained localisation model"
+
+        if self.may_discard():
+            self.run("Training", train, *work, **self.form.values(), done=trained)
 
     def open(self, path: Path) -> None:
         """Use a saved model."""
-        self.run("Opening", Localiser.load, path, done=self.use)
+        if self.may_discard():
+            self.run("Opening", Localiser.load, path, done=self.use)
 
     def use(self, model: Localiser, note: str = "") -> None:
         """Make this the model, and apply it."""
-        self.model = model
-        facts = f"{model.head}, {len(model.azimuths_deg)} directions, {model.averaging_s:g} s.{note}"
+        self.model, self.unsaved = model, ""
+        count = len(model.directions_of("best"))
+        reach = "every degree" if count == 360 else f"{count} directions"
+        facts = f"{model.head}, {reach}, {model.averaging_s:g} s.{note}"
         self.about.say(facts, "warning" if note else "")
         self.save_button.setEnabled(True)
         self.apply()
@@ -94,6 +105,7 @@ class LocateTab(PluginPanel):
         self.applying.cancel()
         self.export_button.setEnabled(False)
         self.remarks.hide()
+        self.answer.say(" ")
         self.directions.say(" " if self.model else "Train a model, or open one.")
         self.confidence.say(" ")
         if self.model and self.recording.sources:
@@ -103,8 +115,13 @@ class LocateTab(PluginPanel):
             self.applying.follow(run_job("Locating", locate, *work, ear=ear, method=method, done=self._show))
 
     def save(self) -> None:
-        if self.model and (path := ask_save(self, "Save the model", "localiser.npz")):
-            run_job("Saving", self.model.save, path, done=tell_saved(path))
+        if (model := self.model) and (path := ask_save(self, "Save the model", "localiser.npz")):
+
+            def saved(result: None) -> None:
+                self.unsaved = "" if model is self.model else self.unsaved
+                tell_saved(path)(result)
+
+            run_job("Saving", model.save, path, done=saved)
 
     def export(self) -> None:
         if (found := self.bearings) and (path := ask_save(self, "Export the directions", "directions.csv")):
@@ -122,6 +139,7 @@ class LocateTab(PluginPanel):
 
     def _show(self, bearings: Bearings) -> None:
         self.bearings = bearings
+        self.answer.say(bearings.summary)
         self.export_button.setEnabled(True)
         for plot, chart in zip((self.directions, self.confidence), bearing_charts(bearings), strict=True):
             plot.show_chart(chart)

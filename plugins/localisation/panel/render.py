@@ -27,6 +27,7 @@ from ...audio import Audio, AudioSource, example_speech, open_audio
 from ...audio.widgets import SoundPicker, SoundView
 from ..charts import condition, head_chart
 from ..heads import circle
+from ..models.localiser import EARS
 from ..rendering import render_stimuli, write_stimuli
 from ..sofa import read_head
 from . import fields
@@ -48,7 +49,7 @@ class RenderTab(PluginPanel):
             snr_db=fields.snr(),
         )
         self.set_form = Form(across=True, directions=fields.directions())
-        self.view = SoundView(empty="Choose a sound to hear it from this direction, over headphones.")
+        self.view = SoundView(lanes=EARS, empty="Choose a sound to hear it from this direction, over headphones.")
         self.ears = Plot("left ear"), Plot("right ear")
         self.send_button = button("Send to the experiment", self.send, "Add every sound from every direction.", True)
         self.add(self.picker)

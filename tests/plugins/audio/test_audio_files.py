@@ -98,4 +98,4 @@ def test_an_overview_misses_no_peak_and_reads_a_tones_level():
     assert seen.high.max() == pytest.approx(0.9)
     assert seen.times_s[seen.high.argmax()] == pytest.approx(2_345_678 / 8000, abs=0.13)
     assert seen.levels_db[:, 5].argmax() == 25 and seen.levels_db[25, 5] == pytest.approx(-20, abs=0.1)
-    assert_allclose(overview(audio, 1, 1.01).high, samples[8000:8080], atol=1e-7)
+    assert_allclose(overview(audio, 1, 1.01).high[0], samples[8000:8080], atol=1e-7)

@@ -51,4 +51,9 @@ def test_a_saved_model_locates_a_recording(panel, settle, model, voices, tmp_pat
     assert (tab.bearings, "which ear" in tab.applying.label.text()) == (None, True)
     tab.how.fields["ear"].put("left")
     settle()
-    assert (np.nanmedian(tab.bearings.azimuth_deg), tab.directions.chart.has_image) == (-90, True)
+    assert np.nanmedian(tab.bearings.azimuth_deg) == pytest.approx(-90, abs=10) and tab.directions.chart.has_image
+    tab.recording.put([render(voices[4], 40)])
+    tab.how.fields["ear"].put(None)
+    settle()
+    assert "Direction: 40°" in tab.answer.text()
+    assert list(tab.view.waveform.chart.y_ticks.values()) == ["left", "right"]

@@ -1,5 +1,7 @@
 import json
+import runpy
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,10 +9,12 @@ import pytest
 from scipy import signal
 
 from isoresponse.acquisition.errors import InputError
+from isoresponse.acquisition.progress import no_progress
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins import localisation as loc
 from isoresponse.plugins.audio import write_sound
 from isoresponse.plugins.localisation import locating
+from isoresponse.plugins.localisation.models import training
 from isoresponse.plugins.localisation.models.frames import sliding_mean
 from isoresponse.plugins.localisation.speech import read_speech, split_speech
 
@@ -87,17 +91,49 @@ def test_a_moving_source_is_followed_at_another_sample_rate(model, voices, monke
     parts = [loc.render(voice, -90).samples, np.zeros((88200, 2)), loc.render(voice, 0).samples]
     recording = Sound(np.concatenate(parts), 44100)
     found = loc.locate(model, recording)
-    assert np.mean(found.azimuth_deg[found.times_s < 3.7] == -90) > 0.9
+    assert np.mean(abs(found.azimuth_deg[found.times_s < 3.7] + 90) < 5) > 0.9
     assert np.isnan(found.azimuth_deg[abs(found.times_s - 5) < 0.5]).all()
-    assert np.mean(found.azimuth_deg[found.times_s > 6.3] == 0) > 0.8
+    assert np.mean(abs(found.azimuth_deg[found.times_s > 6.3]) < 5) > 0.8
     monkeypatch.setattr(locating, "_WINDOWS_AT_ONCE", 70)
-    loud = found.confidence > 0.9
-    np.testing.assert_array_equal(loc.locate(model, recording).azimuth_deg[loud], found.azimuth_deg[loud])
+    loud = (found.confidence > 0.9) & (abs(found.times_s - 5) > 1.3)
+    np.testing.assert_allclose(loc.locate(model, recording).azimuth_deg[loud], found.azimuth_deg[loud], atol=1)
+    assert "-90° (" in found.summary and " 0° (" in found.summary
+
+
+def test_a_talker_is_found_between_the_trained_directions(model, voices):
+    for azimuth in (-163.5, -47.3, 22.4, 140):
+        found = loc.locate(model, loc.render(voices[4], azimuth, snr_db=30))
+        assert np.mean((abs(found.azimuth_deg - azimuth) < 3) & (found.confidence > 0.9)) > 0.8
+
+
+def test_rooms_and_other_heads_are_not_answered_wrongly_with_confidence(model, voices):
+    made = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "rooms.py"))
+    head, voice, wrong = loc.read_head().resampled(16000).trimmed(), voices[5].read(0, 2), []
+    for azimuth in range(-170, 180, 35):
+        room = made["shoebox"](head, azimuth, (6, 4, 3), 0.5, 1.8)
+        echoing = Sound(signal.fftconvolve(voice.samples[:, None], room.T)[:32000], 16000)
+        for recording in (echoing, loc.render(voice, azimuth, made["sphere"]())):
+            found = loc.locate(model, recording)
+            wrong += list(found.confidence[abs((found.azimuth_deg - azimuth + 180) % 360 - 180) > 15])
+    assert len(wrong) > 50 and np.mean(np.array(wrong) > 0.9) < 0.02
+
+
+def test_a_model_of_version_1_opens_and_answers_only_on_its_grid(voices, tmp_path):
+    scene, rng = training.Scene.of(None, loc.circle(4)), np.random.default_rng(0)
+    lesson = scene.lesson(read_speech(voices[:4]).dealt(4, 2), None, loc.METHODS, rng, no_progress)
+    training.fit(scene, [lesson], 0.5, no_progress).save(path := tmp_path / "model.npz")
+    with np.load(path) as file:
+        arrays = {name: file[name] for name in file if name != "calibrated" and "trust" not in name}
+    factors = {f"trust_{method}": np.full(3 if method == "best" else 1, 0.5) for method in loc.METHODS}
+    np.savez(path, **arrays | factors | {"localiser_version": 1})
+    on, off = (loc.locate(loc.Localiser.load(path), loc.render(voices[4], azimuth)) for azimuth in (90, 140))
+    assert np.mean(on.azimuth_deg == 90) > 0.9
+    assert np.isnan(off.azimuth_deg).all() and "train it again" in off.remarks[-1]
 
 
 def test_one_ear_needs_its_name_and_a_head(model, voices):
     right = Sound(loc.render(voices[4], 90).samples[:, 1], 16000)
-    assert np.mean(loc.locate(model, right, ear="right").azimuth_deg == 90) > 0.9
+    assert np.mean(abs(loc.locate(model, right, ear="right").azimuth_deg - 90) < 15) > 0.9
     plain = loc.locate(model, voices[4], ear="right")
     assert (np.isnan(plain.azimuth_deg).all(), "does not sound recorded through" in plain.remarks[0]) == (True, True)
     for sound, options, cause in (
@@ -128,7 +164,7 @@ def test_damaged_and_pickled_models_are_refused(model, tmp_path):
         whole = dict(file)
     for name, value, cause in (
         ("head", np.array([{}]), "cannot be read"),
-        ("localiser_version", 2, "later release"),
+        ("localiser_version", 3, "later release"),
         ("forms", whole["forms"][1:], "damaged"),
         ("azimuths_deg", 3.0, "damaged"),
         ("trust_best", [np.nan] * 3, "damaged"),
