@@ -1,4 +1,4 @@
-"""The experiments' tables as charts."""
+"""The experiments' tables as charts, and the difference between two spectrograms."""
 
 from __future__ import annotations
 
@@ -6,13 +6,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...app.charts import Chart, Colour, Layer, Line, Points
+from ...app.charts import Chart, Colour, Image, Layer, Line, Points
+from ..audio.overview import Overview
 from .experiments import DEGRADED
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SCORES = {"stoi": "STOI", "fwsnr_db": "Weighted segmental SNR (dB)"}
+_RANGE_DB, _MOST_CHANGE_DB = 80, 40.0
+
+
+def difference_chart(sound: Overview, reference: Overview, title: str, gain: float = 1.0) -> Chart:
+    """What a sound has more, and less, than a reference over the same span (figure 4.1), before its `gain`."""
+    floor_db = reference.levels_db.max() - _RANGE_DB
+    change_db = np.maximum(sound.levels_db - 20 * np.log10(gain), floor_db) - np.maximum(reference.levels_db, floor_db)
+    limits = -_MOST_CHANGE_DB, _MOST_CHANGE_DB
+    image = Image(change_db, sound.span_s, (0.0, sound.top_hz / 1000), scale="diverging", limits=limits, name="dB")
+    return Chart([image], x="Time (s)", y="Frequency (kHz)", title=title)
 
 
 def similarity_chart(table: pd.DataFrame, score: str, title: str = "") -> Chart:

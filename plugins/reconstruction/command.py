@@ -12,7 +12,7 @@ from ...acquisition.errors import InputError, check_choice
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import part
 from ...app.terminal import progress_bar
-from ..audio import find_sounds
+from ..audio import find_sounds, open_audio
 from ..audio.commands import Folder, command_group, print_notes
 from ..audio.outputs import check_ending, check_not_input
 from . import experiments, restoring, scores
@@ -52,11 +52,14 @@ def restore(
     minutes: Minutes = MINUTES,
     clean: Annotated[Path | None, Option(metavar="FILE", help="The original, to score against.")] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help=f"Keep the trained codebook, as a {ENDING} file.")] = None,
+    figure: Annotated[Path | None, Option(help="Draw the difference spectrogram, as PNG, SVG or PDF.")] = None,
 ) -> None:
     """Restore a file. This is what `reconstruct IN` does."""
     check_choice("method", method, METHODS)
     if clean:
         scores.check_pair(clean, source)
+    if figure:
+        check_ending(figure, "a figure", ".png", ".svg", ".pdf")
     if save:
         check_ending(save, "a codebook", ENDING)
         if not codebook or method in BASELINES:
@@ -73,6 +76,8 @@ def restore(
             lines.append(f"Wrote {save}.")
         for state, sound in (("Degraded", source), ("Restored", out)) if clean else ():
             lines.append(f"{state}: {scores.score(clean or source, sound, progress)}")
+    if figure:
+        _draw_difference(result, clean, source, figure)
     print_notes([*(book.notes + book.overlap(source, clean) if book else ()), *result.notes])
     print("\n".join(lines))
 
@@ -153,6 +158,18 @@ def sweep(
     with progress_bar() as progress:
         table = experiments.sweep(speaker, bits or BITS, sizes, methods or [DEFAULT], test_s, progress)
     _write(table, sweep_chart, out, "sweep")
+
+
+def _draw_difference(result: restoring.Restoration, clean: Path | None, source: Path, figure: Path) -> None:
+    from ...app.charts import save_chart
+    from ..audio.overview import overview
+    from .charts import difference_chart
+
+    sounds = result.audio, open_audio(clean or source, result.audio.rate_hz, mono=False)
+    length_s = min(map(len, sounds)) / result.audio.rate_hz
+    restored, reference = (overview(sound, 0, length_s) for sound in sounds)
+    title = f"Restored minus {'clean' if clean else 'degraded'}"
+    save_chart(difference_chart(restored, reference, title, result.gain), figure, (8.0, 3.5))
 
 
 def _degradations(bits: list[int], levels: list[float]) -> list[Degradation]:

@@ -27,6 +27,8 @@ class Comparison:
     scores: dict[str, Scores] = field(default_factory=dict)
     degradation: Degradation = field(default_factory=Degradation)
     notes: tuple[str, ...] = ()
+    gain: float = 1.0
+    """By which the restored sound was turned down."""
 
 
 def compare(
@@ -71,6 +73,7 @@ def compare(
         sounds["degraded"], codebook, None, method, places["restored"], part(progress, 0.06, 0.8), degradation
     )
     sounds["restored"] = replace(restoration.audio, name=f"{stem} restored")
+    result.gain = restoration.gain
     result.degradation, result.notes = (
         restoration.degradation,
         (*(codebook.overlap(audio.source) if codebook else ()), *restoration.notes),

@@ -11,6 +11,7 @@ from ...acquisition.progress import Progress, no_progress
 from ..audio import Audio, AudioSource, open_audio
 from ..audio.levels import SILENT_SWING
 from .degradation import Degradation
+from .plateaus import rippled_limits, tilting_hz
 
 _MOST_VALUES = 20_000
 _MOST_STEPS = 1100
@@ -55,14 +56,23 @@ def diagnose(
     if survey.high - survey.low < SILENT_SWING:
         raise InputError(f"{audio.name} is silent, so there is nothing to restore. Check the recording.")
     found = known or survey.degradation()
-    if not found.step and not found.limits:
-        raise InputError(
-            f"{audio.name} is neither evenly quantised (to 10 bits or fewer) nor clipped. If it was resampled, mixed "
-            "or compressed after the damage, use the original; if it is clean, degrade it first."
-        )
     notes = ()
+    if not found.step and not found.limits:
+        found = Degradation(**rippled_limits(survey.loudest))
+        notes = (f"The flat tops in {audio.name} ripple, as after resampling, filtering or compression.",)
+    if not found.step and not found.limits:
+        if corner_hz := tilting_hz(survey.loudest[: 20 * audio.rate_hz], audio.rate_hz):
+            raise InputError(
+                f"{audio.name} was clipped and then high-pass filtered, near {corner_hz:g} Hz, so its samples no "
+                "longer show which were clipped. Use the recording from before that filter."
+            )
+        raise InputError(
+            f"{audio.name} shows neither even steps (of 10 bits or fewer) nor flat tops. Either it is clean, or "
+            "resampling, filtering, mixing or compression has since hidden the damage. Use the original; if it is "
+            "clean, degrade it first."
+        )
     if stated and not np.isclose(found.step, stated.step, rtol=0.02):
-        notes = (f"The samples show that {audio.name} is {found}, which was used in place of {bits} bits.",)
+        notes += (f"The samples show that {audio.name} is {found}, which was used in place of {bits} bits.",)
     means, squares = np.concatenate(survey.moments, axis=1)
     centre = 0.0
     if not found.mostly_clipped:  # Truncation, as opposed to rounding, centres silence between two levels.
@@ -82,11 +92,13 @@ class _Survey:
         self.values, self.counts, self.complete = np.zeros(0), np.zeros(0), True
         self._stated, self._stray = stated, 0.0
         self.moments: list[np.ndarray] = []
+        self.loudest = np.zeros(0)
         for piece in audio.pieces(1e6 / (audio.rate_hz * audio.source_channels)):
             values, counts = np.unique(piece.sound.samples, return_counts=True)
             if stated:
                 self._stray = max(self._stray, float(np.abs(values - stated.apply(values)).max()) / stated.step)
             self._count(values, counts)
+            self.loudest = max(self.loudest, piece.sound.samples, key=lambda samples: float(np.square(samples).sum()))
             for channel in piece.sound.channels().T:
                 frames = level_frames(channel, audio.rate_hz)
                 self.moments.append(np.array([frames.mean(1), np.square(frames).mean(1)], float))

@@ -108,7 +108,7 @@ def self_similarity(
         step = _step(progress, number, len(runs), f"{source.capitalize()}, {size:.3g} min")
         codebook = split.codebook(size) if source == "self" else Codebook.of(voices, size, part(step, 0, 0.1))
         restorer = prepare(codebook, condition, "thesis", part(step, 0.1, 0.2))
-        pieces = restored_pieces(open_audio(split.test), restorer, 0.0, 1.0, part(step, 0.2, 1))
+        pieces = restored_pieces(open_audio(split.test), restorer, 0.0, Degradation(), part(step, 0.2, 1))
         scores = score(split.test, Sound(np.concatenate(list(pieces)), _RATE_HZ))
         rows.append({"source": source, "minutes": size, **asdict(scores)})
     return pd.DataFrame(rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,10 @@ from .methods import BASELINES, DEFAULT, METHODS, Restorer, baseline, prepare
 
 SHORTEST_S = 0.05
 _PIECE_SAMPLES = 500_000
+_SPOOLED_BYTES = 50_000_000
 _PAD_BLOCKS = 16
+_PEAK = 10 ** (-1 / 20)
+"""A decibel below full scale leaves room for what resampling and compression add to the peaks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,8 @@ class Restoration:
     audio: Audio
     degradation: Degradation
     notes: tuple[str, ...]
+    gain: float = 1.0
+    """The factor by which it was turned down, so that its restored peaks stay within full scale."""
 
 
 def degrade(
@@ -97,7 +103,7 @@ def restore(
     Returns
     -------
     Restoration
-        The sound, the damage that was found, and notes.
+        The sound, the damage that was found, notes, and the `gain` applied if its peaks passed full scale.
     """
     check_choice("method", method, METHODS)
     audio = open_audio(source, mono=False)
@@ -114,22 +120,32 @@ def restore(
     else:
         ready = min(ready, 0.2 if method in ("thesis", "learned") else 0.9)
         restorer = prepare(codebook, codebook.condition_like(found, audio.rate_hz), method, part(progress, 0.05, ready))
-    pieces = restored_pieces(audio, restorer, found.centre, found.degradation.unit, part(progress, ready, 1))
-    if out and Path(out).suffix.lower() == ".flac" and not found.degradation.limits:
-        pieces = (np.clip(piece, -1, 1) for piece in pieces)  # Half a step past full scale is still in bounds.
-    restored = _deliver(pieces, audio, "restored", out)
-    return Restoration(restored, found.degradation, found.notes + restorer.notes)
+    pieces = restored_pieces(audio, restorer, found.centre, found.degradation, part(progress, ready, 1))
+    if not found.degradation.limits:  # A sample within half a step past full scale may as well be at it.
+        reach = 1 + found.degradation.step / 2 + 1e-6
+        pieces = (np.where(np.abs(piece) <= reach, piece.clip(-1, 1), piece) for piece in pieces)
+    # The gain is known only at the end, so a long sound waits on disk.
+    with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as spool:
+        peak = count = 0
+        for piece in pieces:
+            np.save(spool, piece)
+            peak, count = max(peak, float(np.abs(piece).max())), count + 1
+        gain = _PEAK / peak if peak > 1 else 1.0
+        spool.seek(0)
+        restored = _deliver((np.load(spool) * gain for _ in range(count)), audio, "restored", out)
+    quieter = f"The restored peaks passed full scale, so a gain of {20 * np.log10(gain):.1f} dB was applied."
+    return Restoration(restored, found.degradation, found.notes + restorer.notes + (quieter,) * (gain < 1), gain)
 
 
 def restored_pieces(
-    audio: Audio, restorer: Restorer, centre: float, unit: float, progress: Progress
+    audio: Audio, restorer: Restorer, centre: float, degradation: Degradation, progress: Progress
 ) -> Iterator[np.ndarray]:
-    """Successive (time, channel) pieces of `audio`, restored as measured from `centre` in `unit`s."""
+    """Successive (time, channel) pieces of `audio`, restored as measured from `centre` in the degradation's units."""
     block, pad = restorer.block, _PAD_BLOCKS * restorer.block
-    block_s = block / audio.rate_hz
+    block_s, unit = block / audio.rate_hz, degradation.unit
     progress(0, f"Restoring {audio.name}")
     for piece in audio.pieces(_PIECE_SAMPLES // block * block_s, np.ceil(restorer.margin_s / block_s) * block_s):
-        channels = (piece.sound.channels().T - centre) / unit
+        channels = (piece.sound.channels().T.clip(degradation.low, degradation.high) - centre) / unit
         padded = np.pad(channels, ((0, 0), (pad, pad + -channels.shape[1] % block)))
         restored = [restorer(channel, piece.start)[pad:][piece.core] for channel in padded]
         yield np.column_stack(restored) * unit + centre

@@ -1,10 +1,12 @@
-"""Speech reconstruction: python tests/benchmarks/reconstruction.py quality|voices|speed|hour [METHOD...]
+"""Speech reconstruction: python tests/benchmarks/reconstruction.py NAME [METHOD...]
 
+NAME is quality, voices, codebooks, blurred, speed or hour.
 ISORESPONSE_DATA names the data. Minutes 1 to 10 of speech-lj are the codebook, and minute 11 is the test. Times are CPU
 seconds on one thread, each measured in a new process; peak memory is read on Linux only.
 """
 
 import csv
+import io
 import multiprocessing
 import os
 import sys
@@ -15,8 +17,11 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
+import soundfile
+from scipy import signal
 from scipy.stats import binom
 
+from isoresponse.acquisition.errors import InputError
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins.audio import sound_writer, write_sound
 from isoresponse.plugins.reconstruction import Codebook, Degradation, compare, restore, save_codebook, score
@@ -52,6 +57,68 @@ def voices():
         table = np.array([[(scores.stoi, scores.fwsnr_db) for scores in result.values()] for result in results])
         better = (table[:, 1] > table[:, 0]).sum(0)
         print(f"{bits} bits, {len(tests)} speakers: {table.mean(0).round(4).tolist()}, better in {better}", flush=True)
+
+
+def readers(side):
+    with (AUDIO / "speech-many" / "speakers.csv").open() as file:
+        paths = [AUDIO / "speech-many" / row["file"] for row in csv.DictReader(file) if row["split"] == side]
+    return [samples / np.abs(samples).max() for samples in (soundfile.read(path)[0] for path in paths)]
+
+
+def filtered(samples, order, *band):
+    return signal.sosfilt(signal.butter(order, *band, fs=16_000, output="sos"), samples)
+
+
+def codebooks():
+    """The worst change in each score over five readers, with codebooks that are unfit in several ways."""
+    rng, speech = np.random.default_rng(1), np.concatenate(readers("train")[40:44])
+    seconds, echo = np.arange(len(speech)) / 16_000, rng.normal(size=16_000) * 10 ** -np.linspace(0, 3, 16_000)
+    books = {
+        "telephone": filtered(speech, 8, (300, 3400), "band"),
+        "muffled": filtered(speech, 8, 800),
+        "echoing": signal.fftconvolve(speech, echo),
+        "noisy": speech + 0.3 * speech.std() * rng.normal(size=len(speech)),
+        "chirps": signal.chirp(seconds % 0.4, 200, 0.4, 5000) * (seconds % 1.2 < 0.8),
+        "six seconds": speech[:96_000],
+    }
+    damages = [*map(Degradation.quantisation, (2, 4, 7)), Degradation.clipping(0.1)]
+    tests = [Sound(samples[:128_000], 16_000) for samples in readers("test")[::4]]
+    for name, samples in books.items():
+        codebook = Codebook.of(Sound(samples, 16_000))
+        for damage in damages:
+            results = [compare(test, codebook, damage) for test in tests]
+            table = np.array([[(s.stoi, s.fwsnr_db) for s in result.scores.values()] for result in results])
+            aside = sum("without them" in " ".join(result.notes) for result in results)
+            print(name, damage, np.diff(table, axis=1).min(0).round(4)[0], f"set aside in {aside}", flush=True)
+
+
+def blurred():
+    """Twenty readers clipped at a fifth of their peak, and then changed again."""
+
+    def mp3(samples):
+        soundfile.write(content := io.BytesIO(), samples, 16_000, format="MP3")
+        content.seek(0)
+        return soundfile.read(content)[0][: len(samples)]
+
+    changes = {
+        "resampled": lambda samples: signal.resample_poly(signal.resample_poly(samples, 441, 320), 320, 441),
+        "low-pass": lambda samples: filtered(samples, 4, 3400),
+        "MP3": lambda samples: mp3(samples / 2) * 2,
+        "high-pass": lambda samples: filtered(samples, 2, 70, "high"),
+    }
+    codebook, tests = Codebook.of([Sound(samples, 16_000) for samples in readers("train")[::4]]), readers("test")
+    for name, alter in {**changes, "not clipped": None}.items():
+        gains, refusals = [], []
+        for samples in tests:
+            clean, damaged = (alter(x) if alter else samples for x in (samples, samples.clip(-0.2, 0.2)))
+            clean, damaged = Sound(clean, 16_000), Sound(damaged, 16_000)
+            try:
+                before, after = score(clean, damaged), score(clean, restore(damaged, codebook).audio)
+                gains.append((after.stoi - before.stoi, after.fwsnr_db - before.fwsnr_db))
+            except InputError as error:
+                refusals.append("high-pass" in str(error))
+        shown = f"mean {np.mean(gains, 0).round(4)}, least {np.min(gains, 0).round(4)}" if gains else ""
+        print(f"{name}: {len(gains)} restored {shown}; {len(refusals)} refused, {sum(refusals)} as tilted", flush=True)
 
 
 def change(before, after):
@@ -110,4 +177,6 @@ def hour():
 
 
 if __name__ == "__main__":
-    {"quality": quality, "voices": voices, "speed": speed, "hour": hour}[sys.argv[1]](*sys.argv[2:])
+    {"quality": quality, "voices": voices, "codebooks": codebooks, "blurred": blurred, "speed": speed, "hour": hour}[
+        sys.argv[1]
+    ](*sys.argv[2:])

@@ -13,7 +13,7 @@ from ...audio.steps import steps
 from ..codebook import Codebook, Condition, Fit
 from ..degradation import Degradation
 from .baselines import LogMmse, SpectralSubtraction
-from .envelopes import EnvelopeRestorer
+from .envelopes import VERDICT, EnvelopeRestorer
 from .retrieval import LearnedRestorer, ThesisRestorer
 
 DEFAULT = "network"
@@ -64,7 +64,7 @@ def prepare(
         for fit in codebook.fits
         if fit.method == method
         and fit.condition.resembles(condition)
-        and {name: array.shape for name, array in fit.arrays.items()} == restorer.shapes()
+        and {name: array.shape for name, array in fit.arrays.items() if name != VERDICT} == restorer.shapes()
     ]
     arrays = usable[0].arrays if usable else restorer.learn(part(progress, 0, 0.9))
     if arrays and not usable:

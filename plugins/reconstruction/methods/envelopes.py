@@ -19,10 +19,13 @@ from ..codebook import LEVEL, Codebook, Condition
 from ..degradation import ROUNDING_NOISE
 from ..frames import Bands, Frames, hop_at
 from . import network
+from .audition import holds_up
 from .baselines import SpectralSubtraction
 from .consistency import declipped, dequantised, within
 from .loss import STACK, EnvelopeLoss, stacked
 
+VERDICT = "holds_up"
+"""Among the learned arrays, once they have been tried: whether they passed."""
 _HOP_S = 0.008
 _LESSON_ROWS = 500
 _LEAST_S = 240.0
@@ -32,7 +35,7 @@ _JITTER_DB = 2.0
 _QUIET_S = 1.0
 _IMPOSE_ROUNDS = 3
 _COARSE_LEVEL = 0.5
-"""Below this many steps, about 2 bits, spectral subtraction is no safer than the network."""
+"""Below this many steps, about 2 bits, the rounding error hides which frequencies a sound has."""
 _BRIEF_S = 30.0
 _LACKING_DB = 35.0
 """Voices differ by less than this in any band. A codebook that falls further short has been filtered."""
@@ -100,12 +103,28 @@ class EnvelopeRestorer:
         self._arrays = arrays
         self._usual_power = self._loud_power(self._excerpts())
         self._noise = np.random.default_rng(0).standard_normal(1 << 18, np.float32)
+        if VERDICT not in arrays:
+            passed = holds_up(self._by_network, self._by_bounds, self._condition, self.block)
+            arrays[VERDICT] = np.array(passed, np.float32)
 
     def __call__(self, degraded: np.ndarray, start: int) -> np.ndarray:
         """Restore whole blocks of samples, the first of which stands at `start` in its file."""
         if reason := self._unfit_for(degraded):
-            self.notes = (f"{reason}, so spectral subtraction was used.",)
-            return within(self._subtraction(degraded, start), *self._degradation.bounds(degraded))
+            self.notes = (f"{reason}, so the sound was restored without them.",)
+            return self._by_bounds(degraded)
+        return self._by_network(degraded, start)
+
+    def _by_bounds(self, degraded: np.ndarray) -> np.ndarray:
+        """The best that can be done with no codebook."""
+        if self._degradation.mostly_clipped:
+            return declipped(degraded, self._degradation, self._sparse_frames)
+        if self._level > _FINE_LEVEL / 8:
+            estimate = self._subtraction(degraded, 0)
+        else:
+            estimate = dequantised(degraded, self._degradation, self._sparse_frames, np.ones(1, np.float32))
+        return within(estimate, *self._degradation.bounds(degraded))
+
+    def _by_network(self, degraded: np.ndarray, start: int = 0) -> np.ndarray:
         features, guess, room, estimate = self._describe(degraded, self._arrays["trust"])
         weights = [self._arrays[f"layer{number}"] for number in range(len(self._layers))]
         outputs = network.forward(weights, stacked((features - self._arrays["mean"]) / 2))[0].reshape(len(guess), -1)
@@ -119,16 +138,20 @@ class EnvelopeRestorer:
         return degraded + (restored - degraded) / (1 + (self._level / _FINE_LEVEL) ** 2)
 
     def _unfit_for(self, degraded: np.ndarray) -> str:
-        """Why the network might leave a quantised sound worse than it is, if it might."""
-        if self._degradation.limits or self._level < _COARSE_LEVEL:
-            return ""
-        if self._codebook.speech.duration_s < _BRIEF_S and self._level > _FINE_LEVEL / 2:
+        """Why the network might leave a sound worse than it is, if it might."""
+        quantised = not self._degradation.limits
+        if quantised and self._codebook.speech.duration_s < _BRIEF_S and self._level > _FINE_LEVEL / 2:
             return f"Under {_BRIEF_S:g} s of good recordings cannot teach the network such fine steps"
         loud, centres_hz = self._loud_power(degraded), self._bands.centres_hz
-        judged = (loud > 4 * ROUNDING_NOISE) & (centres_hz > 120) & (centres_hz < min(self._top_hz, 6500))
-        if (judged & (loud > self._usual_power * 10 ** (_LACKING_DB / 10))).any():
+        excess_db = 10 * np.log10((loud + 1e-20) / (self._usual_power + 1e-20))
+        known = (centres_hz > 120) & (centres_hz < min(self._top_hz, 6500))
+        # Damage spreads power into weak bands, so those are judged only where it is mild.
+        mild = quantised and self._level >= _COARSE_LEVEL
+        weak = mild & (loud > 4 * ROUNDING_NOISE) & (excess_db > _LACKING_DB)
+        strong = (loud > 0.05 * loud.max()) & (centres_hz > 160) & (excess_db > _LACKING_DB / 2)
+        if (known & (weak | strong)).any():
             return "The good recordings lack frequencies that this sound has"
-        return ""
+        return "" if self._arrays[VERDICT].all() else "What the good recordings taught failed a trial on other speech"
 
     def _loud_power(self, samples: np.ndarray) -> np.ndarray:
         """Each band's power at its loud moments, from frames that do not overlap."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from PyQt6.QtWidgets import QSizePolicy
@@ -14,6 +15,7 @@ from ....app.ui import (
     Elided,
     Form,
     Number,
+    Plot,
     Session,
     ask_open,
     ask_save,
@@ -26,6 +28,7 @@ from ....app.ui import (
 from ...audio import AudioSource
 from ...audio.widgets import SoundPicker, SoundView
 from .. import examples
+from ..charts import difference_chart
 from ..codebook import Codebook
 from ..comparison import Comparison, compare
 from ..degradation import BITS, Degradation
@@ -61,17 +64,22 @@ class RestoreTab(PluginPanel):
         self.restore_button = button("Restore", self.restore, primary=True)
         self.views = {state: SoundView(state.capitalize(), empty=empty) for state, empty in _EMPTY.items()}
         self.scores = {state: Elided() for state in _EMPTY}
+        self.differences = {state: Plot(f"{state} difference", zoom="x") for state in _EMPTY}
         load = button("Load codebook…", self._ask_load, "Use a saved codebook in place of good recordings.")
         save = button("Save codebook…", self._ask_save, "Keep the good recordings, and all that was learned from them.")
         self.add(self.sound)
         self.add(row(self.good, load, save))
         self.add(row(self.form, self.restore_button, self.status))
-        columns = split(*(column(self.views[state], self.scores[state]) for state in _EMPTY))
+        stacks = {
+            state: split(self.views[state], self.differences[state], vertical=True, shares=(2, 1)) for state in _EMPTY
+        }
+        columns = split(*(column(stacks[state], self.scores[state]) for state in _EMPTY))
         columns.setHandleWidth(14)
         self.add(columns, 1)
         for view in self.views.values():
             view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
-        self.views["clean"].share_time(self.views["degraded"], self.views["restored"])
+            view.drawn.connect(self._draw_differences)
+        self.views["clean"].share_time(self.views["degraded"], self.views["restored"], *self.differences.values())
         self.sound.changed.connect(self._sound_chosen)
         self.good.changed.connect(self._recordings_chosen)
         self.form.changed.connect(self._reveal)
@@ -140,6 +148,19 @@ class RestoreTab(PluginPanel):
             self.restore()
         else:
             self.good.try_example(examples.one_voice)
+
+    def _draw_differences(self) -> None:
+        """Each sound against the clean one or, if there is none, the restored against the degraded."""
+        against = "clean" if self.comparison and "clean" in self.comparison.sounds else "degraded"
+        reference = self.views[against].shown
+        for state, plot in self.differences.items():
+            shown = self.views[state].shown
+            if not (self.comparison and shown and reference) or state == against:
+                plot.say(" ")
+            elif shown.span_s == reference.span_s:
+                gain = self.comparison.gain if state == "restored" else 1.0
+                chart = difference_chart(shown, reference, f"{state.capitalize()} minus {against}", gain)
+                plot.show_chart(replace(chart, x_range=(0.0, self.comparison.sounds[state].duration_s)))
 
     def _show_input(self) -> None:
         self.status.say("")

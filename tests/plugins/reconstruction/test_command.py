@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -18,8 +19,9 @@ def files(clean, cli, tmp_path, monkeypatch, brief):
 
 def test_restoring_from_a_folder_and_again_from_the_saved_codebook(files, cli, good):
     arguments = "--bits", 4, "--codebook", good, "--out", "a.wav", "--clean", "clean.wav", "--save", "my.codebook"
+    arguments += "--figure", "difference.png"
     status, out, _ = cli("reconstruct", "in.wav", *arguments)
-    assert status == 0
+    assert status == 0 and Path("difference.png").stat().st_size > 10_000
     assert f"Restored: {score('clean.wav', 'a.wav')}" in out
     assert score("clean.wav", "a.wav").stoi > score("clean.wav", "in.wav").stoi
     assert cli("reconstruct", "in.wav", "--codebook", "my.codebook", "--out", "b.flac")[0] == 0

@@ -55,7 +55,7 @@ def test_clipping_is_found(clean, truth):
 @pytest.mark.parametrize("bits", [None, 3])
 @pytest.mark.parametrize("volume", [1.0, 0.05])
 def test_clean_speech_is_refused(clean, bits, volume):
-    with pytest.raises(InputError, match="neither evenly quantised"):
+    with pytest.raises(InputError, match="neither even steps"):
         diagnose(sound(volume * clean.samples), bits)
 
 

@@ -18,6 +18,8 @@ def test_the_example_runs_by_itself_and_is_marked(panel, settle):
     assert all("Synthesised" in view.label.text() for view in tab.views.values())
     assert tab.comparison.scores["restored"].stoi > tab.comparison.scores["degraded"].stoi
     assert tab.scores["restored"].text() == str(tab.comparison.scores["restored"])
+    before, after = (abs(tab.differences[state].chart.layers[0].values).mean() for state in ("degraded", "restored"))
+    assert after < before
 
 
 def test_restoring_a_file_then_saving_and_loading_the_codebook(panel, qtbot, settle, clean, good, tmp_path):

@@ -27,7 +27,8 @@ def snr_db(clean, other):
 
 
 def restored(samples, codebook, rate_hz=16_000, **options):
-    return restore(Sound(samples, rate_hz), codebook, **options).audio.read().samples
+    result = restore(Sound(samples, rate_hz), codebook, **options)
+    return result.audio.read().samples / result.gain
 
 
 def test_the_default_improves_both_scores_and_keeps_within_bounds(clean, trained):
@@ -46,7 +47,7 @@ def test_real_speech_gains_a_lot_from_two_minutes(data):
 
 def test_a_fit_is_used_again_at_any_volume_but_not_for_other_damage(clean, codebook, brief):
     degraded = FOUR_BITS.apply(clean.samples)
-    assert_allclose(restored(degraded / 4, codebook) * 4, restored(degraded, codebook), atol=1e-4)
+    assert_allclose((restored(degraded / 4, codebook) * 4).clip(-1, 1), restored(degraded, codebook), atol=1e-4)
     assert len(codebook.fits) == 1
     restored(Degradation.quantisation(5).apply(clean.samples), codebook)
     assert len(codebook.fits) == 2
@@ -183,3 +184,32 @@ def test_a_codebook_that_would_do_harm_is_set_aside(clean, codebook, brief, seco
     result = compare(clean, poor, Degradation.quantisation(bits))
     before, after = result.scores["degraded"], result.scores["restored"]
     assert (cause in result.notes[0], after.stoi > before.stoi, after.fwsnr_db > before.fwsnr_db) == (True,) * 3
+
+
+@pytest.mark.parametrize("ending", [".wav", ".flac"])
+def test_a_file_clipped_at_full_scale_comes_back_playable(clean, codebook, brief, tmp_path, ending):
+    clipped = np.clip(5 * clean.samples, -1, 1)
+    result = restore(Sound(clipped, 16_000), codebook, out=tmp_path / f"out{ending}")
+    samples, kept = result.audio.read().samples, np.abs(clipped) < 0.999
+    assert np.abs(samples).max() == pytest.approx(0.891, abs=0.001)
+    assert_allclose(samples[kept], result.gain * clipped[kept], atol=1e-5)
+    assert f"gain of {20 * np.log10(result.gain):.1f} dB" in result.notes[-1]
+
+
+def test_clipping_is_mended_after_resampling_and_named_after_a_high_pass(clean, codebook, brief):
+    clipped = Degradation.clipping(0.15).apply(clean.samples)
+    truth, blurred = (signal.resample_poly(samples, 3, 2) for samples in (clean.samples, clipped))
+    assert snr_db(truth, restored(blurred, codebook, 24_000)) > snr_db(truth, blurred) + 2
+    tilted = signal.sosfilt(signal.butter(2, 80, "high", fs=16_000, output="sos"), clipped)
+    with pytest.raises(InputError, match="clipped and then high-pass filtered"):
+        restored(tilted, codebook)
+
+
+@pytest.mark.parametrize(
+    "damage", [Degradation.quantisation(2), Degradation.quantisation(6), Degradation.clipping(0.1)]
+)
+def test_a_codebook_that_is_not_speech_does_no_harm(clean, brief, rng, damage):
+    hiss = signal.sosfilt(signal.butter(2, 2000, "high", fs=16_000, output="sos"), rng.normal(size=16_000 * 31))
+    result = compare(clean, Codebook.of(Sound(hiss, 16_000)), damage)
+    before, after = result.scores["degraded"], result.scores["restored"]
+    assert after.stoi >= before.stoi and after.fwsnr_db >= before.fwsnr_db
