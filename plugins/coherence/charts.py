@@ -9,9 +9,9 @@ import numpy as np
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.stimuli import FRAME_S
-from ...app.charts import Chart, Image, Line, Points, save_chart
+from ...app.charts import Chart, Colour, Image, Layer, Line, Points, save_chart
 from ...app.plugin import ReportSection
-from .ensemble import Ensemble, by_interval, interval_name, summary
+from .ensemble import Ensemble, all_remarks, by_interval, interval_name, summary
 from .persistence import most_persistent
 from .shapes import SHAPES
 
@@ -66,12 +66,21 @@ def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
     ensembles = by_interval(ensembles)
     ticks, places = [f"{ensemble.interval_s * 1000:g}" for ensemble in ensembles], np.arange(len(ensembles))
 
-    def spread(samples: list[np.ndarray], title: str, y: str) -> Chart:
-        if not all(map(len, samples)):
-            return Chart(title=title, message="There was too little sound to hold any out.")
-        low, middle, high = np.array([np.percentile(sample, (25, 50, 75)) for sample in samples]).T
-        layers = [Line(places, middle), Points(places, middle, low=low, high=high, name="median and quartiles")]
-        return Chart(layers, x=_INTERVAL, y=y, x_ticks=ticks, title=title)
+    def quartiles(samples: list[np.ndarray], name: str, colour: Colour = 0) -> list[Layer]:
+        low, middle, high = np.array([np.percentile(x if len(x) else np.nan, (25, 50, 75)) for x in samples]).T
+        if np.isnan(middle).all():
+            return []
+        return [
+            Line(places, middle, colour=colour),
+            Points(places, middle, low=low, high=high, name=name, colour=colour),
+        ]
+
+    def spread(samples: list[np.ndarray], title: str, y: str, *others: Layer) -> Chart:
+        if not (layers := quartiles(samples, "median and quartiles")):
+            tested = any(np.isfinite(ensemble.activation_s).any() for ensemble in ensembles)
+            why = "Hardly any filter beats shuffled sound." if tested else "There was too little sound to hold any out."
+            return Chart(title=title, message=why)
+        return Chart([*layers, *others], x=_INTERVAL, y=y, x_ticks=ticks, title=title)
 
     shares = []
     for colour, shape in enumerate(SHAPES):
@@ -79,12 +88,14 @@ def analysis_charts(ensembles: Sequence[Ensemble]) -> dict[str, Chart]:
         shares += [Line(places, percent, colour=colour), Points(places, percent, colour=colour, name=shape)]
     temporal_ms = [1000 * ensemble.shapes.temporal_s for ensemble in ensembles]
     spectral = [ensemble.shapes.spectral_octaves for ensemble in ensembles]
-    active_ms = [1000 * most_persistent(ensemble.activation_s) for ensemble in ensembles]
+    active_ms = [1000 * ensemble.persistent_s for ensemble in ensembles]
+    chance_ms = [1000 * most_persistent(ensemble.shuffled_activation_s) for ensemble in ensembles]
+    chance = quartiles(chance_ms, "on shuffled sound", "muted")
     return {
         "temporal-bandwidth": spread(temporal_ms, "Temporal bandwidth", "At 10 dB (ms)"),
         "spectral-bandwidth": spread(spectral, "Spectral bandwidth", "At 10 dB (octaves)"),
         "shapes": Chart(shares, x=_INTERVAL, y="Filters (%)", x_ticks=ticks, title="Shapes"),
-        "activation": spread(active_ms, "The most persistent 5%, on held-out sound", "Median activation (ms)"),
+        "activation": spread(active_ms, "The most persistent 5%, on held-out sound", "Median activation (ms)", *chance),
     }
 
 
@@ -124,4 +135,4 @@ def report_section(ensembles: Sequence[Ensemble]) -> ReportSection:
         summary(ensembles).iloc[:, 1:].T.set_axis([ensemble.name for ensemble in by_interval(ensembles)], axis=1)
     )
     tables = {"Summary by coherence interval": by_measure.round(3).rename_axis("measure").reset_index()}
-    return ReportSection("Temporal coherence", (text, *ensembles[0].remarks), charts, tables)
+    return ReportSection("Temporal coherence", (text, *all_remarks(ensembles)), charts, tables)

@@ -13,7 +13,7 @@ from ...app.terminal import progress_bar
 from ..audio.commands import print_notes
 from ..audio.outputs import check_ending
 from .charts import write_results
-from .ensemble import FEATURE_FILTERS, Ensemble, check_feature_count, summary
+from .ensemble import FEATURE_FILTERS, Ensemble, all_remarks, check_feature_count, summary
 from .learning import sweep as learn_each
 from .settings import INTERVALS_S, Settings
 from .storage import load_ensembles, save_ensembles
@@ -85,7 +85,7 @@ def strf(
             from ...acquisition import load_stimuli
 
             _write_features(ensembles[0].features(load_stimuli(stimuli), feature_filters, progress), features)
-    print_notes(ensembles[0].remarks)
+    print_notes(all_remarks(ensembles))
     print(summary(ensembles).T.to_string(header=False, float_format="{:.3g}".format, na_rep="-"))
 
 

@@ -41,6 +41,11 @@ class Ensemble:
     held_out_coherence: np.ndarray
     activation_s: np.ndarray
     """With `held_out_coherence`, measured on held-out sound: NaN if there was none."""
+    shuffled_coherence: np.ndarray
+    shuffled_activation_s: np.ndarray
+    """With `shuffled_coherence`, the same on the held-out sound shuffled in time: what the filter gives by chance."""
+    beats_shuffled: np.ndarray
+    """Whether each filter is clearly more coherent than that. One that is not has learned nothing from the sound."""
     shapes: Shapes
     corrections: Mapping[int, str] = field(default_factory=dict)
     """The user's own class for some filters, by position."""
@@ -56,7 +61,17 @@ class Ensemble:
     @property
     def classes(self) -> list[str]:
         """Each filter's shape class: the user's, or else the rules'."""
-        return [self.corrections.get(position, shape) for position, shape in enumerate(self.shapes.classes)]
+        return [self.corrections.get(position, shape) for position, shape in enumerate(self.ruled_classes)]
+
+    @property
+    def ruled_classes(self) -> list[str]:
+        """Each filter's class by the rules: noisy, however smooth it looks, unless it beats shuffled sound."""
+        return np.where(self.beats_shuffled, self.shapes.classes, "noisy").tolist()
+
+    @property
+    def persistent_s(self) -> np.ndarray:
+        """The activation times of the most persistent 5% of filters. Empty unless so many beat shuffled sound."""
+        return most_persistent(np.where(self.beats_shuffled, self.activation_s, np.nan))
 
     def percent(self, shape: str) -> float:
         """The percentage of filters in a class."""
@@ -101,6 +116,9 @@ class Ensemble:
             "coherence": self.coherence,
             "held_out_coherence": self.held_out_coherence,
             "activation_s": self.activation_s,
+            "shuffled_coherence": self.shuffled_coherence,
+            "shuffled_activation_s": self.shuffled_activation_s,
+            "beats_shuffled": self.beats_shuffled,
         }
         return pd.DataFrame(columns)
 
@@ -160,6 +178,11 @@ def by_interval(ensembles: Sequence[Ensemble]) -> list[Ensemble]:
     return sorted(ensembles, key=lambda ensemble: ensemble.interval_s)
 
 
+def all_remarks(ensembles: Sequence[Ensemble]) -> list[str]:
+    """What the user should know about any of them, each remark once."""
+    return list(dict.fromkeys(remark for ensemble in ensembles for remark in ensemble.remarks))
+
+
 def summary(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
     """One row for each interval: mean coherence, median bandwidths and activation, and each class's percentage.
 
@@ -182,7 +205,10 @@ def summary(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
             "held_out_coherence": ensemble.held_out_coherence.mean(),
             "temporal_bandwidth_s": np.median(ensemble.shapes.temporal_s),
             "spectral_bandwidth_octaves": np.median(ensemble.shapes.spectral_octaves),
-            "persistent_activation_s": pd.Series(most_persistent(ensemble.activation_s)).median(),
+            "persistent_activation_s": pd.Series(ensemble.persistent_s).median(),
+            "shuffled_coherence": ensemble.shuffled_coherence.mean(),
+            "shuffled_activation_s": pd.Series(most_persistent(ensemble.shuffled_activation_s)).median(),
+            "beats_shuffled_pct": 100 * ensemble.beats_shuffled.mean(),
         }
         | {f"{shape}_pct": ensemble.percent(shape) for shape in SHAPES}
         for ensemble in by_interval(ensembles)

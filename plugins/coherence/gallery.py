@@ -103,7 +103,7 @@ class Gallery(QWidget):
         self.detail.show_chart(filter_chart(ensemble, position))
         self.shape.setEnabled(True)
         self.shape.fields["shape"].offer(
-            {"": f"{shapes.classes[position]}, by the rules"} | {shape: shape for shape in SHAPES}
+            {"": f"{ensemble.ruled_classes[position]}, by the rules"} | {shape: shape for shape in SHAPES}
         )
         self.shape.put(shape=ensemble.corrections.get(position, ""))
         facts = (
@@ -113,6 +113,10 @@ class Gallery(QWidget):
         if np.isfinite(activation_s := ensemble.activation_s[position]):
             held_out = ensemble.held_out_coherence[position]
             facts += f"; on held-out sound {held_out:.1f}, active for {1000 * activation_s:.0f} ms at a time"
+        if np.isfinite(chance_s := ensemble.shuffled_activation_s[position]):
+            facts += (
+                f"; on that sound shuffled {ensemble.shuffled_coherence[position]:.1f} and {1000 * chance_s:.0f} ms"
+            )
         self.facts.say(f"{facts}.")
 
     def _show_no_filter(self, message: str) -> None:

@@ -21,6 +21,7 @@ from .whitening import Whitened, whiten
 
 GLIMPSED_FILTERS = 60
 _PATCHES_PER_DIMENSION = 20
+_CHANCE_SPREADS, _LEAST_GAIN = 3.5, 0.15
 _PREPARING_PASSES = 10
 """Reading and whitening take about as long as so many passes."""
 
@@ -101,7 +102,10 @@ def sweep(
     corpus = read_corpus(sounds, settings, held_out, part(progress, 0, 0.3 * prepared))
     usable, remarks = _fitting_intervals(all_lags, max(map(len, corpus.training)))
     training = _whitened(corpus.training, settings, part(progress, 0.3 * prepared, 0.85 * prepared))
-    testing = training.applied(corpus.held_out, part(progress, 0.85 * prepared, prepared)) if corpus.held_out else None
+    versions = [corpus.held_out, *corpus.shuffled] if corpus.held_out else []
+    testing = [
+        training.applied(frames, step) for frames, step in steps(versions, part(progress, 0.85 * prepared, prepared))
+    ]
     remarks = (*corpus.remarks, *remarks, *_cautions(training, testing))
     ensembles = []
     start = np.random.default_rng(settings.seed).standard_normal((len(training.basis), settings.filters))
@@ -115,7 +119,11 @@ def sweep(
             if show:
                 show(Glimpse(interval_s, training.filters(weights[:, :GLIMPSED_FILTERS]), np.array(objective)))
         ensemble = _measured(weights, interval_s, np.array(objective), training, testing, settings)
-        ensembles.append(replace(ensemble, remarks=remarks))
+        chance = (
+            f"Over {ensemble.name}, most filters are no more coherent on this sound than on the same sound shuffled."
+        )
+        doubts = (chance,) * bool(testing and ensemble.beats_shuffled.mean() < 0.5)
+        ensembles.append(replace(ensemble, remarks=remarks + doubts))
         if show:
             show(ensembles[-1])
     return ensembles
@@ -141,11 +149,11 @@ def _whitened(spectrograms: list[np.ndarray], settings: Settings, progress: Prog
     return training
 
 
-def _cautions(training: Whitened, testing: Whitened | None) -> list[str]:
+def _cautions(training: Whitened, testing: list[Whitened]) -> list[str]:
     count, dimensions = training.patches.shape
     few = f"{count:,} patches are few for {dimensions} dimensions: expect noisy filters. More sound would help."
-    none = "There was too little sound to hold any out, so activation times and held-out coherence are empty."
-    return [few] * (count < _PATCHES_PER_DIMENSION * dimensions) + [none] * (testing is None)
+    none = "There was too little sound to hold any out, so no filter could be tested, and all count as noisy."
+    return [few] * (count < _PATCHES_PER_DIMENSION * dimensions) + [none] * (not testing)
 
 
 def _measured(
@@ -153,7 +161,7 @@ def _measured(
     interval_s: float,
     objective: np.ndarray,
     training: Whitened,
-    testing: Whitened | None,
+    testing: list[Whitened],
     settings: Settings,
 ) -> Ensemble:
     lags = lags_of(interval_s)
@@ -162,13 +170,31 @@ def _measured(
     filters = training.filters(weights[:, order])
     signs = np.where(filters.max((1, 2)) >= -filters.min((1, 2)), 1, -1).astype(np.float32)
     weights, filters = weights[:, order] * signs, filters * signs[:, None, None]
-    held_out = activation_s = np.full(len(order), np.nan)
-    if testing:
-        responses = testing.patches @ weights
-        held_out = coherence(responses, testing.runs, lags) / np.mean(responses**2, 0, dtype=float) ** 2
-        activation_s = activation_times(responses, testing.runs)
-    shapes, offsets = measure_shapes(filters, settings.channels_per_octave), training.offsets @ weights
-    return Ensemble(interval_s, settings, filters, offsets, objective, terms[order], held_out, activation_s, shapes)
+    held_out, activation_s = np.full((2, 3, len(order)), np.nan)
+    for version, sound in enumerate(testing):
+        responses = sound.patches @ weights
+        held_out[version] = coherence(responses, sound.runs, lags) / np.mean(responses**2, 0, dtype=float) ** 2
+        activation_s[version] = activation_times(responses, sound.runs)
+    return Ensemble(
+        interval_s,
+        settings,
+        filters,
+        offsets=training.offsets @ weights,
+        objective=objective,
+        coherence=terms[order],
+        held_out_coherence=held_out[0],
+        activation_s=activation_s[0],
+        shuffled_coherence=held_out[1:].mean(0),
+        shuffled_activation_s=activation_s[1],
+        beats_shuffled=_beats_chance(*np.log(held_out + 1e-12)),
+        shapes=measure_shapes(filters, settings.channels_per_octave),
+    )
+
+
+def _beats_chance(found: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which filters' log coherence exceeds that on two shuffles, by more than the shuffles differ from each other."""
+    spread = 1.28 * np.median(np.abs(first - second))  # the standard deviation of the excess, if it were chance
+    return found - (first + second) / 2 > np.maximum(_CHANCE_SPREADS * spread, _LEAST_GAIN)
 
 
 def _named(progress: Progress, name: str) -> Progress:

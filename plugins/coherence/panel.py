@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtWidgets import QMessageBox
-
 from ...app.plugin.panel import Catalogue, PluginPanel
 from ...app.ui import (
     Chart,
@@ -30,7 +28,7 @@ from ...app.ui import (
 from ..audio import example_speech
 from ..audio.widgets import SoundPicker, SoundView, tabs, tell_saved
 from .charts import analysis_charts, report_section, write_results
-from .ensemble import FEATURE_FILTERS, Ensemble, by_interval, interval_name
+from .ensemble import FEATURE_FILTERS, Ensemble, all_remarks, by_interval, interval_name
 from .gallery import Gallery
 from .learning import GLIMPSED_FILTERS, Glimpse, sweep
 from .settings import INTERVALS_S, LIMITS, Settings
@@ -49,7 +47,7 @@ class CoherencePanel(PluginPanel):
         super().__init__(session)
         self.ensembles: dict[float, Ensemble] = {}
         self._glimpse: Glimpse | None = None
-        self._superseded = self._unsaved = False
+        self._superseded = False
         self.sounds = SoundPicker("Learn from", example=partial(example_speech, 15, 5.2, 8000))
         self.held_out = SoundPicker("Test on", empty="every fifth file", optional=True)
         self.form = _settings_form()
@@ -76,7 +74,7 @@ class CoherencePanel(PluginPanel):
 
     def learn(self) -> None:
         """Learn with the form's settings. The filters on show stay until new ones are finished."""
-        if not self._may_replace():
+        if not self.may_discard():
             return
         values = self.form.values()
         (low_hz, high_hz), intervals_s = values.pop("band"), values.pop("intervals")
@@ -87,7 +85,7 @@ class CoherencePanel(PluginPanel):
 
     def open(self, path: Path) -> None:
         """Show the ensembles in a file."""
-        if self._may_replace():
+        if self.may_discard():
             self._start("Opening", load_ensembles, path, done=self._opened)
 
     def save(self, path: Path) -> None:
@@ -95,7 +93,8 @@ class CoherencePanel(PluginPanel):
         written = self._listed()
 
         def saved(_: None) -> None:
-            self._unsaved = self._unsaved and self._listed() != written
+            if self._listed() == written:
+                self.unsaved = ""
             tell(f"Saved {path}.")
 
         self._start("Saving", save_ensembles, written, path, done=saved)
@@ -131,7 +130,7 @@ class CoherencePanel(PluginPanel):
         charts = list(analysis_charts(shown).values()) if shown else [Chart(message="Nothing is learned yet.")] * 4
         for plot, chart in zip(self.analyses, charts, strict=True):
             plot.show_chart(chart)
-        self.remarks.say(" ".join(shown[0].remarks) if shown else "")
+        self.remarks.say(" ".join(all_remarks(shown)))
         self.remarks.setVisible(bool(self.remarks.text()))
 
     @property
@@ -201,11 +200,11 @@ class CoherencePanel(PluginPanel):
             self._glimpse = news
         else:
             self.ensembles = ({} if self._superseded else self.ensembles) | {news.interval_s: news}
-            self._superseded = self._unsaved = False
+            self._superseded, self.unsaved = False, "" if self.sounds.synthesised else "the learned filters"
         self.redraw()
 
     def _opened(self, ensembles: list[Ensemble]) -> None:
-        self.ensembles, self._unsaved = {ensemble.interval_s: ensemble for ensemble in by_interval(ensembles)}, False
+        self.ensembles, self.unsaved = {ensemble.interval_s: ensemble for ensemble in by_interval(ensembles)}, ""
         self.gallery.show_ensembles(self.ensembles, ensembles[0].interval_s)
         if self.sounds.synthesised:
             self.sounds.put([])
@@ -213,13 +212,10 @@ class CoherencePanel(PluginPanel):
         self.redraw()
 
     def _corrected(self, ensemble: Ensemble) -> None:
-        self.ensembles, self._unsaved = self.ensembles | {ensemble.interval_s: ensemble}, True
+        self.ensembles |= {ensemble.interval_s: ensemble}
+        self.unsaved = "your corrections to the shapes"
         self.gallery.show_ensembles(self.ensembles)
         self.redraw()
-
-    def _may_replace(self) -> bool:
-        question = "Your corrections to the shapes are not saved. Replace these filters anyway?"
-        return not self._unsaved or QMessageBox.question(self, self.title, question) == QMessageBox.StandardButton.Yes
 
     def _ask_open(self) -> None:
         if path := ask_open(self, "Open filters", "Filters (*.npz)"):

@@ -21,6 +21,7 @@ def activation_times(responses: np.ndarray, runs: np.ndarray) -> np.ndarray:
 
 
 def most_persistent(activation_s: np.ndarray) -> np.ndarray:
-    """The activation times of the most persistent 5% of filters, longest first. Empty if none was measured."""
+    """The activation times of the most persistent 5% of filters, longest first. Empty if fewer were measured."""
     measured = activation_s[np.isfinite(activation_s)]
-    return np.sort(measured)[::-1][: ceil(PERSISTENT_SHARE * len(activation_s))]
+    count = ceil(PERSISTENT_SHARE * len(activation_s))
+    return np.sort(measured)[::-1][: count if len(measured) >= count else 0]

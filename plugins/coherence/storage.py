@@ -13,9 +13,17 @@ from .ensemble import Ensemble
 from .settings import PATCH_FRAMES, Settings, lags_of
 from .shapes import measure_shapes
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 1 << 29
-_PER_FILTER = ("offsets", "coherence", "held_out_coherence", "activation_s")
+_PER_FILTER = (
+    "offsets",
+    "coherence",
+    "held_out_coherence",
+    "activation_s",
+    "shuffled_coherence",
+    "shuffled_activation_s",
+)
+_UNTESTED = "These filters were saved before classes were tested against shuffled sound. Learn them again for that."
 
 
 def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
@@ -35,7 +43,10 @@ def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
             "corrections": dict(ensemble.corrections),
             "remarks": ensemble.remarks,
         }
-        fields = {name: getattr(ensemble, name) for name in ("filters", "objective", "interval_s", *_PER_FILTER)}
+        fields = {
+            name: getattr(ensemble, name)
+            for name in ("filters", "objective", "interval_s", "beats_shuffled", *_PER_FILTER)
+        }
         fields |= {"frequencies_hz": ensemble.settings.cochlea.centres_hz, "shapes": ensemble.classes}
         fields["about"] = json.dumps(about, default=float)
         prefix = f"{ensemble.interval_s * 1000:g}ms/" if position else ""
@@ -64,7 +75,18 @@ def load_ensembles(path: Path | str) -> list[Ensemble]:
 def _ensembles(arrays: Arrays) -> list[Ensemble]:
     check_version(arrays["version"], VERSION)
     others = [name.removesuffix("filters") for name in arrays if name.endswith("/filters")]
+    for prefix in ("", *others) if arrays["version"] == 1 else ():
+        arrays = _from_version_1(arrays, prefix)
     return [_ensemble(arrays, prefix) for prefix in ("", *others)]
+
+
+def _from_version_1(arrays: Arrays, prefix: str) -> Arrays:
+    """Those files have no results on shuffled sound. Their filters keep the classes that they had."""
+    about, count = json.loads(str(arrays[f"{prefix}about"])), len(arrays[f"{prefix}filters"])
+    added = dict.fromkeys(("shuffled_coherence", "shuffled_activation_s"), np.full(count, np.nan))
+    added["beats_shuffled"] = np.ones(count, bool)
+    added["about"] = np.array(json.dumps({**about, "remarks": [*about["remarks"], _UNTESTED]}))
+    return {**arrays, **{prefix + name: values for name, values in added.items()}}
 
 
 def _ensemble(arrays: Arrays, prefix: str) -> Ensemble:
@@ -81,6 +103,7 @@ def _ensemble(arrays: Arrays, prefix: str) -> Ensemble:
         filters,
         objective=arrays[f"{prefix}objective"].astype(float).ravel(),
         shapes=measure_shapes(filters, settings.channels_per_octave),
+        beats_shuffled=arrays[f"{prefix}beats_shuffled"].astype(bool).reshape(len(filters)),
         corrections={},
         remarks=tuple(map(str, about["remarks"])),
         **{name: arrays[prefix + name].astype(float).reshape(len(filters)) for name in _PER_FILTER},

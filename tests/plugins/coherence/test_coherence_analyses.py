@@ -1,8 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
 
+from isoresponse.acquisition.sounds import Sound
+from isoresponse.plugins import coherence
+from isoresponse.plugins.audio import example_speech
 from isoresponse.plugins.coherence.persistence import activation_times, most_persistent
 from isoresponse.plugins.coherence.shapes import measure_shapes
 
@@ -46,3 +52,22 @@ def test_activations_count_both_signs_and_end_with_their_run():
     responses[46:54, 1] = 1
     assert_allclose(activation_times(responses, np.array([(0, 50), (50, 100)])), [0.035, 0.02, np.nan])
     assert list(most_persistent(np.r_[np.nan, np.arange(39.0)])) == [38, 37]
+
+
+@pytest.mark.parametrize(("files", "seconds", "colour"), [(5, 4, 0.0), (1, 11, 0.95)])
+def test_filters_learned_from_noise_are_noisy_and_have_no_persistence(rng, files, seconds, colour):
+    sounds = [Sound(lfilter([0.02], [1, -colour], rng.normal(size=8000 * seconds)), 8000) for _ in range(files)]
+    settings = coherence.Settings(filters=30, passes=5, dimensions=60, channels_per_octave=4)
+    noise, speech = (coherence.learn(given, 0.05, settings) for given in (sounds, example_speech(5, 11.0)))
+    assert noise.percent("noisy") > 95 > 50 > speech.percent("noisy")
+    assert np.isnan(coherence.summary([noise])["persistent_activation_s"][0])
+    assert "shuffled" in noise.remarks[-1] and len(speech.persistent_s) == 2
+
+
+def test_filters_saved_in_version_1_keep_their_classes():
+    path = Path(__file__).with_name("saved") / "version-1.npz"
+    (ensemble,) = coherence.load_ensembles(path)
+    with np.load(path) as saved:
+        assert ensemble.classes == saved["shapes"].tolist()
+        assert np.array_equal(ensemble.filters, saved["filters"])
+    assert "Learn them again" in ensemble.remarks[-1]

@@ -109,8 +109,9 @@ def test_odd_files_among_good_ones_are_named(speech, small, ensembles):
     good = read_sound(speech / "0.wav")
     odd = [Sound(np.zeros(8000), 8000), Sound(good.samples[:100], 8000), Sound(good.samples.clip(-0.1, 0.1), 8000)]
     ensemble = learn([good, *odd], 0.05, small)
-    assert all(word in " ".join(ensemble.remarks) for word in ("shorter than", "Silent", "Clipped", "hold any out"))
-    assert np.isnan(ensemble.activation_s).all()
+    assert all(word in " ".join(ensemble.remarks) for word in ("shorter than", "Silent", "Clipped"))
+    alone = learn([odd[0], good], 0.05, small)
+    assert np.isnan(alone.activation_s).all() and "hold any out" in alone.remarks[-1]
     assert [ensemble.interval_s for ensemble in ensembles] == [0.05, 0.01] and "Left out 2.5 s" in " ".join(
         ensembles[0].remarks
     )

@@ -54,7 +54,7 @@ def test_a_clicked_filter_is_corrected_counted_guarded_and_saved(opened, qtbot, 
     before = percentage()
     gallery.shape.fields["shape"].put(shape)
     assert percentage() == pytest.approx(before + 100 / 12)
-    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
+    monkeypatch.setattr(QMessageBox, "exec", lambda *_: QMessageBox.StandardButton.Cancel)
     opened.open(tmp_path / "a.npz")
     assert percentage() > before
     opened.save(tmp_path / "b.npz")
