@@ -8,6 +8,7 @@ from functools import reduce
 
 import numpy as np
 
+from ..evaluation.measured import scored_distances
 from ..methods.base import Target
 from ..responses.cell import CellResponses
 from ..responses.distances import as_squared, check_distance, mean_distances, raw_distances, total_spread
@@ -28,6 +29,8 @@ class Batch:
     """(cell, row, bin), with a population's bins side by side."""
     distances: np.ndarray
     """(cell, row, row) on the squared scale."""
+    scored: np.ndarray
+    """(cell, row, row) what a pair score is taken against: for χ², a form that unequal repeats do not bias."""
     repeats: np.ndarray
     """(cell, row)"""
     spread: np.ndarray
@@ -43,13 +46,18 @@ class Batch:
             distances = mean_distances(distance, mean)
         else:
             distances = sum(as_squared(distance, raw_distances(distance, member)) for member in members) / len(members)
+        scored = sum(scored_distances(distance, cell) for cell in members) if distance == "chi2" else distances
         spread = np.sqrt(np.sum([total_spread(member) ** 2 for member in members], 0))
         repeats = np.min([member.repeats for member in members], 0)
-        return cls(distance, mean[None], np.asarray(distances)[None], repeats[None], spread[None])
+        return cls(
+            distance, mean[None], np.asarray(distances)[None], np.asarray(scored)[None], repeats[None], spread[None]
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Batch]) -> Batch:
-        fields = zip(*((part.mean, part.distances, part.repeats, part.spread) for part in parts), strict=True)
+        fields = zip(
+            *((part.mean, part.distances, part.scored, part.repeats, part.spread) for part in parts), strict=True
+        )
         return cls(parts[0].distance, *map(np.concatenate, fields))
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

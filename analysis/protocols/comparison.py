@@ -25,11 +25,11 @@ from .results import Comparison, summary
 from .scoring import Scored, score_fold
 from .selectivity import selectivity
 from .splits import Fold, folds_of, stimulus_groups
-from .tables import BASELINES, COLUMNS, joined, tally
+from .tables import BASELINES, COLUMNS, SCORES, joined, tally
 
 _MOST_IN_BATCH = 64
 _MOST_DISTANCES = 21_000_000
-"""In one batch: about 170 MB."""
+"""In one batch: about 170 MB, held in two forms."""
 
 _METHODS_IN_TASK = 5
 _WORTH_PROCESSES = 400
@@ -52,6 +52,7 @@ def compare(
     group_by: str | None = None,
     label: str | None = None,
     seed: int = 0,
+    thesis_features: bool = False,
     jobs: int | None = None,
     progress: Progress = no_progress,
 ) -> Comparison:
@@ -87,6 +88,8 @@ def compare(
         The unit label that groups the cells; by default one called area, region or group.
     seed : int
         Fixes all that is drawn at random.
+    thesis_features : bool
+        Give the thesis's methods only the thesis's features. By default every method has every feature set.
     jobs : int, optional
         Processes, as joblib counts them: -1 is every core, and None follows `joblib.parallel_config`. The result does
         not depend on it.
@@ -112,6 +115,7 @@ def compare(
         group_by=group_by,
         label=label,
         seed=seed,
+        thesis_features=thesis_features,
     )
     if isinstance(source, Recording):
         source, progress = Experiment.of(source, progress=part(progress, 0, 0.05)), part(progress, 0.05, 1)
@@ -119,6 +123,12 @@ def compare(
         raise InputError("There are no trials to compare the methods on yet.")
     plan = replace(plan, distance=plan.distance or source.settings.distance, units=chosen_units(source, plan.units))
     return _Run(source, plan, jobs).all(progress)
+
+
+def _features_note(names: list[str], plan: Plan) -> str:
+    if plan.thesis_features:
+        return f"Features: the thesis's ({names[0]}), except that mahalanobis has all, so the comparison is unequal."
+    return f"Features: the same for every method ({', '.join(names)})."
 
 
 class _Run:
@@ -135,7 +145,7 @@ class _Run:
         shared = {"distance": self.distance, "most_pairs": plan.most_pairs, "seed": plan.seed}
         self.methods = {name: configured(name, **shared) for name in (*plan.methods, *BASELINES)}
         self.parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
-        self.notes: list[str] = []
+        self.notes = [_features_note(list(experiment.design.feature_sets), plan)]
         self.flat: set[str] = set()
         self.subsampled: set[str] = set()
 
@@ -237,17 +247,20 @@ class _Run:
     ) -> list[Scored]:
         x, stimulus, seed = self.experiment.design[rows], self.experiment.rows.stimulus[rows], self.plan.seed
         found: list[Scored] = []
+        thesis = self.plan.thesis_features
         if Parallel(jobs).n_jobs == 1:
             for done, fold in enumerate(folds):
 
                 def step(share: float, method: str, done: int = done, fold: Fold = fold) -> None:
                     progress((done + share) / len(folds), f"{PROTOCOLS[fold.protocol]}: {method}")
 
-                found += score_fold(self.methods, x, stimulus, batch, fold, seed, step)
+                found += score_fold(self.methods, x, stimulus, batch, fold, seed, thesis, step)
             return found
         named = list(self.methods.items())
         shares = [dict(named[first : first + _METHODS_IN_TASK]) for first in range(0, len(named), _METHODS_IN_TASK)]
-        tasks = [delayed(score_fold)(methods, x, stimulus, batch, fold, seed) for fold in folds for methods in shares]
+        tasks = [
+            delayed(score_fold)(methods, x, stimulus, batch, fold, seed, thesis) for fold in folds for methods in shares
+        ]
         progress(0, PROTOCOLS[folds[0].protocol])
         with Parallel(jobs, return_as="generator") as parallel:
             for done, scored in enumerate(parallel(tasks), 1):
@@ -259,13 +272,20 @@ class _Run:
         """The table of methods with a row for every cell, in order, and the reason for whatever is empty."""
         keys = ["protocol", "unit", "method"]
         every = pd.MultiIndex.from_product([self.plan.protocols, cells, self.plan.methods], names=keys)
-        table: Any = scored.set_index(keys).astype(float).reindex(every).reset_index()[list(COLUMNS["methods"])]
+        table: Any = (
+            scored.astype(dict.fromkeys(SCORES, float))
+            .set_index(keys)
+            .reindex(every)
+            .reset_index()[list(COLUMNS["methods"])]
+        )
         reasons = {
             "its responses do not differ between stimuli": table["unit"].isin(self.flat),
             "too few played stimuli": table["row_score"].isna(),
             f"a pair score needs {LEAST_HELD_OUT} held-out stimuli": table["pair_score"].isna(),
         }
         table["reason"] = np.select(list(reasons.values()), list(reasons), "")
+        table["features"] = table["method"].map(self.plan.features_of)
+        table["feature_set"] = table.pop("feature_set").fillna("")
         for (protocol, reason), units in table[table["reason"] != ""].groupby(["protocol", "reason"])["unit"]:
             self.notes.append(f"{PROTOCOLS[protocol]}: empty for {units.nunique()} of {len(cells)} cells: {reason}.")
         if self.subsampled:

@@ -49,6 +49,12 @@ class Plan:
     label: str | None = None
     """The unit label that groups the cells; by default one called area, region or group."""
     seed: int = 0
+    thesis_features: bool = False
+    """Give the thesis's methods only the thesis's features."""
+
+    def features_of(self, method: str) -> str:
+        """What a method may learn from: "all" the feature sets, or those of the "thesis"."""
+        return "thesis" if self.thesis_features and method != "mahalanobis" else "all"
 
     def __post_init__(self) -> None:
         for field, known in (("methods", METHODS), ("protocols", PROTOCOLS)):

@@ -67,4 +67,5 @@ def summary(methods: pd.DataFrame, cell_groups: Mapping[str, str]) -> pd.DataFra
     for score in ("pair_score", "row_score"):
         table.insert(list(table.columns).index(score) + 1, f"{score}_sd", grouped[score].std())
     table.insert(0, "cells", grouped["row_score"].count())
+    table["features"] = grouped["features"].first()
     return table.reset_index()

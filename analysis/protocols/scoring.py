@@ -16,8 +16,9 @@ from ..methods.base import Target, fit_cells, predict_cells
 from ..methods.constraints import CLUSTERS, complete_linkage
 from ..methods.pairs import Pairs, agreement
 from ..methods.strf import ReceptiveField
-from ..scores import u_centred, unit_ranks
+from ..scores import HeldOutPairs, unit_ranks
 from .batches import Batch
+from .feature_choice import FeatureChoice, Offer
 from .splits import Fold
 
 MOST_SHOWN = 64
@@ -40,6 +41,8 @@ class Scored:
     """(2, cell, shown) measured and predicted distances from the middle tested row to the training rows `shown`."""
     subsampled: bool
     """The method learned from only some of the pairs."""
+    feature_sets: np.ndarray
+    """(cell,) the name of what it learned from."""
 
 
 @threadpool_limits.wrap(1)  # so that rounding, and with it tuning, is the same in any number of processes
@@ -50,25 +53,47 @@ def score_fold(
     batch: Batch,
     fold: Fold,
     seed: int,
+    thesis_features: bool,
     progress: Progress = no_progress,
 ) -> list[Scored]:
     """Fit each method to every cell of `batch`, whose rows have the features `x` and belong to these `stimulus`."""
-    train, known, targets = fold.train, x[fold.train], batch.targets(fold.train)
+    train, targets = fold.train, batch.targets(fold.train)
     shown = np.sort(np.random.default_rng(seed).permutation(len(train))[:MOST_SHOWN])
-    sample, among_shown = known[shown], batch.between(train[shown], train[shown])
-    linear = fit_cells(ReceptiveField(seed=seed), known.raw, [_totals(target) for target in targets], stimulus[train])
-    tests = {name: _Test(x, batch, fold, rows, shown, among_shown, linear) for name, rows in fold.tests.items()}
-    found = []
+    among_shown, choice = batch.between(train[shown], train[shown]), FeatureChoice(x, train, targets, thesis_features)
+    plain = choice.plain.design
+    totals = [_totals(target) for target in targets]
+    linear = fit_cells(ReceptiveField(seed=seed), plain.raw[train], totals, stimulus[train])
+    tests = {
+        name: _Test(plain, stimulus, batch, fold, rows, shown, among_shown, linear) for name, rows in fold.tests.items()
+    }
+    found, parts = [], {}
+
+    def rows_of(offer: Offer, rows: np.ndarray) -> Design:
+        """The same object each time, by which a model knows the features that it has prepared."""
+        if (key := (offer, rows.tobytes())) not in parts:
+            parts[key] = offer.design[rows]
+        return parts[key]
+
     for done, (method, template) in enumerate(methods.items()):
         progress(done / len(methods), method)
-        models = fit_cells(template, known, targets, stimulus[train])
-        learned, pairs = predict_cells(models, sample), getattr(models[0], "pairs_", None)
-        subsampled = isinstance(pairs, Pairs) and len(pairs) < pairs.available
+        learned, sets = np.empty(among_shown.shape), np.empty(len(targets), object)
+        predicted = {name: np.empty((len(targets), len(test.rows), len(test.columns))) for name, test in tests.items()}
+        subsampled = False
+        for offer in choice.offers(template):
+            models = fit_cells(
+                template, rows_of(offer, train), [targets[cell] for cell in offer.cells], stimulus[train]
+            )
+            learned[offer.cells], sets[offer.cells] = predict_cells(models, rows_of(offer, train[shown])), offer.name
+            for name, test in tests.items():
+                sides = rows_of(offer, test.rows), rows_of(offer, test.columns)
+                predicted[name][offer.cells] = predict_cells(models, *sides)
+            pairs = getattr(models[0], "pairs_", None)
+            subsampled |= isinstance(pairs, Pairs) and len(pairs) < pairs.available
         train_score = agreement(_off_diagonal(learned), _off_diagonal(among_shown)).mean(1)
         for name, test in tests.items():
-            scores, row_scores, example = test.score(predict_cells(models, test.asked, test.against), learned)
+            scores, row_scores, example = test.score(predicted[name], learned)
             scores["train_score"] = train_score
-            found.append(Scored(method, fold, name, scores, row_scores, train[shown], example, subsampled))
+            found.append(Scored(method, fold, name, scores, row_scores, train[shown], example, subsampled, sets))
     return found
 
 
@@ -91,6 +116,7 @@ class _Test:
     def __init__(
         self,
         x: Design,
+        stimulus: np.ndarray,
         batch: Batch,
         fold: Fold,
         rows: np.ndarray,
@@ -105,21 +131,21 @@ class _Test:
             len(fold.train),
         )
         columns = fold.train if self.fitting else np.concatenate([fold.train, rows])
-        self.asked, self.against = x[rows], x[columns]
+        self.rows, self.columns = rows, columns
         measured = batch.between(rows, columns)
         self.example = measured[:, len(rows) // 2, shown]
         self.row_ranks = [unit_ranks(cell) for cell in self._across(measured)]
-        self.pair_ranks = self._pair_ranks(measured) if self.paired else None
+        self.pairs, self.pair_ranks = HeldOutPairs(stimulus[rows]), None
+        if self.paired and np.ptp(stimulus[rows]):
+            self.pair_ranks = [self.pairs.ranks(cell.take(rows, 0).take(rows, 1)) for cell in np.asarray(batch.scored)]
         self.clusters = self._clusters(measured, among_shown)
         totals = np.asarray(batch.mean).sum(2)
         self.taught, self.actual, self.spread = totals[:, fold.train], totals[:, rows], batch.spread[:, rows]
-        self.feature_error = self._neighbour_error(cdist(self.asked.raw, self.against.raw, "sqeuclidean")[None])
-        self.regression_error = self._error(
-            np.array([model.predict_responses(self.asked.raw)[:, 0] for model in linear])
-        )
+        self.feature_error = self._neighbour_error(cdist(x.raw[rows], x.raw[columns], "sqeuclidean")[None])
+        self.regression_error = self._error(np.array([model.predict_responses(x.raw[rows])[:, 0] for model in linear]))
 
     def score(self, predicted: np.ndarray, learned: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """`predicted` is from the tested rows to `against`, and `learned` among the shown training rows."""
+        """`predicted` is from the tested rows to `columns`, and `learned` among the shown training rows."""
         row_scores = np.array(
             [
                 (unit_ranks(cell) * ranks).sum(1)
@@ -141,7 +167,12 @@ class _Test:
             "as_good_as_regression": (error <= self.regression_error + 1e-9).mean(1),
         }
         if self.pair_ranks is not None:
-            scores["pair_score"] = (self._pair_ranks(predicted) * self.pair_ranks).sum(1)
+            scores["pair_score"] = np.array(
+                [
+                    self.pairs.ranks(cell) @ ranks
+                    for cell, ranks in zip(self._among(predicted), self.pair_ranks, strict=True)
+                ]
+            )
         return scores, row_scores, np.array([self.example, predicted[:, predicted.shape[1] // 2, self.shown]])
 
     def _across(self, distances: np.ndarray) -> np.ndarray:
@@ -150,10 +181,6 @@ class _Test:
 
     def _among(self, distances: np.ndarray) -> np.ndarray:
         return distances if self.fitting else distances[..., self.known :]
-
-    def _pair_ranks(self, distances: np.ndarray) -> np.ndarray:
-        upper = np.triu_indices(distances.shape[1], 1)
-        return np.array([unit_ranks(u_centred(cell)[upper]) for cell in self._among(distances)])
 
     def _clusters(self, distances: np.ndarray, among_shown: np.ndarray) -> list[np.ndarray]:
         """Labels of the shown training rows followed by the tested ones, as many clusters as for the constraints."""

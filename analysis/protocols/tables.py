@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ SCORES = (
     "as_good_as_regression",
 )
 COLUMNS = {
-    "methods": ("unit", "method", *SCORES, "protocol"),
+    "methods": ("unit", "method", *SCORES, "protocol", "feature_set"),
     "groups": ("unit", "method", "trained_on", "tested_on", *SCORES),
     "predictability": ("protocol", "method", "stimulus", "row_score", "tests"),
     "histograms": ("protocol", "method", "unit", "row_score", "share"),
@@ -55,8 +56,13 @@ def tally(
         )
     for (protocol, method), folds in within.items():
         names = {"protocol": protocol, "method": method}
+        usual = [mode(chosen) for chosen in zip(*(result.feature_sets for result in folds), strict=True)]
         parts["methods"].append(
-            pd.DataFrame(names | {"unit": units} | _averaged(folds, [within[protocol, name] for name in BASELINES]))
+            pd.DataFrame(
+                names
+                | {"unit": units, "feature_set": usual}
+                | _averaged(folds, [within[protocol, name] for name in BASELINES])
+            )
         )
         tested = np.concatenate([result.fold.tests[result.tested_on] for result in folds])
         scores = np.hstack([result.row_scores for result in folds])

@@ -17,6 +17,7 @@ from ..methods import configured
 from ..methods.base import fit_cells
 from ..snapshot import CellSnapshot
 from .batches import Batch, shared_rows
+from .feature_choice import FeatureChoice
 from .plan import DEFAULT_ROWS
 from .splits import LEAST_TRAINING
 
@@ -31,6 +32,8 @@ def method_snapshot(
     distance: str | None = None,
     sets: int = 3,
     progress: Progress = no_progress,
+    *,
+    thesis_features: bool = False,
 ) -> CellSnapshot:
     """The snapshot of a cell or group, with the embedding and partitions of a `method` fitted to what was played.
 
@@ -48,6 +51,8 @@ def method_snapshot(
         How many iso-response sets to divide the stimuli into.
     progress : callable
         Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
+    thesis_features : bool
+        Give a method of the thesis only the thesis's features.
 
     Returns
     -------
@@ -63,8 +68,9 @@ def method_snapshot(
         raise InputError(f"Fitting {method} needs {LEAST_TRAINING} played stimuli; there are {len(rows)}. Play more.")
     progress(0, f"Fitting {method}")
     targets = Batch.measured(members, rows, distance).targets(np.arange(len(rows)))
-    (model,) = fit_cells(model, experiment.design[rows], targets, experiment.rows.stimulus[rows])
-    places = model_coordinates(model, experiment.design, seed, part(progress, 0.3, 1))
+    (offer,) = FeatureChoice(experiment.design, rows, targets, thesis_features).offers(model)
+    (model,) = fit_cells(model, offer.design[rows], targets, experiment.rows.stimulus[rows])
+    places = model_coordinates(model, offer.design, seed, part(progress, 0.3, 1))
     return snapshot_with(experiment.snapshot(units, sets=sets), places)
 
 

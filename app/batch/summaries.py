@@ -120,6 +120,7 @@ def _of_comparisons(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Bl
     scores = [name for name in _SCORES if name in cells]
     grouped = cells.groupby(["recording", "protocol", "method"], sort=False)
     table: Any = pd.concat([grouped["row_score"].count().rename("cells"), grouped[scores].mean()], axis=1).reset_index()
+    table["features"] = grouped["features"].first().to_numpy()
     blocks: list[Block] = [Paragraph("Each recording counts once, with the mean over its cells.")]
     for protocol in cells["protocol"].unique():
         of_protocol: Any = table[table["protocol"] == protocol]
@@ -127,6 +128,7 @@ def _of_comparisons(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Bl
         means = methods[scores].mean()
         means.insert(1, "pair_score_sd", methods["pair_score"].std())
         means.insert(0, "recordings", methods["row_score"].count())
+        means["features"] = methods["features"].first()
         means = means.sort_values(["pair_score", "row_score"], ascending=False)
         blocks.append(_listing(means.reset_index(), f"{PROTOCOLS[protocol]}: means over recordings"))
         chart = _strips([(of_protocol, "recording", 0)], "method", means["pair_score"], "mean")

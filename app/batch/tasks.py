@@ -195,7 +195,10 @@ def read_comparison(folder: Path) -> tuple[Comparison, str] | None:
         return None
     fields = stored["comparison"]
     tables = {name: pd.DataFrame(columns) for name, columns in fields["tables"].items()}
-    made: dict[str, Any] = {"plan": Plan(**fields["plan"]), "tables": tables, "notes": tuple(fields["notes"])}
+    plan = Plan(**{"thesis_features": True} | fields["plan"])  # so were all comparisons that do not say
+    for name in ("methods", "summary"):
+        tables[name]["features"] = tables[name]["method"].map(plan.features_of)
+    made: dict[str, Any] = {"plan": plan, "tables": tables, "notes": tuple(fields["notes"])}
     return Comparison(**fields | made), stored["of"]
 
 

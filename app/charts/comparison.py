@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -221,7 +221,11 @@ class View:
         """Up to three charts, or one that says why there is nothing to draw."""
         if not len(focus.rows("methods", *(("protocol",) if self.by_protocol else ()))):
             return [Chart(message="No cell could be scored. The notes say why.")]
-        return self.draw(focus)
+        used = "the thesis's features (mahalanobis: all)" if focus.comparison.plan.thesis_features else "all features"
+        return [
+            replace(chart, title=f"{chart.title}; {used}" if chart.title else f"With {used}")
+            for chart in self.draw(focus)
+        ]
 
 
 VIEWS = {

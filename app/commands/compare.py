@@ -39,6 +39,9 @@ def command(
     group_by: Annotated[str | None, _option("Group the stimuli by this parameter.", metavar="NAME")] = None,
     label: Annotated[str | None, _option("Group the cells by this unit label, such as area.", metavar="NAME")] = None,
     seed: Annotated[int, _option("Another number draws other folds and samples.", metavar="N")] = 0,
+    thesis_features: Annotated[
+        bool, _option("Give the thesis's methods only the thesis's features.", "--thesis-features")
+    ] = False,
     jobs: Jobs = None,
     cluster: Cluster = None,
     window: Window = None,
@@ -62,6 +65,7 @@ def command(
         group_by=group_by,
         label=label,
         seed=seed,
+        thesis_features=thesis_features,
     )
     from ..batch.tasks import Comparing, read_comparison
 
@@ -74,7 +78,7 @@ def command(
 
 def _print(comparison: Comparison, remarks: tuple[str, ...]) -> None:
     summary = comparison.tables["summary"]
-    shown = ["method", "cells", "pair_score", "pair_score_sd", "row_score", "row_score_sd", "row_blind"]
+    shown = ["method", "cells", "pair_score", "pair_score_sd", "row_score", "row_score_sd", "row_blind", "features"]
     for _, rows in summary.groupby(["protocol", "cell_group"], sort=False):
         typer.echo(f"{PROTOCOLS[rows['protocol'].iloc[0]]}, {rows['cell_group'].iloc[0]}, {comparison.plan.distance}:")
         typer.echo(rows[shown].to_string(index=False, float_format="%.3f", na_rep="-") + "\n")

@@ -65,6 +65,8 @@ class ReportSettings:
             if not isinstance(recipe.choices, dict) or not isinstance(recipe.comparison, dict | None):
                 raise ValueError("choices and comparison must be names with their values")
             sections = None if recipe.sections is None else path.parent / recipe.sections
+            if recipe.comparison:  # one that does not say was made with the thesis's features
+                recipe = replace(recipe, comparison={"thesis_features": True} | recipe.comparison)
             return replace(recipe, recording=path.parent / recipe.recording, sections=sections)
         except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error

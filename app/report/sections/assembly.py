@@ -44,6 +44,7 @@ _KEY = {
 }
 _COMPARED = {
     "method": "Method",
+    "features": "Features",
     "cells": "Cells",
     "pair_score": "Pair score",
     "pair_score_sd": "Its s.d.",

@@ -75,6 +75,11 @@ class ComparePanel(Panel):
             across=True,
             cells=("", Choice(_CELLS), f"Selective cells pass an ANOVA across stimuli at p < {_SELECTIVE_P}."),
             distance=("Distance", Choice({None: "as online"} | {name: name for name in DISTANCES})),
+            thesis_features=(
+                "Features",
+                Choice({False: "all", True: "the thesis's"}),
+                "What the thesis's methods learn from. The online model always has all.",
+            ),
             most_pairs=(
                 "Pairs",
                 Number(DEFAULT_PAIRS, 100, MOST_PAIRS, step=500),
@@ -132,7 +137,14 @@ class ComparePanel(Panel):
         if comparison and cells.units:
             done, distance = partial(self._fitted, method), comparison.plan.distance
             self.compute(
-                f"Fitting {method}", _SNAPSHOT, cells.units, method, distance, cells.sets, done=done
+                f"Fitting {method}",
+                _SNAPSHOT,
+                cells.units,
+                method,
+                distance,
+                cells.sets,
+                thesis_features=comparison.plan.thesis_features,
+                done=done,
             ).ended.connect(self.redraw)
 
     def save(self) -> None:
@@ -182,6 +194,7 @@ class ComparePanel(Panel):
 
     def _fill(self, rows: Any) -> None:
         columns = [Column("Method", rows["method"].tolist())]
+        columns.append(Column("Features", rows["features"].tolist()))
         if rows["cell_group"].nunique() > 1:
             columns.append(Column("Group", rows["cell_group"].tolist()))
         columns.append(Column("Cells", rows["cells"].tolist(), ".0f"))

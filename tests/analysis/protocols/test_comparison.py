@@ -9,10 +9,12 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score, rand_score
 
-from isoresponse.acquisition import InputError
+from isoresponse.acquisition import InputError, Stimuli
 from isoresponse.acquisition.progress import Cancelled
+from isoresponse.acquisition.sounds import Sound
 from isoresponse.acquisition.trials import Trial
 from isoresponse.analysis import Experiment
+from isoresponse.analysis.evaluation.measured import scored_distances
 from isoresponse.analysis.methods import METHODS, make_method
 from isoresponse.analysis.protocols import Plan, batches, compare
 from isoresponse.analysis.protocols.scoring import rand_indices
@@ -40,7 +42,7 @@ def test_every_method_learns_a_tuned_cell_and_none_learns_noise(simulate):
 
 def test_leaving_one_out_equals_a_plain_loop(simulate):
     experiment = Experiment.of(simulate(count=12))
-    found = compare(experiment, methods="svr-linear", protocols="leave-one-out", units=["a0"])
+    found = compare(experiment, methods="svr-linear", protocols="leave-one-out", units=["a0"], thesis_features=True)
     responses = experiment.responses("a0")
     x, d, totals = experiment.design.raw[:12], raw_distances("chi2", responses), responses.mean.sum(1)
     spread = responses.counts.sum(1).reshape(3, 12).std(0, ddof=1)
@@ -64,11 +66,11 @@ def test_leaving_one_out_equals_a_plain_loop(simulate):
 def test_the_pair_score_is_among_held_out_stimuli(simulate):
     experiment = Experiment.of(simulate())
     found = compare(experiment, methods="euclidean", units=["b0"])
-    x, d = experiment.design.raw, raw_distances("chi2", experiment.responses("b0"))
+    x, d = experiment.design.raw, scored_distances("chi2", experiment.responses("b0"))
     tests = [fold.tests[""] for fold in folds_of("folds", np.arange(24), np.full(24, ""), found.plan, [])]
     expected = np.mean([pair_score(cdist(x[t], x[t], "sqeuclidean"), d[np.ix_(t, t)]) for t in tests])
     assert found.tables["methods"]["pair_score"].item() == pytest.approx(expected)
-    assert len(tests) == 3 and "24 stimuli were split into 3 folds" in found.notes[0]
+    assert len(tests) == 3 and "24 stimuli were split into 3 folds" in found.notes[1]
 
 
 def test_only_large_enough_test_sets_get_a_pair_score(simulate):
@@ -135,7 +137,7 @@ def test_the_screen_is_scipys_anova_and_says_how_many_it_dropped(simulate):
     assert found.tables["selectivity"].set_index("unit").loc["noise", ["f", "p_value"]].tolist() == pytest.approx(
         expected
     )
-    assert found.tables["methods"]["unit"].tolist() == ["a0", "b0"] and "dropped 2 of 4 cells" in found.notes[0]
+    assert found.tables["methods"]["unit"].tolist() == ["a0", "b0"] and "dropped 2 of 4 cells" in found.notes[1]
     assert compare(experiment, units="silent", selective=0.01).tables["methods"].empty
     with pytest.raises(InputError, match="repeated"):
         compare(simulate(repeats=1), selective=0.01)
@@ -221,3 +223,18 @@ def test_writing_replaces_an_earlier_comparison_but_no_file_of_the_users(simulat
     with pytest.raises(InputError, match=r"methods-map\.csv"):
         every.write(tmp_path)
     assert [(tmp_path / name).read_text() for name in ("methods-map.csv", "methods.csv")] == ["my map", before]
+
+
+def test_every_method_is_given_features_that_only_the_user_has(rng):
+    angles, ids = rng.uniform(0, 2 * np.pi, 40), tuple(f"s{k}" for k in range(40))
+    stimuli = Stimuli(ids, "sound", tuple(Sound(rng.normal(0, 0.05, 1600), 16000) for _ in ids))
+    experiment = Experiment(stimuli.with_features("mine", np.c_[np.sin(angles), np.cos(angles)]), ["u"])
+    for stimulus, angle in zip(ids * 4, np.tile(angles, 4), strict=True):
+        experiment.add(Trial.of_values(stimulus, {"u": float(rng.poisson(11 + 10 * np.cos(angle)))}))
+    methods = "mahalanobis,svr-rbf,pairwise,strf"
+    same, thesis = (compare(experiment, methods=methods, thesis_features=only) for only in (False, True))
+    table = same.tables["methods"]
+    assert table["pair_score"].min() > 0.5 and set(table["feature_set"][1:]) == {"mine"}
+    assert thesis.tables["methods"]["pair_score"][1:].max() < 0.3
+    assert thesis.tables["summary"]["features"].tolist() == ["all", "thesis", "thesis", "thesis"]
+    assert "the same for every method" in same.notes[0] and "unequal" in thesis.notes[0]

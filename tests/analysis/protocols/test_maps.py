@@ -37,7 +37,7 @@ def test_groups_that_do_not_differ_have_uniform_p_values(rng):
 @pytest.mark.parametrize("method", METHODS)
 def test_any_method_feeds_the_embedding_and_the_partitions(simulate, method):
     experiment = Experiment.of(simulate())
-    snapshot = method_snapshot(experiment, "a0", method)
+    snapshot = method_snapshot(experiment, "a0", method, thesis_features=method == "euclidean")
     assert snapshot.units == ("a0",) and len(snapshot.coordinates) == len(snapshot.partitions["sets"].labels) == 26
     if method == "euclidean":
         assert pdist(snapshot.coordinates) == pytest.approx(pdist(experiment.design.raw), abs=1e-4)

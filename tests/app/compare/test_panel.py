@@ -21,7 +21,9 @@ def test_every_view_draws_the_tables_numbers_under_every_protocol(folder):
     assert VIEWS["scores"].charts(focus)[0].layers[-1].x["strf"] == pytest.approx(rows["pair_score"].mean())
     assert VIEWS["prediction"].charts(focus)[0].layers[2].y["folds"] == pytest.approx(rows["regression_error"].mean())
     areas = VIEWS["cells"].charts(focus)
-    assert [chart.title for chart in areas] == ["A1", "IC"] and areas[0].layers[0].values.sum(0) == pytest.approx(1)
+    assert [chart.title for chart in areas] == ["A1; all features", "IC; all features"] and areas[0].layers[
+        0
+    ].values.sum(0) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("options", [{"units": "u5"}, {"units": "u5", "selective": 0.01}])
