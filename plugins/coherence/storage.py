@@ -83,7 +83,7 @@ def _ensembles(arrays: Arrays) -> list[Ensemble]:
 def _from_version_1(arrays: Arrays, prefix: str) -> Arrays:
     """Those files have no results on shuffled sound. Their filters keep the classes that they had."""
     about, count = json.loads(str(arrays[f"{prefix}about"])), len(arrays[f"{prefix}filters"])
-    added = dict.fromkeys(("shuffled_coherence", "shuffled_activation_s"), np.full(count, np.nan))
+    added = {"shuffled_coherence": np.full(count, np.nan), "shuffled_activation_s": np.full(count, np.nan)}
     added["beats_shuffled"] = np.ones(count, bool)
     added["about"] = np.array(json.dumps({**about, "remarks": [*about["remarks"], _UNTESTED]}))
     return {**arrays, **{prefix + name: values for name, values in added.items()}}

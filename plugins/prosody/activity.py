@@ -38,7 +38,10 @@ def find_turns(tracks: Tracks, hangover_s: float = HANGOVER_S, interviewer_db: f
     left_out = quieter(tracks, spans, interviewer_db)
     if interviewer_db is None:
         left_out = other_voice(tracks, spans, left_out)
-    return [Turn(*span, INTERVIEWER if out else SUBJECT) for span, out in zip(spans.tolist(), left_out, strict=True)]
+    return [
+        Turn(start, stop, INTERVIEWER if out else SUBJECT)
+        for (start, stop), out in zip(spans.tolist(), left_out, strict=True)
+    ]
 
 
 def relabelled(turns: Iterable[Turn], start_s: float, stop_s: float, who: str) -> list[Turn]:

@@ -83,7 +83,7 @@ def held_out_margins(
 
 def _features(segments: pd.DataFrame) -> np.ndarray:
     """(segment, feature) with no trace of noise: its trend is removed, and so is a feature that it has emptied."""
-    names = [name for name in FEATURES if not (segments["snr_db"] < TOLERANCES[name].least_db).any()]
+    names = [name for name in FEATURES if not (segments["snr_db"].to_numpy() < TOLERANCES[name].least_db).any()]
     return without_noise(segments)[names].to_numpy(float)
 
 

@@ -53,7 +53,7 @@ def measure(
     with progress_bar() as progress:
         table = measuring.measure(files, Settings(segment, hangover, interviewer, channel, pitch), progress, each)
     write_csv(table, out)
-    if removed_s := table["interviewer_s"].sum():
+    if removed_s := table["interviewer_s"].to_numpy().sum():
         print_notes([f"{removed_s:.1f} s were left out as an interviewer's. Give --interviewer inf to keep them."])
     noted = sum(map(bool, table["note"]))
     print(f"Wrote {len(table)} row{'s' * (len(table) != 1)} to {out}" + (f", {noted} with a note." if noted else "."))

@@ -30,7 +30,7 @@ def speech_spans(tracks: Tracks, hangover_s: float) -> np.ndarray:
     # In noise the pitch tracker gives up on syllables that are still plainly periodic.
     periodic = uniform_filter1d(tracks.aperiodicity, 9) < _MOST_APERIODICITY
     voiced = (np.isfinite(tracks.pitch_hz) | periodic) & (level > 2 * threshold)
-    above = runs((level > threshold) & maximum_filter1d(voiced, _frames(2 * _NEAR_VOICE_S)))
+    above = runs((level > threshold) & maximum_filter1d(voiced, _frames(2 * _NEAR_VOICE_S)).astype(bool))
     above = above[[(level[start:stop] > 3 * wanted[start:stop]).any() for start, stop in above]].reshape(-1, 2)
     spans = (above - 0.5) * FRAME_S + _tail_s(level, above) * np.array([-1, 1])
     spans = _bridged(spans.clip(0, tracks.audio.duration_s), hangover_s)

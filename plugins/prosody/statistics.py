@@ -162,7 +162,8 @@ def _anova(
     centred = np.column_stack([column - _means(column, blocks) for column in columns.T])
     (before, known), (after, fitted) = (_residuals(centred[:, 0], centred[:, 1:last]) for last in (2, None))
     rank, freedom = fitted - known, len(values) - len(set(blocks)) - fitted
-    ratio = _over(_over(max(before @ before - after @ after, 0), rank), _over(after @ after + 1e-30, freedom))
+    left = float(after @ after) + 1e-30
+    ratio = _over(_over(max(float(before @ before) - left, 0), rank), _over(left, freedom))
     return ratio, float(stats.f.sf(ratio, rank, freedom))
 
 

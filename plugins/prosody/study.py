@@ -175,7 +175,7 @@ def compare_groups(
 
 def _noise_remarks(speakers: pd.DataFrame) -> list[str]:
     usual_db = speakers.groupby("group", sort=False)["snr_db"].median()
-    if usual_db.min() >= max(tolerance.safe_db for tolerance in TOLERANCES.values()) or np.ptp(usual_db) < 6:
+    if usual_db.to_numpy().min() >= max(tolerance.safe_db for tolerance in TOLERANCES.values()) or np.ptp(usual_db) < 6:
         return []
     levels = ", ".join(f"{group} {snr_db:.0f} dB" for group, snr_db in usual_db.items())
     return [f"The groups differ in SNR ({levels}). The statistics control for that, which can hide a real difference."]

@@ -50,7 +50,9 @@ def backgrounds(bands: np.ndarray, voiced: np.ndarray) -> list[Background]:
     total = bands.sum(1)
     floor = _DEAD * float(total.max()) + 1e-30
     level = uniform_filter1d(np.log(bands + floor).mean(1), _PAUSE)
-    level[maximum_filter1d(total <= floor, _PAUSE + 4) | (uniform_filter1d(1.0 * voiced, _PAUSE) > 0.5)] = np.inf
+    level[
+        maximum_filter1d(total <= floor, _PAUSE + 4).astype(bool) | (uniform_filter1d(1.0 * voiced, _PAUSE) > 0.5)
+    ] = np.inf
     edges = np.linspace(0, len(bands), max(round(len(bands) / _BLOCK), 1) + 1).astype(int).tolist()
     spoken = np.flatnonzero(voiced)[[0, -1]] if voiced.any() else (0, len(bands))
     found = []
@@ -62,6 +64,6 @@ def backgrounds(bands: np.ndarray, voiced: np.ndarray) -> list[Background]:
         least, quietest = np.quantile(level[near], (0.01, _QUIETEST_SHARE), method="lower")
         # Speech with hardly a pause has consonants among its quietest moments, so those 3 dB above the least are not.
         centres = np.isfinite(level[near]) & (level[near] <= min(quietest, least + 0.7))
-        pauses = bands[near][maximum_filter1d(centres, _PAUSE - 4)]
+        pauses = bands[near][maximum_filter1d(centres, _PAUSE - 4).astype(bool)]
         found.append(Background(slice(*edges[block : block + 2]), pauses if len(pauses) else 0 * bands[:1]))
     return found
