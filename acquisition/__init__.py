@@ -2,7 +2,7 @@
 
 from .choices import Choices, NeedsChoices
 from .errors import InputError
-from .exporting import export
+from .exporting import Subject, export
 from .importing.feature_files import read_features
 from .importing.joining import join
 from .importing.saved_choices import save_choices
@@ -27,6 +27,7 @@ __all__ = [
     "Space",
     "Spikes",
     "Stimuli",
+    "Subject",
     "Trial",
     "export",
     "inspect",

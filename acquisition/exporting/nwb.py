@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from ..errors import optional_import
 from ..files.saving import atomic
-from ..formats.contents import count_each, told_apart, touching_joined
+from ..formats.contents import STEP, count_each, told_apart, touching_joined
 from ..formats.hdf5 import open_hdf5, values_of
 from ..formats.nwb import columns_of, ragged
 from ..importing.schedule import Schedule, trials_of, value_trials
@@ -24,6 +25,7 @@ from ..recording import Recording
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from . import details as kept
+from .subject import Subject
 from .tables import condition_columns, exportable, trial_columns
 
 _DETAILS = "isoresponse"
@@ -36,8 +38,8 @@ _MEANINGS = {
     "observed_stop_s": "The end of the span in which spikes were kept, in seconds from onset.",
     "onset_s": "The stimulus's onset, in seconds.",
     "original_onset_s": "The onset as it was recorded, before the trials were moved apart on one clock, in seconds.",
-    "random": "1 where the stimulus was a random choice, not a guided one.",
-    "excluded": "1 where the user left the trial out of the analysis.",
+    "random": "True where the stimulus was a random choice, not a guided one.",
+    "excluded": "True where the user left the trial out of the analysis.",
     "recorded": "For each row of the units table, whether that unit was recorded.",
     "response": "For each row of the units table, its count or amplitude. The trial's times only give its order.",
     "unit_name": "The unit's id.",
@@ -47,7 +49,12 @@ _MEANINGS = {
 
 
 def export_nwb(
-    recording: Recording, path: Path | str, *, overwrite: bool = False, progress: Progress = no_progress
+    recording: Recording,
+    path: Path | str,
+    *,
+    overwrite: bool = False,
+    subject: Subject | None = None,
+    progress: Progress = no_progress,
 ) -> None:
     """Write a recording as an NWB file. Its stimulus files go in a new folder beside it, ``NAME_stimuli``."""
     path, pynwb = Path(path), optional_import("pynwb", "nwb", "Writing NWB")
@@ -61,9 +68,23 @@ def export_nwb(
         f"{recording.name}, exported by isoresponse." + ("" if started else " The start time is that of the export."),
         str(uuid.uuid4()),
         started or datetime.now(UTC),
+        experiment_description=f"Responses of {len(recording.units)} units to {len(recording.stimuli)} stimuli.",
+        keywords=["sensory electrophysiology", *["simulated"] * recording.simulated],
     )
+    if subject:
+        file.subject = pynwb.file.Subject(
+            subject_id=subject.id,
+            species=subject.species,
+            sex=subject.sex,
+            age=subject.age,
+            description="The animal that was recorded.",
+        )
     columns, recorded = trial_columns(recording)
-    file.units = _table(pynwb, pynwb.misc.Units, "units", _unit_columns(recording, columns, recorded))
+    units = _unit_columns(recording, columns, recorded)
+    if spikes := recording.trials[0].spikes:
+        file.units = _table(pynwb, partial(pynwb.misc.Units, resolution=_resolution_s(spikes)), "units", units)
+    else:  # NWB's own table is for spike times
+        file.add_analysis(_table(pynwb, pynwb.core.DynamicTable, "units", units))
     file.trials = _table(pynwb, pynwb.epoch.TimeIntervals, "trials", _trial_columns(recording, columns, recorded))
     stimuli = recording.stimuli
     with atomic(path) as draft, kept.new_folder(beside) as folder:
@@ -144,6 +165,12 @@ def _unit_columns(recording: Recording, trials: dict[str, np.ndarray], recorded:
     return columns | _named(labels)
 
 
+def _resolution_s(spikes: Spikes) -> float:
+    """The least time between two spikes, which stands in for the clock's step. At most a millisecond."""
+    steps_s = np.diff(spikes.times_s[:STEP]).round(9)
+    return float(steps_s[steps_s > 0].min(initial=0.001))
+
+
 def _observed(spans_s: np.ndarray, onsets_s: np.ndarray, recorded: np.ndarray) -> np.ndarray:
     """One unit's observation intervals. They stop short of each trial in which it was not recorded."""
     missed = np.sort(onsets_s[~recorded])
@@ -155,7 +182,8 @@ def _observed(spans_s: np.ndarray, onsets_s: np.ndarray, recorded: np.ndarray) -
 
 
 def _trial_columns(recording: Recording, columns: dict[str, np.ndarray], recorded: np.ndarray) -> dict[str, Any]:
-    columns, stimuli = dict(columns), recording.stimuli
+    stimuli = recording.stimuli
+    columns = {name: column > 0 if name in ("random", "excluded") else column for name, column in columns.items()}
     onsets_s = columns.pop("onset_s") if recording.response_kind == "spikes" else np.arange(len(recorded), dtype=float)
     lengths_s = np.minimum(columns.get("observed_stop_s", 1.0), np.diff(onsets_s, append=np.inf))
     if "duration_s" in columns:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Trial, export, load
+from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Subject, Trial, export, load
 from isoresponse.acquisition.exporting import export_nwb
 from isoresponse.acquisition.journal import Journal, LogEntry
 
@@ -147,3 +147,16 @@ def test_the_nwb_file_is_valid_and_means_the_same_to_other_readers(rng, tmp_path
     np.testing.assert_allclose(found, responses(recording.trials[7])["007"])
     plain = load(path, onset="trials")
     assert [responses(trial).keys() for trial in plain.trials] == [responses(t).keys() for t in recording.trials]
+
+
+@pytest.mark.parametrize("spiking", [True, False])
+def test_an_nwb_file_with_a_subject_passes_the_archives_inspector(rng, tmp_path, spiking):
+    from nwbinspector import inspect_nwbfile, load_config
+
+    export(live(rng, spiking), path := tmp_path / "a.nwb", subject=Subject("m1", "Mus musculus", "F", "P90D"))
+    found = {message.check_function_name for message in inspect_nwbfile(path, config=load_config("dandi"))}
+    assert found == {"check_experimenter_exists", "check_institution"}  # suggestions that only the lab can follow
+    with pytest.raises(InputError, match="age is '90 days'"):
+        Subject("m1", "Mus musculus", "F", "90 days")
+    with pytest.raises(InputError, match="Only an NWB file"):
+        export(live(rng), tmp_path / "tables", subject=Subject("m1", "Mus musculus", "F", "P90D"))
