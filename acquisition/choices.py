@@ -50,6 +50,7 @@ class Choices:
     offset: float | None = _choice("number", "Seconds to add to each onset, onto the spikes' clock.", reuse="never")
     part: int | None = _choice("count", "Use only this part, from 1, of a recording in parts.", reuse="never")
     keep_noise: bool = _choice("flag", "Keep the units that are labelled as noise.", False)
+    keep_silent: bool = _choice("flag", "Keep a stretch of trials in which no unit has a spike.", False, reuse="never")
     sort: str | None = _choice("text", "The offline sort of a TDT block, or the folder name of a run's sortings.")
     probe: tuple[str, ...] = _choice("texts", "The stream of each sorting, or a run's probes to use: imec0,imec1.", ())
     variable: str | None = _choice("text", "The MATLAB variable that holds the spikes.")

@@ -129,6 +129,7 @@ def inspect(
     offset: float | None = None,
     part: int | None = None,
     keep_noise: bool | None = None,
+    keep_silent: bool | None = None,
     sort: str | None = None,
     probe: str | Sequence[str] | None = None,
     variable: str | None = None,

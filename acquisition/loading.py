@@ -60,6 +60,7 @@ def load(
     offset: float | None = None,
     part: int | None = None,
     keep_noise: bool | None = None,
+    keep_silent: bool | None = None,
     sort: str | None = None,
     probe: str | Sequence[str] | None = None,
     variable: str | None = None,
@@ -116,6 +117,8 @@ def load(
         Use only this part, from 1, of a recording in parts.
     keep_noise : bool, optional
         Keep the units that are labelled as noise.
+    keep_silent : bool, optional
+        Keep a stretch of trials in which no unit has a spike, which is otherwise taken as not recorded.
     sort : str, optional
         The offline sort of a TDT block, or the folder name of the sortings to use in a run that has several.
     probe : str or sequence of str, optional
@@ -222,7 +225,7 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader, p
         recording = assemble(contents, events, stimuli, choices, name, folder, exported)
     if contents.clock != "invented" and (choices.events or contents.streams or (choices.trials and not folder)):
         recording = with_drift_remark(recording, contents)
-    if contents.clock == "sorter" or _only_numbered(kind, recording.units):
+    if any(probe.clock == "sorter" or probe.sorting for probe in spiking) or _only_numbered(kind, recording.units):
         recording = replace(recording, numbered_units=True)
     counts = contents.spike_counts()
     empty = [unit for unit in recording.units if not counts[unit]]
@@ -241,13 +244,9 @@ def _stimuli(place: Any, choices: Choices) -> Stimuli | None:
     if not choices.stimuli:
         return None
     home = place if isinstance(place, Path) and place.is_dir() else None
-    folder_features = (home and not choices.features and find_features(home)) or None
-    if (
-        folder_features
-        and folder_features.suffix in ARRAY_ENDINGS
-        and not choices.features
-        and not _own_stimuli(folder_features.parent, choices)
-    ):
+    folder_features = find_features(home) if home and not choices.features else None
+    in_order = folder_features is not None and folder_features.suffix in ARRAY_ENDINGS
+    if home and in_order and not _own_stimuli(home, choices):
         raise InputError(
             f"{folder_features} follows the order of that folder's own stimuli. "
             "If it fits these too, give it as --features."

@@ -55,7 +55,7 @@ def read_events(path: Path, choices: Choices) -> list[Contents]:
     timed = [name for name in timed if columns[name].dtype.kind == "f"]
     lengths = next((n for n, v in columns.items() if name_key(n).startswith("duration") and v.dtype.kind == "f"), "")
     if not lengths and (stop := next((name for name in columns if name_key(name) in _STOPS), "")):
-        columns[lengths := stop] = as_numbers(table[stop], stop, path, comma=False) - columns[timed[0]]
+        columns[lengths := stop] = as_numbers(table.pop(stop), stop, path, comma=False) - columns[timed[0]]
     rest = {name: values for name, values in columns.items() if name not in (*timed, lengths)}
     views = {name: Events(np.asarray(columns[name]), rest, kind="table") for name in timed if name != timed[0]}
     return [Contents(events={"events": Events(columns[timed[0]], rest, columns.get(lengths), views, "table")})]

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import InputError, some
 from ..tables.reading import check_filled, find_table, read_table
 from ..tables.values import as_label, name_key, natural_key, truth, whole_numbers
-from .contents import QUALITY, look_up, positions_in, unit_ids
+from .contents import QUALITY, count_each, look_up, positions_in, unit_ids
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,13 +44,13 @@ def table_units(table: pd.DataFrame, path: Path, reserved: Collection[str]) -> T
     if sites:
         found.remarks.append(f"Units are counted afresh on each {sites[-1]}, so their ids read like {names[rows[0]]}.")
     others = [str(name) for name in table.columns if name not in (*reserved, "unit")]
-    first = np.unique(rows, return_index=True) if others and len(rows) else None
-    for name in others if first else ():
+    present = np.flatnonzero(count_each(rows, len(names))).tolist() if others else []
+    for name in others:
         codes, cells = table[name].factorize(use_na_sentinel=False)
         of_unit = np.zeros(len(names), int)
-        of_unit[first[0]] = codes[first[1]]
+        of_unit[rows] = codes
         if (of_unit[rows] == codes).all() and (len(cells) > 1 or "value" not in reserved):
-            texts = {names[unit]: text for unit in first[0] if (text := as_label(cells[of_unit[unit]]))}
+            texts = {names[unit]: text for unit in present if (text := as_label(cells[of_unit[unit]]))}
             key = QUALITY if name_key(name) == QUALITY else name
             labels[key] = texts | labels.get(key, {})
             found.used.append(name)
@@ -91,7 +91,8 @@ def _ids_within_sites(table: pd.DataFrame, path: Path) -> tuple[list[str], np.nd
     grouped = pd.DataFrame({name: table[name] for name in sites} | {"unit": rows}).groupby(
         [*sites, "unit"], dropna=False, observed=True
     )
-    pairs = [([as_label(site) for site in key[:-1]], names[key[-1]]) for key in grouped.size().index]
+    keys: list[Any] = list(grouped.size().index)
+    pairs = [([as_label(site) for site in key[:-1]], str(names[key[-1]])) for key in keys]
     if len(pairs) == len({unit for _, unit in pairs}):
         return names.tolist(), rows, []
     lowest = sorted({unit for _, unit in pairs}, key=natural_key)[:2]

@@ -73,7 +73,9 @@ def assemble(
         remarks.append(f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them.")
         contents = contents.without(noise)
     schedule, recorded = with_unit_spans(schedule, contents.units, contents.unit_spans_s, remarks)
-    if exported is None:  # after the files' own word on what was recorded, which is more exact
+    if (
+        exported is None and not choices.keep_silent
+    ):  # after the files' own word on what was recorded, which is more exact
         numbers, schedule = schedule.number, without_dropouts(schedule, spikes, remarks)
         recorded = None if recorded is None else recorded[np.isin(numbers, schedule.number)]
     if present is not None:

@@ -17,6 +17,8 @@ from .schedule import Schedule
 _LONGEST_REACH_S = 10.0
 _SHORTEST_DROPOUT, _FEWEST_MISSED, _MOST_DROPOUTS = 4, 50, 100
 """In trials; in spikes; and how many of the longest silences are looked at."""
+_LEAST_SURPRISE = 25.0
+"""Minus the log of the chance of such a silence, for cells that are sometimes silent elsewhere too."""
 
 
 def settle(schedule: Schedule, contents: Contents, choices: Choices, remarks: list[str]) -> Schedule:
@@ -77,17 +79,23 @@ def without_dropouts(schedule: Schedule, spikes: Spikes, remarks: list[str]) -> 
     kept = np.ones(len(counts), bool)
     for start, stop in runs[np.argsort(runs[:, 0] - runs[:, 1])[:_MOST_DROPOUTS]].tolist():
         others = np.r_[:start, stop : len(counts)]
-        repeats, silences = (np.bincount(kind[others], weights, len(kinds)) for weights in (None, counts[others] == 0))
-        fewest = np.full(len(kinds), np.inf)
-        np.minimum.at(fewest, kind[others], counts[others])
-        shuffled = len(set(kind[start:stop].tolist())) >= 10  # so the stimuli that were played only here are like any
-        fewest[repeats == 0] = np.quantile(counts[others], 0.05) if shuffled and len(others) >= 20 else 0
-        if fewest[kind[start:stop]].sum() >= _FEWEST_MISSED and silences.sum() < 0.25 * len(others):
+        repeats, silences, totals = (
+            np.bincount(kind[others], weights, len(kinds)) for weights in (None, counts[others] == 0, counts[others])
+        )
+        varied = len(set(kind[start:stop].tolist())) >= 10  # so those that were played only here are like the rest
+        like = np.array([silences.sum(), totals.sum(), len(others)]) * varied
+        silences, totals, repeats = np.where(repeats > 0, [silences, totals, repeats], like[:, None])[
+            :, kind[start:stop]
+        ]
+        surprise = -np.log((silences + 1) / (repeats + 1)).sum()
+        usually_answered = surprise >= (stop - start) / 4 and (surprise >= _LEAST_SURPRISE or not silences.any())
+        if usually_answered and (totals / np.maximum(repeats, 1)).sum() >= _FEWEST_MISSED:
             kept[stretch := slice(max(start - 1, 0), stop + 1)] = False
             remarks.append(
                 f"No unit has a spike from {schedule.onset_s[start]:.9g} to {schedule.onset_s[stop - 1]:.9g} s, where "
                 "those stimuli otherwise draw many. It counts as not recorded, and trials "
-                f"{schedule.number[stretch][0]} to {schedule.number[stretch][-1]} were left out."
+                f"{schedule.number[stretch][0]} to {schedule.number[stretch][-1]} were left out. "
+                "--keep-silent keeps them."
             )
     return schedule[kept] if kept.any() else schedule
 

@@ -102,7 +102,7 @@ def _from_table(path: Path, stimuli: Stimuli) -> np.ndarray:
             ids.append(cells)
             del table[key]
         elif not numeric:
-            table[key] = as_numbers(table[key].astype(object), str(key), path, comma=False)
+            table[key] = as_numbers(table.loc[:, key].astype(object), str(key), path, comma=False)
     if ids:
         table = table.iloc[_rows(ids, stimuli, path)]
     check_filled(table, list(table.columns), path)

@@ -20,6 +20,7 @@ from ..tables.reading import check_filled, find_table, read_table
 from ..tables.values import as_numbers, is_absent, is_amount, is_number, name_key, natural_key, tidied
 from .feature_files import find_features, read_features
 from .naming import rows_for
+from .trial_columns import marked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,6 +84,9 @@ def _from_table(path: Path, categories: Collection[str], home: Path | None) -> S
     if table.empty:
         raise InputError(f"{path} lists no stimuli. Give one row for each.")
     check_filled(table, ["stimulus"], path)
+    for marks in [str(name) for name in table.columns if name_key(str(name)) == "excluded"]:
+        if marked(np.asarray(table.pop(marks)), marks, lambda row: f"{path}, line {table.index[row]}").any():
+            raise InputError(f"{path} cannot exclude a stimulus. Mark its trials instead, or delete the unplayed row.")
     kind, media, ids = "parameters", (), table["stimulus"].tolist()
     if set(table.columns) <= {"stimulus", "group"} and (named := _files_named_as(ids, path)):
         table["file"] = named

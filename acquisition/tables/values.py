@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _ABSENT = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"))
 _TRUE = "true t yes y x ja oui si sí sim wahr vrai verdadero verdadeiro vero waar sant sand tosi prawda pravda истина"
 _FALSE = "false f no n nein non nee não falsch faux falso onwaar falskt falsk epätosi fałsz nepravda ложь"
-_TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys((*_FALSE.split(), *_ABSENT), False)
+_TRUTHS: dict[str, bool] = {word: word in _TRUE.split() for word in (*_TRUE.split(), *_FALSE.split(), *_ABSENT)}
 """As people type them, and as spreadsheets write them in other languages."""
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE | re.ASCII)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}

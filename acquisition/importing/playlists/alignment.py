@@ -139,7 +139,9 @@ class _Lattice:
         """(pulse, strays before it, rows lost before it, shift or 1)."""
         strays, lost = np.arange(_STRAYS_IN_A_ROW + 1), np.arange(_LOST_IN_A_ROW + 1)
         elapsed_s = pulses_s[:, None] - pulses_s[(np.arange(len(pulses_s))[:, None] - 1 - strays).clip(0)]
-        density = np.stack([self.rhythm.density(elapsed_s / pace_s, rows) for rows in lost + 1], 2)[..., None]
+        density = np.stack([self.rhythm.density(elapsed_s / pace_s, rows) for rows in (lost + 1).tolist()], 2)[
+            ..., None
+        ]
         if logged_s is not None:
             expected_s = logged_s[self.rows[:, None]] - logged_s[(self.rows[:, None] - 1 - lost[:, None]).clip(0)]
             error_s = elapsed_s.astype(np.float32)[:, :, None, None] - expected_s.astype(np.float32)[:, None]

@@ -65,6 +65,7 @@ class ChoicesForm(Form):
             "spike_unit": ("Spike times are in", Choice(_TIME_UNITS)),
             "offset": ("Add to onsets (s)", Text()),
             "keep_noise": ("Keep noise units", Check()),
+            "keep_silent": ("Keep silent trials", Check()),
             "join": ("Join with", PathField("either", hint=f"several: part them with {os.pathsep}")),
             "joined_units": (
                 "One id in each is",
@@ -113,7 +114,9 @@ class ChoicesForm(Form):
     def show_preview(self, preview: Preview) -> None:
         """Offer the channels that were found, and show the fields that the problem names."""
         self._preview, self._channels = preview, preview.channels or self._channels
-        self._asked_for |= {name.replace("-", "_") for name in re.findall(r"--([a-z-]+)", preview.problem)}
+        self._asked_for |= {
+            name.replace("-", "_") for name in re.findall(r"--([a-z-]+)", " ".join((preview.problem, *preview.remarks)))
+        }
         self._arrange()
 
     def show_everything(self, everything: bool) -> None:

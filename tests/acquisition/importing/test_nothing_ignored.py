@@ -259,6 +259,16 @@ def test_trials_in_which_the_spike_file_is_empty_are_not_silent(known, tmp_path,
         kept = [onset for onset in known.onsets_s if onset + 1 < start_s or onset > stop_s]
         assert [trial.onset_s for trial in recording.trials] == kept
         assert any("not recorded" in remark for remark in recording.remarks)
+    assert len(load(tables, keep_silent=True).trials) == 30
+
+
+def test_a_sparse_cell_loses_no_trial_until_its_file_is_cut(known, tmp_path, rng):
+    known.onsets_s, known.codes = 1.0 + np.arange(600), rng.integers(1, 6, 600)
+    train = np.repeat(known.onsets_s, rng.poisson(0.3 * known.codes)) + 0.05
+    for stop_s, trials in ((601, range(600, 601)), (400, range(390, 400))):
+        known.trains = {1: train[train < stop_s]}
+        edit(known.write_tables(tmp_path) / "trials.csv", observed_start_s=0, observed_stop_s=1)
+        assert len(load(tmp_path).trials) in trials
 
 
 def test_a_block_that_silences_the_only_cell_is_kept(known, tmp_path):
