@@ -24,9 +24,9 @@ from .importing.feature_files import OWN_FEATURES, find_features, read_features
 from .importing.idle_choices import only, refuse, sparing
 from .importing.joining import join
 from .importing.latency_drift import with_drift_remark
-from .importing.responses_table import read_responses
 from .importing.saved_choices import carried_over, read_choices
 from .importing.stimulus_files import load_stimuli, unlisted_files
+from .importing.tabular.responses import read_responses
 from .journal import is_journal, read_recording
 from .progress import Progress, no_progress, part
 from .recording import Recording

@@ -18,8 +18,8 @@ from ..formats.contents import STEP, count_each, told_apart, touching_joined
 from ..formats.hdf5 import open_hdf5, values_of
 from ..formats.nwb import columns_of, ragged
 from ..importing.schedule import Schedule, trials_of, value_trials
-from ..importing.trial_columns import trial_details
-from ..importing.trials_table import ORIGINAL
+from ..importing.tabular.columns import trial_details
+from ..importing.tabular.trials import ORIGINAL
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
 from ..stimuli import Stimuli

@@ -15,7 +15,7 @@ from ..files.saving import write_csv
 from ..formats.arrays import read_npy
 from ..formats.contents import STEP, look_up, positions_in
 from ..importing.joining import on_one_clock
-from ..importing.trials_table import ORIGINAL, RESERVED
+from ..importing.tabular.trials import ORIGINAL, RESERVED
 from ..progress import Progress, no_progress, part
 from ..recording import Recording
 from ..tables.reading import find_table

@@ -18,9 +18,9 @@ from .checking import settle, without_dropouts
 from .coverage import with_unit_spans
 from .idle_choices import check_apply
 from .matching import schedule_from_events
-from .missing_units import recorded_units
 from .schedule import trials_of
-from .trials_table import schedule_from_table
+from .tabular.missing_units import recorded_units
+from .tabular.trials import schedule_from_table
 
 
 def with_files_in(folder: object, choices: Choices) -> Choices:

@@ -19,7 +19,7 @@ from .naming import named_stimuli, names_stimuli
 from .playlists.labelling import with_playlist, without
 from .schedule import Schedule
 from .sync_waves import check_not_sync, sync_lines
-from .trial_columns import describing, trial_details
+from .tabular.columns import describing, trial_details
 
 BOUNCE_S = 0.001
 """An event this soon after an identical one is the same edge, delivered twice."""

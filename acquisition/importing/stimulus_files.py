@@ -20,7 +20,7 @@ from ..tables.reading import check_filled, find_table, read_table
 from ..tables.values import as_numbers, is_absent, is_amount, is_number, name_key, natural_key, tidied
 from .feature_files import find_features, read_features
 from .naming import rows_for
-from .trial_columns import marked
+from .tabular.columns import marked
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from ...tables.reading import read_table
 from ...tables.values import name_key
 from ..array_files import ARRAY_ENDINGS, read_arrays
 from ..channels import find_name
-from ..trial_columns import describing
+from ..tabular.columns import describing
 
 _HEADERS = ("stimulus", "stim", "stimulus_id", "file", "filename", "sound", "image", "name", "condition", "code", "id")
 

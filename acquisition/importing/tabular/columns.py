@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from ..conditions import MOST_CHARACTERS, MOST_CONDITIONS, Conditions
-from ..errors import InputError, some
-from ..tables.values import as_label, canonical, is_absent, name_key, truth
+from ...conditions import MOST_CHARACTERS, MOST_CONDITIONS, Conditions
+from ...errors import InputError, some
+from ...tables.values import as_label, canonical, is_absent, name_key, truth
 
 MOST_LEVELS = 8
 MARKS = {"excluded": "excluded", "exclude": "excluded", "random": "random"}

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices, NeedsChoices
-from ..errors import InputError, some
-from ..formats.contents import QUALITY, positions_in
-from ..formats.unit_columns import table_units
-from ..recording import Recording
-from ..stimuli import Stimuli
-from ..tables.reading import check_filled, find_table, read_table
-from ..tables.values import natural_key, whole_numbers
-from .channels import labels_of, naming_columns
-from .coverage import check_size
-from .naming import named_stimuli
-from .schedule import Schedule, value_trials
-from .trial_columns import MARKS, describing, trial_details
+from ...choices import Choices, NeedsChoices
+from ...errors import InputError, some
+from ...formats.contents import QUALITY, positions_in
+from ...formats.unit_columns import table_units
+from ...recording import Recording
+from ...stimuli import Stimuli
+from ...tables.reading import check_filled, find_table, read_table
+from ...tables.values import natural_key, whole_numbers
+from ..channels import labels_of, naming_columns
+from ..coverage import check_size
+from ..naming import named_stimuli
+from ..schedule import Schedule, value_trials
+from .columns import MARKS, describing, trial_details
 
 
 def read_responses(

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..choices import Choices, NeedsChoices
-from ..errors import InputError, some
-from ..stimuli import Stimuli
-from ..tables.reading import NoHeader, check_filled, read_table
-from ..tables.values import name_key
-from .channels import labels_of, naming_columns, picked
-from .naming import named_stimuli
-from .schedule import Schedule
-from .trial_columns import MARKS, describing, trial_details
+from ...choices import Choices, NeedsChoices
+from ...errors import InputError, some
+from ...stimuli import Stimuli
+from ...tables.reading import NoHeader, check_filled, read_table
+from ...tables.values import name_key
+from ..channels import labels_of, naming_columns, picked
+from ..naming import named_stimuli
+from ..schedule import Schedule
+from .columns import MARKS, describing, trial_details
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices
-from ..errors import InputError
-from ..formats.contents import positions_in
-from ..formats.unit_columns import known_ids
-from ..tables.reading import check_filled, find_table, read_table
-from ..tables.values import whole_numbers
-from .coverage import check_size
-from .schedule import Schedule
-from .trials_table import read_trials
+from ...choices import Choices
+from ...errors import InputError
+from ...formats.contents import positions_in
+from ...formats.unit_columns import known_ids
+from ...tables.reading import check_filled, find_table, read_table
+from ...tables.values import whole_numbers
+from ..coverage import check_size
+from ..schedule import Schedule
+from .trials import read_trials
 
 
 def recorded_units(folder: Path, schedule: Schedule, units: tuple[str, ...], choices: Choices) -> np.ndarray | None:
