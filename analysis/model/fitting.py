@@ -149,12 +149,12 @@ class CellModels:
     def _together(self, cells: list[int], observed: list[Observed], team: int) -> list[Posterior]:
         """Cells that saw the same trials, and borrow as one `team` unless that is -1."""
         inputs, rows, repeats = self._inputs, observed[0].rows, observed[0].repeats
-        lent = None if team < 0 else self._population.map(team)
         roots = np.stack([cell.roots for cell in observed])
+        found = None if team < 0 else self._population.borrowed(team, rows, repeats, roots)
         fit = self.regression(rows, repeats).fit(roots)
-        if lent is None:
+        if found is None:
             return _posteriors(observed, inputs, fit, quick=self._quick)
-        borrowed = Regression([lent], rows, repeats).fit(roots)
+        lent, borrowed = found
         share = 1 / (1 + np.exp(np.clip(priors.BORROWING_SLOPE * (fit.evidence - borrowed.evidence), -30, 30)))
         fit = fit.blended(borrowed, share * fading(len(rows)), len(inputs.maps))
         inputs = replace(inputs, maps=[*inputs.maps, lent], described_otherwise=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..responses.sums import patterns
 from . import priors
 from .feature_maps import FeatureMap
 from .observed import Observed
-from .regression import Fit, Regression, time_courses
+from .regression import Fit, Regression, apply, time_courses
 from .stimulus_basis import StimulusBasis
 
 _TEAMS = 6
@@ -23,6 +24,19 @@ _MOST_PATTERNS = 8
 LEAST_ROWS = 3
 _MOST_REPEATS = 40
 """With more than this, a row's own trials leave other cells nothing to add."""
+
+
+class _Donors(NamedTuple):
+    """Cells that saw the same trials."""
+
+    cells: list[int]
+    rows: np.ndarray
+    errors: np.ndarray
+    """(cell, played, bin) those of their held-out predictions."""
+    lent: np.ndarray
+    """(row, [bin,] column)."""
+    held_out_changes: np.ndarray
+    """(played, [bin,] column) how that would change if a row had not been played."""
 
 
 def fading(rows: int) -> float:
@@ -44,15 +58,14 @@ class Population:
         responses: Callable[[int], CellResponses],
     ) -> None:
         self._data, self._basis, self._regression, self._responses = data, basis, regression, responses
-        self._donors: list[tuple[list[int], Fit, np.ndarray, np.ndarray]] | None = None
-        """For cells that saw the same trials: their positions, fit, (cell, played, bin) means and what they lend."""
-        self._maps: dict[int, FeatureMap | None] = {}
+        self._donors: list[_Donors] | None = None
+        self._maps: dict[int, tuple[FeatureMap, float] | None] = {}
         self._patterns: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
     def team(self, cell: int) -> int:
         return self._hash(cell) % _TEAMS
 
-    def prepare(self, progress: Progress = no_progress) -> list[tuple[list[int], Fit, np.ndarray, np.ndarray]]:
+    def prepare(self, progress: Progress = no_progress) -> list[_Donors]:
         """Fit the donors, unless that is done."""
         if self._donors is None:
             sums, cells, feature_maps = self._data.sums, self._data.unit_positions(), self._basis.feature_maps
@@ -63,24 +76,40 @@ class Population:
                 means = sums.means(rows, alike)
                 fit = self._regression(rows, repeats, progress).fit(means)
                 progress(0.5, "Fitting")
-                lent = lendable(fit.predict(feature_maps.maps), means, feature_maps.general.tied)
-                donors.append((alike, fit, means, lent.astype(feature_maps.general.values.dtype)))
+                predicted = fit.predict(feature_maps.maps)
+                lend = lending(predicted, means, feature_maps.general.tied)
+                lent = lend(predicted - predicted.mean(1, keepdims=True)).astype(feature_maps.general.values.dtype)
+                donors.append(_Donors(alike, rows, means - fit.held_out, lent, lend(fit.held_out - predicted[:, rows])))
             self._donors = donors
         return self._donors
 
-    def map(self, team: int) -> FeatureMap | None:
-        """The map that a team borrows, if anybody lends."""
+    def borrowed(
+        self, team: int, rows: np.ndarray, repeats: np.ndarray, roots: np.ndarray
+    ) -> tuple[FeatureMap, Fit] | None:
+        """The map that a team borrows, if anybody lends, and its fit to some cells' (cell, played, bin) `roots`.
+
+        A row is held out of the donors' fits too, or their responses to it would flatter the held-out predictions.
+        """
         if team not in self._maps:
-            lent, general, share = self._lent(team), self._basis.feature_maps.general.values, priors.BORROWED_SHARE
-            parts = () if lent is None else (lent * share**0.5, general * (1 - share) ** 0.5)
-            self._maps[team] = FeatureMap("population", np.concatenate(parts, -1)) if parts else None
-        return self._maps[team]
+            self._maps[team] = self._map(team)
+        if (found := self._maps[team]) is None:
+            return None
+        feature_map, scale = found
+        fit, first = Regression([feature_map], rows, repeats).fit(roots), 0
+        for donors in self.prepare() if fit.weights else ():
+            changes = donors.held_out_changes[..., self._lenders(donors, team)]
+            _, mine, theirs = np.intersect1d(rows, donors.rows, assume_unique=True, return_indices=True)
+            weights, first = fit.weights[0][:, first : first + changes.shape[-1]], first + changes.shape[-1]
+            if changes.size:
+                fit.held_out[:, mine] += apply(changes[theirs] * scale, weights)
+        return feature_map, fit
 
     def start(self, cell: int) -> FeatureMap | None:
         """The population's own coordinates, for a cell that has seen too few rows to have any."""
-        if (lent := self._lent(self.team(cell))) is None:
+        lent, spread = self._lent(self.team(cell))
+        if not spread:
             return None
-        values = lent.reshape(len(lent), -1)
+        values = lent.reshape(len(lent), -1) / spread
         axes = np.linalg.svd(values[:: len(values) // 1000 + 1], full_matrices=False)[2][:8]
         return FeatureMap("population", values @ axes.T)
 
@@ -118,12 +147,11 @@ class Population:
         """Of the largest group of donors: teams, trials, (cell, played × bin) errors and single trials' noise."""
         if not (donors := self.prepare()):
             return None
-        cells, fit, means, _ = max(donors, key=lambda group: len(group[0]))
-        trials = self._responses(cells[0]).trial
-        same = np.array([np.array_equal(self._responses(cell).trial, trials) for cell in cells])
-        if means.shape[1] != len(self._responses(cells[0]).rows):
+        cells, rows, errors, _, _ = max(donors, key=lambda group: len(group.cells))
+        if not np.array_equal(rows, (first := self._responses(cells[0])).rows):
             return None
-        cells, errors = np.array(cells)[same], (means - fit.held_out).reshape(len(cells), -1)[same]
+        same = np.array([np.array_equal(self._responses(cell).trial, first.trial) for cell in cells])
+        cells, errors, trials = np.array(cells)[same], errors.reshape(len(cells), -1)[same], first.trial
         spread = errors.std(1, keepdims=True) + 1e-30
         noises = np.array([_trial_noise(self._responses(cell)) for cell in cells], np.float32) / spread.astype(
             np.float32
@@ -133,17 +161,28 @@ class Population:
     def _hash(self, cell: int) -> int:
         return crc32(self._data.units[cell].encode(errors="replace"))
 
-    def _lent(self, team: int) -> np.ndarray | None:
-        """What the other teams and an earlier experiment predict, at a total variance of 1."""
+    def _lenders(self, donors: _Donors, team: int) -> np.ndarray:
+        """(column,) those of other teams."""
+        others = np.array([self.team(cell) != team for cell in donors.cells])
+        return np.repeat(others, donors.lent.shape[-1] // len(others))
+
+    def _lent(self, team: int) -> tuple[np.ndarray, float]:
+        """What the other teams and an earlier experiment predict, and its spread, which is 0 if that is nothing."""
         parts = [self._basis.feature_maps.general.values[..., :0]]
-        for cells, _, _, lent in self.prepare():
-            others = np.array([self.team(cell) != team for cell in cells])
-            parts.append(lent[..., np.repeat(others, lent.shape[-1] // len(cells))])
+        parts += [donors.lent[..., self._lenders(donors, team)] for donors in self.prepare()]
         if (earlier := self._basis.design.earlier) is not None:
             parts.append((earlier - earlier.mean(0)).astype(parts[0].dtype))
         lent = np.concatenate(parts, -1)
         spread = float(np.sqrt(np.vdot(lent, lent) / np.prod(lent.shape[:-1])))
-        return lent / spread if spread > 1e-3 else None
+        return lent, spread if spread > 1e-3 else 0.0
+
+    def _map(self, team: int) -> tuple[FeatureMap, float] | None:
+        """With what the lent columns were multiplied by."""
+        (lent, spread), share = self._lent(team), priors.BORROWED_SHARE
+        if not spread:
+            return None
+        general, scale = self._basis.feature_maps.general.values * (1 - share) ** 0.5, share**0.5 / spread
+        return FeatureMap("population", np.concatenate([lent * scale, general], -1)), scale
 
 
 def _trial_noise(responses: CellResponses) -> np.ndarray:
@@ -157,13 +196,14 @@ def _noise_scale(responses: CellResponses) -> float:
     return float((1 / responses.repeats).mean() / ((responses.repeats - 1).sum() * responses.counts.shape[1]))
 
 
-def lendable(predicted: np.ndarray, means: np.ndarray, tied: bool) -> np.ndarray:
-    """From (cell, row, bin) predictions: (row, bin, cell) if `tied`, else (row, column) with two time courses a cell.
+def lending(predicted: np.ndarray, means: np.ndarray, tied: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """What turns (cell, row, bin) into (row, bin, cell) if `tied`, else (row, column) with two time courses a cell.
 
-    They are divided by the spread of the cells' measured `means`, so a cell lends as much as was learned of it.
+    It divides by the spread of the cells' measured `means`, so a cell lends as much as was learned of it.
     """
     spread = np.sqrt(means.var(1).mean(1) if tied else means.var(1).sum(1))[:, None, None]
-    predicted = (predicted - predicted.mean(1, keepdims=True)) / np.where(spread > 0, spread, np.inf)
+    spread = np.where(spread > 0, spread, np.inf)
     if tied:
-        return predicted.transpose(1, 2, 0)
-    return (predicted @ time_courses(predicted)[:, :, -2:]).swapaxes(0, 1).reshape(predicted.shape[1], -1)
+        return lambda responses: (responses / spread).transpose(1, 2, 0)
+    courses = time_courses(predicted - predicted.mean(1, keepdims=True))[:, :, -2:] / spread
+    return lambda responses: (responses @ courses).swapaxes(0, 1).reshape(responses.shape[1], -1)

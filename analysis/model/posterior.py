@@ -284,7 +284,9 @@ class Posterior:
     def _with_shared(self) -> tuple[np.ndarray, np.ndarray]:
         """The same, once other cells' responses to those very rows are known."""
         shared = self._shared() if self._shared else None
-        return self._regressed_held_out if shared is None else self._calibrated.regressed(self.fit.held_out[0] + shared)
+        if shared is None:
+            return self._regressed_held_out
+        return Predictor.fit(self.observed, roots := self.fit.held_out[0] + shared).regressed(roots)
 
     @cached_property
     def _expected(self) -> tuple[np.ndarray, np.ndarray]:

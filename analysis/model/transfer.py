@@ -12,7 +12,7 @@ from ...acquisition.stimuli import FRAME_S, Stimuli
 from ..embedding import leading_eigenpairs
 from ..features import EARLIER, describe, joined
 from .base import ResponseModel
-from .population import lendable
+from .population import lending
 
 _COLUMNS = 24
 
@@ -44,7 +44,8 @@ def earlier_features(model: ResponseModel, recording: Recording) -> list[np.ndar
     asked = np.flatnonzero(joint.rows.stimulus >= len(recording.stimuli))
     for metric in model.alone.metrics(joint.unit_positions()[:: len(joint.units) // 256 + 1]):
         if len((posterior := metric.posterior).rows):
-            columns.append(lendable(posterior.roots_of(asked)[None], posterior.observed.roots[None], tied))
+            predicted = posterior.roots_of(asked)[None]
+            columns.append(lending(predicted, posterior.observed.roots[None], tied)(predicted - predicted.mean(1)))
     lent = np.concatenate(columns, -1) if columns else np.zeros((1, 1))
     flat = lent.reshape(-1, lent.shape[-1])
     lent = lent @ leading_eigenpairs(flat.T @ flat, _COLUMNS)[1]

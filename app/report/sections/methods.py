@@ -11,7 +11,7 @@ from ....analysis.evaluation.stopping import MOST_GAIN
 from ....analysis.evaluation.verdicts import MOST_Q, SURE_P
 from ....analysis.features import EARLIER
 from ....analysis.features.network import MODEL, NETWORK
-from ....analysis.model.fitting import DIMENSIONS
+from ....analysis.model.metric import DIMENSIONS
 from ....analysis.model.priors import DONORS, ENOUGH_ROWS
 from ...wording import counted, listed
 from ..document import Paragraph, Section
