@@ -29,6 +29,7 @@ _READING = (
     "part",
     "sort",
     "probe",
+    "sync_is_signal",
     "offset",
     "variable",
     "axes",

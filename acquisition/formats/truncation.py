@@ -19,6 +19,9 @@ _STEADY_S = (0.05, 0.5)
 """The least that the usual long silence counts as, and the most at which firing is steady."""
 _UNRECORDED = 20
 """Amid steady firing, a silence this many times the usual long one was not recorded."""
+_LEAST_FOR_STEADY = 500
+_FEW_UNITS, _INHIBITED_S = 10, 10.0
+"""Fewer units than this may all be silenced by a stimulus, for up to so long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +113,7 @@ def with_silences(contents: Contents, *, bursts: bool = False) -> Contents:
     before = np.concatenate([n + np.flatnonzero(np.diff(times_s[n : n + STEP + 1]) > _STEADY_S[0]) for n in pieces])
     gaps_s = np.c_[times_s[before], times_s[before + 1]]
     longest_s = np.sort(np.r_[np.diff(gaps_s).ravel(), np.full(_USUAL_RANK, _STEADY_S[0])])[::-1]
-    if longest_s[_USUAL_RANK - 1] <= _STEADY_S[1]:
+    if longest_s[_USUAL_RANK - 1] <= _STEADY_S[1] and len(times_s) >= _LEAST_FOR_STEADY:
         margin_s = longest_s[_USUAL_RANK - 1]
         limit_s = _UNRECORDED * margin_s
     elif bursts:
@@ -119,7 +122,8 @@ def with_silences(contents: Contents, *, bursts: bool = False) -> Contents:
     else:
         return contents
     ends_s = np.array([[-np.inf, times_s[0]], [times_s[-1], np.inf]])
-    gaps_s = np.r_[ends_s[:1], gaps_s[np.diff(gaps_s).ravel() > limit_s], ends_s[1:]]
+    inner_s = max(limit_s, _INHIBITED_S * (len(contents.units) < _FEW_UNITS))
+    gaps_s = np.r_[ends_s[:1], gaps_s[np.diff(gaps_s).ravel() > inner_s], ends_s[1:]]
     stated_s = times_s[[0, -1]][None] if contents.spans_s is None else contents.spans_s
     within_s = np.clip(stated_s, gaps_s[:, None, :1], gaps_s[:, None, 1:])
     silent = np.diff(within_s).sum((1, 2)) > limit_s

@@ -25,14 +25,14 @@ _LEAST_STEP_V = 0.15
 """Between the two levels of an analog trigger."""
 _CHATTER_S = 0.002
 """Crossings of an analog threshold that follow each other this soon are one edge."""
-_TOGETHER_S = 0.2
-"""Files whose first samples are this close in the run were started at one moment."""
+_TOGETHER_S, _FASTEST = 0.1, 1e-4
+"""Files whose first samples are this close in the run, but for clocks that drift this fast, started at one moment."""
 
 
 def read(path: Path, choices: Choices) -> list[Contents]:
     """The run that a folder holds. Of a file's run, the events are only that file's."""
     run, chosen = run_files(path), path if path.is_file() and path.suffix != ".meta" else None
-    recorders = {name: _Recorder(_files_to_use(files, chosen), choices.part) for name, files in run.items()}
+    recorders = {name: _Recorder(_files_to_use(files, chosen), choices) for name, files in run.items()}
     if chosen:
         wanted = [StreamFile.read(meta_of(chosen)).stream]
     else:
@@ -43,8 +43,7 @@ def read(path: Path, choices: Choices) -> list[Contents]:
     reference = max(recorders.values(), key=lambda found: (len(found.sync_s) > 0, found.name in wanted))
     streams, events, remarks = {}, {}, []
     for name, recorder in recorders.items():
-        lead_s = recorder.origin_s - reference.origin_s
-        clock, tie = TimeMap.line(y=lead_s if abs(lead_s) > _TOGETHER_S else 0), None
+        clock, tie = _by_starts(recorder, reference), None
         if recorder is reference:
             tie = Tie()
         elif tied := tie_by_edges(clock(recorder.sync_s), reference.sync_s):
@@ -71,6 +70,17 @@ def read(path: Path, choices: Choices) -> list[Contents]:
     ]
 
 
+def _by_starts(recorder: _Recorder, reference: _Recorder) -> TimeMap:
+    """From one stream's clock to another's, as far as it shows in their files, which SpikeGLX starts together."""
+    lead_s = recorder.origin_s - reference.origin_s
+    x, y = (np.array([file.start_s - found.origin_s for file in found.files]) for found in (recorder, reference))
+    if abs(lead_s) > _TOGETHER_S + _FASTEST * recorder.origin_s:
+        return TimeMap.line(y=lead_s)
+    if len(x) != len(y) or (np.abs(x - y) > _TOGETHER_S + _FASTEST * x).any():
+        return TimeMap.line()
+    return TimeMap(x, y)
+
+
 def _files_to_use(files: list[StreamFile], chosen: Path | None) -> list[StreamFile]:
     """CatGT's file where it can stand for SpikeGLX's own, which it joins."""
     raw, joined = ([file for file in files if file.joined == kind] for kind in (False, True))
@@ -86,7 +96,8 @@ def _files_to_use(files: list[StreamFile], chosen: Path | None) -> list[StreamFi
 class _Recorder:
     """One stream's files, with times in seconds of its own clock from the start of the first."""
 
-    def __init__(self, files: list[StreamFile], part: int | None) -> None:
+    def __init__(self, files: list[StreamFile], choices: Choices) -> None:
+        part, self.offers_sync = choices.part, choices.sync_is_signal
         self.files, self.name, self.kind = files, files[0].stream, files[0].kind
         self.origin_s = files[0].start_s
         self.numbers = [part - 1] if part and 1 < len(files) >= part else list(range(len(files)))
@@ -125,7 +136,7 @@ class _Recorder:
         for file in (self.files[number] for number in self.numbers):
             shift_s, lists = file.start_s - self.origin_s, file.lists()
             listed = {name: _listed(path) for name, path in lists.items()}
-            sync_s = _take_sync(file, listed)
+            sync_s = _take_sync(file, dict(listed) if self.offers_sync else listed)
             events = {f"{self.name}/{name}": channel for name, channel in listed.items()}
             if triggers and chosen and chosen.suffix == ".txt":
                 name = next(key for key, path in lists.items() if path.name == chosen.name.replace("bfv_", "bft_"))
@@ -134,7 +145,7 @@ class _Recorder:
                 events, sync_s = self._triggers(file, file.data)
             if file.data and not len(sync_s):
                 sync_s = self._sync_s(file, file.data)
-            if file.data and triggers and self.kind == "imec" and not (events or len(sync_s)):
+            if file.data and triggers and self.kind == "imec" and not events and (self.offers_sync or not len(sync_s)):
                 events = self._triggers(file, file.data)[0]
             self.sync_s = np.r_[self.sync_s, sync_s + shift_s]
             for name, channel in events.items() if triggers else ():
@@ -177,11 +188,11 @@ class _Recorder:
         rises_s = {line: _pulses_s(edges, file.rate_hz, line[1] is None)[0] for line, edges in lines.items()}
         candidates = [sync] if sync else [line for line, edges in lines.items() if _is_square(edges)]
         wave = next((line for line in candidates if line in lines and _is_sync(file, rises_s[line])), None)
-        events, bits = {}, {}
+        events, bits, hidden = {}, {}, None if self.offers_sync else wave
         for line, edges in lines.items():
-            if line[1] is not None and line != wave:
+            if line[1] is not None and line != hidden:
                 bits[16 * digital.index(line[0]) + line[1]] = edges
-            elif line != wave:
+            elif line != hidden:
                 name, (ups_s, downs_s) = f"{self.name}/{title(line)}", _pulses_s(edges, file.rate_hz, True)
                 events[name] = Events(ups_s)
                 if _rests_high(edges):

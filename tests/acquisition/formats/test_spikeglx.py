@@ -56,6 +56,7 @@ def test_a_run_folder_opens_as_it_lies(day, run, tmp_path, onset):
 
 def test_codes_are_read_from_bits_and_the_sync_wave_is_no_channel(day, run):
     assert set(inspect(run).channels) == {"nidq/XA0", "nidq:word", *(f"nidq:bit {bit}" for bit in range(1, 6))}
+    assert len(inspect(run, sync_is_signal=True).channels["nidq:bit 0"]) == int(day.length_s + 0.1)
     recording = load(run, onset="bit 1", stimulus="bits 2-5")
     assert tuple(day.stimuli.ids[int(trial.stimulus) - 1] for trial in recording.trials) == day.played
 

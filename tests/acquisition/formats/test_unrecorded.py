@@ -167,6 +167,8 @@ def test_data_that_were_blanked_before_sorting_are_not_silence(tmp_path, rng, or
     samples, clusters = np.load(folder / "spike_times.npy"), np.load(folder / "spike_clusters.npy")
     kept = np.abs(samples / RATE_HZ - 14.8) > 3.1
     save(folder, spike_times=samples[kept], spike_clusters=clusters[kept])
+    assert inspect(folder).remarks == (), "two cells may have been inhibited"
+    save(folder, spike_clusters=(clusters * rng.integers(1, 12, len(clusters)))[kept])
     np.savetxt(tmp_path / "pulses.txt", ONSETS_S)
     found = load(folder, **order() | {"events": tmp_path / "pulses.txt", "onset": None})
     assert answered(found) == [*range(16), *range(25, 40)] and "No unit has any spike from 11.6" in found.remarks[0]
