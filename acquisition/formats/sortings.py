@@ -171,7 +171,7 @@ def side_by_side(probes: Sequence[Contents], titles: Sequence[str]) -> Contents:
         for name, texts in probe.unit_labels.items():
             labels.setdefault(name, {}).update({renamed[unit]: text for unit, text in texts.items()})
         labels["probe"] |= dict.fromkeys(renamed.values(), title)
-        remarks += [f"{title}: {remark}" for remark in probe.remarks]
+        remarks += [remark if title in remark else f"{title}: {remark}" for remark in probe.remarks]
         hulls.append(probe.spans_s)
     times_s = np.concatenate([probe.spikes.times_s for probe in probes])
     for probe, renamed in zip(probes, ids, strict=True):

@@ -73,7 +73,7 @@ def with_file_ends(contents: Contents, files: Sequence[SpikeFile], others_s: np.
     if early:
         remarks += (
             f"The recording runs to {last_s:.9g} s, but these files end early or were never closed, and may be cut "
-            f"short: {some(early, 4)}. Their units count as missing from there on.",
+            f"short: {some(early, 4)}. Their units count as not recorded from there on.",
         )
     if late:
         remarks += (f"These files start late, and their units count as missing until then: {some(late, 4)}.",)

@@ -43,7 +43,7 @@ class ChoicesForm(Form):
             "probe": ("Probe", Text(hint="such as imec0")),
             "part": ("Part", Text(hint="all")),
             "events": ("Events from", PathField("either", hint="this recording")),
-            "trials": ("Table of trials", PathField("file", hint="in place of events")),
+            "trials": ("Table of trials", PathField("file", hint="or the live run's .isor")),
             "onset": ("Onsets", Choice()),
             "onset_codes": ("Onset codes", Text(hint="all, or 3, 10-20, start*")),
             "named_by": ("Stimulus named by", Choice()),
@@ -94,7 +94,8 @@ class ChoicesForm(Form):
         if named_by != _PLAYLIST:
             values |= {"playlist": None, "skip_rows": None, "trust_order": None}
         if values["trials"]:
-            values |= dict.fromkeys(("onset", "stimulus", "playlist", "onset_codes", "codes", "pairing"))
+            values |= dict.fromkeys(("stimulus", "playlist", "onset_codes", "codes", "pairing"))
+            values["onset"] = values["onset"] if self._live_run() else None
         values["join"] = str(values["join"] or "").split(os.pathsep)
         return Choices.of(values | ({} if any(values["join"]) else {"joined_units": None}))
 
@@ -151,6 +152,10 @@ class ChoicesForm(Form):
         )
         self.put(onset=onset, named_by=named_by)
 
+    def _live_run(self) -> bool:
+        """Whether the trials are those of an experiment file, which are placed by a channel's edges."""
+        return str(self["trials"] or "").lower().endswith(".isor")
+
     def _arrange(self) -> None:
         self._offer(self["onset"], self["named_by"], keep=self["onset"] == self._onset)
         named_by, onset_channel = self["named_by"], self._channels.get(self["onset"] or "")
@@ -171,6 +176,7 @@ class ChoicesForm(Form):
         visible |= {
             name: by_events and visible[name] for name in ("onset", "named_by", "onset_codes", "codes", "pairing")
         }
+        visible["onset"] |= self._live_run() and bool(self._channels)
         visible["playlist"] = by_events and named_by == _PLAYLIST
         visible["stimulus"] = by_events and (named_by == _TYPED or (named_by == _PLAYLIST and visible["stimulus"]))
         visible |= {name: visible["playlist"] and visible[name] for name in ("skip_rows", "trust_order")}

@@ -5,6 +5,8 @@ import pytest
 from PyQt6.QtCore import Qt
 
 from isoresponse.acquisition import load
+from isoresponse.acquisition.journal import write_recording
+from isoresponse.acquisition.simulated.day import SimulatedDay
 from isoresponse.app.window.importing import ImportDialog
 
 
@@ -38,6 +40,16 @@ def test_movie_clips_go_through_the_dialog_to_trials_by_category(qtbot, opened, 
     assert (recording.trials[0].onset_s, recording.stimuli.ids) == (1.06846275, ("0", "1", "2"))
     again = opened(path)
     assert again.choices() == dialog.choices() and again.import_button.isEnabled()
+
+
+def test_a_spikeglx_run_takes_its_trials_from_the_live_run(qtbot, opened, tmp_path):
+    day = SimulatedDay.of(24)
+    write_recording(day.live_run(), tmp_path / "live.isor")
+    dialog = opened(day.write(tmp_path))
+    dialog.form.fields["trials"].put(str(tmp_path / "live.isor"))
+    dialog.form.fields["onset"].put("nidq/XA0")
+    qtbot.waitUntil(dialog.import_button.isEnabled, timeout=20_000)
+    assert dialog.status.text() == "24 trials of 8 stimuli, 3 of each." and dialog.choices()["onset"] == "nidq/XA0"
 
 
 def test_the_dialog_asks_for_each_thing_that_is_missing_in_turn(qtbot, opened, tmp_path):
