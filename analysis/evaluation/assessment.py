@@ -10,6 +10,7 @@ import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
 from ..embedding import embed
+from ..geometry.directions import tuning_columns
 from ..geometry.stability import stabilities
 from ..model.base import Modelled, ResponseModel
 from ..responses.activity import baselines_s, latency_s, raster_of, responsiveness
@@ -40,6 +41,7 @@ def assess(
     progress: Progress = no_progress,
     sets: int = 0,
     ready: Callable[[list[CellScores]], None] | None = None,
+    tuning: bool = True,
 ) -> list[CellScores]:
     """Whether each cell tells the stimuli apart, how well it can be predicted, and whether more trials would help.
 
@@ -57,6 +59,8 @@ def assess(
         With a number of sets, their stability comes too.
     ready : callable, optional
         Called with the cells scored so far, while others remain. Their q-values may yet fall, but not rise.
+    tuning : bool
+        Whether tuned cells get each parameter's best value, width and effect.
 
     Returns
     -------
@@ -73,7 +77,12 @@ def assess(
             ready(decided(list(found.values()), data, len(wanted) - len(found)))
     for cell in set(cells) - set(found):
         found[cell] = Evidence(CellScores(data.units[cell], len(data.unit_trials(data.units[cell]).trial), None))
-    return decided([found[cell] for cell in cells], data)
+    scores = decided([found[cell] for cell in cells], data)
+    for position, cell in enumerate(cells if tuning and model.basis.parameters else ()):
+        if scores[position].tuned:
+            progress(1.0, f"Measuring effects: {position} of {len(cells)}")
+            scores[position] = replace(scores[position], tuning=tuning_columns(model, cell))
+    return scores
 
 
 def scores_table(scores: Sequence[CellScores]) -> pd.DataFrame:

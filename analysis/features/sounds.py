@@ -218,12 +218,11 @@ class Spectrograms(Timeline):
         self.frames = self._power**0.15
 
     def cues(self, rows: Rows, bin_edges_s: np.ndarray) -> np.ndarray:
-        """(row, bin, cue, lag, band): level, onsets, saturated level and spectral contrast before each bin."""
+        """(row, bin, cue, lag, band): level, onsets, saturated level and spectral edges before each bin."""
         channels = self.frames.shape[1]
         steps = _steps(bin_edges_s[0] - 0.14, bin_edges_s[-1] + FRAME_S)
         taps = _taps(steps, bin_edges_s)
         bands = _bumps(channels, min(_BANDS, channels), max(0.7 * channels / _BANDS, 0.5))
-        surround = _bumps(channels, channels, 2.5)
         behind = np.arange(1, 25)
         cues = np.empty((len(rows), len(bin_edges_s) - 1, 4, len(LAGS_S), bands.shape[1]), np.float32)
         for chosen in _chunks(rows, steps):
@@ -232,8 +231,8 @@ class Spectrograms(Timeline):
             onset = level.copy()
             for lag, weight in zip(behind - 1, 0.25 * 0.75 ** (behind - 1), strict=True):
                 onset[:, lag:] -= np.float32(weight) * level[:, : max(len(steps) - lag, 0)]
-            contrast = level - level @ surround
-            for slot, cue in enumerate((level, onset.clip(0), power / (power + np.float32(0.003)), contrast.clip(0))):
+            edges = np.abs(np.diff(level, axis=2, prepend=level[..., :1]))
+            for slot, cue in enumerate((level, onset.clip(0), power / (power + np.float32(0.003)), edges)):
                 cues[chosen, :, slot] = (taps @ (cue @ bands)).reshape(cues[chosen, :, slot].shape)
         return cues
 

@@ -1,64 +1,167 @@
-"""Which directions in stimulus space a cell is sensitive or invariant to, and which the data have not tested."""
+"""Which directions in stimulus space a cell is sensitive or invariant to, and which the data have not tested.
+
+Everything here rests on each cell's own trials, never on what it borrows.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ..embedding import LEAST_SHARE, principal_coordinates
-from ..model.metric import Metric
-from ..model.regression import apply, precision
+from ...acquisition.space import MOST_PARAMETERS
+from ..embedding import principal_coordinates
+from ..model.base import ResponseModel
+from ..model.posterior import Posterior
 from ..model.stimulus_basis import DisplayComponents, StimulusBasis
-from ..snapshot import Direction
+from ..snapshot import Direction, Effect
+from .measured_effects import Measured, independence, measured_effect
+from .parameter_effects import LEAST_INDEPENDENCE, Kind, ParameterEffects, kind_of
 
-SENSITIVE = 0.05
-"""The least share of the learned distance that makes a direction sensitive."""
-INVARIANT = 0.1
-"""A direction is invariant if the data exclude an effect of this share."""
+LEAST_AXIS = 0.05
+"""An axis with less of the learned distance than this is not listed."""
 LEAST_EVIDENCE = 3.0
 """The log Bayes factor for tuning below which no direction is called anything but untested."""
+MOST_CELLS = 8
+"""The effects of so many of a group's tuned cells are looked at. A larger group is invariant to nothing."""
+_SAME_PATTERN = 0.7
+"""Time-frequency patterns that correlate so well at some delay are one axis, seen at several latencies."""
 
 
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """What a cell or group was measured to do, beside what its model says."""
+def directions(model: ResponseModel, cells: Sequence[int]) -> list[Direction]:
+    """The axes of a cell's or group's metric in the stimulus's own terms, other main variations, and each parameter."""
+    model, basis = model.alone, model.basis
+    metrics = model.metrics(cells)
+    ranked = sorted((metric.posterior for metric in metrics), key=lambda posterior: -posterior.evidence)
+    tuned = [posterior for posterior in ranked if posterior.evidence > LEAST_EVIDENCE + np.log(len(cells))]
+    parameters = _parameters(model, tuned[:MOST_CELLS], mixtures=len(cells) == 1)
+    if len(cells) > 1:
+        parameters = [replace(direction, curve=None) for direction in parameters]
+    found = parameters
+    if basis.spaces[0].name != "features" or not parameters:
+        coordinates = np.hstack([metric.coordinates for metric in metrics])
+        found = _patterns(model, coordinates, tuned[:MOST_CELLS]) + [replace(d, share=0.0) for d in parameters]
+    if len(tuned) > MOST_CELLS:
+        found = [replace(d, kind="untested", effect=None) if d.kind == "invariant" else d for d in found]
+    return found
 
-    fitted: np.ndarray
-    """(row, dimension) centred."""
-    rows: np.ndarray
-    repeats: np.ndarray
-    residuals: np.ndarray
-    """(played, dimension)."""
-    tuned: bool
+
+def tuning_columns(model: ResponseModel, cell: int) -> dict[str, float | str | None]:
+    """A tuned cell's ``best_NAME``, ``width_NAME`` and ``effect_NAME`` with its bounds, for each parameter.
+
+    See `TuningCurve` and `Effect`. What the trials do not tell is None.
+    """
+    metric, columns = model.alone.metrics([cell])[0], {}
+    found = {d.name: d for d in _parameters(model, [metric.posterior], mixtures=False)}
+    for name in [parameter.name for parameter in model.basis.parameters if parameter.name in found]:
+        curve, effect = found[name].curve, found[name].effect
+        columns |= {f"best_{name}": curve and curve.best, f"width_{name}": curve and curve.width}
+        ends = (effect.size, effect.low, effect.high) if effect else (None,) * 3
+        columns |= dict(zip((f"effect_{name}", f"effect_{name}_low", f"effect_{name}_high"), ends, strict=True))
+    return columns
 
 
-def directions(
-    basis: StimulusBasis, metrics: list[Metric], coordinates: np.ndarray, evidence: Residuals
-) -> list[Direction]:
-    """The metric's axes in the stimulus's own terms; then each parameter, or the stimuli's other main variations."""
+def _parameters(model: ResponseModel, tuned: Sequence[Posterior], mixtures: bool) -> list[Direction]:
+    basis, edges_s, by_cell = model.basis, model.data.sums.edges_s, []
+    if len(basis.parameters) > MOST_PARAMETERS:
+        return []
+    for posterior in tuned:
+        inputs = posterior.inputs
+        if not inputs.parameters:  # too many for the model to predict with, but not to ask about
+            inputs = replace(inputs, parameters=basis.parameters, points=basis.shares)
+            posterior = Posterior(posterior.observed, inputs, posterior.fit)
+        if tuning := posterior.tuning:
+            per_trial = 1.0 if edges_s is None else 1 / float(edges_s[-1] - edges_s[0])
+            courses = posterior.observed.counts[np.isfinite(inputs.points[posterior.rows]).all(1)]
+            cell = ParameterEffects(
+                inputs.parameters, inputs.points, tuning, model.data.settings.margin, courses, per_trial
+            )
+            by_cell.append(found := cell.of_parameters())
+            found += cell.of_mixtures(found) if mixtures else []
+    if by_cell:
+        return by_cell[0] if len(by_cell) == 1 else _of_group(by_cell)
+    names = tuple(parameter.name for parameter in basis.parameters)
+    return [
+        Direction("untested", parameter.name, 0.0, "parameter", pattern, names)
+        for parameter, pattern in zip(basis.parameters, np.eye(len(names)), strict=True)
+        if not parameter.fixed
+    ]
+
+
+def _of_group(by_cell: Sequence[Sequence[Direction]]) -> list[Direction]:
+    found = []
+    for first in by_cell[0]:
+        alike = [direction for cell in by_cell for direction in cell if direction.name == first.name]
+        effect = _largest([direction.effect for direction in alike])
+        share = sum(direction.share for direction in alike) / len(by_cell)
+        found.append(replace(first, kind=_group_kind([d.kind for d in alike]), share=share, effect=effect))
+    return sorted(found, key=lambda direction: -direction.share)
+
+
+def _group_kind(kinds: Sequence[Kind]) -> Kind:
+    return "sensitive" if "sensitive" in kinds else "invariant" if set(kinds) == {"invariant"} else "untested"
+
+
+def _largest(effects: Sequence[Effect | None]) -> Effect | None:
+    """The largest effect on any of a group's cells."""
+    if not (known := [effect for effect in effects if effect]):
+        return None
+    size, low, high = np.max([(effect.size, effect.low, effect.high) for effect in known], 0).tolist()
+    return Effect(size, low, high if len(known) == len(effects) else max(high, 1.0), known[0].margin)
+
+
+def _patterns(model: ResponseModel, coordinates: np.ndarray, tuned: Sequence[Posterior]) -> list[Direction]:
+    """The metric's axes, and the three main ways in which the stimuli vary apart from those."""
+    basis, found, linear = model.basis, list[Direction](), [np.empty((len(coordinates), 0))]
+    first = basis.spaces[0]
     scores, shares = principal_coordinates(coordinates, 3)
-    shown = (shares >= LEAST_SHARE) & evidence.tuned
-    found, first = [], basis.spaces[0]
-    by_parameter = first.name == "features"
-    linear = [np.empty((len(coordinates), 0))]
-    for number, (score, share) in enumerate(zip(scores.T[shown], shares[shown], strict=True), 1):
+    for score, share in zip(scores.T, shares, strict=True) if tuned else ():
+        if share < LEAST_AXIS:
+            break
         space, weights, explained = max((_ridge(space, score) for space in basis.spaces), key=lambda fit: fit[2])
         linear.append(first.scores @ _ridge(first, score)[1][:, None])
-        if not by_parameter or (explained > 0.5 and len(weights) > 1):
-            name = f"Axis {number}" + _of(basis, space) + (", roughly" if explained < 0.5 else "")
-            found.append(_direction(basis, "sensitive", name, share, space, weights))
-    if by_parameter:
-        return found + (_parameters(basis, metrics, evidence) if basis.design.parameters else [])
+        name = f"Axis {len(found) + 1}" + _of(basis, space) + (", roughly" if explained < 0.5 else "")
+        axis = _direction(basis, "sensitive", name, share, space, weights)
+        if same := [place for place, earlier in enumerate(found) if _only_delayed(earlier, axis)]:
+            found[same[0]] = replace(found[same[0]], share=found[same[0]].share + axis.share)
+        elif len(weights):
+            found.append(axis)
     sensitive = np.hstack(linear)
     rest = first.scores - sensitive @ np.linalg.lstsq(sensitive, first.scores)[0]
-    for number, score in enumerate(principal_coordinates(rest, 3)[0].T, 1):
-        span = np.linalg.qr(_powers(score[:, None]))[0]
-        share = float(((span.T @ coordinates) ** 2).sum() / max((coordinates**2).sum(), 1e-300))
-        kind = _kind(share, score[:, None], sensitive, evidence)
-        found.append(_direction(basis, kind, f"Other {number}{_of(basis, first)}", share, first, rest.T @ score))
+    scores = principal_coordinates(rest, 3)[0] if rest.size else rest
+    for number, score in enumerate(scores.T[scores.var(0) > 1e-6 * first.scores.var(0).sum()], 1):
+        effects = [_along(score, _cubics(sensitive), posterior, model.data.settings.margin) for posterior in tuned]
+        kind = _group_kind([kind_of(effect) for effect in effects])
+        other = _direction(basis, kind, f"Other {number}{_of(basis, first)}", 0.0, first, rest.T @ score)
+        found.append(replace(other, effect=_largest(effects)))
     return found
+
+
+def _along(score: np.ndarray, others: np.ndarray, posterior: Posterior, margin: float) -> Effect | None:
+    """The main effect of a score. What the cell's predictions owe to it is first taken out of them."""
+    observed, places = posterior.observed, (score - score.min()) / np.ptp(score)
+    if (varied := independence(score[:, None], others, observed.rows, np.sqrt(observed.exposure))) < LEAST_INDEPENDENCE:
+        return None
+    predicted, powers = posterior.held_out.sum(1), np.vander(places[observed.rows], 4)
+    trend = powers @ np.linalg.lstsq(powers, predicted)[0]
+    expected = predicted - trend + trend.mean()
+    measured = Measured(observed.totals, expected, posterior.noise(np.abs(expected)) / observed.exposure)
+    return measured_effect(places, observed.rows, measured, "line", margin, 1 / min(varied, 1))
+
+
+def _cubics(scores: np.ndarray) -> np.ndarray:
+    """(row, term) products of up to three of some scores. A variation that these give cannot change on its own."""
+    scaled = np.column_stack([np.ones(len(scores)), scores / (scores.std(0) + 1e-300)])
+    return np.column_stack([a * b * c for a, b, c in combinations_with_replacement(scaled.T, 3)])
+
+
+def _only_delayed(a: Direction, b: Direction) -> bool:
+    if a.space != "time-frequency" or b.space != "time-frequency":
+        return False
+    products = a.pattern.T @ b.pattern / (np.linalg.norm(a.pattern) * np.linalg.norm(b.pattern) + 1e-300)
+    return max(abs(products.trace(delay)) for delay in range(1 - len(products), len(products))) > _SAME_PATTERN
 
 
 def _of(basis: StimulusBasis, space: DisplayComponents) -> str:
@@ -73,12 +176,7 @@ def _ridge(space: DisplayComponents, score: np.ndarray) -> tuple[DisplayComponen
 
 
 def _direction(
-    basis: StimulusBasis,
-    kind: Literal["sensitive", "invariant", "untested"],
-    name: str,
-    share: float,
-    space: DisplayComponents,
-    weights: np.ndarray,
+    basis: StimulusBasis, kind: Kind, name: str, share: float, space: DisplayComponents, weights: np.ndarray
 ) -> Direction:
     design, pattern = basis.design, np.tensordot(weights, space.patterns, 1)
     pattern /= np.abs(pattern).max() or 1
@@ -88,55 +186,3 @@ def _direction(
         labels = design.parameters or tuple(str(column + 1) for column in range(len(pattern)))
         return Direction(kind, name, float(share), "parameter", pattern, labels)
     return Direction(kind, name, float(share), "image", pattern)
-
-
-def _parameters(basis: StimulusBasis, metrics: list[Metric], evidence: Residuals) -> list[Direction]:
-    """A parameter's share is how far shuffling it alone moves the fitted response: its total effect."""
-    (rows, shuffled), maps = basis.shuffled, basis.feature_maps.maps
-    table, columns = basis.design.feature_sets["parameters"], np.array(basis.design.parameters)
-    moved, total = dict.fromkeys(shuffled, 0.0), 1e-300
-    for metric in metrics[:: len(metrics) // 32 + 1]:
-        direct = {position: weights for position, weights in metric.fit.weights.items() if position < len(maps)}
-        before = np.asarray(sum(apply(maps[position].values[rows], weights)[0] for position, weights in direct.items()))
-        if direct:
-            total += 2 * before.var(0).sum()
-            for name, changed in shuffled.items():
-                after = sum(apply(changed[position].values, weights)[0] for position, weights in direct.items())
-                moved[name] += ((after - before) ** 2).sum(1).mean()
-    found, names = [], tuple(shuffled)
-    for name in sorted(names, key=lambda name: -moved[name]):
-        share = min(moved[name] / total, 1.0)
-        kind = _kind(share, table[:, columns == name], table[:, columns != name], evidence)
-        found.append(Direction(kind, name, float(share), "parameter", (np.array(names) == name) * 1.0, names))
-    return found
-
-
-def _kind(
-    share: float, along: np.ndarray, others: np.ndarray, evidence: Residuals
-) -> Literal["sensitive", "invariant", "untested"]:
-    """Invariant only if the played rows varied `along` it, apart from the `others`, and exclude an effect."""
-    if not evidence.tuned:
-        return "untested"
-    root = np.sqrt(precision(evidence.repeats) / precision(evidence.repeats).sum())[:, None]
-    known = root * np.column_stack([np.ones(len(root)), others[evidence.rows]])
-    played = root * along[evidence.rows]
-    varied = ((played - known @ np.linalg.lstsq(known, played)[0]) ** 2).sum() / along.var(0).sum()
-    if varied < 0.1:
-        return "untested"
-    if share >= SENSITIVE:
-        return "sensitive"
-    powers = _powers(along)[evidence.rows]
-    vectors, singular, _ = np.linalg.svd(root * (powers - root.T**2 @ powers), full_matrices=False)
-    basis, residuals = vectors[:, singular > 1e-6 * singular[0]], root * evidence.residuals
-    noise = np.linalg.svd(residuals, compute_uv=False) ** 2 / max(len(root) - basis.shape[1] - 1, 1)
-    unexplained = max(((basis.T @ residuals) ** 2).sum() - basis.shape[1] * noise.sum(), 0)
-    error = np.sqrt(2 * basis.shape[1] * (noise**2).sum() + 4 * unexplained * noise.max())
-    bound = (unexplained + 2 * error) / min(varied, 1) / max(evidence.fitted.var(0).sum(), 1e-300)
-    return "invariant" if share + bound < INVARIANT else "untested"
-
-
-def _powers(along: np.ndarray) -> np.ndarray:
-    """Centred columns that span smooth effects of one direction, or any effect of a category."""
-    if along.shape[1] == 1:
-        along = np.tanh((along - along.mean()) / (2 * along.std() + 1e-300)) ** np.arange(1, 4)
-    return along - along.mean(0)

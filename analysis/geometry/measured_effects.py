@@ -60,7 +60,8 @@ def measured_effect(
     profiles = 1 + _draws(centres, precision, pull, shape)
     profiles = profiles if (measured.mean < 0).any() else profiles.clip(0)
     effect = effect_of(profiles, 0.0, margin)
-    return Effect(effect.size, effect.low, max(effect.high, min(_UNEXPLAINED * least_misfit**0.5, 1.0)), margin)
+    possible = max(_UNEXPLAINED * least_misfit**0.5, _outlying(precision, pull))
+    return Effect(effect.size, effect.low, max(effect.high, min(possible, 1.0)), margin)
 
 
 def effect_of(draws: np.ndarray, peak: float, margin: float) -> Effect:
@@ -81,6 +82,16 @@ def _misfit(ratios: np.ndarray, errors: np.ndarray, bins: np.ndarray) -> tuple[f
     scatter = ((ratios - np.bincount(bins, ratios / errors)[bins] / totals) ** 2 / errors).sum()
     per_variance = ((1 - 1 / errors / totals) / errors).sum() + 1e-300
     return max(scatter - freedom, 0) / per_variance, max(scatter - freedom - 2 * (2 * freedom) ** 0.5, 0) / per_variance
+
+
+def _outlying(precision: np.ndarray, pull: np.ndarray) -> float:
+    """How far a single bin may lie from the rest, if it clearly does. The priors would shrink a lone one too much."""
+    precision, pull = precision[precision > 0], pull[precision > 0]
+    if len(pull) < 3:
+        return 0.0
+    rest = precision.sum() - precision
+    apart, error = np.abs(pull / precision - (pull.sum() - pull) / rest), np.sqrt(1 / precision + 1 / rest)
+    return float((apart + 2 * error)[apart > 3.3 * error].max(initial=0))
 
 
 def _draws(centres: np.ndarray, precision: np.ndarray, pull: np.ndarray, shape: Shape) -> np.ndarray:

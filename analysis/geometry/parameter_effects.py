@@ -143,7 +143,7 @@ class ParameterEffects:
             mean, covariance, DRAWS, check_valid="ignore", method="eigh"
         )
         effect = effect_of(tuning.hyper.link(latent), self._peak, self._margin)
-        if effect.low > self._margin:
+        if kind_of(effect) == "sensitive":
             return effect, variance
         means = tuning.observed.means[kept]
         expected = _context_means(others[played], places[played], means, exposure)

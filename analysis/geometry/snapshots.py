@@ -16,7 +16,7 @@ from ..responses.activity import baselines_s, raster_of
 from ..responses.corrected import measured_coordinates
 from ..responses.distances import as_squared, raw_distances
 from ..snapshot import CellSnapshot, Embedding, Partition
-from .directions import LEAST_EVIDENCE, Residuals, directions
+from .directions import directions
 from .partitions import high_low, k_sets
 from .stability import stabilities
 
@@ -70,7 +70,7 @@ def snapshot_of(
         points,
         embeddings,
         _partitions(coordinates, level, measured, sets, stability),
-        tuple(directions(model.basis, model.alone.metrics(cells), coordinates, _evidence(model, cells, metrics))),
+        tuple(directions(model, cells)),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
         raster_of(model.data, names, baselines_s(model.data)),
     )
@@ -140,13 +140,3 @@ def _partitions(
         names = ("Low", "High") if name == "high-low" else tuple(f"Set {k + 1}" for k in range(len(members)))
         found[name] = Partition(labels, names if len(members) > 1 else ("All",), means, stability.get(name))
     return found
-
-
-def _evidence(model: ResponseModel, cells: list[int], rates: list[Metric]) -> Residuals:
-    sums = model.data.sums
-    chosen = list(zip(cells, rates, strict=True))[:: len(cells) // 32 + 1]
-    repeats = sums.repeats[:, [cell for cell, _ in chosen]].min(1)
-    rows = np.flatnonzero(repeats)
-    residuals = np.hstack([sums.means(rows, [cell])[0] - rate.response[rows] for cell, rate in chosen])
-    tuned = len(rows) > 3 and max(rate.posterior.evidence for rate in rates) > LEAST_EVIDENCE + np.log(len(rates))
-    return Residuals(np.hstack([rate.response for _, rate in chosen]), rows, repeats[rows], residuals, bool(tuned))

@@ -246,8 +246,7 @@ def _kernels(blocks: list[str]) -> Iterator[Kernel]:
     if parameters:
         sets["parameters"] = dict.fromkeys(parameters, 1 / len(parameters))
     if len(sets) > 1:
-        shares = {"texture": 2.0, "pixels": 0.5, "colour": 0.5, "cepstrum": 0.3}
-        blend = {block: w * shares.get(name, 1.0) for name, parts in sets.items() for block, w in parts.items()}
+        blend = {block: weight for parts in sets.values() for block, weight in parts.items()}
         yield from (Kernel("all features", blend, sharpness) for sharpness in (0, 0.5, 1))
     for name, weights in sets.items():
         sharpnesses = {"identity": (0,), "parameters": (0, 0.7, 1.7, 3.5)}.get(name, (0, 0.7, 2))

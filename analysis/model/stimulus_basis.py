@@ -29,8 +29,6 @@ from .feature_maps import FeatureMap, FeatureMaps, Kernel, MapTransform, Project
 from .growth import SpareRows
 from .surrogate import Surrogate
 
-MOST_PARAMETERS_SHOWN = 40
-
 
 @dataclass(frozen=True, eq=False)
 class DisplayComponents:
@@ -139,8 +137,6 @@ class StimulusBasis:
                 replace(space, scores=spare.joined(("shown", name), space.scores, space.components.transform(values)))
                 for space, (name, values) in zip(self.spaces, _drawable(design).items(), strict=True)
             ]
-        if "shuffled" in made:
-            grown.shuffled = self.shuffled
         return grown
 
     @cached_property
@@ -210,20 +206,6 @@ class StimulusBasis:
             components = Components.fit(values[: self._fitted_rows], 32)
             spaces.append(DisplayComponents(name, components.transform(values).astype(float), components))
         return spaces
-
-    @cached_property
-    def shuffled(self) -> tuple[np.ndarray, dict[str, list[FeatureMap]]]:
-        """Some rows and, for each parameter, their maps after that parameter alone was shuffled."""
-        rng, design = np.random.default_rng(0), self.design
-        rows = np.resize(rng.permutation(self._fitted_rows), 256)
-        sample, others, maps = design[rows], rng.permutation(rows), {}
-        for name in list(dict.fromkeys(design.parameters))[:MOST_PARAMETERS_SHOWN]:
-            table = design.feature_sets["parameters"]
-            table = np.where(np.array(design.parameters) == name, table[others], table[rows])
-            maps[name] = self.feature_maps.transform(
-                replace(sample, feature_sets={**sample.feature_sets, "parameters": table})
-            )
-        return rows, maps
 
     @cached_property
     def raw_embedding(self) -> Embedding:

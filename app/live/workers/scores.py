@@ -57,7 +57,7 @@ def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status, f
         watch(1.0, "")
         channel.send(m.Scores(tuple(cells), status.trials), latest=True)
 
-    send(assess(replica.follow(status, watch), progress=progress, ready=send if first else None))
+    send(assess(replica.follow(status, watch), progress=progress, ready=send if first else None, tuning=False))
 
 
 def _outdated(inbox: Inbox, status: m.Status) -> bool:

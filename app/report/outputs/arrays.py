@@ -5,6 +5,7 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,10 @@ class Numbers:
             f"axis_{p}s": [getattr(direction, p) for direction in snapshot.directions]
             for p in ("name", "kind", "share")
         }
+        effects = [direction.effect for direction in snapshot.directions]
+        arrays["axis_effects"] = np.reshape(
+            [astuple(effect) if effect else [np.nan] * 4 for effect in effects], (-1, 4)
+        )
         arrays |= {f"axis_{number}": direction.pattern for number, direction in enumerate(snapshot.directions, 1)}
         self._store(f"{name}/", arrays)
 

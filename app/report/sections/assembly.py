@@ -39,8 +39,9 @@ _KEY = {
     "These are fits to all trials, not held out. Distances with one dimension are drawn as a histogram along it.",
     "Iso-response sets": "The learned metric divides the stimuli, played or not, into sets that the cell treats alike. "
     "A stability of 1 means that other noise would give the same sets.",
-    "Axes": "The changes to a stimulus that the cell notices, each with its share of the metric. A direction is "
-    "invariant if the stimuli varied along it and the data exclude an effect, and untested if they cannot tell.",
+    "Axes": "The changes to a stimulus that the cell notices. An axis has its share of the metric. An effect is the "
+    "largest change in rate, as a percentage of the peak, with its 95% interval. A direction is invariant if that "
+    "interval lies within the margin, and untested if the data cannot tell.",
 }
 _COMPARED = {
     "method": "Method",

@@ -7,9 +7,9 @@ from dataclasses import replace
 from ....acquisition.trials import Span
 from ....analysis import Experiment
 from ....analysis.snapshot import CellScores, CellSnapshot
-from ...charts import Bars, Chart, Colour, Rule
+from ...charts import Chart, Rule
 from ...charts.contours import Parameter, contour_chart, varied_parameters
-from ...charts.directions import direction_chart
+from ...charts.directions import direction_chart, effects_chart
 from ...charts.distances import distance_charts, distance_rows
 from ...charts.drawing import Row, Subplot
 from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
@@ -95,9 +95,9 @@ class Figures:
             values, name = snapshot.predicted.mean(1), f"Predicted ({snapshot.response_unit})"
             contours = contour_chart(x, y, values, snapshot.repeats > 0, name)
             charts.append(replace(contours, title="Iso-response contours" if y else "Predicted tuning"))
-        directions = [direction for direction in snapshot.directions if direction.name not in self._stimuli.parameters]
-        if len(directions) < len(snapshot.directions):
-            charts.append(_parameter_effects(snapshot, set(self._stimuli.parameters)))
+        directions = [direction for direction in snapshot.directions if direction.name not in direction.labels]
+        if parameters := [direction for direction in snapshot.directions if direction not in directions]:
+            charts.append(effects_chart(parameters[:_MOST_CONTOUR_PARAMETERS]))
         room = _MOST_AXES - bool(charts) - len(charts)
         sensitive = [direction for direction in directions if direction.kind == "sensitive"]
         others = sorted(
@@ -119,8 +119,8 @@ class Figures:
 
     def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
         """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""
-        shares = {direction.name: direction.share for direction in snapshot.directions}
-        leading = sorted(self._parameters, key=lambda name: -shares.get(name, 0))[:2]
+        effects = {d.name: d.effect.size for d in snapshot.directions if d.effect}
+        leading = sorted(self._parameters, key=lambda name: -effects.get(name, 0))[:2]
         return [name for name in self._parameters if name in leading]
 
 
@@ -132,14 +132,3 @@ def _keyed(chart: Chart, snapshot: CellSnapshot, partition: str, level: Level) -
         if layer.name != "played"
     ]
     return replace(chart, layers=[*(replace(layer, name="") for layer in chart.layers), *key])
-
-
-def _parameter_effects(snapshot: CellSnapshot, parameters: set[str]) -> Chart:
-    found = [direction for direction in snapshot.directions if direction.name in parameters][:_MOST_CONTOUR_PARAMETERS]
-    colours: dict[str, Colour] = {"sensitive": 0, "invariant": 2, "untested": "faint"}
-    bars = [
-        Bars([at], [100 * direction.share], name=direction.kind, colour=colours[direction.kind])
-        for at, direction in enumerate(found)
-    ]
-    names = [direction.name for direction in found]
-    return Chart(bars, title="Effect of each parameter", x_ticks=names, y="Share of the metric (%)", y_range=(0, 100))

@@ -11,6 +11,7 @@ from ....analysis.evaluation.stopping import MOST_GAIN
 from ....analysis.evaluation.verdicts import MOST_Q, SURE_P
 from ....analysis.features import EARLIER
 from ....analysis.features.network import MODEL, NETWORK
+from ....analysis.features.recognition import how_read
 from ....analysis.model.metric import DIMENSIONS
 from ....analysis.model.priors import DONORS, ENOUGH_ROWS
 from ...wording import counted, listed
@@ -70,9 +71,17 @@ def methods_section(facts: ReportFacts, sets: int) -> Section:
             "(Torgerson 1952), in one dimension where a second was negligible. The high and low sets are the best "
             f"split in two of the predicted mean response, and the {counted(sets, 'iso-response set')} come from "
             "k-means under the learned distance. Their stability is the adjusted Rand index (Hubert and Arabie 1985) "
-            "with the sets of refits to residuals of random sign. A direction was called invariant only if the played "
-            "stimuli varied along it and the data excluded an effect. The population's metric is the sum of the "
-            "metrics of its cells."
+            "with the sets of refits to residuals of random sign. The population's metric is the sum of the metrics "
+            "of its cells."
+        ),
+        "Effects": " ".join(
+            [
+                "The effect of a parameter or direction is the largest change in rate along it, over the peak rate, "
+                "from the cell's own trials. It was called invariant only if the played stimuli varied along it and "
+                f"its 95% interval lay below a margin of {experiment.settings.margin:.0%}, both under the model and "
+                "in the measured responses.",
+                *how_read(experiment.stimuli),
+            ]
         ),
         "Software": (
             f"The analysis used {programs[0]}, with {listed(programs[1:])}, and the random seed "

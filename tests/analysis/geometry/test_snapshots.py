@@ -14,7 +14,7 @@ def kinds(experiment, unit):
 
 
 def test_a_parameter_is_invariant_only_where_it_varied_and_the_data_exclude_an_effect(toy):
-    every = toy.experiment(np.tile(np.arange(120), 3))
+    every = toy.experiment(np.tile(np.arange(120), 14))
     assert kinds(every, "bump") == {"a": "sensitive", "b": "invariant", "c": "invariant"}
     assert set(kinds(every, "flat").values()) == {"untested"}
     narrow = toy.experiment(np.tile(np.flatnonzero(np.abs(toy.x[:, 2]) < 0.2), 12))
@@ -76,7 +76,7 @@ def test_the_retina_s_population_embedding_is_a_ring(data):
 
 def test_the_ferret_s_partitions_follow_frequency(data):
     experiment = Experiment.of(load(data / "neural" / "ferret-tones"))
-    tuned = [scores.unit for scores in assess(experiment) if scores.pair_score > 0.4]
+    tuned = [scores.unit for scores in assess(experiment, tuning=False) if scores.pair_score > 0.4]
     frequency = np.unique(experiment.stimuli.parameters["log2_frequency_hz"], return_inverse=True)[1]
     shares = []
     for unit in tuned:

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 from PyQt6.QtGui import QResizeEvent
 
-from ....charts.directions import KINDS, direction_chart, leanings
+from .....analysis.features.recognition import how_read
+from ....charts.directions import KINDS, direction_chart, leanings, margin_in_words
+from ....live import messages as m
 from ....ui import Choice, Elided, Plot, Session, plain_tip, row
 from ..base import CellPanel
 
 if TYPE_CHECKING:
-    from ....analysis.snapshot import CellSnapshot
+    from .....acquisition import Stimuli
+    from .....analysis.snapshot import CellSnapshot
 
 _PLOT_WIDTH = 230
 _MOST_PLOTS = 4
@@ -33,6 +36,9 @@ class AxesPanel(CellPanel):
         self.add(self.caution)
         self.add(row(*self.plots), 1)
         self.add(row(self.kind, self.page, self.weights))
+        self.note = Elided(tone="muted")
+        self.add(self.note)
+        self._read: tuple[Stimuli | None, list[str]] = None, []
 
     def draw(self, snapshot: CellSnapshot) -> None:
         self.metric_level()
@@ -47,11 +53,16 @@ class AxesPanel(CellPanel):
         for place, plot in enumerate(self.plots):
             plot.setVisible(place < max(len(shown), 1))
         for plot, direction in zip(self.plots, shown, strict=False):
-            plot.show_chart(direction_chart(direction))
+            plot.show_chart(direction_chart(direction, snapshot.response_unit))
         if not shown:
             self.plots[0].say(f"No direction is known to be {self.kind.get()}.")
         leaning = leanings(snapshot)
         self.weights.say(leaning and f"Features: {leaning}")
+        catalogue = self.session.get(m.Catalogue)
+        if (stimuli := catalogue.stimuli if catalogue else None) is not self._read[0]:
+            self._read = stimuli, how_read(stimuli) if stimuli else []
+        self.note.say(note := " ".join(filter(None, [margin_in_words(snapshot.directions), *self._read[1]])))
+        self.note.setVisible(bool(note))
 
     def resizeEvent(self, a0: QResizeEvent | None) -> None:
         self.redraw()

@@ -1,0 +1,103 @@
+"""Effects, best values and widths agree with simulated cells whose tuning is known."""
+
+import numpy as np
+import pytest
+
+from isoresponse.acquisition import Stimuli, Trial
+from isoresponse.analysis import Experiment
+from isoresponse.analysis.geometry.directions import tuning_columns
+from isoresponse.analysis.geometry.measured_effects import Measured, measured_effect
+
+
+def grid(**axes):
+    return {name: column.ravel() for name, column in zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True)}
+
+
+def bump(x, centre, width):
+    return np.exp(-0.5 * ((x - centre) / width) ** 2)
+
+
+def played(table, means, rng, repeats=15, **settings):
+    """Poisson cells, from their mean counts by name."""
+    ids = tuple(f"s{k}" for k in range(len(next(iter(table.values())))))
+    experiment = Experiment(Stimuli(ids, parameters=table), **settings)
+    for position in np.concatenate([rng.permutation(len(ids)) for _ in range(repeats)]):
+        counts = {unit: float(rng.poisson(mean[position])) for unit, mean in means.items()}
+        experiment.add(Trial.of_values(ids[position], counts))
+    return experiment
+
+
+def by_name(experiment, units="u"):
+    return {direction.name: direction for direction in experiment.snapshot(units, quick=True).directions}
+
+
+def test_best_values_widths_and_effects_are_the_true_ones(rng):
+    table = grid(hz=np.geomspace(500, 16000, 16), direction=np.arange(0.0, 360, 30), laser=[0.0, 1])
+    circle = np.exp(2 * (np.cos(np.radians(table["direction"] - 350)) - 1))
+    experiment = played(table, {"u": 1 + 30 * bump(np.log2(table["hz"]), 12, 0.5) * circle}, rng, 6)
+    columns = tuning_columns(experiment.model, 0)
+    assert np.log2(columns["best_hz"]) == pytest.approx(12, abs=0.15)
+    assert columns["width_hz"] == pytest.approx(2.355 * 0.5, rel=0.15)
+    assert (columns["best_direction"] + 180) % 360 == pytest.approx(170, abs=12)
+    assert columns["width_direction"] == pytest.approx(2 * np.degrees(np.arccos(1 - np.log(2) / 2)), rel=0.15)
+    assert columns["effect_hz"] == pytest.approx(30 / 31, abs=0.03)
+    assert (columns["best_laser"], columns["width_laser"]) == (None, None) and columns["effect_laser_high"] < 0.2
+    assert sum(direction.share for direction in by_name(experiment).values()) == pytest.approx(1)
+
+
+def test_the_margin_decides_what_is_invariant(rng):
+    table = grid(place=np.linspace(0, 1, 8), contrast=np.linspace(0, 1, 4))
+    experiment = played(table, {"u": (5 + 60 * table["place"]) * (0.7 + 0.3 * table["contrast"])}, rng)
+    effect = (found := by_name(experiment)["contrast"]).effect
+    assert found.kind == "sensitive" and effect.low < 0.3 < effect.high < 0.42 and effect.margin == 0.2
+    assert by_name(experiment.rebuilt(margin=0.5))["contrast"].kind == "invariant"
+
+
+def test_a_mixture_that_the_cell_ignores_is_named_in_the_user_s_units(rng):
+    table = grid(hz=np.geomspace(1000, 16000, 10), db=np.linspace(20, 80, 10))
+    found = by_name(played(table, {"u": 2 + 40 * bump(np.log2(table["hz"]) + table["db"] / 10, 17, 1.2)}, rng))
+    (ignored,) = (direction for direction in found.values() if direction.kind == "invariant")
+    assert found["hz"].kind == found["db"].kind == "sensitive"
+    assert ignored.pattern[1] * 60 / (ignored.pattern[0] * 4) == pytest.approx(-10, rel=0.1)
+    assert ignored.name.startswith("hz +1 oct with db -")
+
+
+def test_a_dip_is_an_effect_and_parameters_that_go_together_are_untested(rng):
+    table = grid(a=np.linspace(0, 1, 9), b=np.linspace(0, 1, 9))
+    means = {"u": 20 - 18 * bump(table["a"], 0.5, 0.15) * bump(table["b"], 0.3, 0.15)}
+    assert {direction.kind for direction in by_name(played(table, means, rng)).values()} == {"sensitive"}
+    found = by_name(played(table | {"twice": 2 * table["a"]}, means, rng))
+    assert [found[name].kind for name in ("a", "twice", "b")] == ["untested", "untested", "sensitive"]
+
+
+def test_a_cell_s_effects_owe_nothing_to_its_neighbours(rng):
+    table = grid(a=np.linspace(0, 1, 8), b=np.linspace(0, 1, 4))
+    means = {f"n{k}": 2 + 30 * table["a"] * table["b"] for k in range(8)} | {"u": 2 + 30 * table["a"]}
+    together = played(table, means, rng)
+    among = by_name(together)["b"]
+    assert among.kind == "invariant" and by_name(together, ["u", "n0"])["b"].kind == "sensitive"
+    together.set_excluded(units=[f"n{k}" for k in range(8)])
+    assert by_name(together)["b"].effect.high == pytest.approx(among.effect.high, abs=0.01)
+
+
+def test_a_parameter_that_only_delays_the_spikes_is_not_invariant(rng):
+    table = grid(a=np.linspace(0, 1, 6), delay=np.linspace(0, 0.05, 4), c=[0.0, 1])
+    experiment = Experiment(Stimuli(tuple(f"s{k}" for k in range(48)), parameters=table), window=(0, 0.1))
+    for k in rng.permutation(np.tile(np.arange(48), 12)):
+        spikes = table["delay"][k] + np.sort(rng.uniform(0, 0.05, rng.poisson(2 + 20 * table["a"][k])))
+        experiment.add(Trial.of_spikes(f"s{k}", {"u": spikes}))
+    found = by_name(experiment)
+    assert (found["delay"].kind, found["c"].kind) == ("untested", "invariant") and found["delay"].effect.high < 0.2
+
+
+@pytest.mark.parametrize("profile", [lambda x: x, lambda x: np.sin(40 * x) > 0, lambda x: abs(x - 0.4) < 0.05])
+def test_a_measured_effect_at_the_margin_is_seldom_called_invariant_and_none_usually_is(rng, profile):
+    places = np.tile(np.linspace(0, 1, 12), 10)
+
+    def highs(size):
+        for _ in range(40):
+            measured = Measured(rng.poisson(100 * (1 - size * profile(places))) / 10, np.full(120, 10), np.ones(120))
+            yield measured_effect(places, np.arange(120), measured, "line", 0.2).high
+
+    assert np.mean(np.fromiter(highs(0.2), float) < 0.2) <= 0.1
+    assert np.mean(np.fromiter(highs(0), float) < 0.2) >= 0.9
