@@ -77,6 +77,8 @@ class Contents:
     sorting: Sorting | None = None
     acquired_at: TimeMap = field(default_factory=TimeMap.line)
     """From this clock to about the seconds since acquisition started, which a live run counts."""
+    moved_by: TimeMap | None = None
+    """From the times of the events in their own files to this clock, if they were moved to a sorted probe's."""
 
     def spike_counts(self) -> dict[str, int]:
         return dict(zip(self.units, count_each(self.spikes.unit, len(self.units)).tolist(), strict=True))

@@ -94,7 +94,7 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
             parts = [replace(part, events={n: e for n, e in part.events.items() if len(e)}) for part in parts]
             spiking = any(len(part.spikes.times_s) for part in parts)
             inside = find_sortings(place) if not (events or spiking) and any(part.streams for part in parts) else []
-            if not (spiking or inside or any(part.events for part in parts)):
+            if not (spiking or inside or any(part.events or (events and part.streams) for part in parts)):
                 raise InputError(f"{name} holds no spikes and no events. It may be cut short; check the original.")
             if not events:
                 parts = [_in_seconds(part, choices) for part in parts]

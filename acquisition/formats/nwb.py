@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,8 @@ def _units(table: Any, path: Path) -> tuple[dict[str, np.ndarray], dict[str, dic
     labels = {name: dict(zip(units, values, strict=True)) for name, values in columns.items()}
     if "spike_times" not in table:
         return {}, {}, {}
-    labels |= {name: texts for name, texts in site_labels(_sites(table, units, path)).items() if name not in labels}
+    with suppress(InputError, KeyError, ValueError):  # the spikes do not depend on the table of electrodes
+        labels |= {name: texts for name, texts in site_labels(_sites(table, units, path)).items() if name not in labels}
     trains = dict(zip(units, ragged(table, "spike_times", path), strict=True))
     spans = zip(units, ragged(table, "obs_intervals", path), strict=True) if "obs_intervals" in table else ()
     return trains, labels, {unit: touching_joined(bounds.reshape(-1, 2)) for unit, bounds in spans if len(bounds)}

@@ -141,6 +141,7 @@ def on_probe_clock(
         events={name: channel.moved(clock) for name, channel in recording.events.items()},
         streams={name: stream.moved(clock) for name, stream in recording.streams.items()},
         clock="acquisition",
+        moved_by=clock,
         acquired_at=clock.inverse().then(recording.acquired_at),
     )
     titles = [(recording.streams[probe].names or [probe])[-1] for probe in probes]

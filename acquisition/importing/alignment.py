@@ -27,7 +27,7 @@ _UP = 5
 """How many folders above a sorting its recording is looked for."""
 
 
-def recorded_at_once(sources: Sequence[Any], choices: Choices, read: Callable[[Any, Choices], Contents]) -> bool:
+def recorded_at_once(sources: Sequence[Any], choices: Choices, read: Callable[..., Contents]) -> bool:
     """Whether these are probes that share one set of events or trials, since the others have none of their own."""
     if not (choices.events or choices.trials) or choices.joined_units == "same":
         return False
@@ -35,7 +35,9 @@ def recorded_at_once(sources: Sequence[Any], choices: Choices, read: Callable[[A
         return False
     for source in sources[1:]:
         its = with_files_in(Path(source), carried_over(choices, Path(sources[0]), source))
-        if any(Path(path).exists() for path in (its.events, its.trials) if path):
+        if its.trials and Path(its.trials).exists():
+            return False
+        if its.events and Path(its.events).exists() and read(its.events, its, events=True).events:
             return False
         if is_journal(source) or (identify(source)[0] != "phy" and read(source, choices).events):
             return False
@@ -93,7 +95,9 @@ def _with_sorted_streams(sortings: list[Sorting], recording: Contents, choices: 
             if name and not streams:
                 streams = dict(around.streams)
             elif name:
-                stream, clock = around.streams[name], TimeMap.line()
+                stream = around.streams[name]
+                starts_s = [other.parts[0].spans_s[0, 0] for other in (stream, *streams.values()) if other.parts]
+                stream, clock = stream.moved(TimeMap.line(x=starts_s[0], y=starts_s[-1])), TimeMap.line()
                 sync_s = max((other.sync_s for other in streams.values() if other.tie), key=len, default=np.empty(0))
                 clock, tie = tie_by_edges(stream.sync_s, sync_s) or (clock, None)
                 streams[name] = replace(stream.moved(clock), tie=tie)

@@ -11,6 +11,7 @@ import numpy as np
 from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats.contents import Contents, positions_in
+from ..formats.streams import TimeMap, nearest
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..tables.reading import find_table
@@ -18,9 +19,12 @@ from .checking import settle, without_dropouts
 from .coverage import with_unit_spans
 from .idle_choices import check_apply
 from .matching import schedule_from_events
-from .schedule import trials_of
+from .schedule import Schedule, trials_of
 from .tabular.missing_units import recorded_units
 from .tabular.trials import schedule_from_table
+
+_COPIED_S = 0.0006
+"""An onset that was copied from an edge may have been rounded to milliseconds."""
 
 
 def with_files_in(folder: object, choices: Choices) -> Choices:
@@ -63,6 +67,8 @@ def assemble(
         channels = events.channels()
         schedule, stimuli = schedule_from_events(channels, contents, events, stimuli, choices, remarks)
 
+    if contents.moved_by and (choices.trials or not events.streams):
+        schedule = _from_own_edges(schedule, contents, contents.moved_by, remarks)
     present = recorded_units(folder, schedule, contents.units, choices) if folder else None
     every_unit = contents.units
     schedule = settle(schedule, contents, choices, remarks)
@@ -86,3 +92,15 @@ def assemble(
     return Recording(
         stimuli, contents.units, trials, name, contents.unit_labels, excluded_trials=excluded, remarks=tuple(remarks)
     )
+
+
+def _from_own_edges(schedule: Schedule, contents: Contents, moved_by: TimeMap, remarks: list[str]) -> Schedule:
+    """The schedule on the sorted probe's clock, if its onsets were copied from the recording's edges on another."""
+    moved_s = moved_by(schedule.onset_s)
+    for name, channel in contents.channels().items():
+        edges_s = np.sort(channel.times_s)
+        moved, unmoved = (np.mean(np.abs(nearest(edges_s, t) - t) < _COPIED_S) for t in (moved_s, schedule.onset_s))
+        if moved > max(unmoved, 0.8):
+            remarks.append(f"The onsets are the edges of {name} on their own clock, and were put on the probe's too.")
+            return replace(schedule, onset_s=moved_s)
+    return schedule

@@ -35,8 +35,10 @@ class SavedStream:
         return self.saved / self.rate_hz
 
     def waves_s(self) -> list[np.ndarray]:
-        """The lines that could carry a sync wave."""
-        return [edges_s for edges_s in self.lines_s if steady_period_s(edges_s, float(np.ptp(self.spans_s)))]
+        """The lines that could carry a sync wave, with the one nearest the usual 1 Hz first."""
+        periods_s = [steady_period_s(edges_s, float(np.ptp(self.spans_s))) for edges_s in self.lines_s]
+        misses = {row: abs(np.log(period_s)) for row, period_s in enumerate(periods_s) if period_s}
+        return [self.lines_s[row] for row in sorted(misses, key=misses.__getitem__)]
 
 
 def saved_stretches(numbers: np.ndarray) -> tuple[np.ndarray, int | None]:
@@ -86,7 +88,7 @@ def tied(streams: Mapping[str, SavedStream], reference: str) -> dict[str, tuple[
     main_waves_s = main.waves_s()
     for name, stream in streams.items():
         waves_s = stream.waves_s()
-        clock, tie, sync_s = TimeMap.line(), None, max(waves_s, key=len, default=np.empty(0))
+        clock, tie, sync_s = TimeMap.line(), None, next(iter(waves_s), np.empty(0))
         if stream is main:
             found[name] = clock, Tie(), sync_s
             continue

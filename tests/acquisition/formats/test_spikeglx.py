@@ -85,6 +85,27 @@ def test_an_hour_of_drifting_clocks_through_catgt(hour, tmp_path):
     assert all(np.abs(errors_ms(recording, unit)).max() < 0.25 for unit in PROBES)
 
 
+def test_a_table_of_trials_may_be_on_the_cards_clock_or_the_probes(hour, tmp_path):
+    run = hour.write(tmp_path, catgt=True)
+    for clock in (CLOCKS["nidq"], CLOCKS["imec0"]):
+        rows = zip(hour.played, clock.samples(hour.onsets_s) / clock.stated_hz, strict=True)
+        (tmp_path / "t.csv").write_text("stimulus,onset_s\n" + "".join(f"{s},{t:.5f}\n" for s, t in rows))
+        assert np.abs(errors_ms(load(run, trials=tmp_path / "t.csv"), "imec1/3")).max() < 0.25
+
+
+def test_a_sync_wave_on_an_analog_input_and_a_probe_on_another_drive(day, tmp_path):
+    run = day.write(tmp_path / "c")
+    words = np.fromfile(run / "day_g0_t0.nidq.bin", "<i2").reshape(-1, 2)
+    words[:, 0], words[:, 1] = 25_000 * (words[:, 1] & 1), words[:, 1] & ~1
+    words.tofile(run / "day_g0_t0.nidq.bin")
+    meta = run / "day_g0_t0.nidq.meta"
+    meta.write_text(meta.read_text().replace("Type=0", "Type=1").replace("Chan=0", "Chan=3") + "snsSaveChanSubset=3,8")
+    shutil.move(run / "day_g0_imec1", tmp_path / "d" / "day_g0" / "day_g0_imec1")
+    both = [sorting(run), sorting(tmp_path / "d" / "day_g0", 1)]
+    recording = load(both, events=run, onset="bit 1", stimulus="bits 2-5")
+    assert all(np.abs(errors_ms(recording, unit)).max() < 0.25 for unit in PROBES)
+
+
 def test_without_a_tie_the_drift_is_reported_with_the_rate_that_cures_it(hour, tmp_path):
     run, order = hour.write(tmp_path, catgt=True, sync=False), order_of(hour, tmp_path)
     recording = load(sorting(run), events=run, playlist=order)

@@ -103,6 +103,24 @@ def test_a_cards_onsets_are_put_on_the_clock_of_each_probe(tmp_path, rng, order,
     assert answered(load(tmp_path / "node", **order())) == list(range(40))
 
 
+def test_the_card_may_have_a_record_node_of_its_own(tmp_path, rng, order):
+    saved_s = recording(tmp_path / "101", {OTHER: (RATE_HZ, 0), PROBE: (30000.9, 0.02)}, sync=True)
+    recording(tmp_path / "102", {CARD: (30003, -0.03)}, sync=True)
+    folder = kilosort(tmp_path / "101/continuous" / PROBE / "kilosort4", saved_s[PROBE], rng)
+    assert answered(load(folder, events=tmp_path / "102", **order())) == list(range(40))
+
+
+def test_a_pause_in_a_legacy_file_is_undone_for_its_sorting(known, tmp_path):
+    starts = 1024 * np.r_[30:340, 405:1000]
+    known.write_open_ephys_legacy(tmp_path)
+    header = f"header.sampleRate = {RATE_HZ};\n".encode().ljust(1024)
+    (tmp_path / "100_CH1.continuous").write_bytes(header + b"".join(struct.pack("<q2062x", n) for n in starts))
+    saved, (samples, units) = (starts[:, None] + np.arange(1024)).ravel(), known.spikes()
+    folder, kept = known.write_phy(tmp_path / "phy"), np.isin(samples, saved)
+    save(folder, spike_times=saved.searchsorted(samples[kept]), spike_clusters=units[kept])
+    known.check(load(folder, events=tmp_path, onset="line 1", stimulus="lines 2-4"), trials=27)
+
+
 def test_own_spikes_share_a_clock_with_a_cards_onsets_or_the_lack_is_named(tmp_path, rng, order):
     streams, trains_s = {PROBE: (30000.9, 0), CARD: (30003, -0.03)}, [ONSETS_S + 0.01, np.sort(rng.uniform(0, 30, 900))]
     for name, tie in (("stamps", {"stamps": True}), ("sync", {"sync": True}), ("neither", {})):
