@@ -55,11 +55,12 @@ def squared_distances(a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
     """(len(a), len(b)) squared Euclidean distances, as one product. `b` is by default `a`."""
     other = a if b is None else b
     centre = other.mean(0) if len(other) else 0.0
-    a, other = a - centre, other - centre
+    a, other = np.asarray(a - centre, float), np.asarray(other - centre, float)
     left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
     right = np.column_stack([other, np.ones(len(other)), np.einsum("ij,ij->i", other, other)])
+    left[:, -2] *= 1 + (slack := 2 * left.shape[1] * np.finfo(float).eps)  # so that rounding leaves no zero negative
+    right[:, -1] *= 1 + slack
     distances = left @ right.T
-    np.abs(distances, out=distances)  # rounding can leave a zero slightly negative
     if b is None:
         np.fill_diagonal(distances, 0)
     return distances

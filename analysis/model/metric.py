@@ -10,7 +10,7 @@ import numpy as np
 
 from ..embedding import coordinates_of
 from .feature_maps import FeatureMap
-from .observed import as_counts, as_roots
+from .observed import as_roots
 from .posterior import Posterior, Predictor
 from .regression import Fit, Regression, Weights, apply
 
@@ -73,14 +73,15 @@ class Metric:
         observed = self.posterior.observed
         if observed.kind != "counts" or len(observed.rows) < 2:
             return 1.0
-        sample = self.fit.held_out[0].clip(0)
-        spread = sample.var(0).sum()
-        return float(np.sqrt(np.sqrt(as_counts("counts", sample)).var(0).sum() / spread)) if spread > 1e-20 else 1.0
+        step = len(observed.rows) // 200 + 1
+        spread, counts = self.fit.held_out[0, ::step].clip(0).var(0).sum(), self.posterior.regressed_counts[::step]
+        return float(np.sqrt(np.sqrt(counts).var(0).sum() / spread)) if spread > 1e-20 else 1.0
 
     @cached_property
     def coordinates(self) -> np.ndarray:
         """(row, dimension) whose squared Euclidean distances are the learned ones: φW, centred."""
-        return (self._points - self._points.mean(0)) * (np.ptp(self._points, axis=0) > 0)
+        points = self._points - self._points[0]  # what is the same for all rows stays exactly 0
+        return points - np.ones(len(points)) @ points / len(points)
 
     def at(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `response` of a few rows and their coordinates, not centred, without computing those of the pool."""

@@ -42,13 +42,13 @@ class Predictor:
 
     @classmethod
     def fit(cls, observed: Observed, held_out: np.ndarray) -> Predictor:
-        """From the regression's (played, bin) held-out predictions."""
+        """From the regression's (played, bin) held-out predictions, as counts."""
         signed, bins = observed.kind == "signed", observed.counts.shape[1]
         if not len(observed.rows):
             return cls(observed.kind, 0.0, 0.0, 0.0, np.zeros(bins))
         weights = observed.exposure / (1 + priors.MISFIT * observed.exposure)
         weights /= weights.mean()
-        course, guessed = weights @ observed.counts / len(weights), as_counts(observed.kind, held_out).sum(1)
+        course, guessed = weights @ observed.counts / len(weights), _summed(held_out)
         level, guessed_level = float(course.sum()), float(weights @ guessed) / len(weights)
         slope = 1.0 if signed else min(level / (guessed_level + 1e-100), 4.0)
         x, error = guessed - guessed_level, observed.totals - level - slope * (guessed - guessed_level)
@@ -59,15 +59,18 @@ class Predictor:
 
     def regressed(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The regression's (row, bin) responses as counts, and the (row,) totals that they lead one to expect."""
-        counts = as_counts(self.kind, roots)
-        return counts, np.maximum(self.intercept + self.slope * counts.sum(1), self.least)
+        return self.with_totals(as_counts(self.kind, roots))
+
+    def with_totals(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, from responses that are counts already."""
+        return counts, np.maximum(self.intercept + self.slope * _summed(counts), self.least)
 
     def spread_over(self, counts: np.ndarray, totals: np.ndarray, floor: float = priors.FLOOR / 2) -> np.ndarray:
         """(row, bin) with the time courses of `counts` and these `totals`. A `floor` of the mean course is mixed in."""
         if self.kind == "signed" or counts.shape[1] == 1:
             return counts + ((totals - counts.sum(1)) / counts.shape[1])[:, None]
         counts = counts + (floor * self.course + 1e-100)
-        return counts * (totals / counts.sum(1))[:, None]
+        return counts * (totals / _summed(counts))[:, None]
 
     def tuning_shares(self, points: np.ndarray) -> np.ndarray:
         """(row,) `tuning_share`, or 0 for a stimulus that lacks a parameter."""
@@ -210,6 +213,11 @@ class Posterior:
         return self._calibrated.spread_over(counts, self._with_tuning_held_out(totals))
 
     @cached_property
+    def regressed_counts(self) -> np.ndarray:
+        """(played, bin) the regression's own held-out predictions, as counts."""
+        return as_counts(self.observed.kind, self.fit.held_out[0])
+
+    @cached_property
     def trust(self) -> np.ndarray:
         """(played,) how far a row's own trials outweigh its prediction, from 0 to 1."""
         return self._totals.trust if self.observed.counts.shape[1] == 1 else self._bins.trust.mean(1)
@@ -274,11 +282,11 @@ class Posterior:
 
     @cached_property
     def _calibrated(self) -> Predictor:
-        return Predictor.fit(self.observed, self.fit.held_out[0])
+        return Predictor.fit(self.observed, self.regressed_counts)
 
     @cached_property
     def _regressed_held_out(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._calibrated.regressed(self.fit.held_out[0])
+        return self._calibrated.with_totals(self.regressed_counts)
 
     @cached_property
     def _with_shared(self) -> tuple[np.ndarray, np.ndarray]:
@@ -286,7 +294,8 @@ class Posterior:
         shared = self._shared() if self._shared else None
         if shared is None:
             return self._regressed_held_out
-        return Predictor.fit(self.observed, roots := self.fit.held_out[0] + shared).regressed(roots)
+        counts = as_counts(self.observed.kind, self.fit.held_out[0] + shared)
+        return Predictor.fit(self.observed, counts).with_totals(counts)
 
     @cached_property
     def _expected(self) -> tuple[np.ndarray, np.ndarray]:
@@ -407,6 +416,11 @@ def _quantiles(mean: np.ndarray, variance: np.ndarray, scores: np.ndarray, signe
     found = gammaincinv(shape, ndtr(scores.clip(-7, 7))) / np.sqrt(shape)
     known = np.isfinite(variance)
     return np.where(known, found * np.sqrt(np.where(known, variance, 0)), np.where(scores < 0, 0, np.inf))
+
+
+def _summed(counts: np.ndarray) -> np.ndarray:
+    """Over the bins. For so short an axis, a product is several times as quick as a sum."""
+    return counts @ np.ones(counts.shape[1])
 
 
 def _widening(freedom: float) -> float:

@@ -12,8 +12,8 @@ from ...acquisition.trials import EDGE_S, Spikes, Trial
 from ..features.rows import Rows
 
 _BY_ROW = ("roots", "totals", "squares", "repeats")
-_COUNTS = np.arange(200)
-_RATES = np.r_[0, np.geomspace(1e-3, 100, 80)]
+_STEPS, _REACH = 128, 8
+"""Tables have so many entries for each unit of a root, up to the root where they have levelled off."""
 
 
 def root(counts: np.ndarray) -> np.ndarray:
@@ -21,23 +21,35 @@ def root(counts: np.ndarray) -> np.ndarray:
     return np.rint(np.sqrt(counts, dtype=np.float32) * 256) / 256
 
 
-def _poisson_mean_roots() -> np.ndarray:
-    log_factorials = np.cumsum(np.log(np.maximum(_COUNTS, 1)))
-    return np.exp(_COUNTS * np.log(_RATES[:, None] + 1e-300) - _RATES[:, None] - log_factorials) @ np.sqrt(_COUNTS)
+def _poisson_tables() -> tuple[np.ndarray, np.ndarray]:
+    """For Poisson counts: the mean less the squared mean root, by mean root; and the mean root less √mean, by that."""
+    counts, roots = np.arange(160), np.arange(_STEPS * _REACH + 2) / _STEPS
+    log_factorials, means = np.cumsum(np.log(np.maximum(counts, 1))), roots[:, None] ** 2
+    mean_roots = np.exp(counts * np.log(means + 1e-300) - means - log_factorials) @ np.sqrt(counts)
+    return np.interp(roots, mean_roots, roots**2 - mean_roots**2), mean_roots - roots
 
 
-_MEAN_ROOTS = _poisson_mean_roots()
+_EXCESS, _SHORTFALL = _poisson_tables()
+
+
+def _looked_up(table: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """Linear interpolation. Even steps make it several times as quick as `numpy.interp`."""
+    places = np.fmin(roots, _REACH) * _STEPS
+    whole = places.astype(np.intp)
+    below = table.take(whole)
+    return below + (table[1:].take(whole) - below) * (places - whole)
 
 
 def expected_count(mean_root: np.ndarray) -> np.ndarray:
     """The mean of a Poisson count whose square root has this mean."""
     mean_root = np.maximum(mean_root, 0)
-    return mean_root**2 + np.interp(mean_root, _MEAN_ROOTS, _RATES - _MEAN_ROOTS**2)
+    return mean_root**2 + _looked_up(_EXCESS, mean_root)
 
 
 def expected_root(mean: np.ndarray) -> np.ndarray:
     """The mean square root of a Poisson count with this mean: the inverse of `expected_count`."""
-    return np.sqrt(np.maximum(mean - np.interp(mean, _RATES, _RATES - _MEAN_ROOTS**2), 0))
+    root = np.sqrt(np.maximum(mean, 0))
+    return root + _looked_up(_SHORTFALL, root) * (_REACH / np.maximum(root, _REACH))
 
 
 def binned(times_s: np.ndarray, starts_s: np.ndarray, edges_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from ...acquisition.trials import EDGE_S, Span, Trial
 
-_PAGE = 128
+_PAGE = 256
+_LEAST_PAGE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,8 @@ class UnitTrials:
 
 @dataclass(frozen=True, eq=False)
 class _Page:
+    start: int
+    """The position of its first trial."""
     values: np.ndarray
     """(unit, trial) NaN where not recorded."""
     firsts: np.ndarray
@@ -42,7 +46,7 @@ class _Page:
 
 
 class TrialIndex:
-    """Made when first asked for, a page of trials at a time. Full pages are never made again."""
+    """Made when first asked for, a page of trials at a time. Only a very short last page is made again."""
 
     def __init__(self, trials: Sequence[Trial], columns: Callable[[Trial], np.ndarray], span_s: Span) -> None:
         self._trials, self._columns, self.span_s = trials, columns, span_s
@@ -52,16 +56,21 @@ class TrialIndex:
     def unit(self, column: int, wanted: np.ndarray) -> UnitTrials:
         """One unit's trials among those that a (trial,) mask marks."""
         self._catch_up()
-        values, owners, times_s = [np.empty(0)], [np.empty(0, int)], [np.empty(0)]
-        for number, page in enumerate(self._pages):
+        values, owners, times_s = [np.empty(0)], [np.empty(0, np.uint8)], [np.empty(0)]
+        starts = [0]
+        for page in self._pages:
             if column >= len(page.values):
                 values.append(np.full(page.values.shape[1], np.nan))
                 continue
             spikes_of_unit = slice(page.firsts[column], page.firsts[column + 1])
             values.append(page.values[column])
-            owners.append(page.spike_trial[spikes_of_unit].astype(int) + number * _PAGE)
+            owners.append(page.spike_trial[spikes_of_unit])
+            starts.append(page.start)
             times_s.append(page.spike_time_s[spikes_of_unit])
-        values, owners = np.concatenate(values), np.concatenate(owners)
+        values, owners = (
+            np.concatenate(values),
+            np.concatenate(owners) + np.repeat(starts, [len(part) for part in owners]),
+        )
         kept = np.isfinite(values) & wanted
         spikes = kept[owners]
         return UnitTrials(
@@ -70,23 +79,34 @@ class TrialIndex:
 
     def _catch_up(self) -> None:
         if self._indexed < len(self._trials):
-            del self._pages[self._indexed // _PAGE :]
-            for first in range(len(self._pages) * _PAGE, len(self._trials), _PAGE):
-                self._pages.append(self._page(self._trials[first : first + _PAGE]))
+            short = self._pages and self._indexed - self._pages[-1].start < _LEAST_PAGE
+            for start in range(self._pages.pop().start if short else self._indexed, len(self._trials), _PAGE):
+                self._pages.append(self._page(start, self._trials[start : start + _PAGE]))
             self._indexed = len(self._trials)
 
-    def _page(self, trials: Sequence[Trial]) -> _Page:
-        columns = [self._columns(trial) for trial in trials]
-        units = max(places.max(initial=-1) for places in columns) + 1
-        values = np.full((units, len(trials)), np.nan, float if trials[0].spikes is None else np.float16)
-        unit, times_s = [], []
-        for position, (trial, places) in enumerate(zip(trials, columns, strict=True)):
-            found = 0 if trial.values is None else trial.values
-            values[places, position] = found if trial.recorded is None else np.where(trial.recorded, found, np.nan)
-            spikes = None if trial.spikes is None else trial.between(*self.span_s)
-            unit.append(places[spikes.unit].astype(np.uint16) if spikes else np.empty(0, np.uint16))
-            times_s.append(spikes.times_s if spikes else np.empty(0))
-        owners = np.repeat(np.arange(len(trials), dtype=np.uint8), [len(spikes) for spikes in unit])
+    def _page(self, start: int, trials: Sequence[Trial]) -> _Page:
+        runs = [
+            (self._columns(run[0]), run) for run in (list(alike) for _, alike in groupby(trials, lambda t: t.units))
+        ]
+        units, timed = max(columns.max(initial=-1) for columns, _ in runs) + 1, trials[0].spikes is not None
+        values, position = np.full((len(trials), units), np.nan, np.float32 if timed else float), 0
+        unit, times_s, sizes = [np.empty(0, np.uint16)], [np.empty(0)], np.zeros(len(trials), int)
+        for columns, run in runs:
+            places = []
+            values[position : position + len(run), columns] = 0
+            for trial in run:
+                if trial.values is not None:
+                    values[position, columns] = trial.values
+                if trial.recorded is not None:
+                    values[position, columns[~trial.recorded]] = np.nan
+                if trial.spikes is not None:
+                    spikes = trial.between(*self.span_s)
+                    places.append(spikes.unit)
+                    times_s.append(spikes.times_s)
+                    sizes[position] = len(spikes.unit)
+                position += 1
+            unit += [columns.astype(np.uint16).take(np.concatenate(places))] if places else []
         order = np.argsort(unit := np.concatenate(unit), kind="stable")
-        firsts = np.r_[0, np.cumsum(np.bincount(unit, minlength=units))]
-        return _Page(values, firsts, owners[order], np.concatenate(times_s)[order])
+        firsts = unit.take(order).searchsorted(np.arange(units + 1, dtype=np.uint16))
+        owners = np.repeat(np.arange(len(trials), dtype=np.uint8), sizes)
+        return _Page(start, values.T, firsts, owners.take(order), np.concatenate(times_s).take(order))
