@@ -118,11 +118,12 @@ class CellModels:
 
     def _responses(self, cell: int) -> CellResponses:
         if cell not in self._cells:
-            trials = self._trials
-            if trials is None and self._count < len(self.data.trials):
-                trials = self.data.under()[: self._count]
-            self._cells[cell] = self.data.responses(self.data.units[cell], trials), None
+            self._cells[cell] = self.data.binned(self.data.units[cell], self._wanted()), None
         return self._cells[cell][0]
+
+    def _wanted(self) -> np.ndarray | None:
+        grown = self._trials is None and self._count < len(self.data.trials)
+        return self.data.under()[: self._count] if grown else self._trials
 
     def _observed(self, cell: int) -> Observed:
         responses = self._responses(cell)
@@ -167,6 +168,6 @@ class CellModels:
             return StartingMetric(posterior, start)
         if (distance := self.data.settings.distance) == "chi2":
             return Metric(posterior)
-        responses = self._responses(cell)
+        responses = self.data.responses(self.data.units[cell], self._wanted())
         played = responses.only(np.isin(responses.rows, posterior.rows)[responses.row])
         return DistanceMetric(posterior, lambda: as_squared(distance, raw_distances(distance, played)))

@@ -74,7 +74,7 @@ class Observed:
         exposure = np.bincount(row, gains, played)
         means = responses.mean * (repeats / exposure)[:, None]
         roots = means if kind == "signed" else responses.summed(np.sqrt(counts)) / repeats[:, None]
-        if drifts:
+        if drifts and np.ptp(gains):
             roots = as_roots(kind, as_counts(kind, roots) * (repeats / exposure)[:, None])
         apart = counts - gains[:, None] * means[row]
         squares = apart.sum(1) ** 2, np.einsum("pb,pb->p", apart, apart)

@@ -40,8 +40,8 @@ def slow_gains(row: np.ndarray, trial: np.ndarray, totals: np.ndarray) -> np.nda
         information = (np.diag(expected.sum(0)) - shares.T @ expected) / dispersion
         return information, (summed - expected).sum(0) / dispersion + information @ log_gain
 
-    places = np.arange(epochs) / epochs
-    smoothness = np.linalg.cholesky(np.exp(-2 * abs(places[:, None] - places)))
+    lags, kept = np.subtract.outer(np.arange(epochs), np.arange(epochs)), np.exp(-2 / epochs)
+    smoothness = (lags >= 0) * kept ** abs(lags) * np.r_[1, [(1 - kept**2) ** 0.5] * (epochs - 1)]  # root of an AR(1)
     log_gain = np.zeros(epochs)
     for _ in range(3):
         information, target = evidence_at(log_gain)

@@ -14,6 +14,7 @@ from ..features.rows import Rows
 from ..settings import Settings, default_window
 from .cell import CellResponses, responses_of
 from .conditions import ConditionIndex
+from .counts import CountTable
 from .distances import check_distance
 from .sums import Sums
 from .trial_index import TrialIndex, UnitTrials
@@ -92,12 +93,6 @@ class ResponseData:
             self._count(len(self.trials) - 1)
             self._changed()
 
-    def add_to(self, sums: Sums, trial: Trial, sign: int = 1) -> None:
-        """Count a checked trial in `sums`: those of all the trials, or of a part of them."""
-        columns = self._unit_index.index(trial)
-        sums.make_room(len(self.units))
-        sums.add(trial, self.stimuli.positions[trial.stimulus], columns, sign)
-
     def columns(self, trial: Trial) -> np.ndarray:
         """The positions in `units` of an added trial's units."""
         return self._unit_index.columns(trial)
@@ -128,7 +123,8 @@ class ResponseData:
             self._recount()  # amplitudes cannot be taken out of a sum exactly
         else:
             for position in filter(self.conditions.is_reference, changed):
-                self.add_to(self.sums, self.trials[position], -1 if position in trials else 1)
+                trial, sign = self.trials[position], -1 if position in trials else 1
+                self.sums.add(trial, self.stimuli.positions[trial.stimulus], self._unit_index.index(trial), sign)
         self._changed()
 
     def unit_positions(self, units: Units | None = None) -> list[int]:
@@ -161,14 +157,17 @@ class ResponseData:
 
         They are those that a (trial,) mask marks, by default those `under` the reference levels, less the excluded.
         """
-        wanted, marked = np.zeros(len(self.trials), bool), self.under() if trials is None else trials
-        wanted[: len(marked)] = marked
-        wanted[list(self.excluded_trials)] = False
-        return self.index.unit(self.unit_positions(unit)[0], wanted)
+        return self.index.unit(self.unit_positions(unit)[0], self._wanted(trials))
 
     def responses(self, unit: str, trials: np.ndarray | None = None) -> CellResponses:
         """A unit's single responses in its `unit_trials`."""
         return responses_of(self.unit_trials(unit, trials), self.played(), self.rows, self.sums.edges_s)
+
+    def binned(self, unit: str, trials: np.ndarray | None = None) -> CellResponses:
+        """The same without spike times, which is several times as quick."""
+        if self.sums.edges_s is None:
+            return self.responses(unit, trials)
+        return self._table.unit(self.unit_positions(unit)[0], self._wanted(trials))
 
     def played(self) -> np.ndarray:
         """(trial,) the position of each trial's stimulus."""
@@ -199,6 +198,7 @@ class ResponseData:
         if amplitudes and self.rows.segmented:
             self.rows = Rows(self.stimuli.ids, np.arange(len(self.stimuli)), np.zeros(len(self.stimuli)), False)
         self.sums = Sums(self.rows, None if amplitudes else self._settled(None).bin_edges_s, len(self.units))
+        self._table = CountTable(self.sums.bins)
         for position in range(len(self.trials)):
             self._count(position)
         self._make_index()
@@ -213,10 +213,20 @@ class ResponseData:
             self.index = TrialIndex(self.trials, self._unit_index.columns, span_s)
 
     def _count(self, position: int) -> None:
-        if not self.counts(position):
-            self._unit_index.columns(self.trials[position])
-        else:
-            self.add_to(self.sums, self.trials[position])
+        trial, sums, counts = self.trials[position], self.sums, None
+        columns, stimulus = self._unit_index.index(trial), self.stimuli.positions.get(trial.stimulus)
+        sums.make_room(len(self.units))
+        if stimulus is not None and trial.spikes is not None and sums.edges_s is not None:
+            counts = sums.counts(trial, stimulus)
+            self._table.add(position, sums.rows_of(stimulus), columns, len(self.units), counts, trial.recorded)
+        if stimulus is not None and self.counts(position):
+            sums.add(trial, stimulus, columns, counts=counts)
+
+    def _wanted(self, trials: np.ndarray | None) -> np.ndarray:
+        wanted, marked = np.zeros(len(self.trials), bool), self.under() if trials is None else trials
+        wanted[: len(marked)] = marked
+        wanted[list(self.excluded_trials)] = False
+        return wanted
 
     def _changed(self) -> None:
         self.sums.make_room(len(self.units))

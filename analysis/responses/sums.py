@@ -126,8 +126,13 @@ class Sums:
         vars(more).update({name: room[:count] for name, room in more._room.items()}, rows=rows, _firsts=_firsts(rows))
         return more
 
-    def add(self, trial: Trial, stimulus: int, columns: np.ndarray | slice, sign: int = 1) -> None:
-        """Add a trial whose units are these `columns`; or with a `sign` of -1, take a trial of spikes out again."""
+    def add(
+        self, trial: Trial, stimulus: int, columns: np.ndarray | slice, sign: int = 1, counts: np.ndarray | None = None
+    ) -> None:
+        """Add a trial whose units are these `columns`; or with a `sign` of -1, take a trial of spikes out again.
+
+        Its `counts` may be given, if they are known.
+        """
         rows = self.rows_of(stimulus)
         recorded = np.ones(len(trial.units), bool) if trial.recorded is None else trial.recorded
         if self.edges_s is None:
@@ -138,9 +143,9 @@ class Sums:
             self.signed[columns] |= totals < 0
             self.fractional[columns] |= totals != np.rint(totals)
         else:
-            counts = self._counts(trial, self.rows.start_s[rows], self.edges_s)
+            counts = self.counts(trial, stimulus) if counts is None else counts
             if trial.recorded is not None:
-                counts *= recorded[:, None]
+                counts = counts * recorded[:, None]
             roots, totals = root(counts), counts @ np.ones(self.bins, np.float32)
         self.roots[rows, columns] += sign * roots
         self.totals[rows, columns] += sign * totals
@@ -164,14 +169,10 @@ class Sums:
         squares = (self.squares if self.signed[cell] else self.totals)[rows, cell].sum(dtype=float)
         return max(float(squares - repeats @ (self.means(rows, [cell])[0] ** 2).sum(1)), 0) / float((repeats - 1).sum())
 
-    def responses(self, cell: int, means: np.ndarray) -> np.ndarray:
-        """The counts or amplitudes that a cell's `means` stand for."""
-        if self.signed[cell]:
-            return means
-        return np.maximum(means, 0) ** 2 if self.fractional[cell] else expected_count(means)
-
-    def _counts(self, trial: Trial, starts_s: np.ndarray, edges_s: np.ndarray) -> np.ndarray:
-        """(segment, unit, bin)."""
+    def counts(self, trial: Trial, stimulus: int) -> np.ndarray:
+        """(segment, unit, bin) those of a trial of spikes."""
+        assert self.edges_s is not None
+        starts_s, edges_s = self.rows.start_s[self.rows_of(stimulus)], self.edges_s
         spikes: Spikes = trial.between(edges_s[0], starts_s[-1] + edges_s[-1])
         shape = (len(starts_s), len(trial.units), self.bins)
         if len(starts_s) == 1:
