@@ -1,6 +1,7 @@
 """Features, response distances, models, guidance, statistics and embeddings."""
 
 from .evaluation.assessment import assess, scores_table
+from .evaluation.conditions import condition_effects, conditions_table
 from .experiment import Experiment
 from .features import describe
 from .features.network import network_features
@@ -19,6 +20,8 @@ __all__ = [
     "Settings",
     "Suggestion",
     "assess",
+    "condition_effects",
+    "conditions_table",
     "describe",
     "network_features",
     "propose_window",

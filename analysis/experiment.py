@@ -504,7 +504,7 @@ class Experiment:
         return batch
 
     def snapshot(
-        self, units: Units, sets: int = 3, previous: CellSnapshot | None = None, quick: bool = False
+        self, units: Units, sets: int = 0, previous: CellSnapshot | None = None, quick: bool = False
     ) -> CellSnapshot:
         """All there is to show of a cell or group.
 
@@ -512,11 +512,11 @@ class Experiment:
         ----------
         units : str or list of str
         sets : int
-            The number of iso-response sets.
+            Into how many sets all the stimuli are divided. By default the data decide, and may leave stimuli out.
         previous : CellSnapshot, optional
             The embeddings are turned to lie as its do.
         quick : bool
-            Skip the refits behind the partitions' stability, and keep that of `previous` if it has any.
+            Skip the refits behind the partitions' checks, and keep those of `previous` if its sets are much the same.
         """
         from .geometry.snapshots import snapshot_of
 

@@ -23,17 +23,33 @@ class Embedding:
     """(dimension,) each one's share of the whole variance."""
 
 
+@dataclass(frozen=True)
+class SetCheck:
+    """Root mean squared distances between rooted responses, in trials that had no part in choosing a set."""
+
+    within: float
+    """Between its members, with the noise subtracted."""
+    between: float
+    """From its members to the other stimuli, likewise."""
+    repeats: float
+    """Between two single responses to the same member."""
+    iso: bool
+    """It is an iso-response set: `within` is small beside `between`, and no more than `repeats`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Iso-response sets, numbered from the weakest mean response up, over played and unplayed rows."""
+    """Sets of rows, played or not, numbered from the weakest mean response up."""
 
     labels: np.ndarray
-    """(row,) the set of each."""
+    """(row,) the set of each, or -1 for a row that fits none."""
     names: tuple[str, ...]
     mean_response: np.ndarray
     """(set, bin) measured over the set's played rows; NaN for a set with none."""
-    stability: float | None
-    """Adjusted Rand index with the sets of refits to resampled noise. None with too little data."""
+    stability: float | None = None
+    """Adjusted Rand index between the sets of two halves of the trials. None with too little data."""
+    checks: tuple[SetCheck | None, ...] = ()
+    """For each set; None where it has too few repeats. Empty until the sets have been checked."""
 
 
 @dataclass(frozen=True)
@@ -194,8 +210,6 @@ class CellScores:
     """Each parameter's best value, width and effect, by the name of its column in cells.csv."""
     remarks: tuple[str, ...] = ()
     """What the order of play leaves open."""
-    sets_stability: float | None = None
-    """That of the k sets, if `assess` was asked for it."""
     curve: LearningCurve | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)
     """For each empty field, why."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,13 +65,17 @@ class Validated:
 
 
 class Validation:
-    """Scores cells after a quarter, half and all of the trials, always against all the responses."""
+    """Scores cells after a quarter, half and all of the trials, always against all the responses.
 
-    def __init__(self, model: ResponseModel) -> None:
+    Unless it is `whole`, the model in each fold is the regression alone, without a Gaussian process over parameters.
+    """
+
+    def __init__(self, model: ResponseModel, whole: bool) -> None:
         self._settings, count = model.data.settings, len(model.data.trials)
         self.stages = sorted({-(-count // part) for part in (4, 2, 1)})
         """The trials so far at each point of the learning curves."""
-        self._refits = [Refits(model, np.arange(count) < stage) for stage in self.stages]
+        refits = [Refits(model, model.data.under() & (np.arange(count) < stage)) for stage in self.stages]
+        self._refits = [stage.predict if whole else stage.regressed for stage in refits]
         self._rows = len(model.data.rows)
 
     def run(self, cells: Sequence[int], measured: Measured, progress: Progress = no_progress) -> Validated:
@@ -90,12 +94,12 @@ class Validation:
         return Validated(predicted, response_correlation(predicted, measured), pairs)
 
     def _fold(
-        self, cells: Sequence[int], measured: Measured, held: np.ndarray, refits: Refits, predicted: np.ndarray
+        self, cells: Sequence[int], measured: Measured, held: np.ndarray, refits: Callable, predicted: np.ndarray
     ) -> np.ndarray:
         """(cell, played, dimension) coordinates learned without the `held` rows, whose `predicted` is filled in."""
         usable = np.ones(self._rows, bool)
         usable[measured.rows[held]] = False
-        responses, points = refits.predict(cells, measured.rows, usable)
+        responses, points = refits(cells, measured.rows, usable)
         predicted[:, held] = centred(responses, measured.place)[:, held]
         return points
 

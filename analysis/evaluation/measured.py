@@ -37,6 +37,9 @@ class Measured:
         """(played,) numbered among the played stimuli."""
         self.place = np.arange(len(self.rows)) - self.stimulus.searchsorted(self.stimulus)
         """(played,) which segment of its sound each row is."""
+        firsts = self.place[self.row] == 0
+        self.trials, self.played = responses[0].trial[firsts], self.stimulus[self.row[firsts]]
+        """(trial,) positions among all the trials, and each one's `stimulus`."""
         self.singles = np.stack([rooted(cell.counts) for cell in responses])
         """(cell, presentation, bin)."""
         self.means = group_means(self.singles, self.row)

@@ -57,7 +57,7 @@ def selectivity(measured: Measured, features: np.ndarray, predicted: np.ndarray 
         (cell, played, bin) each row's response, as predicted without its stimulus.
     """
     place = measured.place[measured.row]
-    order = Order(measured.stimulus[measured.row[place == 0]], group_means(features[None], measured.stimulus)[0])
+    order = Order(measured.played, group_means(features[None], measured.stimulus)[0])
     singles = centred(measured.singles, place) if place.any() else measured.singles
     courses = main_courses(singles)
     shown = trials = singles @ courses

@@ -50,10 +50,8 @@ def decided(cells: Sequence[Evidence], data: ResponseData, waiting: int = 0) -> 
     for cell in cells:
         scores = cell.scores if cell.scores.p_value is None else replace(cell.scores, q_value=next(adjusted))
         scores = replace(scores, verdict=_verdict(scores, cell.excluded))
-        if scores.verdict not in ("done", "still improving"):
-            scores = replace(scores, trials_needed=None)
         if not scores.tuned:
-            scores = replace(scores, best_stimulus=None, tuning={})
+            scores = replace(scores, trials_needed=None)
         if cell.blocked and scores.verdict == "too little data":
             scores = replace(scores, remarks=(*scores.remarks, _BLOCKED))
         found.append(replace(scores, reasons=_reasons(scores, data)))
@@ -95,6 +93,7 @@ def _reasons(scores: CellScores, data: ResponseData) -> dict[str, str]:
     few_pairs = f"A pair score needs at least {2 * LEAST_HELD_OUT} played stimuli or segments."
     few_repeats = f"A ceiling needs at least {LEAST_FREEDOM} repeated trials."
     untested = "There are too few trials, or too few changes of stimulus, to test the cell."
+    untuned = not scores.tuned and "The cell is not shown to be tuned."
     not_euclidean = data.settings.distance != "chi2" and "The pair score's ceiling is defined for χ² only."
     reasons = {
         "spikes": "The responses are amplitudes, not counts.",
@@ -103,14 +102,14 @@ def _reasons(scores: CellScores, data: ResponseData) -> dict[str, str]:
         **dict.fromkeys(_PAIRS, few_pairs),
         "response_ceiling": few_stimuli if scores.response_r is None else few_repeats,
         "pair_ceiling": few_pairs if scores.pair_score is None else not_euclidean or few_repeats,
-        "best_stimulus": "The cell is not shown to be tuned.",
-        "trials_needed": "The cell is not shown to be " + ("predictable." if scores.tuned else "tuned."),
+        "best_stimulus": untuned or "The best stimulus is still being worked out.",
+        "trials_needed": untuned or few_repeats,
         "spontaneous_hz": no_times or "No baseline was observed before onset.",
         "responsiveness": no_times or "No baseline was observed before onset.",
         "latency_s": no_times or "The rate never departs clearly from baseline, so there is no latency.",
         "reliability": f"Reliability needs repeats of at least {LEAST_REPEATED} stimuli.",
-        "explained": "No distances have been learned yet.",
-        "stability": "Stability needs at least 8 played stimuli.",
+        "explained": untuned or "No distances have been learned yet.",
+        "stability": untuned or "Stability needs at least 8 played stimuli.",
         "guided_over_random": "There are too few marked random trials to check guidance against.",
     }
     if scores.unit in data.excluded_units or not scores.trials:

@@ -1,10 +1,19 @@
-"""Iso-response sets: the thesis's high and low (Kliper 2013, section 2.2.3), and k sets by the learned distance."""
+"""Dividing stimuli: into the thesis's high and low (Kliper 2013, section 2.2.3), or by the learned distance."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..embedding import principal_coordinates, squared_distances
+
+MOST_FOUND = 8
+_REACH = 0.3
+"""A set's members lie within a squared distance of its centre of this share of the variance over all the stimuli."""
+_NOISE_REACH = 0.75
+"""And within this share of one trial's noise, which keeps them nearer to each other than two repeats are."""
+_LEAST_REACH = 0.015
+_LEAST_SHARE = 0.03
+_SAMPLE = 400
 
 
 def threshold(level: np.ndarray) -> float:
@@ -44,6 +53,38 @@ def k_sets(coordinates: np.ndarray, level: np.ndarray, count: int) -> np.ndarray
                 break
     labels = np.unique(squared_distances(points, centres).argmin(1), return_inverse=True)[1]
     return np.argsort(np.argsort(np.bincount(labels, level) / np.bincount(labels)))[labels]
+
+
+def tight_sets(coordinates: np.ndarray, scatter: np.ndarray, level: np.ndarray, noise: float) -> np.ndarray:
+    """(row,) labels of the groups that surely lie close together, numbered by rising mean `level`; -1 for the rest.
+
+    `scatter` is (row,) the expected squared error of the `coordinates`, and `noise` the variance of one trial's.
+    """
+    labels = np.full(len(coordinates), -1)
+    if not np.isfinite(scatter).all() or not np.ptp(coordinates, axis=0).any():
+        return labels
+    spread = coordinates.var(0).sum() + scatter.mean()
+    room = np.clip(_NOISE_REACH * noise, _LEAST_REACH * spread, _REACH * spread) - scatter
+    sure = np.flatnonzero(room > 0)
+    if len(sure) < 2:
+        return labels
+    sample = coordinates[sure[:: len(sure) // _SAMPLE + 1]]
+    near = (squared_distances(sample) <= room[sure[:: len(sure) // _SAMPLE + 1]]).astype(np.float32)
+    left, found = np.ones(len(sample), np.float32), 0
+    while found < MOST_FOUND and left.any():
+        best = near[((near @ left) * left).argmax()] * left > 0
+        inside = ((coordinates[sure] - sample[best].mean(0)) ** 2).sum(1) <= room[sure]
+        members, sure_left = sure[inside & (labels[sure] < 0)], ~inside[:: len(sure) // _SAMPLE + 1]
+        if len(members) < max(2 + (len(labels) > 20), _LEAST_SHARE * len(sure)):
+            break
+        labels[members], found, left = found, found + 1, left * sure_left
+    placed = labels >= 0
+    ranks = (
+        np.argsort(np.argsort(np.bincount(labels[placed], level[placed]) / np.bincount(labels[placed])))
+        if found
+        else []
+    )
+    return np.r_[ranks, -1].astype(int)[labels]
 
 
 def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +17,12 @@ from ..responses.corrected import measured_coordinates
 from ..responses.distances import as_squared, raw_distances
 from ..snapshot import CellSnapshot, Embedding, Partition
 from .directions import directions
-from .partitions import high_low, k_sets
-from .stability import stabilities
+from .partitions import adjusted_rand, high_low, k_sets, tight_sets
+from .stability import Halves
 
 MOST_SETS = 12
+_USUAL_SETS = 3
+"""For a method that gives no uncertainty to choose their number by."""
 MOST_DIMENSIONS = 64
 """A group's coordinates are cut to this many principal axes in a snapshot."""
 
@@ -29,8 +31,8 @@ def snapshot_of(
     model: ResponseModel, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
 ) -> CellSnapshot:
     """See `Experiment.snapshot`."""
-    if not 1 <= sets <= MOST_SETS:
-        raise InputError(f"{sets} iso-response sets cannot be shown. Ask for 1 to {MOST_SETS}.")
+    if not 0 <= sets <= MOST_SETS:
+        raise InputError(f"{sets} sets cannot be shown. Ask for 1 to {MOST_SETS}, or for 0 to let the data decide.")
     sums, cells = model.data.sums, model.data.unit_positions(units)
     names = tuple(model.data.units[cell] for cell in cells)
     metrics = model.metrics(cells)
@@ -51,13 +53,8 @@ def snapshot_of(
     for metric in (sample := metrics[:: len(metrics) // 16 + 1]):
         for name, share in metric.shares.items():
             weights[name] += share / sum(bool(other.shares) for other in sample)
-    stability = (
-        {name: partition.stability for name, partition in previous.partitions.items()}
-        if previous and previous.units == names
-        else {}
-    )
-    stability = stability if quick else stabilities(model, cells, sets)
-    return CellSnapshot(
+    labels = k_sets(coordinates, level, sets) if sets else _tight_sets(model, cells, metrics, coordinates, level)
+    snapshot = CellSnapshot(
         names,
         model.revision,
         model.data.rows,
@@ -69,11 +66,18 @@ def snapshot_of(
         coordinates,
         points,
         embeddings,
-        _partitions(coordinates, level, measured, sets, stability),
+        _partitions(level, labels, measured),
         tuple(directions(model, cells)),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
         raster_of(model.data, names, baselines_s(model.data)),
     )
+    if not quick:
+        return Halves(model).checked(snapshot)
+    for name, before in previous.partitions.items() if previous and previous.units == names else ():
+        if _same_sets(before, now := snapshot.partitions[name]):
+            kept = replace(now, stability=before.stability, checks=before.checks)
+            snapshot = replace(snapshot, partitions={**snapshot.partitions, name: kept})
+    return snapshot
 
 
 def snapshot_with(snapshot: CellSnapshot, coordinates: np.ndarray) -> CellSnapshot:
@@ -81,11 +85,12 @@ def snapshot_with(snapshot: CellSnapshot, coordinates: np.ndarray) -> CellSnapsh
     played, totals = snapshot.repeats > 0, snapshot.measured.sum(1)
     scores = np.column_stack([np.ones(len(coordinates)), principal_coordinates(coordinates, 5)[0]])
     level = scores @ np.linalg.lstsq(scores[played], totals[played])[0]
+    count = len(snapshot.partitions["sets"].names) or _USUAL_SETS
     return replace(
         snapshot,
         coordinates=coordinates,
         embeddings={**snapshot.embeddings, "learned": embed(coordinates, snapshot.embeddings["learned"])},
-        partitions=_partitions(coordinates, level, snapshot.measured, len(snapshot.partitions["sets"].names), {}),
+        partitions=_partitions(level, k_sets(coordinates, level, count), snapshot.measured),
         directions=(),
         feature_weights={},
     )
@@ -130,13 +135,29 @@ def _measured_points(model: ResponseModel, cells: list[int], metrics: list[Metri
     return points
 
 
-def _partitions(
-    coordinates: np.ndarray, level: np.ndarray, measured: np.ndarray, sets: int, stability: Mapping[str, float | None]
-) -> dict[str, Partition]:
+def _tight_sets(
+    model: ResponseModel, cells: list[int], metrics: list[Metric], coordinates: np.ndarray, level: np.ndarray
+) -> np.ndarray:
+    """A large group's uncertainty and noise are taken from a sample of its cells."""
+    sample, scatter, noise = list(zip(cells, metrics, strict=True))[:: len(cells) // 16 + 1], np.zeros(len(level)), 0.0
+    for cell, metric in sample:
+        of_roots, scale = model.data.sums.noise(cell), metric.coordinates.var(0).sum() + 1e-100
+        noise += np.inf if of_roots is None else of_roots * scale / (metric.response.var(0).sum() + 1e-100)
+        scatter += metric.scatter if len(metric.posterior.rows) > 3 else np.inf
+    return tight_sets(coordinates, scatter * len(cells) / len(sample), level, noise * len(cells) / len(sample))
+
+
+def _same_sets(before: Partition, now: Partition) -> bool:
+    """Whether what was found of the sets `before` may still be shown until they are checked again."""
+    rows = min(len(before.labels), len(now.labels))
+    return before.names == now.names and adjusted_rand(before.labels[:rows] + 1, now.labels[:rows] + 1) > 0.7
+
+
+def _partitions(level: np.ndarray, sets: np.ndarray, measured: np.ndarray) -> dict[str, Partition]:
     found, played = {}, ~np.isnan(measured[:, 0])
-    for name, labels in (("high-low", high_low(level)), ("sets", k_sets(coordinates, level, sets))):
+    for name, labels in (("high-low", high_low(level)), ("sets", sets)):
         members = (labels == np.arange(labels.max() + 1)[:, None])[:, played]
         means = members @ measured[played] / np.where(members.any(1), members.sum(1), np.nan)[:, None]
         names = ("Low", "High") if name == "high-low" else tuple(f"Set {k + 1}" for k in range(len(members)))
-        found[name] = Partition(labels, names if len(members) > 1 else ("All",), means, stability.get(name))
+        found[name] = Partition(labels, names if labels.any() else ("All",), means)
     return found

@@ -1,43 +1,118 @@
-"""How much of a partition would survive other noise."""
+"""Whether a partition holds in trials that it never saw."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..model.base import ResponseModel
-from .partitions import adjusted_rand, high_low, k_sets
+from ..model.refits import Refits
+from ..responses.cell import CellResponses
+from ..responses.grouping import occurrences, rooted
+from ..snapshot import CellSnapshot, Partition, SetCheck
+from .partitions import adjusted_rand, high_low
 
-DRAWS = 6
 LEAST_ROWS = 8
+MOST_WITHIN = 0.5
+"""Members of an iso-response set lie at most this share as far from each other as from the other stimuli."""
+_MOST_ROWS = 2000
+_MOST_CELLS = 16
+_LEAST_FREEDOM = 6
 
 
-def stabilities(model: ResponseModel, cells: Sequence[int], sets: int = 0) -> dict[str, float]:
-    """By partition, the mean adjusted Rand index with refits. With 0 `sets`, of high and low alone.
+class Halves:
+    """Each stimulus's trials dealt into two halves. What the model makes of one is checked against the other."""
 
-    It is taken over a sample of the rows and, for a large group, of its cells.
-    """
-    rows = np.sort(np.random.default_rng(0).permutation(len(model.data.rows))[:400])
-    drawn = [draws for cell in cells[:: len(cells) // 16 + 1] if (draws := _refits(model, cell, rows)) is not None]
-    if not drawn:
-        return {}
-    points = np.concatenate(drawn, 2)
-    labels = {"high-low": [high_low(draw.sum(1)) for draw in points]}
-    if sets:
-        labels["sets"] = [k_sets(draw, draw.sum(1), sets) for draw in points]
-    return {
-        name: float(np.mean([adjusted_rand(found[0], other) for other in found[1:]])) for name, found in labels.items()
-    }
+    def __init__(self, model: ResponseModel) -> None:
+        self._data, played = model.data, model.data.played()
+        used = model.data.under()
+        used[list(model.data.excluded_trials)] = False
+        first = np.zeros(len(played), bool)
+        if used.any():  # a repeat's half is drawn by lot within each pair, so that no rhythm of the run can follow it
+            pair, second = np.divmod(occurrences(played[used]), 2)
+            pairs = np.unique(pair * len(model.data.stimuli) + played[used], return_inverse=True)[1]
+            first[used] = np.random.default_rng(0).integers(0, 2, pairs.max() + 1)[pairs] == second
+        self._trials = first, used & ~first
+        self._refits = [Refits(model, trials) for trials in self._trials]
+
+    def high_low_stability(self, cells: Sequence[int], played: np.ndarray) -> list[float | None]:
+        """For each cell, the adjusted Rand index between the halves' high and low splits of its `played` rows."""
+        if len(played) < LEAST_ROWS:
+            return [None] * len(cells)
+        rows = played[:: len(played) // _MOST_ROWS + 1]
+        first, second = (refits.levels(cells, rows) for refits in self._refits)
+        return [adjusted_rand(high_low(a), high_low(b)) for a, b in zip(first, second, strict=True)]
+
+    def checked(self, snapshot: CellSnapshot) -> CellSnapshot:
+        """With each partition's stability and checks, from a sample of the rows and of a large group's cells."""
+        rows = np.flatnonzero(snapshot.repeats)
+        rows, units = rows[:: len(rows) // _MOST_ROWS + 1], snapshot.units[:: len(snapshot.units) // _MOST_CELLS + 1]
+        if len(rows) < 4:
+            return snapshot
+        cells = self._data.unit_positions(units)
+        points = [np.hstack(list(refits.predict(cells, rows)[1])) for refits in self._refits]
+        others = [[_Half(self._data.responses(unit), trials, rows) for unit in units] for trials in self._trials[::-1]]
+        partitions = {name: _checked(sets, rows, points, others) for name, sets in snapshot.partitions.items()}
+        return replace(snapshot, partitions=partitions)
 
 
-def _refits(model: ResponseModel, cell: int, rows: np.ndarray) -> np.ndarray | None:
-    """(1 + draw, row, bin): the fitted response, then refits with the residuals' signs flipped at random."""
-    sums, (metric,) = model.data.sums, model.metrics([cell])
-    played, fitted = np.flatnonzero(sums.repeats[:, cell]), metric.response
-    if len(played) < LEAST_ROWS:
-        return None
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (DRAWS, len(played), 1))
-    draws = fitted[played] + signs * (sums.means(played, [cell])[0] - fitted[played])
-    fit = model.regression(played, sums.repeats[played, cell]).fit(draws)
-    return np.concatenate([fitted[None, rows], fit.predict(model.basis.feature_maps.maps, rows)])
+class _Half:
+    """One cell's mean rooted responses to some rows in half of the trials, and each row's noise in all of them."""
+
+    def __init__(self, responses: CellResponses, trials: np.ndarray, rows: np.ndarray) -> None:
+        singles, kept = rooted(responses.counts), trials[responses.trial]
+        left = singles - (responses.summed(singles) / responses.repeats[:, None])[responses.row]
+        present = np.isin(rows, responses.rows)
+        at = responses.rows.searchsorted(rows[present])
+        self.repeats, self.freedom, self.squares = np.zeros((3, len(rows)))
+        self.means = np.zeros((len(rows), singles.shape[1]))
+        self.repeats[present] = np.bincount(responses.row, kept)[at]
+        self.freedom[present] = responses.repeats[at] - 1
+        self.squares[present] = np.bincount(responses.row, (left**2).sum(1))[at]
+        self.means[present] = responses.summed(singles * kept[:, None])[at] / self.repeats[present, None].clip(1)
+
+    def figures(self, members: np.ndarray) -> np.ndarray:
+        """Squared distances: within the `members`, its variance, from them to the rest, and between two repeats."""
+        inside, outside = members & (self.repeats > 0), ~members & (self.repeats > 0)
+        if inside.sum() < 2 or not outside.any() or self.freedom.sum() < _LEAST_FREEDOM:
+            return np.full(4, np.nan)
+        near, far = self.means[inside], self.means[outside]
+        within = near.var(0, ddof=1).sum() - self._noise(inside) * (1 / self.repeats[inside]).mean()
+        scatter = np.atleast_2d(np.cov(near.T))
+        between = ((near.mean(0) - far.mean(0)) ** 2).sum() + near.var(0).sum() + far.var(0).sum()
+        between -= sum(self._noise(side) * (1 / self.repeats[side]).mean() for side in (inside, outside))
+        return np.array([2 * within, 8 * (scatter**2).sum() / (len(near) + 1), between, 2 * self._noise(inside)])
+
+    def _noise(self, rows: np.ndarray) -> float:
+        """That of some rows, drawn towards that of all where they have few repeats."""
+        usual = self.squares.sum() / self.freedom.sum()
+        return (self.squares[rows].sum() + _LEAST_FREEDOM * usual) / (self.freedom[rows].sum() + _LEAST_FREEDOM)
+
+
+def _checked(partition: Partition, rows: np.ndarray, points: list[np.ndarray], others: list[list[_Half]]) -> Partition:
+    """Each set is chosen anew from one half's `points`, as the rows nearest its centre, and measured in the other."""
+    labels, checks = partition.labels[rows], []
+    if len(partition.names) == 0 or not np.ptp(labels):
+        return partition
+    nearest = np.full((2, len(rows)), np.inf)
+    again = np.full((2, len(rows)), -1)
+    for label in range(len(partition.names)):
+        found, size = np.full((2, 4), np.nan), np.count_nonzero(labels == label)
+        for half in range(2 if size else 0):
+            apart = ((points[half] - points[half][labels == label].mean(0)) ** 2).sum(1)
+            members = apart.argsort(kind="stable").argsort() < size
+            found[half] = sum(cell.figures(members) for cell in others[half])
+            closer = (apart < nearest[half]) & (members | (labels >= 0).all())
+            again[half, closer], nearest[half, closer] = label, apart[closer]
+        found = found[~np.isnan(found[:, 0])]
+        if not len(found):
+            checks.append(None)
+            continue
+        within, variance, between, noise = found.mean(0)
+        most = max(within, 0) + np.sqrt(variance / len(found))
+        iso = bool(between > 0 and most <= MOST_WITHIN**2 * between and max(within, 0) <= noise + 0.01 * between)
+        checks.append(SetCheck(*np.sqrt(np.maximum([within, between, noise], 0)).tolist(), iso))
+    stability = adjusted_rand(*(again + 1)) if len(rows) >= LEAST_ROWS else None
+    return replace(partition, stability=stability, checks=tuple(checks))

@@ -55,6 +55,10 @@ class ResponseModel(Protocol):
         """
         ...
 
+    def regressed(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        """(cell, row, bin) mean roots from the regression alone, all at once, for cells that saw the same trials."""
+        ...
+
     def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
         """What regresses any responses to those rows on the feature maps."""
         ...

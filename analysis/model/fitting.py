@@ -108,6 +108,11 @@ class CellModels:
                 self._metrics[cell] = self._metric(cell, posterior)
         return [self._metrics[cell] for cell in cells]
 
+    def regressed(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        observed = [self._observed(cell) for cell in cells]
+        fit = self.regression(observed[0].rows, observed[0].repeats).fit(np.stack([cell.roots for cell in observed]))
+        return fit.predict(self._inputs.maps, rows)
+
     @cached_property
     def _inputs(self) -> Inputs:
         return Inputs.of(self.basis.design, self.basis.feature_maps.maps)

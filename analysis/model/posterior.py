@@ -425,4 +425,5 @@ def _summed(counts: np.ndarray) -> np.ndarray:
 
 def _widening(freedom: float) -> float:
     """What a variance that rests on so few values is multiplied by, for normal intervals to cover as Student's do."""
+    freedom = max(freedom, 1)
     return (1 + 1.21 / freedom + 1.44 / freedom**2 + 2.8 / freedom**3) ** 2

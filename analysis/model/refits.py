@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from .base import ResponseModel
+from .posterior import Posterior
 
 
 class Refits:
@@ -14,6 +16,20 @@ class Refits:
 
     def __init__(self, model: ResponseModel, trials: np.ndarray) -> None:
         self._model = model.limited(trials)
+
+    def regressed(
+        self, cells: Sequence[int], rows: np.ndarray, usable: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `predict`, for cells that saw the same trials, but from the regression alone, which is far quicker."""
+        if self._model.data.settings.distance != "chi2":
+            return self.predict(cells, rows, usable)
+        return (responses := self._model.limited(rows=usable).regressed(cells, rows)), responses
+
+    def levels(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        """(cell, row) the rooted responses summed over bins, with own parts but without a Gaussian process."""
+        posteriors = (metric.posterior for metric in self._model.limited().metrics(cells))
+        plain = (Posterior(cell.observed, replace(cell.inputs, parameters=()), cell.fit) for cell in posteriors)
+        return np.stack([cell.roots_of(rows).sum(1) for cell in plain])
 
     def predict(
         self, cells: Sequence[int], rows: np.ndarray, usable: np.ndarray | None = None

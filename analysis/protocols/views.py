@@ -30,7 +30,7 @@ def method_snapshot(
     units: str | Sequence[str],
     method: str,
     distance: str | None = None,
-    sets: int = 3,
+    sets: int = 0,
     progress: Progress = no_progress,
     *,
     thesis_features: bool = False,
@@ -48,7 +48,7 @@ def method_snapshot(
     distance : str, optional
         The distance between responses, one of `DISTANCES`; by default the experiment's.
     sets : int
-        How many iso-response sets to divide the stimuli into.
+        How many sets to divide the stimuli into; by default as many as the cell's own model finds.
     progress : callable
         Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
     thesis_features : bool

@@ -27,14 +27,16 @@ from ..report.sections.scores import EXCLUDED
 from ..wording import counted
 from .tasks import Analysing, Outcome, Task
 
-_SCORES = ["pair_score", "pair_ceiling", "row_score", "row_blind", "reliability"]
+_SCORES = ["pair_score", "pair_ceiling", "row_score", "row_blind", "reliability", "response_r", "response_ceiling"]
 _TITLES = {
     "pair_score": "Pair score",
-    "pair_ceiling": "Ceiling",
+    "pair_ceiling": "Best possible pair",
+    "response_r": "Prediction (r)",
+    "response_ceiling": "Best possible r",
     "pair_score_sd": "Its s.d.",
     "row_score": "Row score",
     "row_blind": "Blind row score",
-    "beat_chance": "Beat chance",
+    "beat_chance": "Tuned",
 }
 _MOST_IN_FIGURE = 60
 
@@ -94,12 +96,14 @@ def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]
     cells = cells.assign(beat_chance=cells["verdict"].map(LEVELS) == "shown", trials=cells["trials"].astype(int))
     grouped = cells.groupby("recording", sort=False)
     counts = {"cells": grouped.size(), "beat_chance": grouped["beat_chance"].sum(), "trials": grouped["trials"].max()}
-    table = pd.concat([pd.DataFrame(counts), grouped[_SCORES].median()], axis=1).reset_index()
+    table = pd.concat(
+        [pd.DataFrame(counts), grouped[[name for name in _SCORES if name in cells]].median()], axis=1
+    ).reset_index()
     shown = cells["beat_chance"]
-    lead = f"{shown.sum():,} of {counted(len(cells), 'cell')} in {counted(len(table), 'recording')} beat chance"
+    lead = f"{shown.sum():,} of {counted(len(cells), 'cell')} in {counted(len(table), 'recording')} shown to be tuned"
     kinds: list[tuple[Any, str, Colour]] = [
-        (cells[~shown], "not shown to beat chance", "faint"),
-        (cells[shown], "beats chance", 0),
+        (cells[~shown], "not shown to be tuned", "faint"),
+        (cells[shown], "tuned", 0),
     ]
     blocks: list[Block] = [Paragraph("The scores in the table are medians over each recording's cells.", lead=lead)]
     for first in range(0, len(table), _MOST_IN_FIGURE):
@@ -111,7 +115,7 @@ def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]
         drawing = lay_out([(60 + max(10 * len(page), 90), [replace(chart, layers=[*chart.layers, ceilings])])])
         name = f"recordings-{first // _MOST_IN_FIGURE + 1}"
         blocks.append(Figure.saved(drawing, "The cross-validated pair score of every cell.", folder, name, banner))
-    listing = _listing(table, "")
+    listing = _listing(table.drop(columns=["row_score", "row_blind"]), "")
     pages = replace(listing.columns[0], links=[f"{name}/report.html" for name in listing.columns[0].texts])
     return table, [*blocks[:1], replace(listing, columns=[pages, *listing.columns[1:]]), *blocks[1:]]
 

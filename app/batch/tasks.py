@@ -125,7 +125,7 @@ class Analysing(Task):
 
     def _recipe(self, path: Path) -> ReportSettings:
         recipe = super()._recipe(path)
-        return replace(recipe, sets=self.sets or recipe.sets)
+        return replace(recipe, sets=recipe.sets if self.sets is None else self.sets)
 
     def _stamp(self, recipe: ReportSettings, folder: Path) -> str:
         return super()._stamp(recipe, folder) + str(ResultFolder(folder, Comparing.owner).finished())

@@ -1,4 +1,4 @@
-"""A cell's embeddings, coloured by its iso-response sets."""
+"""A cell's embeddings, coloured by its sets."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ _NOTHING = {
     "features": "The stimuli's features do not differ.",
     "learned": "The model tells no stimuli apart yet.",
 }
+_NO_SET: tuple[str, Colour] = "In no set", "faint"
 _GRID = 64
 
 
@@ -42,7 +43,7 @@ def embedding_chart(
     """One of `EMBEDDINGS`. Marks have their rows as ids.
 
     `thumbnail` adds pictures where there is room, beginning with the rows in `first`.
-    A metric with one dimension is drawn as dots stacked along one axis. Only sets that beat chance are shaded.
+    A metric with one dimension is drawn as dots stacked along one axis. Only the sets of a tuned cell are shaded.
     """
     embedding, title = snapshot.embeddings[kind], EMBEDDINGS[kind]
     places, played = embedding.coordinates, snapshot.repeats > 0
@@ -56,7 +57,7 @@ def embedding_chart(
         layers += _stretches(x, partition.labels, colours) if flat else _regions(places, partition.labels, colours)
     size = float(np.clip(90 / np.sqrt(placed.sum()), 4.5, 8))
     for was_played in (False, True):
-        for label, (name, colour) in enumerate(zip(partition.names, colours, strict=True)):
+        for label, (name, colour) in enumerate([_NO_SET, *zip(partition.names, colours, strict=True)], -1):
             rows = np.flatnonzero(placed & (played == was_played) & (partition.labels == label))
             state = "played" if was_played else "not played"
             symbol, opacity = (
@@ -68,7 +69,7 @@ def embedding_chart(
     if thumbnail:
         rows = np.flatnonzero(placed)
         rows = rows[np.argsort(~np.isin(rows, first), kind="stable")]
-        frames = [colours[label] for label in partition.labels[rows].tolist()]
+        frames = [[*colours, _NO_SET[1]][label] for label in partition.labels[rows].tolist()]
         layers.append(Pictures(x[rows], y[rows], _Lazy(rows, thumbnail), ids=rows, frames=frames, size=26))
     names = [f"Dimension {i + 1} ({share:.0%} of variance)" for i, share in enumerate(embedding.explained)]
     if flat:
@@ -82,7 +83,8 @@ def embedding_chart(
 def embedding_key(snapshot: CellSnapshot, partition: Partition, level: Level) -> Chart:
     """One short legend for all three embeddings."""
     colours = set_colours(len(partition.names), level)
-    sets = [] if level == "chance" else zip(partition.names, colours, strict=True)
+    sets = [*zip(partition.names, colours, strict=True), *[_NO_SET] * bool(partition.labels.min() < 0)]
+    sets = [] if level == "chance" else sets
     layers = [Points([], [], name=name, colour=colour) for name, colour in sets]
     if not snapshot.repeats.all():
         layers.append(Points([], [], name="played", colour="muted"))
@@ -126,7 +128,10 @@ def _stacked(x: np.ndarray, placed: np.ndarray, on_top: np.ndarray) -> np.ndarra
 
 
 def _stretches(x: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> list[Layer]:
-    """Each set's stretch of a line, from border to border."""
+    """Each set's stretch of a line, from border to border, or from end to end if some rows are in no set."""
+    if labels.min() < 0:
+        members = [(x[labels == label], colour) for label, colour in enumerate(colours)]
+        return [Span(places.min(), places.max(), colour=colour, opacity=0.13) for places, colour in members]
     sets = sorted(np.unique(labels), key=lambda label: np.median(x[labels == label]))
     borders = np.quantile(x, np.cumsum([0, *((labels == label).mean() for label in sets)]).clip(0, 1))
     return [Span(*borders[i : i + 2], colour=colours[label], opacity=0.13) for i, label in enumerate(sets)]
@@ -134,6 +139,8 @@ def _stretches(x: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> list
 
 def _regions(places: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> list[Layer]:
     """Where each set's points are the densest, and dense enough to speak of."""
+    if not colours:
+        return []
     reach = float(np.ptp(places, axis=0).max())
     width = reach * float(np.clip(0.8 / np.sqrt(len(places)), 0.03, 0.05))
     x, y = (np.linspace(column.min() - 3 * width, column.max() + 3 * width, _GRID) for column in places.T)

@@ -262,10 +262,12 @@ def row_chart(snapshot: CellSnapshot, row: int) -> Chart:
 
 
 def sets_chart(snapshot: CellSnapshot, partition: Partition, level: Level = "shown") -> Chart:
-    """The measured mean response of each iso-response set."""
+    """The measured mean response of each set."""
     edges, means = snapshot.bin_edges_s, partition.mean_response
     sets = list(enumerate(zip(partition.names, set_colours(len(means), level), strict=True)))
     title, y = "Mean response", response_name(snapshot)
+    if not sets:
+        return Chart(title=title, message="No sets.")
     if edges is None or len(edges) < 3:
         bars = [Bars([i], means[i, :1], colour=colour, name=name) for i, (name, colour) in sets]
         return Chart(bars, title=title, x="Set", x_ticks=partition.names, y=y, legend=False)

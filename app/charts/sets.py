@@ -1,4 +1,4 @@
-"""What the stimuli of each iso-response set are like."""
+"""What the stimuli of each set are like, and whether the cell really treats them alike."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..wording import listed
 from .contours import Parameter, varied_parameters
 from .embeddings import set_colours
-from .layers import Chart, Layer, Pictures, Points
+from .layers import Bars, Chart, Layer, Pictures, Points
 from .stimuli import Gallery
 
 if TYPE_CHECKING:
     from ...analysis.snapshot import CellSnapshot, Partition
+
+_NO_SETS = "No stimuli are surely alike yet."
 
 
 def typical_rows(snapshot: CellSnapshot, partition: Partition, label: int) -> np.ndarray:
@@ -26,8 +29,9 @@ def gallery_chart(
     snapshot: CellSnapshot, partition: Partition, gallery: Gallery, room: tuple[float, float] = (400, 200)
 ) -> Chart:
     """Each set's most typical stimuli, as many as fit a `room` of pixels; without pictures, its parameter values."""
-    colours = set_colours(len(partition.names))
-    counts = np.bincount(partition.labels, minlength=len(colours))
+    if not (colours := set_colours(len(partition.names))):
+        return Chart(title="Stimuli", message=_NO_SETS)
+    counts = np.bincount(partition.labels[partition.labels >= 0], minlength=len(colours))
     names = [f"{name} ({count})" for name, count in zip(partition.names, counts, strict=True)]
     lines, layers = (-0.5, len(names) - 0.5), list[Layer]()
     if gallery.has_pictures:
@@ -55,8 +59,41 @@ def gallery_chart(
     )
 
 
+def checks_chart(partition: Partition) -> Chart:
+    """Each set's held-out distances. In an iso-response set the bar is under half of the disc, and below the ring."""
+    title, checked = "Held-out distances", [(k, check) for k, check in enumerate(partition.checks) if check]
+    if not checked:
+        return Chart(title=title, message=checks_text(partition) if partition.names else "No sets.")
+    x, checks = zip(*checked, strict=True)
+    layers = [
+        Bars(x, [check.within for check in checks], name="within", colour=0),
+        Points(x, [check.between for check in checks], name="to others", colour=1),
+        Points(x, [check.repeats for check in checks], name="repeats", colour="muted", symbol="ring"),
+    ]
+    top = 1.35 * max(max(check.within, check.between, check.repeats, 1e-9) for check in checks)
+    ticks = [name.removeprefix("Set ") for name in partition.names]
+    return Chart(layers, title=title, x="Set", x_ticks=ticks, y="Distance (a.u.)", y_range=(0, top))
+
+
+def checks_text(partition: Partition) -> str:
+    """Which sets are iso-response, and on what figures."""
+    if not partition.names:
+        return _NO_SETS
+    if not any(partition.checks):
+        return "Checking the sets needs repeated stimuli." if partition.checks else "The sets are not checked yet."
+    checks = {name: check for name, check in zip(partition.names, partition.checks, strict=True) if check}
+    shares = {
+        name: f"{min(c.within / (c.between or 1e-9), 1):.0%}" if c.between else "100%" for name, c in checks.items()
+    }
+    iso, rest = ([f"{name} ({shares[name]})" for name, c in checks.items() if c.iso == kind] for kind in (True, False))
+    sentences = [f"Iso-response: {listed(iso)}."] if iso else []
+    sentences += [f"Not shown to be{'' if iso else ' iso-response'}: {listed(rest)}."] if rest else []
+    sentences.append("In brackets, the held-out distance within a set over that to other stimuli.")
+    return " ".join(sentences + ([] if partition.stability is None else [f"Stability {partition.stability:z.2f}."]))
+
+
 def _separation(values: np.ndarray, labels: np.ndarray) -> float:
     """The share of the values' variance that lies between sets."""
-    values, labels = values[np.isfinite(values)], labels[np.isfinite(values)]
+    values, labels = values[np.isfinite(values)], labels[np.isfinite(values)] + 1
     means = np.bincount(labels, values) / np.maximum(np.bincount(labels), 1)
     return float(means[labels].var() / (values.var() or 1))

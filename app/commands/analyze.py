@@ -18,7 +18,8 @@ def command(
     segment: Segment = None,
     distance: Distance = None,
     sets: Annotated[
-        int | None, typer.Option(min=1, max=12, metavar="K", help="How many iso-response sets; by default 3.")
+        int | None,
+        typer.Option(min=0, max=12, metavar="K", help="How many sets; by default, or with 0, the data decide."),
     ] = None,
     compare: Annotated[bool, typer.Option("--compare", help="Compare the methods too, and report on that.")] = False,
     jobs: Jobs = None,

@@ -104,7 +104,7 @@ class Select:
     """Ask for `Shown` snapshots of one cell or a group, now and whenever they change. No units: stop."""
 
     units: tuple[str, ...]
-    sets: int = 3
+    sets: int = 0
     ahead: tuple[str, ...] = field(default=(), compare=False)
     """Cells that may be selected next. Their snapshots are made in idle time, and then come with no wait."""
 

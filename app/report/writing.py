@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.files.result_folder import ResultFolder
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress, part
-from ...analysis import Experiment, assess
+from ...analysis import Experiment, assess, condition_effects, conditions_table
 from ...analysis.geometry.snapshots import MOST_DIMENSIONS
 from ...analysis.protocols import Comparison
 from .document import Document, Section
@@ -22,6 +22,7 @@ from .outputs.html import write_page
 from .outputs.pdf import write_pdf
 from .outputs.provenance import COPY, Provenance, write_copy
 from .outputs.settings_file import ReportSettings
+from .sections import conditions
 from .sections.assembly import POPULATION, SectionBuilder, cell_names
 from .sections.facts import SIMULATED, ReportFacts
 from .sections.logs import guidance_section, notes_section, write_log
@@ -41,7 +42,7 @@ def write_report(
     *,
     sections: Sequence[ReportSection] = (),
     comparison: Comparison | None = None,
-    sets: int = 3,
+    sets: int = 0,
     origin: Provenance | None = None,
 ) -> Path:
     """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json.
@@ -59,7 +60,7 @@ def write_report(
     comparison : Comparison, optional
         What `compare` returned.
     sets : int
-        How many iso-response sets.
+        Into how many sets all the stimuli are divided. By default the data decide, and may leave stimuli out.
     origin : Provenance, optional
         Unless it has a path, a copy of the trials is kept for the settings file to refer to.
 
@@ -77,6 +78,7 @@ def write_report(
         )
     facts, results = ReportFacts.of(experiment), ResultFolder(folder, OWNER)
     expected = ["report.html", "report.pdf", "cells.csv", settings_file.FILE, *arrays.FILES]
+    expected += [conditions.FILE] * bool(experiment.data.conditions.levels)
     expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]
     with results.writing(expected) as draft, settings_file.one_thread():
         contents = _sections(facts, draft, part(progress, 0, 0.75), sections, comparison, sets)
@@ -109,12 +111,15 @@ def _sections(
     sets: int,
 ) -> list[Section]:
     experiment = facts.experiment
-    scores = assess(experiment, progress=part(progress, 0, 0.45), sets=sets)
+    scores = assess(experiment, progress=part(progress, 0, 0.45))
     write_csv(cells_frame(experiment, scores), folder / "cells.csv")
     progress(0.45, "Drawing the population")
     builder = SectionBuilder(facts, scores, sets, folder)
     population = builder.population()
     first = [builder.summary(population), builder.population_section(population), builder.table()]
+    if effects := condition_effects(experiment, progress=part(progress, 0.5, 0.5)):
+        write_csv(conditions_table(effects), folder / conditions.FILE)
+        first.insert(1, conditions.conditions_section(effects, experiment.data.conditions.reference))
     dimensions = min(max((metric.coordinates.shape[1] for metric in experiment.metrics()), default=1), MOST_DIMENSIONS)
     with ExitStack() as stack:
         if population:

@@ -30,10 +30,10 @@ class Empty(Exception):
 
 @dataclass(frozen=True)
 class Cells:
-    """The selected cell or group, and into how many iso-response sets its stimuli are divided."""
+    """The selected cell or group, and into how many sets its stimuli are divided; with 0 the data decide."""
 
     units: tuple[str, ...] = ()
-    sets: int = 3
+    sets: int = 0
 
     @property
     def name(self) -> str:
@@ -131,11 +131,11 @@ class Session(QObject):
         ----------
         units : iterable of str
         sets : int, optional
-            How many iso-response sets; by default as before.
+            How many sets, or 0 to let the data decide; by default as before.
         ahead : tuple of str
             Cells that are likely to be selected next, and are fitted in idle time.
         """
-        cells = Cells(tuple(units), sets or self.cells.sets)
+        cells = Cells(tuple(units), self.cells.sets if sets is None else sets)
         if cells != self.cells:
             self._online, self.method = None, ""
             self._values[Cells] = cells

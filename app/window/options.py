@@ -26,7 +26,7 @@ class Options:
     partition: str = "high-low"
     thumbnails: bool = False
     draw_chance: bool = False
-    """Draw the sets, axes and contours even of a cell that does not beat chance."""
+    """Draw the sets, axes and contours even of a cell that is no better than chance."""
     listen: bool = False
     """Play a sound when it is clicked."""
 

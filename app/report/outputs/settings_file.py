@@ -29,7 +29,7 @@ class ReportSettings:
     """The keywords of `load`."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The keywords of `Experiment.of`."""
-    sets: int = 3
+    sets: int = 0
     comparison: dict[str, Any] | None = None
     """The keywords of `compare`, if the methods are compared."""
     checksum: str = ""
@@ -60,8 +60,8 @@ class ReportSettings:
             Settings(**recipe.settings)  # each of these refuses a bad value
             Choices.of(recipe.choices)
             Plan(**recipe.comparison or {})
-            if type(recipe.sets) is not int or not 1 <= recipe.sets <= MOST_SETS:
-                raise ValueError(f"sets must be a whole number from 1 to {MOST_SETS}")
+            if type(recipe.sets) is not int or not 0 <= recipe.sets <= MOST_SETS:
+                raise ValueError(f"sets must be a whole number from 0 to {MOST_SETS}")
             if not isinstance(recipe.choices, dict) or not isinstance(recipe.comparison, dict | None):
                 raise ValueError("choices and comparison must be names with their values")
             sections = None if recipe.sections is None else path.parent / recipe.sections

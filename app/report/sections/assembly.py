@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....acquisition.files.names import distinct_file_names
 from ....acquisition.progress import Progress
+from ....analysis.geometry.stability import Halves
 from ....analysis.protocols import PROTOCOLS, Comparison
 from ....analysis.snapshot import CellScores, CellSnapshot
 from ...charts import Chart
@@ -17,6 +17,7 @@ from ...charts.comparison import VIEWS, Focus
 from ...charts.directions import leanings
 from ...charts.drawing import Row, Subplot, lay_out
 from ...charts.drawing.svg import Photographs
+from ...charts.sets import checks_text
 from ...charts.trust import TONES, Level, trust_of
 from ...wording import counted
 from ..document import Block, Figure, Paragraph, Section, Table
@@ -37,8 +38,9 @@ _KEY = {
     "Embeddings": "Each point is a {row}, coloured by whether the model predicts a low or a high response to it. "
     "Points that lie close are alike in the measured responses, in their own features, or under the learned metric. "
     "These are fits to all trials, not held out. Distances with one dimension are drawn as a histogram along it.",
-    "Iso-response sets": "The learned metric divides the stimuli, played or not, into sets that the cell treats alike. "
-    "A stability of 1 means that other noise would give the same sets.",
+    "Sets": "Groups of stimuli, played or not, that lie close under the learned metric; grey stimuli fit none. A set "
+    "is iso-response if, in held-out trials, its members lie at most half as far from each other as from the other "
+    "stimuli, and no further than two repeats of one stimulus.",
     "Axes": "The changes to a stimulus that the cell notices. An axis has its share of the metric. An effect is the "
     "largest change in rate, as a percentage of the peak, with its 95% interval. A direction is invariant if that "
     "interval lies within the margin, and untested if the data cannot tell.",
@@ -67,12 +69,13 @@ class SectionBuilder:
         self._experiment, self._names = facts.experiment, cell_names(facts)
         self._cells = [cell for cell in scores if cell.unit in self._names]
         self._figures = Figures(facts.experiment)
+        self._halves = Halves(facts.experiment.model)
         self._photographs: Photographs = {}
         self._row = "segment of a sound" if facts.experiment.rows.segmented else "stimulus"
         self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
 
     def population(self) -> CellSnapshot | None:
-        """That of the cells that beat chance or, if none does, of all that have trials."""
+        """That of the tuned cells or, if none does, of all that have trials."""
         recorded = [cell for cell in self._cells if cell.trials]
         units = [cell.unit for cell in [cell for cell in recorded if beats_chance(cell)] or recorded]
         return self._experiment.snapshot(units, self._sets) if units else None
@@ -80,8 +83,8 @@ class SectionBuilder:
     def summary(self, population: CellSnapshot | None) -> Section:
         blocks, (ranked, *others) = summary_blocks(self._facts, self._cells, population), score_charts(self._cells)
         caption = (
-            "Cross-validated scores, with 95% intervals. The ceiling is the most that a cell's noise allows. "
-            "A row score means something only above the dashed line, where it beats a predictor that is blind."
+            "Cross-validated scores, with 95% intervals. A cell on the dashed line is predicted as well as its "
+            "noise allows."
         )
         blocks.append(self._saved([(165, [Subplot(ranked, 1.6), *others])], caption, "scores"))
         if population:
@@ -97,13 +100,13 @@ class SectionBuilder:
             return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
         rows = self._figures.population(population, self._level(population))
         caption = f"{self._members(population)} {self._points}{_features(population)}"
-        caption += " The key under “Cell by cell” holds here too."
+        caption += f" {checks_text(population.partitions['sets'])} The key under “Cell by cell” holds here too."
         return Section(POPULATION, "Population", [self._saved(rows, caption, POPULATION)])
 
     def table(self) -> Section:
         help_text = (
-            "Pair: the pair score, 0 at chance. Ceiling: the most that the cell's noise allows. Row: the row score, "
-            "which means something only above Blind. q: p, corrected for the number of cells. "
+            "q is for telling the stimuli apart. The prediction and the pair score are for held-out stimuli, and are 0 "
+            "at chance; beside each is the most that the cell's noise allows. "
             "cells.csv has every score, with the reason for any that is empty."
         )
         table = cells_table(self._experiment, self._scores, self._page_ids())
@@ -164,10 +167,10 @@ class SectionBuilder:
         trust, name = trust_of([cell]), self._names[cell.unit]
         snapshot = self._experiment.snapshot(cell.unit, self._sets, quick=True)
         if trust.level != "chance":
-            sets = replace(snapshot.partitions["sets"], stability=cell.sets_stability)
-            snapshot = replace(snapshot, partitions={**snapshot.partitions, "sets": sets})
+            snapshot = self._halves.checked(snapshot)
         numbers.add(name, cell.unit, snapshot)
-        caption = self._points + _features(snapshot) * (trust.level != "chance")
+        about = f"{_features(snapshot)} {checks_text(snapshot.partitions['sets'])}"
+        caption = self._points + about * (trust.level != "chance")
         caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
         return [
             Paragraph(trust.text + caution, TONES[trust.level]),
@@ -185,8 +188,8 @@ class SectionBuilder:
     def _members(self, population: CellSnapshot) -> str:
         cells = counted(len(population.units), "cell")
         if self._level(population) == "shown":
-            return f"The metric of the {cells} shown to beat chance, taken together."
-        return f"The metric of {cells} taken together. None is shown to beat chance, so it may be noise."
+            return f"The metric of the {cells} shown to be tuned, taken together."
+        return f"The metric of {cells} taken together. None is shown to be tuned, so it may be noise."
 
     def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
         return Figure.saved(

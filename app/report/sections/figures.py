@@ -14,14 +14,14 @@ from ...charts.distances import distance_charts, distance_rows
 from ...charts.drawing import Row, Subplot
 from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ...charts.responses import ResponseCharts, sets_chart, window_marks
-from ...charts.sets import gallery_chart
+from ...charts.sets import checks_chart, gallery_chart
 from ...charts.stimuli import Gallery
 from ...charts.trust import Level, curve_chart
 
 _DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
 _MOST_AXES = 4
 _MOST_CONTOUR_PARAMETERS = 8
-_NOISE = "The metric does not beat chance, so its sets and axes would show only noise and are not drawn."
+_NOISE = "The cell does not tell the stimuli apart, so its sets and axes would show only noise and are not drawn."
 
 
 class Figures:
@@ -76,14 +76,13 @@ class Figures:
 
     def _metric(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
         if level == "chance":
-            return [(45, [Chart(title="Iso-response sets and axes", message=_NOISE)])]
+            return [(45, [Chart(title="Sets and axes", message=_NOISE)])]
         partition = snapshot.partitions["sets"]
         sets = _keyed(embedding_chart(snapshot, "learned", partition, level), snapshot, "sets", level)
-        stability = "" if partition.stability is None else f", stability {partition.stability:z.2f}"
-        gallery = gallery_chart(snapshot, partition, self._gallery, (235, 135))
+        gallery = gallery_chart(snapshot, partition, self._gallery, (170, 135))
         means = replace(sets_chart(snapshot, partition), legend=False)
         return [
-            (145, [replace(sets, title=f"Iso-response sets{stability}"), gallery, means]),
+            (145, [replace(sets, title="Sets", legend=False), gallery, means, checks_chart(partition)]),
             (118, self._axes(snapshot)),
         ]
 

@@ -69,10 +69,11 @@ def methods_section(facts: ReportFacts, sets: int) -> Section:
         "Embeddings and partitions": (
             "Measured, stimulus-feature and learned distances were embedded by classical multidimensional scaling "
             "(Torgerson 1952), in one dimension where a second was negligible. The high and low sets are the best "
-            f"split in two of the predicted mean response, and the {counted(sets, 'iso-response set')} come from "
-            "k-means under the learned distance. Their stability is the adjusted Rand index (Hubert and Arabie 1985) "
-            "with the sets of refits to residuals of random sign. The population's metric is the sum of the metrics "
-            "of its cells."
+            f"split in two of the predicted mean response. {_sets(sets)} Each set was chosen anew from half of the "
+            "repeats and measured in the other half. It was called iso-response if the distances within it were at "
+            "most half of those to other stimuli, and no more than those between repeats. Stability is the adjusted "
+            "Rand index (Hubert and Arabie 1985) between the halves' sets. "
+            "The population's metric is the sum of the metrics of its cells."
         ),
         "Effects": " ".join(
             [
@@ -158,6 +159,12 @@ def _model(experiment: Experiment) -> str:
     return text + " The fits of an earlier experiment's cells were a further map." * (
         EARLIER in experiment.stimuli.features
     )
+
+
+def _sets(count: int) -> str:
+    if count:
+        return f"The {counted(count, 'set')} come from k-means under the learned distance."
+    return "Sets are the largest groups of stimuli whose expected distances from a common centre were small."
 
 
 def _validation(experiment: Experiment) -> str:

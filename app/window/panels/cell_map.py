@@ -77,7 +77,7 @@ class CellMapPanel(Panel):
             [bool(cell := self.session.scores(u)) and LEVELS[cell.verdict] == "shown" for u in made.units]
         )
         names = np.unique(groups)
-        kinds: list[tuple[str, np.ndarray, Colour]] = [("beats chance", proven, 0)]
+        kinds: list[tuple[str, np.ndarray, Colour]] = [("tuned", proven, 0)]
         if 1 < len(names) <= _MOST_GROUPS:
             kinds = [(str(name) or "no label", proven & (groups == name), i) for i, name in enumerate(names)]
         doubtful, size = ~proven, 9 if len(units) < 100 else 6
@@ -85,7 +85,7 @@ class CellMapPanel(Panel):
             Points(x[k], y[k], name=name, colour=c, size=size, ids=units[k]) for name, k, c in kinds if k.any()
         ]
         if doubtful.any():
-            name, ids = "not shown to beat chance", units[doubtful]
+            name, ids = "not shown to be tuned", units[doubtful]
             layers.insert(0, Points(x[doubtful], y[doubtful], name=name, colour="muted", symbol="ring", ids=ids))
         if len(units) <= _MOST_NAMED:
             layers.append(Labels(x, y, made.units, colour="muted"))

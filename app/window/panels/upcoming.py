@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 GOALS = {
     "map": ("Map the metric", "Learn the whole metric in the fewest trials."),
     "drive": ("Drive the cells", "Find the stimuli that evoke the strongest response."),
-    "boundary": ("Sharpen the borders", "Play stimuli near the borders between iso-response sets."),
+    "boundary": ("Sharpen the borders", "Play stimuli near the border between high and low responses."),
     "iso": ("Test iso-responses", "Play stimuli that are predicted to match a chosen one, though they differ."),
 }
 _PICTURE, _PAD, _SCROLL_BAR = 40, 5, 10

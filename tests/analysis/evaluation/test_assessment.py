@@ -51,14 +51,6 @@ def test_tuned_and_untuned_cells_are_told_apart(toy):
     assert assess(experiment, "bump")[0].pair_score == pytest.approx(bump.pair_score, abs=1e-5)
 
 
-def test_the_stability_of_sets_comes_when_asked_for_and_is_the_snapshots(toy):
-    experiment = toy.experiment(np.tile(np.arange(120), 2))
-    (plain,), (asked,) = assess(experiment, "bump"), assess(experiment, "bump", sets=4)
-    assert plain.sets_stability is None
-    assert asked.stability == plain.stability
-    assert 0 < asked.sets_stability == experiment.snapshot("bump", sets=4).partitions["sets"].stability
-
-
 def test_held_out_responses_never_reach_the_model_even_through_other_cells(toy):
     by_stimulus = toy.rng.gamma(2, 1, (120, 1))  # all the cells share it, and no feature predicts it
     toy.rates["flat"] = by_stimulus * toy.rates["flat"]

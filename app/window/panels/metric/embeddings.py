@@ -20,7 +20,9 @@ class SetsChoice(Choice):
     """Which partition colours every panel."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__({0: "High and low"} | {count: f"{count} sets" for count in range(2, 7)})
+        super().__init__(
+            {-1: "High and low", 0: "Sets from the data"} | {count: f"{count} sets" for count in range(2, 7)}
+        )
         self.setToolTip(plain_tip("Divide the stimuli by mean response, or into sets by the learned distance."))
         self._session = session
         self.activated.connect(self._choose)
@@ -28,12 +30,12 @@ class SetsChoice(Choice):
     def sync(self) -> None:
         """Show what is in force."""
         if not self.is_open():
-            self.put(self._session.cells.sets if options(self._session).partition == "sets" else 0)
+            self.put(self._session.cells.sets if options(self._session).partition == "sets" else -1)
 
     def _choose(self) -> None:
         count = self.get()
-        change_options(self._session, partition="sets" if count else "high-low")
-        self._session.select_cells(self._session.cells.units, count or None)
+        change_options(self._session, partition="sets" if count >= 0 else "high-low")
+        self._session.select_cells(self._session.cells.units, count if count >= 0 else None)
 
 
 class EmbeddingsPanel(CellPanel):

@@ -1,0 +1,88 @@
+"""A cell's held-out scores beside their ceilings, and what more trials would add to them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...acquisition.stimuli import BLANK
+from ..model.observed import as_roots
+from ..model.posterior import Posterior
+from ..responses.data import ResponseData
+from ..snapshot import LearningCurve
+from .cross_validation import Validated
+from .measured import Measured
+from .reliability import Ceilings, rank_factors
+from .stopping import Outlook, coverage_gain, learning_gain, trials_needed
+
+_LEAST_ADDED = 0.03
+"""The Gaussian process is refitted in the folds only if it explains this much more than the regression does."""
+
+
+def outlook_of(data: ResponseData, measured: Measured) -> Outlook:
+    """What more trials of the cells would be spent on."""
+    listed = None if data.stimuli.space else len(data.stimuli) - (BLANK in data.stimuli.positions)
+    return Outlook.of(measured.played, listed)
+
+
+def process_adds(posterior: Posterior) -> bool:
+    """Whether a cell's Gaussian process predicts left-out rows clearly better than its regression alone."""
+    if not posterior.tuning:
+        return False
+    roots = posterior.observed.roots - posterior.observed.roots.mean(0)
+    regressed, whole = (
+        np.vdot(guess - guess.mean(0), roots) / (np.linalg.norm(guess - guess.mean(0)) + 1e-300)
+        for guess in (posterior.fit.held_out[0], as_roots(posterior.observed.kind, posterior.held_out))
+    )
+    return bool(whole > np.sqrt(1 + _LEAST_ADDED) * max(regressed, 0))
+
+
+def predictability(
+    data: ResponseData, measured: Measured, validated: Validated, stages: list[int]
+) -> list[dict[str, Any]]:
+    """For each cell, those fields of `CellScores`. The learning curve was taken after so many `stages` of trials."""
+    settings, found = data.settings, []
+    columns, gain = _columns(
+        measured, validated, outlook_of(data, measured), settings.distance == "chi2", settings.seed
+    )
+    trials = measured.trials.searchsorted(stages)
+    distinct = np.diff(trials, prepend=0) > 0
+    for cell in range(len(measured.means)):
+        found.append(values := dict[str, Any]((name, float(column[cell])) for name, column in columns.items()))
+        if gain is not None:
+            values["trials_needed"] = trials_needed(gain[cell], len(measured.trials))
+        if validated.pairs:
+            values["curve"] = LearningCurve(trials[distinct], validated.pairs.curve[distinct, cell])
+    return found
+
+
+def _columns(
+    measured: Measured, validated: Validated, outlook: Outlook, euclidean: bool, seed: int
+) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    """(cell,) scores with their intervals and ceilings, and the most that four times the trials would add to them."""
+    response, pairs, columns = validated.response, validated.pairs, {}
+    now, later = Ceilings.of(measured), Ceilings.of(measured, outlook.noise_left)
+    unplayed = outlook.played_later / outlook.played if outlook.played else 4.0
+    by_trials = (later.response / now.response.clip(1e-3)).clip(1) ** 2 * unplayed - 1 if now and later else None
+    if response is None:
+        return columns, by_trials
+    columns["response_r"], (columns["response_low"], columns["response_high"]) = response.value, response.interval()
+    explained, quieter = response.value.clip(0) ** 2, np.full(len(response.value), 1 / outlook.noise_left)
+    if now and later:  # without repeats, the responses may be nearly all noise
+        columns["response_ceiling"] = np.maximum(now.response, columns["response_low"])
+        explained = explained / columns["response_ceiling"].clip(1e-3) ** 2
+        quieter = (later.response / now.response.clip(1e-3)).clip(1) ** 2
+    quieter = np.minimum(quieter, 1 / columns["response_low"].clip(1e-3) ** 2)
+    if pairs is None:
+        return columns, quieter / max(outlook.played, 0.25) - 1
+    score, ceiling = pairs.score, np.ones(len(quieter))
+    columns["pair_score"], (columns["pair_low"], columns["pair_high"]) = score.value, score.interval()
+    columns["row_score"], columns["row_blind"] = pairs.row, pairs.blind
+    if now and later and euclidean:
+        factors = rank_factors(measured, pairs.blocks, outlook.noise_left, np.random.default_rng(seed))
+        columns["pair_ceiling"] = ceiling = np.maximum(factors[0] * now.products, columns["pair_low"])
+        quieter = (factors[1] * later.products / (factors[0] * now.products).clip(1e-3)).clip(1)
+    learning = learning_gain(pairs.curve, pairs.gain_error, score.error, ceiling)
+    gain = np.maximum(quieter * learning, coverage_gain(outlook, explained)) - 1
+    return columns, gain if by_trials is None else np.where(columns["response_low"] > 0, gain, by_trials)

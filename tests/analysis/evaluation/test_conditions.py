@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from isoresponse.analysis import condition_effects, conditions_table
+from isoresponse.analysis.evaluation.conditions import level_effect
+
+PITCH = np.linspace(0, 1, 12)
+
+
+def tuning(best, pitch=PITCH):
+    return 1 + 15 * np.exp(-0.5 * ((pitch - best) / 0.15) ** 2)
+
+
+def laser(on):
+    return [{"laser": "on" if lit else "off"} for lit in on]
+
+
+def test_a_change_of_gain_is_told_from_a_change_of_shape(rng, played, blocks):
+    order, on = np.divmod(blocks(24, 12), 2)
+    off, changed = tuning(0.4)[order], [tuning(0.4), tuning(0.4) / 2, tuning(0.6), 0 * PITCH]
+    counts = rng.poisson(np.r_[[np.where(on, means[order], off) for means in changed], [0 * off]])
+    table = conditions_table(condition_effects(played(PITCH, order, counts, laser(on))))
+    assert table.columns[:7].tolist() == ["unit", "condition", "level", "gain", "gain_low", "gain_high", "shape_p"]
+    assert table.gain[:4].tolist() == pytest.approx([1, 0.5, 1, 0], abs=0.12)
+    assert table.gain_high[1] < 0.6 and table.gain_low[0] < 1 < table.gain_high[0]
+    assert (table.shape_p < 0.001).tolist() == [False, False, True, False, False]
+    assert np.isnan(table.gain[4]) and "no clear response" in table.note[4]
+    assert (table.level == "on").all() and (table.reference == "off").all() and not table.confounded.any()
+
+
+def test_a_condition_that_goes_with_some_stimuli_is_not_taken_for_a_gain(rng, played, blocks):
+    order = blocks(12, 30)
+    on = rng.random(360) < np.where(abs(PITCH[order] - 0.4) < 0.2, 0.8, 0.2)
+    counts = rng.poisson(tuning(0.4)[order])
+    assert counts[on].mean() > 1.5 * counts[~on].mean()
+    assert condition_effects(played(PITCH, order, counts[None], laser(on)))[0].gain == pytest.approx(1, abs=0.15)
+
+
+def test_stimuli_that_never_repeat_are_compared_with_similar_ones(rng, played):
+    pitch, on = rng.random(400), rng.random(400) < 0.5
+    counts = rng.poisson(tuning(0.4, pitch) * np.where(on, 2, 1))
+    assert condition_effects(played(pitch, range(400), counts[None], laser(on)))[0].gain == pytest.approx(2, abs=0.2)
+
+
+def test_a_condition_that_changes_once_is_confounded_with_drift(rng, played, blocks):
+    order = blocks(12, 10)
+    (effect,) = condition_effects(played(PITCH, order, rng.poisson(5, (1, 120)), laser(np.arange(120) >= 60)))
+    assert effect.confounded and "only once" in effect.note and "drift" in effect.note
+    assert not condition_effects(played(PITCH, order, rng.poisson(5, (1, 120))))
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_intervals_cover_and_shapes_hold_under_drift_and_overdispersion(rng, blocks, in_blocks):
+    order, found = blocks(12, 20), []
+    on = np.arange(240) // 12 % 2 == 1 if in_blocks else rng.random(240) < 0.5
+    for _ in range(150):
+        gains = np.where(on, 0.5, 1) * np.linspace(1, 0.5, 240) * rng.gamma(4, 0.25, 240)
+        found.append(level_effect(rng.poisson(tuning(rng.random())[order] * gains).astype(float), order, on))
+    assert np.mean([effect["gain_low"] < 0.5 < effect["gain_high"] for effect in found]) > 0.9
+    assert np.mean([effect["shape_p"] < 0.05 for effect in found]) < 0.1
