@@ -30,6 +30,10 @@ LAGS_S = np.array([0.0025, 0.0075, 0.0125, 0.02, 0.03, 0.045, 0.07])
 _LAG_WIDTHS_S = np.array([0.003, 0.003, 0.0035, 0.005, 0.007, 0.01, 0.016])
 _BANDS = 14
 _SLICES = 12
+_COMPRESSION = 0.15
+"""The power that levels are raised to. 0.08 and 0.25 both predict recorded cells less well."""
+_CUE_WEIGHTS = np.array([1, 1, 0.8, 0.6])
+"""The spread given to level, onsets, saturated level and spectral edges."""
 _STEADY = 0.3
 """How far a steady sound's amplitudes stray from their means, relative to those."""
 _LEAST_DIFFERENCE = 0.005
@@ -106,7 +110,7 @@ class SoundFeatures:
         every = slice(None, None, len(rows) // 1000 + 1)
         sample = replace(rows, ids=rows.ids[every], stimulus=rows.stimulus[every], start_s=rows.start_s[every])
         spread = np.sqrt(fitted._spectrograms(stimuli).cues(sample, timing.bin_edges_s).var((0, 1)).mean((1, 2)))
-        return replace(fitted, cue_gains=(np.array([1, 1, 0.8, 0.6]) / np.maximum(spread, 1e-6)).astype(np.float32))
+        return replace(fitted, cue_gains=(_CUE_WEIGHTS / np.maximum(spread, 1e-6)).astype(np.float32))
 
     def transform(self, stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.ndarray]:
         spectrograms = self._spectrograms(stimuli)
@@ -215,7 +219,7 @@ class Spectrograms(Timeline):
     def __init__(self, levels_db: Sequence[np.ndarray], channels: tuple[int, int], reference: float) -> None:
         super().__init__(levels_db, -np.inf, channels[1])
         self._power = _power(self.frames[:, slice(*channels)]) / np.float32(reference)
-        self.frames = self._power**0.15
+        self.frames = self._power**_COMPRESSION
 
     def cues(self, rows: Rows, bin_edges_s: np.ndarray) -> np.ndarray:
         """(row, bin, cue, lag, band): level, onsets, saturated level and spectral edges before each bin."""

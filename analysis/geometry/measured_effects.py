@@ -11,20 +11,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..model import priors
 from ..snapshot import Effect
 
 Shape = Literal["line", "circle", "category"]
 
 DRAWS = 400
-RESPONDING = 0.25
-"""A cell responds where its rate is at least this share of its peak. Weaker responses would dilute an effect."""
 _MOST_BINS = 48
-_LENGTHS = (0.3, 0.1, 0.035, 1e-6)
-"""The priors' correlation lengths, as shares of the range."""
-_SIZES = np.geomspace(0.003, 0.8, 10)
-"""The priors' standard deviations, as shares of the rate."""
-_UNEXPLAINED = 3.0
-"""Differences that nothing explains may be this direction's. They span about this many standard deviations."""
 
 
 class Measured(NamedTuple):
@@ -38,11 +31,18 @@ class Measured(NamedTuple):
 
 
 def measured_effect(
-    places: np.ndarray, played: np.ndarray, measured: Measured, shape: Shape, margin: float, inflation: float = 1.0
+    places: np.ndarray,
+    played: np.ndarray,
+    measured: Measured,
+    shape: Shape,
+    margin: float,
+    inflation: float = 1.0,
+    settled: bool = False,
 ) -> Effect:
     """The effect along a direction in which the pool's stimuli lie at `places`, from 0 to 1.
 
     `played` are positions among those. `inflation` widens the errors of a direction that goes with others.
+    Unless the effect is `settled` as real, what the profile leaves unexplained raises the upper bound.
     """
     centres, bins = np.unique(places.round(9), return_inverse=True)
     if len(centres) > _MOST_BINS and shape != "category":
@@ -51,7 +51,7 @@ def measured_effect(
         )
         centres = centres / _MOST_BINS
     strength = np.abs(measured.expected)
-    responding = strength > RESPONDING * np.quantile(strength, 0.98)
+    responding = strength > priors.RESPONDING * np.quantile(strength, 0.98)
     bins, expected = bins[played][responding], measured.expected[responding]
     ratios, errors = measured.mean[responding] / expected, measured.error[responding] / expected**2 + 1e-8
     misfit, least_misfit = _misfit(ratios, errors, bins)
@@ -60,7 +60,9 @@ def measured_effect(
     profiles = 1 + _draws(centres, precision, pull, shape)
     profiles = profiles if (measured.mean < 0).any() else profiles.clip(0)
     effect = effect_of(profiles, 0.0, margin)
-    possible = max(_UNEXPLAINED * least_misfit**0.5, _outlying(precision, pull))
+    if settled or effect.low > margin / 2:
+        return effect
+    possible = max(priors.UNEXPLAINED_SPAN * least_misfit**0.5, _outlying(precision, pull))
     return Effect(effect.size, effect.low, max(effect.high, min(possible, 1.0)), margin)
 
 
@@ -71,6 +73,7 @@ def effect_of(draws: np.ndarray, peak: float, margin: float) -> Effect:
     """
     mean, scale = draws.mean(0), np.maximum(np.abs(draws).max(1), max(peak, 1e-12))
     low, size = np.quantile((draws[:, mean.argmax()] - draws[:, mean.argmin()]) / scale, (0.025, 0.5)).clip(0)
+    low = low if low > margin / 4 else 0.0  # the two points were chosen for differing, which noise alone does a little
     return Effect(float(size), float(low), float(np.quantile(np.ptp(draws, axis=1) / scale, 0.975)), margin)
 
 
@@ -102,18 +105,20 @@ def _draws(centres: np.ndarray, precision: np.ndarray, pull: np.ndarray, shape: 
     else:
         trend = np.cos(2 * np.pi * apart) if shape == "circle" else np.outer(centres - 0.5, centres - 0.5) * 4
         apart = np.sin(np.pi * apart) / np.pi if shape == "circle" else apart
-        correlations = np.exp(-0.5 * np.minimum((apart / np.array(_LENGTHS)[:, None, None]) ** 2, 100))
-    priors = (1 + trend + _SIZES[:, None, None, None] ** 2 * correlations).reshape(-1, *identity.shape)
+        correlations = np.exp(-0.5 * np.minimum((apart / priors.PROFILE_LENGTHS[:, None, None]) ** 2, 100))
+    covariances = (1 + trend + priors.PROFILE_SIZES[:, None, None, None] ** 2 * correlations).reshape(
+        -1, *identity.shape
+    )
     root = np.sqrt(precision)
     whitened = np.divide(pull, root, out=np.zeros_like(pull), where=root > 0)
-    factors = np.linalg.cholesky(identity + root[:, None] * priors * root)
-    solved = np.linalg.solve(factors, np.broadcast_to(whitened[:, None], (len(priors), len(root), 1)))[..., 0]
+    factors = np.linalg.cholesky(identity + root[:, None] * covariances * root)
+    solved = np.linalg.solve(factors, np.broadcast_to(whitened[:, None], (len(covariances), len(root), 1)))[..., 0]
     evidence = -0.5 * (solved**2).sum(1) - np.log(factors.diagonal(0, 1, 2)).sum(1)
     belief, rng, draws = np.exp(evidence - evidence.max()), np.random.default_rng(0), []
     counts = np.diff(np.rint(np.r_[0, belief.cumsum()] / belief.sum() * DRAWS)).astype(int)
     used = np.flatnonzero(counts)
-    learned = np.linalg.solve(factors[used], root[:, None] * priors[used])
-    roots = np.linalg.cholesky(priors[used] - learned.swapaxes(1, 2) @ learned + 1e-8 * identity)
+    learned = np.linalg.solve(factors[used], root[:, None] * covariances[used])
+    roots = np.linalg.cholesky(covariances[used] - learned.swapaxes(1, 2) @ learned + 1e-8 * identity)
     for prior, gain, spread in zip(used, learned, roots, strict=True):
         draws.append(solved[prior] @ gain + rng.standard_normal((counts[prior], len(root))) @ spread.T)
     return np.concatenate(draws)

@@ -127,8 +127,8 @@ class ParameterEffects:
     ) -> tuple[Effect | None, float]:
         """The effect along some lines, and the mean variance of the response along them.
 
-        The posterior's effect is taken on the line where it is largest. Unless that settles the matter, the measured
-        responses may raise it and its bounds.
+        The posterior's effect is taken on the line where it is largest. It shrinks effects, so the measured responses
+        may raise it and its bounds.
         """
         tuning, present = self._tuning, ~np.isnan(places)
         candidates = lines(self._contexts, _LINE_POINTS)
@@ -143,14 +143,13 @@ class ParameterEffects:
             mean, covariance, DRAWS, check_valid="ignore", method="eigh"
         )
         effect = effect_of(tuning.hyper.link(latent), self._peak, self._margin)
-        if kind_of(effect) == "sensitive":
-            return effect, variance
         means = tuning.observed.means[kept]
         expected = _context_means(others[played], places[played], means, exposure)
         expected = self._rates(lines(self._points[played], 5)).mean(1) if expected is None else expected
         measured = Measured(means, expected, tuning.noise.variance(np.abs(expected)) / exposure)
         among = present.cumsum()[played] - 1
-        seen = measured_effect(places[present], among, measured, shape, self._margin, 1 / min(varied, 1))
+        settled = kind_of(effect) == "sensitive"
+        seen = measured_effect(places[present], among, measured, shape, self._margin, 1 / min(varied, 1), settled)
         size, low, high = max(effect.size, seen.size), max(effect.low, seen.low), max(effect.high, seen.high)
         return Effect(size, low, high, self._margin), variance
 

@@ -13,15 +13,8 @@ import numpy as np
 from ..embedding import leading_eigenpairs, squared_distances
 from ..features.design import Design
 from ..features.sounds import LAGS_S
+from . import priors
 from .growth import SpareRows
-
-LANDMARKS = 512
-RANK = 128
-TIED_RANK = 40
-_SATURATING_RANK = 48
-SEPARATE_PARAMETERS = 8
-"""With at most this many, parameters get maps of their own, so that a cell can ignore some."""
-_LATENCIES_S = ((0.003, 0.004), (0.008, 0.0045), (0.013, 0.006), (0.022, 0.009), (0.045, 0.02))  # centre, spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +66,8 @@ class Saturation:
     @classmethod
     def fit(cls, cues: np.ndarray, prior: np.ndarray) -> Saturation:
         flat = cues.reshape(-1, len(prior))
-        landmarks = flat[np.random.default_rng(0).permutation(len(flat))[:LANDMARKS]] @ prior
-        means, matrix = _components(_gaussian(landmarks, landmarks).astype(float), _SATURATING_RANK)
+        landmarks = flat[np.random.default_rng(0).permutation(len(flat))[: priors.LANDMARKS]] @ prior
+        means, matrix = _components(_gaussian(landmarks, landmarks).astype(float), priors.SATURATING_RANK)
         return cls(prior, landmarks, means.astype(np.float32), matrix.astype(np.float32))
 
     def transform(self, cues: np.ndarray) -> np.ndarray:
@@ -109,7 +102,7 @@ class MapTransform:
         blocks = _blocks(design)
         spreads = {name: spread for name, block in blocks.items() if (spread := _spread(block))}
         centres = {name: blocks[name].mean(0) for name in spreads}
-        chosen = np.sort(np.random.default_rng(0).permutation(len(design))[:LANDMARKS])
+        chosen = np.sort(np.random.default_rng(0).permutation(len(design))[: priors.LANDMARKS])
         landmarks = {name: (blocks[name][chosen] - centres[name]) / spread for name, spread in spreads.items()}
         precision = "float32" if len(design) > 4096 else "float64"
         products = {name: _products(block, block, _norms(block), "float64") for name, block in landmarks.items()}
@@ -118,13 +111,13 @@ class MapTransform:
             if kernel.sharpness and kernel.name in white:
                 continue
             matrix = _matrix(kernel, products)
-            means, projection = _components(matrix, LANDMARKS if kernel.name == "identity" else RANK)
+            means, projection = _components(matrix, priors.LANDMARKS if kernel.name == "identity" else priors.MAP_RANK)
             projections.append(Projection(kernel, means.astype(precision), projection.astype(precision)))
             if not kernel.sharpness and _is_white(matrix, sum(blocks[name].shape[1] for name in kernel.weights)):
                 white.add(kernel.name)
-        priors = [] if design.cues is None else _tied_priors(design.cues)
-        saturation = None if design.cues is None else Saturation.fit(design.cues, priors[0])
-        return cls(centres, spreads, landmarks, projections, priors, saturation, precision)
+        tied = [] if design.cues is None else _tied_priors(design.cues)
+        saturation = None if design.cues is None else Saturation.fit(design.cues, tied[0])
+        return cls(centres, spreads, landmarks, projections, tied, saturation, precision)
 
     def transform(self, design: Design) -> list[FeatureMap]:
         """The maps of any rows."""
@@ -228,7 +221,7 @@ def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 def _blocks(design: Design) -> dict[str, np.ndarray]:
     """The feature sets, with a few parameters each on its own."""
     blocks = {name: values for name, values in design.feature_sets.items() if name != "pixel components"}
-    if 1 < len(names := dict.fromkeys(design.parameters)) <= SEPARATE_PARAMETERS:
+    if 1 < len(names := dict.fromkeys(design.parameters)) <= priors.SEPARATE_PARAMETERS:
         table, columns = blocks.pop("parameters"), np.array(design.parameters)
         blocks |= {f"parameters/{name}": table[:, columns == name] for name in names}
     return blocks
@@ -247,9 +240,9 @@ def _kernels(blocks: list[str]) -> Iterator[Kernel]:
         sets["parameters"] = dict.fromkeys(parameters, 1 / len(parameters))
     if len(sets) > 1:
         blend = {block: weight for parts in sets.values() for block, weight in parts.items()}
-        yield from (Kernel("all features", blend, sharpness) for sharpness in (0, 0.5, 1))
+        yield from (Kernel("all features", blend, sharpness) for sharpness in priors.BLEND_SHARPNESS)
     for name, weights in sets.items():
-        sharpnesses = {"identity": (0,), "parameters": (0, 0.7, 1.7, 3.5)}.get(name, (0, 0.7, 2))
+        sharpnesses = {"identity": (0,), "parameters": priors.PARAMETER_SHARPNESS}.get(name, priors.SET_SHARPNESS)
         yield from (Kernel(name, weights, sharpness) for sharpness in sharpnesses)
     for size in range(1, min(len(parameters), 3 if len(parameters) <= 5 else 2)):
         for subset in combinations(parameters, size):
@@ -284,12 +277,12 @@ def _tied_priors(cues: np.ndarray) -> list[np.ndarray]:
         *(np.exp(-0.5 * ((place - at) / 0.14) ** 2) + 0.2 for at in (0.15, 0.38, 0.62, 0.85)),
     ]
     envelopes = [np.outer(np.exp(-0.5 * ((LAGS_S - 0.007) / 0.009) ** 2) + 0.25 * np.exp(-LAGS_S / 0.06), ranges[0])]
-    for centre_s, spread_s in _LATENCIES_S:
+    for centre_s, spread_s in priors.LATENCIES_S:
         lags = np.exp(-0.5 * ((LAGS_S - centre_s) / spread_s) ** 2) + 0.15 * np.exp(-abs(LAGS_S - centre_s) / 0.02)
         envelopes += [np.outer(lags, bands) for bands in ranges]
-    priors = []
+    found = []
     for envelope in envelopes:
         gains = np.tile(envelope.ravel(), cues.shape[2]).astype(np.float32)
-        values, vectors = leading_eigenpairs(covariance * gains * gains[:, None], TIED_RANK)
-        priors.append(gains[:, None] * vectors / np.sqrt(values.sum()))
-    return priors
+        values, vectors = leading_eigenpairs(covariance * gains * gains[:, None], priors.TIED_RANK)
+        found.append(gains[:, None] * vectors / np.sqrt(values.sum()))
+    return found

@@ -59,3 +59,35 @@ DRIFTS = np.array([0.0, 0.03, 0.06, 0.12, 0.25, 0.5])
 """The standard deviations of the log gain that are averaged over."""
 STEADY_ODDS = 30.0
 """The prior odds of no drift against each of the others. While it wins, the order of trials has no effect."""
+
+# The feature maps. docs/benchmarks/features.md gives what is lost without each
+
+LANDMARKS = 512
+"""The most rows that kernels are taken against. It bounds the cost of a large pool."""
+MAP_RANK = 128
+"""The most components in a map: more than an hour's trials can determine."""
+BLEND_SHARPNESS = (0, 0.5, 1)
+"""One over the kernels' lengths on all feature sets together; 0 is linear. Many features need broad kernels."""
+SET_SHARPNESS = (0, 0.7, 2)
+"""The same on one set. The sharpest gains nothing on natural stimuli; it is for sets with few dimensions."""
+PARAMETER_SHARPNESS = (0, 0.7, 1.7, 3.5)
+"""The same on parameters, along which tuning can be narrow."""
+SEPARATE_PARAMETERS = 8
+"""With at most this many, parameters get maps of their own, so that a cell's time course can ignore some."""
+TIED_RANK = 40
+"""The components of each prior on a sound filter. Twice as many gain nothing."""
+SATURATING_RANK = 48
+"""The components of the sound filter that is not linear."""
+LATENCIES_S = ((0.003, 0.004), (0.008, 0.0045), (0.013, 0.006), (0.022, 0.009), (0.045, 0.02))
+"""The centres and spreads of the latencies that a sound filter's priors favour, from brainstem to cortex."""
+
+# Effects in the measured responses
+
+RESPONDING = 0.25
+"""A cell responds where its rate is at least this share of its peak. Weaker responses would dilute an effect."""
+PROFILE_LENGTHS = np.array([0.3, 0.1, 0.035, 1e-6])
+"""The correlation lengths of an effect's profile, as shares of the range: from a bend to unrelated values."""
+PROFILE_SIZES = np.geomspace(0.003, 0.8, 10)
+"""Its standard deviations, as shares of the rate: from none to the whole response."""
+UNEXPLAINED_SPAN = 3.0
+"""Differences that nothing explains may be one direction's. They span about this many standard deviations."""

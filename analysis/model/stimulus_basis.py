@@ -162,15 +162,6 @@ class StimulusBasis:
         """(row, parameter) as shares of the ranges; NaN where a stimulus has no value."""
         return shares_of(self.parameters, self.stimuli)[self.rows.stimulus]
 
-    def maps_at(self, shares: np.ndarray) -> list[FeatureMap]:
-        """The maps of (point, parameter) `shares`. Any other features are held at their means."""
-        sets = {
-            name: np.repeat(values.mean(0)[None], len(shares), 0) for name, values in self.design.feature_sets.items()
-        }
-        sets["parameters"] = self.features.parameters.coded(shares)
-        cues = None if self.design.cues is None else np.repeat(self.design.cues.mean(0)[None], len(shares), 0)
-        return self.feature_maps.transform(replace(self.design, feature_sets=sets, cues=cues, earlier=None))
-
     @property
     def fitted_transform(self) -> BasisTransform:
         """What places stimuli that are not in the pool."""
