@@ -26,6 +26,7 @@ LEAST_EVIDENCE = 3.0
 """The log Bayes factor for tuning below which no direction is called anything but untested."""
 MOST_CELLS = 8
 """The effects of so many of a group's tuned cells are looked at. A larger group is invariant to nothing."""
+_DIFFERING_P = 1e-4
 _SAME_PATTERN = 0.7
 """Time-frequency patterns that correlate so well at some delay are one axis, seen at several latencies."""
 
@@ -36,14 +37,15 @@ def directions(model: ResponseModel, cells: Sequence[int]) -> list[Direction]:
     metrics = model.metrics(cells)
     ranked = sorted((metric.posterior for metric in metrics), key=lambda posterior: -posterior.evidence)
     tuned = [posterior for posterior in ranked if posterior.evidence > LEAST_EVIDENCE + np.log(len(cells))]
-    parameters = _parameters(model, tuned[:MOST_CELLS], mixtures=len(cells) == 1)
+    selective = [posterior for posterior in ranked if posterior in tuned or _differs(posterior, len(cells))]
+    parameters = _parameters(model, selective[:MOST_CELLS], mixtures=len(cells) == 1)
     if len(cells) > 1:
         parameters = [replace(direction, curve=None) for direction in parameters]
     found = parameters
-    if basis.spaces[0].name != "features" or not parameters:
+    if basis.spaces[0].name != "features" or not (parameters or "identity" in basis.design.feature_sets):
         coordinates = np.hstack([metric.coordinates for metric in metrics])
         found = _patterns(model, coordinates, tuned[:MOST_CELLS]) + [replace(d, share=0.0) for d in parameters]
-    if len(tuned) > MOST_CELLS:
+    if len(selective) > MOST_CELLS:
         found = [replace(d, kind="untested", effect=None) if d.kind == "invariant" else d for d in found]
     return found
 
@@ -61,6 +63,19 @@ def tuning_columns(model: ResponseModel, cell: int) -> dict[str, float | str | N
         ends = (effect.size, effect.low, effect.high) if effect else (None,) * 3
         columns |= dict(zip((f"effect_{name}", f"effect_{name}_low", f"effect_{name}_high"), ends, strict=True))
     return columns
+
+
+def _differs(posterior: Posterior, cells: int) -> bool:
+    """Whether repeats show that the stimuli's means differ, which few stimuli can do before features predict it."""
+    from scipy.special import fdtrc
+
+    observed = posterior.observed
+    freedom, within = float((observed.repeats - 1).sum()), float(observed.scatter[:, 0].sum())
+    if len(observed.rows) < 2 or not (freedom > 0 and within > 0):
+        return False
+    between = observed.exposure @ (observed.totals - np.average(observed.totals, weights=observed.exposure)) ** 2
+    groups = len(observed.rows) - 1
+    return bool(fdtrc(groups, freedom, between / groups / (within / freedom)) < _DIFFERING_P / cells)
 
 
 def _parameters(model: ResponseModel, tuned: Sequence[Posterior], mixtures: bool) -> list[Direction]:
@@ -144,7 +159,8 @@ def _along(score: np.ndarray, others: np.ndarray, posterior: Posterior, margin: 
     observed, places = posterior.observed, (score - score.min()) / np.ptp(score)
     if (varied := independence(score[:, None], others, observed.rows, np.sqrt(observed.exposure))) < LEAST_INDEPENDENCE:
         return None
-    predicted, powers = posterior.held_out.sum(1), np.vander(places[observed.rows], 4)
+    coarse = np.rint(6 * places[observed.rows])  # or a cubic would use tiny differences to follow other tuning
+    predicted, powers = posterior.held_out.sum(1), np.vander(coarse, 4)
     trend = powers @ np.linalg.lstsq(powers, predicted)[0]
     expected = predicted - trend + trend.mean()
     measured = Measured(observed.totals, expected, posterior.noise(np.abs(expected)) / observed.exposure)

@@ -52,6 +52,8 @@ def measured_effect(
         centres = centres / _MOST_BINS
     strength = np.abs(measured.expected)
     responding = strength > priors.RESPONDING * np.quantile(strength, 0.98)
+    if not responding.any():
+        return Effect(0.0, 0.0, 1.0, margin)
     bins, expected = bins[played][responding], measured.expected[responding]
     ratios, errors = measured.mean[responding] / expected, measured.error[responding] / expected**2 + 1e-8
     misfit, least_misfit = _misfit(ratios, errors, bins)

@@ -178,6 +178,8 @@ class ParameterEffects:
             best = str(best) if parameter.levels else float(f"{best:.4g}")
         if sensitive and len(shares) > _FEW_VALUES and not parameter.levels:
             width = _width(parameter, shares, rates, min(self._played_rates.min(), rates.min()))
+            nearest = np.sort(np.abs(self._values[position] - shares[rates.argmax()]))[1]
+            width = width if width and width > nearest * _extent(parameter) else None  # finer than the stimuli's steps
         low, mean, high = (
             self._per_trial * curve for curve in (np.minimum(low, rates), rates, np.maximum(high, rates))
         )

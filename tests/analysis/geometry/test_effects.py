@@ -101,3 +101,19 @@ def test_a_measured_effect_at_the_margin_is_seldom_called_invariant_and_none_usu
 
     assert np.mean(np.fromiter(highs(0.2), float) < 0.2) <= 0.1
     assert np.mean(np.fromiter(highs(0), float) < 0.2) >= 0.9
+
+
+def test_few_stimuli_silence_and_a_peak_finer_than_the_steps(rng):
+    pair = played({"a": np.array([0.0, 1])}, {"u": np.array([2, 20.0]), "silent": np.zeros(2)}, rng, 30)
+    assert by_name(pair)["a"].effect.size == pytest.approx(0.9, abs=0.06)
+    assert by_name(pair, "silent")["a"].kind == "untested" and tuning_columns(pair.model, 1)["best_a"] is None
+    curve = by_name(played({"a": np.arange(0, 24.0, 2)}, {"u": 20.0 * (np.arange(12) == 5)}, rng))["a"].curve
+    assert curve.best == pytest.approx(10, abs=0.5) and curve.width is None
+
+
+def test_a_feature_that_the_cell_ignores_is_not_called_sensitive(rng):
+    x, y = grid(x=np.linspace(0, 1, 12), y=[0.0, 1, 2]).values()
+    experiment = played({"same": np.ones(36)}, {"u": 2 + 20 * x}, rng)
+    experiment.add_features("mine", np.c_[x, y])
+    found = by_name(experiment)
+    assert abs(found["Axis 1"].pattern[1]) < 0.1 and found["Other 1"].effect.low == 0
