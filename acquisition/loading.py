@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -262,11 +263,15 @@ def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Re
     remarks = list(recording.remarks)
     if choices.stimuli and (place := Path(choices.stimuli)).is_dir() and find_table(place, "stimuli"):
         remarks += unlisted_files(recording.stimuli, place / "stimuli")
-    if folder:
+    if folder and not (folder / exporting.DETAILS).is_file():
         played = {trial.stimulus for trial in recording.trials}
         last = [*recording.units, *(name for name in recording.stimuli.ids[-2:] if name not in played)]
         if summaries := [name for name in last if name.casefold() in ("sum", "mean", "average", "count")]:
             remarks.append(f"{some(summaries)} was read as an id. If that row sums up the others, delete it.")
+        for names in (recording.units, recording.stimuli.ids):
+            spellings = Counter(name.casefold() for name in names)
+            if twins := [name for name in names if spellings[name.casefold()] > 1]:
+                remarks.append(f"These ids differ only in letter case, and were kept apart: {some(twins)}.")
     recording = replace(recording, remarks=tuple(remarks), excluded_units=excluded_units(recording.unit_labels))
     return exporting.with_table_details(recording, folder, _own_stimuli(folder, choices)) if folder else recording
 

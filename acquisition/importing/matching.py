@@ -23,6 +23,8 @@ from .tabular.columns import describing, trial_details
 
 BOUNCE_S = 0.001
 """An event this soon after an identical one is the same edge, delivered twice."""
+_FRAMES_S = 0.04
+"""A code may be this far from its usual lag without remark: two frames, or a block of samples."""
 _STIMULUS_NAMES = ("stimulus", "stimulusid", "stim", "stimid")
 
 
@@ -213,4 +215,24 @@ def _paired(onsets_s: np.ndarray, codes_s: np.ndarray, name: str, pairing: str |
         pairing = near
     pace_s = clocks.pace_s(onsets_s[np.isfinite(onsets_s)]) or np.inf
     close = unshared[pairing] & (lags_s[pairing] < usual_s[pairing] + 0.75 * pace_s)
+    close &= ~_maybe_stray(onsets_s, padded[places[pairing]], close, len(codes_s))
     return np.where(close, places[pairing] - 1, -1)
+
+
+def _maybe_stray(onsets_s: np.ndarray, codes_s: np.ndarray, paired: np.ndarray, codes: int) -> np.ndarray:
+    """Which `paired` onsets may be stray pulses that took another's code. `codes_s` is each onset's nearest.
+
+    One is if it has a rival for its code at the usual lag. So is one at an odd lag, if it is also off the rhythm or,
+    with no rhythm, if the counts show a fault.
+    """
+    if paired.sum() < 6:
+        return np.zeros(len(paired), bool)
+    error_s = np.abs(codes_s - onsets_s - np.median((codes_s - onsets_s)[paired]))
+    odd = ~(error_s <= max(3 * np.quantile(error_s[paired], 0.8), _FRAMES_S))
+    rivalled = np.isin(codes_s, codes_s[~paired & ~odd])
+    slips = np.abs(np.diff(onsets_s) / clocks.pace_s(onsets_s) - 1)
+    if np.nanmedian(slips) < 0.02:
+        return rivalled | (
+            odd & ~(np.fmin(np.r_[np.nan, slips], np.r_[slips, np.nan]) < 0.02 + 3 * np.nanmedian(slips))
+        )
+    return rivalled | (odd & (not paired.all() or codes != len(paired)))

@@ -62,15 +62,22 @@ def match_pulses(
     pace_s = float(np.median(np.diff(pulses_s))) if count > 5 else 0.0
     if pace_s <= 0 or count * (abs(count - len(labels)) + 13) > MOST_PAIRINGS:
         return Matching(plain, np.full(count, equal), checked=False)
+    responses = None
+    if spikes is not None and pace_s >= _FASTEST_PACE_S and _is_shuffled(labels, abs(count - len(labels)) + 13):
+        responses = responses_to(pulses_s, spikes)
+    if equal and np.ptp(np.diff(pulses_s)) < 0.1 * pace_s:  # an unbroken rhythm leaves only a shift of the whole
+        shifted = [] if responses is None else [_agreement(responses, np.roll(labels, by)) for by in (0, -2, -1, 1, 2)]
+        if not shifted or shifted[0] > max(shifted) - MARGIN:
+            return Matching(plain, np.ones(count, bool))
     lattice = _Lattice(pulses_s, len(labels), logged_s, pace_s)
     timed = lattice.readings(np.zeros(lattice.rows.shape))
     rhythmic = logged_s is not None or lattice.rhythm.is_steady
     lead = timed.lead_over(plain) if equal else np.inf
     stands = lead < (_DOUBT if rhythmic else _DOUBT_WITHOUT_RHYTHM)
     tunings = []
-    if spikes is not None and pace_s >= _FASTEST_PACE_S and _is_shuffled(labels, lattice.rows.shape[1]):
+    if responses is not None:
         first = plain if stands else timed.matching().rows
-        tunings = _tunings(lattice, first, np.r_[labels, -1], responses_to(pulses_s, spikes), rhythmic)
+        tunings = _tunings(lattice, first, np.r_[labels, -1], responses, rhythmic)
     found = _Readings(lattice.rows, *np.max([(r.paired, r.stray) for r in tunings or [timed]], 0))
     if stands and (not tunings or found.lead_over(plain) < max(lead + 2, -2)):
         return Matching(plain, np.ones(count, bool), rhythmic or bool(tunings))
@@ -79,6 +86,11 @@ def match_pulses(
         return Matching(matching.rows, np.zeros(count, bool))
     twins = np.diff(pulses_s) < pace_s * min(4 * lattice.rhythm.spread, 0.1)  # either could be the true one
     return Matching(matching.rows, matching.sure & ~np.r_[twins, False] & ~np.r_[False, twins])
+
+
+def _agreement(responses: np.ndarray, labels: np.ndarray) -> float:
+    """How well the repeats agree, if the pulses are labelled so."""
+    return float(Tuning(responses, labels, max(int(labels.max()), 0) + 1).scores(labels).sum())
 
 
 def _is_shuffled(labels: np.ndarray, shifts: int) -> bool:
@@ -199,7 +211,7 @@ def _tunings(
         rows = first.copy()
         rows[start:stop] += shift
         rows[(first < 0) | (rows < 0) | (rows >= len(labels) - 1)] = -1
-        starts.append((Tuning(responses, labels[rows], stimuli).scores(labels[rows]).sum(), rows))
+        starts.append((_agreement(responses, labels[rows]), rows))
     starts.sort(key=lambda start: -start[0])
     if starts[0][0] < MARGIN:
         return []

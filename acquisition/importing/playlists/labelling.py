@@ -63,10 +63,17 @@ def without(count: int, skipped: tuple[int, ...], what: str) -> np.ndarray:
     return np.delete(np.arange(count), np.array(skipped, int) - 1)
 
 
-def _on_spikes_clock(times: np.ndarray, choices: Choices) -> np.ndarray:
-    """A pulse whose time is not known keeps its place in the order."""
+def _filled(times: np.ndarray) -> np.ndarray:
+    """A time that is not known keeps its place in the order, evenly between its neighbours or beyond the ends."""
     known = np.flatnonzero(~unknown_times(times))
-    times = np.interp(np.arange(len(times)), known, times[known]) if len(known) else np.arange(len(times), dtype=float)
+    if len(known) in (0, len(times)):
+        return times
+    steady = np.arange(len(times)) * clocks.pace_s(times[known])
+    return np.interp(np.arange(len(times)), known, (times - steady)[known]) + steady
+
+
+def _on_spikes_clock(times: np.ndarray, choices: Choices) -> np.ndarray:
+    times = _filled(times) if not unknown_times(times).all() else np.arange(len(times), dtype=float)
     return times / clocks.per_second(choices.time_unit, choices.sample_rate) + (choices.offset or 0.0)
 
 
@@ -75,10 +82,11 @@ def _log_column(columns: dict[str, np.ndarray], pulses_s: np.ndarray) -> tuple[s
     if len(pulses_s) < 2 or not columns or len(next(iter(columns.values()))) < 2:
         return None
     quartiles_s = np.quantile(np.diff(pulses_s), (0.25, 0.5, 0.75))
+    columns = {name: _filled(times) for name, times in columns.items() if times.dtype.kind in "fi"}
     errors_s = {
         (name, rate): np.abs(np.quantile(np.diff(times), (0.25, 0.5, 0.75)) / rate - quartiles_s).mean()
         for name, times in columns.items()
-        if _TIMES.search(name_key(name)) and times.dtype.kind in "fi" and (np.diff(times) > 0).all()
+        if _TIMES.search(name_key(name)) and (np.diff(times) > 0).all()
         for rate in (1, 1000)
     }
     best = min(errors_s, key=lambda key: errors_s[key], default=None)

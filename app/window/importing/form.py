@@ -89,12 +89,12 @@ class ChoicesForm(Form):
         """Raises `InputError` for a field that cannot be understood."""
         values = {name: None if value == "" else value for name, value in self.values().items()}
         named_by = values.pop("named_by")
-        if named_by not in (_PLAYLIST, _TYPED):
+        if named_by not in (_PLAYLIST, _TYPED) and not self._from_table():
             values["stimulus"] = named_by
         if named_by != _PLAYLIST:
             values |= {"playlist": None, "skip_rows": None, "trust_order": None}
         if values["trials"]:
-            values |= dict.fromkeys(("stimulus", "playlist", "onset_codes", "codes", "pairing"))
+            values |= dict.fromkeys(("playlist", "onset_codes", "codes", "pairing"))
             values["onset"] = values["onset"] if self._live_run() else None
         values["join"] = str(values["join"] or "").split(os.pathsep)
         return Choices.of(values | ({} if any(values["join"]) else {"joined_units": None}))
@@ -109,7 +109,10 @@ class ChoicesForm(Form):
                     ", ".join(map(str, value)) if isinstance(value, tuple) else as_label("" if value is None else value)
                 )
         self._offer(choices.onset, _PLAYLIST if choices.playlist else choices.stimulus)
-        self.put(**values | {"onset": self["onset"], "stimulus": values["stimulus"] if choices.playlist else ""})
+        self.put(
+            **values
+            | {"onset": self["onset"], "stimulus": values["stimulus"] if choices.playlist or not choices.onset else ""}
+        )
         self._arrange()
 
     def show_preview(self, preview: Preview) -> None:
@@ -126,10 +129,14 @@ class ChoicesForm(Form):
 
     def in_own_words(self, message: str) -> str:
         """A message with each command-line option replaced by its field's label."""
-        titles = self._titles | {"stimulus": self._titles["named_by"]}
+        titles = self._titles | ({} if self._from_table() else {"stimulus": self._titles["named_by"]})
         return re.sub(
             r"--([a-z-]*[a-z])", lambda found: f"“{titles.get(found[1].replace('-', '_'), found[0])}”", message
         )
+
+    def _from_table(self) -> bool:
+        """Whether the trials come from a table, whose columns are typed, since they are not among the channels."""
+        return bool(self["trials"]) or (self._preview.format == "tables" and not self["events"])
 
     def _offer(self, onset: str | None, named_by: Any, keep: bool = True) -> None:
         """Fill the two lists. Without `keep`, a column that the new onsets lack is dropped."""
@@ -178,7 +185,8 @@ class ChoicesForm(Form):
         }
         visible["onset"] |= self._live_run() and bool(self._channels)
         visible["playlist"] = by_events and named_by == _PLAYLIST
-        visible["stimulus"] = by_events and (named_by == _TYPED or (named_by == _PLAYLIST and visible["stimulus"]))
+        optional = visible["stimulus"] and (self._from_table() or (by_events and named_by == _PLAYLIST))
+        visible["stimulus"] = optional or (by_events and named_by == _TYPED)
         visible |= {name: visible["playlist"] and visible[name] for name in ("skip_rows", "trust_order")}
         visible["joined_units"] = bool(self["join"])
         self.reveal(**visible)

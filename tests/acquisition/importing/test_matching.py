@@ -107,6 +107,18 @@ def test_a_lost_message_or_pulse_costs_only_its_own_trial(known, tmp_path, lag_s
     assert "Onsets with no stimulus were left out: 5." in recording.remarks
 
 
+@pytest.mark.parametrize(
+    ("lag_s", "lost", "stray_s", "trials"),
+    [(-0.2, [], 7.9, 29), (0.2, [], 8.1, 29), (-0.2, [7], 8.3, 29), (-0.2, [], 8.5, 30)],
+)
+def test_a_stray_pulse_never_takes_another_pulses_code(known, tmp_path, lag_s, lost, stray_s, trials):
+    times_s = known.onsets_s + lag_s
+    times_s[20] += lag_s / 2  # a late message is no fault of its pulse
+    messages = list(zip(times_s, map(str, known.codes), strict=True))
+    node = known.write_open_ephys(tmp_path, pulses([*np.delete(known.onsets_s, lost), stray_s]), messages=messages)
+    known.check(load(node, onset="line 1", stimulus="MessageCenter"), "E1#1", trials)
+
+
 @pytest.mark.parametrize("lag_s", [-0.5, -0.9])
 def test_codes_that_could_belong_to_either_onset_are_asked_about(known, tmp_path, lag_s):
     node = known.write_open_ephys(

@@ -103,3 +103,11 @@ def test_a_sync_wave_is_neither_an_onset_nor_part_of_a_code(known, tmp_path):
     known.check(load(node, onset="line 2", stimulus="lines 3-5"), "E1#1")
     choices = {"onset": "line 1", "stimulus": "MessageCenter", "pairing": "before"}
     assert load(node, **choices, sync_is_signal=True).trials[0].onset_s == pytest.approx(1.3)
+
+
+def test_logged_times_place_a_lost_pulse_among_random_intervals(known, pulses, tmp_path, rng):
+    times_s = 1 + np.sort(rng.choice(60, 30, replace=False)) / 2
+    logged_ms = np.where(np.arange(30) == 20, np.nan, 1000 * times_s + 123456)
+    pd.DataFrame({"stimulus": np.arange(30), "time": logged_ms}).to_csv(log := tmp_path / "log.csv", index=False)
+    trials = pulses(log, np.delete(times_s, [0, 12])).trials
+    assert len(trials) >= 24 and all(times_s[int(trial.stimulus)] == trial.onset_s for trial in trials)

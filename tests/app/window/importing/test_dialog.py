@@ -81,6 +81,18 @@ def test_the_dialog_asks_for_each_thing_that_is_missing_in_turn(qtbot, opened, t
     assert np.nansum(rates * np.diff(edges_s)) == pytest.approx(1)
 
 
+def test_a_table_of_trials_is_asked_for_its_stimulus_and_shows_its_conditions(qtbot, opened, tmp_path):
+    (folder := tmp_path / "day").mkdir()
+    (folder / "spikes.csv").write_text("unit,time_s\n" + "".join(f"a,{n}.1\n" for n in range(12)))
+    rows = "".join(f"{n},{n % 3},{n % 2}\n" for n in range(12))
+    (folder / "trials.csv").write_text("start_time,angle,laser\n" + rows)
+    dialog = opened(folder)
+    assert "“Columns or lines”: angle, laser" in dialog.status.text() and dialog.form.fields["stimulus"].isVisible()
+    qtbot.keyClicks(dialog.form.fields["stimulus"], "angle")
+    assert settled(qtbot, dialog).status.text() == "12 trials of 3 stimuli, 4 of each."
+    assert dialog.notes.text() == "Condition laser: 0 (6), 1 (6)."
+
+
 def test_a_damaged_file_is_named_and_cannot_be_imported(opened, tmp_path):
     (tmp_path / "a.plx").write_bytes(b"PLEX" + bytes(100))
     dialog = opened(tmp_path / "a.plx")
