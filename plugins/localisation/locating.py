@@ -13,17 +13,13 @@ from ..audio import AudioSource, check_audio, open_audio
 from .heads import evenly, wrapped
 from .models.frames import RATE_HZ, SPAN, STEP, STEP_S, step_count, steps_in
 from .models.localiser import EARS, METHODS, Heard, Localiser
-from .models.trust import NEAR_DEG, answers
+from .models.trust import NEAR_DEG, answers, doubted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _WINDOWS_AT_ONCE = 600
 _MOST_NAMED, _MOST_KEPT = 7, 72
-_UNFORESEEN = 0.01
-"""The share of belief that is kept for what no model foresaw."""
-_MOST_MISFIT = 0.2
-"""A model that was not calibrated answers only where one of its directions explains the two ears this well."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +129,8 @@ def locate(
         logs = {name: evidence[name].logs(model.trust[name]) for name in {method, finest}}
         plain = sounding & (logs[finest].argmax(1) == logs[finest].shape[1] - 1)
         usable = sounding & ~plain
-        if not model.calibrated and finest == "best":
-            usable &= evidence[finest].signs[:, 1] < _MOST_MISFIT
-        shares = (1 - _UNFORESEEN) * softmax(logs[method][usable], 1)[:, : len(directions)]
-        shares += _UNFORESEEN / len(directions)
+        misfit = evidence[finest].signs[usable, 1] if finest == "best" else np.zeros(usable.sum())
+        shares = doubted(softmax(logs[method], 1)[usable, : len(directions)], directions, misfit)
         windows = first + np.flatnonzero(usable)
         probabilities[windows], found[:, windows] = shares @ gather, answers(shares, directions)
         heard, headless = heard + sounding.sum(), headless + plain.sum()

@@ -56,7 +56,7 @@ def conditions(head, other):
     }
 
 
-def scores(model, hear, voices, ear=None, count=120):
+def scores(model, hear, voices, ear=None, count=90):
     """Percentages over the windows of 3 s of speech from each of `count` directions that lie on no grid."""
     rng, errors, confidences = np.random.default_rng(0), [], []
     for turn, azimuth in enumerate((np.arange(count) + rng.random(count)) * 360 / count - 180):

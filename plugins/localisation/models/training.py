@@ -29,7 +29,7 @@ SNRS_DB = (None, 40.0, 20.0, 5.0)
 """What a model for recordings of unknown quality is trained on. None is no noise."""
 _RESPONSE_S, _PROBE_S = 0.010, 576.0
 """The probe's seconds are shared among its directions."""
-_TRIALS = 600
+_TRIALS = 720
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +192,7 @@ def _doubts(
 ) -> dict[str, np.ndarray]:
     """Each method's trust, from `speech` that `draft` never heard, in every kind of recording that it may meet."""
     length = steps_in(draft.averaging_s) * STEP + SPAN
-    count, cases = min(_TRIALS, 40 * len(speech) // length, 1200 * RATE_HZ // length), []
+    count, cases = min(_TRIALS, 40 * len(speech) // length, 1500 * RATE_HZ // length), []
     for trial in range(count):
         progress(trial / count, "Learning when to doubt")
         start, direction = rng.integers(len(speech) - length + 1), int(rng.integers(len(ring.responses)))
@@ -200,7 +200,7 @@ def _doubts(
         samples = speech[max(start - RATE_HZ // 4, 0) : start + length]
         if samples[-length:].any():
             ears = mismatch.recording(samples, ring, direction, mismatch.KINDS[trial % len(mismatch.KINDS)], rng)
-            heard = Heard.of(ears[:, -length:], BETTER_METHODS if trial % 3 else METHODS)
+            heard = Heard.of(ears[:, -length:], BETTER_METHODS if trial % 5 else METHODS)
             cases.append((ring.azimuths_deg[direction], draft.evidence(heard, 2)))
     return _trust(draft, cases)
 

@@ -10,6 +10,10 @@ from ..heads import wrapped
 
 NEAR_DEG = 15.0
 """An answer is right if it lies within this angle of the talker."""
+_MISFITS = (0.08, 0.17)
+"""The model's own head in the open stays below the first, and rooms and other heads mostly lie above the second."""
+_BLUR_DEG = 12.0
+_UNFORESEEN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +53,25 @@ def fit_trust(evidence: Evidence, azimuths_deg: np.ndarray, true_deg: np.ndarray
         shares /= shares.sum(1, keepdims=True)
         earned = (shares * credit).sum(1, keepdims=True)
         slope = (kinds @ (shares * (1 - credit / earned))[..., None])[..., 0] * factors
-        return -np.log(earned).sum() + 0.1 * flat @ flat, (known.T @ slope).ravel() + 0.2 * flat
+        return -np.log(earned).sum() + 0.3 * flat @ flat, (known.T @ slope).ravel() + 0.6 * flat
 
     start = np.zeros(known.shape[1] * len(scale))
     trust = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-5).x.reshape(-1, len(scale)) / spread[:, None]
     trust[0] -= centre @ trust + np.log(scale)
     return trust.astype(np.float32)
+
+
+def doubted(shares: np.ndarray, azimuths_deg: np.ndarray, misfit: np.ndarray) -> np.ndarray:
+    """(window, direction) probabilities, allowing that the model may not apply.
+
+    `misfit` is the share of the two ears' agreement that no direction explains. Where it is large, errors are alike in
+    every band and more evidence does not lessen them, so up to half the belief goes to nearby and mirrored directions.
+    """
+    apart = wrapped(azimuths_deg - np.array([azimuths_deg, 180 - azimuths_deg])[..., None])
+    spread = np.exp(-0.5 * (apart / _BLUR_DEG) ** 2).sum(0) + 0.03
+    spread = (spread / spread.sum(1, keepdims=True)).astype(np.float32)
+    doubt = np.interp(misfit, _MISFITS, (0, 0.5))[:, None]
+    return (1 - _UNFORESEEN) * ((1 - doubt) * shares + doubt * (shares @ spread)) + _UNFORESEEN / len(azimuths_deg)
 
 
 def answers(shares: np.ndarray, azimuths_deg: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

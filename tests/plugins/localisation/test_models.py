@@ -118,7 +118,7 @@ def test_rooms_and_other_heads_are_not_answered_wrongly_with_confidence(model, v
     assert len(wrong) > 50 and np.mean(np.array(wrong) > 0.9) < 0.02
 
 
-def test_a_model_of_version_1_opens_and_answers_only_on_its_grid(voices, tmp_path):
+def test_a_model_of_version_1_opens_and_is_sure_only_on_its_grid(voices, tmp_path):
     scene, rng = training.Scene.of(None, loc.circle(4)), np.random.default_rng(0)
     lesson = scene.lesson(read_speech(voices[:4]).dealt(4, 2), None, loc.METHODS, rng, no_progress)
     training.fit(scene, [lesson], 0.5, no_progress).save(path := tmp_path / "model.npz")
@@ -128,7 +128,7 @@ def test_a_model_of_version_1_opens_and_answers_only_on_its_grid(voices, tmp_pat
     np.savez(path, **arrays | factors | {"localiser_version": 1})
     on, off = (loc.locate(loc.Localiser.load(path), loc.render(voices[4], azimuth)) for azimuth in (90, 140))
     assert np.mean(on.azimuth_deg == 90) > 0.9
-    assert np.isnan(off.azimuth_deg).all() and "train it again" in off.remarks[-1]
+    assert not (off.confidence > 0.9).any() and "train it again" in off.remarks[-1]
 
 
 def test_one_ear_needs_its_name_and_a_head(model, voices):
