@@ -22,6 +22,7 @@ COMMANDS = {
     "compare": "Score the methods side by side on your cells.",
     "serve": "Run the live loop without a window.",
     "rehearse": "Play the simulated rig over the real wires.",
+    "pair": "Settle or correct which edge belongs to which play of a live run.",
     "export": "Write a recording or experiment file as tables or NWB.",
     "features": "Write a pretrained network's features of images.",
 }

@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from ..errors import InputError
-from .schema import uri
+from .schema import side_file, uri
 
 
 class InUse(InputError):
@@ -16,7 +16,7 @@ class WriterLock:
     """Held from construction until `release`, on a small file beside the experiment file."""
 
     def __init__(self, path: Path) -> None:
-        self._file = _lock_file(path)
+        self._file = side_file(path, "lock")
         try:
             self._held = _take(self._file, "rwc", wait_s=0.5)
         except sqlite3.Error as error:
@@ -38,15 +38,10 @@ class WriterLock:
 def is_locked(path: Path) -> bool:
     """Whether a writer has the experiment file now."""
     try:
-        _take(_lock_file(path), "rw", wait_s=0).close()
+        _take(side_file(path, "lock"), "rw", wait_s=0).close()
     except sqlite3.Error as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
     return False
-
-
-def _lock_file(path: Path) -> Path:
-    path = path.resolve()
-    return path.with_name(f"{path.name}-lock")
 
 
 def _take(file: Path, mode: str, wait_s: float) -> sqlite3.Connection:

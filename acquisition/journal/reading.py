@@ -8,17 +8,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..conditions import Conditions
 from ..errors import some
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from .log import LogEntry
-from .schema import connect, readable
+from .schema import connect, readable, side_file, version_of
 from .stimulus_rows import read_stimuli
 
 TRIAL_COLUMNS = (
     "stimulus, onset_s, observed_start_s, observed_stop_s, duration_s, random, unit_count, "
     "recorded, spike_times, spike_units, amplitudes"
+)
+PARTIAL_COPY = (
+    "This file was copied while its run was under way or after a crash, so it may lack the last trials. "
+    "Stop the run, or open the original once, and copy it again."
 )
 _ALL = 2**62
 
@@ -30,7 +35,10 @@ class JournalReader:
         self.path = Path(path)
         self.changed_stimuli: list[str] = []
         """Those whose file no longer had its stored hash at the last call of `stimuli`."""
+        self._alone = not side_file(self.path, "wal").exists()
         self._database = connect(self.path)
+        with readable(self.path):
+            self._version = version_of(self._database)
         self._unit_lists: dict[int, tuple[str, ...]] = {}
 
     def __enter__(self) -> Self:
@@ -62,7 +70,7 @@ class JournalReader:
 
     def trials(self, start: int = 0, stop: int = _ALL) -> list[Trial]:
         """The trials at these positions. Each one's `units` are those known when it arrived."""
-        query = f"SELECT {TRIAL_COLUMNS} FROM trials WHERE position >= ? AND position < ? ORDER BY position"
+        query = f"SELECT {self._trial_columns} FROM trials WHERE position >= ? AND position < ? ORDER BY position"
         with self._one_moment():
             return [self._trial(row) for row in self._database.execute(query, [start, stop])]
 
@@ -82,6 +90,7 @@ class JournalReader:
                     f"The files of these stimuli have changed since they were played: {some(self.changed_stimuli)}. "
                     "Their stored features are used, and the files are not."
                 )
+            remarks += self._caveats()
             return Recording(
                 stimuli,
                 self._units(),
@@ -91,9 +100,41 @@ class JournalReader:
                 self.settings(),
                 frozenset(self.state("excluded_trials", ())),
                 frozenset(self.state("excluded_units", ())),
-                tuple(remarks),
+                tuple(dict.fromkeys(remarks)),
                 log=tuple(self.log()),
                 simulated=bool(self.state("simulated")),
+            )
+
+    def held_count(self) -> int:
+        """How many plays are held back unlabelled."""
+        with readable(self.path):
+            return (
+                self._database.execute("SELECT count(*) FROM played WHERE held").fetchone()[0]
+                if self._version > 1
+                else 0
+            )
+
+    @property
+    def _trial_columns(self) -> str:
+        return f"{TRIAL_COLUMNS}, {'details' if self._version > 1 else 'NULL'}"
+
+    def _place(self) -> str:
+        return f"{self.path.resolve()} {self.path.stat().st_ino}"
+
+    def _partial_copy(self) -> bool:
+        """Whether the file was copied or moved while it was open, without the write-ahead log beside it."""
+        place = self._alone and self.state("writing")
+        return bool(place) and place != self._place()
+
+    def _caveats(self) -> Iterator[str]:
+        if self._partial_copy():
+            yield PARTIAL_COPY
+        if later := self.state("continued_in"):
+            yield f"This file was moved during its run, which went on in {later}. That one has every trial."
+        if held := self.held_count():
+            yield (
+                f"{held:,} plays are held back, since their edges could be paired in more than one way. "
+                f"`isoresponse pair {self.path.name}` settles them."
             )
 
     @contextmanager
@@ -115,7 +156,7 @@ class JournalReader:
         return self._unit_lists.setdefault(len(units), units)
 
     def _trial(self, row: Sequence[Any]) -> Trial:
-        stimulus, onset_s, start_s, stop_s, duration_s, random, count, recorded, times, unit, amplitudes = row
+        stimulus, onset_s, start_s, stop_s, duration_s, random, count, recorded, times, unit, amplitudes, details = row
         units = self._units(count)
         spikes = values = None
         if times is None:
@@ -129,7 +170,19 @@ class JournalReader:
         if recorded is not None:
             recorded = np.unpackbits(np.frombuffer(recorded, np.uint8), count=count).view(bool)
         observed_s = None if start_s is None else (float(start_s), float(stop_s))
-        return Trial(stimulus, units, spikes, values, recorded, float(onset_s), observed_s, duration_s, bool(random))
+        conditions = Conditions.of(json.loads(details).get("conditions") if details else None)
+        return Trial(
+            stimulus,
+            units,
+            spikes,
+            values,
+            recorded,
+            float(onset_s),
+            observed_s,
+            duration_s,
+            bool(random),
+            conditions=conditions,
+        )
 
 
 def read_recording(path: Path | str) -> Recording:

@@ -1,5 +1,6 @@
 """The tables of an experiment file, its version, and opening it."""
 
+import json
 import os
 import sqlite3
 import uuid
@@ -7,15 +8,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, some
 
-VERSION = 1
+VERSION = 2
 APPLICATION_ID = int.from_bytes(b"IsoR")
 MOST_UNITS = 20_000
 
-SCHEMA = f"""
+ABILITIES: frozenset[str] = frozenset()
+"""What this release understands of the state "needs". A later addition that an older reader must not overlook is named
+there, and keeps its data in `state` or in a `details` column, so that the tables stay as they are."""
+
+_STEPS = (
+    f"""
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
 CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE stimuli (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, rate_hz INTEGER,
@@ -40,7 +45,19 @@ CREATE TABLE log (
     position INTEGER PRIMARY KEY, time REAL NOT NULL, trials INTEGER NOT NULL, kind TEXT NOT NULL,
     text TEXT NOT NULL, stimulus TEXT NOT NULL, random INTEGER NOT NULL
 );
-"""
+""",
+    """
+ALTER TABLE stimuli ADD COLUMN details TEXT;
+ALTER TABLE trials ADD COLUMN details TEXT;
+ALTER TABLE played ADD COLUMN details TEXT;
+ALTER TABLE played ADD COLUMN held INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE edges (
+    time REAL PRIMARY KEY, onset_s REAL, observed_start_s REAL, observed_stop_s REAL,
+    units TEXT, spike_times BLOB, spike_units BLOB
+);
+""",
+)
+"""What makes each version from the one before."""
 
 
 class CannotStore(InputError):
@@ -61,6 +78,12 @@ def is_journal(path: Path | str) -> bool:
         return False
 
 
+def side_file(path: Path, kind: str) -> Path:
+    """The file that SQLite, or the writer's lock, keeps beside an experiment file."""
+    real = path.resolve()
+    return real.with_name(f"{real.name}-{kind}")
+
+
 def is_writable(path: Path) -> bool:
     """Whether an experiment file can be written, and SQLite's own files made beside it."""
     if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
@@ -75,6 +98,17 @@ def is_writable(path: Path) -> bool:
     return True
 
 
+def version_of(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Bring a file up to `VERSION` in one transaction, so that a crash leaves it whole in either version."""
+    if steps := _STEPS[version_of(database) :]:
+        with database:
+            database.executescript(f"BEGIN IMMEDIATE; {''.join(steps)} PRAGMA user_version = {VERSION}; COMMIT")
+
+
 def connect(path: Path) -> sqlite3.Connection:
     """Open an existing experiment file of a version that we know. Transactions are begun explicitly."""
     if not path.exists():
@@ -82,25 +116,28 @@ def connect(path: Path) -> sqlite3.Connection:
     if not is_journal(path):
         raise InputError(f"{path} is not an experiment file. Give one that isoresponse wrote, or a name not yet used.")
     real = path.resolve()
-    at_rest = not real.with_name(f"{real.name}-wal").exists()
+    at_rest = not side_file(path, "wal").exists()
     with readable(path):
         database = _open(path, "mode=rw" if is_writable(real) else "immutable=1" if at_rest else "mode=ro")
         try:
             database.execute("PRAGMA trusted_schema = OFF")
-            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+            if (version := version_of(database)) > VERSION:
                 raise InputError(
                     f"{path} has format version {version}, and this isoresponse reads up to {VERSION}. "
                     "Install a newer isoresponse."
                 )
             if database.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger' OR " + _SHADOWED).fetchone():
                 raise ValueError("its tables have been altered")
+            needs = database.execute("SELECT json FROM state WHERE name = 'needs'").fetchone()
+            if unknown := sorted(set(json.loads(needs[0]) if needs else ()) - ABILITIES):
+                raise InputError(f"{path} uses {some(unknown)}, which needs a newer isoresponse. Install one.")
         except BaseException:
             database.close()
             raise
     return database
 
 
-_SHADOWED = "(type = 'view' AND name IN ('state', 'stimuli', 'arrays', 'units', 'trials', 'played', 'log'))"
+_SHADOWED = "(type = 'view' AND name IN ('state', 'stimuli', 'arrays', 'units', 'trials', 'played', 'log', 'edges'))"
 
 
 @contextmanager

@@ -79,7 +79,7 @@ class StimulusRows:
 
     def write(self, database: sqlite3.Connection) -> None:
         stimuli = self.stimuli
-        database.executemany("INSERT INTO stimuli VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self.listed)
+        database.executemany("INSERT INTO stimuli VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", self.listed)
         database.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?)", self._array_rows())
         table = {
             "kind": stimuli.kind,

@@ -1,33 +1,32 @@
 """Writing an experiment file. Whatever a method stores is on disk when it returns, or it raises and stores nothing."""
 
 import json
-import os
 import sqlite3
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..conditions import Conditions
 from ..errors import InputError
 from ..files.saving import atomic
 from ..progress import Progress, no_progress
 from ..recording import Recording
-from ..sources.base import TrialKey
+from ..sources.base import Play, TrialKey
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from .lock import WriterLock
 from .log import LogEntry, LogKind
-from .reading import TRIAL_COLUMNS, JournalReader
-from .schema import MOST_UNITS, SCHEMA, CannotStore, connect, readable
+from .reading import PARTIAL_COPY, TRIAL_COLUMNS, JournalReader
+from .safekeeping import Checkpoints, cannot_store, checkpoint, create, free_name, identity
+from .schema import MOST_UNITS, VERSION, CannotStore, connect, migrate, readable, side_file
 from .stimulus_rows import Fingerprint, StimulusRows, read_fingerprints
-
-CHECKPOINT_S = 2.0
 
 
 class Played(NamedTuple):
@@ -36,46 +35,81 @@ class Played(NamedTuple):
     stimulus: str
     time: float
     random: bool
+    conditions: Mapping[str, str] = Conditions()
+    onset_s: float | None = None
+    """On the rig's own clock."""
 
 
 class Journal(JournalReader):
-    """The one writer of an experiment file, which is made if it does not exist. Use it from one thread at a time."""
+    """The one writer of an experiment file, which is made if it does not exist. Use it from one thread at a time.
+
+    If the file is moved, replaced or deleted meanwhile, all that it held goes into a new one, and `path` changes.
+
+    Parameters
+    ----------
+    path : path
+        A file of an older format is brought up to date.
+    """
 
     def __init__(self, path: Path | str) -> None:
         path = Path(path)
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give a name for the experiment file, such as {path / 'day1.isor'}.")
-        if fresh := not path.exists() or not path.stat().st_size:
+        self._lock = threading.RLock()
+        self._unsaved: list[LogEntry] = []
+        self._last_order: tuple[tuple[str, ...], np.ndarray] | None = None
+        self._closed = False
+        with ExitStack() as undo:
+            undo.enter_context(self._open(path))
+            with readable(path):
+                self.units = self._units()
+                self.trial_count, self.log_length = self._length("trials"), self._length("log")
+            self._positions = {name: position for position, name in enumerate(self.units)}
+            self._stored_stimuli = super().stimuli()
+            if self._partial_copy():
+                self.save({"remarks": list(dict.fromkeys([*self.state("remarks", []), PARTIAL_COPY]))})
+            undo.pop_all()
+
+    def _open(self, path: Path) -> ExitStack:
+        """Take the file, making it if need be. What is returned, and kept as `_release`, lets go of it."""
+        if path.exists() and path.stat().st_size:
+            alone = not side_file(path, "wal").exists()
+            connect(path).close()
+        else:
+            alone = True
             with suppress(OSError):  # taking the lock explains it
                 path.parent.mkdir(parents=True, exist_ok=True)
-        else:
-            connect(path).close()
         with ExitStack() as undo:
             undo.callback(WriterLock(path).release)
-            if fresh and not (path.exists() and path.stat().st_size):
-                _create(path.resolve())
+            if not (path.exists() and path.stat().st_size):
+                create(path.resolve())
             super().__init__(path)
             undo.callback(self._database.close)
             with readable(path):
                 for pragma in ("synchronous = FULL", "fullfsync = ON", "wal_autocheckpoint = 16384"):
                     self._database.execute(f"PRAGMA {pragma}")
-                self.units = self._units()
-                self.trial_count, self.log_length = self._length("trials"), self._length("log")
-            self._positions = {name: position for position, name in enumerate(self.units)}
-            self._last_order: tuple[tuple[str, ...], np.ndarray] | None = None
-            self._unsaved: list[LogEntry] = []
-            self._stored_stimuli = super().stimuli()
-            self._closing = threading.Event()
-            checkpoints = threading.Thread(target=self._checkpoint, args=(connect(path),), daemon=True)
-            checkpoints.start()
-            undo.callback(checkpoints.join)
+            try:
+                migrate(self._database)
+            except sqlite3.Error as error:
+                raise cannot_store(path, error) from error
+            self._version, self._alone, self._marked, self._real = VERSION, alone, False, path.resolve()
+            self._checkpoints = undo.enter_context(closing(Checkpoints(path, self._lock)))
+            self._identity, self._mark = identity(self._real), self._place()
             self._release = undo.pop_all()
+        return self._release
 
     def close(self) -> None:
-        if not self._closing.is_set():
-            with self._release, suppress(CannotStore):
-                self._closing.set()
-                self.flush()
+        if not self._closed:
+            self._closed = True
+            try:
+                with suppress(CannotStore):
+                    self.flush()
+                with self._lock, suppress(sqlite3.Error):
+                    if self.state("writing"):
+                        self._database.execute("DELETE FROM state WHERE name = 'writing'")
+                    checkpoint(self._database)
+            finally:
+                self._release.close()
 
     def stimuli(self, start: int = 0) -> Stimuli:
         return super().stimuli(start) if start else self._stored_stimuli
@@ -105,6 +139,8 @@ class Journal(JournalReader):
         self._unsaved.append(self._entry(kind, text, stimulus, random))
 
     def flush(self, older_than_s: float = -np.inf) -> None:
+        with self._lock:
+            self._follow_name()
         if self._unsaved and time.time() - self._unsaved[0].time > older_than_s:
             self.save({})
 
@@ -133,10 +169,12 @@ class Journal(JournalReader):
         observed_assumed: bool = False,
         announced: bool = False,
         state: Mapping[str, Any] | None = None,
+        edge_s: float | None = None,
     ) -> Trial:
         """Store a trial, with all the spikes that it carries, and return it as it would be read back.
 
         `observed_assumed` marks a span that the rig did not state. An `announced` trial is in the log already.
+        `edge_s` is when the edge came that it was paired with by timing.
         """
         trial = trial if trial.units is self.units else self.aligned(trial)
         new, spikes = list(enumerate(trial.units[len(self.units) :], len(self.units))), trial.spikes
@@ -149,12 +187,17 @@ class Journal(JournalReader):
             spikes and np.asarray(spikes.times_s, "<f8").tobytes(),
             spikes and spikes.unit.astype("<u2").tobytes(),
             None if trial.values is None else np.asarray(trial.values, "<f8").tobytes(),
+            _details(conditions=trial.conditions or None, edge_s=edge_s),
         )
         with self._writing(*([] if announced else [entry])):
             self._put(state or {})
             if new:
                 self._database.executemany("INSERT INTO units VALUES (?, ?)", new)
             self._database.execute(_APPEND, row)
+            if key and announced:
+                self.mark(key, None)
+            if edge_s is not None:
+                self._database.execute("DELETE FROM edges WHERE time = ?", [edge_s])
         self.trial_count += 1
         if new:
             self.units = self._unit_lists[len(trial.units)] = trial.units
@@ -174,25 +217,50 @@ class Journal(JournalReader):
 
     def find(self, key: TrialKey) -> tuple[Trial, bool] | None:
         """The trial stored under a key, and whether its observed span was assumed."""
-        query = f"SELECT observed_assumed, {TRIAL_COLUMNS} FROM trials WHERE run = ? AND id = ?"
+        query = f"SELECT observed_assumed, {self._trial_columns} FROM trials WHERE run = ? AND id = ?"
         with readable(self.path):
             row = self._database.execute(query, key).fetchone()
             return row and (self._trial(row[1:]), bool(row[0]))
 
-    def announce(self, key: TrialKey, stimulus: str, random: bool, state: Mapping[str, Any] | None = None) -> Played:
+    def announce(
+        self,
+        play: Play,
+        random: bool,
+        conditions: Mapping[str, str] | None = None,
+        state: Mapping[str, Any] | None = None,
+    ) -> Played:
         """Store that a stimulus was played, before its trial has closed."""
-        entry = self._entry("played", "", stimulus, random)
-        played = Played(stimulus, entry.time, random)
+        entry = self._entry("played", "", play.stimulus, random)
+        played = Played(play.stimulus, entry.time, random, Conditions.of(conditions), play.onset_s)
+        times = {name: getattr(play, name) for name in PLAY_DETAILS if getattr(play, name) not in (None, -np.inf)}
         with self._writing(entry):
             self._put(state or {})
-            self._database.execute("INSERT INTO played VALUES (?, ?, ?, ?, ?, NULL)", (*key, *played))
+            row = (*play.key, *played[:3], _details(conditions=conditions or None, **times))
+            self._database.execute("INSERT INTO played VALUES (?, ?, ?, ?, ?, NULL, ?, 0)", row)
         return played
 
     def announcement(self, key: TrialKey) -> Played | None:
         with readable(self.path):
-            query = "SELECT stimulus, time, random FROM played WHERE run = ? AND id = ?"
-            row = self._database.execute(query, key).fetchone()
-            return row and Played(row[0], row[1], bool(row[2]))
+            query = "SELECT stimulus, time, random, details FROM played WHERE run = ? AND id = ?"
+            if not (row := self._database.execute(query, key).fetchone()):
+                return None
+            details = json.loads(row[3] or "{}")
+            return Played(*row[:2], bool(row[2]), Conditions.of(details.get("conditions")), details.get("onset_s"))
+
+    def last_id(self, run: str) -> int | None:
+        """That of a run's latest play or, if it announces none, of its latest trial."""
+        with readable(self.path):
+            queries = (
+                f"SELECT id FROM {table} WHERE run = ? ORDER BY time DESC LIMIT 1" for table in ("played", "trials")
+            )
+            return next(
+                (number for query in queries for (number,) in self._database.execute(query, [run]).fetchall()), None
+            )
+
+    def runs(self) -> set[str]:
+        """Those that have announced a play."""
+        with readable(self.path):
+            return {run for (run,) in self._database.execute("SELECT DISTINCT run FROM played")}
 
     def unclosed(self) -> dict[TrialKey, str]:
         """The stimuli announced that have neither a trial nor a reason why not."""
@@ -205,7 +273,31 @@ class Journal(JournalReader):
         """Store why a stimulus that was played gave no trial."""
         with self._writing(self._entry("lost", problem, stimulus)):
             if key:
-                self._database.execute("UPDATE played SET lost = ? WHERE run = ? AND id = ?", (problem, *key))
+                self.mark(key, problem)
+
+    def mark(self, key: TrialKey, reason: str | None, *, held: bool = False) -> None:
+        """Store why a play has no trial under its key. One that is `held` back may yet get one."""
+        with self._writing():
+            self._database.execute(
+                "UPDATE played SET lost = ?, held = ? WHERE run = ? AND id = ?", (reason, held, *key)
+            )
+
+    def keep_edge(self, edge_s: float, trial: Trial | None) -> None:
+        """Store an edge that no play has, with the spikes around it, so that it can be paired later."""
+        row: tuple[Any, ...] = (None,) * 6
+        if trial and trial.spikes and trial.observed_s:
+            recorded = np.ones(len(trial.units), bool) if trial.recorded is None else trial.recorded
+            units = json.dumps(list(compress(trial.units, recorded)))
+            unit = (recorded.cumsum() - 1)[trial.spikes.unit].astype("<u2")
+            row = (
+                trial.onset_s,
+                *trial.observed_s,
+                units,
+                trial.spikes.times_s.astype("<f8").tobytes(),
+                unit.tobytes(),
+            )
+        with self._writing():
+            self._database.execute("REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)", (edge_s, *row))
 
     def lost_count(self) -> int:
         with readable(self.path):
@@ -233,27 +325,56 @@ class Journal(JournalReader):
         if self._database.in_transaction:  # a part of a larger write
             yield
             return
-        jotted = self._unsaved[:]
-        lines = [(position, *entry) for position, entry in enumerate([*jotted, *entries], self.log_length)]
+        with self._lock:
+            self._follow_name()
+            jotted = self._unsaved[:]
+            lines = [(position, *entry) for position, entry in enumerate([*jotted, *entries], self.log_length)]
+            try:
+                with self._database:
+                    self._database.execute("BEGIN IMMEDIATE")
+                    yield
+                    self._put({} if self._marked else {"writing": self._mark})
+                    self._database.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?)", lines)
+            except sqlite3.OperationalError as error:
+                raise cannot_store(self.path, error) from error
+            self.log_length += len(lines)
+            del self._unsaved[: len(jotted)]
+            # The file itself says that it is open before it can lack anything, so that a copy of it alone knows.
+            self._marked = self._marked or checkpoint(self._database)
+            self._checkpoints.soon()
+            with suppress(CannotStore):  # the next write or flush says so
+                self._follow_name()
+
+    def _follow_name(self) -> None:
+        """If the file is no longer under its name, carry on in a whole copy. The open one can still be read."""
+        if (now := identity(self._real)) == self._identity:
+            return
+        old, database, release, kept = self._real, self._database, self._release, self._identity
         try:
-            with self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                yield
-                self._database.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?)", lines)
-        except sqlite3.OperationalError as error:
-            raise _cannot_store(self.path, error) from error
-        self.log_length += len(lines)
-        del self._unsaved[: len(jotted)]
-
-    def _checkpoint(self, database: sqlite3.Connection) -> None:
-        """Fold SQLite's write-ahead log into the file from here, since a commit that did so would hold up a rig."""
-        with closing(database):
-            while not self._closing.wait(CHECKPOINT_S):
-                with suppress(sqlite3.Error):  # the next write reports a failing disk
-                    database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            create(new := free_name(old), database)
+            self._open(new)
+        except InputError as error:
+            raise CannotStore(f"{old} has been moved or deleted, and no new file can be made. {error}") from error
+        with release, suppress(sqlite3.Error):  # wherever the old file is now, it says where the rest is
+            database.execute("REPLACE INTO state VALUES ('continued_in', ?)", [json.dumps(str(new))])
+            database.execute("DELETE FROM state WHERE name = 'writing'")
+            checkpoint(database)
+        if now[0] != kept[0] and now[1] == kept[1]:  # or its log would be taken for that of another file
+            for kind in ("wal", "shm"):
+                with suppress(OSError):
+                    side_file(old, kind).unlink()
+        self.jot("warning", f"{old} was moved, replaced or deleted. The run goes on in {new}, which has every trial.")
 
 
-_APPEND = f"INSERT INTO trials (position, run, id, time, observed_assumed, {TRIAL_COLUMNS}) VALUES (?{', ?' * 15})"
+_APPEND = (
+    f"INSERT INTO trials (position, run, id, time, observed_assumed, {TRIAL_COLUMNS}, details) VALUES (?{', ?' * 16})"
+)
+PLAY_DETAILS = ("at_s", "timing", "onset_s", "chosen_s", "reach_s")
+
+
+def _details(**values: Any) -> str | None:
+    given = {name: value for name, value in values.items() if value is not None}
+    return json.dumps(given) if given else None
 
 
 def state_of(recording: Recording) -> dict[str, Any]:
@@ -264,7 +385,17 @@ def state_of(recording: Recording) -> dict[str, Any]:
 
 
 def write_recording(recording: Recording, path: Path | str, progress: Progress = no_progress) -> None:
-    """Write a new experiment file, whole or not at all. Each trial is stored with all the spikes that it carries."""
+    """Write a new experiment file, whole or not at all.
+
+    Parameters
+    ----------
+    recording : Recording
+        Each trial is stored with all the spikes that it carries.
+    path : path
+        It must not exist.
+    progress : callable, optional
+        Takes the share done and a text.
+    """
     if Path(path).exists():
         raise InputError(f"{path} exists already. Give a new name.")
     trials = recording.trials
@@ -272,25 +403,3 @@ def write_recording(recording: Recording, path: Path | str, progress: Progress =
         raise InputError("These trials share the spikes of the whole recording. Cut each down with `Trial.cropped`.")
     with atomic(path) as draft, Journal(draft) as journal:
         journal._fill(recording, progress)
-
-
-def _create(path: Path) -> None:
-    """Put a whole, empty experiment file in place, so that a crash never leaves half of one."""
-    if (orphan := path.with_name(f"{path.name}-wal")).exists() and orphan.stat().st_size:
-        raise InputError(
-            f"{orphan} holds the last trials of an earlier {path.name} that has been moved or deleted. "
-            "Move it along with that file, or delete it too."
-        )
-    try:
-        with atomic(path) as draft, closing(sqlite3.connect(draft)) as database:
-            database.executescript(f"BEGIN; {SCHEMA} COMMIT; PRAGMA journal_mode = WAL")
-    except sqlite3.Error as error:
-        raise _cannot_store(path, error) from error
-    if sys.platform != "win32":
-        with suppress(OSError), ExitStack() as stack:  # some network file systems cannot sync a folder
-            stack.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
-            os.fsync(folder)
-
-
-def _cannot_store(path: Path, error: sqlite3.Error) -> CannotStore:
-    return CannotStore(f"Cannot write to {path} ({error}). What was stored is safe. Free some space or check the disk.")

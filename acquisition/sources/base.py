@@ -1,11 +1,21 @@
 """The interface through which trials arrive: from a live rig, the simulated one or a replay."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Literal, NamedTuple
 
 from ..stimuli import Stimuli
 from ..trials import Span, Trial
+
+_EPOCH_S = time.time() - time.perf_counter()
+
+
+def steady_time() -> float:
+    """Seconds since 1970 as they were when this process began, and from then on a clock that nothing resets."""
+    return _EPOCH_S + time.perf_counter()
 
 
 class TrialKey(NamedTuple):
@@ -13,6 +23,28 @@ class TrialKey(NamedTuple):
 
     run: str
     id: int
+
+
+Timing = Literal["start", "end"] | float
+"""When a script sends `played`: as the stimulus starts, once it has ended, or so many seconds before its onset."""
+
+
+@dataclass(frozen=True)
+class Play:
+    """A stimulus as the rig announced it. Times are seconds since 1970, by `steady_time`."""
+
+    key: TrialKey
+    stimulus: str
+    at_s: float
+    timing: Timing | None = None
+    onset_s: float | None = None
+    """On the rig's own clock."""
+    resumed: bool = False
+    """Its script was running before this loop was, and so perhaps while no edge could be heard."""
+    chosen_s: float = -inf
+    """When the rig was told to play it, if it asked."""
+    reach_s: float = 0.0
+    """How long before `at_s` its onset may lie."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +55,19 @@ class Delivery:
     """None for a trial that nobody announced, such as one whose stimulus came as a TTL code."""
     trial: Trial | None
     problem: str = ""
-    """Why there is no trial."""
+    """Why there is no trial. With neither, the play's trial was delivered before it was announced."""
+    held: bool = False
+    """The play is held back unlabelled, and another delivery follows if that is settled."""
+    edge_s: float | None = None
+    """When its edge came, by `steady_time`, where only timing says whose that is."""
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """An edge that no play has yet, with the spikes around it unless they were lost. It belongs on disk."""
+
+    edge_s: float
+    trial: Trial | None
 
 
 @dataclass(frozen=True)
@@ -48,16 +92,32 @@ class Source(ABC):
         self.span_s = span_s
 
     @abstractmethod
-    def played(self, key: TrialKey, stimulus: str) -> None:
-        """Learn that a stimulus was just played. A `Delivery` with this key follows in time."""
+    def played(self, play: Play) -> Play:
+        """Learn of a play, and return it with what the source knows. A `Delivery` with its key follows in time."""
 
     @abstractmethod
-    def poll(self) -> list[Delivery]:
+    def poll(self) -> Sequence[Delivery | Unlabelled]:
         """The trials closed since the last call."""
 
     def hold_s(self, most_s: float) -> float:
         """How long, up to `most_s`, the rig must wait for the stimulus that it asked for. Any thread may ask."""
         return 0.0
+
+    def offered(self, stimulus: str) -> None:  # noqa: B027
+        """Learn that the rig is being told to play a stimulus. Any thread may call this."""
+
+    def declare(self, timing: Timing) -> None:  # noqa: B027
+        """Take the user's word for when the plays that are held back were announced."""
+
+    def stop(self) -> None:  # noqa: B027
+        """Learn that no more plays can be announced."""
+
+    def finish(self) -> Sequence[Delivery | Unlabelled]:
+        """The last `poll`, which leaves no play waiting."""
+        return self.poll()
+
+    def distrust_rows(self, problem: str) -> None:  # noqa: B027
+        """Refuse codes that stand for rows of the stimulus table, since those have moved."""
 
     def available(self) -> list[str] | None:
         """The stimuli that can still be played, or None for all."""

@@ -31,6 +31,10 @@ class SpikeBuffer:
         """The time up to which no more spikes will come."""
         return self.clock_s - self.delay_s
 
+    @property
+    def hearing(self) -> bool:
+        return self._deaf_since_s is None
+
     def add(self, times_s: np.ndarray, names: list[str]) -> None:
         """Take spikes in any order, each with its unit's id."""
         if not names:

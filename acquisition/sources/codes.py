@@ -32,6 +32,8 @@ class TtlDecoder:
         self._trigger, self._lines = trigger, lines
         self._code = self._settled_code = 0
         self._changed_s: float | None = None
+        self.fell_s = -float("inf")
+        """When the trigger last fell."""
         self._began_s = -float("inf")
         self._onsets: list[tuple[float, int | None]] = []
 
@@ -40,6 +42,8 @@ class TtlDecoder:
         self._settle(time_s)
         if self._lines:
             self._code = word >> (self._lines[0] - 1) & (1 << len(self._lines)) - 1
+        if line == self._trigger and not high:
+            self.fell_s = time_s
         begins = line == self._trigger and high if self._trigger else line in (self._lines or ())
         if begins and time_s > self._began_s + SETTLE_S:
             self._changed_s = self._began_s = time_s

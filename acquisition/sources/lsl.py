@@ -13,10 +13,11 @@ import numpy as np
 
 from ..errors import InputError, optional_import, some
 from ..stimuli import Stimuli
-from .base import Link
+from ..trials import Span
+from .base import Link, steady_time
 from .codes import code_book
-from .spec import LslSpec
-from .streaming import WiredSource
+from .spec import LslSpec, timing_of
+from .streaming import PROBE_MARGIN_S, WiredSource
 
 SPIKES, MARKERS = "Spikes", "Markers"
 """The streams' types."""
@@ -133,7 +134,11 @@ class Lsl(WiredSource):
 
     def __init__(self, spec: LslSpec, stimuli: Stimuli) -> None:
         lsl = import_pylsl()
-        super().__init__(stimuli, spec.lead, 0.1, lsl.local_clock)
+        epoch_s = steady_time() - lsl.local_clock()
+        super().__init__(
+            stimuli, timing_of(spec), spec.lead + PROBE_MARGIN_S, 0.1, lsl.local_clock, epoch_s, spec.coded
+        )
+        self._rows_problem = ""
         self._spec = spec
         self._book: dict[int, str] | None = None
         self._fault = ""
@@ -141,6 +146,15 @@ class Lsl(WiredSource):
         self._spikes, self._markers = _Reader(lsl, SPIKES, spec.spikes), _Reader(lsl, MARKERS, spec.markers)
         self._spikes.start()
         self._markers.start()
+
+    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
+        super().follow(stimuli, span_s)
+        self._book = None
+
+    def distrust_rows(self, problem: str) -> None:
+        if self._spec.by == "row":
+            raise InputError(problem)
+        self._rows_problem = "" if self._spec.by else problem
 
     def link(self) -> Link:
         if problem := self._spikes.problem or self._markers.problem or self._fault:
@@ -191,7 +205,7 @@ class Lsl(WiredSource):
     def _take_marker(self, value: Any, time_s: float) -> None:
         text = _text(value)
         if not abs(time_s - self._now()) < _MOST_SKEW_S:
-            self._lose(None, f"The marker {text!r:.40} is not on its sender's LSL clock. Stamp it by local_clock().")
+            self._lose(f"The marker {text!r:.40} is not on its sender's LSL clock. Stamp it by local_clock().")
         elif self._spec.edge:
             if text == self._spec.edge:
                 self._edge(time_s, time_s)
@@ -199,11 +213,13 @@ class Lsl(WiredSource):
             self._edge(time_s, time_s, text)
         elif isinstance(value, str) or not text.isdecimal():
             self._ignored = text
+        elif int(text) and self._rows_problem:
+            self._lose(self._rows_problem)
         elif int(text):
             try:
                 self._book = self._book or code_book(self.stimuli.ids, self._spec.by)
             except InputError as error:
-                self._lose(None, str(error))
+                self._lose(str(error))
             else:
                 self._coded_edge(time_s, time_s, int(text), self._book)
 

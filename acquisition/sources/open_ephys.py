@@ -15,10 +15,12 @@ import zmq
 
 from ..errors import InputError
 from ..stimuli import Stimuli
-from .base import Link
+from ..trials import Span
+from .base import Link, steady_time
 from .codes import TtlDecoder, code_book
-from .spec import OpenEphysSpec
-from .streaming import GIVE_UP_S, WiredSource
+from .readings import Edge
+from .spec import OpenEphysSpec, timing_of
+from .streaming import GIVE_UP_S, PROBE_MARGIN_S, WiredSource
 
 DATA, EVENT = b"DATA\0", b"EVENT\0"
 TTL_TYPE = 3
@@ -44,8 +46,8 @@ class OpenEphys(WiredSource):
     they carry on from where they were.
     """
 
-    def __init__(self, spec: OpenEphysSpec, stimuli: Stimuli, now: Callable[[], float] = perf_counter) -> None:
-        super().__init__(stimuli, spec.lead, 0.01, now)
+    def __init__(self, spec: OpenEphysSpec, stimuli: Stimuli, now: Callable[[], float] = steady_time) -> None:
+        super().__init__(stimuli, timing_of(spec), spec.lead + PROBE_MARGIN_S, 0.01, now, coded=spec.coded)
         self._spec = spec
         self._book = code_book(stimuli.ids, spec.by, spec.codes) if spec.codes else {}
         self._decoders: dict[int, TtlDecoder] = defaultdict(lambda: TtlDecoder(spec.trigger, spec.codes))
@@ -53,6 +55,9 @@ class OpenEphys(WiredSource):
         self._stream: tuple[str, float] | None = None
         self._block: int | None = None
         """The first sample of the last block; None until the clock of this acquisition is known."""
+        self._next_sample = 0
+        self._rises: dict[int, tuple[Edge, float]] = {}
+        """Each device's last edge, with its time on the source's clock."""
         self._shift_s = 0.0
         self._offsets_s: deque[float] = deque(maxlen=20)
         """This computer's clock less the source's, at recent moments when nothing was waiting to be read."""
@@ -61,7 +66,7 @@ class OpenEphys(WiredSource):
         self._ttls: list[tuple[int, int, int, int, int]] = []
         self._loss_count = self._restart_count = 0
         self._fault = ""
-        self._answered_s = self._beat_s = self._message_s = self._polled_clock_s = -inf
+        self._answered_s = self._beat_s = self._message_s = self._polled_clock_s = self._at_s = -inf
         self._beat = json.dumps({"application": "isoresponse", "uuid": str(uuid.uuid4()), "type": "heartbeat"}).encode()
         self._context = zmq.Context()
         try:
@@ -69,6 +74,19 @@ class OpenEphys(WiredSource):
         except zmq.ZMQError as error:
             self.close()
             raise InputError(f"Cannot use the address {spec.host}:{spec.port}: {error}. Check it.") from error
+
+    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
+        if self._spec.codes and len(stimuli) > len(self.stimuli):
+            with suppress(InputError):  # the stimuli that have no code are then not `available`
+                self._book = code_book(stimuli.ids, self._spec.by, self._spec.codes)
+        super().follow(stimuli, span_s)
+
+    def available(self) -> list[str] | None:
+        return list(self._book.values()) if 0 < len(self._book) < len(self.stimuli) else None
+
+    def distrust_rows(self, problem: str) -> None:
+        if self._spec.codes and self._spec.by != "id":
+            raise InputError(problem)
 
     def link(self) -> Link:
         now_s, place = self._polled_s, f"{self._spec.host}:{self._spec.port}"
@@ -183,7 +201,12 @@ class OpenEphys(WiredSource):
         start_s, stop_s = _count(first) / rate_hz, (first + _count(data["num_samples"])) / rate_hz
         if self._block is None or first < self._block or stream != self._stream:
             self._restart(stream, start_s)
-        self._block, self._fault = first, ""
+        elif first > self._next_sample:  # Open Ephys dropped samples itself, which its messages' numbers do not show
+            self._loss_count += self._buffer.hearing
+            self._buffer.interrupt()
+            for decoder in self._decoders.values():
+                decoder.forget()
+        self._block, self._next_sample, self._fault = first, first + data["num_samples"], ""
         self._buffer.add(np.array(self._spike_samples, float) / rate_hz + self._shift_s, self._spike_units)
         for sample, node, line, state, word in sorted(self._ttls, key=lambda event: event[0]):
             self._decoders[node].event(sample / rate_hz + self._shift_s, line + 1, bool(state), word)
@@ -202,17 +225,22 @@ class OpenEphys(WiredSource):
         self._buffer.delay_s = max(self._buffer.delay_s, 2 * DEFERRED_SAMPLES / stream[1])
         self._offsets_s.clear()
         self._decoders.clear()
+        self._rises.clear()
 
     def _find_onsets(self) -> None:
         clock_s = self._buffer.clock_s
-        found = [onset for decoder in self._decoders.values() for onset in decoder.onsets(clock_s)]
-        for onset_s, code in sorted(found, key=lambda onset: onset[0]):
+        found = [(*onset, node) for node, decoder in self._decoders.items() for onset in decoder.onsets(clock_s)]
+        for onset_s, code, node in sorted(found, key=lambda onset: onset[0]):
             now_s = self._now()
-            at_s = min(onset_s + min(self._offsets_s, default=now_s - clock_s), now_s)
+            self._at_s = at_s = max(min(onset_s + min(self._offsets_s, default=now_s - clock_s), now_s), self._at_s)
             if code is None:
-                self._edge(at_s, onset_s)
+                self._rises[node] = self._edge(at_s, onset_s, device=node), onset_s
             else:
                 self._coded_edge(at_s, onset_s, code, self._book)
+        for node, (edge, onset_s) in list(self._rises.items()):
+            if (fell_s := self._decoders[node].fell_s) > onset_s:
+                edge.width_s = fell_s - onset_s
+                del self._rises[node]
 
     def _interrupt(self) -> None:
         self._loss_count += 1

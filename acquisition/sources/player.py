@@ -5,7 +5,7 @@ from abc import abstractmethod
 from ..errors import InputError
 from ..stimuli import Stimuli
 from ..trials import Span, Trial
-from .base import Delivery, Source, TrialKey
+from .base import Delivery, Play, Source
 
 
 class Player(Source):
@@ -30,11 +30,12 @@ class Player(Source):
     def trial(self, stimulus: str) -> Trial:
         """Play a stimulus and return its trial."""
 
-    def played(self, key: TrialKey, stimulus: str) -> None:
+    def played(self, play: Play) -> Play:
         try:
-            self._closed.append(Delivery(key, self.trial(stimulus)))
+            self._closed.append(Delivery(play.key, self.trial(play.stimulus)))
         except InputError as error:
-            self._closed.append(Delivery(key, None, str(error)))
+            self._closed.append(Delivery(play.key, None, str(error)))
+        return play
 
     def poll(self) -> list[Delivery]:
         closed, self._closed = self._closed, []

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from ..errors import InputError, check_choice
+from .base import Timing
 
 RIG = "rig"
 """The source's name where the rig sends the spikes itself."""
@@ -15,6 +17,7 @@ LINES = 64
 LEAD_S = 0.18
 MOST_LEAD_S = 2.0
 _MOST_CHARACTERS = 1000
+_TIMINGS = f"start, end, or the seconds from `played` to the onset, up to {MOST_LEAD_S:g} and negative for before"
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class OpenEphysSpec:
     by: str | None = None
     """Whether a code is the stimulus's "row", from 1, or its "id"."""
     lead: float = LEAD_S
-    """Seconds by which `played` may come before its edge."""
+    """Seconds for which a few early answers to `next` are kept back. 0 stands for the timing "end"."""
+    timing: Timing | None = None
+    """When `played` is sent, for scripts that do not say."""
 
     @property
     def trigger(self) -> int | None:
@@ -57,7 +62,8 @@ class LslSpec:
     by: str | None = None
     """Whether a numeric marker is the stimulus's "row", from 1, or its "id"."""
     lead: float = LEAD_S
-    """Seconds by which `played` may come before its marker."""
+    timing: Timing | None = None
+    """Both as in `OpenEphysSpec`."""
 
     @property
     def coded(self) -> bool:
@@ -77,15 +83,41 @@ def check_spec(text: str) -> OpenEphysSpec | LslSpec | None:
     kind = kind.lower()
     check_choice("source", kind, (RIG, "open-ephys", "lsl"))
     if kind == "lsl":
-        return LslSpec(unquote(address), **_options(query, ("markers", "edge", "by", "lead")))
+        return _used_whole(LslSpec(unquote(address), **_options(query, ("markers", "edge", "by", "lead", "timing"))))
     if kind == RIG:
         if address or query:
             raise InputError("The source 'rig' takes no address or options. Set the rig's port with --port.")
         return None
-    spec = OpenEphysSpec(*_address(address), **_options(query, ("line", "codes", "by", "lead")))
+    spec = OpenEphysSpec(*_address(address), **_options(query, ("line", "codes", "by", "lead", "timing")))
     if spec.codes and spec.line in spec.codes:
         raise InputError(f"TTL line {spec.line} cannot be both the trigger and part of the code. Choose another.")
+    return _used_whole(spec)
+
+
+def _used_whole(spec: OpenEphysSpec | LslSpec) -> OpenEphysSpec | LslSpec:
+    if spec.by and not spec.coded:
+        raise InputError("The source has by=, but no codes for it to apply to. Leave it out.")
+    if spec.lead == 0 and spec.timing not in (None, "end"):
+        raise InputError("lead=0 says that `played` comes once the stimulus has ended. Leave it out, or the timing.")
+    if spec.lead not in (0, LEAD_S) and (spec.coded or spec.timing is not None):
+        raise InputError(
+            "With codes or a timing, no answer to `next` is kept back, so lead does nothing. Leave it out."
+        )
     return spec
+
+
+def timing_of(spec: OpenEphysSpec | LslSpec) -> Timing | None:
+    return "end" if spec.lead == 0 else spec.timing
+
+
+def check_timing(value: object) -> Timing:
+    """When a script announces, from a word, a number or its text."""
+    if value == "start" or value == "end":
+        return "start" if value == "start" else "end"
+    with suppress(ValueError, OverflowError):
+        if type(value) in (str, int, float) and -3600 <= (seconds := float(str(value))) <= MOST_LEAD_S:
+            return seconds
+    raise InputError(f"The timing is {value!r:.60}. Give {_TIMINGS}.")
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -126,6 +158,7 @@ _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "codes": (_lines, f"the first and last TTL line, from 1 to {LINES}, as in codes=2-9"),
     "by": (lambda text: ("row", "id")[("row", "id").index(text)], "row or id"),
     "lead": (lambda text: _within(float(text), 0, MOST_LEAD_S), f"seconds from 0 to {MOST_LEAD_S:g}"),
+    "timing": (check_timing, _TIMINGS),
     "markers": (str, "a stream's name"),
     "edge": (str, "a marker's text"),
 }

@@ -48,7 +48,7 @@ def command(
     if not played and not (spec and spec.coded):
         raise InputError("--no-played needs a source that carries the stimulus, such as open-ephys?codes=1-9 or lsl.")
     try:
-        with Rig(host, port, token, patience_s=20) as rig, progress_bar() as progress:
+        with Rig(host, port, token, patience_s=20, timing=spec and "start") as rig, progress_bar() as progress:
             print(Rehearsal(rig, spec, played, faults, print).play(trials, interval, progress))
     except RigError as error:
         raise InputError(f"{error} Check that `isoresponse serve` is running there, with the same options.") from error

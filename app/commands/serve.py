@@ -39,7 +39,9 @@ def command(
     features: Features = None,
     source: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="Where spikes come from: rig (its own requests), open-ephys or lsl."),
+        typer.Option(
+            metavar="TEXT", help="Where spikes come from: rig (its own requests), open-ephys or lsl. A resume keeps it."
+        ),
     ] = None,
     goal: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to choose stimuli for: map, drive, boundary or iso.")
@@ -65,13 +67,17 @@ def command(
     ] = None,
 ) -> None:
     """Run the live loop without a window, until Ctrl+C. To watch it, open its file in the window."""
+    from ..live.ipc.discovery import find_loop, stop_loop
+
+    for_a_run = (stimuli, window, bin_width, segment, features, source, goal, reference, deadline)
+    others = any(value is not None for value in for_a_run) or (port, host) != (m.DEFAULT_PORT, m.LOOPBACK)
+    if (clients and (others or stop or file)) or (stop and others and file and find_loop(file)):
+        raise InputError("--stop takes only --file, and --clients nothing else. Leave the other options out.")
     if clients:
         return _copy_clients(clients)
     if not file:
         raise InputError("A live run needs an experiment file to keep its trials in. Add, say, --file day1.isor.")
     if stop:
-        from ..live.ipc.discovery import stop_loop
-
         stop_loop(file)
         print(f"Stopped the loop on {file}.")
         return

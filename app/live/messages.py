@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...acquisition.sources.base import Link
+from ...acquisition.sources.base import Link, Timing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -84,7 +84,7 @@ class StartRig:
     host: str = LOOPBACK
     token: str | None = None
     source: str | None = None
-    """For `acquisition.sources.open_source`. None: the rig sends its own spikes."""
+    """For `acquisition.sources.open_source`. "rig": it sends its own spikes. None: as before, or else "rig"."""
     goal: str | None = None
     deadline_s: float | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -133,6 +133,13 @@ class SetDeadline:
     """How long the rig may wait for a suggestion before it gets a marked random choice."""
 
     deadline_s: float
+
+
+@dataclass(frozen=True)
+class SetTiming:
+    """Settle the plays that are held back, by saying when their script sends `played`."""
+
+    timing: Timing
 
 
 @dataclass(frozen=True)
@@ -272,7 +279,7 @@ class Stop:
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
     | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | RemoveFeatures | UsePopulation
-    | RunJob | CancelJob | Stop
+    | SetTiming | RunJob | CancelJob | Stop
 )  # fmt: skip
 
 # Updates.
@@ -328,7 +335,11 @@ class Status:
     last_counts: Mapping[str, float] = field(default_factory=dict)
     """Each recorded unit's spikes (or value) in the last trial: 0 is silent, absent is not recorded."""
     lost: int = 0
-    """Stimuli that were played but gave no trial."""
+    """Stimuli that were played but gave no trial, with those that are held back."""
+    held: int = 0
+    """Plays that are on disk but unlabelled, since their edges could be paired in more than one way."""
+    advice: str = ""
+    """What would settle those, if `SetTiming` still can."""
     last_problem: str = ""
     """Why the last of those gave none."""
     late: int = 0

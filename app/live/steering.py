@@ -36,6 +36,14 @@ def check_goal(guidance: m.GuidanceState, stimuli: Stimuli) -> None:
         raise InputError("The goal 'iso' needs a reference stimulus. Choose one, or another goal.")
 
 
+def check_reference(goal: str, reference: str | None) -> None:
+    """Refuse a reference that has just been given, and that the goal would not use."""
+    if reference is not None and goal != "iso":
+        raise InputError(
+            f"A reference is for the goal 'iso', and the goal is {goal!r}. Give that goal, or no reference."
+        )
+
+
 def check_units(units: Collection[str], known: Collection[str]) -> None:
     for unit in sorted(set(units).difference(known))[:1]:
         check_choice("unit", unit, known)
@@ -92,13 +100,15 @@ def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -
     return experiment.suggest_batch(count, guidance.goal, units, guidance.allowed, **options)
 
 
-def without_model(stimuli: Stimuli, guidance: m.GuidanceState, why: str, rng: np.random.Generator) -> Suggestion:
-    """What to play when the model gives no answer: a pinned stimulus, or else a marked random choice."""
-    if pins := _pins(guidance):
-        return Suggestion(pins[0], "You pinned it.", guidance.goal, False)
+def without_model(
+    stimuli: Stimuli, guidance: m.GuidanceState, why: str, rng: np.random.Generator, count: int = 1
+) -> list[Suggestion]:
+    """What to play when the model gives no answer: the pinned stimuli, and then marked random choices."""
+    pinned = [Suggestion(pin, "You pinned it.", guidance.goal, False) for pin in _pins(guidance)[:count]]
     avoided = _avoided(guidance, stimuli)
     candidates = [stimulus for stimulus in guidance.allowed or stimuli.ids if stimulus not in avoided]
-    return Suggestion(candidates[rng.integers(len(candidates))], f"Random choice: {why}.", guidance.goal, True)
+    drawn = rng.integers(len(candidates), size=count - len(pinned))
+    return pinned + [Suggestion(candidates[at], f"Random choice: {why}.", guidance.goal, True) for at in drawn]
 
 
 def _pins(guidance: m.GuidanceState) -> tuple[str, ...]:

@@ -14,16 +14,20 @@ classdef IsoresponseRig < handle
         token = ''
         timeout = 10     % seconds to wait for a reply before asking again
         patience = 600   % seconds to keep trying while isoresponse cannot be reached
+        timing = []      % with a spike source, when played is called: 'start', 'end', or seconds before the onset
     end
 
     properties (SetAccess = private)
         run              % made anew for each object, so that ids may start from 1 again
         lastId = 0
         reason = ''      % why the last stimulus was suggested
+        parameters = []  % its parameters, as a struct
+        file = ''        % its sound or image, on the computer that runs isoresponse
     end
 
     properties (Access = private)
         link = []
+        warned = ''
     end
 
     methods
@@ -42,12 +46,23 @@ classdef IsoresponseRig < handle
             stimulus = reply.stimulus;
             reason = reply.reason;
             self.reason = reason;
+            self.parameters = reply.parameters;
+            self.file = '';
+            if isfield(reply, 'file'), self.file = reply.file; end
+        end
+
+        function replies = batch(self, count, varargin)
+            % The next COUNT to load ahead: a cell array of structs with stimulus, reason, parameters and any file.
+            reply = self.request('op', 'next', 'count', count, varargin{:});
+            replies = reply.batch;
+            if isstruct(replies), replies = num2cell(replies); end
         end
 
         function trials = trial(self, stimulus, spikes, varargin)
             % Store each recorded unit's spike times, in seconds from onset. Returns the trials stored.
             % SPIKES is a struct or containers.Map by unit, or a cell array for the units 1, 2, ...
             % Takes 'observed', [start stop]; 'duration'; and 'id', to close a trial announced with played.
+            % Also 'conditions', a struct such as struct('laser', 'on'); and 'onset', in seconds on the rig's clock.
             trials = self.store(stimulus, 'spikes', spikes, varargin);
         end
 
@@ -57,10 +72,16 @@ classdef IsoresponseRig < handle
             trials = self.store(stimulus, 'values', values, varargin);
         end
 
-        function id = played(self, stimulus)
-            % Say that a stimulus has just started, where its spikes come later or from a source.
+        function id = played(self, stimulus, varargin)
+            % Announce a stimulus whose spikes come later or from a source. Takes 'conditions' and 'onset'.
+            if ~isempty(self.timing), varargin = [varargin, {'timing', self.timing}]; end
             id = self.newId();
-            self.request('op', 'played', 'run', self.run, 'id', id, 'stimulus', stimulus);
+            self.request('op', 'played', 'run', self.run, 'id', id, 'stimulus', stimulus, varargin{:});
+        end
+
+        function note(self, text)
+            % Put a note in the experiment's log.
+            self.request('op', 'note', 'text', text);
         end
 
         function reply = status(self)
@@ -97,6 +118,10 @@ classdef IsoresponseRig < handle
                 catch failure
                     problem = sprintf('Cannot reach isoresponse at %s:%d (%s).', self.host, self.port, failure.message);
                     reply = struct('ok', false, 'error', problem, 'retry', toc(lastHeard) < self.patience);
+                end
+                if isfield(reply, 'warning') && ~strcmp(reply.warning, self.warned)
+                    self.warned = reply.warning;
+                    fprintf(2, '%s\n', reply.warning);
                 end
                 if reply.ok, return; end
                 if ~isfield(reply, 'retry') || ~reply.retry, error('isoresponse:rig', '%s', reply.error); end

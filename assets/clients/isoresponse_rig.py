@@ -23,7 +23,11 @@ class RigError(Exception):
 
 
 class Rig:
-    """A connection to isoresponse, made again for up to `patience_s` whenever it breaks or `timeout_s` passes."""
+    """A connection to isoresponse, made again for up to `patience_s` whenever it breaks or `timeout_s` passes.
+
+    With a spike source, say by `timing` when the script calls `played`: "start" as each stimulus starts, "end" once it
+    has ended, or the seconds from that call to the onset.
+    """
 
     def __init__(
         self,
@@ -32,19 +36,44 @@ class Rig:
         token: str | None = None,
         timeout_s: float = 10.0,
         patience_s: float = 600.0,
+        timing: str | float | None = None,
     ) -> None:
         self.host, self.port, self.token, self.timeout_s, self.patience_s = host, port, token, timeout_s, patience_s
         self.run = uuid.uuid4().hex
         self.last_id = 0
         self.reason = ""
         """Why the last stimulus was suggested."""
+        self.parameters: dict[str, Any] | None = None
+        self.file: str | None = None
+        """Its sound or image, on the computer that runs isoresponse."""
+        self.timing, self._warning = timing, ""
         self._link: tuple[socket.socket, BinaryIO] | None = None
 
-    def next(self, **choices: Any) -> str:
-        """The stimulus to play; takes `goal`, `units`, `allowed` and `reference`. It waits while the loop is paused."""
-        reply = self.request({"op": "next", **choices})
-        self.reason = reply["reason"]
+    def next(
+        self,
+        *,
+        goal: str | None = None,
+        units: Sequence[str] | None = None,
+        allowed: Sequence[str] | None = None,
+        reference: str | None = None,
+    ) -> str:
+        """The stimulus to play, among those `allowed`. It waits while the loop is paused."""
+        reply = self.request({"op": "next", "goal": goal, "units": units, "allowed": allowed, "reference": reference})
+        self.reason, self.parameters, self.file = reply["reason"], reply.get("parameters"), reply.get("file")
         return reply["stimulus"]
+
+    def batch(
+        self,
+        count: int,
+        *,
+        goal: str | None = None,
+        units: Sequence[str] | None = None,
+        allowed: Sequence[str] | None = None,
+        reference: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """The next `count` to load ahead, each with its "stimulus", "reason", "parameters" and any "file"."""
+        choices = {"goal": goal, "units": units, "allowed": allowed, "reference": reference}
+        return self.request({"op": "next", "count": count, **choices})["batch"]
 
     def trial(
         self,
@@ -55,18 +84,32 @@ class Rig:
         observed: Sequence[float] | None = None,
         duration: float | None = None,
         id: int | None = None,
+        conditions: Mapping[str, Any] | None = None,
+        onset: float | None = None,
     ) -> int:
         """Store each recorded unit's spike times, in seconds from onset, or its value. Returns the trials stored.
 
         `observed` is the span in which spikes were collected. Give `id` to close a trial announced with `played`.
+        `conditions` are such as {"laser": "on"}, and `onset` is in seconds on the rig's own clock.
         """
-        fields = {"spikes": _by_name(spikes), "values": _by_name(values), "observed": observed, "duration": duration}
+        fields: dict[str, Any] = {
+            "spikes": _by_name(spikes),
+            "values": _by_name(values),
+            "observed": observed,
+            "duration": duration,
+        }
+        fields.update(conditions=conditions, onset=onset)
         return self.request({"op": "trial", **self._key(id), "stimulus": stimulus, **fields})["trials"]
 
-    def played(self, stimulus: str) -> int:
-        """Say that a stimulus has just started, where its spikes come later or from a source. Returns its id."""
-        self.request({"op": "played", **self._key(None), "stimulus": stimulus})
+    def played(self, stimulus: str, *, conditions: Mapping[str, Any] | None = None, onset: float | None = None) -> int:
+        """Announce a stimulus whose spikes come later or from a source. Returns its id."""
+        fields = {"stimulus": stimulus, "timing": self.timing, "conditions": conditions, "onset": onset}
+        self.request({"op": "played", **self._key(None), **fields})
         return self.last_id
+
+    def note(self, text: str) -> None:
+        """Put a note in the experiment's log."""
+        self.request({"op": "note", "text": text})
 
     def status(self) -> dict[str, Any]:
         return self.request({"op": "status", "run": self.run})
@@ -84,6 +127,9 @@ class Rig:
                 if time.monotonic() >= give_up:
                     raise RigError(problem) from error
             else:
+                if reply.get("warning", self._warning) != self._warning:
+                    self._warning = reply["warning"]
+                    print(self._warning, file=sys.stderr)
                 if reply["ok"]:
                     return reply
                 if not reply.get("retry"):

@@ -2,7 +2,7 @@ import pytest
 
 from isoresponse.acquisition import InputError, Recording, Stimuli, Trial
 from isoresponse.acquisition.replay import Replay
-from isoresponse.acquisition.sources.base import TrialKey
+from isoresponse.acquisition.sources.base import Play, TrialKey, steady_time
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def test_each_trial_is_served_once_in_order_and_excluded_ones_never(replay):
 
 
 def test_a_stimulus_without_trials_is_delivered_as_lost(replay):
-    replay.played(TrialKey("r", 1), "c")
-    replay.played(TrialKey("r", 2), "b")
+    replay.played(Play(TrialKey("r", 1), "c", steady_time()))
+    replay.played(Play(TrialKey("r", 2), "b", steady_time()))
     lost, served = replay.poll()
     assert (lost.trial, served.key.id, served.trial.stimulus) == (None, 2, "b")
     assert "no unused trial" in lost.problem

@@ -10,44 +10,10 @@ import zmq
 from isoresponse.acquisition import Spikes, Stimuli
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.acquisition.sources import OpenEphysSpec, open_source
-from isoresponse.acquisition.sources.base import TrialKey
-from isoresponse.acquisition.sources.pairing import Edge, Pairing, Played
 from isoresponse.acquisition.sources.senders import OpenEphysFrames
-from isoresponse.acquisition.sources.spec import LEAD_S
 from isoresponse.analysis.drift import TrialRates, find_flags
 
 SPAN_S = (-0.2, 0.3)
-RIGS = {  # the interval between onsets, the lag from edge to `played`, and the lead
-    "at onset, 1 s apart": (1.0, 0.005, LEAD_S),
-    "at onset, 0.1 s apart": (0.1, 0.002, LEAD_S),
-    "120 ms before the sound": (0.6, -0.12, LEAD_S),
-    "after a 1 s stimulus, then a gap": (1.5, 1.0, LEAD_S),
-    "after a 0.5 s stimulus, no gap, lead=0": (0.55, 0.5, 0.0),
-}
-
-
-def pairing(rng, trials=10_000, share=0.02):
-    print(f"Pairing: {trials:,} trials, with {share:.0%} of edges missing and as many extra ones at random times")
-    for name, (interval_s, lag_s, lead_s) in RIGS.items():
-        onsets_s = 10 + np.cumsum(interval_s * rng.uniform(1, 1.1, trials))
-        kept = rng.random(trials) > share
-        extra_s = rng.uniform(10, onsets_s[-1], round(share * trials))
-        events = [(at_s, -1) for at_s in (*onsets_s[kept], *extra_s)] + [(onsets_s[-1] + 5, -2)]
-        events += zip(onsets_s + lag_s + rng.uniform(0, 0.02, trials), range(trials), strict=True)
-        pairs, real = Pairing(lead_s), set(onsets_s)
-        lost = shifted = mistimed = 0
-        for at_s, number in sorted(events):
-            if number == -1:
-                pairs.edges.append(Edge(at_s, at_s, SPAN_S))
-            elif number >= 0:
-                pairs.announce(Played(at_s, TrialKey("", number), "", SPAN_S))
-            for played, edges, problem in pairs.decide(at_s)[0]:
-                wrong = not problem and edges[0].at_s != onsets_s[played.key.id]
-                lost += bool(problem)
-                shifted += wrong and edges[0].at_s in real
-                mistimed += wrong and edges[0].at_s not in real
-        faults = (~kept).sum() + len(extra_s)
-        print(f"  {name}: {faults} faults, {lost} lost, {shifted} shifted, {mistimed} timed by a stray edge")
 
 
 def reading(rng, units=384, seconds=10):
@@ -109,5 +75,5 @@ if __name__ == "__main__":
     start_s = time.process_time()
     SimulatedRig()
     print(f"The simulated rig is made in {time.process_time() - start_s:.2f} s")
-    for measure in (pairing, reading, flags):
+    for measure in (reading, flags):
         measure(np.random.default_rng(0))

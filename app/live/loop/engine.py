@@ -4,12 +4,16 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 import numpy as np
 
 from ....acquisition import InputError, Trial
+from ....acquisition.journal import CannotStore
+from ....acquisition.sources.readings import LATEST_EDGE_S
+from ....acquisition.sources.spec import check_timing
 from ...faults import explain
 from .. import messages as m
 from ..rig_server.server import RigServer
@@ -18,6 +22,7 @@ from ..steering import check_units
 from .drift_monitor import DriftMonitor
 from .revising import Reviser, Revision
 from .rig_requests import RigRequests
+from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
 
 TICK_S = 0.01
@@ -33,7 +38,7 @@ class LiveLoop:
         mode: Mode,
         origin: m.JournalLocation,
         feed: SourceFeed,
-        tell: Callable[[m.Update], None],
+        tell: Callable[[m.Update | m.JournalLocation], None],
         *,
         kept: bool,
         server: RigServer | None = None,
@@ -48,9 +53,10 @@ class LiveLoop:
         self._due = 0.0
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
+        self._scores = ScoreWatch(self.run.notices)
         if server:
             refused = "A request from the rig was refused. "
-            server.start(RigRequests(feed).answer, lambda error: self.run.notices.report(error, refused))
+            server.start(RigRequests(feed, self._scores).answer, lambda error: self.run.notices.report(error, refused))
 
     def serve(self, inbox: SimpleQueue[Any]) -> None:
         """Run until `Stop` comes. No other command, and no fault in any part, ends it."""
@@ -100,14 +106,20 @@ class LiveLoop:
         """Play the next suggestion on the simulated rig or the replay."""
         if self.run.guidance.allowed == ():
             raise InputError("The replay has used every recorded trial.")
-        suggestion = self.run.choose(self.run.guidance)
+        (suggestion,) = self.run.choose(self.run.guidance)
         with self.run.lock:
             self.feed.play(suggestion.stimulus)
 
     def publish(self) -> None:
+        if (file := self.run.journal.path) != self.origin.journal:
+            text = f"{self.origin.journal} was moved or deleted. The run goes on in {file}, which has every trial."
+            self.origin = replace(self.origin, journal=file)
+            self._tell(self.origin)
+            self._tell(m.Notice(text, "warning"))
         if (status := self.status()) != self._sent:
             self._sent = status
             self._tell(status)
+        self._scores.follow(self.origin, self._sent or status)
 
     def status(self) -> m.Status:
         run, reviser, server = self.run, self._reviser, self.server
@@ -135,6 +147,8 @@ class LiveLoop:
                 last_stimulus=run.last_trial and run.last_trial.stimulus,
                 last_counts=self._last_counts(),
                 lost=run.lost,
+                held=run.held,
+                advice=run.advice,
                 last_problem=run.last_problem,
                 late=run.late,
                 deadline_s=run.deadline_s,
@@ -152,23 +166,28 @@ class LiveLoop:
         with contextlib.closing(run), contextlib.closing(self.feed):
             if self.server:
                 self.server.close()
-            until = time.monotonic() + (min(source.span_s[1] + 1, 10) if source else 0)
+            until = time.monotonic() + (min(source.span_s[1] + LATEST_EDGE_S + 0.5, 12) if source else 0)
+            if source:
+                source.stop()
             while True:
                 with run.lock:
-                    self.feed.poll()
-                if not run.pending or time.monotonic() > until:
+                    self.feed.poll(last=(last := not run.pending or time.monotonic() > until))
+                if last:
                     break
                 time.sleep(TICK_S)
             self._reviser.close()
             self._drift.close()
+            self._scores.close()
             if self.mode == "rig":
                 run.journal.jot("run", "Stopped.")
+                with contextlib.suppress(CannotStore):
+                    run.journal.flush()
                 self.publish()
 
     def _obey(self, command: m.Command) -> None:
         run = self.run
         if isinstance(command, m.Skip) and command.stimulus is None:
-            command = m.Skip(run.model.suggestion(run.guidance).result().stimulus)
+            command = m.Skip(run.model.suggestions(run.guidance).result()[0].stimulus)
         with run.lock:
             match command:
                 case m.Pause() | m.Step() | m.SetPace() if self.mode == "opened":
@@ -191,6 +210,8 @@ class LiveLoop:
                     run.steer(command)
                 case m.Skip(str(stimulus)):
                     run.skip(stimulus)
+                case m.SetTiming(timing):
+                    self.feed.declare(check_timing(timing))
                 case m.AddNote(text):
                     run.note(text)
                 case _:

@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -22,8 +23,8 @@ MOST_WINDOWS = 16
 LONGEST_BACKLOG = 100
 SWITCH_S = 0.0005
 """How long a refit may keep the interpreter from a rig's request. Python's own is ten times as long."""
-_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
-"""The last is Windows's Ctrl+Break."""
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
+"""The third comes when the terminal is closed, and the last is Windows's Ctrl+Break."""
 
 
 class Subscribers:
@@ -79,17 +80,26 @@ def host(
     def tell(update: Any) -> None:
         subscribers.tell(update)
         watch(update)
+        if serving and isinstance(update, m.JournalLocation):
+            let_windows_join(update.journal)
 
+    def let_windows_join(file: Path) -> None:
+        discovery.close()
+        try:
+            discovery.enter_context(contextlib.closing(LoopDiscovery(file, subscribers.admit)))
+        except InputError as error:
+            tell(m.Notice(str(error), "warning"))
+
+    serving = False
     with contextlib.ExitStack() as stack:
+        discovery = stack.enter_context(contextlib.ExitStack())
+        stack.enter_context(signals := contextlib.ExitStack())  # a second signal must not cut the closing short
         with progress as step:
             loop = stack.enter_context(open_loop(start, tell, step))
         tell(m.Working(1.0, ""))
-        if loop.mode == "rig":
-            try:
-                stack.enter_context(contextlib.closing(LoopDiscovery(loop.run.journal.path, subscribers.admit)))
-            except InputError as error:
-                tell(m.Notice(str(error), "warning"))
-        stack.enter_context(_tuned(inbox))
+        if serving := loop.mode == "rig":
+            let_windows_join(loop.run.journal.path)
+        signals.enter_context(_tuned(inbox))
         loop.serve(inbox)
     tell(m.Ended())
 
@@ -140,5 +150,7 @@ def _tuned(inbox: SimpleQueue[Any]) -> Iterator[None]:
         gc.freeze()  # or each full collection would walk through every imported library
         stack.callback(gc.unfreeze)
         for number in _STOP_SIGNALS:
+            if number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN:  # under nohup
+                continue
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: inbox.put(m.Stop())))
         yield

@@ -22,7 +22,7 @@ class ModelThread:
         self._thread = ThreadPoolExecutor(1, "model")
         self._lock = threading.Lock()
         self._changed: Future[Any] = self._thread.submit(lambda: None)
-        self._asked: tuple[GuidanceState, Future[Suggestion]] | None = None
+        self._asked: tuple[tuple[GuidanceState, int], Future[list[Suggestion]]] | None = None
 
     def ask(self, question: Callable[[Experiment], T]) -> T:
         """Wait for the answer to something that changes nothing."""
@@ -53,11 +53,12 @@ class ModelThread:
         if not self._changed.done():
             wait([self._changed], timeout_s)
 
-    def suggestion(self, guidance: GuidanceState) -> Future[Suggestion]:
-        """The next suggestion, which is worked out once however often it is asked for."""
+    def suggestions(self, guidance: GuidanceState, count: int = 1) -> Future[list[Suggestion]]:
+        """The next suggestions, which are worked out once however often they are asked for."""
         with self._lock:
-            if not self._asked or self._asked[0] != guidance or self._asked[1].cancelled():
-                self._asked = guidance, self._thread.submit(lambda: steering.suggest(self.experiment, guidance)[0])
+            if not self._asked or self._asked[0] != (guidance, count) or self._asked[1].cancelled():
+                answer = self._thread.submit(lambda: steering.suggest(self.experiment, guidance, count))
+                self._asked = (guidance, count), answer
             return self._asked[1]
 
     def close(self) -> None:

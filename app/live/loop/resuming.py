@@ -1,16 +1,17 @@
 """Whether what is given at a restart agrees with the experiment file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ....acquisition import InputError, Recording, Stimuli
+from ....acquisition import InputError, Recording, Stimuli, Trial
 from ....acquisition.errors import some
 from ....acquisition.journal import Journal
 from ....acquisition.journal.stimulus_rows import Fingerprint
+from ....acquisition.sources import RIG
 
 _FLAGS = {"window": "--window", "bin_width": "--bin", "segment": "--segment"}
 
@@ -29,8 +30,15 @@ def check_settings(journal: Journal, stored: Recording, given: Mapping[str, Any]
             )
 
 
+def source_to_resume(journal: Journal, last: Trial | None) -> str:
+    """Where a run's spikes came from. Files of format 1 do not say, but a source's onsets are on its own clock."""
+    if (source := journal.state("source")) is None and last and last.onset_s and journal.runs():
+        raise InputError(f"{journal.path.name} does not say where its spikes came from. Give --source as before.")
+    return source or RIG
+
+
 def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, Stimuli]:
-    """The stored stimuli, with their files where they now are, and the new ones. One that has changed is refused."""
+    """The stored stimuli with all that the list adds to them, and the new ones. One that has changed is refused."""
     stored, name = journal.stimuli(), journal.path.name
     changed = journal.changed_stimuli
     if listed:
@@ -41,8 +49,6 @@ def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, 
         media = dict(zip(listed.ids, listed.media, strict=False))
         changed = [stimulus for stimulus, known in files.items() if not _matches(known, media[stimulus])]
         changed += _differing(stored.subset(map(stored.index, shared)), listed.subset(map(listed.index, shared)))
-        if extra := listed.features.keys() - stored.features.keys():
-            raise InputError(f"{name} was started without the features {some(extra)}. Leave them out to resume it.")
     if changed:
         raise InputError(
             f"These stimuli have changed since {name} was started: {some(dict.fromkeys(changed))}. "
@@ -50,10 +56,45 @@ def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, 
         )
     if not listed:
         return stored, Stimuli(())
-    if stored.media:  # the files may have moved
-        moved = dict(zip(listed.ids, listed.media, strict=True))
-        stored = replace(stored, media=tuple(map(moved.get, stored.ids, stored.media)))
-    return stored, listed.subset(i for i, stimulus in enumerate(listed.ids) if stimulus not in stored.positions)
+    new = listed.subset(i for i, stimulus in enumerate(listed.ids) if stimulus not in stored.positions)
+    return _amended(stored, listed), new
+
+
+def rows_problem(stimuli: Stimuli, listed: Stimuli, name: str) -> str:
+    """Why a code cannot stand for a row, if a listed stimulus is not in the row that it has in the experiment."""
+    if not (
+        moved := [stimulus for row, stimulus in enumerate(listed.ids) if stimuli.positions.get(stimulus, row) != row]
+    ):
+        return ""
+    return (
+        f"Codes stand for rows, and these stimuli have moved to other rows since {name} was started: {some(moved, 5)}. "
+        "Put them back and add new stimuli at the end, or give a new file."
+    )
+
+
+def _amended(stored: Stimuli, listed: Stimuli) -> Stimuli:
+    """The stored stimuli with the list's files, groups, and new parameters and features. Unlisted ones lack those."""
+    rows = np.array([listed.positions.get(stimulus, len(listed)) for stimulus in stored.ids])
+    blank = Stimuli(("",), listed.kind, (None,) * bool(listed.media)).with_feature_sets_of(listed)
+    given = replace(listed, ids=tuple(map(str, range(len(listed)))), declared=()).extended(blank)
+    parameters = {name: column[rows] for name, column in given.parameters.items() if name not in stored.parameters}
+    features = {
+        name: [arrays[row] for row in rows] for name, arrays in given.features.items() if name not in stored.features
+    }
+
+    def taken(old: Sequence[Any], new: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(new[row] if row < len(listed) else old[at] for at, row in enumerate(rows)) if new else tuple(old)
+
+    declared = {parameter.name: parameter for parameter in (*stored.declared, *listed.declared)}
+    return replace(
+        stored,
+        media=taken(stored.media, listed.media),
+        parameters={**stored.parameters, **parameters},
+        groups=taken(stored.groups or ("",) * len(stored) * bool(listed.groups), listed.groups),
+        features={**stored.features, **features},
+        declared=tuple(declared.values()),
+        fitted=0 if parameters or features else stored.fitted,
+    )
 
 
 def _matches(known: Fingerprint, medium: object) -> bool:

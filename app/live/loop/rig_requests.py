@@ -2,13 +2,16 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from ....acquisition import InputError
+from ....acquisition import InputError, Stimuli
+from ....analysis import Suggestion
 from .. import steering
 from ..messages import GuidanceState
-from ..rig_server.protocol import NextRequest, PlayedRequest, Request, StatusRequest, TrialRequest
+from ..rig_server.protocol import NextRequest, NoteRequest, PlayedRequest, Request, StatusRequest, TrialRequest
 from ..rig_server.server import Later
+from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
 
 WAIT_SHARE = 0.8
@@ -18,9 +21,10 @@ WAIT_SHARE = 0.8
 class RigRequests:
     """Serves the requests of any number of clients, each on its own thread."""
 
-    def __init__(self, feed: SourceFeed) -> None:
-        self._feed, self._run = feed, feed.run
+    def __init__(self, feed: SourceFeed, scores: ScoreWatch) -> None:
+        self._feed, self._run, self._scores = feed, feed.run, scores
         self._last_asked: NextRequest | None = None
+        self._offered: list[Suggestion] = []
 
     def answer(self, request: Request) -> dict[str, Any]:
         """The fields of a request's reply. A request that raises has changed nothing."""
@@ -31,24 +35,34 @@ class RigRequests:
             case StatusRequest():
                 with run.lock:
                     return self._status(request)
-            case PlayedRequest(key, stimulus):
+            case NoteRequest(text):
                 with run.lock:
-                    self._feed.played(key, stimulus)
-                reply = {}
-            case TrialRequest(key, trial):
+                    run.note(text)
+                return {}
+            case PlayedRequest(play, conditions):
+                with run.lock:
+                    self._feed.played(play, conditions)
+                reply = self._warning()
+            case TrialRequest(key, trial, onset_s):
                 run.model.settle(run.deadline_s)  # so that a flood of trials cannot run far ahead of the model
                 with run.lock:
-                    run.store(trial, key, from_rig=True)
+                    run.take_trial(trial, key, onset_s)
                     reply = {"trials": run.trials}
+        self._offered = []
         asked, self._last_asked = self._last_asked, None  # read once, since another client's thread may clear it
         if asked:  # the rig will ask again, so start on the answer while this reply is on its way
-            run.model.suggestion(self._guidance(asked))
+            run.model.suggestions(self._guidance(asked))
         return reply
+
+    def _warning(self) -> dict[str, Any]:
+        advice = self._run.advice
+        return {"warning": f"Trials are being held back unlabelled. {advice}"} if advice else {}
 
     def _next(self, request: NextRequest) -> dict[str, Any]:
         run, start = self._run, time.monotonic()
         guidance = self._guidance(request)
         steering.check_goal(guidance, run.stimuli)
+        steering.check_reference(guidance.goal, request.reference)
         for stimulus in set(request.allowed or ()).difference(run.stimuli.positions):
             run.stimuli.index(stimulus)
         if request.units and run.journal.units:
@@ -60,15 +74,19 @@ class RigRequests:
         if self._feed.disk_problem:
             raise Later(self._feed.disk_problem)
         due = start + WAIT_SHARE * run.deadline_s
-        suggestion = run.choose(guidance, max(0.0, due - time.monotonic()))
-        if self._feed.source and (hold_s := self._feed.source.hold_s(due - time.monotonic())):
-            time.sleep(hold_s)
-        self._last_asked = None if request.allowed else request
-        return {"stimulus": suggestion.stimulus, "reason": suggestion.reason, "random": bool(suggestion.random)}
+        chosen = run.choose(guidance, max(0.0, due - time.monotonic()), request.count or 1)
+        if source := self._feed.source:
+            if hold_s := source.hold_s(due - time.monotonic()):
+                time.sleep(hold_s)
+            for suggestion in chosen if chosen != self._offered else ():
+                source.offered(suggestion.stimulus)
+        self._offered, self._last_asked = chosen, None if request.allowed or request.count else request
+        replies = [_described(suggestion, run.stimuli) for suggestion in chosen]
+        return replies[0] | ({"batch": replies} if request.count else {}) | self._warning()
 
     def _guidance(self, request: NextRequest) -> GuidanceState:
         guidance = self._run.guidance
-        changes = {name: value for name, value in vars(request).items() if value is not None}
+        changes = {name: value for name, value in vars(request).items() if value is not None and name != "count"}
         if not self._run.journal.units:  # the rig may name its cells before their first trial
             changes.pop("units", None)
         return replace(guidance, **changes) if changes else guidance
@@ -82,9 +100,27 @@ class RigRequests:
             "stimuli": len(run.stimuli),
             "pending": len(run.pending),
             "lost": run.lost,
+            "held": run.held,
+            **self._scores.counts(run.model.experiment.excluded_units),
             "paused": run.paused,
             "goal": run.guidance.goal,
             "window": run.model.experiment.settings.window,
             "link": link and link.state,
             "link_detail": link and link.detail,
-        }
+            "experiment_file": str(run.journal.path),
+        } | self._warning()
+
+
+def _described(suggestion: Suggestion, stimuli: Stimuli) -> dict[str, Any]:
+    """A suggestion with the stimulus's parameters, or None if it has none, and its file if it has one."""
+    position = stimuli.index(suggestion.stimulus)
+    values = {name: column[position : position + 1].tolist()[0] for name, column in stimuli.parameters.items()}
+    reply = {
+        "stimulus": suggestion.stimulus,
+        "reason": suggestion.reason,
+        "random": bool(suggestion.random),
+        "parameters": {name: value for name, value in values.items() if value == value and value != ""} or None,
+    }
+    if stimuli.media and isinstance(file := stimuli.media[position], Path):
+        reply["file"] = str(file.absolute())
+    return reply

@@ -3,8 +3,7 @@
 import contextlib
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import reduce
@@ -15,8 +14,8 @@ import numpy as np
 from ....acquisition import InputError, Stimuli, Trial
 from ....acquisition.journal import CannotStore, Journal
 from ....acquisition.journal.writing import Played
-from ....acquisition.sources.base import TrialKey
-from ....acquisition.trials import Span
+from ....acquisition.sources.base import Play, TrialKey
+from ....acquisition.trials import Span, Spikes
 from ....analysis import Experiment, Suggestion
 from .. import messages as m
 from .. import steering
@@ -24,10 +23,9 @@ from ..settings import settings_of
 from ..throttling import Notices
 from .file_watch import FileWatch
 from .model_thread import ModelThread
+from .trial_checks import assumed_span, check_seconds, is_unique, same_trial
 
 LONGEST_NOTE = 10_000
-STRAY_S = 5.0
-"""A trial with most of its spikes this far outside its span is on another clock, or not in seconds."""
 
 
 class Run:
@@ -50,13 +48,18 @@ class Run:
         self.trials = len(experiment.trials)
         self.last_trial: Trial | None = experiment.trials[-1] if self.trials else None
         self.last_trial_time: float | None = None
-        self.lost, self.late, self.last_problem = journal.lost_count(), 0, ""
+        self.late, self.last_problem = 0, ""
+        self._lost, self._held_before = journal.lost_count(), journal.held_count()
+        self._held: dict[TrialKey, str] = {}
+        self._advice = ""
+        self._latest: dict[str, int | None] = {}
+        self._last_trial_s = time.monotonic()
         self.highest_id = journal.highest_id()
         self.observed_s: Span | None = None
         self.measure_span(experiment.trials, experiment.excluded_trials)
         self._files = FileWatch(experiment.stimuli, journal.fingerprints())
-        self._offers: deque[Suggestion] = deque(maxlen=2)
-        self._offered_at = -1
+        self._offers: list[Suggestion] = []
+        self._offered: tuple[int, list[Suggestion]] = -1, []
         self._plays = 0
         self._stepping = False
         self._skipped_until: dict[str, int] = {}
@@ -70,53 +73,90 @@ class Run:
     def paused(self) -> bool:
         return self.allowance == 0
 
-    def choose(self, guidance: m.GuidanceState, deadline_s: float | None = None) -> Suggestion:
-        """The stimulus to play next: the model's answer or, failing that in time, a marked random choice."""
-        answer = self.model.suggestion(guidance)
+    @property
+    def held(self) -> int:
+        """How many plays are held back unlabelled."""
+        return self._held_before + len(self._held)
+
+    @property
+    def lost(self) -> int:
+        """How many plays have no trial, with those that are held back."""
+        return self._lost + self.held
+
+    @property
+    def advice(self) -> str:
+        """What would settle the plays that this loop has held back, if it has any."""
+        return self._advice if self._held else ""
+
+    def choose(self, guidance: m.GuidanceState, deadline_s: float | None = None, count: int = 1) -> list[Suggestion]:
+        """The stimuli to play next: the model's answer or, failing that in time, marked random choices."""
+        answer = self.model.suggestions(guidance, count)
         try:
-            suggestion = answer.result(deadline_s)
+            chosen = answer.result(deadline_s)
         except InputError:
             raise
         except (TimeoutError, CancelledError):
             answer.cancel()
-            suggestion = steering.without_model(self.stimuli, guidance, "the model missed the deadline", self._rng)
-            self.late += 1
+            chosen = steering.without_model(self.stimuli, guidance, "the model missed the deadline", self._rng, count)
+            self.late += count
         except Exception as error:
             self.notices.report(error, "The guidance failed, so a stimulus was drawn at random. ")
-            suggestion = steering.without_model(self.stimuli, guidance, "the guidance failed", self._rng)
-        if self._offered_at != self._plays or suggestion not in tuple(self._offers)[-1:]:
-            self._offers.append(suggestion)
-            self._offered_at = self._plays
-            self.journal.jot("suggested", suggestion.reason, suggestion.stimulus, suggestion.random)
-        return suggestion
+            chosen = steering.without_model(self.stimuli, guidance, "the guidance failed", self._rng, count)
+        if self._offered != (self._plays, chosen):
+            self._offers, self._offered = [*self._offers[-len(self._offered[1]) :], *chosen], (self._plays, chosen)
+            for suggestion in chosen:
+                self.journal.jot("suggested", suggestion.reason, suggestion.stimulus, suggestion.random)
+        return chosen
 
-    def store(self, trial: Trial, key: TrialKey | None = None, *, from_rig: bool = False) -> None:
-        """Put a trial on disk and hand it to the model. One that is there already is left as it is."""
-        if key and (stored := self.journal.find(key)):
-            if from_rig and not _same(*stored, self.journal.aligned(trial)):
-                raise _key_in_use(key, "with other content")
-            return
-        announced = key and (self.pending.get(key) or self.journal.announcement(key))
-        if key and announced and announced.stimulus != trial.stimulus:
-            raise _key_in_use(key, f"as a play of {announced.stimulus!r}")
+    def take_trial(self, trial: Trial, key: TrialKey, onset_s: float | None = None) -> None:
+        """Store a trial that the rig sent, with its spikes timed from onset. One that is sent again is stored once."""
+        self.stimuli.index(trial.stimulus)
+        stored = self.journal.find(key)
+        retry = self._is_retry(key, bool(stored))
+        announced = self._announcement(key, trial.stimulus)
+        if not stored:
+            check_seconds(trial, self.model.experiment, time.monotonic() - self._last_trial_s)
+        if announced:
+            conditions = {**announced.conditions, **trial.conditions}
+            agreed = announced.onset_s is None or onset_s in (None, announced.onset_s)
+            if not (agreed and announced.conditions.items() <= conditions.items()):
+                raise _key_in_use(key, "as a play with other conditions or another onset")
+            trial, onset_s = replace(trial, conditions=conditions), announced.onset_s if onset_s is None else onset_s
+        if onset_s:
+            spikes = trial.spikes and Spikes(trial.spikes.times_s + onset_s, trial.spikes.unit)
+            trial = replace(trial, spikes=spikes, onset_s=onset_s)
+        if not stored:
+            self.store(trial, key)
+        elif not same_trial(*stored, self.journal.aligned(trial)):
+            raise _key_in_use(key, "with other content")
+        elif not (retry or is_unique(trial)):
+            raise _key_in_use(key, "for an earlier trial")
+
+    def store(self, trial: Trial, key: TrialKey | None = None, edge_s: float | None = None) -> None:
+        """Put a new trial on disk and hand it to the model."""
+        announced = key and self._announcement(key, trial.stimulus)
         experiment = self.model.experiment
         self.stimuli.index(trial.stimulus)
         assumed = trial.spikes is not None and trial.observed_s is None
         trial = replace(
             self.journal.aligned(trial),
-            observed_s=_assumed_span(experiment, trial) if assumed else trial.observed_s,
+            observed_s=assumed_span(experiment, trial) if assumed else trial.observed_s,
             random=announced.random if announced else self._was_random(trial.stimulus),
+            conditions=trial.conditions or (announced.conditions if announced else {}),
         )
-        if from_rig:
-            _check_clock(trial)
         experiment.data.check(trial)
         state = {} if announced else self._state_after(trial.stimulus)
-        trial = self.journal.append(trial, key, observed_assumed=assumed, announced=bool(announced), state=state)
+        trial = self.journal.append(
+            trial, key, observed_assumed=assumed, announced=bool(announced), state=state, edge_s=edge_s
+        )
         if not announced:
             self._count_play(key, trial.stimulus)
         self._close(key)
         self.trials, self.last_trial, self.last_trial_time = self.trials + 1, trial, time.time()
+        self._last_trial_s = time.monotonic()
         self.observed_s = _common(self.observed_s, trial.observed_s)
+        if self.trials == 1 and trial.spikes is None and (experiment.settings.window or experiment.settings.bin_width):
+            self.notices.warn("The rig sends values and not spikes, so the response window and bins do not apply.")
         self.model.add(trial)
         if self.trials == 1:  # which may have fixed the window
             try:
@@ -124,19 +164,26 @@ class Run:
             except CannotStore as error:  # the trial is stored, and a caller that tried again would store it twice
                 self.notices.report(error, "The response window was not saved. ")
 
-    def is_new(self, key: TrialKey, stimulus: str) -> bool:
-        """Whether a play is not yet on disk. A key that is there with another stimulus is refused."""
-        self.stimuli.index(stimulus)
-        stored = self.journal.announcement(key) or (self.journal.find(key) or [None])[0]
-        if stored and stored.stimulus != stimulus:
-            raise _key_in_use(key, f"as a play of {stored.stimulus!r}")
+    def is_new(self, play: Play, conditions: Mapping[str, str]) -> bool:
+        """Whether a play is not yet on disk. Only the last can be sent again, since a script waits for each answer."""
+        self.stimuli.index(play.stimulus)
+        announced = self.pending.get(play.key) or self.journal.announcement(play.key)
+        stored = announced or (self.journal.find(play.key) or [None])[0]
+        retry = self._is_retry(play.key, bool(stored))
+        if stored and stored.stimulus != play.stimulus:
+            raise _key_in_use(play.key, f"as a play of {stored.stimulus!r}")
+        if announced and (announced.conditions, announced.onset_s) != (conditions, play.onset_s):
+            raise _key_in_use(play.key, "as a play with other conditions or another onset")
+        if stored and not retry:
+            raise _key_in_use(play.key, "for an earlier play")
         return not stored
 
-    def announce(self, key: TrialKey, stimulus: str) -> None:
+    def announce(self, play: Play, conditions: Mapping[str, str]) -> None:
         """Put on disk that a stimulus was played, whose trial is still to come."""
-        played = self.journal.announce(key, stimulus, self._was_random(stimulus), self._state_after(stimulus))
-        self._count_play(key, stimulus)
-        self.expect(key, played)
+        random, state = self._was_random(play.stimulus), self._state_after(play.stimulus)
+        played = self.journal.announce(play, random, conditions, state)
+        self._count_play(play.key, play.stimulus)
+        self.expect(play.key, played)
 
     def expect(self, key: TrialKey, played: Played) -> None:
         self.pending[key] = played
@@ -144,11 +191,25 @@ class Run:
 
     def lose(self, key: TrialKey | None, problem: str, stimulus: str = "") -> None:
         """Record that a play gave no trial."""
-        stimulus = self.pending[key].stimulus if key and key in self.pending else stimulus
-        self.journal.lose(key, stimulus, problem)
+        played = key and self.journal.announcement(key)
+        self.journal.lose(key, played.stimulus if played else stimulus, problem)
         self._close(key)
-        self.lost, self.last_problem = self.lost + 1, problem
+        self._lost, self.last_problem = self._lost + 1, problem
         self.notices.warn(f"A trial is missing. {problem}")
+
+    def hold(self, key: TrialKey, advice: str) -> None:
+        """Record that a play's edge is not known for now, and tell the user once what would settle it."""
+        self.journal.mark(key, advice, held=True)
+        if not self._held or next(reversed(self._held)).run != key.run:
+            self.journal.jot("warning", text := f"Trials are being held back unlabelled, safe on disk. {advice}")
+            self.notices.tell(m.Notice(text, "warning"))
+        self._close(key)
+        self._held[key] = self.last_problem = self._advice = advice
+
+    def dismiss(self, key: TrialKey) -> None:
+        """Record that a play's trial was stored before it was announced, by its code."""
+        self.journal.mark(key, "")
+        self._close(key)
 
     def steer(self, command: m.SetGoal | m.Pin | m.Ban) -> None:
         guidance, text = steering.steered(self.guidance, command, self.stimuli)
@@ -201,8 +262,22 @@ class Run:
         with self.lock:
             self.journal.close()
 
+    def _is_retry(self, key: TrialKey, known: bool) -> bool:
+        """Whether a key is its run's latest. Once an older one has come, the script has begun again, and none is."""
+        if key.run not in self._latest:
+            self._latest[key.run] = self.journal.last_id(key.run)
+        retry = self._latest[key.run] == key.id
+        self._latest[key.run] = None if known and not retry else key.id
+        return retry
+
+    def _announcement(self, key: TrialKey, stimulus: str) -> Played | None:
+        announced = self.pending.get(key) or self.journal.announcement(key)
+        if announced and announced.stimulus != stimulus:
+            raise _key_in_use(key, f"as a play of {announced.stimulus!r}")
+        return announced
+
     def _was_random(self, stimulus: str) -> bool:
-        return next((offer.random for offer in tuple(self._offers)[::-1] if offer.stimulus == stimulus), False)
+        return next((offer.random for offer in self._offers[::-1] if offer.stimulus == stimulus), False)
 
     def _state_after(self, stimulus: str) -> dict[str, Any]:
         """What must be stored along with a play, so that a crash cannot leave a used pin behind."""
@@ -212,7 +287,7 @@ class Run:
     def _count_play(self, key: TrialKey | None, stimulus: str) -> None:
         self._plays += 1
         self.highest_id = max(self.highest_id, key.id if key else 0)
-        self._offers = deque((offer for offer in tuple(self._offers) if offer.stimulus != stimulus), maxlen=2)
+        self._offers = [offer for offer in self._offers if offer.stimulus != stimulus]
         self.guidance = steering.without_pin(self.guidance, stimulus)
         if self.guidance.skipped:
             skipped = frozenset(name for name in self.guidance.skipped if self._skipped_until[name] > self._plays)
@@ -225,6 +300,8 @@ class Run:
             self.notices.warn(text)
 
     def _close(self, key: TrialKey | None) -> None:
+        if key and self._held.pop(key, None) == self.last_problem and not self._held:
+            self.last_problem = ""
         if key and self.pending.pop(key, None):
             self._show_pending()
 
@@ -237,12 +314,6 @@ def check_deadline(deadline_s: float) -> None:
         raise InputError(f"A deadline of {deadline_s:g} s cannot be used. Give one from 0.001 to 60 s.")
 
 
-def _assumed_span(experiment: Experiment, trial: Trial) -> Span:
-    """The response window, which a first trial's duration may be about to fix."""
-    open_window = experiment.settings.window is None
-    return (0.0, trial.duration_s) if open_window and trial.duration_s else experiment.data.span_s(trial.stimulus)
-
-
 def _common(a: Span | None, b: Span | None) -> Span | None:
     return (max(a[0], b[0]), min(a[1], b[1])) if a and b else a or b
 
@@ -252,32 +323,3 @@ def _key_in_use(key: TrialKey, how: str) -> InputError:
         f'The id {key.id} is already stored {how}. Give each trial its own "id", and each start of the script its '
         'own "run".'
     )
-
-
-def _check_clock(trial: Trial) -> None:
-    if trial.spikes and trial.observed_s:
-        (start_s, stop_s), times_s = trial.observed_s, trial.spikes.times_s
-        first, last = times_s.searchsorted((min(start_s, 0) - STRAY_S, stop_s + STRAY_S))
-        if 2 * (last - first) < len(times_s):
-            raise InputError(
-                f"The spikes, from {times_s[0]:g} to {times_s[-1]:g}, lie far outside {start_s:g} to {stop_s:g} s. "
-                'Give seconds from the trial\'s onset, and in "observed" the span that they were collected in.'
-            )
-
-
-def _same(stored: Trial, observed_assumed: bool, sent: Trial) -> bool:
-    spans = (stored.observed_s, None) if observed_assumed else (stored.observed_s,)
-    return (
-        (stored.stimulus, stored.duration_s) == (sent.stimulus, sent.duration_s)
-        and sent.observed_s in spans
-        and all(np.array_equal(a, b) for a, b in zip(_content(stored), _content(sent), strict=True))
-    )
-
-
-def _content(trial: Trial) -> tuple[np.ndarray, ...]:
-    """The recorded units and their responses, in an order that does not depend on how they were sent."""
-    recorded = np.arange(len(trial.units)) if trial.recorded is None else np.flatnonzero(trial.recorded)
-    if trial.spikes is None:
-        return recorded, np.asarray(trial.values)[recorded], np.array([-1])
-    order = np.lexsort((trial.spikes.unit, trial.spikes.times_s))
-    return recorded, trial.spikes.times_s[order], trial.spikes.unit[order]

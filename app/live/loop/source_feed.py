@@ -3,13 +3,15 @@
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
-from ....acquisition import InputError
+from ....acquisition import InputError, Trial
 from ....acquisition.journal import CannotStore
-from ....acquisition.sources.base import Delivery, Link, Source, TrialKey
+from ....acquisition.sources.base import Delivery, Link, Play, Source, Timing, TrialKey, Unlabelled, steady_time
 from ...faults import explain
+from ..messages import Notice
 from .run import Run
 
 MARGIN_S = 0.2
@@ -25,10 +27,11 @@ class SourceFeed:
         self.run, self.source = run, source
         self.disk_problem = ""
         """Why closed trials are waiting in memory, if any are."""
-        self._waiting: deque[Delivery] = deque()
-        self._told: TrialKey | None = None
+        self._waiting: deque[Delivery | Unlabelled] = deque()
+        self._told: Play | None = None
+        self._earlier_runs = run.journal.runs() - {""}
         self._fault = ""
-        self._own_run = uuid.uuid4().hex
+        self._run_name = uuid.uuid4().hex
         self.follow_model()
 
     def take_up_unclosed(self) -> None:
@@ -50,26 +53,35 @@ class SourceFeed:
         self.source.follow(self.run.stimuli, span_s)
         self._note_available()
 
-    def played(self, key: TrialKey, stimulus: str) -> None:
-        if not self.run.is_new(key, stimulus):
+    def played(self, play: Play, conditions: Mapping[str, str]) -> None:
+        if play.timing is not None and not self.source:
+            raise InputError('"timing" is for pairing with a source\'s edges, and there is no source. Give --source.')
+        if not self.run.is_new(play, conditions):
             return
-        if self.source and key != self._told:  # first, since the time of arrival pairs it with its trigger
-            self._told = key
+        if self.source and not (self._told and self._told.key == play.key):  # a retry must keep the first one's time
+            self._told = replace(play, resumed=play.key.run in self._earlier_runs)
             with self._tolerant():
-                self.source.played(key, stimulus)
-        self.run.announce(key, stimulus)
+                self._told = self.source.played(self._told)
+        self.run.announce(self._told or play, conditions)
 
     def play(self, stimulus: str) -> None:
         """Have a source that presents stimuli itself play one, and take its trial."""
         if self.source:
-            self.source.played(TrialKey(self._own_run, self.run.trials + self.run.lost + 1), stimulus)
+            key = TrialKey(self._run_name, self.run.trials + self.run.lost + 1)
+            self.source.played(Play(key, stimulus, steady_time()))
             self.poll()
 
-    def poll(self) -> None:
+    def declare(self, timing: Timing) -> None:
+        if not (self.source and self.run.advice):
+            raise InputError("No trial of this session is held back. For earlier ones, use `isoresponse pair`.")
+        self.run.journal.save({}, log=("run", f"The timing of `played` was given as {timing}."))
+        self.source.declare(timing)
+
+    def poll(self, *, last: bool = False) -> None:
         """Store what has closed. If the disk refuses, keep it and try again the next time."""
         if self.source:
             with self._tolerant():
-                self._waiting.extend(self.source.poll())
+                self._waiting.extend(self.source.finish() if last else self.source.poll())
                 self._fault = ""
         try:
             while self._waiting:
@@ -91,6 +103,12 @@ class SourceFeed:
     def close(self) -> None:
         if self._waiting:
             self.run.notices.warn(f"{len(self._waiting)} trials could not be stored. {self.disk_problem}")
+        if self.run.pending:
+            text = "plays have no spikes yet. The rig can still send them after a resume"
+            self.run.notices.warn(f"{len(self.run.pending)} {text}.")
+        if self.run.held:
+            text = f"plays are held back unlabelled. To settle them, run: isoresponse pair {self.run.journal.path}"
+            self.run.notices.tell(Notice(f"{self.run.held} {text}", "warning"))
         if self.source:
             self.source.close()
 
@@ -102,16 +120,28 @@ class SourceFeed:
             self._fault = explain(error)[0]
             self.run.notices.report(error, "The source failed, and is being tried again. ")
 
-    def _take(self, delivery: Delivery) -> None:
-        key, trial = delivery.key, delivery.trial
-        if trial is None:
-            if not (key and self.run.journal.find(key)):
-                self.run.lose(key, delivery.problem)
-            return
+    def _take(self, news: Delivery | Unlabelled) -> None:
+        run = self.run
+        if isinstance(news, Unlabelled):
+            run.journal.keep_edge(news.edge_s, news.trial)
+        elif news.key and run.journal.find(news.key):
+            pass  # the rig has sent this trial itself
+        elif news.trial:
+            self._store(news.trial, news.key, news.edge_s)
+        elif news.key and news.held:
+            run.hold(news.key, news.problem)
+        elif news.key and not news.problem:
+            run.dismiss(news.key)
+        else:
+            if news.edge_s is not None:
+                run.journal.keep_edge(news.edge_s, None)
+            run.lose(news.key, news.problem)
+
+    def _store(self, trial: Trial, key: TrialKey | None, edge_s: float | None) -> None:
         try:
             assert self.source
             start_s, stop_s = self.source.span_s
-            self.run.store(trial.cropped(start_s, max(stop_s, (trial.duration_s or 0) + MARGIN_S)), key)
+            self.run.store(trial.cropped(start_s, max(stop_s, (trial.duration_s or 0) + MARGIN_S)), key, edge_s)
         except CannotStore:
             raise
         except InputError as error:

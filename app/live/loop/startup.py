@@ -2,28 +2,31 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ....acquisition import InputError, Recording, Stimuli, load, load_stimuli
+from ....acquisition import InputError, Recording, Stimuli, load, load_stimuli, read_features
 from ....acquisition.errors import some
 from ....acquisition.journal import InUse, Journal, is_journal, is_writable
+from ....acquisition.journal.log import LogKind
 from ....acquisition.journal.writing import state_of
 from ....acquisition.progress import Progress, no_progress, part
 from ....acquisition.replay import Replay
+from ....acquisition.sources import RIG
 from ....acquisition.sources.base import Source
 from ....analysis import Experiment, describe
 from ....analysis.response_window import settings_for
+from ....analysis.stimulus_check import stimulus_remarks
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import given, settings_of
-from ..steering import check_goal, from_json, steered, to_json
+from ..steering import check_goal, check_reference, from_json, steered, to_json
 from ..throttling import Notices
 from .engine import LiveLoop, Mode
-from .resuming import check_settings, compare_stimuli
+from .resuming import check_settings, compare_stimuli, rows_problem, source_to_resume
 from .run import Run, check_deadline
 from .source_feed import SourceFeed
 
@@ -62,6 +65,12 @@ def play_through(start: m.StartDemo | m.StartReplay, progress: Progress = no_pro
         run.model.settle()
         run.model.experiment.log = tuple(run.journal.log())
         return run.model.experiment
+
+
+def _check_goal(start: m.StartRig, stored: m.GuidanceState, stimuli: Stimuli) -> None:
+    goal = start.goal or stored.goal
+    check_goal(m.GuidanceState(goal, reference=start.reference or stored.reference), stimuli)
+    check_reference(goal, start.reference)
 
 
 class _Opener:
@@ -115,20 +124,34 @@ class _Opener:
         server = self._stack.enter_context(closing(RigServer(start.host, start.port, start.token)))
         listed = load_stimuli(start.stimuli, start.features) if start.stimuli else None
         if journal and journal.stimuli():
-            experiment = self._resume(journal, listed, given(start.settings))
-            source, news = (
-                self._source(start.source, experiment.stimuli),
-                f"Resumed after {journal.trial_count} trials.",
-            )
+            spec = start.source or source_to_resume(journal, next(iter(journal.trials(journal.trial_count - 1)), None))
+            known, news = len(journal.stimuli()), f"Resumed after {journal.trial_count} trials."
+            experiment, source = self._resume(journal, start, listed, spec)
         elif listed:
-            check_goal(m.GuidanceState(start.goal or "map", reference=start.reference), listed)
-            source, news = self._source(start.source, listed), "Started."
+            _check_goal(start, m.GuidanceState(), listed)
+            spec, known, news = start.source or RIG, 0, "Started."
+            source = self._source(spec, listed)
             empty = Recording(listed, (), (), file.stem, settings=given(start.settings))
             journal, experiment = self._begin(empty, journal or file, source)
         else:
             raise InputError(f"There is no experiment to resume in {start.file}. Give the stimuli to start one.")
-        journal.save({"deadline_s": start.deadline_s} if start.deadline_s else {}, log=("run", news))
+        state = {
+            "source": spec,
+            "deadline_s": start.deadline_s,
+            "listed_in": start.stimuli and str(Path(start.stimuli).absolute()),
+        }
+        journal.save({name: value for name, value in state.items() if value}, log=("run", news))
+        if len(experiment.stimuli) > known:
+            self._check_stimuli(journal, listed or experiment.stimuli)
         return self._loop("rig", journal, experiment, kept=True, source=source, server=server, rig=start)
+
+    def _check_stimuli(self, journal: Journal, stimuli: Stimuli) -> None:
+        for remark in stimulus_remarks(stimuli, part(self._progress, 0.9, 1)):
+            self._warn(journal, remark)
+
+    def _warn(self, journal: Journal, text: str, kind: LogKind = "warning") -> None:
+        journal.jot(kind, text)
+        self._tell(m.Notice(text, "warning"))
 
     def _writer_or_why_not(self, path: Path) -> Journal | str:
         if not is_writable(path):
@@ -151,28 +174,67 @@ class _Opener:
         experiment = Experiment.of(empty, part(self._progress, 0.1, 0.9))
         if source and not experiment.settings.window:  # a source needs its span before the first trial
             experiment = experiment.rebuilt(window=experiment.data.span_s())
+        experiment.warm_up()
         journal = where if isinstance(where, Journal) else self._stack.enter_context(Journal(where))
         journal.save(state_of(experiment.recording()), journal.rows_for(experiment.stimuli))
         self._tell(m.JournalLocation(journal.path))
         return journal, experiment
 
-    def _resume(self, journal: Journal, listed: Stimuli | None, settings: Mapping[str, Any]) -> Experiment:
-        stored = journal.recording()
+    def _resume(
+        self, journal: Journal, start: m.StartRig, listed: Stimuli | None, spec: str
+    ) -> tuple[Experiment, Source | None]:
+        """Take up all that is given, or refuse it before anything is written."""
+        stored, settings = journal.recording(), given(start.settings)
         check_settings(journal, stored, settings)
+        if start.features and not listed:
+            listed = read_features(start.features, replace(stored.stimuli, features={}))
         stimuli, new = compare_stimuli(journal, listed)
         experiment = Experiment.of(replace(stored, stimuli=stimuli), part(self._progress, 0.1, 0.7), **settings)
         if new:
             experiment.add_stimuli(describe(new, part(self._progress, 0.7, 0.9)))
-        state: dict[str, Any] = {"settings": settings_of(experiment)}
+        source = self._source(spec, experiment.stimuli)
+        if source and not experiment.settings.window:
+            experiment = experiment.rebuilt(window=experiment.data.span_s())
+        rows = source and (listed if start.stimuli else self._still_listed(journal))
+        if source and rows and (problem := rows_problem(experiment.stimuli, rows, journal.path.name)):
+            source.distrust_rows(problem)
+        experiment.warm_up()
         guidance = from_json(journal.state("guidance", {}))
-        if listed and (unlisted := set(stimuli.ids).difference(listed.ids, guidance.banned)):
-            text = f"These stimuli are no longer listed, and so are banned: {some(sorted(unlisted))}."
-            state["guidance"] = to_json(steered(guidance, m.Ban(tuple(unlisted)), experiment.stimuli)[0])
-            journal.jot("guidance", text)
-            self._tell(m.Notice(text, "warning"))
+        _check_goal(start, guidance, experiment.stimuli)
+        state: dict[str, Any] = {"settings": settings_of(experiment)}
+        if listed and start.stimuli:
+            state |= self._follow_list(journal, guidance, experiment.stimuli, listed)
+        if stored.response_kind == "values" and settings:
+            self._warn(journal, "This run has values and not spikes, so the response window and bins do not apply.")
         journal.save(state, journal.rows_for(experiment.stimuli))
         self._tell(m.JournalLocation(journal.path))
-        return experiment
+        return experiment, source
+
+    def _still_listed(self, journal: Journal) -> Stimuli | None:
+        """The list that the run was given, as it stands now. The rig's codes may follow it."""
+        with suppress(InputError):
+            return load_stimuli(place) if (place := journal.state("listed_in")) else None
+        return None
+
+    def _follow_list(
+        self, journal: Journal, guidance: m.GuidanceState, stimuli: Stimuli, listed: Stimuli
+    ) -> dict[str, Any]:
+        """The state that bans what has left the list, and lifts only such bans from what is back on it."""
+        before = set(journal.state("unlisted", ())) & guidance.banned
+        back, gone = before.intersection(listed.ids), set(stimuli.ids).difference(listed.ids, guidance.banned)
+        if back:
+            guidance = steered(guidance, m.Ban(tuple(back), banned=False), stimuli)[0]
+            journal.jot("guidance", f"These stimuli are listed again, and so are allowed: {some(sorted(back))}.")
+        if gone:
+            guidance = steered(guidance, m.Ban(tuple(gone)), stimuli)[0]
+            self._warn(
+                journal, f"These stimuli are no longer listed, and so are banned: {some(sorted(gone))}.", "guidance"
+            )
+        if dropped := stimuli.parameters.keys() - listed.parameters.keys():
+            self._warn(
+                journal, f"The list lacks the columns {some(sorted(dropped))}. Their stored values are still used."
+            )
+        return {"guidance": to_json(guidance), "unlisted": before - back | gone}
 
     def _loop(
         self,
@@ -187,8 +249,6 @@ class _Opener:
         rig: m.StartRig | None = None,
         pace: m.StartDemo | m.StartReplay | None = None,
     ) -> LiveLoop:
-        if mode != "opened":
-            experiment.warm_up()
         run = Run(journal, experiment, Notices(self._tell), pace and (0 if pace.paused else pace.trials))
         self._stack.callback(run.close)
         if rig and (rig.goal or rig.reference):
@@ -207,9 +267,7 @@ class _Opener:
         recording = replace(recording, stimuli=describe(recording.stimuli, part(self._progress, 0.3, 0.6)))
         return replace(recording, settings=settings_for(recording, given(start.settings)))
 
-    def _source(self, spec: str | None, stimuli: Stimuli) -> Source | None:
-        if not spec:
-            return None
+    def _source(self, spec: str, stimuli: Stimuli) -> Source | None:
         from ....acquisition.sources import check_spec, open_source
 
         return self._stack.enter_context(closing(open_source(spec, stimuli))) if check_spec(spec) else None

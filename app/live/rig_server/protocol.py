@@ -10,8 +10,10 @@ from typing import Any
 import jiter
 import numpy as np
 
+from ....acquisition.conditions import Conditions
 from ....acquisition.errors import InputError, some
-from ....acquisition.sources.base import TrialKey
+from ....acquisition.sources.base import Play, TrialKey, steady_time
+from ....acquisition.sources.spec import check_timing
 from ....acquisition.trials import Span, Spikes, Trial
 
 LONGEST_LINE = 16 * 2**20
@@ -19,11 +21,14 @@ LONGEST_NAME = 200
 LARGEST_ID = 2**53
 LONGEST_S = 3600.0
 LARGEST_VALUE = 1e15
+LATEST_ONSET_S = 1e10
+MOST_IN_BATCH = 100
 
 FIELDS = {
-    "next": ("goal", "units", "allowed", "reference"),
-    "trial": ("id", "run", "stimulus", "spikes", "values", "observed", "duration"),
-    "played": ("id", "run", "stimulus"),
+    "next": ("goal", "units", "allowed", "reference", "count"),
+    "trial": ("id", "run", "stimulus", "spikes", "values", "observed", "duration", "conditions", "onset"),
+    "played": ("id", "run", "stimulus", "timing", "conditions", "onset"),
+    "note": ("text",),
     "status": ("run",),
 }
 _NUMBERS = {int, float}
@@ -37,18 +42,28 @@ class NextRequest:
     units: tuple[str, ...] | None = None
     allowed: tuple[str, ...] | None = None
     reference: str | None = None
+    count: int | None = None
+    """How many stimuli to list, for a rig that loads them ahead."""
 
 
 @dataclass(frozen=True)
 class TrialRequest:
     key: TrialKey
     trial: Trial
+    """Its spikes are timed from onset."""
+    onset_s: float | None = None
+    """On the rig's own clock."""
 
 
 @dataclass(frozen=True)
 class PlayedRequest:
-    key: TrialKey
-    stimulus: str
+    play: Play
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class NoteRequest:
+    text: str
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,7 @@ class StatusRequest:
     run: str | None = None
 
 
-Request = NextRequest | TrialRequest | PlayedRequest | StatusRequest
+Request = NextRequest | TrialRequest | PlayedRequest | NoteRequest | StatusRequest
 
 
 def decode(line: bytes) -> dict[str, Any]:
@@ -81,15 +96,36 @@ def parse(fields: dict[str, Any]) -> Request:
         raise InputError(f'"{op}" has no field {_quoted(unknown[0])}. It takes: {some(FIELDS[op])}.')
     if op == "next":
         goal, reference = _optional_name(fields, "goal"), _optional_name(fields, "reference")
-        return NextRequest(goal, _names(fields, "units"), _names(fields, "allowed"), reference)
+        return NextRequest(goal, _names(fields, "units"), _names(fields, "allowed"), reference, _count(fields))
+    if op == "note":
+        if not isinstance(text := fields.get("text"), str):
+            raise InputError(f'"text" is {_quoted(text)}. Give the note as text.')
+        return NoteRequest(text)
     run = "" if fields.get("run") == "" else _optional_name(fields, "run")
     if op == "status":
         return StatusRequest(run)
     key, stimulus = TrialKey(run or "", _id(fields.get("id"))), _name(fields.get("stimulus"), '"stimulus"')
-    return PlayedRequest(key, stimulus) if op == "played" else TrialRequest(key, _trial(stimulus, fields))
+    conditions, onset_s = Conditions.of(fields.get("conditions")), _onset(fields.get("onset"))
+    if op == "trial":
+        return TrialRequest(key, _trial(stimulus, conditions, fields), onset_s)
+    timing = None if fields.get("timing") is None else check_timing(fields["timing"])
+    return PlayedRequest(Play(key, stimulus, steady_time(), timing, onset_s), conditions)
 
 
-def _trial(stimulus: str, fields: dict[str, Any]) -> Trial:
+def _count(fields: dict[str, Any]) -> int | None:
+    if (count := fields.get("count")) is None:
+        return None
+    if type(count) not in _NUMBERS or not 1 <= count <= MOST_IN_BATCH or count != int(count):
+        raise InputError(f'"count" is {_quoted(count)}. Give a whole number from 1 to {MOST_IN_BATCH}.')
+    return int(count)
+
+
+def _onset(value: Any) -> float | None:
+    rule = '"onset" must be one number: seconds on the rig\'s own clock'
+    return None if value is None else float(_numbers([value], LATEST_ONSET_S, rule)[0])
+
+
+def _trial(stimulus: str, conditions: Conditions, fields: dict[str, Any]) -> Trial:
     given = [name for name in ("spikes", "values") if fields.get(name) is not None]
     if len(given) != 1 or not isinstance(responses := fields[given[0]], dict):
         raise InputError('A trial needs either "spikes", as {"u1": [0.012, 0.031]}, or "values", as {"u1": 2.5}.')
@@ -99,7 +135,11 @@ def _trial(stimulus: str, fields: dict[str, Any]) -> Trial:
     duration = fields.get("duration")
     if duration is not None and not (type(duration) in _NUMBERS and 0 < duration <= LONGEST_S):
         raise InputError(f'"duration" is {_quoted(duration)}. Give seconds, above 0 and up to {LONGEST_S:g}.')
-    details = {"observed_s": _observed(fields.get("observed")), "duration_s": duration and float(duration)}
+    details: dict[str, Any] = {
+        "observed_s": _observed(fields.get("observed")),
+        "duration_s": duration and float(duration),
+        "conditions": conditions,
+    }
     if given == ["values"]:
         known = {unit: value for unit, value in responses.items() if value is not None and value == value}
         values = _numbers(list(known.values()), LARGEST_VALUE, "Each value must be one finite number, or null")

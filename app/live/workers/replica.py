@@ -34,6 +34,9 @@ class Replica:
 
     def follow(self, status: m.Status, progress: Progress = no_progress) -> Experiment:
         """The experiment as the status describes it."""
+        if status.file and status.file != self._reader.path:  # it was moved, and the run goes on in a new one
+            self._reader, moved = JournalReader(status.file), self._reader
+            moved.close()
         experiment = self._experiment
         same_stimuli = status.features_version == self._version
         if experiment and same_stimuli and len(experiment.stimuli) < status.stimulus_count:

@@ -57,7 +57,8 @@ def trial_state(status: m.Status) -> Said:
     counts = {
         "open": len(status.guidance.pending),
         "excluded": len(status.excluded_trials),
-        "missing": status.lost,
+        "missing": status.lost - status.held,
+        "held back unlabelled": status.held,
         "chosen at random for lack of time": status.late,
     }
     text = ", ".join([f"{status.trials:,} stored", *(f"{count:,} {what}" for what, count in counts.items() if count)])

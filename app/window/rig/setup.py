@@ -67,6 +67,9 @@ class SetupDialog(QDialog):
         self.start_button.setDefault(True)
         self._stimuli: Stimuli | None = None
         self._checked: Path | None = None
+        self._resumed: Path | None = None
+        self._stored_source: str | None = None
+        """What the fields said once they showed that file's source. While they still do, the file's own text holds."""
         self._lay_out()
         self._recall()
         for form in (self.files, self.model, self.server, self.source):
@@ -87,14 +90,15 @@ class SetupDialog(QDialog):
             raise InputError(f"{file} exists and is not an experiment file. Choose another name.")
         if stimuli and not stimuli.exists():
             raise InputError(f"{stimuli} does not exist. Choose a stimulus table, or a folder of sounds or images.")
-        spec = check_spec(source) if source else None
+        spec = check_spec(source)
         if isinstance(spec, OpenEphysSpec) and spec.codes and self._stimuli and not self._resuming():
             code_book(self._stimuli.ids, spec.by, spec.codes)
         host, port, deadline_ms = self.server["host"], self.server["port"] or 0, self.server["deadline"]
         token = self.server["token"] or None if host != m.LOOPBACK else None
         check_address(host, port, token)
+        changed = None if source == self._stored_source else source
         return m.StartRig(
-            stimuli, file, port, host, token, source, None, deadline_ms and deadline_ms / 1000, self._settings()
+            stimuli, file, port, host, token, changed, None, deadline_ms and deadline_ms / 1000, self._settings()
         )
 
     def accept(self) -> None:
@@ -151,6 +155,12 @@ class SetupDialog(QDialog):
         self.model.setEnabled(not self._resuming())
         self.model.reveal(start=self.model["own"], stop=self.model["own"])
         self.server.reveal(token=self.server["host"] != m.LOOPBACK)
+        if (file := self.files["file"]) != self._resumed:
+            self._resumed, self._stored_source = file, None
+            with suppress(InputError):
+                if file and self._resuming() and (text := _source_of(file)):
+                    self.source.show_source(text)
+                    self._stored_source = self.source.source()
         if (path := self.files["stimuli"]) != self._checked:
             self._checked, self._stimuli = path, None
             self.job_bar.cancel()
@@ -178,7 +188,16 @@ class SetupDialog(QDialog):
             for name, form in self._forms().items():
                 for key in form.fields.keys() & saved[name]:
                     form.fields[key].put(saved[name][key])
+            if saved["source"].get("lead") == 0:  # as release 0.1.0 kept it
+                self.source.put(timing="end")
             self.files.put(stimuli=saved["stimuli"])
+
+
+def _source_of(file: Path) -> str | None:
+    from ....acquisition.journal import JournalReader
+
+    with JournalReader(file) as reader:
+        return reader.state("source")
 
 
 def _checked(path: Path, progress: Progress) -> tuple[Stimuli, str, bool]:

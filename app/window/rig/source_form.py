@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from ....acquisition.sources import RIG, LslSpec, OpenEphysSpec, check_spec
-from ....acquisition.sources.spec import LEAD_S, LINES
+from ....acquisition.sources.spec import LINES, timing_of
 from ...ui import Choice, Form, Number, Text
 
 _KINDS = {RIG: "The rig's script", "open-ephys": "Open Ephys (ZMQ Interface)", "lsl": "Lab Streaming Layer"}
 _CODES = {None: "Its row in the table, from 1", "id": "Its id", "row": "Its row, though the ids are numbers too"}
-_MOMENTS = {LEAD_S: "As the stimulus starts", 0.0: "Once the stimulus has ended"}
+_MOMENTS = {None: "As the script or the run shows", "start": "As the stimulus starts", "end": "Once it has ended"}
 
 
 class SourceForm(Form):
@@ -25,23 +25,39 @@ class SourceForm(Form):
             markers=("Marker stream", Text(hint="The only one of type Markers")),
             edge=("Onset marker", Text(hint="The stimulus's id"), "Or one text for every onset, paired with played."),
             by=("A number is", Choice(_CODES), "Which stimulus a code stands for."),
-            lead=("played is sent", Choice(_MOMENTS), "When the rig's script sends played."),
+            timing=("played is sent", Choice(_MOMENTS), "When the rig's script sends played."),
         )
         self.changed.connect(self._arrange)
         self._arrange()
 
-    def source(self) -> str | None:
-        """The text for `--source`, or None for the rig's own spikes. Bad input raises `InputError`."""
+    def source(self) -> str:
+        """The text for `--source`. Bad input raises `InputError`."""
         if self["kind"] == RIG:
-            return None
+            return RIG
         if self["kind"] == "lsl":
-            return str(LslSpec(self["spikes"], self["markers"], self["edge"], self["by"], self["lead"]))
+            by = None if self["edge"] else self["by"]
+            return str(LslSpec(self["spikes"], self["markers"], self["edge"], by, timing=self["timing"]))
         codes = self["codes"].replace(" ", "")
         options = [f"line={self['line']}"] * bool(self["line"]) + [f"codes={codes}"] * bool(codes)
         spec = check_spec(f"open-ephys://{self['host']}:{self['port']}?{'&'.join(options)}")
-        return str(spec and replace(spec, by=self["by"] if codes else None, lead=self["lead"]))
+        return str(spec and replace(spec, by=self["by"] if codes else None, timing=self["timing"]))
+
+    def show_source(self, text: str) -> None:
+        """Fill the fields from the text that an experiment file has stored."""
+        spec = check_spec(text)
+        if isinstance(spec, OpenEphysSpec):
+            codes = f"{spec.codes[0]}-{spec.codes[-1]}" if spec.codes else ""
+            self.put(kind="open-ephys", host=spec.host, port=spec.port, line=spec.trigger or 0, codes=codes)
+        elif spec:
+            self.put(kind="lsl", spikes=spec.spikes, markers=spec.markers, edge=spec.edge)
+        else:
+            self.put(kind=RIG)
+        if spec:
+            timing = timing_of(spec)
+            self.put(by=spec.by, timing=timing if timing in _MOMENTS else None)
+        self._arrange()
 
     def _arrange(self) -> None:
         ephys, lsl = self["kind"] == "open-ephys", self["kind"] == "lsl"
         self.reveal(host=ephys, port=ephys, line=ephys, codes=ephys, spikes=lsl, markers=lsl, edge=lsl)
-        self.reveal(by=(ephys and bool(self["codes"])) or (lsl and not self["edge"]), lead=ephys or lsl)
+        self.reveal(by=(ephys and bool(self["codes"])) or (lsl and not self["edge"]), timing=ephys or lsl)

@@ -47,8 +47,14 @@ class RigPanel(Panel):
             field.editingFinished.connect(field.clearFocus)  # so that single keys steer the rig again
             field.editingFinished.connect(self.redraw)
         self.deadline.changed.connect(lambda: session.send(m.SetDeadline(self.deadline["ms"] / 1000)))
+        self.settle = row(
+            Label("played is sent", "muted"),
+            button("At the start", lambda: session.send(m.SetTiming("start")), "As each stimulus starts."),
+            button("At the end", lambda: session.send(m.SetTiming("end")), "Once each stimulus has ended."),
+            None,
+        )
         self.add(row(self.skip, self.pin, self.ban, self.clear))
-        self.add(scrolled(column(table, None, row(self.window_form, None), row(self.deadline, None))), 1)
+        self.add(scrolled(column(table, self.settle, None, row(self.window_form, None), row(self.deadline, None))), 1)
         self._ticker = QTimer(self)
         self._ticker.timeout.connect(self.redraw)
 
@@ -64,7 +70,7 @@ class RigPanel(Panel):
             source_state(status),
             cell_state(status, self.session.cells.units, now),
             trial_state(status),
-            Said(status.last_problem, "muted"),
+            Said(status.advice, "warning") if status.advice else Said(status.last_problem, "muted"),
             Said(f"Flagged: {some(flagged, 3)}." if flagged else "", "warning"),
             Said(some(guidance.pinned, 3) if guidance.pinned else ""),
             Said(some(sorted(guidance.banned), 3) if guidance.banned else ""),
@@ -72,6 +78,7 @@ class RigPanel(Panel):
         for line, (text, tone) in zip(self.lines.values(), said, strict=True):
             line.say(text, tone)
             self._table.setRowVisible(line, bool(text))
+        self.settle.setVisible(bool(status.advice))
         self._show_buttons(guidance)
         self._show_settings(status)
 

@@ -25,7 +25,7 @@ from isoresponse.acquisition.journal import (
     write_recording,
 )
 from isoresponse.acquisition.progress import Cancelled
-from isoresponse.acquisition.sources.base import TrialKey
+from isoresponse.acquisition.sources.base import Play, TrialKey
 from isoresponse.analysis import Experiment
 
 TONES = Stimuli(
@@ -162,12 +162,12 @@ def test_a_second_writer_is_refused_here_and_in_another_process_and_readers_are_
 def test_a_newer_format_and_other_files_are_refused_and_left_untouched(file, tmp_path):
     start(file).close()
     with closing(sqlite3.connect(file)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with closing(sqlite3.connect(other := tmp_path / "other.db")) as database:
         database.execute("CREATE TABLE mine (x)")
     (text := tmp_path / "notes.txt").write_text("three years of notes")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for path, message in ((file, "version 2.*newer isoresponse"), (other, "not an exper"), (text, "not an exper")):
+    for path, message in ((file, "version 99.*newer isoresponse"), (other, "not an exper"), (text, "not an exper")):
         for opener in (Journal, read_recording):
             with pytest.raises(InputError, match=message):
                 opener(path)
@@ -202,7 +202,7 @@ def test_plays_stay_open_until_they_have_a_trial_or_a_reason(file):
     keys = [TrialKey("r", number) for number in (5, 6, 7)]
     with start(file) as journal:
         for key in keys:
-            journal.announce(key, "a", False)
+            journal.announce(Play(key, "a", 0.0), False)
         journal.append(Trial.of_spikes("a", {}), keys[0], announced=True)
         journal.lose(keys[1], "a", "No trigger.")
     with Journal(file) as journal:

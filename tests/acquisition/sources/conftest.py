@@ -5,7 +5,7 @@ import pytest
 
 from isoresponse.acquisition import Spikes, Stimuli
 from isoresponse.acquisition.sources import check_spec
-from isoresponse.acquisition.sources.base import TrialKey
+from isoresponse.acquisition.sources.base import Delivery, Play, TrialKey
 from isoresponse.acquisition.sources.open_ephys import OpenEphys
 from isoresponse.acquisition.sources.senders import OpenEphysFrames
 
@@ -16,7 +16,7 @@ class Bench:
     """An Open Ephys source on a clock that the test moves. Unit `a` fires n ms after each onset of stimulus `sn`."""
 
     def __init__(self, spec):
-        self.now_s, self.blocks = 100.0, 0
+        self.now_s, self.blocks, self.timing = 100.0, 0, "start"
         self.source = OpenEphys(spec, STIMULI, lambda: self.now_s)
         self.source.span_s = (-0.1, 0.1)
         self.frames = OpenEphysFrames(spec, STIMULI.ids, ("a", "steady", "late"))
@@ -36,14 +36,14 @@ class Bench:
             stop_s = (self.blocks + 1) * 0.02
             for at_s, key, stimulus in sorted(played for played in self.announcements if start_s <= played[0] < stop_s):
                 self.now_s = 100 + at_s
-                self.source.played(key, stimulus)
+                self.source.played(Play(key, stimulus, self.now_s, self.timing))
             self.now_s, self.blocks = 100 + stop_s, self.blocks + 1
             fired = [(start_s + 0.01, 1), *(spike for spike in self.spikes if start_s <= spike[0] < stop_s)]
             spikes = Spikes.sorted(*map(np.array, zip(*fired, strict=True)))
             marks = [mark for mark in self.marks if start_s <= mark[0] < stop_s]
             for frames in wire(self.frames.block(start_s, stop_s, spikes, marks)):
                 self.source.take(frames)
-            self.deliveries += self.source.poll()
+            self.deliveries += [news for news in self.source.poll() if isinstance(news, Delivery)]
 
     def lost(self):
         """The ids of lost trials, having checked that every other trial holds the response to its own stimulus."""

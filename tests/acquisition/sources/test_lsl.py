@@ -10,7 +10,7 @@ import pytest
 
 from isoresponse.acquisition import Spikes, Stimuli
 from isoresponse.acquisition.sources import LslSpec, open_source
-from isoresponse.acquisition.sources.base import TrialKey
+from isoresponse.acquisition.sources.base import Play, TrialKey, steady_time
 from isoresponse.acquisition.sources.senders import LslSender
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -64,9 +64,9 @@ def plain_outlets(lsl):
     sorter = outlet("sorter", "Spikes", 2, "int32")
     connected(source)
     markers.push_sample(["c"], onset := lsl.local_clock())
-    source.played(TrialKey("r", 1), "c")
+    source.played(Play(TrialKey("r", 1), "c", steady_time()))
     fire((-1, onset + 0.3))
-    cut, silent = until(source, lambda found: len(found) == 2)
+    cut, silent = sorted(until(source, lambda found: len(found) == 2), key=lambda delivery: bool(delivery.key))
     assert cut.trial is None
     assert (silent.key.id, silent.trial.recorded, len(silent.trial.spikes.times_s)) == (1, None, 0)
 
@@ -83,10 +83,10 @@ def rehearsal_sender(lsl):
     assert sender.heard()
     onset_s = lsl.local_clock() - origin
     sender.send(onset_s, onset_s, Spikes.of_trains([]), [(onset_s, None)])
-    source.played(TrialKey("r", 1), "a")
+    source.played(Play(TrialKey("r", 1), "a", steady_time()))
     time.sleep(0.35)
     sender.send(onset_s, onset_s + 0.3, Spikes(np.array([onset_s + 0.02]), np.array([2])), [])
-    (delivery,) = until(source, len)
+    _kept_on_disk, delivery = until(source, lambda found: len(found) == 2)
     assert (delivery.trial.stimulus, delivery.trial.units) == ("a", ("1/3",))
     assert delivery.trial.between(0, 1).times_s == pytest.approx([0.02], abs=0.005)
     source.close()

@@ -227,3 +227,44 @@ def test_over_real_sockets_with_heartbeats_and_a_publisher_that_returns(held_por
         assert trials[0].between(0, 0.5).times_s == pytest.approx([0.01])
         sender.close()
     source.close()
+
+
+def test_a_jump_in_sample_numbers_makes_the_trial_missing_though_no_message_is(bench):
+    rig = ten_trials(bench())
+    rig.run(2.32)
+    number = rig.frames._number
+    rig.run(2.38, lambda messages: [])
+    rig.frames._number = number
+    rig.run(7)
+    assert rig.lost() == {3}
+
+
+@pytest.mark.parametrize("timing", [None, "start"])
+@pytest.mark.parametrize(("first_s", "period_s"), [(4.52, 1.0), (0.52, 1.017), (4.9, 1.017), (4.52, 2.0)])
+def test_a_sync_wave_is_not_taken_for_onsets(bench, monkeypatch, timing, first_s, period_s):
+    monkeypatch.setattr("isoresponse.acquisition.sources.senders._PULSE", 15_000)
+    rig = bench()
+    rig.timing, rig.marks = timing, [(second + 0.5, None) for second in range(40)]
+    for number in range(10):
+        rig.trial(number, first_s + number * period_s, edge=False)
+    rig.run(first_s + 10 * period_s + 8)
+    assert rig.lost() == set(range(10))
+    assert "sync wave" in rig.deliveries[-1].problem
+
+
+def test_a_trigger_that_only_looks_like_the_sync_wave_is_used(bench, monkeypatch):
+    monkeypatch.setattr("isoresponse.acquisition.sources.senders._PULSE", 15_000)
+    rig = bench()
+    for number in range(10):
+        rig.trial(number, 2.501 + number)
+    rig.run(13)
+    assert sum(bool(delivery.trial) for delivery in rig.deliveries) == 10
+
+
+@pytest.mark.parametrize("lag_s", [-0.3, 0.5])
+def test_with_codes_played_may_come_early_or_late(bench, lag_s):
+    rig = ten_trials(bench("codes=1-6"), lag_s=lag_s)
+    rig.timing = None
+    rig.run(14)
+    assert [delivery.trial.stimulus for delivery in rig.deliveries if delivery.trial] == [f"s{n}" for n in range(1, 11)]
+    assert not any(delivery.problem for delivery in rig.deliveries)

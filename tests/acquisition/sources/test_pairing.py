@@ -1,146 +1,121 @@
-import numpy as np
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 
-from isoresponse.acquisition.sources.base import TrialKey
-from isoresponse.acquisition.sources.pairing import Edge, Pairing, Played
-from isoresponse.acquisition.sources.spec import LEAD_S
+from isoresponse.acquisition.sources.base import Play, TrialKey
 
-SPAN_S = (-0.2, 0.5)
-
-
-class Script:
-    """A rig's script on a clock of its own. `found` has, for each `played`, the time of its edge or its problem."""
-
-    def __init__(self, lead_s=LEAD_S, edges_s=()):
-        self.pairing, self.edges_s = Pairing(lead_s), list(edges_s)
-        self.now_s, self.found, self.onsets_s, self.held_s = 0.0, [], [], []
-
-    def wait(self, seconds):
-        for at_s in [*np.arange(self.now_s, self.now_s + seconds, 0.05), self.now_s + seconds]:
-            self.pairing.edges.extend(Edge(edge_s, edge_s, SPAN_S) for edge_s in sorted(self.edges_s) if edge_s <= at_s)
-            self.edges_s, self.now_s = [edge_s for edge_s in self.edges_s if edge_s > at_s], at_s
-            for played, edges, problem in self.pairing.decide(at_s)[0]:
-                self.found[played.key.id] = problem or edges[0].at_s
-
-    def next(self, most_s=0.2):
-        self.wait(0.003)
-        self.held_s.append(self.pairing.hold_s(self.now_s, most_s))
-        self.wait(self.held_s[-1] + 0.001)
-
-    def play(self, latency_s, edge=True):
-        self.onsets_s.append(self.now_s + latency_s)
-        self.edges_s += self.onsets_s[-1:] * edge
-
-    def played(self):
-        self.pairing.announce(Played(self.now_s, TrialKey("r", len(self.found)), "s", SPAN_S))
-        self.found.append(None)
+sim = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "pairing.py")))
+Habits = sim.Habits
+BACK_TO_BACK = Habits("play wait played", asks=False, latency_s=0.01)
 
 
-def pair(edges_s, played_s, lead_s=LEAD_S, chosen_s=()):
-    """The same for a script that keeps its own times, whatever the answers to its `next` at `chosen_s`."""
-    script = Script(lead_s, edges_s)
-    for at_s, is_played in sorted([(at_s, True) for at_s in played_s] + [(at_s, False) for at_s in chosen_s]):
-        script.wait(at_s - script.now_s)
-        script.played() if is_played else script.pairing.hold_s(at_s, 0)
-    script.wait(1)
-    return script.found
+@pytest.fixture
+def rig(rng):
+    return sim.Rig(rng)
 
 
-def lost(found, onsets_s):
-    assert all(isinstance(outcome, str) or outcome == true for outcome, true in zip(found, onsets_s, strict=True)), (
-        "shifted"
-    )
-    return {number for number, outcome in enumerate(found) if isinstance(outcome, str)}
+def without_trial(rig):
+    assert not rig.tally().keys() - {"stored", "held", "lost"}
+    return {key.id for key, outcome in rig.outcomes.items() if not outcome.trial}
 
 
-RIGS = {
-    "at onset": (1.0, 0.005, LEAD_S),
-    "before a slow sound card": (0.6, -0.12, LEAD_S),
-    "ten a second": (0.1, 0.002, LEAD_S),
-    "after the stimulus, then a gap": (1.5, 1.0, LEAD_S),
-    "after the stimulus, with no gap": (0.53, 0.5, 0.0),
-    "slow": (8.0, 0.0, LEAD_S),
-}
+def test_generated_runs_mislabel_nothing_report_everything_and_lose_nothing_without_a_fault():
+    for seed in range(200):
+        faulty, habits, rig = sim.generated(seed)
+        counts = rig.tally()
+        assert counts["mislabelled"] == counts["unreported"] == 0, (seed, habits)
+        assert faulty or counts["stored"] == len(rig.onsets_s), (seed, habits)
 
 
-@pytest.mark.parametrize(("interval_s", "lag_s", "lead_s"), RIGS.values(), ids=RIGS)
-def test_a_missing_or_extra_edge_costs_one_trial_and_never_shifts_the_labels(interval_s, lag_s, lead_s, rng):
-    onsets_s = 10 + interval_s * np.arange(12)
-    for faulty in range(12):
-        played_s = onsets_s + lag_s + rng.uniform(0, 0.01, 12)
-        assert lost(pair(np.delete(onsets_s, faulty), played_s, lead_s), onsets_s) == {faulty}
-        extra_s = onsets_s[faulty] + rng.uniform(-0.7, 0.7) * interval_s
-        chosen_s = np.minimum(onsets_s, played_s) - 0.01
-        assert len(lost(pair([*onsets_s, extra_s], played_s, lead_s, chosen_s), onsets_s)) <= 1
-        if faulty:
-            assert len(lost(pair([*onsets_s, extra_s], played_s, lead_s), onsets_s)) <= 1
-    assert not lost(pair(onsets_s, played_s, lead_s), onsets_s)
-
-
-def test_a_trial_that_was_never_announced_costs_at_most_its_neighbour():
-    onsets_s = 10 + 0.5 * np.arange(12)
-    announced_s = np.delete(onsets_s, 5)
-    assert len(lost(pair(onsets_s, announced_s - 0.01), announced_s)) <= 1
-
-
-@pytest.mark.parametrize("steps", ["play wait played", "play played wait", "played play wait", "wait play played"])
+@pytest.mark.parametrize("order", sim.ORDERS)
 @pytest.mark.parametrize("latency_s", [0.001, 0.03, 0.12])
-@pytest.mark.parametrize("missing", [None, 0, 1, 6])
-def test_a_script_that_asks_next_may_announce_at_any_moment(steps, latency_s, missing, rng):
-    script = Script()
-    for number in range(12):
-        script.next()
-        actions = {
-            "play": lambda number=number: script.play(latency_s, edge=number != missing),
-            "wait": lambda: script.wait(rng.uniform(0.5, 0.6)),
-            "played": script.played,
-        }
-        for step in steps.split():
-            actions[step]()
-    script.wait(1)
-    assert lost(script.found, script.onsets_s) == {missing} - {None}
-    assert max(script.held_s) <= 0.2
-    assert not any(script.held_s[5:])
+@pytest.mark.parametrize("paced", [False, True])
+def test_a_script_that_asks_next_is_understood_while_it_runs(rig, order, latency_s, paced):
+    rig.script(
+        Habits(order, latency_s=latency_s, duration_s=(0.6, 0.6), gap_s=(0.3 * paced,) * 2, paced=paced), 14, lose={9}
+    )
+    assert rig.decided_after[TrialKey("r", 0)] <= 6 and rig.outcomes[TrialKey("r", 0)].trial
+    rig.stop()
+    assert without_trial(rig) == {9}
 
 
-def test_next_is_not_kept_back_once_edges_have_carried_codes():
-    script = Script()
-    for _ in range(3):
-        script.next()
-        script.pairing.edges.append(Edge(script.now_s, script.now_s, SPAN_S, "s"))
-        script.wait(0.5)
-        script.played()
-    assert [bool(held_s) for held_s in script.held_s] == [False, True, False]
+def test_a_late_sound_is_held_back_with_advice_until_the_script_pauses(rig):
+    rig.script(Habits("wait play played", latency_s=0.3, duration_s=(0.8, 0.8), paced=True), 14)
+    assert rig.tally()["held"] >= 12 and not rig.tally()["stored"]
+    assert "0.30 s after" in (advice := rig.outcomes[TrialKey("r", 0)].problem) and '"timing"' in advice
+    assert len(rig.kept_edges_s) == 13
+    rig.wait(7)
+    assert rig.tally() == {"stored": 14}
 
 
-def test_a_sound_card_slower_than_lead_is_refused_and_named():
-    script = Script()
-    for _ in range(8):
-        script.next()
-        script.played()
-        script.play(0.3)
-        script.wait(1)
-    assert len(lost(script.found, script.onsets_s)) == 8
-    assert "raise `lead`" in script.found[5]
+def test_two_readings_that_fit_for_good_label_nothing_until_the_user_says(rig):
+    rig.script(BACK_TO_BACK, 14, lose={0})
+    rig.wait(20)
+    assert rig.tally() == {"held": 14}
+    rig.source.declare("end")
+    rig.wait(1)
+    assert without_trial(rig) == {0}
 
 
-@pytest.mark.parametrize("equal", [True, False])
-def test_without_next_announcing_at_the_end_with_no_gap_is_refused_until_lead_is_0(equal, rng):
-    durations_s = np.full(12, 1.0) if equal else rng.uniform(1, 3, 12)
-    played_s = 10 + np.cumsum(durations_s + 0.03)
-    onsets_s = played_s - durations_s
-    found = pair(onsets_s, played_s)
-    assert len(lost(found, onsets_s)) == 12
-    assert "lead=0" in found[5]
-    assert len(lost(pair(onsets_s, played_s, 0.0), onsets_s)) <= 1
+def test_a_loop_that_stops_in_the_middle_of_a_stimulus_takes_its_edge_for_no_evidence(rig):
+    rig.script(BACK_TO_BACK, 14, lose={0})
+    rig.source.put(rig.now_s + 0.01, "edge")
+    rig.stop(after_s=0.3)
+    assert rig.tally() == {"held": 14}
 
 
-def test_a_stray_edge_cannot_stand_in_for_a_missing_one():
-    onsets_s = 10 + np.arange(12.0)
-    edges_s = [*np.delete(onsets_s, 6), onsets_s[6] - 0.4]
-    assert lost(pair(edges_s, onsets_s), onsets_s) == {6}
+@pytest.mark.parametrize("habits", [BACK_TO_BACK, Habits(asks=False), Habits(asks=False, latency_s=0.3)])
+def test_a_declared_timing_leaves_a_lost_first_edge_its_one_trial(rig, habits):
+    rig.script(habits._replace(declares=True), 10, lose={0})
+    assert rig.tally()["stored"] >= 7
+    rig.stop()
+    assert without_trial(rig) == {0}
 
 
-def test_edges_long_before_the_run_cost_nothing():
-    onsets_s = 10 + np.arange(5.0)
-    assert not lost(pair([1, 2, 3, *onsets_s], onsets_s), onsets_s)
+def test_the_scripts_own_onsets_settle_an_irregular_run(rig):
+    rig.script(BACK_TO_BACK._replace(duration_s=(0.3, 1.5), clocked=True), 14, lose={0})
+    assert rig.tally()["stored"] >= 11
+    rig.stop()
+    assert without_trial(rig) == {0}
+
+
+@pytest.mark.parametrize("latency_s", [0.002, 0.12, 0.25])
+def test_ten_a_second_even_behind_a_slower_sound_card(rig, latency_s):
+    rig.script(Habits(asks=False, latency_s=latency_s, duration_s=(0.1, 0.1), declares=True), 60)
+    rig.stop()
+    assert rig.tally() == {"stored": 60}
+
+
+def test_a_stray_edge_costs_nothing_and_cannot_stand_in_for_a_lost_one(rig):
+    for trial in (4, 8):
+        rig.stray(rig.now_s + trial + 0.15)
+    rig.script(Habits(asks=False, duration_s=(1, 1), declares=True), 14, lose={8})
+    rig.stop()
+    assert without_trial(rig) == {8}
+
+
+def test_a_line_that_also_rises_at_the_end_labels_nothing(rig):
+    for trial in range(12):
+        rig.stray(rig.now_s + trial + 0.11)
+    rig.script(Habits(asks=False, duration_s=(1, 1), declares=True, jitter_s=0), 12)
+    rig.stop()
+    assert without_trial(rig) == set(range(12))
+
+
+def test_a_script_whose_timing_changes_is_weighed_afresh(rig):
+    rig.script(Habits(duration_s=(1, 1), declares=True), 10)
+    for number in range(10, 20):
+        rig.source.played(Play(key := TrialKey("r", number), "s0", rig.now_s, "start"))
+        rig.onsets_s[key] = rig.now_s + 0.6
+        rig.source.put(rig.now_s + 0.6, "edge")
+        rig.source.put(rig.now_s + 0.61, "spike")
+        rig.wait(1)
+    rig.stop()
+    assert rig.tally() == {"stored": 20}
+
+
+def test_a_long_run_keeps_little(rig):
+    rig.script(Habits(), 300, stray_share=0.2)
+    assert len(rig.source._onsets) < 50 and len(rig.source._pairing.undecided()) < 60

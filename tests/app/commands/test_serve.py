@@ -39,6 +39,10 @@ def test_it_survives_a_disk_that_fills_refuses_a_second_writer_and_stops_on_requ
         assert ask(stress.STATUS)["next_id"] == 3
         server.send_signal(signal.SIGINT)
         assert server.wait() == 0
+    with stress.running("serve", "--file", file, "--port", 0) as server, stress.connected(server) as ask:
+        assert ask(cells.line(3, "s2"))["trials"] == 3
+        server.send_signal(signal.SIGHUP)
+        assert server.wait() == 0
     assert [path.name for path in tmp_path.glob("day.isor*")] == ["day.isor"]
 
 

@@ -136,7 +136,7 @@ def play(respond):
         played = []
         for _ in range(count):
             played.append(stimulus := served.next())
-            request = {"id": served.ask(op="status")["next_id"], "observed": [-0.1, 0.3]} | fields
+            request = {"id": served.loop.run.highest_id + 1, "observed": [-0.1, 0.3]} | fields
             assert served.ask(op="trial", stimulus=stimulus, spikes=respond(stimulus), **request)["ok"]
         return played
 

@@ -170,9 +170,10 @@ class Moody(Source):
     def __init__(self):
         self.open, self.down = [], False
 
-    def played(self, key, stimulus):
-        trial = Trial.of_spikes(stimulus, {"u": [99.0, 99.9, 100.05, 100.25, 103.0], "quiet": []})
-        self.open.append(Delivery(key, replace(trial, onset_s=100.0)))
+    def played(self, play):
+        trial = Trial.of_spikes(play.stimulus, {"u": [99.0, 99.9, 100.05, 100.25, 103.0], "quiet": []})
+        self.open.append(Delivery(play.key, replace(trial, onset_s=100.0)))
+        return play
 
     def poll(self):
         if self.down:

@@ -4,7 +4,7 @@ import pytest
 
 from isoresponse.acquisition import InputError
 from isoresponse.acquisition.sources.base import TrialKey
-from isoresponse.app.live.rig_server.protocol import NextRequest, PlayedRequest, decode, parse
+from isoresponse.app.live.rig_server.protocol import NextRequest, decode, parse
 
 TRIAL = {"op": "trial", "id": 17, "stimulus": "c017", "spikes": {"u1": [0.031, 0.012], "u2": [], "u3": [0.02]}}
 
@@ -26,7 +26,7 @@ def test_what_matlab_and_windows_write_is_understood():
     assert (trial.stimulus, trial.units, trial.spikes.times_s.tolist()) == ("7", ("a", "c"), [0.5])
     assert read(b'{"op":"trial","id":1,"stimulus":"s","values":{"a":NaN,"b":null,"c":-2}}').trial.units == ("c",)
     assert read({"op": "next", "units": "u1", "allowed": [1, 2]}) == NextRequest(units=("u1",), allowed=("1", "2"))
-    assert read({"op": "played", "id": 3, "stimulus": "s", "run": ""}) == PlayedRequest(TrialKey("", 3), "s")
+    assert read({"op": "played", "id": 3, "stimulus": "s", "run": ""}).play.key == TrialKey("", 3)
 
 
 @pytest.mark.parametrize(

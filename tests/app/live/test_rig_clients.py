@@ -95,6 +95,14 @@ def test_the_python_client_waits_out_a_pause_and_raises_a_refusal(serving, capsy
         assert client.status().items() >= {"pending": 0, "next_id": 2}.items()
         with pytest.raises(RigError, match="Unknown stimulus"):
             client.trial("nope", {})
+        client.note("deeper")
+        assert client.parameters == {"x": 4, "y": 0} and len(client.batch(3)) == 3
+        client.trial("s1", {"u": []}, conditions={"laser": np.True_}, onset=np.float64(7))
+        client.timing = "end"
+        with pytest.raises(RigError, match="no source"):
+            client.played("s1")
+    last = load(rig.file).trials[-1]
+    assert (last.conditions, last.onset_s) == ({"laser": "true"}, 7)
 
 
 def test_the_python_client_gives_up_on_a_loop_that_never_answers():
@@ -106,7 +114,10 @@ def test_the_matlab_client_under_octave(octave, rig, lossy, tmp_path):  # `octav
     (tmp_path / "present.m").write_text("function s = present(id)\n s = struct('u1', [0.012; 0.031], 'u2', []);\nend\n")
     more = """
         rig.trial('s1', containers.Map({'tetrode 1/ü', 'u1'}, {0.0123456789012, []}));
-        rig.trial('s2', {single(0.0625), zeros(0, 1)}, 'id', rig.played('s2'));
+        rig.trial('s2', {single(0.0625), zeros(0, 1)}, 'id', rig.played('s2', 'conditions', struct('laser', 'on')));
+        rig.note('deeper');
+        ahead = rig.batch(2, 'allowed', {'s7', 's8'});
+        assert(numel(ahead) == 2 && ahead{2}.parameters.y == 1);
         status = rig.status();
         chosen = rig.next('allowed', {'s7'}, 'goal', 'drive', 'units', 'u1');
         printf('%s %d %d\\n', chosen, status.trials, status.pending);
@@ -114,6 +125,8 @@ def test_the_matlab_client_under_octave(octave, rig, lossy, tmp_path):  # `octav
     """
     done = octave(example("matlab", lossy) + more)
     assert "s7 8 0\nThis trial has values" in done.stdout, done.stderr
+    assert load(rig.file).trials[-1].conditions == {"laser": "on"}
+    assert {entry.text for entry in load(rig.file).log if entry.kind == "note"} == {"deeper"}
     assert [spikes_of(trial) for trial in load(rig.file).trials] == [{"u1": [0.012, 0.031], "u2": []}] * 6 + [
         {"tetrode 1/ü": [0.0123456789012], "u1": []},
         {"1": [0.0625], "2": []},

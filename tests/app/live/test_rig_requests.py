@@ -1,9 +1,12 @@
 """The rig protocol, against a real loop."""
 
 import gc
+import sys
 import threading
+import time
 import tracemalloc
 from collections import deque
+from contextlib import closing
 
 import pytest
 from numpy.testing import assert_allclose
@@ -11,6 +14,7 @@ from numpy.testing import assert_allclose
 from isoresponse.acquisition import InputError, load
 from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
+from isoresponse.app.live.workers.replica import Replica
 
 FIRST = {"op": "trial", "id": 1, "stimulus": "s3", "spikes": {"u1": [0.012, 0.031], "u2": [0.012]}}
 
@@ -183,10 +187,13 @@ def test_a_long_run_keeps_only_its_spikes_and_does_no_more_work_for_each_trial(r
             spikes = {f"u{unit}": rng.uniform(0, 0.1, 10).tolist() for unit in range(30) if unit != number % 30}
             assert rig.ask(op="trial", id=number, stimulus=f"s{number % 20}", spikes=spikes)["ok"]
         rig.experiment()
+        assert not rig.notices
+        rig.updates.clear()  # how many statuses there are depends on the time taken
         gc.collect()
         return len(steps) / count, tracemalloc.get_traced_memory()[0]
 
     steps = deque()
+    rig.loop._drift.tick = lambda *_: None  # its 8 bytes for each unit and trial come in bursts
     with rig.loop.run.lock:
         rig.loop.run.journal._database.set_progress_handler(lambda: steps.append(None), 1)
     play(0, 30)
@@ -199,3 +206,80 @@ def test_a_long_run_keeps_only_its_spikes_and_does_no_more_work_for_each_trial(r
         tracemalloc.stop()
     assert late_work <= 1.05 * early_work
     assert (late_bytes - early_bytes) / 180 < 290 * 12 + 1500  # 12 bytes a spike, and the trial's own objects
+
+
+@pytest.mark.parametrize("request_", [{"op": "played"}, {"op": "trial", "values": {"u": 2}}])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_second_block_with_the_same_ids_is_refused_whole_and_only_the_last_request_is_a_retry(
+    serving, request_, restart
+):
+    def block(rig, ids=(1, 2, 3)):
+        return [rig.ask(**request_, id=number, stimulus=f"s{number}")["ok"] for number in ids]
+
+    with serving(settings={}) as rig:
+        assert block(rig, (1, 2, 3, 3)) == [True] * 4
+        assert restart or block(rig) == [False] * 3
+    with serving(settings={}) as rig:
+        assert block(rig, (3, 1, 2, 3)) == [True, False, False, False]
+
+
+@pytest.mark.parametrize("settings", [{}, {"window": (0, 0.1)}])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"observed": [-200, 400], "spikes": {"u": [-50, 12, 31]}},
+        {"observed": [0, 100], "spikes": {"u": []}},
+        {"duration": 1000, "spikes": {"u": [0.01]}},
+        {"observed": [-0.2, 0.4], "spikes": {"u": [3, 4.5]}},
+    ],
+)
+def test_milliseconds_are_refused(serving, settings, fields):
+    with serving(settings=settings) as rig:
+        assert "seconds" in rig.ask(op="trial", id=1, stimulus="s1", **fields)["error"]
+        assert rig.ask(op="trial", id=1, stimulus="s1", spikes={"u": [0.01, 3.0]}, observed=[-2, 4])["ok"]
+
+
+def test_conditions_and_onsets_are_kept_from_trial_or_played_across_a_restart(serving):
+    with serving() as rig:
+        assert rig.ask(**FIRST, conditions={"laser": "off"}, onset=1000.5)["ok"]
+        assert rig.ask(op="played", id=2, stimulus="s3", conditions={"laser": "on"}, onset=1002)["ok"]
+    with serving() as rig:
+        assert rig.ask(**FIRST, conditions={"laser": "off"}, onset=1000.5)["trials"] == 1
+        assert not rig.ask(**FIRST, conditions={"laser": "on"}, onset=1000.5)["ok"]
+        assert not rig.ask(**FIRST | {"id": 2}, conditions={"laser": "off"})["ok"]
+        assert rig.ask(**FIRST | {"id": 2}, conditions={"dose": 2.0})["ok"]
+    trials = load(rig.file).trials
+    assert [(t.onset_s, t.conditions) for t in trials] == [
+        (1000.5, {"laser": "off"}),
+        (1002, {"laser": "on", "dose": "2"}),
+    ]
+    assert_allclose(trials[1].between(0, 1).times_s, [0.012, 0.012, 0.031])
+
+
+def test_a_batch_is_what_a_script_would_get_with_each_stimulus_s_parameters(rig, play):
+    play(rig, 8)
+    reply = rig.ask(op="next", count=4)
+    assert [item["stimulus"] for item in reply["batch"]] == [s.stimulus for s in rig.experiment().suggest_batch(4)]
+    assert reply.items() >= reply["batch"][0].items()
+    y, x = divmod(int(reply["stimulus"][1:]), 5)
+    assert reply["parameters"] == {"x": x, "y": y}
+
+
+def test_status_counts_the_tuned_cells_without_a_window(rig, respond, rng, until):
+    assert rig.ask(op="status")["tuned"] is None
+    for number, stimulus in enumerate(rng.permutation([f"s{i}" for i in range(20)] * 6).tolist()):
+        rig.ask(op="trial", id=number, stimulus=stimulus, spikes={"ux": respond(stimulus)["ux"], "mute": []})
+    until(lambda: time.sleep(0.2) or rig.ask(op="status")["scored_trials"] == 120, 600)
+    assert rig.ask(op="status")["tuned"] == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows moves no open file")
+def test_the_user_the_rig_and_the_workers_learn_where_a_moved_file_goes_on(rig, play, until):
+    play(rig, 3)
+    with closing(Replica(rig.loop.origin)) as replica:
+        replica.follow(rig.loop.status())
+        rig.file.unlink()
+        play(rig, 2)
+        assert "day-continued.isor" in until(lambda: rig.notices)[0]
+        assert len(replica.follow(rig.loop.status()).trials) == 5
+    assert len(load(rig.ask(op="status")["experiment_file"]).trials) == 5

@@ -2,7 +2,7 @@ import time
 
 import pytest
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QInputDialog, QWidget
+from PyQt6.QtWidgets import QInputDialog, QPushButton, QWidget
 
 from isoresponse.acquisition.journal.log import LogEntry
 from isoresponse.acquisition.sources.base import Link
@@ -97,3 +97,12 @@ def test_a_finding_of_the_stimulus_check_selects_its_stimulus(qtbot, loop, shown
     qtbot.waitUntil(lambda: "2 with a duplicate" in panel.summary.text())
     panel.table.selectRow(1)
     assert loop.session.selection.stimuli == ("d",)
+
+
+def test_held_trials_show_their_advice_and_can_be_settled(loop, shown):
+    loop.report(lost=5, held=4, advice="Say when.")
+    panel = shown(RigPanel)
+    assert panel.lines["Trials"].text() == "0 stored, 1 missing, 4 held back unlabelled."
+    assert panel.lines["Last loss"].text() == "Say when." and panel.settle.isVisible()
+    panel.settle.findChildren(QPushButton)[1].click()
+    assert loop.sent == [m.SetTiming("end")]

@@ -16,11 +16,11 @@ def dialog(qtbot, tmp_path):
 
 
 def test_the_fields_become_a_start_that_is_remembered_without_its_secret(dialog, qtbot, tmp_path):
-    dialog.source.put(kind="open-ephys", port=6000, codes="2 - 5", lead=0.0)
+    dialog.source.put(kind="open-ephys", port=6000, codes="2 - 5", timing="end")
     dialog.model.put(own=True, stop=200)
     dialog.server.put(host="0.0.0.0", token="open sesame", deadline=100)
     dialog.start_button.click()
-    source = "open-ephys://127.0.0.1:6000?line=1&codes=2-5&lead=0.0"
+    source = "open-ephys://127.0.0.1:6000?line=1&codes=2-5&timing=end"
     files = tmp_path / "stimuli.csv", tmp_path / "day.iso"
     assert dialog.result()
     assert dialog.start() == m.StartRig(*files, 5890, "0.0.0.0", "open sesame", source, None, 0.1, {"window": (0, 0.2)})
