@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from ..acquisition.errors import InputError
+from ..acquisition.errors import InputError, some
 from ..acquisition.progress import Progress, no_progress, part
 from ..acquisition.recording import Recording
 from ..acquisition.space import Space
@@ -174,6 +174,11 @@ class Experiment:
             if position % 200 == 0:
                 progress(0.7 + 0.3 * position / len(recording.trials), "Adding trials")
             experiment.add(trial)
+        named = {name for trial in recording.trials for name in trial.conditions} if pooled else ()
+        if recording.trials and (
+            unknown := [name for name in experiment.settings.pooled if pooled and name not in named]
+        ):
+            raise InputError(f"No trial has the condition {some(unknown)}, so it cannot be pooled. Check its name.")
         experiment.basis.take_work_of(basis)
         return experiment
 

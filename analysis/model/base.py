@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +11,6 @@ from ...acquisition.progress import Progress, no_progress
 from ...acquisition.space import Parameter
 from ..responses.data import ResponseData
 from .metric import Metric
-from .regression import Regression
 from .stimulus_basis import StimulusBasis
 
 
@@ -33,7 +31,7 @@ class ResponseModel(Protocol):
         """(row, parameter) as shares of their ranges."""
         ...
 
-    @cached_property
+    @property
     def alone(self) -> ResponseModel:
         """The same model without borrowing. Verdicts, effects and comparisons between cells rest on this."""
         ...
@@ -57,10 +55,6 @@ class ResponseModel(Protocol):
 
     def regressed(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
         """(cell, row, bin) mean roots from the regression alone, all at once, for cells that saw the same trials."""
-        ...
-
-    def regression(self, rows: np.ndarray, repeats: np.ndarray) -> Regression:
-        """What regresses any responses to those rows on the feature maps."""
         ...
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
@@ -11,10 +11,12 @@ import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.space import Parameter
+from ..features import EARLIER
 from ..responses.cell import CellResponses
 from ..responses.data import ResponseData
 from ..responses.distances import as_squared, raw_distances
 from . import priors
+from .feature_maps import FeatureMap
 from .metric import DistanceMetric, Metric, StartingMetric
 from .observed import Kind, Observed
 from .population import LEAST_ROWS, Population, fading
@@ -27,34 +29,62 @@ _MOST_KEPT = 10_000_000
 _AT_ONCE = 64
 
 
-def _posteriors(
-    observed: Sequence[Observed],
-    inputs: Inputs,
-    fit: Fit,
-    shared: Callable[[int], np.ndarray | None] = lambda _: None,
-    quick: bool = False,
-) -> list[Posterior]:
-    """Of cells that were fitted together. `shared` gives what other cells foretell for the cell at a position."""
-    regressed = cache(partial(fit.predict, inputs.maps))
-    return [
-        Posterior(cell, inputs, fit.of(np.array([k])), lambda k=k: regressed()[k], partial(shared, k), quick)
-        for k, cell in enumerate(observed)
-    ]
+class _Trials:
+    """Cells' responses in some of the first `count` trials, read when first asked for."""
+
+    def __init__(self, data: ResponseData, count: int, wanted: np.ndarray | None = None) -> None:
+        self._data, self.count, self._wanted = data, count, wanted
+        self._responses: dict[int, CellResponses] = {}
+        self._observed: dict[int, Observed] = {}
+
+    @property
+    def wanted(self) -> np.ndarray | None:
+        grown = self._wanted is None and self.count < len(self._data.trials)
+        return self._data.under()[: self.count] if grown else self._wanted
+
+    def responses(self, cell: int) -> CellResponses:
+        if cell not in self._responses:
+            if len(self._responses) * self.count * self._data.sums.bins > _MOST_KEPT:
+                self._responses.clear()
+            self._responses[cell] = self._data.binned(self._data.units[cell], self.wanted)
+        return self._responses[cell]
+
+    def observed(self, cell: int) -> Observed:
+        if cell not in self._observed:
+            sums = self._data.sums
+            if len(self._observed) * (self.count + len(self._data.rows) * sums.bins) > _MOST_KEPT:
+                self._observed.clear()
+            kind: Kind | None = "signed" if sums.signed[cell] else "amplitudes" if sums.fractional[cell] else None
+            self._observed[cell] = Observed.of(self.responses(cell), kind)
+        return self._observed[cell]
+
+
+class _Regressions:
+    """Only the last is kept, since most cells see the same trials."""
+
+    def __init__(self, basis: StimulusBasis) -> None:
+        self._basis, self._last = basis, dict[bytes, Regression]()
+
+    def __call__(self, rows: np.ndarray, repeats: np.ndarray, progress: Progress = no_progress) -> Regression:
+        if (key := rows.tobytes() + repeats.astype(float).tobytes()) not in self._last:
+            self._last = {key: Regression(self._basis.feature_maps.maps, rows, repeats, progress)}
+        return self._last[key]
 
 
 class CellModels:
-    """A `ResponseModel`. It keeps to the trials that there were when it was made, so it costs nothing to make."""
+    """A `ResponseModel`. It keeps to the trials that there were when it was made, so it costs nothing to make.
+
+    Nothing that it makes refers back to it, so an outdated one is freed at once.
+    """
 
     def __init__(self, data: ResponseData, basis: StimulusBasis) -> None:
         self.data, self.basis, self.revision = data, basis, data.revision
-        self._count, self._borrows, self._quick = len(data.trials), data.settings.borrow, False
-        self._trials: np.ndarray | None = None
+        self._trials, self._regressions = _Trials(data, len(data.trials)), _Regressions(basis)
+        self._borrows = data.settings.borrow and (len(data.units) > 1 or EARLIER in basis.stimuli.features)
+        self._quick = False
         self._rows: np.ndarray | None = None
-        self._cells: dict[int, tuple[CellResponses, Observed | None]] = {}
-        """Shared by all models of the same trials."""
-        self._regressions: dict[bytes, Regression] = {}
         self._metrics: dict[int, Metric] = {}
-        self._by_trials: dict[bytes, dict[int, tuple[CellResponses, Observed | None]]] = {}
+        self._alone: CellModels | None = None
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -64,54 +94,42 @@ class CellModels:
     def points(self) -> np.ndarray:
         return self._inputs.points
 
-    @cached_property
+    @property
     def alone(self) -> CellModels:
-        lenders = len(self.data.units) > 1 or self.basis.design.earlier is not None
-        return self.limited() if self._borrows and lenders else self
+        if self._borrows and self._alone is None:
+            self._alone = self.limited()
+        return self._alone or self
 
     def limited(
         self, trials: np.ndarray | None = None, rows: np.ndarray | None = None, quick: bool = False
     ) -> CellModels:
-        model = CellModels(self.data, self.basis)
-        model.revision, model._count, model._borrows, model._quick = self.revision, self._count, False, quick
-        model._trials, model._rows = self._trials if trials is None else trials, self._rows if rows is None else rows
-        model._by_trials, model._regressions = self._by_trials, self._regressions if rows is None else {}
-        if trials is None or (not self.data.conditions.levels and self._trials is None and trials[: self._count].all()):
-            model._cells = self._cells
+        model, usual = CellModels(self.data, self.basis), self._trials.wanted
+        model.revision, model._borrows, model._quick = self.revision, False, quick
+        if trials is None or np.array_equal(trials, self.data.under() if usual is None else usual):
+            model._trials = self._trials
+            model._regressions = self._regressions if rows is None else model._regressions
         else:
-            while len(self._by_trials) > 8:
-                del self._by_trials[next(iter(self._by_trials))]
-            model._cells = self._by_trials.setdefault(np.packbits(trials).tobytes(), {})
+            model._trials = _Trials(self.data, self._trials.count, trials)
+        model._rows = self._rows if rows is None else rows
         return model
 
     def prepare(self, cell: int, progress: Progress = no_progress) -> None:
         observed = self._observed(cell)
         if self._borrows and fading(len(observed.rows)):
             self._population.prepare(progress)
-        self.regression(observed.rows, observed.repeats, progress)
+        self._regressions(observed.rows, observed.repeats, progress)
 
-    def regression(self, rows: np.ndarray, repeats: np.ndarray, progress: Progress = no_progress) -> Regression:
-        key = rows.tobytes() + repeats.astype(float).tobytes()
-        if key not in self._regressions:  # only the last is kept, since most cells see the same trials
-            made = Regression(self._inputs.maps, rows, repeats, progress)
-            self._regressions.clear()
-            self._regressions[key] = made
-        return self._regressions[key]
+    def regressed(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        observed = [self._observed(cell) for cell in cells]
+        fit = self._regressions(observed[0].rows, observed[0].repeats).fit(np.stack([cell.roots for cell in observed]))
+        return fit.predict(self._inputs.maps, rows)
 
     def metrics(self, cells: Sequence[int]) -> list[Metric]:
         if wanted := [cell for cell in dict.fromkeys(cells) if cell not in self._metrics]:
             if len(self._metrics) * len(self.data.rows) * self.data.sums.bins > _MOST_KEPT:
                 self._metrics = {cell: self._metrics[cell] for cell in cells if cell in self._metrics}
-            if len(self._cells) * self._count * self.data.sums.bins > _MOST_KEPT:
-                self._cells.clear()
-            for cell, posterior in self._fitted(wanted):
-                self._metrics[cell] = self._metric(cell, posterior)
+            self._metrics |= self._borrowing(wanted) if self._borrows else self._fitted(wanted)
         return [self._metrics[cell] for cell in cells]
-
-    def regressed(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
-        observed = [self._observed(cell) for cell in cells]
-        fit = self.regression(observed[0].rows, observed[0].repeats).fit(np.stack([cell.roots for cell in observed]))
-        return fit.predict(self._inputs.maps, rows)
 
     @cached_property
     def _inputs(self) -> Inputs:
@@ -119,60 +137,73 @@ class CellModels:
 
     @cached_property
     def _population(self) -> Population:
-        return Population(self.data, self.basis, self.regression, self._responses)
-
-    def _responses(self, cell: int) -> CellResponses:
-        if cell not in self._cells:
-            self._cells[cell] = self.data.binned(self.data.units[cell], self._wanted()), None
-        return self._cells[cell][0]
-
-    def _wanted(self) -> np.ndarray | None:
-        grown = self._trials is None and self._count < len(self.data.trials)
-        return self.data.under()[: self._count] if grown else self._trials
+        return Population(self.data, self.basis, self._regressions, self._trials.responses)
 
     def _observed(self, cell: int) -> Observed:
-        responses = self._responses(cell)
-        if (observed := self._cells[cell][1]) is None:
-            sums = self.data.sums
-            kind: Kind | None = "signed" if sums.signed[cell] else "amplitudes" if sums.fractional[cell] else None
-            self._cells[cell] = responses, (observed := Observed.of(responses, kind))
-        return observed if self._rows is None else observed.among(self._rows)
+        return self._trials.observed(cell) if self._rows is None else self._trials.observed(cell).among(self._rows)
 
-    def _fitted(self, cells: Sequence[int]) -> Iterator[tuple[int, Posterior]]:
-        observed, groups = {cell: self._observed(cell) for cell in cells}, defaultdict(list)
-        for cell, seen in observed.items():
-            borrows = self._borrows and fading(len(seen.rows)) and len(seen.rows) >= LEAST_ROWS
-            groups[seen.rows.tobytes(), seen.repeats.tobytes(), self._population.team(cell) if borrows else -1].append(
-                cell
-            )
-        for (*_, team), alike in sorted(groups.items()):
-            for first in range(0, len(alike), _AT_ONCE):
-                members = alike[first : first + _AT_ONCE]
-                yield from zip(
-                    members, self._together(members, [observed[cell] for cell in members], team), strict=True
+    def _fitted(self, cells: Sequence[int]) -> Iterator[tuple[int, Metric]]:
+        observed = {cell: self._observed(cell) for cell in cells}
+        for alike in _groups(observed):
+            first = observed[alike[0]]
+            fit = self._regressions(first.rows, first.repeats).fit(np.stack([observed[cell].roots for cell in alike]))
+            regressed = cache(partial(fit.predict, self._inputs.maps))
+            for position, cell in enumerate(alike):
+                mine = fit.of(np.array([position])), partial(_item, regressed, position)
+                yield cell, self._metric(cell, Posterior(observed[cell], self._inputs, *mine, quick=self._quick))
+
+    def _borrowing(self, cells: Sequence[int]) -> Iterator[tuple[int, Metric]]:
+        """Each cell's own fit, mixed with one to what its team borrows."""
+        population, alone = self._population, dict(zip(cells, self.alone.metrics(cells), strict=True))
+        observed = {cell: metric.posterior.observed for cell, metric in alone.items()}
+        for alike in _groups(observed, population.team):
+            rows, repeats = observed[alike[0]].rows, observed[alike[0]].repeats
+            if len(rows) < LEAST_ROWS and (start := population.start(alike[0])):
+                yield from ((cell, StartingMetric(alone[cell].posterior, start)) for cell in alike)
+                continue
+            roots, team = np.stack([observed[cell].roots for cell in alike]), population.team(alike[0])
+            borrows = fading(len(rows)) and len(rows) >= LEAST_ROWS
+            if not (found := borrows and population.borrowed(team, rows, repeats, roots)):
+                yield from ((cell, alone[cell]) for cell in alike)
+                continue
+            lent, borrowed = found
+            inputs = replace(self._inputs, maps=[*self._inputs.maps, lent], described_otherwise=True)
+            for position, cell in enumerate(alike):
+                by_itself, other = alone[cell].posterior, borrowed.of(np.array([position]))
+                odds = priors.BORROWING_SLOPE * (by_itself.fit.evidence - other.evidence)
+                share = fading(len(rows)) / (1 + np.exp(odds.clip(-30, 30)))
+                fit = by_itself.fit.blended(other, share, len(self._inputs.maps))
+                regressed = partial(_mixed, by_itself.regressed, 1 - share[0], other, lent)
+                shared = partial(population.shared_part, cell, observed[cell], fit.held_out[0])
+                yield (
+                    cell,
+                    self._metric(cell, Posterior(observed[cell], inputs, fit, regressed, shared, alone=by_itself)),
                 )
 
-    def _together(self, cells: list[int], observed: list[Observed], team: int) -> list[Posterior]:
-        """Cells that saw the same trials, and borrow as one `team` unless that is -1."""
-        inputs, rows, repeats = self._inputs, observed[0].rows, observed[0].repeats
-        roots = np.stack([cell.roots for cell in observed])
-        found = None if team < 0 else self._population.borrowed(team, rows, repeats, roots)
-        fit = self.regression(rows, repeats).fit(roots)
-        if found is None:
-            return _posteriors(observed, inputs, fit, quick=self._quick)
-        lent, borrowed = found
-        share = 1 / (1 + np.exp(np.clip(priors.BORROWING_SLOPE * (fit.evidence - borrowed.evidence), -30, 30)))
-        fit = fit.blended(borrowed, share * fading(len(rows)), len(inputs.maps))
-        inputs = replace(inputs, maps=[*inputs.maps, lent], described_otherwise=True)
-        return _posteriors(
-            observed, inputs, fit, lambda k: self._population.shared_part(cells[k], observed[k], fit.held_out[k])
-        )
-
     def _metric(self, cell: int, posterior: Posterior) -> Metric:
-        if self._borrows and len(posterior.rows) < LEAST_ROWS and (start := self._population.start(cell)):
-            return StartingMetric(posterior, start)
-        if (distance := self.data.settings.distance) == "chi2":
+        if self.data.settings.distance == "chi2":
             return Metric(posterior)
-        responses = self.data.responses(self.data.units[cell], self._wanted())
-        played = responses.only(np.isin(responses.rows, posterior.rows)[responses.row])
-        return DistanceMetric(posterior, lambda: as_squared(distance, raw_distances(distance, played)))
+        return DistanceMetric(posterior, partial(_measured, self.data, cell, self._trials.wanted, posterior.rows))
+
+
+def _groups(observed: Mapping[int, Observed], team: Callable[[int], int] = lambda _: 0) -> Iterator[list[int]]:
+    """Some cells at a time that saw the same trials, and are of one `team`."""
+    groups = defaultdict(list)
+    for cell, seen in observed.items():
+        groups[seen.rows.tobytes(), seen.repeats.tobytes(), team(cell)].append(cell)
+    for _, alike in sorted(groups.items()):
+        yield from (alike[first : first + _AT_ONCE] for first in range(0, len(alike), _AT_ONCE))
+
+
+def _item(of_all: Callable[[], np.ndarray], position: int) -> np.ndarray:
+    return of_all()[position]
+
+
+def _mixed(alone: Callable[[], np.ndarray], kept: float, borrowed: Fit, lent: FeatureMap) -> np.ndarray:
+    return kept * alone() + (1 - kept) * borrowed.predict([lent])[0]
+
+
+def _measured(data: ResponseData, cell: int, trials: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """(row, row) the squared response distances between some played `rows`."""
+    responses, distance = data.responses(data.units[cell], trials), data.settings.distance
+    return as_squared(distance, raw_distances(distance, responses.only(np.isin(responses.rows, rows)[responses.row])))

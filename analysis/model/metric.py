@@ -11,7 +11,8 @@ import numpy as np
 from ..embedding import coordinates_of
 from .feature_maps import FeatureMap
 from .observed import as_roots
-from .posterior import Posterior, Predictor
+from .posterior import Posterior
+from .predictor import Predictor
 from .regression import Fit, Regression, Weights, apply
 
 DIMENSIONS = 12

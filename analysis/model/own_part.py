@@ -59,20 +59,21 @@ class OwnPart:
         variance = self.variance(prior)
         trust = variance / (variance + self.noise(prior) / exposure + 1e-300)
         mean = prior + trust * (means - prior)
-        return mean, trust * self.noise(mean) / exposure, trust
+        doubt = 2 * (1 - trust) ** 2 * (1 / self.freedom + 1 / max(self.noise.freedom, 1))  # the variance of the trust
+        return mean, trust * self.noise(mean) / exposure + doubt.clip(0, 1 / 12) * (means - prior) ** 2, trust
 
 
 def _excess(error: float, noise: float, freedom: float, noise_freedom: float) -> float:
     """The part of a summed squared `error` that is not `noise`. It is never 0, since no data can show that.
 
-    The ratio of the two is F-distributed. The prior is flat in the log of the part's share, down to a 300th.
+    The ratio of the two is F-distributed. The prior is flat in the part's deviation up to the noise's, then in its log.
     """
     if noise <= 1e-12 * error or not error:
         return error
     spread = 1 / (1 / freedom + 1 / max(noise_freedom, 1.0))
     beyond = np.logspace(0, max(np.log10(error / noise) + 1.5, 1.5), 25)[1:]
     totals = 1 + np.r_[_RATIOS, beyond]
-    steps = np.gradient(np.log(totals - 1))
+    steps = np.gradient(np.log(totals - 1)) * np.minimum(totals - 1, 1) ** 0.5
     likelihood = -spread / 2 * (np.log(totals) + error / noise / totals)
     belief = np.exp(likelihood - likelihood.max()) * steps / totals
     return noise * float(belief @ (totals - 1) / belief.sum())

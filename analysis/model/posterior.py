@@ -17,71 +17,12 @@ from ...acquisition.space import Parameter
 from ..features.design import Design
 from . import priors
 from .feature_maps import FeatureMap
-from .observed import Kind, Observed, TrialNoise, as_counts, as_roots
+from .intervals import interval_of, quantiles, widening
+from .observed import Observed, TrialNoise, as_counts, as_roots
 from .own_part import OwnPart
 from .parametric import PointSums, Tuning, fit_tuning
+from .predictor import Predictor
 from .regression import Fit
-
-_Z_95 = 1.959964
-
-
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """From what the regression gives for any stimuli, to their expected responses without their own parts."""
-
-    kind: Kind
-    intercept: float
-    slope: float
-    """These turn the regression's totals into those that held-out stimuli had."""
-    least: float
-    course: np.ndarray
-    """(bin,) the cell's mean response."""
-    tuning: Tuning | None = None
-    tuning_share: float = 0.0
-    """The weight of `tuning` in the totals, beside that of the regression."""
-
-    @classmethod
-    def fit(cls, observed: Observed, held_out: np.ndarray) -> Predictor:
-        """From the regression's (played, bin) held-out predictions, as counts."""
-        signed, bins = observed.kind == "signed", observed.counts.shape[1]
-        if not len(observed.rows):
-            return cls(observed.kind, 0.0, 0.0, 0.0, np.zeros(bins))
-        weights = observed.exposure / (1 + priors.MISFIT * observed.exposure)
-        weights /= weights.mean()
-        course, guessed = weights @ observed.counts / len(weights), _summed(held_out)
-        level, guessed_level = float(course.sum()), float(weights @ guessed) / len(weights)
-        slope = 1.0 if signed else min(level / (guessed_level + 1e-100), 4.0)
-        x, error = guessed - guessed_level, observed.totals - level - slope * (guessed - guessed_level)
-        penalty = weights @ error**2 / len(x) / (priors.SLOPE_DOUBT * slope + 1e-100) ** 2
-        slope = max(slope + float((weights * x) @ error / (weights @ x**2 + penalty + 1e-300)), 0.0)
-        least = -np.inf if signed else 0.3 * priors.FLOOR * level
-        return cls(observed.kind, level - slope * guessed_level, slope, max(least, -1e300), course)
-
-    def regressed(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The regression's (row, bin) responses as counts, and the (row,) totals that they lead one to expect."""
-        return self.with_totals(as_counts(self.kind, roots))
-
-    def with_totals(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same, from responses that are counts already."""
-        return counts, np.maximum(self.intercept + self.slope * _summed(counts), self.least)
-
-    def spread_over(self, counts: np.ndarray, totals: np.ndarray, floor: float = priors.FLOOR / 2) -> np.ndarray:
-        """(row, bin) with the time courses of `counts` and these `totals`. A `floor` of the mean course is mixed in."""
-        if self.kind == "signed" or counts.shape[1] == 1:
-            return counts + ((totals - counts.sum(1)) / counts.shape[1])[:, None]
-        counts = counts + (floor * self.course + 1e-100)
-        return counts * (totals / _summed(counts))[:, None]
-
-    def tuning_shares(self, points: np.ndarray) -> np.ndarray:
-        """(row,) `tuning_share`, or 0 for a stimulus that lacks a parameter."""
-        return np.where(np.isfinite(points).all(1), self.tuning_share, 0.0)
-
-    def counts(self, roots: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """(row, bin) from the regression's responses and the stimuli's (row, parameter) shares."""
-        counts, totals = self.regressed(roots)
-        if self.tuning and (placed := np.flatnonzero(self.tuning_shares(points))).size:
-            totals[placed] += self.tuning_share * (self.tuning.predict(points[placed])[0] - totals[placed])
-        return self.spread_over(counts, totals)
 
 
 class _Played(NamedTuple):
@@ -116,7 +57,8 @@ class Posterior:
     """Responses are mean counts or amplitudes in one presentation, at the mean gain. Each part is computed when needed.
 
     `fit` is this cell's alone. `regressed` gives its responses to all rows, which are quicker to compute for many cells
-    at once, and `shared` the (played, bin) part of its own parts that other cells show too.
+    at once, and `shared` the (played, bin) part of its own parts that other cells show too. A posterior that
+    borrows takes its Gaussian process from the one that the cell has `alone`.
     """
 
     def __init__(
@@ -127,18 +69,21 @@ class Posterior:
         regressed: Callable[[], np.ndarray] | None = None,
         shared: Callable[[], np.ndarray | None] | None = None,
         quick: bool = False,
+        alone: Posterior | None = None,
     ) -> None:
         self.observed, self.inputs, self.fit = observed, inputs, fit
         self.rows, self.repeats, self.gains = observed.rows, observed.repeats, observed.gains
-        self._regressed, self._shared, self._quick = regressed, shared, quick
+        self._regressed, self._shared, self._quick, self._alone = regressed, shared, quick, alone
         self.signed = observed.kind == "signed"
 
     @cached_property
     def tuning(self) -> Tuning | None:
         """The Gaussian process over the parameters, where there is one."""
+        if self._alone:
+            return self._alone.tuning
         observed, points = self.observed, self.inputs.points
         placed = np.isfinite(points[self.rows]).all(1)
-        if not self.inputs.parameters or placed.sum() < 2:
+        if not self.inputs.parameters or placed.sum() < 2 or not observed.counts.any():
             return None
         totals = observed.totals * observed.exposure
         scatter = observed.scatter[:, 0]
@@ -184,7 +129,7 @@ class Posterior:
         if self._tuned is not None:
             placed, _, tuned = self._tuned
             deviation[placed] += self.predictor.tuning_share * (np.sqrt(tuned) - deviation[placed])
-        return deviation**2
+        return deviation**2 + self._level_variance
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -211,6 +156,10 @@ class Posterior:
         """(played, bin) what is predicted for each played row without its own trials."""
         counts, totals = self._regressed_held_out
         return self._calibrated.spread_over(counts, self._with_tuning_held_out(totals))
+
+    def regressed(self) -> np.ndarray:
+        """(row, bin) the regression's own responses, as roots."""
+        return self._regressed() if self._regressed else self.fit.predict(self.inputs.maps)[0]
 
     @cached_property
     def regressed_counts(self) -> np.ndarray:
@@ -250,7 +199,12 @@ class Posterior:
             placed, points, known = found
             for end, tuned in zip((low, high), self._tuning.interval(points, known), strict=True):
                 end[placed] += self.predictor.tuning_share * (tuned - end[placed])
-        return low, high
+        more = 3.84 * self._level_variance
+        low, high = (
+            self.mean - np.sqrt((self.mean - low) ** 2 + more),
+            self.mean + np.sqrt((high - self.mean) ** 2 + more),
+        )
+        return low if self.signed else low.clip(0), high
 
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance at (point, parameter) shares, as for new stimuli. It needs a `tuning`."""
@@ -268,12 +222,18 @@ class Posterior:
         common = self._common_shares[rows]
         scores = np.sqrt(common) * (rng.standard_normal((count, loadings.shape[1])) @ loadings.T)
         scores += np.sqrt(1 - common) * rng.standard_normal(scores.shape)
-        drawn = _quantiles(self.mean[rows], self.variance[rows], scores, self.signed)
+        drawn = quantiles(self.mean[rows], self.variance[rows], scores, self.signed)
         if self.predictor.tuning_share >= 0.5 and (found := self._from_tuning(rows)) is not None:
             placed, points, known = found
             shift = self.mean[rows[placed]] - self._tuning.predict(points, known)[0]
             drawn[:, placed] = self._tuning.draws(points, count, rng, known) + shift
         return drawn if self.signed else drawn.clip(0)
+
+    @property
+    def _level_variance(self) -> np.ndarray:
+        """What is uncertain of all rows at once: the mean of a drifting gain, and a rate too low to be seen."""
+        unseen = 1.5 / max(self.observed.exposure.sum(), 1) * (self.observed.kind == "counts")
+        return (self.gains.var() if len(self.gains) else 0) / priors.GAINS_IN_A_RUN * self.mean**2 + unseen**2
 
     @property
     def _tuning(self) -> Tuning:
@@ -299,9 +259,7 @@ class Posterior:
 
     @cached_property
     def _expected(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._calibrated.regressed(
-            self._regressed() if self._regressed else self.fit.predict(self.inputs.maps)[0]
-        )
+        return self._calibrated.regressed(self.regressed())
 
     @cached_property
     def _place(self) -> np.ndarray:
@@ -379,17 +337,15 @@ class Posterior:
         errors = missed + part.noise(held_out) / self.observed.exposure
         share = min(float(leverage @ errors / (missed.sum() + 1e-300)), 1)
         common = share * (self.fit.loadings(maps) ** 2).sum(1) / (played / (1 - leverage)).mean()
-        return part.variance(totals) * _widening(part.freedom) * (1 - share + common), common / (1 - share + common)
+        return part.variance(totals) * widening(part.freedom) * (1 - share + common), common / (1 - share + common)
 
     @cached_property
     def _regressed_moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean, variance, played = self._expected[1].copy(), self._unplayed[0].copy(), self._totals
-        widening = played.trust * _widening(played.part.noise.freedom) + (1 - played.trust) * _widening(
-            played.part.freedom
-        )
+        wider = played.trust * widening(played.part.noise.freedom) + (1 - played.trust) * widening(played.part.freedom)
         mean[self.rows] = played.mean
         if len(self.rows) > 1:
-            variance[self.rows] = played.variance * widening
+            variance[self.rows] = played.variance * wider
         return mean, variance
 
     @cached_property
@@ -398,32 +354,3 @@ class Posterior:
         shares = self._unplayed[1].copy()
         shares[self.rows] *= 1 - self._totals.trust
         return shares
-
-
-def interval_of(mean: np.ndarray, variance: np.ndarray, signed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The ends of the central 95% of a normal distribution or, unless `signed`, of a gamma distribution."""
-    low, high = _quantiles(mean, variance, np.array([[-_Z_95], [_Z_95]]), signed)
-    return low, high
-
-
-def _quantiles(mean: np.ndarray, variance: np.ndarray, scores: np.ndarray, signed: bool) -> np.ndarray:
-    """The values at standard normal `scores`."""
-    from scipy.special import gammaincinv, ndtr
-
-    if signed:
-        return mean + scores * np.sqrt(variance)
-    shape = (mean**2 / (variance + 1e-300)).clip(0.3, 1e9)
-    found = gammaincinv(shape, ndtr(scores.clip(-7, 7))) / np.sqrt(shape)
-    known = np.isfinite(variance)
-    return np.where(known, found * np.sqrt(np.where(known, variance, 0)), np.where(scores < 0, 0, np.inf))
-
-
-def _summed(counts: np.ndarray) -> np.ndarray:
-    """Over the bins. For so short an axis, a product is several times as quick as a sum."""
-    return counts @ np.ones(counts.shape[1])
-
-
-def _widening(freedom: float) -> float:
-    """What a variance that rests on so few values is multiplied by, for normal intervals to cover as Student's do."""
-    freedom = max(freedom, 1)
-    return (1 + 1.21 / freedom + 1.44 / freedom**2 + 2.8 / freedom**3) ** 2

@@ -12,7 +12,8 @@ from ...acquisition.space import Parameter
 from ...acquisition.stimuli import Stimuli
 from ..features.recognition import shares_of
 from .base import ResponseModel
-from .posterior import Posterior, interval_of
+from .intervals import interval_of
+from .posterior import Posterior
 
 _DRAWS = 1000
 

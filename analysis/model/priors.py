@@ -57,6 +57,8 @@ EPOCH_TRIALS = 15
 """The fewest trials in one."""
 DRIFTS = np.array([0.0, 0.03, 0.06, 0.12, 0.25, 0.5])
 """The standard deviations of the log gain that are averaged over."""
+GAINS_IN_A_RUN = 4.0
+"""A run's mean gain is as uncertain as the mean of this many independent ones."""
 STEADY_ODDS = 30.0
 """The prior odds of no drift against each of the others. While it wins, the order of trials has no effect."""
 

@@ -16,7 +16,7 @@ from ..features.recognition import shares_of
 from . import parametric
 from .base import ResponseModel
 from .metric import Placement
-from .posterior import Predictor
+from .predictor import Predictor
 from .regression import Weights
 from .stimulus_basis import BasisTransform
 
