@@ -146,16 +146,16 @@ class Posterior:
         counts, totals = self._calibrated.regressed(self.fit.predict(self.inputs.maps, rows)[0])
         if (played := (place := self._place[rows]) >= 0).any():
             totals[played] = self._totals.mean[place[played]]
-        if (found := self._from_tuning(rows)) is not None:
-            placed, points, known = found
-            totals[placed] += self.predictor.tuning_share * (self._tuning.predict(points, known)[0] - totals[placed])
-        return as_roots(self.observed.kind, self._with_played(counts, totals, rows))
+        return as_roots(self.observed.kind, self._with_played(counts, self._with_tuning(totals, rows), rows))
 
     @cached_property
     def held_out(self) -> np.ndarray:
         """(played, bin) what is predicted for each played row without its own trials."""
         counts, totals = self._regressed_held_out
-        return self._calibrated.spread_over(counts, self._with_tuning_held_out(totals))
+        if self.tuning:
+            placed, totals = self._in_tuning[self.rows] >= 0, totals.copy()
+            totals[placed] += self.predictor.tuning_share * (self.tuning.held_out()[0] - totals[placed])
+        return self._calibrated.spread_over(counts, totals)
 
     def regressed(self) -> np.ndarray:
         """(row, bin) the regression's own responses, as roots."""
@@ -169,7 +169,7 @@ class Posterior:
     @cached_property
     def trust(self) -> np.ndarray:
         """(played,) how far a row's own trials outweigh its prediction, from 0 to 1."""
-        return self._totals.trust if self.observed.counts.shape[1] == 1 else self._bins.trust.mean(1)
+        return np.maximum(self._totals.trust, self._bins.trust.mean(1))
 
     @cached_property
     def root_variance(self) -> np.ndarray:
@@ -280,10 +280,11 @@ class Posterior:
         placed = np.flatnonzero(self.predictor.tuning_shares(self.inputs.points[rows]))
         return (placed, self.inputs.points[rows[placed]], self._in_tuning[rows[placed]]) if len(placed) else None
 
-    def _with_tuning_held_out(self, totals: np.ndarray) -> np.ndarray:
-        if self.tuning:
-            placed, totals = self._in_tuning[self.rows] >= 0, totals.copy()
-            totals[placed] += self.predictor.tuning_share * (self.tuning.held_out()[0] - totals[placed])
+    def _with_tuning(self, totals: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The regression's `totals` for some rows, changed in place by the Gaussian process's say."""
+        if (found := self._from_tuning(rows)) is not None:
+            placed, points, known = found
+            totals[placed] += self.predictor.tuning_share * (self._tuning.predict(points, known)[0] - totals[placed])
         return totals
 
     def _own_part(self, prior: np.ndarray, of_bins: bool = False) -> _Played:
@@ -293,7 +294,7 @@ class Posterior:
         )
         if not len(self.rows):
             return _Played(OwnPart(0.0, 0.0, 0.0, 1.0, TrialNoise()), means, means, means)
-        power = 0.0 if self.signed else priors.OWN_POWER_IN_BINS if of_bins else priors.OWN_POWER
+        power = 0.0 if self.signed else priors.OWN_POWER
         part = OwnPart.fit(prior, means, exposure, observed.noise(of_bins), power)
         return _Played(part, *part.updated(prior, means, exposure))
 
@@ -303,8 +304,8 @@ class Posterior:
 
     @cached_property
     def _bins(self) -> _Played:
-        counts, totals = self._with_shared
-        return self._own_part(self._calibrated.spread_over(counts, self._with_tuning_held_out(totals)), of_bins=True)
+        totals = self._with_tuning(self._totals.mean.copy(), self.rows)
+        return self._own_part(self._calibrated.spread_over(self._with_shared[0], totals), of_bins=True)
 
     def _with_played(self, counts: np.ndarray, totals: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The regression's `counts` of some rows, brought to `totals`, with the played rows' own time courses."""

@@ -36,10 +36,8 @@ SHARED_PARTS = 4
 
 # Each stimulus's own part, and the noise
 
-OWN_POWER = 1.75
+OWN_POWER = 1.6
 """The own part's variance grows as this power of the expected count: nearly a factor on the rate."""
-OWN_POWER_IN_BINS = 1.25
-"""The same for single bins, where a peak may also appear that the features did not expect."""
 FLOOR = 0.1
 """No stimulus is taken to be surely silent: variances are those of this share of the mean response more."""
 SLOPE_DOUBT = 0.3

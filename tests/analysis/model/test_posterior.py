@@ -93,7 +93,11 @@ def test_two_stimuli_are_enough_for_a_prediction_and_one_gives_no_interval(rng):
     order = np.tile([0, 1], 60)
     experiment = played(Stimuli(("s0", "s1", "s2")), rng.poisson(np.array([[2, 9]])[:, order]), order)
     _, low, high = experiment.predict("u0", ids(3), interval=True)
-    assert (low[:2] < [2.2, 9.3]).all() and (high[:2] > [1.8, 8.7]).all() and (high - low)[:2].max() < 2.2 < 7 < (high - low)[2]
+    assert (
+        (low[:2] < [2.2, 9.3]).all()
+        and (high[:2] > [1.8, 8.7]).all()
+        and (high - low)[:2].max() < 2.2 < 7 < (high - low)[2]
+    )
     single = played(Stimuli(("s0", "s1")), [[3, 5]], [0, 0])
     assert single.predict("u0", "s0") == pytest.approx(4) and single.predict("u0", "s1", interval=True).high == np.inf
     with pytest.raises(InputError, match="Too few"):
