@@ -51,7 +51,7 @@ def directions(model: ResponseModel, cells: Sequence[int]) -> list[Direction]:
 
 
 def tuning_columns(model: ResponseModel, cell: int) -> dict[str, float | str | None]:
-    """A tuned cell's ``best_NAME``, ``width_NAME`` and ``effect_NAME`` with its bounds, for each parameter.
+    """A tuned cell's columns of cells.csv: the best value, width and effect with its bounds, for each parameter.
 
     See `TuningCurve` and `Effect`. What the trials do not tell is None.
     """

@@ -83,7 +83,7 @@ class ParameterEffects:
         squares, vectors = np.linalg.eigh(self._tuning.matrix[np.ix_(mixed, mixed)])
         found, weak = [], squares < _NULL_STRENGTH**2 * squares[-1]
         for vector in vectors.T[[-1, *np.flatnonzero(weak)[:3]]]:
-            if (vector**2).max() < 0.95:
+            if (vector**2).max() < 0.9:
                 weights = np.zeros(len(self._parameters))
                 weights[mixed] = vector * np.sign(vector[np.abs(vector).argmax()])
                 found.append(self._of_mixture(weights))
