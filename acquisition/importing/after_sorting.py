@@ -52,7 +52,7 @@ def with_live_trials(contents: Contents, events: Contents, choices: Choices, nam
     )
     kept = [int(trial.stimulus) - 1 for trial in cut.trials]
     played = [live.trials[row] for row in kept]
-    fields = ("units", "spikes", "values", "recorded", "onset_s", "observed_s", "duration_s")
+    fields = ("units", "spikes", "values", "recorded", "onset_s", "original_onset_s", "observed_s", "duration_s")
     trials = [
         replace(original, **{key: getattr(trial, key) for key in fields})
         for original, trial in zip(played, cut.trials, strict=True)
@@ -74,7 +74,8 @@ def with_live_trials(contents: Contents, events: Contents, choices: Choices, nam
 
 def _onsets_s(live: Recording, events: Contents, choices: Choices) -> tuple[np.ndarray, list[str]]:
     """Each live trial's onset on the spikes' clock, NaN where it has no edge; and remarks."""
-    live_s, name = np.array([trial.onset_s for trial in live.trials], float), Path(choices.trials or "").name
+    live_s = np.array([t.onset_s if t.original_onset_s is None else t.original_onset_s for t in live.trials], float)
+    name = Path(choices.trials or "").name
     channels = events.channels()
     if not channels and choices.offset is not None and np.ptp(live_s):
         return live_s + choices.offset, [f"The onsets in {name} were moved by --offset alone, with no edges to check."]
@@ -136,9 +137,11 @@ def _fitting(live_s: np.ndarray, edges_s: Mapping[str, np.ndarray], lead_s: floa
             if 5 * within_s <= pace_s(times_s)
         }
         most = max((match.count for match in matches.values()), default=0)
-        if most > 1.1 * max((match.count for match in found.values()), default=0):
+        # Where the onsets are the edges themselves, the few more that a looser fit finds are strays.
+        exact = any(match.rms_s < _WITHIN_S[0] / 10 for match in found.values())
+        if most > (1.1 if exact else 1) * max((match.count for match in found.values()), default=0):
             found = {key: match for key, match in matches.items() if match.count >= 0.9 * most}
-        if most >= 0.98 * len(live_s):
+        if most == len(live_s):
             break
     # A few onsets can fit by chance. At least half of the trials, or of the edges, must be accounted for.
     found = {key: match for key, match in found.items() if 2 * match.count >= min(len(live_s), len(edges_s[key]))}

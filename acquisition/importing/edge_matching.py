@@ -145,6 +145,6 @@ def _grown(
     # Among onsets that this line does not fit, one may meet an edge by chance.
     near &= np.convolve(near, np.ones(7, int))[3:-3] > 2
     usual_s = np.median(np.abs(residuals_s[near])) if near.any() else 0.0
-    near &= (np.abs(residuals_s) <= 7 * usual_s + _SAMPLE_S) | (np.convolve(near, np.ones(3, int))[1:-1] == 3)
+    near &= (np.abs(residuals_s) <= 7 * usual_s + _SAMPLE_S) | (np.r_[True, near[:-1]] & np.r_[near[1:], True])
     near[near] = np.diff(found[near], prepend=-1) > 0
     return Match(np.where(near, found, -1), residuals_s[near])

@@ -61,6 +61,14 @@ def test_without_sites_shared_spikes_show_the_units_and_the_channel_is_found(tmp
         load(run, trials=tmp_path / "live.isor", stimulus="bits 2-5")
 
 
+@pytest.mark.parametrize("jitter_s", [0.001, 0.01])
+def test_onsets_that_the_rig_timed_are_replaced_by_their_edges(tmp_path, rng, jitter_s):
+    day = SimulatedDay.of(200, (1, 1.5))
+    run, live = day.write(tmp_path, catgt=True), day.live_run()
+    trials = [replace(trial, onset_s=trial.onset_s + 5000 + rng.exponential(jitter_s)) for trial in live.trials]
+    check(load(run, trials=stored(replace(live, trials=trials), tmp_path)), day, np.arange(200))
+
+
 def test_another_days_run_is_refused(tmp_path):
     run = SimulatedDay.of(48).write(tmp_path, catgt=True)
     with pytest.raises(NeedsChoices, match="are not those of"):
