@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +56,7 @@ def with_sortings(
         if not folders:
             raise NeedsChoices(f"There is no sorting {choices.sort!r}. Choose with --sort: {some(titles.values())}.")
     sortings = [read(folder) for folder in folders]
-    probes: list[str | None] = [sorted_stream(_sorting(found), recording.streams) for found in sortings]
+    probes: Sequence[str | None] = [sorted_stream(_sorting(found), recording.streams) for found in sortings]
     if len(sortings) == len(choices.probe) and None in probes:
         probes = [named_stream(name, recording.streams) for name in choices.probe]
     elif choices.probe:
@@ -64,7 +65,7 @@ def with_sortings(
             raise NeedsChoices(f"No sorting is known to be of {some(lacking)}. Correct --probe, or give --sort too.")
         kept = [(found, probe) for found, probe in zip(sortings, probes, strict=True) if probe in wanted]
         sortings, probes = [found for found, _ in kept], [probe for _, probe in kept]
-    if twice := [titles[_sorting(s).folder] for s, p in zip(sortings, probes, strict=True) if probes.count(p) > 1]:
+    if twice := [titles[_sorting(s).folder] for s, p in zip(sortings, probes, strict=True) if Counter(probes)[p] > 1]:
         raise NeedsChoices(f"These may be sortings of one probe: {some(twice)}. Choose by folder name with --sort.")
     names = [probe or refuse_unknown(_sorting(s), recording.streams) for s, probe in zip(sortings, probes, strict=True)]
     spikes, events = on_probe_clock(sortings, names, recording, choices)

@@ -84,7 +84,7 @@ def _onsets_s(live: Recording, events: Contents, choices: Choices) -> tuple[np.n
             f"The trials of {name} are placed by their edges, and the spikes come with none. Give the recording or "
             "list that holds them with --events, or the seconds to add to the live run's onsets with --offset."
         )
-    if 2 * len(np.unique(live_s)) <= len(live_s):  # the rig sent no onsets
+    if by_arrival := 2 * len(np.unique(live_s)) <= len(live_s):  # the rig sent no onsets, and a message may come late
         live_s = np.array([entry.time for entry in live.log if entry.kind == "played"])
         if len(live_s) != len(live.trials):
             raise InputError(f"{name} does not say when its trials began. Export it, and use its trials as a playlist.")
@@ -109,21 +109,23 @@ def _onsets_s(live: Recording, events: Contents, choices: Choices) -> tuple[np.n
             f"The first edge is at {edges_s[next(iter(matches))][0]:.9g} s."
         )
     same = {key: m for key, m in certain.items() if abs(m.lead_s(live_s, acquired_s[key])) < SAME_CLOCK_S / 10}
-    onsets_s = {key: np.r_[edges_s[key], np.nan][match.edges] for key, match in (same or certain).items()}
+    onsets_s = {
+        key: np.r_[edges_s[key], np.nan][match.bridged() if by_arrival else match.edges]
+        for key, match in (same or certain).items()
+    }
     key = max(onsets_s, key=lambda key: (matches[key].count, -len(edges_s[key])))
     if any(np.nanmedian(np.abs(other_s - onsets_s[key])) > _WITHIN_S[0] for other_s in onsets_s.values()):
         raise NeedsChoices(
             f"The trials of {name} fit several channels. Choose the onsets with --onset: {some(onsets_s)}."
         )
-    match = matches[key]
+    match, absent = matches[key], (np.flatnonzero(np.isnan(onsets_s[key])) + 1).tolist()
     remarks = [
-        f"{match.count} of the {len(live_s)} trials of {name} were found among the {len(edges_s[key])} edges of {key}, "
-        f"and start at those edges. Their live onsets agree to within {1e3 * np.abs(match.residuals_s).max():.2f} ms."
+        f"{len(live_s) - len(absent)} of the {len(live_s)} trials of {name} were found among the {len(edges_s[key])} "
+        f"edges of {key}, and start at those edges. "
+        f"Their live onsets agree to within {1e3 * np.abs(match.residuals_s).max():.2f} ms."
     ]
-    if match.count < len(live_s):
-        remarks.append(
-            f"Live trials with no edge were left out: {some((np.flatnonzero(match.edges < 0) + 1).tolist())}."
-        )
+    if absent:
+        remarks.append(f"Live trials with no edge were left out: {some(absent)}.")
     return onsets_s[key], remarks
 
 

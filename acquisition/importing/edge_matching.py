@@ -31,6 +31,15 @@ class Match:
     def rms_s(self) -> float:
         return float(np.sqrt(np.mean(self.residuals_s**2))) if self.count else np.inf
 
+    def bridged(self) -> np.ndarray:
+        """The edges, with onsets paired in order between two pairs that have as many edges as onsets between them."""
+        rows, every = np.flatnonzero(self.edges >= 0), np.arange(len(self.edges))
+        steps = self.edges[rows] - rows
+        before, after = rows.searchsorted(every, "right") - 1, rows.searchsorted(every).clip(max=len(rows) - 1)
+        return np.where(
+            (before >= 0) & (every <= rows[-1]) & (steps[before] == steps[after]), every + steps[before], -1
+        )
+
     def lead_s(self, onsets_s: np.ndarray, edges_s: np.ndarray) -> float:
         """How much later the first matched edge is on its clock than its onset is on the other."""
         first = int(np.argmax(self.edges >= 0))

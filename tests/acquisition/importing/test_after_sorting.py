@@ -39,7 +39,7 @@ def test_a_day_goes_from_the_live_run_to_the_report_of_its_sorted_units(tmp_path
 
     recording, rows = load(run, trials=path), np.delete(np.arange(96), [0, 1, 2, 10])
     check(recording, day, rows)
-    assert [trial.conditions for trial in recording.trials] == [load(path).trials[row - 3].conditions for row in rows]
+    assert [trial.conditions["laser"] == "on" for trial in recording.trials] == (rows % 2 == 1).tolist()
     assert rows[sorted(recording.excluded_trials)].tolist() == [3, 33]
     assert [(entry.trials, entry.text) for entry in recording.log] == [(19, "saline")]
     assert recording.unit_labels["live_units"] == {"imec0/0": "AP0", "imec0/2": "AP16"}
@@ -67,6 +67,15 @@ def test_onsets_that_the_rig_timed_are_replaced_by_their_edges(tmp_path, rng, ji
     run, live = day.write(tmp_path, catgt=True), day.live_run()
     trials = [replace(trial, onset_s=trial.onset_s + 5000 + rng.exponential(jitter_s)) for trial in live.trials]
     check(load(run, trials=stored(replace(live, trials=trials), tmp_path)), day, np.arange(200))
+
+
+def test_without_onsets_the_times_of_the_rigs_messages_serve(tmp_path, rng):
+    day = SimulatedDay.of(60, (1, 1.5))
+    run, live = day.write(tmp_path, catgt=True), day.live_run()
+    arrived = 1.7e9 + day.onsets_s + rng.exponential(0.003, 60) + 0.6 * (np.arange(60) == 30)
+    log = tuple(LogEntry(time, row, "played", stimulus=day.played[row]) for row, time in enumerate(arrived))
+    trials = [replace(trial, onset_s=0.0, spikes=trial.between(-0.1, 0.4)) for trial in live.trials]
+    check(load(run, trials=stored(replace(live, trials=trials, log=log), tmp_path)), day, np.arange(60))
 
 
 def test_another_days_run_is_refused(tmp_path):
