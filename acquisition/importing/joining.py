@@ -183,7 +183,8 @@ def _all_stimuli(sets: list[Stimuli], names: list[str]) -> Stimuli:
             differ |= whole.parameters[key][old[shared]].astype(str) != more.parameters[key][shared].astype(str)
         for key in whole.features.keys() & more.features.keys():
             differ |= [
-                not np.array_equal(whole.features[key][int(old[row])], more.features[key][row], True) for row in shared
+                not np.array_equal(whole.features[key][int(old[row])], more.features[key][int(row)], True)
+                for row in shared
             ]
         if whole.kind == more.kind and whole.media and more.media:
             differ |= [_other_file(whole.media[old[row]], more.media[row]) for row in shared]
