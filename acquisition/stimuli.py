@@ -104,7 +104,7 @@ class Stimuli:
         return grown
 
     def free_id(self, taken: Collection[str] = ()) -> str:
-        """The id for a space's next new point, such as ``p0017``, after those already `taken` for others."""
+        """The id for a space's next new point, such as `"p0017"`, after those already `taken` for others."""
         names = (f"p{number:04}" for number in count(len(self) + len(taken) + (BLANK not in self.positions)))
         return next(name for name in names if name not in self.positions and name not in taken)
 

@@ -137,7 +137,7 @@ class Population:
             teams, trials, errors, noises = self._donor_errors
             errors, noises = errors[teams != team], noises[teams != team]
             values, vectors = np.linalg.eigh(errors @ errors.T / errors.shape[1])
-            leading = np.flatnonzero(values > 1e-6)[-priors.SHARED_PARTS :]
+            leading = np.flatnonzero(values > 1e-6)[::-1][: priors.SHARED_PARTS]
             axes = (vectors[:, leading] / np.sqrt(values[leading])).T
             self._patterns[team] = trials, axes @ errors, axes.astype(np.float32) @ noises
         return self._patterns[team]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from .many import Cluster, Distance, Jobs, Sources, run
-from .options import Bin, Segment, Window, given_settings, with_import_options
+from .options import Bin, Margin, NoBorrow, Pool, Segment, Window, given_settings, with_import_options
 
 
 @with_import_options
@@ -16,6 +16,9 @@ def command(
     window: Window = None,
     bin_width: Bin = None,
     segment: Segment = None,
+    no_borrow: NoBorrow = False,
+    pool: Pool = None,
+    margin: Margin = None,
     distance: Distance = None,
     sets: Annotated[
         int | None,
@@ -32,7 +35,7 @@ def command(
     from ...analysis.protocols import Plan
     from ..batch.tasks import Analysing
 
-    settings: dict[str, Any] = given_settings(window, bin_width, segment) | (
+    settings: dict[str, Any] = given_settings(window, bin_width, segment, no_borrow, pool, margin) | (
         {"distance": distance.lower()} if distance else {}
     )
     Settings(**settings)  # a bad value gets one message, not one for each recording

@@ -25,6 +25,14 @@ Segment = Annotated[
     float | None,
     typer.Option("--segment", metavar="S", help="Model long sounds as segments of this many seconds; 0 turns it off."),
 ]
+NoBorrow = Annotated[bool, typer.Option("--no-borrow", help="Predict each cell from its own trials alone.")]
+Pool = Annotated[
+    list[str] | None, typer.Option("--pool", metavar="NAME", help="Treat the levels of this condition as one.")
+]
+Margin = Annotated[
+    float | None,
+    typer.Option("--margin", metavar="SHARE", help="The largest change in rate that is invariance; by default 0.2."),
+]
 Features = Annotated[
     Path | None, typer.Option("--features", metavar="FILE", help="Your own features, as .npy or a table.")
 ]
@@ -44,10 +52,16 @@ _KINDS = {
 
 
 def given_settings(
-    window: tuple[float, float] | None, bin_width: float | None, segment: float | None
+    window: tuple[float, float] | None,
+    bin_width: float | None,
+    segment: float | None,
+    no_borrow: bool = False,
+    pool: list[str] | None = None,
+    margin: float | None = None,
 ) -> dict[str, Any]:
     """The analysis settings that were given, as keywords for `Experiment`."""
-    given = {"window": window, "bin_width": bin_width, "segment": segment}
+    given = {"window": window, "bin_width": bin_width, "segment": segment, "margin": margin}
+    given |= {"borrow": False if no_borrow else None, "pooled": pool or None}
     return {name: value for name, value in given.items() if value is not None}
 
 

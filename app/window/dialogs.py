@@ -8,7 +8,7 @@ from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QMessageBox, QVBoxLayout, QWidget
 
 from ..live import messages as m
-from ..ui import Choice, Column, Form, JobBar, Label, Number, Session, Table, button, row
+from ..ui import Check, Choice, Column, Form, JobBar, Label, Number, Session, Table, Text, button, row
 
 _MOUSE = {
     "Zoom a plot": "Wheel",
@@ -85,10 +85,18 @@ class SettingsDialog(Sheet):
             segment=("Segment", Number(0, 0, 600, "s", 3, 0.01, "whole sounds"), "Long sounds are modelled in pieces."),
             distance=("Distance", Choice(DISTANCES), "How two responses are compared."),
             random_share=("Random trials", Number(0, 0, 100, "%"), "Marked trials against which guidance is checked."),
+            margin=(
+                "Invariant within",
+                Number(20, 1, 99, "%"),
+                "The largest change in rate that counts as invariance.",
+            ),
+            pooled=("Pooled conditions", Text(hint="none"), "Names, with commas. Their levels are treated as one."),
+            borrow=("", Check("Borrow from other cells"), "For predictions and guidance; never for verdicts."),
         )
         start, stop = settings.get("window") or (0, 0)
         form.put(start=start, stop=stop, random_share=100 * settings["random_share"])
         form.put(**{name: settings[name] for name in ("bin_width", "segment", "distance")})
+        form.put(margin=100 * settings["margin"], pooled=", ".join(settings["pooled"]), borrow=settings["borrow"])
         timed, sounds = bool(settings.get("window")), session.need(m.Catalogue).stimuli.kind == "sound"
         form.reveal(start=timed, stop=timed, bin_width=timed, segment=timed and sounds)
         self._session, self._before, self._job = session, form.values(), JobBar()
@@ -106,8 +114,9 @@ class SettingsDialog(Sheet):
             changed["window"] = (now["start"], now["stop"])
         if "segment" in changed:
             changed["segment"] = now["segment"] or 0
-        if "random_share" in changed:
-            changed["random_share"] = now["random_share"] / 100
+        changed |= {name: now[name] / 100 for name in ("random_share", "margin") if name in changed}
+        if "pooled" in changed:
+            changed["pooled"] = tuple(filter(None, map(str.strip, now["pooled"].split(","))))
         return changed
 
     def _propose(self) -> None:

@@ -128,16 +128,11 @@ def _responses(facts: ReportFacts) -> str:
 def _model(experiment: Experiment) -> str:
     features = [_FEATURES.get(name, f"the feature set “{name}”") for name in experiment.design.feature_sets]
     text = (
-        "For each cell we learned a squared Mahalanobis distance between stimuli, d(x, y) = (φx − φy)ᵀA(φx − φy), "
-        "following Kliper (2013). The matrix A = WWᵀ is positive semi-definite, with W the Bayesian ridge regression "
+        "Each cell's response was modelled as its tuning plus a part of each stimulus's own, times a slow gain, with "
+        "overdispersed noise. The tuning was a Bayesian ridge regression of the responses, square-rooted trial by "
+        "trial unless signed, on a map φ of the stimulus, which gives a squared Mahalanobis distance between stimuli "
+        "(Kliper 2013). "
     )
-    if experiment.settings.distance == "chi2":
-        text += "on φ of the responses, which were square-rooted trial by trial (unless signed) and then averaged. "
-    else:
-        text += (
-            f"on φ of up to {DIMENSIONS} dimensions of the classical scaling of the measured distances; φ then also "
-            "held the response that a first such regression, of the responses themselves, predicted. "
-        )
     text += (
         "Stimuli with more repeats had more weight. The candidates for φ were the principal components of linear and "
         f"Matérn kernels on {listed([name for name in features if name])} (only linear ones where the features were "
@@ -150,11 +145,24 @@ def _model(experiment: Experiment) -> str:
         ". Each cell's fit was averaged over ridge penalties by their marginal likelihood, and over these maps by "
         "tempered marginal likelihood."
     )
+    if parameters := [parameter.name for parameter in experiment.model.parameters]:
+        text += f" The response summed over the window was also fitted by a Gaussian process over {listed(parameters)}."
+    text += (
+        " Each stimulus's leave-one-out prediction was then combined with its own trials, weighted by the variance of "
+        "such predictions and that of the noise. The gain was estimated between repeats of the same stimulus. Learned "
+        "distances are those between these posterior means."
+    )
+    if experiment.settings.distance != "chi2":
+        text += f" For this distance, up to {DIMENSIONS} dimensions of its classical scaling were fitted likewise."
+    if reference := experiment.data.conditions.reference:
+        text += f" The model is of the trials with {listed([f'{name} {level}' for name, level in reference.items()])}."
+    if experiment.settings.pooled:
+        text += f" The levels of {listed(list(experiment.settings.pooled))} were pooled."
     played = experiment.data.sums.repeats[:, experiment.data.unit_positions()].astype(bool).sum(0)
-    if len(played) > 1 and played.min() < ENOUGH_ROWS:
+    if experiment.settings.borrow and len(played) > 1 and played.min() < ENOUGH_ROWS:
         text += (
             f" Cells that had seen fewer than {ENOUGH_ROWS} {'segments' if experiment.rows.segmented else 'stimuli'} "
-            f"could also draw on the fitted responses of up to {DONORS} other cells, but never on their own."
+            f"could also draw on the fitted responses of up to {DONORS} other cells, but not for verdicts or effects."
         )
     return text + " The fits of an earlier experiment's cells were a further map." * (
         EARLIER in experiment.stimuli.features
