@@ -159,6 +159,7 @@ def _chunks(
 ) -> Iterator[tuple[list[int], Measured, Progress]]:
     """Cells that saw the same trials, with what reports on them. Blanks and cells without trials are left out."""
     shown, done = data.under() & (data.played() != data.stimuli.positions.get(BLANK, -1)), 0
+    read = data.binned if data.settings.distance == "chi2" else data.responses
     progress(0, doing)
     for alike, _, repeats in patterns(data.sums.repeats, cells):
         size = int(np.clip(_MOST_NUMBERS / (repeats.sum() * data.sums.bins + 1), 1, _MOST_CELLS))
@@ -166,7 +167,7 @@ def _chunks(
         for first in range(0, len(alike), size):
             groups: dict[bytes, dict[int, CellResponses]] = {}
             for cell in alike[first : first + size]:  # equal repeats need not be the same trials
-                if len((seen := data.responses(data.units[cell], shown)).row):
+                if len((seen := read(data.units[cell], shown)).row):
                     groups.setdefault(seen.trial.tobytes(), {})[cell] = seen
             for group in groups.values():
 

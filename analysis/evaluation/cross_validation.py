@@ -12,7 +12,7 @@ from ..model.base import ResponseModel
 from ..model.refits import Refits
 from ..responses.grouping import centred, group_means
 from ..scores import LEAST_HELD_OUT, HeldOutPairs, unit_ranks
-from .folds import pair_blocks, stimulus_folds
+from .folds import pair_blocks, steady_folds
 from .measured import Measured, scored_distances
 
 FOLDS = 5
@@ -85,10 +85,10 @@ class Validation:
             return Validated()
         count = min(FOLDS, len(stimulus) // LEAST_HELD_OUT, stimuli // 3)
         predicted = np.zeros(measured.means.shape)
-        folds = stimulus_folds(stimulus, count, rng) if count > 1 else []
+        folds = steady_folds(stimulus, measured.played, count, self._settings.seed) if count > 1 else []
         pairs = self._pairs(cells, measured, folds, predicted, rng, progress)
         if count < FOLDS or not pairs:
-            for held in stimulus_folds(stimulus, min(stimuli, _SMALL_FOLDS), rng):
+            for held in steady_folds(stimulus, measured.played, min(stimuli, _SMALL_FOLDS), self._settings.seed):
                 progress(1, "")
                 self._fold(cells, measured, held, self._refits[-1], predicted)
         return Validated(predicted, response_correlation(predicted, measured), pairs)

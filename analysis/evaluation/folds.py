@@ -15,6 +15,16 @@ def stimulus_folds(stimulus_of_row: np.ndarray, count: int, rng: np.random.Gener
     return [np.flatnonzero(fold == number) for number in range(count)]
 
 
+def steady_folds(stimulus_of_row: np.ndarray, played: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+    """As `stimulus_folds`, dealt in the order in which the stimuli were first `played`, all numbered from 0.
+
+    No stimulus changes its fold as the run goes on, so a score does not jump with every new one.
+    """
+    arrival = np.unique(played, return_index=True)[1].argsort().argsort()
+    dealt = np.random.default_rng(seed).random((len(arrival) // count + 1, count)).argsort(1).ravel()
+    return [np.flatnonzero(dealt[arrival][stimulus_of_row] == number) for number in range(count)]
+
+
 def pair_blocks(rows: np.ndarray, stimulus: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """At most two groups of a fold's `rows` to score pairs in, given each one's `stimulus`; none if too few."""
     sounds = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(stimulus)) + 1)

@@ -63,17 +63,17 @@ def _columns(
     """(cell,) scores with their intervals and ceilings, and the most that four times the trials would add to them."""
     response, pairs, columns = validated.response, validated.pairs, {}
     now, later = Ceilings.of(measured), Ceilings.of(measured, outlook.noise_left)
-    unplayed = outlook.played_later / outlook.played if outlook.played else 4.0
-    by_trials = (later.response / now.response.clip(1e-3)).clip(1) ** 2 * unplayed - 1 if now and later else None
+    most = np.full(len(measured.means), 1 / outlook.noise_left)  # were the responses nearly all noise
+    quieter = _rise(now.response**2, later.response**2, most) if now and later else most
+    by_trials = quieter * (outlook.played_later / outlook.played if outlook.played else 4) - 1
     if response is None:
-        return columns, by_trials
-    columns["response_r"], (columns["response_low"], columns["response_high"]) = response.value, response.interval()
-    explained, quieter = response.value.clip(0) ** 2, np.full(len(response.value), 1 / outlook.noise_left)
-    if now and later:  # without repeats, the responses may be nearly all noise
-        columns["response_ceiling"] = np.maximum(now.response, columns["response_low"])
+        return columns, by_trials if now else None
+    low, high = response.interval()
+    columns |= {"response_r": response.value, "response_low": low, "response_high": high}
+    explained, quieter = response.value.clip(0) ** 2, np.minimum(quieter, 1 / low.clip(1e-3) ** 2)
+    if now:
+        columns["response_ceiling"] = np.maximum(now.response, low)
         explained = explained / columns["response_ceiling"].clip(1e-3) ** 2
-        quieter = (later.response / now.response.clip(1e-3)).clip(1) ** 2
-    quieter = np.minimum(quieter, 1 / columns["response_low"].clip(1e-3) ** 2)
     if pairs is None:
         return columns, quieter / max(outlook.played, 0.25) - 1
     score, ceiling = pairs.score, np.ones(len(quieter))
@@ -82,7 +82,13 @@ def _columns(
     if now and later and euclidean:
         factors = rank_factors(measured, pairs.blocks, outlook.noise_left, np.random.default_rng(seed))
         columns["pair_ceiling"] = ceiling = np.maximum(factors[0] * now.products, columns["pair_low"])
-        quieter = (factors[1] * later.products / (factors[0] * now.products).clip(1e-3)).clip(1)
+        ranked = _rise(factors[0] * now.products, factors[1] * later.products, most)
+        quieter = np.maximum(ranked, quieter**0.5)
     learning = learning_gain(pairs.curve, pairs.gain_error, score.error, ceiling)
     gain = np.maximum(quieter * learning, coverage_gain(outlook, explained)) - 1
-    return columns, gain if by_trials is None else np.where(columns["response_low"] > 0, gain, by_trials)
+    return columns, np.where(low > 0, gain, by_trials)
+
+
+def _rise(now: np.ndarray, later: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """The factor by which a ceiling rises. One that is lost in the noise may rise by the `most`."""
+    return np.where(now > 0.05, later / now.clip(0.05), most).clip(1)

@@ -53,7 +53,7 @@ class Halves:
             return snapshot
         cells = self._data.unit_positions(units)
         points = [np.hstack(list(refits.predict(cells, rows)[1])) for refits in self._refits]
-        others = [[_Half(self._data.responses(unit), trials, rows) for unit in units] for trials in self._trials[::-1]]
+        others = [[_Half(self._data.binned(unit), trials, rows) for unit in units] for trials in self._trials[::-1]]
         partitions = {name: _checked(sets, rows, points, others) for name, sets in snapshot.partitions.items()}
         return replace(snapshot, partitions=partitions)
 

@@ -85,7 +85,7 @@ class Tones:
 
 
 def scores(experiment):
-    table = scores_table(assess(experiment))
+    table = scores_table(assess(experiment, tuning=False))
     return table.assign(tuned=table.verdict.isin(TUNED))
 
 
@@ -183,14 +183,14 @@ def done(cells, rng):
     """
     found = []
     for name, tones, stages in [
-        ("12 stimuli", Tones(12), (36, 144, 576)),
+        ("12 stimuli", Tones(12), (24, 96, 384)),
         ("64 stimuli", Tones(16, 4), (128, 512, 2048)),
         ("200 stimuli", Tones(200, rng=rng), (100, 400, 1600)),
     ]:
         means, _ = mixture(tones, max(cells // 6, 1), rng)
-        means *= rng.choice([0.5, 1, 2, 4], (len(means), 1))
+        means *= rng.choice([1, 2, 4, 8], (len(means), 1))
         order = tones.order("shuffled", stages[-1] // tones.count, rng)
-        counts, tables = rng.poisson(means[:, order] * rng.gamma(20, 0.05, (len(means), len(order)))), []
+        counts, tables = rng.poisson(means[:, order] * rng.gamma(50, 0.02, (len(means), len(order)))), []
         for stage in stages:
             table = scores(experiment := tones.experiment(order[:stage], counts[:, :stage]))
             predicted = np.array([experiment.predict(unit, tones.stimuli.ids) for unit in experiment.units])
@@ -199,7 +199,11 @@ def done(cells, rng):
         for now, later in pairwise(tables):
             gains = {kind: later[kind] > 1.1 * now[kind] for kind in ("score", "true")}
             soon = now.trials_needed.astype(float) <= 3 * now.trials
-            found.append(now.assign(design=name, later=later.verdict == "done", soon=soon, **gains))
+            found.append(
+                now.assign(
+                    design=name, later=later.verdict == "done", soon=soon, **gains
+                )
+            )
     rows = {}
     for name, table in [*pd.concat(found).groupby("design", sort=False), ("all", pd.concat(found))]:
         called, going = table[table.verdict == "done"], table[table.verdict == "still improving"]
