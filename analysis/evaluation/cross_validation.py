@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
+from ..model import priors
 from ..model.base import ResponseModel
 from ..model.refits import Refits
 from ..responses.grouping import centred, group_means
@@ -21,8 +22,6 @@ LEAST_STIMULI = 5
 _SMALL_FOLDS = 12
 """Where the stimuli are too few for five folds of pairs, responses are predicted in so many small folds."""
 _COLUMNS = 64
-_WIDENING = 1.45
-"""Other stimuli would also train other models, which a standard error over the held-out ones leaves out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +141,9 @@ class Validation:
             rows.append([(guess * truth).sum(2).mean(1) for guess in guesses])
         scores = np.mean(curve, 0)
         error, gain_error = np.sqrt(np.sum(variances, 0)) / len(variances)
-        return PairScores(Estimate(scores[-1], _WIDENING * error), scores, gain_error, *np.mean(rows, 0), blocks)
+        return PairScores(
+            Estimate(scores[-1], priors.SCORE_WIDENING * error), scores, gain_error, *np.mean(rows, 0), blocks
+        )
 
 
 def response_correlation(predicted: np.ndarray, measured: Measured) -> Estimate:
@@ -153,7 +154,7 @@ def response_correlation(predicted: np.ndarray, measured: Measured) -> Estimate:
     r, sizes = products.sum(1), np.bincount(measured.stimulus)
     influence = group_means(products - r[:, None] * (a**2 + b**2).sum(2) / 2, measured.stimulus) * sizes
     variance = np.maximum((influence**2).sum(1), (1 - r**2) ** 2 / a[0].size) * len(sizes) / (len(sizes) - 3)
-    return Estimate(r, _WIDENING * np.sqrt(variance))
+    return Estimate(r, priors.SCORE_WIDENING * np.sqrt(variance))
 
 
 def distances(points: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:

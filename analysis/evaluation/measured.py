@@ -8,12 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from ..embedding import squared_distances
+from ..model import priors
 from ..responses.cell import CellResponses
 from ..responses.distances import as_squared, raw_distances
 from ..responses.grouping import centred, group_means, rooted
-
-_STRETCH = 50
-"""Drift is taken as steady over so many presentations."""
 
 
 def scored_distances(distance: str, responses: CellResponses) -> np.ndarray:
@@ -68,7 +66,7 @@ class Measured:
         Drift counts only as far as it differs between the rows' means. In shuffled blocks it hardly does.
         """
         again = np.flatnonzero(self.repeats[self.row] > 1)
-        row, stretch = self.row[again], np.arange(len(again)) * max(len(again) // _STRETCH, 1) // len(again)
+        row, stretch = self.row[again], np.arange(len(again)) * max(len(again) // priors.STEADY_TRIALS, 1) // len(again)
         residuals = self.singles[:, again] - self.means[:, row]
         drift = group_means(residuals, stretch)[:, stretch]
         residuals -= drift

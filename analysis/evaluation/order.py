@@ -7,13 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..embedding import principal_coordinates
+from ..model import priors
 from ..responses.grouping import group_means, occurrences
 
-_MEMORY = 48
-"""Adaptation to similar stimuli is followed for so many presentations."""
-_DECAYS = np.array([0.6, 0.92])
-_WIDTHS = (0.15, 0.5)
-"""How near a stimulus must be to adapt the response to another, in standard deviations of a feature."""
 _MOST_AXES = 6
 
 
@@ -58,11 +54,14 @@ class Order:
         if features.shape[1] > 2 * _MOST_AXES:
             features = principal_coordinates(features, _MOST_AXES)[0]
         points = ((features - features.mean(0)) / features.std(0))[self.stimulus].astype(np.float32)
-        found = np.zeros((len(points), 1 + len(_WIDTHS) * (points.shape[1] + 1), len(_DECAYS)), np.float32)
-        for lag in range(1, min(_MEMORY + 1, len(points))):
+        found = np.zeros(
+            (len(points), 1 + len(priors.ADAPTATION_WIDTHS) * (points.shape[1] + 1), len(priors.ADAPTATION_DECAYS)),
+            np.float32,
+        )
+        for lag in range(1, min(priors.ADAPTATION_TRIALS + 1, len(points))):
             apart = (points[lag:] - points[:-lag]) ** 2
             apart = np.column_stack([apart, apart.sum(1) / max(points.shape[1], 1)])
             same = self.stimulus[lag:] == self.stimulus[:-lag]
-            near = np.column_stack([same, *(np.exp(apart / (-2 * width**2)) for width in _WIDTHS)])
-            found[lag:] += near[:, :, None] * (_DECAYS ** (lag - 1)).astype(np.float32)
+            near = np.column_stack([same, *(np.exp(apart / (-2 * width**2)) for width in priors.ADAPTATION_WIDTHS)])
+            found[lag:] += near[:, :, None] * (priors.ADAPTATION_DECAYS ** (lag - 1)).astype(np.float32)
         return self.run_means(-np.expm1(-0.3 * found.reshape(1, len(points), -1)))[0].astype(float)

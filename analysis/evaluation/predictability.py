@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...acquisition.stimuli import BLANK
+from ..model import priors
 from ..model.observed import as_roots
 from ..model.posterior import Posterior
 from ..responses.data import ResponseData
@@ -15,9 +16,6 @@ from .cross_validation import Validated
 from .measured import Measured
 from .reliability import Ceilings, rank_factors
 from .stopping import Outlook, coverage_gain, learning_gain, trials_needed
-
-_LEAST_ADDED = 0.03
-"""The Gaussian process is refitted in the folds only if it explains this much more than the regression does."""
 
 
 def outlook_of(data: ResponseData, measured: Measured) -> Outlook:
@@ -35,7 +33,7 @@ def process_adds(posterior: Posterior) -> bool:
         np.vdot(guess - guess.mean(0), roots) / (np.linalg.norm(guess - guess.mean(0)) + 1e-300)
         for guess in (posterior.fit.held_out[0], as_roots(posterior.observed.kind, posterior.held_out))
     )
-    return bool(whole > np.sqrt(1 + _LEAST_ADDED) * max(regressed, 0))
+    return bool(whole > np.sqrt(1 + priors.PROCESS_WORTH) * max(regressed, 0))
 
 
 def predictability(

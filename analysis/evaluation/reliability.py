@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model import priors
 from ..responses.cell import CellResponses
 from ..responses.grouping import occurrences
 from ..scores import HeldOutPairs
@@ -16,12 +17,8 @@ LEAST_REPEATED = 4
 LEAST_FREEDOM = 20
 """A ceiling needs this many presentations beyond each row's first."""
 _DRAWS = 2
-_SHAPED = 2
-"""So many time courses get a distribution of their own across the stimuli. The rest are taken as normal."""
 _LEVELS = 32
 _ROUNDS = 40
-_CAUTION = 0.6
-"""The distribution is fitted as if the noise were greater, so that chance scatter is not taken for small effects."""
 _MOST_ROWS = 400
 
 
@@ -105,7 +102,7 @@ def _possible_truths(measured: Measured, rng: np.random.Generator) -> tuple[np.n
     signal = (means**2 - noise).mean(1, keepdims=True).clip(0)
     kept = signal / (signal + noise)
     truths = kept * means + np.sqrt(kept * noise) * rng.standard_normal((_DRAWS, 1, *means.shape[1:]))
-    for course in range(min(_SHAPED, means.shape[2])):
+    for course in range(min(priors.SHAPED_COURSES, means.shape[2])):
         truths[..., course] = _deconvolved(means[..., course], noise[..., course], rng)
     return means, truths - truths.mean(2, keepdims=True)
 
@@ -117,7 +114,7 @@ def _deconvolved(means: np.ndarray, noise: np.ndarray, rng: np.random.Generator)
     misfit = ((means[:, :, None] - levels[:, None]) ** 2 / noise[:, :, None]).astype(np.float32)
     likelihood = np.exp((misfit.min(2, keepdims=True) - misfit).clip(-40) / 2)
     sample, prior = likelihood[:, :: means.shape[1] // _MOST_ROWS + 1], np.ones((len(means), _LEVELS, 1), np.float32)
-    sample = sample**_CAUTION
+    sample = sample**priors.DECONVOLUTION_CAUTION
     for _ in range(_ROUNDS):  # expectation-maximisation, with longer steps since it creeps
         step = (sample.swapaxes(1, 2) @ (1 / (sample @ prior))) / sample.shape[1]
         prior = prior * step**1.8 + 1e-9

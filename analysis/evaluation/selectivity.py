@@ -12,24 +12,19 @@ import numpy as np
 from scipy import sparse, special
 from scipy.optimize import nnls
 
+from ..model import priors
 from ..responses.grouping import centred, group_means
 from .measured import Measured
 from .order import Order
 
 USEFUL_EFFECT = 0.1
 """The least variance between stimuli that is worth finding, over that of one trial's noise."""
-_COURSES = 4
-_STRETCH = 12
-"""Responses are compared only with those of so many runs around them, which drift has hardly changed."""
-_LONGEST_STEP = 5
 _LEAST_RUNS = 8
 _ENOUGH_SILENCE = 150
 """A response that never changes in so many trials has no noise to compare an effect with, and is rejected."""
 _MOST_PARTS = 48
 _LEAST_P = 1e-12
 """The approximations say nothing about smaller p-values."""
-_FOLD_OVERLAP = 2.0
-"""Each fold trains the others' models, which at most doubles the variance of their agreement."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +77,7 @@ def main_courses(values: np.ndarray) -> np.ndarray:
     blur = blur / blur.sum(1).max() + 0.5 / len(bins)
     mean = values.mean(1, keepdims=True)
     scatter = (values - mean).swapaxes(1, 2) @ (values - mean)
-    courses = blur @ np.linalg.eigh(blur @ scatter @ blur)[1][:, :, ::-1][:, :, :_COURSES]
+    courses = blur @ np.linalg.eigh(blur @ scatter @ blur)[1][:, :, ::-1][:, :, : priors.TESTED_COURSES]
     spread = (scatter @ courses * courses).sum(1, keepdims=True) / (courses**2).sum(1, keepdims=True)
     evening = (spread / (spread[..., :1] + 1e-300) + 1e-3) ** -0.25  # the largest may be all noise of the cell's state
     return courses * evening * np.where(mean @ courses < 0, -1, 1)
@@ -97,7 +92,7 @@ def repeats_p(values: np.ndarray, order: Order) -> np.ndarray | None:
     runs, stimulus = len(order.starts), order.run_stimulus
     if order.blocked or runs < 4:
         return None
-    stretch = np.arange(runs) * (runs // int(np.clip(runs // 4, 2, _STRETCH))) // runs
+    stretch = np.arange(runs) * (runs // int(np.clip(runs // 4, 2, priors.NEIGHBOURS))) // runs
     weights = 1 / np.sqrt(1 + order.earlier / (2 * runs / (stimulus.max() + 1)))
     labels, members = _indicator(stimulus, weights), _indicator(stretch, np.ones(runs))
     together = members @ members.T
@@ -139,7 +134,7 @@ def cycles_p(values: np.ndarray, order: Order) -> np.ndarray | None:
     cycles = int(np.quantile(visits, 0.25, method="lower"))
     chosen = np.flatnonzero((visits[order.run_stimulus] >= cycles) & (order.earlier < cycles))
     stimuli = len(chosen) // cycles
-    if cycles < 3 or stimuli < _STRETCH // 2:
+    if cycles < 3 or stimuli < priors.NEIGHBOURS // 2:
         return None
     when = chosen[np.lexsort((order.run_stimulus[chosen], order.earlier[chosen]))].reshape(cycles, stimuli)
     values = order.run_means(values - values.mean(1, keepdims=True))
@@ -165,7 +160,7 @@ def steps_p(values: np.ndarray, order: Order) -> np.ndarray | None:
     """
     if not order.blocked:
         return None
-    width = min(int(np.median(order.lengths)) // 2, _LONGEST_STEP)
+    width = min(int(np.median(order.lengths)) // 2, priors.LONGEST_STEP)
     changes = order.starts[1:][(order.lengths[1:] >= width) & (order.lengths[:-1] >= width)]
     into = np.arange(len(order.stimulus)) - np.repeat(order.starts, order.lengths)
     inside = np.flatnonzero(
@@ -210,7 +205,7 @@ def prediction_p(values: np.ndarray, predicted: np.ndarray, order: Order) -> np.
     variance = ((products - share * products.sum(0)) ** 2 / (1 - share).clip(0.01) ** 2).sum(0)
     freedom = (1 / ((share**2).sum(0) + 1e-9) - 1).clip(1, len(share))
     total = np.minimum(products.sum(0), (weights * predicted * left).sum((1, 2)))
-    return special.stdtr(3 * freedom, -total / np.sqrt(_FOLD_OVERLAP * variance + 1e-300))
+    return special.stdtr(3 * freedom, -total / np.sqrt(priors.FOLD_OVERLAP * variance + 1e-300))
 
 
 def effect_excluded(values: np.ndarray, order: Order) -> np.ndarray:
@@ -265,7 +260,7 @@ def _unexplained(values: np.ndarray, neighbours: np.ndarray, exposures: np.ndarr
     Neither may act the other way, so the stimuli that guidance repeats because they drive a cell still count.
     """
     left, kinds = np.empty(values.shape), neighbours.shape[3]
-    exposed = exposures.T @ exposures + 0.5 * np.eye(exposures.shape[1])
+    exposed = exposures.T @ exposures + priors.ADAPTATION_RIDGE * np.eye(exposures.shape[1])
     for cell, course in np.ndindex(len(values), values.shape[2]):
         scale = values[cell, :, course].std() or 1.0
         response, near = values[cell, :, course] / scale, neighbours[cell, :, course] / scale

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model import priors
+
 MOST_GAIN = 0.1
 """A cell is done when four times the trials would raise its score by less than this share."""
-_SLOWING = 0.5
-"""A model's error falls at least as the root of the trials, so each fourfold adds at most half of what the last did."""
 _MOST_MULTIPLE = 50
 
 
@@ -40,7 +40,7 @@ def learning_gain(curve: np.ndarray, gain_error: np.ndarray, error: np.ndarray, 
     It is what the curve would add at the upper end of its last gain, but never more than the room under the ceiling.
     """
     score = curve[-1].clip(1e-3)
-    added = _SLOWING * ((curve[-1] - curve[0]).clip(0) + gain_error)
+    added = priors.LEARNING_SLOWS * ((curve[-1] - curve[0]).clip(0) + gain_error)
     return 1 + np.fmin(added, (ceiling - score).clip(0) + error / 2) / score
 
 

@@ -5,13 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..embedding import principal_coordinates, squared_distances
+from ..model import priors
 
 MOST_FOUND = 8
-_REACH = 0.3
-"""A set's members lie within a squared distance of its centre of this share of the variance over all the stimuli."""
-_NOISE_REACH = 0.75
-"""And within this share of one trial's noise, which keeps them nearer to each other than two repeats are."""
-_LEAST_REACH = 0.015
 _LEAST_SHARE = 0.03
 _SAMPLE = 400
 
@@ -64,7 +60,7 @@ def tight_sets(coordinates: np.ndarray, scatter: np.ndarray, level: np.ndarray, 
     if not np.isfinite(scatter).all() or not np.ptp(coordinates, axis=0).any():
         return labels
     spread = coordinates.var(0).sum() + scatter.mean()
-    room = np.clip(_NOISE_REACH * noise, _LEAST_REACH * spread, _REACH * spread) - scatter
+    room = np.clip(priors.SET_NOISE_REACH * noise, priors.SET_LEAST_REACH * spread, priors.SET_REACH * spread) - scatter
     sure = np.flatnonzero(room > 0)
     if len(sure) < 2:
         return labels

@@ -121,8 +121,8 @@ class CellModels:
 
     def regressed(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
         observed = [self._observed(cell) for cell in cells]
-        fit = self._regressions(observed[0].rows, observed[0].repeats).fit(np.stack([cell.roots for cell in observed]))
-        return fit.predict(self._inputs.maps, rows)
+        regression, roots = self._regressions(observed[0].rows, observed[0].repeats), [cell.roots for cell in observed]
+        return regression.fit(np.stack(roots), only_weights=True).predict(self._inputs.maps, rows)
 
     def metrics(self, cells: Sequence[int]) -> list[Metric]:
         if wanted := [cell for cell in dict.fromkeys(cells) if cell not in self._metrics]:

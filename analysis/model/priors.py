@@ -91,3 +91,40 @@ PROFILE_SIZES = np.geomspace(0.003, 0.8, 10)
 """Its standard deviations, as shares of the rate: from none to the whole response."""
 UNEXPLAINED_SPAN = 3.0
 """Differences that nothing explains may be one direction's. They span about this many standard deviations."""
+
+# Verdicts, scores and sets. docs/benchmarks/calibration.md gives the error rates that they lead to
+
+TESTED_COURSES = 4
+"""The time courses that the tests look at. Each further one adds more noise than signal."""
+NEIGHBOURS = 12
+"""Responses are compared only with those of so many runs around them, which drift has hardly changed."""
+LONGEST_STEP = 5
+"""A jump is measured between so many trials on either side. With more, drift outgrows the noise."""
+FOLD_OVERLAP = 2.0
+"""Each fold trains the others' models, which at most doubles the variance of their agreement."""
+ADAPTATION_TRIALS = 48
+"""Adaptation to similar stimuli is followed for so many presentations."""
+ADAPTATION_DECAYS = np.array([0.6, 0.92])
+"""What is left of adaptation after each trial: a quick and a slow kind, whose sums stand for those between."""
+ADAPTATION_WIDTHS = (0.15, 0.5)
+"""How near a stimulus must be to adapt the response to another, in standard deviations of a feature."""
+ADAPTATION_RIDGE = 0.5
+"""Keeps the many kinds of adaptation from explaining real tuning away in a short run."""
+STEADY_TRIALS = 50
+"""In estimating the noise, drift is taken as steady over so many presentations. That costs 2% of it."""
+SCORE_WIDENING = 1.45
+"""Other stimuli would also train other models, which a standard error over the held-out ones leaves out."""
+SHAPED_COURSES = 2
+"""So many time courses get a distribution of their own across the stimuli. The rest are taken as normal."""
+DECONVOLUTION_CAUTION = 0.6
+"""The distribution is fitted as if the noise were greater, so that chance scatter is not taken for small effects."""
+LEARNING_SLOWS = 0.5
+"""A model's error falls at least as the root of the trials, so each fourfold adds at most half of what the last did."""
+PROCESS_WORTH = 0.03
+"""The Gaussian process is refitted in the folds only if it explains this much more than the regression does."""
+SET_REACH = 0.3
+"""A set's members lie within a squared distance of its centre of this share of the variance over all the stimuli."""
+SET_NOISE_REACH = 0.75
+"""And within this share of one trial's noise, which keeps them nearer to each other than two repeats are."""
+SET_LEAST_REACH = 0.015
+"""However little the noise, the reach is this share of the variance, or no two stimuli would share a set."""

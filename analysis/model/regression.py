@@ -158,10 +158,11 @@ class Regression:
                 self._systems.append(_System(position, *found))
                 progress(position / len(maps), "Fitting")
 
-    def fit(self, responses: np.ndarray, smooth: bool = True) -> Fit:
+    def fit(self, responses: np.ndarray, smooth: bool = True, only_weights: bool = False) -> Fit:
         """To (cell, played, bin) `responses`. Tied maps go first, and the rest fit what they leave.
 
-        `smooth` says that neighbouring bins are alike, as those of a response in time are.
+        `smooth` says that neighbouring bins are alike, as those of a response in time are. With `only_weights`,
+        the held-out predictions and the errors are not worked out, and must not be used.
         """
         offset, zeros = self._share @ responses, np.zeros((2, len(responses)))
         weights, doubts, evidence, tuning = {}, [], *zeros
@@ -183,7 +184,10 @@ class Regression:
             for k, part in found.weights.items():
                 weights[k] = part = part[:, 0] if turn is None else (turn @ part).swapaxes(1, 2)
                 offset = offset - apply(self._centres[k], part)[:, 0]
-                left = left - apply(played[k], part) / self._root
+                if tied or not only_weights:
+                    left = left - apply(played[k], part) / self._root
+            if only_weights:
+                continue
             leverage = np.zeros(targets.shape)
             in_total = np.ones((len(left), 1)) if turn is None else turn.sum(1) ** 2 / turn.shape[1]
             for system, variances in found.variances:

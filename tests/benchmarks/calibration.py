@@ -199,11 +199,7 @@ def done(cells, rng):
         for now, later in pairwise(tables):
             gains = {kind: later[kind] > 1.1 * now[kind] for kind in ("score", "true")}
             soon = now.trials_needed.astype(float) <= 3 * now.trials
-            found.append(
-                now.assign(
-                    design=name, later=later.verdict == "done", soon=soon, **gains
-                )
-            )
+            found.append(now.assign(design=name, later=later.verdict == "done", soon=soon, **gains))
     rows = {}
     for name, table in [*pd.concat(found).groupby("design", sort=False), ("all", pd.concat(found))]:
         called, going = table[table.verdict == "done"], table[table.verdict == "still improving"]

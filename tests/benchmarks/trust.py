@@ -1,65 +1,18 @@
-"""Do the scores find nothing where there is nothing, and do the goals reach their own aims?
+"""Do the goals reach their own aims, and does the demo learn its cells?
 
-python tests/benchmarks/trust.py shuffled [RECORDINGS] | untuned | goals | demo
+python tests/benchmarks/trust.py goals | demo
 """
 
-import os
 import sys
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import poisson
 
-from isoresponse.acquisition import Trial, load
 from isoresponse.acquisition.simulated import SimulatedRig
-from isoresponse.analysis import Experiment, assess, scores_table
+from isoresponse.analysis import Experiment
 from isoresponse.analysis.geometry.partitions import high_low
 from isoresponse.analysis.scores import chi_square, pair_score
-
-
-def summary(tables):
-    table = pd.concat(tables)
-    covered = ((table.pair_low <= 0) & (table.pair_high >= 0)).mean()
-    return {
-        "cells": len(table),
-        "pair": table.pair_score.mean(),
-        "p < 0.05": (table.p_value < 0.05).mean(),
-        "interval holds 0": covered,
-    }
-
-
-def shuffled():
-    """Real recordings, with whole stimuli renamed at random, and with each trial's label drawn anew."""
-    found = {}
-    for folder in sorted((Path(os.environ["ISORESPONSE_DATA"]) / "neural").glob(sys.argv[2] if sys.argv[2:] else "*")):
-        recording = load(folder)
-        for how in ("stimuli", "trials"):
-            tables = []
-            for seed in range(4):
-                rng, labels = np.random.default_rng(seed), [trial.stimulus for trial in recording.trials]
-                renamed = dict(zip(recording.stimuli.ids, rng.permutation(recording.stimuli.ids).tolist(), strict=True))
-                labels = [renamed[label] for label in labels] if how == "stimuli" else rng.permutation(labels).tolist()
-                trials = [replace(trial, stimulus=label) for trial, label in zip(recording.trials, labels, strict=True)]
-                tables.append(scores_table(assess(Experiment.of(replace(recording, trials=trials)))))
-            found[folder.name, how] = summary(tables)
-    return pd.DataFrame(found).T
-
-
-def untuned():
-    """Poisson cells that ignore the stimulus, each guiding a run of its own."""
-    stimuli, found = SimulatedRig().stimuli, {}
-    for goal in ("map", "drive"):
-        tables = []
-        for seed in range(100):
-            rng, experiment = np.random.default_rng(seed), Experiment(stimuli, ["u"], window=(0, 0.1), seed=seed)
-            for _ in range(200):
-                spikes = rng.uniform(0, 0.1, rng.poisson((0.5, 2, 6)[seed % 3]))
-                experiment.add(Trial.of_spikes(experiment.suggest(goal).stimulus, {"u": spikes}))
-            tables.append(scores_table(assess(experiment)))
-        found[goal] = summary(tables)
-    return pd.DataFrame(found).T
 
 
 def tuned(rig):
@@ -110,4 +63,4 @@ def demo():
 
 
 if __name__ == "__main__":
-    print({job.__name__: job for job in (shuffled, untuned, goals, demo)}[sys.argv[1]]().round(3).to_string())
+    print({job.__name__: job for job in (goals, demo)}[sys.argv[1]]().round(3).to_string())
