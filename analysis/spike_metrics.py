@@ -52,7 +52,7 @@ def van_rossum_rows(times_s: np.ndarray, train: np.ndarray, row: np.ndarray, tim
 def _flat(trains: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     times = [np.sort(np.asarray(seconds(train), float)) for train in trains]
     row = np.arange(len(times))
-    return np.concatenate([np.empty(0), *times]), np.repeat(row, [len(one) for one in times]), row
+    return np.concatenate([np.empty(0), *times]), np.repeat(row, [len(train) for train in times]), row
 
 
 def _scaled(times_s: np.ndarray, timescale_s: float) -> np.ndarray:
@@ -66,8 +66,8 @@ def _scaled(times_s: np.ndarray, timescale_s: float) -> np.ndarray:
 
 def _from_products(products: np.ndarray) -> np.ndarray:
     """a·a + b·b − 2 a·b, with what is only rounding error made 0."""
-    own = np.diag(products)
-    total = own[:, None] + own
+    squares = np.diag(products)
+    total = squares[:, None] + squares
     found = total - 2 * products
     found[found <= 1e-12 * total] = 0
     return found
@@ -89,19 +89,19 @@ def _savings(times: np.ndarray, starts: np.ndarray, lengths: np.ndarray, row: np
             for j in range(lengths[first + lane]):
                 block[j, lane] = times[starts[first + lane] + j]
         old, new = np.zeros((longest + 1, _LANES)), np.zeros((longest + 1, _LANES))
-        for one in range(first + lanes):
+        for other_train in range(first + lanes):
             old[:] = 0.0
-            for i in range(lengths[one]):
-                time = times[starts[one] + i]
+            for i in range(lengths[other_train]):
+                time = times[starts[other_train] + i]
                 for j in range(longest):
                     for lane in range(_LANES):
                         moved = old[j, lane] + 2.0 - abs(time - block[j, lane])
                         new[j + 1, lane] = max(moved, max(old[j + 1, lane], new[j, lane]))
                 old, new = new, old
-            for lane in range(max(one + 1 - first, 0), lanes):
-                total[row[one], row[first + lane]] += old[longest, lane]
-            if one >= first:
-                total[row[one], row[one]] += lengths[one]
+            for lane in range(max(other_train + 1 - first, 0), lanes):
+                total[row[other_train], row[first + lane]] += old[longest, lane]
+            if other_train >= first:
+                total[row[other_train], row[other_train]] += lengths[other_train]
     return total
 
 
@@ -110,12 +110,12 @@ def _overlaps(times: np.ndarray, row: np.ndarray, rows: int) -> np.ndarray:
     """Sum exp(−|t − t′|) by rows, each pair of spikes once, in one sweep that carries every row's trace."""
     total, trace = np.zeros((rows, rows)), np.zeros(rows)
     for spike in range(len(times)):
-        own = row[spike]
+        spike_row = row[spike]
         decay = np.exp(times[max(spike - 1, 0)] - times[spike])
         for other in range(rows):
             kept = trace[other] * decay
             trace[other] = kept if kept > 1e-100 else 0.0  # subnormal numbers are slow
-            total[own, other] += trace[other]
-        total[own, own] += 0.5
-        trace[own] += 1.0
+            total[spike_row, other] += trace[other]
+        total[spike_row, spike_row] += 0.5
+        trace[spike_row] += 1.0
     return total

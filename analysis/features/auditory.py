@@ -11,9 +11,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import ceil, log2
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,7 @@ _TABLE_STEPS = 1 << 15
 _TOGETHER = 8
 _BLOCK_SAMPLES = 1 << 16
 _BATCH_SAMPLES = 1 << 17
+_Table = TypeVar("_Table")
 
 
 @dataclass(frozen=True)
@@ -145,10 +146,12 @@ class Cochlea:
             needed = _rounded_up(len(samples) + ceil((self._ringing_s(lowest_hz) + self.step_s) * rate_hz))
             if not size or needed < 0.7 * size:
                 size, spectrum = needed, np.asarray(fft.rfft(samples, needed, axis=0))
-            lowest, points, gains = _band(self, first, rate_hz, size)
+            lowest, points, gains = self._kept(_band, self, first, rate_hz, size)
             band = np.zeros((points, samples.shape[1], *gains.shape[1:]), np.complex64)
             np.multiply(spectrum[lowest : lowest + len(gains), :, None, None], gains[:, None], out=band[: len(gains)])
-            weights = _weights(size / rate_hz / points, edges_s[0], self.step_s, len(frames), self._time_constant_s)
+            weights = self._kept(
+                _weights, size / rate_hz / points, edges_s[0], self.step_s, len(frames), self._time_constant_s
+            )
             band = np.asarray(fft.ifft(band, axis=0, norm="forward", overwrite_x=True))[: weights.indices[-1] + 1]
             if self.saturation is not None:
                 band /= np.sqrt(1 + (np.abs(band) / self.saturation) ** 2)
@@ -183,10 +186,18 @@ class Cochlea:
         passed = frequencies[(difference if self.saturation is None else np.abs(gains)) >= _SKIRT * difference.max()]
         return _Shape(peak, float(np.abs(gains).max()), float(difference.max()), (passed[0] / peak, passed[-1] / peak))
 
+    @cached_property
+    def _tables(self) -> dict[tuple, Any]:
+        return {}
 
-def auditory_spectrogram(samples: np.ndarray, rate_hz: int, **settings: Any) -> np.ndarray:
-    """(frame, channel) linear amplitudes as float32, for one sound. `settings` are those of `Cochlea`."""
-    return Cochlea(**settings).spectrogram(samples, rate_hz)
+    def _kept(self, make: Callable[..., _Table], *arguments: Any) -> _Table:
+        """What `make` gives for these arguments. Sounds of one length share their filters and weights."""
+        key = (make, *(argument for argument in arguments if argument is not self))
+        if (table := self._tables.get(key)) is None:
+            if len(self._tables) > 256:
+                self._tables.clear()
+            table = self._tables[key] = make(*arguments)
+        return table
 
 
 @dataclass(frozen=True)
@@ -197,7 +208,6 @@ class _Shape:
     skirts: tuple[float, float]
 
 
-@lru_cache(128)
 def _band(cochlea: Cochlea, first: int, rate_hz: int, size: int) -> tuple[int, int, np.ndarray]:
     """For some neighbouring channels: their lowest FFT bin, the points of their envelopes, and their gains.
 
@@ -210,14 +220,13 @@ def _band(cochlea: Cochlea, first: int, rate_hz: int, size: int) -> tuple[int, i
     lowest = int(centres_hz[0] * below / bin_hz)
     frequencies_hz = np.arange(lowest, min(ceil(centres_hz[-1] * above / bin_hz), size // 2) + 1) * bin_hz
     places = (frequencies_hz[:, None] * (_TABLE_STEPS / centres_hz) + 0.5).astype(np.intp)
-    gains = _gain_table(cochlea).take(places, 0, mode="clip").transpose(0, 2, 1)
+    gains = cochlea._kept(_gain_table, cochlea).take(places, 0, mode="clip").transpose(0, 2, 1)
     # A sudden end at the Nyquist frequency would ring for long, and backwards in time too.
     scale = 2 / size * np.sin(np.pi / 2 * np.clip(50 - 100 * frequencies_hz / rate_hz, 0, 1)) ** 2
     points = max(len(gains), ceil(2 * size / rate_hz / cochlea._time_constant_s))
     return lowest, next_fast_len(points, real=True) or points, gains * scale.astype(np.float32)[:, None, None]
 
 
-@lru_cache(8)
 def _gain_table(cochlea: Cochlea) -> np.ndarray:
     """(frequency, 1 or 2) one channel's gains, in `_TABLE_STEPS` to its centre frequency. Past the last they are 0."""
     relative = np.arange(cochlea._shape.skirts[1] * _TABLE_STEPS) / _TABLE_STEPS
@@ -226,7 +235,6 @@ def _gain_table(cochlea: Cochlea) -> np.ndarray:
     return np.pad(np.column_stack(columns), ((0, 1), (0, 0))).astype(np.complex64)
 
 
-@lru_cache(128)
 def _weights(sample_s: float, start_s: float, step_s: float, frames: int, time_constant_s: float) -> csr_array:
     """(frame, sample): the exact integral of the leaky integrator's kernel where a frame and a sample overlap."""
     from scipy.sparse import csr_array

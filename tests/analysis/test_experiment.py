@@ -85,7 +85,9 @@ def test_counts_match_a_histogram_and_a_spike_on_an_edge_goes_to_the_later_bin(t
 def test_an_unrecorded_unit_is_not_silent(toy):
     trials = [toy.trial(position) for position in range(60)]
     masked = [replace(trial, recorded=np.array([False, True, True])) for trial in map(toy.trial, range(60, 120))]
-    whole, part = (Experiment.of(Recording(toy.stimuli, (), own), window=(0, 0.1)) for own in (trials + masked, trials))
+    whole, part = (
+        Experiment.of(Recording(toy.stimuli, (), kept), window=(0, 0.1)) for kept in (trials + masked, trials)
+    )
     for experiment in (whole, part):
         experiment.set_excluded(units=["slope", "flat"])
     assert_allclose(whole.predicted_distances("bump"), part.predicted_distances("bump"))

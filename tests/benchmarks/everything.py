@@ -117,7 +117,7 @@ def main():
     if options.make:
         return Inputs(options.folder, options.make[1]).make(options.make[0])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the running case is ended too
-    wanted = {one for size in options.sizes or () for one in (LARGE if size == "large" else [size])}
+    wanted = {name for size in options.sizes or () for name in (LARGE if size == "large" else [size])}
     chosen = [
         (name, size)
         for name, case in CASES.items()

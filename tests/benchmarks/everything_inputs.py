@@ -63,9 +63,9 @@ def _recording(inputs):
     rng, (units, stimuli, trials, pixels), folder = np.random.default_rng(0), inputs.shape, inputs.tables
     (folder / "stimuli").mkdir(parents=True, exist_ok=True)
     octaves, best = rng.uniform(0, 3.5, (stimuli, 2)), rng.uniform(0, 3.5, units)
-    for number, own in enumerate(octaves):
+    for number, octave in enumerate(octaves):
         path = folder / "stimuli" / f"s{number}"
-        _write_plaid(path, own, pixels, rng) if pixels else _write_tones(path, own)
+        _write_plaid(path, octave, pixels, rng) if pixels else _write_tones(path, octave)
     played, onsets_s = rng.permutation(trials) % stimuli, 1 + 0.4 * np.arange(trials)
     drive = 5 * np.exp(-(((octaves[:, :, None] - best) / 0.4) ** 2)).sum(1)
     evoked, resting = (
@@ -82,7 +82,7 @@ def _recording(inputs):
 
     recording = Experiment.of(load(folder), window=WINDOW).recording()
     inputs.experiment_file.unlink(missing_ok=True)
-    cropped = [one.cropped(-0.1, 0.3) for one in recording.trials]
+    cropped = [trial.cropped(-0.1, 0.3) for trial in recording.trials]
     write_recording(replace(recording, trials=cropped), inputs.experiment_file)
 
 

@@ -53,8 +53,8 @@ _children = Tally()
 
 
 def _others_s():
-    own, *others = family(os.getpid())
-    return _children.total_s(others, sum(own.cpu_times()[2:4]))
+    parent, *others = family(os.getpid())
+    return _children.total_s(others, sum(parent.cpu_times()[2:4]))
 
 
 def record(name, wall_s, cpu_s=float("nan"), note=""):

@@ -30,7 +30,9 @@ def scores(recording, stimuli, whole):
                 experiment.add(trial)
         experiment.metrics()
         pairs = zip(whole.units, measured, strict=True)
-        found.append([pair_score(experiment.predicted_distances(u, held), own[np.ix_(held, held)]) for u, own in pairs])
+        found.append(
+            [pair_score(experiment.predicted_distances(u, held), truth[np.ix_(held, held)]) for u, truth in pairs]
+        )
     return np.nan_to_num(np.array(found, float))
 
 

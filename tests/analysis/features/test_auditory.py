@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 from isoresponse.acquisition.errors import InputError
 from isoresponse.acquisition.sounds import Sound
-from isoresponse.analysis.features.auditory import Cochlea, auditory_spectrogram
+from isoresponse.analysis.features.auditory import Cochlea
 
 
 def tone(frequency_hz, rate_hz, duration_s=0.6, amplitude=0.3):
@@ -59,7 +59,7 @@ def test_filters_are_constant_q_and_steeper_above_than_below():
 def test_nothing_comes_before_a_click_or_wraps_round_from_the_end():
     samples = np.zeros(16000)
     samples[[8000, -1]] = 1
-    frames = auditory_spectrogram(samples, 16000)
+    frames = Cochlea().spectrogram(samples, 16000)
     assert frames[:99].max() < 1e-3 * frames.max()
     assert frames[:, -1].argmax() in (100, 101)
 
@@ -77,13 +77,13 @@ def test_batches_and_blocks_give_the_same_as_one_short_sound(rng):
 
 def test_saturating_hair_cells_are_linear_for_quiet_sounds_and_compress_loud_ones():
     quiet, loud = (tone(1000, 8000, 0.2, amplitude) for amplitude in (1e-4, 1))
-    linear = auditory_spectrogram(quiet, 8000)
-    assert_allclose(auditory_spectrogram(quiet, 8000, saturation=0.01), linear, atol=0.01 * linear.max())
-    assert auditory_spectrogram(loud, 8000, saturation=0.01).max() < 0.1
+    linear = Cochlea().spectrogram(quiet, 8000)
+    assert_allclose(Cochlea(saturation=0.01).spectrogram(quiet, 8000), linear, atol=0.01 * linear.max())
+    assert Cochlea(saturation=0.01).spectrogram(loud, 8000).max() < 0.1
 
 
 def test_channels_above_the_nyquist_frequency_are_quiet(rng):
-    frames = auditory_spectrogram(rng.standard_normal(4000), 8000, high_hz=64000)
+    frames = Cochlea(high_hz=64000).spectrogram(rng.standard_normal(4000), 8000)
     assert frames[:, -72:].max() < 0.02 * frames.max()
 
 

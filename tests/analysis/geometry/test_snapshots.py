@@ -49,7 +49,8 @@ def test_partitions_cover_unplayed_stimuli_and_embeddings_hold_still(toy):
     for position in range(80, 120):
         experiment.add(toy.trial(position))
     before, after = (
-        own.embeddings["learned"].coordinates for own in (first, experiment.snapshot(first.units, previous=first))
+        snapshot.embeddings["learned"].coordinates
+        for snapshot in (first, experiment.snapshot(first.units, previous=first))
     )
     assert np.linalg.norm(after - before) < 0.25 * np.linalg.norm(before)
 

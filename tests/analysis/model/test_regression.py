@@ -41,7 +41,7 @@ def test_a_tied_map_recovers_one_filter_for_all_bins(rng):
 
 def test_cells_fitted_together_get_what_each_would_alone(rng):
     maps = [FeatureMap(name, rng.normal(size=(40, 6))) for name in "ab"]
-    y = np.stack([own.values @ rng.normal(size=(6, 3)) for own in maps]) + rng.normal(size=(2, 40, 3))
+    y = np.stack([feature_map.values @ rng.normal(size=(6, 3)) for feature_map in maps]) + rng.normal(size=(2, 40, 3))
     regression = Regression(maps, np.arange(40), np.ones(40))
     together = regression.fit(y)
     for cell in range(2):
