@@ -13,7 +13,7 @@ from .tracking.tracks import Tracks
 MOST_SNR_DB = 80.0
 _UNSTEADY = 2.2
 """The bands of steady noise score about 1.3, and those of six voices 2.3 or more."""
-_NEAR_THRESHOLD = 0.3
+_NEAR_THRESHOLD, _DEEPEST = 0.3, 1e-3
 
 
 class Tolerance(NamedTuple):
@@ -53,6 +53,11 @@ def drowned(tracks: Tracks, track: tuple[np.ndarray, ...], start_s: float, stop_
     level, wanted, reach = (values[first:last] for values in track)
     near = [part for part in tracks.backgrounds if 2 * part.steps.stop > first and 2 * part.steps.start < last]
     swings = [np.median((part.pauses.var(0) / (part.noise**2 + 1e-60) * np.diff(EDGES))[2:12]) for part in near]
+    # One fluent talker has no steady pauses either, but falls silent for a moment at every stop consonant.
+    vowels = tracks.bands[first // 2 : last // 2 + 1, 2:9].sum(1)
+    vowels = vowels[vowels >= 1e-9 * vowels.max()]
+    if np.percentile(vowels, 5) < _DEEPEST * vowels.mean():
+        return False
     loud = level > 4 * wanted
     return bool(loud.any() and np.median(swings) > _UNSTEADY**2 and np.median((reach / wanted)[loud]) > _NEAR_THRESHOLD)
 

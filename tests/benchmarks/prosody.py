@@ -124,16 +124,16 @@ def splits():
     rng = np.random.default_rng(0)
     sounds = list(readers().values())[::-1][:40]
     clean = prosody.measure([Sound(samples, 16000) for samples in sounds])
-    for snr_db in (30, 20, 15, 10, 5):
+    for snr_db in (20, 10, 5):
         added, differ, told = prosody.measure([noisy(samples, "pink", snr_db, rng) for samples in sounds]), [], []
         for split in range(400):
             chosen = rng.permutation(40) < 20
             table = pd.concat([added[chosen].assign(group="noisy"), clean[~chosen].assign(group="clean")])
             table = table.assign(speaker=table.index.astype(str)).reset_index(drop=True)
             differ.append(statistics.group_tests(table)[0]["significant"].any())
-            if split < 40:
-                told.append(classify(table, 39)["p"][0] <= 0.05)
-        print(f"{snr_db} dB: tests {np.mean(differ):.1%} of 400, classifier {np.mean(told):.1%} of 40", flush=True)
+            if split < 20:
+                told.append(classify(table, 19)["p"][0] <= 0.05)
+        print(f"{snr_db} dB: tests {np.mean(differ):.1%} of 400, classifier {np.mean(told):.1%} of 20", flush=True)
 
 
 def turns():

@@ -18,6 +18,7 @@ _BLOCK, _PAUSE = 1000, 15
 _QUIETEST_SHARE = 0.05
 _STEADY = 0.25
 """About 1 dB, in natural logarithms."""
+_MOST_OVER_FLOOR = 50
 _DEAD = 1e-9
 """Frames this far below the loud ones are digital silence, which says nothing of the noise."""
 
@@ -50,9 +51,8 @@ def backgrounds(bands: np.ndarray, voiced: np.ndarray) -> list[Background]:
     total = bands.sum(1)
     floor = _DEAD * float(total.max()) + 1e-30
     level = uniform_filter1d(np.log(bands + floor).mean(1), _PAUSE)
-    level[
-        maximum_filter1d(total <= floor, _PAUSE + 4).astype(bool) | (uniform_filter1d(1.0 * voiced, _PAUSE) > 0.5)
-    ] = np.inf
+    dead = maximum_filter1d(total <= floor, _PAUSE + 4).astype(bool)
+    level[dead | (uniform_filter1d(1.0 * voiced, _PAUSE) > 0.5)] = np.inf
     edges = np.linspace(0, len(bands), max(round(len(bands) / _BLOCK), 1) + 1).astype(int).tolist()
     spoken = np.flatnonzero(voiced)[[0, -1]] if voiced.any() else (0, len(bands))
     found = []
@@ -65,5 +65,7 @@ def backgrounds(bands: np.ndarray, voiced: np.ndarray) -> list[Background]:
         # Speech with hardly a pause has consonants among its quietest moments, so those 3 dB above the least are not.
         centres = np.isfinite(level[near]) & (level[near] <= min(quietest, least + 0.7))
         pauses = bands[near][maximum_filter1d(centres, _PAUSE - 4).astype(bool)]
+        if len(pauses):  # Where speech has no pause at all these are hisses, and each band is far quieter elsewhere.
+            pauses = np.minimum(pauses, _MOST_OVER_FLOOR * np.quantile(bands[near][~dead[near]], 0.03, 0))
         found.append(Background(slice(*edges[block : block + 2]), pauses if len(pauses) else 0 * bands[:1]))
     return found

@@ -78,3 +78,8 @@ def test_the_test_with_snr_is_an_analysis_of_covariance(rng):
     found = statistics.group_tests(table, "anova")[0].set_index("feature").loc["mwc"]
     assert found["statistic"] == pytest.approx(weights[2] ** 2 / (squares[0] / 21 * np.linalg.inv(x.T @ x)[2, 2]))
     assert found["test"] == "ANOVA, controlling for SNR"
+
+
+def test_fluent_reading_without_a_pause_is_not_taken_for_noise(data):
+    table = measure([data / "audio" / "speech-lj" / f"LJ001-00{clip}.flac" for clip in ("04", "19", "23", "33")])
+    assert (table["spoken_ratio"] > 0.85).all() and table["jitter_pct"].notna().all()
