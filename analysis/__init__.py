@@ -11,6 +11,7 @@ from .guidance.suggesting import Suggestion
 from .model.saved import SavedMetrics
 from .response_window import propose_window
 from .settings import Settings
+from .tuning.summary import cell_tunings, curves_at
 
 __all__ = [
     "GOALS",
@@ -20,8 +21,10 @@ __all__ = [
     "Settings",
     "Suggestion",
     "assess",
+    "cell_tunings",
     "condition_effects",
     "conditions_table",
+    "curves_at",
     "describe",
     "network_features",
     "propose_window",

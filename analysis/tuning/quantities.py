@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor, log2, log10
 from typing import Any
@@ -35,6 +36,7 @@ _WORDS = {
     **{"sf": "spatial frequency", "tf": "temporal frequency", "amp": "amplitude", "atten": "attenuation"},
     **{word: word.upper() for word in ("am", "fm", "itd", "ild", "ipd", "snr")},
 }
+_INTENSITIES = ("level", "contrast", "intensity", "amplitude", "concentration", "luminance", "power")
 _BASES = {"log2": 2.0, "log10": 10.0, "ln": float(np.e)}
 
 
@@ -66,7 +68,7 @@ class Quantity:
         unit = _UNITS.get(unit.lower(), unit) if unit.islower() else unit
         if not unit and parameter.scale == "circular" and round(parameter.high - parameter.low, 6) in (180, 360):
             unit = "°"
-        name = " ".join(_WORDS.get(word.lower(), word if word.isupper() else word.lower()) for word in words)
+        name = " ".join(_WORDS.get(word.lower()) or (word if word.isupper() else word.lower()) for word in words)
         kilo = unit == "Hz" and (base**parameter.high if base else parameter.high) >= 2000
         return cls(parameter, name or parameter.name, "kHz" if kilo else unit, base, 1e-3 if kilo else 1.0)
 
@@ -74,6 +76,11 @@ class Quantity:
     def log(self) -> bool:
         """Whether its axis is logarithmic."""
         return bool(self.base) or self.parameter.scale == "log"
+
+    @property
+    def intensity(self) -> bool:
+        """Whether more of it is a stronger stimulus, so that a cell has a threshold in it."""
+        return any(word in self.name for word in _INTENSITIES)
 
     @property
     def title(self) -> str:
@@ -92,10 +99,17 @@ class Quantity:
         if self.parameter.levels:
             return str(value)
         number, unit = float(self.shown(value)), self.unit
+        number = float(f"{number:.{digits}g}") if self.log else number
         reach = 0.0 if self.log else (self.parameter.high - self.parameter.low) * self.factor
         if unit == "kHz" and abs(number) < 1:
             number, reach, unit = 1000 * number, 1000 * reach, "Hz"
         return _with_unit(rounded(number, digits, reach), unit)
+
+    def named(self, value: Any, among: Sequence[Quantity]) -> str:
+        """A value, after its parameter's name unless its unit tells it from the others and says what it is."""
+        plain = self.unit in ("Hz", "kHz", "dB", "dB SPL") and self.name in ("frequency", "level")
+        alone = sum(other.unit.removeprefix("k") == self.unit.removeprefix("k") for other in among) == 1
+        return self.text(value) if plain and alone else f"{self.name} {self.text(value)}"
 
     def width(self, width: float) -> float:
         """A width, which is in octaves on a log scale and else in the column's unit, in `width_unit`."""

@@ -25,6 +25,7 @@ from ..report.outputs.pdf import write_pdf
 from ..report.sections.facts import SIMULATED
 from ..report.sections.scores import EXCLUDED
 from ..wording import counted
+from .groups import groups_sections
 from .tasks import Analysing, Outcome, Task
 
 _SCORES = ["pair_score", "pair_ceiling", "row_score", "row_blind", "reliability", "response_r", "response_ceiling"]
@@ -53,7 +54,11 @@ def summary_folder(task: type[Task] | Task, folder: Path) -> ResultFolder:
     return ResultFolder(folder, f"{task.owner}-summary")
 
 
-SUMMARY_FILES = ("figures", *(name for task in Task.__subclasses__() for name in summary_files(task).values()))
+SUMMARY_FILES = (
+    "figures",
+    "groups.csv",
+    *(name for task in Task.__subclasses__() for name in summary_files(task).values()),
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,10 @@ def write_summary(task: Task, folder: Path, work: Callable[[Progress], list[Entr
         table, blocks = summarise(scores, draft, banner) if good else (rows.filter(["recording"]), [])
         write_csv(_with_outcomes(table, entries), draft / files["recordings"])
         about = f"{counted(len(entries), 'recording')}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
-        sections = [Section("summary", "Summary", blocks)] * bool(good) + _failures(entries)
+        sections = [Section("summary", "Summary", blocks)] * bool(good)
+        if good and isinstance(task, Analysing):
+            sections += groups_sections(rows, {entry.name: folder / entry.name for entry in good}, draft, banner)
+        sections += _failures(entries)
         document = Document("Across recordings", about, sections, banner)
         write_page(document, draft / files["page"])
         write_pdf(document, draft / files["pdf"])

@@ -11,6 +11,7 @@ import numpy as np
 from ..wording import number
 from .colours import Colour, Scale, scale_colours
 from .contours import Parameter, quantities
+from .embeddings import places_of
 from .layers import Chart, Layer, Pictures, Points
 from .ticks import round_ticks
 
@@ -89,21 +90,31 @@ class Colouring:
         return replace(chart, layers=layers)
 
 
-def colourings(stimuli: Stimuli, changes: Mapping[str, np.ndarray]) -> dict[str, str]:
-    """The ways to colour, each with its name. `changes` has, for each level of a condition, each row's change."""
-    ways = {"measured": "Measured response", "predicted": "Predicted response"}
+def ringed(chart: Chart, rows: Sequence[int] | np.ndarray) -> Chart:
+    """With rings about the rows that were held out."""
+    ring = Points(*places_of(chart, list(rows)), symbol="ring", size=13, colour="good", name="held out")
+    return chart if chart.message else replace(chart, layers=[*chart.layers, ring])
+
+
+def colourings(stimuli: Stimuli, levels: Sequence[str]) -> dict[str, str]:
+    """The ways to colour, each with its name. `levels` are those of conditions, such as "laser on"."""
+    ways = {"measured": "Measured response", "halves": "Measured, high or low", "predicted": "Predicted response"}
     ways |= {"group": "Group"} if stimuli.groups else {}
     ways |= {f"parameter {name}": quantity.title for name, quantity in quantities(stimuli).items()}
-    return ways | {f"condition {name}": f"Change with {name}" for name in changes}
+    return ways | {f"condition {name}": f"Change with {name}" for name in levels}
 
 
 def colouring(way: str, snapshot: CellSnapshot, stimuli: Stimuli, changes: Mapping[str, np.ndarray]) -> Colouring:
-    """One of the `colourings`."""
+    """One of the `colourings`. `changes` has, for each level of a condition, the change in each row's response."""
     (kind, _, name), unit = way.partition(" "), snapshot.response_unit
     if kind == "group":
         return Colouring.of_texts("Group", np.array(stimuli.groups)[snapshot.rows.stimulus])
+    if kind == "halves":
+        means, played = snapshot.measured.mean(1), snapshot.repeats > 0
+        labels = np.where(played, means > np.mean(means[played]) if played.any() else 0, -1)
+        return Colouring("Measured response", labels, ("below the mean", "above it"), ("low", "high"))
     if kind == "condition":
-        change = np.r_[changes[name], np.full(len(snapshot.rows), np.nan)][: len(snapshot.rows)]
+        change = np.r_[changes.get(name, []), np.full(len(snapshot.rows), np.nan)][: len(snapshot.rows)]
         return Colouring.of_numbers(f"Change ({unit})", change, scale="diverging")
     if kind != "parameter":
         return Colouring.of_numbers(f"{kind.capitalize()} ({unit})", getattr(snapshot, kind).mean(1))

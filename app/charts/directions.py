@@ -25,10 +25,14 @@ _COLOURS: dict[str, Colour] = {"sensitive": 0, "invariant": 2, "untested": "fain
 
 def direction_title(direction: Direction) -> str:
     """Its name, with its effect and interval or, for an axis, its share of the metric."""
-    name = direction.name
+    name = _name(direction)
     if effect := direction.effect:
         return f"{name} · {effect.size:.0%} ({100 * effect.low:.0f}–{100 * effect.high:.0f})"
     return f"{name} · {direction.share:.0%} of the metric" if direction.kind == "sensitive" else name
+
+
+def _name(direction: Direction) -> str:
+    return Quantity.of(direction.curve.parameter).name if direction.curve else direction.name
 
 
 def margin_in_words(directions: Sequence[Direction]) -> str:
@@ -53,7 +57,7 @@ def effects_chart(directions: Sequence[Direction]) -> Chart:
     return Chart(
         [Rule(y=100 * margins[0]), *layers],
         title=f"Effects · margin {margins[0]:.0%}",
-        x_ticks=[direction.name for direction in directions],
+        x_ticks=[_name(direction) for direction in directions],
         x_range=(-0.5, len(directions) - 0.5),
         y="Change in rate (% of peak)",
         y_range=(0, 102 * top),

@@ -29,7 +29,7 @@ class Gallery:
     def __init__(self, stimuli: Stimuli, rows: Rows, segment_s: float | None = None) -> None:
         self.stimuli, self.rows = stimuli, rows
         self._segment_s = segment_s if rows.segmented else None
-        self._quantities = quantities(stimuli)
+        self.quantities = quantities(stimuli)
         self._spectrograms = stimuli.descriptors.get("spectrogram")
         self._images = _eight_bits(stimuli.descriptors.get("thumbnail"))
         self.has_pictures = self._spectrograms is not None or self._images is not None
@@ -50,11 +50,11 @@ class Gallery:
         position, stimuli = self.rows.stimulus[row], self.stimuli
         texts = {"group": stimuli.groups[position]} if stimuli.groups else {}
         for name, column in stimuli.parameters.items():
-            value, quantity = column[position], self._quantities.get(name)
+            value, quantity = column[position], self.quantities.get(name)
             if value == value and quantity and not quantity.parameter.levels:
                 texts[quantity.name] = quantity.text(value, 3)
             elif value == value:
-                texts[name] = value if isinstance(value, str) else number(value, ".4g")
+                texts[name] = value if isinstance(value, str) else number(float(value), ".4g")
         return [f"{name}: {text}" for name, text in texts.items() if text]
 
     def chart(self, row: int, mark_segment: bool = True) -> Chart:

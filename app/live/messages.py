@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ...analysis.drift import Flag
     from ...analysis.features.rows import Rows
     from ...analysis.snapshot import CellScores, CellSnapshot
+    from ...analysis.tuning.summary import CellTuning
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 5890
@@ -410,6 +411,14 @@ class Scores:
     trials: int
 
 
+@dataclass(frozen=True, eq=False)
+class Tunings:
+    """What each cell does, by unit. It follows the `Scores` of the same trials."""
+
+    cells: Mapping[str, CellTuning]
+    trials: int
+
+
 @dataclass(frozen=True)
 class Scoring:
     """Progress towards the next `Scores`. A share of 1 ends it."""
@@ -468,7 +477,7 @@ class Ended:
 
 Update = (
     Status | Working | Catalogue | Upcoming | Shown | Scores | Scoring | Logged | Notice | JobProgress | JobDone
-    | JobFailed | Ended
+    | JobFailed | Ended | Tunings
 )  # fmt: skip
 
 

@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.files.result_folder import ResultFolder
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress, part
-from ...analysis import Experiment, assess, condition_effects, conditions_table
+from ...analysis import Experiment, assess, conditions_table
 from ...analysis.geometry.snapshots import MOST_DIMENSIONS
 from ...analysis.protocols import Comparison
 from .document import Document, Section
@@ -22,12 +22,12 @@ from .outputs.html import write_page
 from .outputs.pdf import write_pdf
 from .outputs.provenance import COPY, Provenance, write_copy
 from .outputs.settings_file import ReportSettings
-from .sections import conditions
+from .sections import conditions, groups
 from .sections.assembly import POPULATION, SectionBuilder, cell_names
 from .sections.facts import SIMULATED, ReportFacts
+from .sections.findings import Findings
 from .sections.logs import guidance_section, notes_section, write_log
 from .sections.methods import methods_section
-from .sections.scores import cells_frame
 
 if TYPE_CHECKING:
     from ..plugin import ReportSection
@@ -111,13 +111,16 @@ def _sections(
     sets: int,
 ) -> list[Section]:
     experiment = facts.experiment
-    scores = assess(experiment, progress=part(progress, 0, 0.45))
-    write_csv(cells_frame(experiment, scores), folder / "cells.csv")
+    scores = assess(experiment, progress=part(progress, 0, 0.4))
+    findings = Findings(experiment, scores, part(progress, 0.4, 0.45))
+    write_csv(findings.frame, folder / "cells.csv")
+    if findings.groupings:
+        write_csv(groups.groups_frame(findings.groupings), folder / groups.FILE)
     progress(0.45, "Drawing the population")
-    builder = SectionBuilder(facts, scores, sets, folder)
+    builder = SectionBuilder(facts, scores, findings, sets, folder)
     population = builder.population()
-    first = [builder.summary(population), builder.population_section(population), builder.table()]
-    if effects := condition_effects(experiment, progress=part(progress, 0.5, 0.5)):
+    first = [builder.summary(), *builder.groups(), builder.population_section(population), builder.table()]
+    if effects := [effect for cell in findings.tunings.values() for effect in cell.conditions]:
         write_csv(conditions_table(effects), folder / conditions.FILE)
         first.insert(1, conditions.conditions_section(effects, experiment.data.conditions.reference))
     dimensions = min(max((metric.coordinates.shape[1] for metric in experiment.metrics()), default=1), MOST_DIMENSIONS)

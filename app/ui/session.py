@@ -67,6 +67,8 @@ class Session(QObject):
         """When, as from `time.time`."""
         self.log: list[LogEntry] = []
         """Every entry so far. Watch `Logged`."""
+        self.cells_chosen = False
+        """Until the user selects a cell, the window keeps the best one selected."""
         self.method = ""
         """The name of the method whose snapshot is on show, or empty for the online model."""
         self._values: dict[type, Any] = {}
@@ -135,6 +137,7 @@ class Session(QObject):
         ahead : tuple of str
             Cells that are likely to be selected next, and are fitted in idle time.
         """
+        self.cells_chosen = True
         cells = Cells(tuple(units), self.cells.sets if sets is None else sets)
         if cells != self.cells:
             self._online, self.method = None, ""
@@ -222,7 +225,7 @@ class Session(QObject):
         from ..live.client import LoopProcess
 
         self.close()
-        self.loop_started = time.time()
+        self.loop_started, self.cells_chosen = time.time(), False
         self.loop = LoopProcess(start, self._woken.emit)
         self.changed.emit(m.Status)
 
@@ -309,6 +312,7 @@ class Session(QObject):
         if before and before.rows.ids != catalogue.rows.ids[: len(before.rows)]:  # rows have moved: nothing fits them
             self._online, self.method = None, ""
             self._show(None)
+            self.forget(m.Tunings)
             self.select_stimuli(self.selection.stimuli)
 
     def _follow_job(self, update: m.JobProgress | m.JobDone | m.JobFailed) -> None:

@@ -1,5 +1,6 @@
 """What the menus run on a copy of the experiment, in another process. No Qt."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,8 +8,9 @@ from ... import acquisition, analysis
 from ...acquisition.errors import InputError
 from ...acquisition.exporting import export_nwb
 from ...acquisition.files.saving import atomic, write_csv
-from ...acquisition.progress import Progress
+from ...acquisition.progress import Progress, part
 from ...acquisition.trials import Span
+from ...analysis.snapshot import CellSnapshot
 
 _SAVED_MARGIN_S = 1.0
 """Beyond what the raster shows, so that the window can still be moved."""
@@ -16,9 +18,10 @@ _SAVED_MARGIN_S = 1.0
 
 def write_scores(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
     """Score every cell on all trials so far, and write the table that a report has as cells.csv."""
-    from ..report.sections.scores import cells_frame
+    from ..report.sections.findings import Findings
 
-    write_csv(cells_frame(experiment, analysis.assess(experiment, progress=progress)), path)
+    scores = analysis.assess(experiment, progress=part(progress, 0, 0.9))
+    write_csv(Findings(experiment, scores, part(progress, 0.9, 1)).frame, path)
 
 
 def save_work(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
@@ -38,6 +41,11 @@ def write_tables(experiment: analysis.Experiment, folder: Path, progress: Progre
 def write_nwb(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:
     """Write the trials as NWB, in place of a file that the user agreed to replace."""
     export_nwb(experiment.recording(), path, overwrite=True, progress=progress)
+
+
+def snapshots(experiment: analysis.Experiment, units: Sequence[str], progress: Progress) -> dict[str, CellSnapshot]:
+    """A quick snapshot of each of some cells."""
+    return {unit: experiment.snapshot(unit, quick=True) for unit in units}
 
 
 def proposed_window(experiment: analysis.Experiment, progress: Progress) -> Span:

@@ -16,6 +16,8 @@ from .dialogs import ask, run_dialog
 from .keeping import Work
 from .preferences import Preferences
 
+_CLEARLY_BETTER = 0.15
+
 
 def path_of(start: m.Start) -> Path | None:
     """The file or folder that a start opens."""
@@ -37,7 +39,6 @@ class Experiments(QObject):
         self.reported: list[ReportSection] = []
         """The plugins' sections that are in a report already."""
         self._loading = False
-        self._placeholder: Cells | None = None
         self._carried_over: tuple[str, ...] = ()
         session.changed.connect(self._follow)
 
@@ -160,11 +161,24 @@ class Experiments(QObject):
                 self.opened.emit()
             if status.units and session.get(Cells) is None:
                 session.select_cells(self._carried_over or status.units[:1], ahead=status.units[1:2])
-                self._placeholder = session.cells if status.mode == "opened" else None
-        elif kind is m.Scores and (scores := session.get(m.Scores)) and session.cells is self._placeholder:
-            self._placeholder = None  # the user has not chosen yet, so show the best cell in place of the first
-            if scored := [cell for cell in scores.cells if cell.pair_score is not None]:
-                session.select_cells([max(scored, key=lambda cell: cell.pair_score or 0).unit])
+                session.cells_chosen = bool(self._carried_over)
+        elif kind is m.Scores and not session.cells_chosen:
+            self._select_best()
+
+    def _select_best(self) -> None:
+        """In a run, only a clearly better cell takes over, and none once guidance aims at particular cells."""
+        from ..charts.cell.overview import strength
+
+        session, status, scores = self._session, self._session.status, self._session.get(m.Scores)
+        if not status or not scores or status.guidance.units:
+            return
+        best = max(
+            (cell for cell in scores.cells if cell.unit not in status.excluded_units), key=strength, default=None
+        )
+        kind, score = strength(session.scores(session.cells.units[0]) if session.cells.units else None)
+        if best and strength(best) > (kind, score + _CLEARLY_BETTER * (status.mode != "opened")):
+            session.select_cells([best.unit])
+            session.cells_chosen = False
 
     def _remember(self) -> None:
         if (loop := self._session.loop) and (path := path_of(loop.start)):

@@ -110,11 +110,12 @@ class MainWindow(QMainWindow):
         self.workspace().reveal(name)
 
     def step_cell(self, by: int) -> None:
-        """Select the next or the previous cell of the table."""
-        from .panels import CellsPanel
+        """Select the next or the previous cell of the table if that is in view, and else of the overview."""
+        from .panels import CellsPanel, OverviewPanel
 
         dock = self.workspace().docks["cells"]
-        if isinstance(panel := dock.panel or self.workspace().reveal("cells").panel, CellsPanel):
+        dock = dock if dock.in_view() else self.workspace().docks["overview"]
+        if isinstance(panel := dock.panel or self.workspace().reveal("overview").panel, CellsPanel | OverviewPanel):
             panel.step(by)
 
     def filter_cells(self) -> None:

@@ -31,17 +31,23 @@ def _down(*parts: tuple[int, Split | str]) -> Split:
 
 LAYOUTS: dict[str, Split | str] = {
     "Recording": _across(
-        (22, _down((58, "cells"), (42, "stimulus stimuli"))),
-        (56, _down((54, "embeddings distances contours"), (46, "responses sets axes trust stability stimulus-check"))),
-        (22, _down((62, "next"), (38, "rig log"))),
+        (27, _down((64, "overview cells"), (36, "stimulus stimuli"))),
+        (
+            52,
+            _down(
+                (56, "tuning embeddings pinned distances contours"),
+                (44, "responses sets axes trust stability stimulus-check"),
+            ),
+        ),
+        (21, _down((62, "next"), (38, "rig log"))),
     ),
     "Analysis": _across(
-        (23, _down((58, "cells"), (42, "stimulus stimuli next"))),
+        (35, "overview cells"),
         (
-            77,
+            65,
             _down(
-                (54, "embeddings distances contours cell-map compare"),
-                (46, _across((56, "responses sets stability log"), (44, "axes trust"))),
+                (56, "tuning embeddings pinned distances contours cell-map compare"),
+                (44, _across((68, "responses sets axes trust stability log"), (32, "stimulus stimuli next"))),
             ),
         ),
     ),
@@ -82,6 +88,8 @@ class Workspace(QMainWindow):
         state = QByteArray.fromBase64(self._saved.get(name, "").encode(errors="replace"))
         if name and not (self.restoreState(state, _STATE_VERSION) and self._shown()):
             self.reset()
+        elif name and name != "Audio":
+            self._add_new_panels(LAYOUTS[name], state.data())
         if name == "Audio":
             for dock in self.docks.values():  # plugins that were installed since
                 if dock.offer.plugin and dock.objectName().encode("utf-16-be") not in state.data() and dock.isHidden():
@@ -132,6 +140,21 @@ class Workspace(QMainWindow):
         for dock in self.docks.values():
             dock.title.setVisible(all(other.isHidden() for other in self.tabifiedDockWidgets(dock)))
             dock.follow_view()
+
+    def _add_new_panels(self, plan: Split | str, state: bytes) -> None:
+        """Put panels that did not exist when a layout was saved beside those that the plan has them with."""
+        if isinstance(plan, Split):
+            for _, part in plan.parts:
+                self._add_new_panels(part, state)
+            return
+        docks = self._docks_of(plan)
+        new = [dock for dock in docks if dock.objectName().encode("utf-16-be") not in state]
+        beside = next((dock for dock in docks if dock not in new and not dock.isHidden()), None)
+        for dock in new if beside else ():
+            self.tabifyDockWidget(beside, dock)
+            dock.show()
+        if beside and new:
+            (docks[0] if docks[0] in new else beside).raise_()
 
     def _unsettle(self) -> None:
         self._settling.start(0)

@@ -10,6 +10,7 @@ from typing import Any
 from ....acquisition.progress import Cancelled
 from ....analysis import assess
 from ....analysis.snapshot import CellScores
+from ....analysis.tuning.summary import Describer
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import Notices, throttled
@@ -56,8 +57,19 @@ def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status, f
     def send(cells: list[CellScores]) -> None:
         watch(1.0, "")
         channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+        if len(cells) >= len(experiment.data.unit_positions()):
+            describe(sorted(cells, key=lambda cell: (not cell.tuned, -(cell.response_r or 0))))
 
-    send(assess(replica.follow(status, watch), progress=progress, ready=send if first else None, tuning=False))
+    def describe(best_first: list[CellScores]) -> None:
+        for count in (12, 48, len(best_first))[0 if first else -1 :]:
+            tunings = {cell.unit: cell for cell in describer.of(best_first[:count], watch)}
+            if len(tunings) >= len(sent) or count == len(best_first):
+                sent.update(tunings)
+                channel.send(m.Tunings(tunings, status.trials), latest=True)
+
+    experiment, sent = replica.follow(status, watch), set[str]()
+    describer = Describer(experiment)
+    send(assess(experiment, progress=progress, ready=send if first else None, tuning=False))
 
 
 def _outdated(inbox: Inbox, status: m.Status) -> bool:

@@ -13,6 +13,7 @@ from ....analysis.geometry.stability import Halves
 from ....analysis.protocols import PROTOCOLS, Comparison
 from ....analysis.snapshot import CellScores, CellSnapshot
 from ...charts import Chart
+from ...charts.cell.tuning import figures_of
 from ...charts.comparison import VIEWS, Focus
 from ...charts.directions import leanings
 from ...charts.drawing import Row, Subplot, lay_out
@@ -24,15 +25,23 @@ from ..document import Block, Figure, Paragraph, Section, Table
 from ..outputs.arrays import Numbers
 from .facts import SIMULATED, ReportFacts
 from .figures import Figures
+from .findings import Findings
 from .scores import beats_chance, cell_facts, cells_table, score_charts
-from .summary import summary_blocks
+from .summary import facts_blocks, metric_blocks
 
 if TYPE_CHECKING:
     from ...plugin import ReportSection
 
 POPULATION = "population"
 _ADDED_HEIGHT = 165
+_HELD_OUT = (
+    "As in figure 2.5 of Kliper (2013): the ringed stimuli were left out of the learned metric. If it carries over to "
+    "new stimuli, they lie among others of their colour."
+)
 _KEY = {
+    "Tuning": "Dots are measured means with their standard errors, and the line is the model in its 95% band. In a "
+    "receptive field, red raises the response and blue lowers it. Over each best or worst stimulus is its expected "
+    "response. Ranges in brackets are 95% intervals.",
     "Responses": "Every trial, without the excluded ones. The learning curve is the cross-validated pair score after "
     "more and more of them: when it levels off, further trials teach little.",
     "Embeddings": "Each point is a {row}, coloured by whether the model predicts a low or a high response to it. "
@@ -64,11 +73,14 @@ def cell_names(facts: ReportFacts) -> dict[str, str]:
 class SectionBuilder:
     """Makes the sections, and writes their figures and numbers as it goes."""
 
-    def __init__(self, facts: ReportFacts, scores: Sequence[CellScores], sets: int, folder: Path) -> None:
+    def __init__(
+        self, facts: ReportFacts, scores: Sequence[CellScores], findings: Findings, sets: int, folder: Path
+    ) -> None:
         self._facts, self._scores, self._sets, self._folder = facts, scores, sets, folder
         self._experiment, self._names = facts.experiment, cell_names(facts)
         self._cells = [cell for cell in scores if cell.unit in self._names]
         self._figures = Figures(facts.experiment)
+        self._findings = findings
         self._halves = Halves(facts.experiment.model)
         self._photographs: Photographs = {}
         self._row = "segment of a sound" if facts.experiment.rows.segmented else "stimulus"
@@ -80,28 +92,34 @@ class SectionBuilder:
         units = [cell.unit for cell in [cell for cell in recorded if beats_chance(cell)] or recorded]
         return self._experiment.snapshot(units, self._sets) if units else None
 
-    def summary(self, population: CellSnapshot | None) -> Section:
-        blocks, (ranked, *others) = summary_blocks(self._facts, self._cells, population), score_charts(self._cells)
+    def summary(self) -> Section:
+        """The first page: what the cells do."""
+        return Section(
+            "summary", "Findings", self._findings.blocks(self._saved) + facts_blocks(self._facts, self._cells)
+        )
+
+    def groups(self) -> list[Section]:
+        return self._findings.groups_section(self._saved)
+
+    def population_section(self, population: CellSnapshot | None) -> Section:
+        """The step beyond tuning: how good the metrics are, and the population's."""
+        if population is None:
+            return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
+        blocks, (ranked, *others) = metric_blocks(self._cells, population), score_charts(self._cells)
         caption = (
             "Cross-validated scores, with 95% intervals. A cell on the dashed line is predicted as well as its "
             "noise allows."
         )
         blocks.append(self._saved([(165, [Subplot(ranked, 1.6), *others])], caption, "scores"))
-        if population:
-            rows = self._figures.overview(population, self._level(population), self._facts.proposed_s)
-            caption = (
-                f"{self._members(population)} Each point is a {self._row}; those that lie close are treated alike."
-            )
-            blocks.append(self._saved(rows, caption, "overview"))
-        return Section("summary", "Summary", blocks)
-
-    def population_section(self, population: CellSnapshot | None) -> Section:
-        if population is None:
-            return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
+        rows = self._figures.overview(population, self._level(population), self._facts.proposed_s)
+        caption = f"{self._members(population)} Each point is a {self._row}; those that lie close are treated alike."
+        blocks.append(self._saved(rows, caption, "overview"))
+        if self._level(population) == "shown" and (rows := self._figures.held_out(population)):
+            blocks.append(self._saved(rows, _HELD_OUT, "held-out"))
         rows = self._figures.population(population, self._level(population))
         caption = f"{self._members(population)} {self._points}{_features(population)}"
         caption += f" {checks_text(population.partitions['sets'])} The key under “Cell by cell” holds here too."
-        return Section(POPULATION, "Population", [self._saved(rows, caption, POPULATION)])
+        return Section(POPULATION, "Population", [*blocks, self._saved(rows, caption, POPULATION)])
 
     def table(self) -> Section:
         help_text = (
@@ -109,7 +127,7 @@ class SectionBuilder:
             "at chance; beside each is the most that the cell's noise allows. "
             "cells.csv has every score, with the reason for any that is empty."
         )
-        table = cells_table(self._experiment, self._scores, self._page_ids())
+        table = cells_table(self._experiment, self._scores, self._page_ids(), self._findings.tunings)
         return Section("cells", "All cells", [Paragraph(help_text, "muted"), table])
 
     def cell_pages(self, numbers: Numbers, progress: Progress) -> Section:
@@ -120,7 +138,7 @@ class SectionBuilder:
             labelled = "; ".join(f"{name}: {text}" for name, text in labels.items() if text)
             blocks = [Paragraph(labelled, "muted")] * bool(labelled) + self._cell_blocks(cell, numbers)
             pages.append(Section(ids[cell.unit], f"Cell {cell.unit}", blocks))
-        text = "Each cell that is not excluded has a page, in the order of the table. Its figure has up to four rows."
+        text = "Each cell that is not excluded has a page, in the order of the table. Its figure has up to five rows."
         key = [Paragraph(words.format(row=self._row), lead=lead) for lead, words in _KEY.items()]
         return Section("pages", "Cell by cell", [Paragraph(text), *key], pages)
 
@@ -172,9 +190,12 @@ class SectionBuilder:
         about = f"{_features(snapshot)} {checks_text(snapshot.partitions['sets'])}"
         caption = self._points + about * (trust.level != "chance")
         caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
+        tuning = self._findings.tunings[cell.unit]
+        figures = "; ".join(f"{title} {value}" for title, value in figures_of(tuning))
         return [
-            Paragraph(trust.text + caution, TONES[trust.level]),
-            self._saved(self._figures.cell(snapshot, cell, trust.level), caption, f"cells/{name}"),
+            Paragraph(trust.text + caution, TONES[trust.level], lead=tuning.sentence),
+            self._saved(self._figures.cell(snapshot, cell, trust.level, tuning), caption, f"cells/{name}"),
+            *[Paragraph(f"{figures}.", "muted")] * bool(figures),
             *cell_facts(cell, snapshot.response_unit),
         ]
 

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ....acquisition.errors import InputError
 from ....acquisition.trials import Span
 from ....analysis import Experiment
 from ....analysis.snapshot import CellScores, CellSnapshot
+from ....analysis.tuning.stimuli import held_out_embedding
+from ....analysis.tuning.summary import CellTuning
 from ...charts import Chart, Rule
+from ...charts.cell.tuning import cell_charts, response_title
+from ...charts.colouring import colouring, ringed
 from ...charts.contours import Parameter, contour_chart, varied_parameters
 from ...charts.directions import direction_chart, effects_chart
 from ...charts.distances import distance_charts, distance_rows
@@ -29,12 +34,15 @@ class Figures:
 
     def __init__(self, experiment: Experiment) -> None:
         self._stimuli, self._window = experiment.stimuli, experiment.settings.window
+        self._experiment = experiment
         self._gallery = Gallery(experiment.stimuli, experiment.rows, experiment.settings.segment)
         names = varied_parameters(experiment.stimuli)[:_MOST_CONTOUR_PARAMETERS]
         self._parameters = {name: Parameter.of(name, experiment.stimuli, experiment.rows) for name in names}
 
-    def cell(self, snapshot: CellSnapshot, scores: CellScores, level: Level) -> list[Row]:
-        """Responses and learning curve, the three embeddings, the iso-response sets, and the axes."""
+    def cell(
+        self, snapshot: CellSnapshot, scores: CellScores, level: Level, tuning: CellTuning | None = None
+    ) -> list[Row]:
+        """Tuning, responses and learning curve, the three embeddings, the iso-response sets, and the axes."""
         names = self._leading_parameters(snapshot)
         responses = ResponseCharts(snapshot, self._stimuli, f"parameter {names[0]}" if names else "stimulus")
         if snapshot.raster.span_s is None:
@@ -42,8 +50,27 @@ class Figures:
         else:
             marks = window_marks(snapshot, self._window)
             first = [Subplot(responses.raster(marks), 1.2), Subplot(replace(responses.psth(marks), legend=False), 0.8)]
-        rows: list[Row] = [(135, [*first, curve_chart([scores])]), (145, self._embeddings(snapshot, level))]
-        return [*rows, *self._metric(snapshot, level)]
+        rows: list[Row] = [(125, [*first, curve_chart([scores])]), (140, self._embeddings(snapshot, level))]
+        response = response_title(snapshot.raster.span_s is not None)
+        charts = (
+            cell_charts(tuning, self._gallery, response, (215, 215))[:_MOST_AXES] if tuning and tuning.tuned else []
+        )
+        if not charts:
+            return [*rows, *self._metric(snapshot, level)]
+        if len(charts) > 2:
+            return [(125, charts), *rows, *self._metric(snapshot, level)]
+        return [(135, [*charts, *self._axes(snapshot, _MOST_AXES - len(charts))]), *rows, self._sets(snapshot, level)]
+
+    def held_out(self, snapshot: CellSnapshot) -> list[Row]:
+        """The three embeddings by measured response, with the learned one fitted without some stimuli, if it can be."""
+        try:
+            found = held_out_embedding(self._experiment, snapshot.units, snapshot.embeddings["learned"])
+        except InputError:
+            return []
+        snapshot = replace(snapshot, embeddings={**snapshot.embeddings, "learned": found.embedding})
+        colours = colouring("halves", snapshot, self._stimuli, {})
+        charts = [embedding_chart(snapshot, kind, snapshot.partitions["high-low"], "unproven") for kind in EMBEDDINGS]
+        return [(165, [ringed(colours.applied(chart), found.rows) for chart in charts])]
 
     def population(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
         """As a cell's, with measured against learned distances in place of the responses."""
@@ -77,16 +104,17 @@ class Figures:
     def _metric(self, snapshot: CellSnapshot, level: Level) -> list[Row]:
         if level == "chance":
             return [(45, [Chart(title="Sets and axes", message=_NOISE)])]
+        axes = self._axes(snapshot, _MOST_AXES)
+        return [self._sets(snapshot, level), (118, [*axes, *[Chart()] * (3 - len(axes))])]
+
+    def _sets(self, snapshot: CellSnapshot, level: Level) -> Row:
         partition = snapshot.partitions["sets"]
         sets = _keyed(embedding_chart(snapshot, "learned", partition, level), snapshot, "sets", level)
-        gallery = gallery_chart(snapshot, partition, self._gallery, (170, 135))
+        gallery = gallery_chart(snapshot, partition, self._gallery, (170, 125))
         means = replace(sets_chart(snapshot, partition), legend=False)
-        return [
-            (145, [replace(sets, title="Sets", legend=False), gallery, means, checks_chart(partition)]),
-            (118, self._axes(snapshot)),
-        ]
+        return 135, [replace(sets, title="Sets", legend=False), gallery, means, checks_chart(partition)]
 
-    def _axes(self, snapshot: CellSnapshot) -> list[Chart | Subplot]:
+    def _axes(self, snapshot: CellSnapshot, most: int) -> list[Chart | Subplot]:
         """The sensitive directions and one that is not; for parameters, the contours over the two that matter most."""
         charts, names = list[Chart | Subplot](), self._leading_parameters(snapshot)
         if names:
@@ -97,7 +125,7 @@ class Figures:
         directions = [direction for direction in snapshot.directions if direction.name not in direction.labels]
         if parameters := [direction for direction in snapshot.directions if direction not in directions]:
             charts.append(effects_chart(parameters[:_MOST_CONTOUR_PARAMETERS]))
-        room = _MOST_AXES - bool(charts) - len(charts)
+        room = max(most - bool(charts) - len(charts), 0)
         sensitive = [direction for direction in directions if direction.kind == "sensitive"]
         others = sorted(
             (direction for direction in directions if direction.kind != "sensitive"),
@@ -114,7 +142,7 @@ class Figures:
             charts.append(Subplot(replace(chart, title=title, legend=last), 1 + 0.25 * (last and chart.has_image)))
         if not charts:
             return [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
-        return [*charts, *[Chart()] * (3 - len(charts))]
+        return charts
 
     def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
         """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""

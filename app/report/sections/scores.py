@@ -10,6 +10,7 @@ import pandas as pd
 
 from ....analysis import Experiment, scores_table
 from ....analysis.snapshot import CellScores
+from ....analysis.tuning.summary import CellTuning
 from ...charts import Chart, Colour, Layer, Line, Points, Rule
 from ...charts.trust import FIELDS, LEVELS, TONES
 from ...wording import number
@@ -46,7 +47,7 @@ def score_text(name: str, value: float | None) -> str:
 
 
 def cells_frame(experiment: Experiment, cells: Sequence[CellScores]) -> pd.DataFrame:
-    """cells.csv: the scores of all the experiment's units, followed by their labels."""
+    """The scores of all the experiment's units, followed by their labels."""
     table = scores_table(cells)
     table["verdict"] = [EXCLUDED if cell.unit in experiment.excluded_units else cell.verdict for cell in cells]
     for name, texts in experiment.unit_labels.items():
@@ -54,7 +55,9 @@ def cells_frame(experiment: Experiment, cells: Sequence[CellScores]) -> pd.DataF
     return table
 
 
-def cells_table(experiment: Experiment, cells: Sequence[CellScores], pages: Mapping[str, str]) -> Table:
+def cells_table(
+    experiment: Experiment, cells: Sequence[CellScores], pages: Mapping[str, str], tunings: Mapping[str, CellTuning]
+) -> Table:
     """A row for each cell, linked to the id of its page. A cell with no page is an excluded one."""
     units, labels = [cell.unit for cell in cells], experiment.unit_labels
     titles = {} if experiment.data.sums.edges_s is None else {"response": "Rate (spikes/s)"}
@@ -63,6 +66,7 @@ def cells_table(experiment: Experiment, cells: Sequence[CellScores], pages: Mapp
     columns = [Column("Unit", units, links=[pages.get(unit, "") for unit in units])]
     columns += [Column(name, [str(labels[name].get(unit, "")) for unit in units]) for name in [*labels][:_MOST_LABELS]]
     columns.append(Column("Verdict", verdicts, tones=tones))
+    columns.append(Column("Tuned to", [tunings[cell.unit].headline if cell.tuned else "" for cell in cells]))
     for name in _IN_TABLE:
         values, field = [getattr(cell, name) for cell in cells], FIELDS[name]
         if any(value is not None for value in values):

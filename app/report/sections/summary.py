@@ -1,14 +1,12 @@
-"""What a supervisor reads in a minute."""
+"""The experiment's main facts, and the quality of its metrics, in words."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from ....analysis.snapshot import CellScores, CellSnapshot
-from ...wording import counted, listed
 from ..document import Block, Facts, Paragraph
 from .facts import ReportFacts
 from .scores import beats_chance, median_of, score_text
@@ -17,24 +15,19 @@ _LEAST_OVERLAP = 0.5
 """Where the window used holds less than this of the one proposed, the summary says so."""
 
 
-def summary_blocks(facts: ReportFacts, cells: Sequence[CellScores], population: CellSnapshot | None) -> list[Block]:
-    """The findings in a few sentences, and the experiment's main facts. `cells` are those not excluded."""
-    experiment, shown = facts.experiment, [cell for cell in cells if beats_chance(cell)]
-    verdicts, played = Counter(cell.verdict for cell in cells), facts.repeats[facts.repeats > 0]
-    verb = "has" if len(shown) == 1 else "have"
-    lead = f"{len(shown):,} of {counted(len(cells), 'cell')} {verb} a metric that beats chance"
-    rest = {"no better than chance": "no better than chance", "too little data": "with too little data to tell"}
+def metric_blocks(cells: Sequence[CellScores], population: CellSnapshot) -> list[Block]:
+    """What a metric is, and how good these are. `cells` are those not excluded."""
     text = (
-        "A cell's metric says which stimuli it treats as alike. It beats chance if it predicts how far apart the "
-        "responses are to stimuli that it was not fitted to."
+        "A cell's metric says which stimuli it treats as alike. Its pair score says how well it predicts the distances "
+        "between the responses to stimuli that it was not fitted to."
     )
-    if others := [f"{verdicts[verdict]:,} {words}" for verdict, words in rest.items() if verdicts[verdict]]:
-        text += f" That leaves {listed(others)}."
-    blocks: list[Block] = [Paragraph(text, lead=lead)]
-    if shown:
-        blocks.append(Paragraph(_quality(cells, shown, verdicts["done"])))
-    if shown and population:
-        blocks.append(Paragraph(_shape(population)))
+    shown = [cell for cell in cells if beats_chance(cell) and cell.pair_score is not None]
+    return [Paragraph(" ".join([text, _quality(cells, shown), _shape(population)]) if shown else text)]
+
+
+def facts_blocks(facts: ReportFacts, cells: Sequence[CellScores]) -> list[Block]:
+    """The experiment's main facts, after a warning if the window misses the response."""
+    experiment, played, blocks = facts.experiment, facts.repeats[facts.repeats > 0], list[Block]()
     if facts.proposed_s:
         (start, stop), (first, last) = facts.proposed_s, experiment.settings.span_s
         if min(stop, last) - max(start, first) < _LEAST_OVERLAP * (stop - start):
@@ -56,7 +49,7 @@ def summary_blocks(facts: ReportFacts, cells: Sequence[CellScores], population: 
     return [*blocks, Facts(overview)]
 
 
-def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int) -> str:
+def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores]) -> str:
     def typical(among: Sequence[CellScores], name: str) -> str:
         return score_text(name, median_of(among, name))
 
@@ -65,11 +58,8 @@ def _quality(cells: Sequence[CellScores], shown: Sequence[CellScores], done: int
     if median_of(cells, "pair_ceiling") is not None:
         text += f" and the noise allows {typical(cells, 'pair_ceiling')}"
     if len(shown) < len(cells):
-        text += f"; among the cells that beat chance it is {typical(shown, 'pair_score')}"
-    text += f". The best cell is {best.unit}, at {score_text('pair_score', best.pair_score)}. "
-    if done == len(shown):
-        return f"{text}The learning curves of the cells that beat chance have levelled off."
-    return f"{text}For {counted(len(shown) - done, 'cell')}, more trials may still raise the score."
+        text += f"; among the tuned cells it is {typical(shown, 'pair_score')}"
+    return f"{text}. The highest is that of {best.unit}, at {score_text('pair_score', best.pair_score)}."
 
 
 def _shape(population: CellSnapshot) -> str:

@@ -8,13 +8,13 @@ from ...live import messages as m
 from ...ui import Label, Session, button
 
 STEPS = (
-    ("cells", "Simulated cells hear chirps. Watch their receptive fields appear; two cells are only noise."),
-    ("cells", "Click a cell, or press J. Tuning says what it does in a sentence, with its best and worst sounds."),
+    ("overview", "Simulated cells hear chirps. Watch their receptive fields appear; two cells are only noise."),
+    ("tuning", "Click a cell, or press J. Tuning says what it does in a sentence, with its best and worst sounds."),
     ("responses", "Each line is a trial. Drag a blue handle to move the response window; Ctrl+Z undoes it."),
     ("embeddings", "The step beyond tuning: sounds that lie close are alike to this cell. Hover over one, or press I."),
     ("trust", "Every claim is tested on sounds that the fit never saw. Select none-fast to see a cell that fails."),
     ("next", "The loop chooses each sound. Change the goal to drive the selected cell, and watch its rate rise."),
-    ("cells", "Ctrl+R writes a report. To go on with your own data, see Help > Manual."),
+    ("overview", "Ctrl+R writes a report. To go on with your own data, see Help > Manual."),
 )  # fmt: skip
 
 

@@ -1,5 +1,8 @@
 """The window's own panels."""
 
+from .cell.overview import OverviewPanel
+from .cell.pinned import PinnedPanel
+from .cell.tuning import TuningPanel
 from .cell_map import CellMapPanel
 from .cells import CellsPanel
 from .metric.axes import AxesPanel
@@ -14,7 +17,10 @@ from .trust import TrustPanel
 from .upcoming import NextPanel
 
 PANELS = (
+    OverviewPanel,
     CellsPanel,
+    TuningPanel,
+    PinnedPanel,
     StimulusPanel,
     StimuliPanel,
     NextPanel,

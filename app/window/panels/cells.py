@@ -26,7 +26,7 @@ class CellsPanel(Panel):
     id = "cells"
     title = "Cells"
     help = "Ctrl+click for a group."
-    watches = (m.Status, m.Scores, m.Catalogue, Cells)
+    watches = (m.Status, m.Scores, m.Tunings, m.Catalogue, Cells)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -46,6 +46,7 @@ class CellsPanel(Panel):
         if not status.units:
             raise Empty("No cells yet. They appear with their first trial.")
         state = (status.units, status.excluded_units, self.session.get(m.Scores), self.session.get(m.Catalogue))
+        state += (self.session.get(m.Tunings),)
         if state != self._drawn:
             self._drawn = state
             self.table.fill(self._columns(status), status.units)
@@ -101,12 +102,18 @@ class CellsPanel(Panel):
             colours=[TONES[level] if level and level != "chance" else "muted" for level in levels],
         )
         numbers = [scores(name) for name in FIELDS]
+        tunings = self.session.get(m.Tunings)
+        described = [
+            tunings.cells.get(unit) if tunings and cell else None for unit, cell in zip(units, cells, strict=True)
+        ]
+        gists = [cell.headline if cell and cell.tuned else "" for cell in described]
+        sentences = [cell.sentence if cell else "" for cell in described]
         labels = catalogue.unit_labels.items() if catalogue else ()
         return [
             Column("Cell", units, colours=["faint" if out else None for out in excluded]),
-            numbers[0],
             verdicts,
-            *numbers[1:],
+            Column("Tuned to", gists, help="The gist. Hover for the whole sentence.", tips=sentences, colours=dim),
+            *numbers,
             *(Column(name, [texts.get(unit, "") for unit in units]) for name, texts in labels),
         ]
 

@@ -1,5 +1,6 @@
 """The preview of one stimulus."""
 
+from ....analysis.tuning.summary import CellTuning
 from ...charts.responses import row_chart
 from ...charts.stimuli import response_in_words
 from ...live import messages as m
@@ -9,11 +10,16 @@ from ..options import Hover, gallery, listen
 _ROOM_FOR_RESPONSE = 300
 
 
+def _described(session: Session) -> CellTuning | None:
+    tunings, units = session.get(m.Tunings), session.cells.units
+    return tunings.cells.get(units[0]) if tunings and len(units) == 1 else None
+
+
 class StimulusPanel(Panel):
     id = "stimulus"
     title = "Stimulus"
     help = "Hovered or selected."
-    watches = (Hover, Selection, m.Shown, m.Catalogue)
+    watches = (Hover, Selection, m.Shown, m.Catalogue, m.Tunings)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -41,6 +47,8 @@ class StimulusPanel(Panel):
             self._row, whole, note = selected[0], len(selected) > 1, f" and {count - 1} more" if count > 1 else ""
         elif last in pictures.stimuli.positions and last:
             self._row, whole, note = pictures.first_row(last), True, " (last)"
+        elif (cell := _described(session)) and cell.best_rows and cell.best_rows[0][0] < len(pictures.rows):
+            self._row, whole, note = cell.best_rows[0][0], False, " (best)"
         else:
             raise Empty("Hover over a stimulus in any panel, or click one.")
         whole, shown = whole and pictures.rows.segmented, self._row

@@ -8,7 +8,7 @@ from isoresponse.analysis.tuning.quantities import Quantity
     ("parameter", "value", "title", "text"),
     [
         (Parameter("log2_frequency_hz", 7, 15), 13.299, "Frequency (kHz)", "10 kHz"),
-        (Parameter("hz", 100, 32000, "log"), 612, "Frequency (kHz)", "612 Hz"),
+        (Parameter("hz", 100, 32000, "log"), 612, "Frequency (kHz)", "610 Hz"),
         (Parameter("level_db", 0, 80), 35.2, "Level (dB)", "35 dB"),
         (Parameter("Level (dB SPL)", 0, 80), 5.2, "Level (dB SPL)", "5 dB SPL"),
         (Parameter("AM_rate_Hz", 2, 128, "log"), 4.26, "AM rate (Hz)", "4.3 Hz"),

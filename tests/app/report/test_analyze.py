@@ -33,7 +33,7 @@ def test_the_settings_file_reproduces_the_numbers_and_the_comparison(cli, day, t
     status, said, _ = cli("analyze", "settings.json", "--out", "again")
     assert status == 0 and "changed" not in said and same_numbers(first, first / "again")
     assert "3 bins of 20 ms" in page_text(first / "again") and pd.read_csv("again/partitions.csv")["set"].max() == 4
-    assert "svr-linear 2 0." in page_text(first, "comparison") == page_text(first / "again", "comparison")
+    assert "svr-linear all 2 0." in page_text(first, "comparison") == page_text(first / "again", "comparison")
 
     recipe = json.loads(Path("settings.json").read_text())
     with (tmp_path / "day" / "spikes.csv").open("a") as spikes:
@@ -115,7 +115,7 @@ def test_a_damaged_settings_file_is_read_or_gets_a_message(report, tmp_path, rng
         except InputError:
             refused += 1
         else:
-            assert 1 <= recipe.sets <= 12 and isinstance(recipe.choices, dict)
+            assert 0 <= recipe.sets <= 12 and isinstance(recipe.choices, dict)
     assert 200 < refused < 400
 
 

@@ -58,7 +58,7 @@ def test_the_saved_partitions_follow_the_true_tuning_also_for_unplayed_stimuli(r
 
 
 def test_a_cell_at_chance_is_shown_as_such(report, page_text, experiment):
-    assert "4 of 6 cells have a metric that beats chance" in page_text(report, "summary")
+    assert "4 of 6 cells are tuned" in page_text(report, "summary")
     assert "No better than chance" in page_text(report, f"cell-{experiment.units.index('silent') + 1}")
     assert "Too little data" in page_text(report, f"cell-{experiment.units.index('flat') + 1}")
     flat, tuned = (words_of(report / "figures" / "cells" / f"{name}.svg") for name in ("silent", "tuned"))

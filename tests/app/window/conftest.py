@@ -7,9 +7,10 @@ from PyQt6.QtWidgets import QApplication
 
 from isoresponse.acquisition import Stimuli, Trial
 from isoresponse.acquisition.simulated import SimulatedRig
-from isoresponse.analysis import Experiment
+from isoresponse.analysis import Experiment, assess, cell_tunings
 from isoresponse.analysis.snapshot import CellScores
 from isoresponse.app.live import messages as m
+from isoresponse.app.live.workers.jobs import outcome_of
 from isoresponse.app.ui.garbage import collector_paused
 from isoresponse.app.window.main import MainWindow
 from isoresponse.app.window.preferences import Preferences
@@ -79,6 +80,8 @@ class Bench:
 
     def send(self, command):
         self.sent.append(command)
+        if isinstance(command, m.RunJob) and command.brief:
+            QTimer.singleShot(0, lambda: self.session.receive(outcome_of(command, self.experiment)))
         if isinstance(command, m.Select) and command.units and self.answers:
             shown = m.Shown(command, self.experiment.snapshot(list(command.units), sets=command.sets))
             QTimer.singleShot(0, lambda: self.session.loop is self and self.session.receive(shown))
@@ -89,6 +92,15 @@ class Bench:
     def score(self, **details):
         cells = tuple(CellScores(unit, 9, 9, **details) for unit in self.experiment.units)
         self.session.receive(m.Scores(cells, len(self.experiment.trials)))
+        self.settle()
+
+    def describe(self):
+        """Score and describe the cells for real."""
+        scores, trials = assess(self.experiment), len(self.experiment.trials)
+        self.session.receive(m.Scores(tuple(scores), trials))
+        self.session.receive(
+            m.Tunings({cell.unit: cell for cell in cell_tunings(self.experiment, scores=scores)}, trials)
+        )
         self.settle()
 
     def panel(self, name):

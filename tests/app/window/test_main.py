@@ -34,7 +34,7 @@ def answer(text):
 
 def test_layouts_fit_a_small_screen_and_build_only_what_they_show(window, bench, chirps):
     loop = bench(chirps)
-    assert in_view(window) == {"cells", "stimulus", "embeddings", "responses", "next", "rig"}
+    assert in_view(window) == {"overview", "stimulus", "tuning", "responses", "next", "rig"}
     assert {name for name, dock in window.workspace().docks.items() if dock.panel} == in_view(window)
     for name in ("Recording", "Analysis"):
         window.use_layout(name)
@@ -62,7 +62,7 @@ def test_layout_and_theme_are_remembered_and_can_be_reset(qtbot, window, bench, 
     assert (in_view(again), theme().name) == (arranged, chosen)
     again.reset_layout()
     loop.settle()
-    assert {"stimulus", "embeddings"} <= in_view(again)
+    assert {"stimulus", "tuning"} <= in_view(again)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from isoresponse.app.live import messages as m
 from isoresponse.app.ui import Plot
 from isoresponse.app.window.options import change_options
 from isoresponse.app.window.panels import PANELS
+from isoresponse.app.window.panels.cell.pinned import pin
 
 LEFT = Qt.MouseButton.LeftButton
 GOOD = {"verdict": "done", "pair_score": 0.6}
@@ -26,7 +27,8 @@ def layers(plot, kind):
 @pytest.mark.parametrize("name", ["chirps", "tones"])
 def test_every_panel_draws_or_says_why_not(bench, request, name):
     loop = bench(request.getfixturevalue(name))
-    loop.score(**GOOD)
+    loop.describe()
+    pin(loop.session, loop.experiment.units[:2])
     loop.session.select_rows([2])
     empty = set()
     for kind in PANELS:
@@ -72,7 +74,7 @@ def test_counts_give_a_one_dimensional_metric_and_contours_that_follow_frequency
 def test_an_empty_score_says_why(bench, tones):
     loop = bench(tones)
     loop.score(reasons=dict.fromkeys(("response_r", "p_value"), "Too few stimuli."))
-    assert loop.panel("cells").table.model().index(0, 1).data(Qt.ItemDataRole.ToolTipRole) == "<p>Too few stimuli.</p>"
+    assert loop.panel("cells").table.model().index(0, 3).data(Qt.ItemDataRole.ToolTipRole) == "<p>Too few stimuli.</p>"
     assert loop.panel("trust").table.model().index(0, 1).data() == "Too few stimuli."
     assert "Too few stimuli." in loop.panel("embeddings").caution.text()
 

@@ -12,7 +12,7 @@ from ....ui import Choice, Empty, Selection, Session, row
 from ..base import CellPanel
 
 if TYPE_CHECKING:
-    from ....analysis.snapshot import CellSnapshot
+    from .....analysis.snapshot import CellSnapshot
 
 _VALUES = {"predicted": "Predicted response", "measured": "Measured response", "distance": "Distance from selected"}
 

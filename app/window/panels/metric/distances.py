@@ -12,7 +12,7 @@ from ....ui import Empty, Plot, Session, row
 from ..base import CellPanel
 
 if TYPE_CHECKING:
-    from ....analysis.snapshot import CellSnapshot
+    from .....analysis.snapshot import CellSnapshot
 
 
 class DistancesPanel(CellPanel):

@@ -2,18 +2,49 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from ....charts.colouring import colouring, colourings
+from ....charts.colouring import colouring, colourings, ringed
 from ....charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ....charts.trust import TONES
-from ....ui import Check, Choice, Selection, Session, button, plain_tip, row
+from ....live import messages as m
+from ....ui import Check, Choice, Job, Selection, Session, button, plain_tip, row
 from ....ui.plot.axes import Key
 from ...options import change_options, gallery, options
 from ..base import CellPanel
 
 if TYPE_CHECKING:
-    from ....analysis.snapshot import CellSnapshot
+    from .....analysis.snapshot import CellSnapshot
+
+_HELD_OUT = (
+    "Fit again without a few stimuli, and ring them. If they land among those that evoked a like response, "
+    "the metric carries over to new stimuli."
+)
+
+
+class _Extra:
+    """What a function of `analysis.tuning.stimuli` gives for the cells on show. Asking keeps it up to date."""
+
+    def __init__(self, panel: CellPanel, function: str) -> None:
+        self._panel, self._function = panel, f"isoresponse.analysis.tuning.stimuli:{function}"
+        self._asked = self._answered = self._result = None
+        self._job: Job | None = None
+
+    def of(self, snapshot: CellSnapshot, *arguments: Any) -> Any:
+        """The latest result for these cells and rows, or None."""
+        what = snapshot.units, snapshot.rows.ids
+        if self._asked != (what, snapshot.revision) and not (self._job and self._job.active):
+            self._asked, done = (what, snapshot.revision), partial(self._take, what)
+            self._job = self._panel.session.compute(
+                "Refitting", self._function, what[0], *arguments, done=done, brief=True
+            )
+        return self._result if self._answered == what else None
+
+    def _take(self, what: Any, result: Any) -> None:
+        self._answered, self._result = what, result
+        self._panel.redraw()
 
 
 class SetsChoice(Choice):
@@ -54,11 +85,16 @@ class EmbeddingsPanel(CellPanel):
         self.back = button("Back to the online model", lambda: session.show_method(None))
         self.colour = Choice()
         self.colour.setToolTip(plain_tip("What the colours stand for."))
-        self.colour.changed.connect(self.redraw)
+        self.held_out = Check("Hold out")
+        self.held_out.setToolTip(plain_tip(_HELD_OUT))
+        for control in (self.colour, self.held_out):
+            control.changed.connect(self.redraw)
+        self._changes = _Extra(self, "condition_changes")
+        self._held_out = _Extra(self, "held_out_embedding")
         self.add(row(self.caution, self.back))
         self.add(row(*self.plots.values()), 1)
         self.add(self.key)
-        self.add(row("Colour by", self.colour, self.sets, None, self.thumbnails))
+        self.add(row("Colour by", self.colour, self.sets, None, self.held_out, self.thumbnails))
         self._units: tuple[str, ...] = ()
 
     def draw(self, snapshot: CellSnapshot) -> None:
@@ -66,16 +102,28 @@ class EmbeddingsPanel(CellPanel):
         chosen = options(self.session)
         level = "unproven" if trust.level == "chance" and chosen.draw_chance else trust.level
         thumbnail = pictures.thumbnail if pictures.has_pictures and chosen.thumbnails else None
-        self.colour.offer({"": "Iso-response set"} | colourings(pictures.stimuli, {}))
-        colours = colouring(self.colour.get(), snapshot, pictures.stimuli, {}) if self.colour.get() else None
+        tunings = self.session.get(m.Tunings)
+        effects = next((cell.conditions for cell in tunings.cells.values()), ()) if tunings else ()
+        levels = [f"{effect.condition} {effect.level}" for effect in effects]
+        self.colour.offer({"": "Iso-response set"} | colourings(pictures.stimuli, levels))
+        changes = self._changes.of(snapshot) if self.colour.get().startswith("condition") else None
+        self.held_out.setVisible(not self.session.method)
+        testing = self.held_out.get() and not self.session.method
+        held_out = self._held_out.of(snapshot, snapshot.embeddings["learned"]) if testing else None
+        way = self.colour.get() or ("halves" if held_out else "")
+        colours = colouring(way, snapshot, pictures.stimuli, changes or {}) if way else None
+        if held_out:
+            snapshot = replace(snapshot, embeddings={**snapshot.embeddings, "learned": held_out.embedding})
         for kind, plot in self.plots.items():
             if snapshot.units != self._units:
                 plot.set_view()
             chart = embedding_chart(snapshot, kind, partition, level, thumbnail, self.session.selection.rows)
-            plot.show_chart(self.marked(colours.applied(chart) if colours else chart))
+            chart = colours.applied(chart) if colours else chart
+            plot.show_chart(self.marked(ringed(chart, held_out.rows) if held_out else chart))
         self._units = snapshot.units
         self.caution.say(trust.text, TONES[trust.level])
-        self.key.show_chart(colours.key() if colours else embedding_key(snapshot, partition, level))
+        key = colours.key() if colours else embedding_key(snapshot, partition, level)
+        self.key.show_chart(ringed(key, ()) if held_out else key)
         self.back.setVisible(bool(self.session.method))
         self.thumbnails.setVisible(pictures.has_pictures)
         self.thumbnails.put(chosen.thumbnails)

@@ -12,7 +12,7 @@ from ..base import CellPanel
 from .embeddings import SetsChoice
 
 if TYPE_CHECKING:
-    from ....analysis.snapshot import CellSnapshot
+    from .....analysis.snapshot import CellSnapshot
 
 
 class SetsPanel(CellPanel):

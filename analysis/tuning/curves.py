@@ -1,0 +1,177 @@
+"""A cell's response along one parameter: the measured means, and the model's curve, with the others held."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model.base import ResponseModel
+from ..model.parametric import Tuning
+from .quantities import Quantity
+
+POINTS = 65
+_FEW_VALUES = 3
+"""A parameter with no more values than this has its curve only there."""
+_MOST_LEVELS = 32
+_BINS = 12
+_NEAR_SHARE = 0.2
+"""Where too little was played on a slice, the means are of this share of the trials, those nearest to it."""
+
+
+class Measured(NamedTuple):
+    """(level,) for each value that was played, or each bin of values."""
+
+    shares: np.ndarray
+    mean: np.ndarray
+    error: np.ndarray
+    """The standard error of the mean; NaN for a single trial."""
+    trials: np.ndarray
+
+
+class Modelled(NamedTuple):
+    """(point,) the expected response, with the ends of its 95% interval."""
+
+    shares: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Along one parameter, in spikes/s or the trials' unit. Places are shares of the parameter's range."""
+
+    quantity: Quantity
+    held: str
+    """What the other parameters are, as in "at 60 dB"; empty if there are none, or they are averaged over."""
+    measured: Mapping[str, Measured]
+    modelled: Mapping[str, Modelled]
+    """Both by condition, such as "laser on", the reference first; or under "" where there are no conditions."""
+
+
+class Slicer:
+    """Cuts curves from the cells of one model."""
+
+    def __init__(self, model: ResponseModel) -> None:
+        self._model, self._data = model.alone, model.data
+        self.quantities = [Quantity.of(parameter) for parameter in model.basis.parameters]
+        self.varied = [place for place, parameter in enumerate(model.basis.parameters) if not parameter.fixed]
+        self._points = model.basis.shares
+        self._values = [np.unique(column[np.isfinite(column)]) for column in self._points.T]
+        edges_s, index = self._data.sums.edges_s, self._data.conditions
+        self.per_trial = 1.0 if edges_s is None else 1 / float(edges_s[-1] - edges_s[0])
+        """Turns a trial's response into the unit that is shown."""
+        self.conditions = {", ".join(f"{name} {level}" for name, level in index.reference.items()): self._data.under()}
+        """Each condition's (trial,) mask, the reference first."""
+        for name, levels in index.levels.items():
+            self.conditions |= {f"{name} {level}": self._data.under({name: level}) for level in levels[1:]}
+
+    def tuning(self, cell: int, condition: int = 0) -> Tuning | None:
+        """The cell's Gaussian process under one of the `conditions`."""
+        model = self._model.limited(list(self.conditions.values())[condition], quick=True) if condition else self._model
+        return model.metrics([cell])[0].posterior.tuning
+
+    def point(self, cell: int, values: Mapping[str, Any]) -> np.ndarray:
+        """(parameter,) shares at `values`, and otherwise at the best stimulus; on played values where those are few."""
+        posterior = self._model.metrics([cell])[0].posterior
+        placed = posterior.rows[np.isfinite(self._points[posterior.rows]).all(1)]
+        point = (
+            self._points[placed[posterior.mean[placed].argmax()]].copy() if len(placed) else np.zeros(len(self._values))
+        )
+        for place, quantity in enumerate(self.quantities):
+            if (value := values.get(quantity.parameter.name)) is not None:
+                point[place], played = quantity.parameter.share(value), self._values[place]
+                if 0 < len(played) <= _MOST_LEVELS:
+                    point[place] = played[self._apart(place, played, point[place]).argmin()]
+        return point
+
+    def line(self, place: int, point: np.ndarray) -> np.ndarray:
+        """(point, parameter) through a point, along one parameter, as far as the pool reaches."""
+        parameter, grid = self.quantities[place].parameter, self._values[place]
+        if not parameter.levels and len(grid) > _FEW_VALUES:
+            gaps = np.diff(grid, append=grid[0] + 1)
+            if parameter.scale != "circular":
+                grid = np.linspace(grid[0], grid[-1], POINTS)
+            elif gaps.max() < 0.3:
+                grid = np.arange(POINTS) / POINTS
+            else:
+                grid = grid[gaps.argmax()] - np.linspace(1 - gaps.max(), 0, POINTS)
+        return np.where(np.arange(len(point)) == place, grid[:, None], point)
+
+    def curves(self, cell: int, point: np.ndarray | None, ignored: frozenset[str] = frozenset()) -> list[Curves]:
+        """Along each parameter through a point. With no point there is no model, and the others are averaged over.
+
+        The measured means also average over the parameters that the cell is known to ignore.
+        """
+        trials = {}
+        for name, mask in self.conditions.items():
+            responses = self._data.responses(self._data.units[cell], mask)
+            trials[name] = self._points[responses.rows[responses.row]], self.per_trial * responses.counts.sum(1)
+        tunings = {} if point is None else {name: self.tuning(cell, k) for k, name in enumerate(self.conditions)}
+        found = []
+        for place in self.varied:
+            others = [k for k in self.varied if k != place and self.quantities[k].parameter.name not in ignored]
+            measured, modelled, exact = {}, {}, True
+            for name, (points, responses) in trials.items():
+                kept = np.isfinite(points[:, place])
+                if point is not None and others:
+                    kept, on_slice = self._near(points, kept, point, place, others)
+                    exact &= on_slice
+                measured[name] = self._means(place, points[kept, place], responses[kept])
+                if point is not None and (tuning := tunings[name]):
+                    modelled[name] = self._modelled(tuning, self.line(place, point), place)
+            held = ""
+            if point is not None and others:
+                named = (
+                    self.quantities[k].named(self.quantities[k].parameter.value(point[k]), self.quantities)
+                    for k in others
+                )
+                held = f"{'at' if exact else 'near'} {', '.join(named)}"
+            found.append(Curves(self.quantities[place], held, measured, modelled))
+        return found
+
+    def _modelled(self, tuning: Tuning, line: np.ndarray, place: int) -> Modelled:
+        mean, (low, high) = tuning.hyper.link(tuning.smooth(line).mean), tuning.interval(line)
+        rates = self.per_trial * np.array([mean, np.minimum(low, mean), np.maximum(high, mean)])
+        return Modelled(line[:, place].copy(), *rates.astype(np.float32))
+
+    def _near(
+        self, points: np.ndarray, kept: np.ndarray, point: np.ndarray, place: int, others: list[int]
+    ) -> tuple[np.ndarray, bool]:
+        """The trials on a slice and True; or, where those leave most values out, the nearest ones and False."""
+        apart = np.sqrt(sum(self._apart(k, points[:, k], point[k]) ** 2 for k in others))
+        kept = kept & np.isfinite(apart)
+        on_slice, wanted = kept & (apart < 1e-6), min(len(self._values[place]), _BINS) / 2
+        if not kept.any() or len(np.unique(points[on_slice, place])) >= max(wanted, 2):
+            return on_slice, True
+        along = np.where(kept, self._bins(place, np.nan_to_num(points[:, place])), -1)
+        near = np.zeros(len(kept), bool)
+        for alike in (along == number for number in np.unique(along[kept])):
+            near |= alike & (apart <= np.quantile(apart[alike], _NEAR_SHARE))
+        return near, False
+
+    def _apart(self, place: int, shares: np.ndarray, share: float) -> np.ndarray:
+        parameter, apart = self.quantities[place].parameter, np.abs(shares - share)
+        return (
+            np.sign(apart.round(9))
+            if parameter.levels
+            else np.minimum(apart, 1 - apart)
+            if parameter.scale == "circular"
+            else apart
+        )
+
+    def _bins(self, place: int, shares: np.ndarray) -> np.ndarray:
+        few = self.quantities[place].parameter.levels or len(self._values[place]) <= _MOST_LEVELS
+        return (
+            self._values[place].searchsorted(shares) if few else (shares * 2 * _BINS).astype(int).clip(0, 2 * _BINS - 1)
+        )
+
+    def _means(self, place: int, shares: np.ndarray, responses: np.ndarray) -> Measured:
+        _, level, trials = np.unique(self._bins(place, shares), return_inverse=True, return_counts=True)
+        mean = np.bincount(level, responses, len(trials)) / trials
+        squares = np.bincount(level, (responses - mean[level]) ** 2, len(trials))
+        error = np.sqrt(squares / np.where(trials > 1, trials * (trials - 1), np.nan))
+        return Measured(np.bincount(level, shares, len(trials)) / trials, mean, error, trials)

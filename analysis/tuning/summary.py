@@ -1,0 +1,266 @@
+"""All that is said of a cell's tuning, as plain data for the window, the report and cells.csv."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...acquisition.progress import Progress, no_progress
+from ..evaluation.assessment import assess
+from ..evaluation.conditions import ConditionEffect, condition_effects
+from ..geometry.directions import tuning_columns
+from ..geometry.parameter_effects import kind_of
+from ..model.base import Modelled
+from ..snapshot import CellScores, Effect
+from . import indices
+from .curves import Curves, Slicer
+from .fields import ReceptiveField, receptive_fields
+from .indices import Bounded
+from .quantities import Quantity
+from .sentences import headline, sentence
+
+EXTREMES = 6
+_DIP = 2.0
+"""A curve is a dip if it falls this many times further below its median than it rises above it."""
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterTuning:
+    """What one parameter does to a cell. Values are in the parameter's own unit, and None where there is none."""
+
+    quantity: Quantity
+    kind: str = "untested"
+    """Or "sensitive", or "invariant"."""
+    effect: Effect | None = None
+    best: Bounded | str | None = None
+    width: Bounded | None = None
+    """In octaves on a log scale."""
+    threshold: Bounded | None = None
+    """Where a response that rises, and stays up, is at half its height."""
+    cutoff: Bounded | None = None
+    """Likewise for one that starts high and falls."""
+    trough: Bounded | None = None
+    """Where the response is least, if the curve is a dip rather than a peak."""
+    second_peak: float | None = None
+    trend: int = 0
+    """1 or −1 if the response is highest at the top or the bottom of the range."""
+    indices: Mapping[str, Bounded] = field(default_factory=dict)
+    """For an angle: "osi", "dsi" or "vector_strength"."""
+
+
+@dataclass(frozen=True, eq=False)
+class CellTuning:
+    """One cell in the field's familiar terms. A cell that is not shown to be tuned has only its measured curves."""
+
+    unit: str
+    tuned: bool
+    sentence: str = ""
+    headline: str = ""
+    """The gist in a word or two, such as "4.2 kHz"."""
+    parameters: tuple[ParameterTuning, ...] = ()
+    curves: tuple[Curves, ...] = ()
+    """Both in the order of the stimulus table. The curves run through the cell's best values."""
+    receptive_field: ReceptiveField | None = None
+    best_rows: tuple[tuple[int, float], ...] = ()
+    worst_rows: tuple[tuple[int, float], ...] = ()
+    """Played rows with their expected responses, the most extreme first."""
+    mean_response: float = np.nan
+    """Over the played rows."""
+    sparseness: Bounded | None = None
+    conditions: tuple[ConditionEffect, ...] = ()
+
+    def columns(self) -> dict[str, Any]:
+        """What cells.csv has of it, beside the scores."""
+        numbers: dict[str, Bounded | str | None] = {"sparseness": self.sparseness}
+        for tuning in self.parameters:
+            name = tuning.quantity.parameter.name
+            if not tuning.quantity.parameter.levels:
+                numbers |= {f"{what}_{name}": getattr(tuning, what) for what in ("best", "width", "threshold")}
+            numbers |= {f"{index}_{name}": value for index, value in tuning.indices.items()}
+        found: dict[str, Any] = {}
+        for name, value in numbers.items():
+            if isinstance(value, Bounded):
+                found |= {
+                    name + end: float(f"{number:.5g}") for end, number in zip(("", "_low", "_high"), value, strict=True)
+                }
+        if (receptive := self.receptive_field) is not None:
+            found |= {"field_r": receptive.held_out_r} | receptive.centre()
+        return found
+
+
+def cell_tunings(
+    experiment: Modelled,
+    units: str | Iterable[str] | None = None,
+    scores: Sequence[CellScores] | None = None,
+    progress: Progress = no_progress,
+) -> list[CellTuning]:
+    """Say what each cell does: a sentence, tuning curves, indices, a receptive field and its extreme stimuli.
+
+    Parameters
+    ----------
+    experiment : Experiment
+    units : str or iterable of str, optional
+        By default all that are not excluded.
+    scores : sequence of CellScores, optional
+        From `assess`, in place of `units`. Without them it is called.
+    progress : callable, optional
+        Called with the share done and a line of text.
+
+    Returns
+    -------
+    list of CellTuning
+    """
+    return Describer(experiment).of(assess(experiment, units) if scores is None else scores, progress)
+
+
+def curves_at(
+    experiment: Modelled,
+    unit: str,
+    values: Mapping[str, Any] | None,
+    ignored: Iterable[str] = (),
+    progress: Progress = no_progress,
+) -> list[Curves]:
+    """A cell's tuning curves, each with the other parameters held at chosen values.
+
+    Parameters
+    ----------
+    experiment : Experiment
+    unit : str
+    values : dict or None
+        By parameter; one that is left out is held at the best stimulus's. With None there are only measured means,
+        over all values of the others.
+    ignored : iterable of str
+        Parameters that the measured means average over.
+    progress : callable, optional
+
+    Returns
+    -------
+    list of Curves
+        One for each parameter.
+    """
+    slicer, (cell,) = Slicer(experiment.model), experiment.data.unit_positions(unit)
+    return slicer.curves(cell, None if values is None else slicer.point(cell, values), frozenset(ignored))
+
+
+class Describer:
+    """Describes the cells of one revision of an experiment, each only once."""
+
+    def __init__(self, experiment: Modelled) -> None:
+        self._experiment, self._data, self._model = experiment, experiment.data, experiment.model.alone
+        self._slicer = Slicer(self._model)
+        self._described: dict[tuple[str, bool | str], CellTuning] = {}
+
+    def of(self, scores: Sequence[CellScores], progress: Progress = no_progress) -> list[CellTuning]:
+        """Those of the scored cells that are not excluded."""
+        scores = [cell for cell in scores if cell.unit not in self._data.excluded_units]
+        for done, cell in enumerate(scores):
+            if _key(cell) not in self._described:
+                progress(done / len(scores), f"Describing cells: {done} of {len(scores)}")
+                self._described[_key(cell)] = self._cell(cell)
+        return [self._described[_key(cell)] for cell in scores]
+
+    @cached_property
+    def _fields(self) -> dict[int, ReceptiveField | None]:
+        cells = self._data.unit_positions()
+        return dict(zip(cells, receptive_fields(self._model, cells), strict=True))
+
+    @cached_property
+    def _effects(self) -> dict[str, list[ConditionEffect]]:
+        effects = defaultdict(list)
+        for effect in condition_effects(self._experiment):
+            effects[effect.unit].append(effect)
+        return effects
+
+    def _cell(self, scores: CellScores) -> CellTuning:
+        slicer, (cell,) = self._slicer, self._data.unit_positions(scores.unit)
+        described = CellTuning(scores.unit, scores.tuned, conditions=tuple(self._effects[scores.unit]))
+        best_name = ""
+        if not scores.tuned:
+            described = replace(described, curves=tuple(slicer.curves(cell, None)) if slicer.varied else ())
+        else:
+            posterior = self._model.metrics([cell])[0].posterior
+            rates = slicer.per_trial * posterior.mean
+            order = posterior.rows[np.argsort(-rates[posterior.rows], kind="stable")].tolist()
+            count, best_name = min(EXTREMES, len(order) // 2), self._row_name(order[0])
+            described = replace(
+                described,
+                receptive_field=self._fields[cell],
+                best_rows=tuple((row, float(rates[row])) for row in order[:count]),
+                worst_rows=tuple((row, float(rates[row])) for row in order[::-1][:count]),
+                mean_response=float(rates[posterior.rows].mean()),
+                sparseness=indices.sparseness(posterior.mean, posterior.variance),
+            )
+            if slicer.varied:
+                described = self._with_parameters(described, cell, scores.tuning or tuning_columns(self._model, cell))
+        return replace(described, sentence=sentence(described, scores, best_name), headline=headline(described, scores))
+
+    def _with_parameters(self, described: CellTuning, cell: int, columns: Mapping[str, Any]) -> CellTuning:
+        slicer, tuning = self._slicer, self._slicer.tuning(cell)
+        point = slicer.point(cell, {p.name: columns.get(f"best_{p.name}") for p in self._model.basis.parameters})
+        baseline = float(tuning.hyper.link(tuning.smooth(tuning.points[tuning.played]).mean).min()) if tuning else 0.0
+        parameters = []
+        for place in slicer.varied:
+            quantity = slicer.quantities[place]
+            name, effect = quantity.parameter.name, None
+            size, low, high = (columns.get(f"effect_{name}{end}") for end in ("", "_low", "_high"))
+            if size is not None and low is not None and high is not None:
+                effect = Effect(size, low, high, self._data.settings.margin)
+            found = ParameterTuning(quantity, kind_of(effect), effect)
+            if (best := columns.get(f"best_{name}")) is not None and quantity.parameter.levels:
+                found = replace(found, best=str(best))
+            elif best is not None and tuning:
+                line = slicer.line(place, point)
+                draws = indices.line_draws(tuning, line)
+                found = _measured(found, line[:, place], draws, baseline, best, columns.get(f"width_{name}"))
+            elif best is not None:
+                found = replace(found, best=Bounded(best))
+            parameters.append(found)
+        ignored = frozenset(found.quantity.parameter.name for found in parameters if found.kind == "invariant")
+        return replace(described, parameters=tuple(parameters), curves=tuple(slicer.curves(cell, point, ignored)))
+
+    def _row_name(self, row: int) -> str:
+        rows = self._data.rows
+        name = self._data.stimuli.ids[rows.stimulus[row]]
+        return f"{name} at {rows.start_s[row]:.2f} s" if rows.segmented else name
+
+
+def _key(scores: CellScores) -> tuple[str, bool | str]:
+    """All of its scores that a cell's description rests on."""
+    return scores.unit, scores.tuned or scores.verdict
+
+
+def _measured(
+    tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray, baseline: float, best: float, width: float | None
+) -> ParameterTuning:
+    """With the figures that (draw, point) responses along the parameter give. `best` and `width` get their bounds."""
+    parameter, curve = tuning.quantity.parameter, draws[0]
+    circle, top = indices.whole_circle(parameter, shares), int(curve.argmax())
+    tuning = replace(tuning, best=indices.peak(parameter, shares, draws, best))
+    if not circle:
+        tuning = replace(tuning, trend=int(top == len(curve) - 1) - int(top == 0))
+    if len(shares) <= 3:
+        return tuning
+    rising, falling = indices.half_heights(parameter, shares, draws, baseline)
+    extent = np.log2(parameter.high / parameter.low) if parameter.scale == "log" else parameter.high - parameter.low
+    middle, ends = np.median(curve), min(curve[0], curve[-1])
+    if middle - curve.min() > _DIP * (curve.max() - middle) and (circle or ends > (middle + curve.min()) / 2):
+        tuning = replace(tuning, trough=indices.peak(parameter, shares, -draws))
+    else:
+        tuning = replace(tuning, second_peak=indices.second_peak(parameter, shares, draws, baseline))
+    if width is not None:
+        tuning = replace(tuning, width=indices.bounded((falling - rising) * extent, width))
+    elif (
+        parameter.scale != "circular"
+        and not (tuning.trough or tuning.second_peak)
+        and np.isfinite([rising[0], falling[0]]).sum() == 1
+    ):
+        name, crossings = ("threshold", rising) if np.isfinite(rising[0]) else ("cutoff", falling)
+        tuning = replace(tuning, **{name: indices.bounded(parameter.value(crossings))})
+    if circle:
+        tuning = replace(tuning, indices=indices.angle_indices(tuning.quantity.name, extent, shares, draws))
+    return tuning

@@ -1,0 +1,1 @@
+"""Charts of what cells are tuned to."""

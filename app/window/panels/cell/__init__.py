@@ -1,0 +1,1 @@
+"""The panels that say what cells are tuned to."""

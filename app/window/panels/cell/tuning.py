@@ -1,0 +1,145 @@
+"""The selected cell in one sentence, with what the sentence rests on."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PyQt6.QtGui import QResizeEvent
+from PyQt6.QtWidgets import QSizePolicy
+
+from ....charts.cell.tuning import cell_charts, figures_of, response_title
+from ....charts.trust import TONES
+from ....live import messages as m
+from ....ui import Cells, Choice, Empty, Job, Label, Session, button, plain_tip, row
+from ...options import gallery
+from ..base import CellPanel
+from .pinned import pin
+
+if TYPE_CHECKING:
+    from .....analysis.tuning.curves import Curves
+    from .....analysis.tuning.summary import CellTuning
+    from ....charts import Chart
+    from ....charts.stimuli import Gallery
+
+_CURVES = "isoresponse.analysis.tuning.summary:curves_at"
+_PLOT_WIDTH, _MOST_PLOTS, _MOST_HELD, _MOST_VALUES = 240, 4, 4, 32
+
+
+class TuningPanel(CellPanel):
+    """Draws at once from the `Tunings`, and asks for new curves after more trials or for another slice."""
+
+    id = "tuning"
+    title = "Tuning"
+    help = "What the cell responds to. Ranges in brackets are 95% intervals."
+    watches = (Cells, m.Tunings, m.Scores, m.Catalogue, m.Shown)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.sentence, self.figures = Label(tone="heading", wrap=True), Label(tone="muted", wrap=True)
+        self.figures.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.figures.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.plots = [self.row_plot(f"tuning {place + 1}") for place in range(_MOST_PLOTS)]
+        self.held, self.page = [Choice() for _ in range(_MOST_HELD)], Choice()
+        for choice in (*self.held, self.page):
+            choice.changed.connect(self.redraw)
+        for choice in self.held:
+            choice.setToolTip(plain_tip("The value at which this parameter is held in the other parameters' curves."))
+        self.pin = button("Pin", lambda: pin(session, session.cells.units), "Keep the selected cells side by side.")
+        self.add(self.sentence)
+        self.add(self.caution)
+        self.add(row(*self.plots), 1)
+        self.add(row(self.figures, *self.held, self.page, self.pin))
+        self._offered: object = None
+        self._fresh: tuple[object, object, list[Curves]] = (None, None, [])
+        """Which cell and slice, at which snapshot, and the curves. Asking once a snapshot keeps the worker's pace."""
+        self._job: Job | None = None
+        self._drawn: object = None
+
+    def redraw(self) -> None:
+        super(CellPanel, self).redraw()  # it does not wait for a snapshot
+
+    def refresh(self) -> None:
+        session, units = self.session, self.session.cells.units
+        self.set_subject(session.cells.name)
+        status, pictures = session.need(m.Status), gallery(session)
+        if not units:
+            raise Empty("Select a cell." if status.units else "No cells yet. They appear with their first trial.")
+        trust, tunings = self.trust(), session.get(m.Tunings)
+        self.caution.say(trust.text, TONES[trust.level])
+        cell = tunings.cells.get(units[0]) if tunings and len(units) == 1 else None
+        if len(units) == 1 and (not cell or units[0] in status.excluded_units):
+            raise Empty(trust.text if units[0] in status.excluded_units else "Its tuning follows the first scores.")
+        self._offer_slices(pictures, cell)
+        if not tunings or not cell:
+            self.sentence.say("Tuning is of one cell. Pin these to see them side by side.")
+            self.figures.say("")
+            self._drawn = None
+            self._show([])
+            return
+        cell = self._with_fresh_curves(cell, status, tunings.trials)
+        if (state := (cell.unit, tunings, cell.curves, pictures, self.size(), self.page.get())) == self._drawn:
+            return
+        self._drawn, count = state, int(np.clip(self.width() // _PLOT_WIDTH, 1, _MOST_PLOTS))
+        self.sentence.say(cell.sentence)
+        figures = [f"{name} {value}" for name, value in figures_of(cell)]
+        self.figures.say("  ·  ".join(figures))
+        self.figures.setToolTip(plain_tip("\n".join(figures)))
+        shown = min(count, max(len(cell.curves) + bool(cell.receptive_field) + pictures.has_pictures, 1))
+        room = (self.width() - 16) / shown, self.height() - 110
+        charts = cell_charts(cell, pictures, response_title(status.settings.get("window") is not None), room)
+        self.page.offer({first: f"Plots from {first + 1}" for first in range(0, len(charts), count)})
+        self.page.setVisible(len(charts) > count)
+        self._show(charts[self.page.get() or 0 :][:count])
+
+    def resizeEvent(self, a0: QResizeEvent | None) -> None:
+        self.redraw()
+
+    def _show(self, charts: list[Chart]) -> None:
+        for place, plot in enumerate(self.plots):
+            plot.setVisible(place < max(len(charts), 1))
+        for plot, chart in zip(self.plots, charts, strict=False):
+            plot.show_chart(chart)
+        if not charts:
+            self.plots[0].say("Only a single cell that is shown to be tuned has a receptive field and best stimuli.")
+
+    def _offer_slices(self, pictures: Gallery, cell: CellTuning | None) -> None:
+        quantities = list(pictures.quantities.values())[:_MOST_HELD] if len(pictures.quantities) > 1 else []
+        for place, choice in enumerate(self.held):
+            choice.setVisible(place < len(quantities) and bool(cell and cell.tuned))
+        if self._offered is pictures:
+            return
+        self._offered = pictures
+        for choice, quantity in zip_longest(self.held, quantities):
+            options: dict[Any, str] = {}
+            if quantity and not choice.is_open():
+                parameter, played = quantity.parameter, pictures.stimuli.parameters[quantity.parameter.name]
+                values = parameter.levels or np.unique(played[np.isfinite(played)]).tolist()
+                values = (
+                    values
+                    if parameter.levels or len(values) <= _MOST_VALUES
+                    else parameter.playable(np.arange(9) / 8).tolist()
+                )
+                options = {None: f"Best {quantity.name}"} | {(parameter.name, v): quantity.text(v, 3) for v in values}
+            if not choice.is_open():
+                choice.offer(options)
+
+    def _with_fresh_curves(self, cell: CellTuning, status: m.Status, trials: int) -> CellTuning:
+        chosen = tuple(held for choice in self.held if (held := choice.get())) if cell.tuned else ()
+        if not cell.curves or (not chosen and trials == status.trials):
+            return cell
+        what, when = (cell.unit, cell.tuned, chosen), self.session.get(m.Shown)
+        if self._fresh[:2] != (what, when) and not (self._job and self._job.active) and when:
+            best = {t.quantity.parameter.name: getattr(t.best, "value", t.best) for t in cell.parameters}
+            ignored = [t.quantity.parameter.name for t in cell.parameters if t.kind == "invariant"]
+            values, done = best | dict(chosen) if cell.tuned else None, partial(self._take, what, when)
+            ignored = [name for name in ignored if name not in dict(chosen)]
+            self._job = self.session.compute("Slicing", _CURVES, cell.unit, values, ignored, done=done, brief=True)
+        return replace(cell, curves=tuple(self._fresh[2])) if self._fresh[0] == what else cell
+
+    def _take(self, what: object, when: object, curves: list[Curves]) -> None:
+        self._fresh = what, when, curves
+        self.redraw()

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from isoresponse.acquisition import Stimuli, Trial
+from isoresponse.acquisition.sounds import Sound
+from isoresponse.analysis import Experiment
+from isoresponse.analysis.tuning.fields import receptive_fields
+
+
+def test_an_image_s_field_lies_where_a_simulated_cell_looks(tmp_path, rng):
+    images = rng.uniform(0.3, 0.7, (150, 8, 8)).repeat(8, 1).repeat(8, 2)
+    energy = rng.uniform(0, 0.3, (150, 4, 4)).repeat(16, 1).repeat(16, 2)
+    paths = tuple(tmp_path / f"{number}.png" for number in range(150))
+    for path, image in zip(paths, images + energy * rng.choice([-1, 1], images.shape), strict=True):
+        Image.fromarray((255 * image).astype(np.uint8)).save(path)
+    experiment = Experiment(Stimuli(tuple(path.stem for path in paths), "image", paths))
+    for number in np.tile(np.arange(150), 2):
+        rates = {"dark": 100 * (0.72 - images[number, 8:24, 40:56].mean()), "edges": 100 * energy[number, 50, 5]}
+        rates |= {f"noise {k}": 10 for k in range(20)}
+        experiment.add(Trial.of_values(str(number), {unit: rng.poisson(rate) for unit, rate in rates.items()}))
+    dark, edges, *noise = receptive_fields(experiment.model, range(22))
+    assert (dark.kind, dark.peak()[2], edges.kind) == ("brightness", -1, "local contrast")
+    assert list(dark.centre().values()) == pytest.approx([0.75, 0.25], abs=0.06)
+    assert list(edges.centre().values()) == pytest.approx([0.125, 0.875], abs=0.06)
+    assert sum(field is not None for field in noise) <= 1
+
+
+def test_a_sound_s_field_has_the_true_frequency_and_delay(rng):
+    time_s, hz = np.arange(160) / 16000, 500 * 2 ** np.linspace(0, 3.5, 15)
+    pips, notes = 0.2 * np.sin(2 * np.pi * hz[:, None] * time_s) * np.hanning(160), rng.integers(15, size=(200, 8))
+    sounds = tuple(Sound(pips[melody].ravel().astype(np.float32), 16000) for melody in notes)
+    experiment = Experiment(Stimuli(tuple(map(str, range(200))), "sound", sounds), window=(0, 0.1))
+    for number, melody in enumerate(notes):
+        heard = np.repeat(0.005 + 0.01 * np.arange(8), rng.poisson(4 * np.exp(-0.5 * (melody - 8) ** 2)))
+        experiment.add(Trial.of_spikes(str(number), {"u": np.sort(heard + rng.normal(0.02, 0.002, len(heard)))}))
+    centre = receptive_fields(experiment.model, [0])[0].centre()
+    assert np.log2(centre["field_hz"] / 2000) == pytest.approx(0, abs=0.2)
+    assert centre["field_lag_s"] == pytest.approx(0.02, abs=0.006)

@@ -1,0 +1,31 @@
+"""Simulated days, on each of which the cells of area B prefer larger sizes than those of A, and a laser halves them."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from isoresponse.acquisition import Recording, Stimuli, Trial, export
+
+
+def test_areas_days_and_conditions_are_compared_in_a_report_and_across_a_batch(cli, tmp_path, rng):
+    size, areas = np.arange(12.0), dict(zip("wxyz", "AABB", strict=True))
+    stimuli = Stimuli(tuple(f"s{number}" for number in range(12)), parameters={"size_deg": size})
+    for day in range(3):
+        best, trials = np.array([3, 3, 8, 8]) + rng.normal(0, 0.2, 4), []
+        for at, on in zip(np.concatenate([rng.permutation(12) for _ in range(12)]), rng.random(144) < 0.5, strict=True):
+            counts = rng.poisson((2 + 30 * np.exp(-((at - best) ** 2) / 4)) / (1 + on))
+            trial = Trial.of_values(f"s{at}", dict(zip(areas, counts, strict=True)))
+            trials.append(replace(trial, conditions={"laser": "on" if on else "off"}))
+        export(Recording(stimuli, tuple(areas), trials, unit_labels={"area": areas}), tmp_path / f"day{day}")
+    cli("analyze", *(tmp_path / f"day{day}" for day in range(3)), "--out", out := tmp_path / "out", "--jobs", 1)
+    cells, page = pd.read_csv(out / "day0" / "cells.csv"), (out / "day0" / "report.html").read_text()
+    assert cells["sentence"].str.match(r"Best at size [38]°, \d(\.\d)?° wide; laser (halves|lowers) the gain").all()
+    assert re.search(r"With laser on, the mean gain of 4 tuned cells is 0\.[45]\d* \(0\.", page)
+    assert 4 < pd.read_csv(out / "day0" / "groups.csv").set_index("measure").loc["Best size (°)", "difference"] < 6
+    groups = pd.read_csv(out / "groups.csv").query("measure == 'Best size_deg'")
+    (area,) = groups.query("label == 'area'").itertuples()
+    assert (area.cells_1, area.clusters_1) == (6, 3) and area.low < 5 < area.high and area.q_value < 0.05
+    assert (groups.query("label == 'recording'")["q_value"] > 0.05).sum() == 3
+    assert "The independent units are recordings" in (out / "summary.html").read_text()
