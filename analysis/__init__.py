@@ -5,9 +5,9 @@ from .evaluation.conditions import condition_effects, conditions_table
 from .experiment import Experiment
 from .features import describe
 from .features.network import network_features
-from .guidance.goals import GOALS
+from .guidance.contour import Contour
 from .guidance.stopping import Budget
-from .guidance.suggesting import Suggestion
+from .guidance.suggesting import GOALS, Suggestion
 from .model.saved import SavedMetrics
 from .response_window import propose_window
 from .settings import Settings
@@ -16,6 +16,7 @@ from .tuning.summary import cell_tunings, curves_at
 __all__ = [
     "GOALS",
     "Budget",
+    "Contour",
     "Experiment",
     "SavedMetrics",
     "Settings",

@@ -19,6 +19,7 @@ from .features import EARLIER, changing_s, describe, durations_s, rows_of
 from .features.design import Design
 from .features.rows import Rows
 from .geometry.matches import Match, matches
+from .guidance.contour import Contour, contour_of
 from .guidance.domain import first_stimuli
 from .guidance.following import Guide
 from .guidance.suggesting import Suggestion, aim_of, suggestions
@@ -380,6 +381,27 @@ class Experiment:
         names = self.stimuli.ids if allowed is None else [allowed] if isinstance(allowed, str) else allowed
         choices = np.array([self.stimuli.index(name) for name in names], int)
         return matches(self.model, self.data.unit_positions(units), self.stimuli.index(reference), count, choices)
+
+    def contour(
+        self,
+        unit: str,
+        level: float | None = None,
+        plane: Sequence[str] | None = None,
+        through: Mapping[str, Any] | None = None,
+    ) -> Contour:
+        """Where a cell's response crosses a level, with the uncertainty, on a grid over two parameters.
+
+        Parameters
+        ----------
+        unit : str
+        level : float, optional
+            In the units of `predict`. By default half way from the plane's lowest response to its highest.
+        plane : (str, str), optional
+            The parameters along x and y. By default the two that change the response most.
+        through : dict, optional
+            Values of the other parameters. By default those of the best stimulus played.
+        """
+        return contour_of(self.model, self.data.unit_positions(unit)[0], level, plane, through)
 
     def saved_metrics(self, units: Units | None = None) -> SavedMetrics:
         """The metrics of some units, by default all, in a form that places new stimuli and can be written to a file."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,21 @@ import numpy as np
 from ...acquisition.errors import InputError
 from ...acquisition.stimuli import BLANK
 from ..model.base import ResponseModel
+from .briefing import Briefing
 from .domain import keys_of
 from .following import Guide
-from .goals import GOALS, MapGoal
+from .goals import QuickGoals
+from .history import Blend
 from .planning import Aim
 from .plans import Plan, SpreadPlan
 
 _FEWEST_CANDIDATES = 24
 """A plan is set aside if fewer than this many of its candidates, and under half of the open stimuli, are open."""
 _DRAWS = 64
+_MAPPING_INSTEAD = {
+    "boundary": "No border is known among these, so this maps instead. ",
+    "iso": "No match can be predicted yet, so this maps instead. ",
+}
 
 
 class ListChooser:
@@ -35,7 +40,8 @@ class ListChooser:
             raise InputError("No stimulus is both allowed and not banned. Allow more, or lift a ban.")
         self._last = [self._stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
         self._waiting: list[int] = []
-        self._plan: Plan | None = None
+        self._plan: Plan | Briefing | None = None
+        self._goals: QuickGoals | None = None
 
     def is_open(self, stimulus: int) -> bool:
         return bool(self._open[stimulus])
@@ -43,7 +49,7 @@ class ListChooser:
     def wait_for(self, stimulus: int) -> None:
         """Go on as if it had been played."""
         self._waiting.append(stimulus)
-        self._plan = self._plan and Guide.after(self._plan, stimulus)
+        self._tell(stimulus)
 
     def blank(self) -> int | None:
         position = self._stimuli.positions.get(BLANK)
@@ -56,22 +62,25 @@ class ListChooser:
         """None: a list's stimuli come round again by themselves."""
 
     def best(self) -> tuple[int, str]:
-        fresh, guide, emphasis = self._fresh(), self._guide, None
-        if guide.domain and not guide.domain.space and self._aim.goal != "iso":
-            if self._plan is None:
-                self._plan = guide.plan(self._aim)
-                for stimulus in self._waiting:
-                    self._plan = Guide.after(self._plan, stimulus)
-            plan = self._plan
+        fresh, aim, plan = self._fresh(), self._aim, self._planned()
+        choices, blend = np.flatnonzero(fresh), plan.blend if isinstance(plan, Briefing) else None
+        if isinstance(plan, SpreadPlan):
+            return self._quick(None).map(choices, self._waiting, _padded(plan.density, len(fresh), 1))
+        if isinstance(plan, Plan):
             usable = fresh[plan.candidates.keys]
-            if isinstance(plan, SpreadPlan):
-                emphasis = plan.density
-            elif usable.sum() >= min(_FEWEST_CANDIDATES, fresh.sum() / 2):
+            if usable.sum() >= min(_FEWEST_CANDIDATES, len(choices) / 2):
                 candidate = int(np.where(usable, plan.worth(), -np.inf).argmax())
                 return int(plan.candidates.keys[candidate]), plan.reason(candidate)
-        if emphasis is not None:
-            return self._mapping.emphasised(np.flatnonzero(fresh), self._waiting, emphasis)
-        return self._goal.best(np.flatnonzero(fresh), self._waiting)
+        if aim.goal == "drive":
+            return self._quick(blend).drive(choices, self._waiting)
+        if aim.goal == "boundary" and isinstance(plan, Briefing) and plan.near is not None and plan.above is not None:
+            return self._quick(blend).boundary(
+                choices,
+                self._waiting,
+                *(_padded(values, len(self._model.data.rows), 0.5) for values in (plan.near, plan.above)),
+            )
+        chosen, reason = self._quick(blend).map(choices, self._waiting)
+        return chosen, _MAPPING_INSTEAD.get(aim.goal, "") + reason
 
     def described(self, stimulus: int) -> tuple[str, dict[str, Any], str]:
         """Its id, its parameters, and the words that begin its reason."""
@@ -86,13 +95,24 @@ class ListChooser:
             f"{name} {history}.",
         )
 
-    @cached_property
-    def _goal(self) -> MapGoal:
-        return GOALS[self._aim.goal](self._model, self._aim)
+    def _planned(self) -> Plan | Briefing:
+        aim, domain = self._aim, self._guide.domain
+        if self._plan is None:
+            quick = aim.goal == "map" or (aim.goal == "drive" and len(aim.cells) == 1)
+            unplanned = bool(domain.space) if domain else quick and not (aim.in_turn and len(aim.cells) > 1)
+            self._plan = Briefing() if unplanned else self._guide.plan(aim, self._model.basis)
+            for stimulus in self._waiting:
+                self._tell(stimulus)
+        return self._plan
 
-    @cached_property
-    def _mapping(self) -> MapGoal:
-        return MapGoal(self._model, self._aim)
+    def _tell(self, stimulus: int) -> None:
+        if isinstance(self._plan, Plan):
+            self._plan = self._plan.told(stimulus)
+
+    def _quick(self, blend: Blend | None) -> QuickGoals:
+        if self._goals is None:
+            self._goals = QuickGoals(self._model, blend or Blend(self._aim.cells, ()))
+        return self._goals
 
     def _fresh(self) -> np.ndarray:
         """(stimulus,) the open ones but the latest, since a stimulus played twice in a row would adapt the cell."""
@@ -102,6 +122,11 @@ class ListChooser:
             fresh = self._open.copy()
             fresh[recent[-1]] = self._open.sum() == 1 and self._open[recent[-1]]
         return fresh
+
+
+def _padded(values: np.ndarray, count: int, value: float) -> np.ndarray:
+    """With a `value` for those that were added to the pool after the plan was made."""
+    return values if len(values) == count else np.r_[values, np.full(count - len(values), value)]
 
 
 class SpaceChooser:
@@ -114,7 +139,9 @@ class SpaceChooser:
         self._recent = [self._stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
         self._new: dict[float, tuple[int, np.ndarray]] = {}
         self._names: dict[int, str] = {}
-        self._plan = guide.plan(aim)
+        plan = guide.plan(aim, model.basis)
+        assert isinstance(plan, Plan)
+        self._plan = plan
 
     def is_open(self, stimulus: int) -> bool:
         return stimulus not in self._banned
@@ -122,7 +149,7 @@ class SpaceChooser:
     def wait_for(self, stimulus: int) -> None:
         """Go on as if it had been played."""
         self._recent.append(stimulus)
-        self._plan = Guide.after(self._plan, float(keys_of(self._point(stimulus)[None])[0]))
+        self._plan = self._plan.told(float(keys_of(self._point(stimulus)[None])[0]))
 
     def blank(self) -> int | None:
         position = self._position(np.full(len(self._space.parameters), np.nan))

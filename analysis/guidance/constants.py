@@ -2,6 +2,12 @@
 
 OPENING = 10
 """Trials that are spread evenly before any cell is fitted."""
+FOUND_EVIDENCE = 8.0
+"""Until `Tuning.evidence` passes this, guidance searches for a strong response instead of trusting the fit."""
+LIVELY = 2.5
+"""A cell whose usual response, squared, is over this many times its noise may be suppressed: that search is even."""
+FEATURE_EVIDENCE = 3.0
+"""The same for the full model's log Bayes factor, below which `boundary` and `iso` map instead."""
 REFIT_GROWTH = 1.25
 """A cell's Mahalanobis matrix is learned anew whenever the trials have grown by this factor."""
 PLAN_TRIALS = 5
@@ -43,10 +49,17 @@ FEW_CELLS = 3.0
 """With more tuned cells than this, ever more of `map`'s trials are spread for all, and fewer aimed at one."""
 EVEN_SHARE = 0.1
 """The share of a group's importance that is spread evenly, for cells that have not been found yet."""
-DENSITY_POWER = 1.0
+DENSITY_POWER = 0.6
 """A group's trials are spread in proportion to this power of that importance."""
+FULL_SHARE = 0.1
+"""A cell counts fully in a group's `drive` once its tuning explains this share of its variance."""
+SEARCH_TRIALS = 20
+"""After n trials a group's `drive` spreads this many in n of its plans evenly, to find cells that it has not met."""
 FOCUS_TRIALS = 10
 """A group's trials stay with one cell for about this long."""
+MATCH_TOLERANCE = (0.01, 0.06)
+"""`iso` accepts a worse match for a factor of e in squared physical distance: worse by what the nearest tenth of
+the stimuli span, but within these shares of the typical squared distance."""
 MOST_MATCHED = 24
 """`iso` matches for at most this many of a group's cells: those that are tuned most strongly."""
 

@@ -10,7 +10,9 @@ import numpy as np
 from ...acquisition.stimuli import Stimuli
 from ..features.recognition import parameters_of, shares_of
 from ..model.growth import SpareRows
+from ..model.stimulus_basis import StimulusBasis
 from ..responses.data import ResponseData
+from .briefing import Briefer, Briefing
 from .domain import Domain, keys_of
 from .history import History, HistoryKeeper
 from .planning import Aim, Known, Planner, checkpoints
@@ -22,15 +24,16 @@ MOST_PARAMETERS = 12
 
 @dataclass
 class _Followed:
-    about: tuple[Aim, frozenset[int], Planner]
+    about: tuple[object, ...]
+    """What it was made for. If any of that changes, it is of no use."""
     checkpoint: int
-    plan: Plan
+    plan: Plan | Briefing
     trials: int
     """How many the plan has taken in."""
 
 
 class Guide:
-    """What guidance over parameters keeps from one suggestion to the next. All of it can be made anew from the trials.
+    """What guidance keeps from one suggestion to the next. All of it can be made anew from the trials.
 
     Attributes
     ----------
@@ -44,6 +47,7 @@ class Guide:
         self._data, self._history, self._spare = data, HistoryKeeper(data), SpareRows()
         self._stimuli: Stimuli | None = None
         self._planner: Planner | None = None
+        self._briefer, self._pool = Briefer(), 0
         self._points = np.empty((0, 0))
         self._rows: dict[float, int] = {}
         self._followed: _Followed | None = None
@@ -73,45 +77,46 @@ class Guide:
     def history(self) -> History:
         return self._history.current()
 
-    def plan(self, aim: Aim) -> Plan:
-        """With every trial so far taken in. There must be a `domain`."""
-        self._follow_stimuli()
-        assert self._planner
-        history, planner = self.history(), self._planner
-        about, checkpoint = (aim, self._data.excluded_trials, planner), checkpoints(len(history))[1]
+    def plan(self, aim: Aim, basis: StimulusBasis) -> Plan | Briefing:
+        """With every trial so far taken in."""
+        history = self.history()
+        checkpoint = checkpoints(len(history))[1]
+        last = self._followed
+        self._follow_stimuli(
+            fully=not last or (last.checkpoint, last.about[:2]) != (checkpoint, (aim, self._history.usable))
+        )
+        planner = self._planner
+        if planner is None or (aim.goal == "iso" and not planner.domain.space):
+            planner = self._briefer
+        about = aim, self._history.usable, self._pool
         if self._coming and self._coming.done():
             coming, self._coming = self._coming, None
             self._followed = coming.result()
         followed = self._followed if self._followed and self._followed.about == about else None
         if followed is None or (followed.checkpoint != checkpoint and not self._coming):
-            known = self._known(history.first(checkpoint))
+            known = self._known(history.first(checkpoint), basis)
 
             def planned() -> _Followed:
                 return _Followed(about, checkpoint, planner.plan(aim, known), checkpoint)
 
             if self.executor is None or not checkpoint:
-                followed = planned() if checkpoint else _Followed(about, 0, planner.spread(known), 0)
+                followed = planned() if checkpoint else _Followed(about, 0, planner.unfitted(known), 0)
             else:
                 self._coming = self._coming or self.executor.submit(planned)
-                followed = followed or _Followed(about, -1, planner.spread(self._known(history)), len(history))
-        for trial in range(followed.trials, len(history)):
+                followed = followed or _Followed(about, -1, planner.unfitted(self._known(history, basis)), len(history))
+        for trial in range(followed.trials, len(history)) if isinstance(followed.plan, Plan) else ():
             totals = history.totals[trial] if history.usable[trial] else None
-            followed.plan = self.after(followed.plan, self.key_of(history.rows[trial]), totals)
+            followed.plan = followed.plan.told(self.key_of(history.rows[trial]), totals)
         followed.trials, self._followed = len(history), followed
         return followed.plan
 
-    @staticmethod
-    def after(plan: Plan, key: float, totals: np.ndarray | None = None) -> Plan:
-        """The plan after a trial. One that is not among its candidates waits for the next plan."""
-        found = np.flatnonzero(plan.candidates.keys == key)
-        return plan.after(int(found[0]), totals) if len(found) else plan
-
-    def _known(self, history: History) -> Known:
+    def _known(self, history: History, basis: StimulusBasis) -> Known:
         data = self._data
-        window_s = None if data.sums.edges_s is None else float(np.ptp(data.sums.edges_s))
-        return Known(history, self._points, data.stimuli.ids, data.units, window_s, data.excluded_trials)
+        trials = data.trials[: len(history)]
+        return Known(history, self._points, trials, basis, data.units, data.settings, self._history.usable)
 
-    def _follow_stimuli(self) -> None:
+    def _follow_stimuli(self, fully: bool = False) -> None:
+        """A list that has grown only a little keeps its plan, so the new stimuli are planned for from the next one."""
         stimuli, seed = self._data.stimuli, self._data.settings.seed
         if stimuli is self._stimuli:
             return
@@ -123,6 +128,11 @@ class Guide:
             self._points = self._spare.joined("points", self._points, more)
             self._rows |= {key: row for row, key in enumerate(keys_of(more).tolist(), had)}
         else:
+            had = len(self._stimuli or ())
+            if not had < len(stimuli) <= 1.1 * had:
+                self._pool += 1
+            elif not fully:
+                return
             parameters = () if stimuli.media or stimuli.features else parameters_of(stimuli)
             described = 0 < len(parameters) <= MOST_PARAMETERS
             self._points = shares_of(parameters if described else (), stimuli)

@@ -60,14 +60,19 @@ class HistoryKeeper:
     def __init__(self, data: ResponseData) -> None:
         self._data, self._spare = data, SpareRows()
         self._history = History(np.empty(0, int), np.empty((0, 0), np.float32), np.empty(0, bool))
-        self._excluded = data.excluded_trials
+        self._usable = self.usable
+
+    @property
+    def usable(self) -> tuple[frozenset[int], object]:
+        """What decides which trials count: the exclusions, and the reference levels of the conditions."""
+        return self._data.excluded_trials, self._data.conditions.reference
 
     def current(self) -> History:
         data, (rows, totals, usable) = self._data, vars(self._history).values()
         if (more_units := len(data.units) - totals.shape[1]) > 0:
             totals = np.pad(totals, ((0, 0), (0, more_units)), constant_values=np.nan)
-        if self._excluded is not data.excluded_trials:
-            self._excluded, usable = data.excluded_trials, usable[:0]
+        if self._usable != self.usable:
+            self._usable, usable = self.usable, usable[:0]
         if new := data.trials[len(rows) :]:
             more = np.full((len(new), len(data.units)), np.nan, np.float32)
             for row, trial in zip(more, new, strict=True):

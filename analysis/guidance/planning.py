@@ -5,15 +5,20 @@ This is all the slow work of such guidance. It reads only what it is given, so i
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
 import numpy as np
 
-from ..model.parametric import Tuning, fit_tuning
+from ...acquisition.trials import Trial
+from ..model.parametric import Tuning, fit_tuning, hopeful_tuning
+from ..model.stimulus_basis import StimulusBasis
+from ..settings import Settings
 from . import constants
 from .domain import Domain, distinct, keys_of
+from .groups import Turns, fair_blend, focus, tuned_cells
 from .history import Blend, History
 from .plans import PLANS, Candidates, MatchPlan, Plan, PosteriorPlan, SpreadPlan, Subject, drawn, positions_of
 from .screening import Banks, Screen, screen
@@ -37,11 +42,22 @@ class Known:
     history: History
     points: np.ndarray
     """(stimulus, parameter) shares."""
-    stimuli: tuple[str, ...]
+    trials: Sequence[Trial]
+    """Those of the `history`."""
+    basis: StimulusBasis
     units: tuple[str, ...]
-    window_s: float | None
-    """None for amplitudes."""
-    excluded: frozenset[int]
+    settings: Settings
+    usable: tuple[frozenset[int], object]
+    """The excluded trials, and whatever else decides which trials count."""
+
+    @property
+    def stimuli(self) -> tuple[str, ...]:
+        return self.basis.stimuli.ids
+
+    @property
+    def window_s(self) -> float | None:
+        """None for amplitudes."""
+        return None if self.basis.bin_edges_s is None else float(np.ptp(self.basis.bin_edges_s))
 
 
 def checkpoints(trials: int) -> tuple[int, int]:
@@ -56,45 +72,43 @@ def checkpoints(trials: int) -> tuple[int, int]:
     return refit, trials - (trials - refit) % ceil(length / plans)
 
 
-@dataclass
-class _Turns:
-    cell: int | None = None
-    since: int = 0
-    finished: set[int] = field(default_factory=set)
-
-
 class Planner:
     """Keeps the fits of the latest checkpoint. But for cells taken in turn, a plan depends only on the arguments."""
 
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
-        self._basis: tuple[int, frozenset[int]] = 0, frozenset()
+        self._basis: tuple[int, object] = 0, None
         self._fits: dict[tuple[int, ...], Tuning] = {}
         self._screens: dict[tuple[int, ...], Screen] = {}
         self._densities: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
-        self._turns: dict[Aim, _Turns] = {}
+        self._turns: dict[Aim, Turns] = {}
 
     def plan(self, aim: Aim, known: Known) -> Plan:
-        if (basis := (checkpoints(len(known.history))[0], known.excluded)) != self._basis:
+        if (basis := (checkpoints(len(known.history))[0], known.usable)) != self._basis:
             self._basis, self._fits, self._screens, self._densities = basis, {}, {}, {}
         if not aim.cells or known.history.usable.sum() < constants.OPENING // 2:
             return self.spread(known)
         if aim.goal == "iso":
             return self._matching(aim, known)
         if len(aim.cells) == 1:
-            return self._aimed(aim, Blend(aim.cells), known)
-        found, cells = self._screen(aim, known), np.array(aim.cells)
+            return self._aimed_or_searching(aim, Blend(aim.cells), known)
+        found, trials = self._screen(aim, known), len(known.history)
         if aim.in_turn:
-            return self._in_turn(aim, known, cells[np.argsort(-found.explained)][np.sort(-found.explained) < 0], found)
+            return self._in_turn(aim, known, found)
         if aim.goal == "drive":
-            return self._aimed(aim, fair_blend(cells, found, known.history.totals[known.history.usable]), known)
-        rng = np.random.default_rng([self.domain.seed, len(known.history) // constants.FOCUS_TRIALS, 2])
-        shares = found.learnable / found.learnable.sum()
-        focus = rng.choice(len(cells), p=shares)
+            if (trials * 0.6180339887) % 1 < constants.SEARCH_TRIALS / trials:
+                return self.spread(known)
+            return self._aimed_or_searching(
+                aim, fair_blend(aim.cells, found, known.history.totals[known.history.usable]), known
+            )
+        (chosen, rng), shares = focus(found, trials, self.domain.seed), found.learnable / found.learnable.sum()
         crowded = aim.goal == "map" and rng.random() > (constants.FEW_CELLS * (shares @ shares)) ** 2
-        if crowded or found.tuned[focus] < 0.5:
+        if crowded or found.tuned[chosen] < 0.5:
             return self.spread(known, *self._density(aim, found))
-        return self._aimed(aim, Blend((int(cells[focus]),)), known)
+        return self._aimed_or_searching(aim, Blend((aim.cells[chosen],)), known)
+
+    def unfitted(self, known: Known) -> Plan:
+        return self.spread(known)
 
     def spread(
         self, known: Known, density: np.ndarray | None = None, answering: np.ndarray | None = None
@@ -125,8 +139,21 @@ class Planner:
         unchanged = (kind == "signed") == self._fits[key].noise.signed
         return fit_tuning(parameters, sums, kind, like=self._fits[key] if unchanged else None)
 
-    def _aimed(self, aim: Aim, blend: Blend, known: Known) -> PosteriorPlan:
-        domain, kind, tuning = self.domain, PLANS[aim.goal], self._tuning(blend, known)
+    def _aimed_or_searching(self, aim: Aim, blend: Blend, known: Known) -> Plan:
+        """Until a response stands out, the learned matrix says only that all is alike, and is no guide to searching."""
+        tuning = self._tuning(blend, known)
+        if stands_out(tuning):
+            return self._aimed(aim, blend, tuning, known)
+        usual = np.median(tuning.observed.means) if len(tuning.played) else 0.0
+        lively = tuning.noise.signed or usual**2 > constants.LIVELY * tuning.noise.variance(usual)
+        if not len(tuning.played) or (lively and aim.goal != "drive"):
+            return self.spread(known)
+        hoped = hopeful_tuning(self.domain.parameters, *known.history.sums(blend, known.points))
+        searching = aim.goal == "drive" and (lively or not self.domain.space)
+        return self._aimed(aim if searching else Aim("map", aim.cells), blend, tuning if lively else hoped, known)
+
+    def _aimed(self, aim: Aim, blend: Blend, tuning: Tuning, known: Known) -> PosteriorPlan:
+        domain, kind = self.domain, PLANS[aim.goal]
         rng, link = np.random.default_rng([domain.seed, len(known.history), 3]), tuning.hyper.link
         surveyed, best = domain.surveyed(rng), tuning.played[np.argsort(-tuning.solution.marginal.mean)[:8]]
         if domain.space:
@@ -159,9 +186,9 @@ class Planner:
     def _matching(self, aim: Aim, known: Known) -> Plan:
         """Distances are between the roots of the mean responses, with the variances of both ends."""
         domain, reference = self.domain, aim.reference or 0
-        cells = aim.cells if len(aim.cells) == 1 else strongest(aim.cells, self._screen(aim, known))
-        tunings = [self._tuning(Blend((cell,)), known) for cell in cells]
-        if not any(tuning.evidence > 3 for tuning in tunings):
+        cells = aim.cells if len(aim.cells) == 1 else tuned_cells(aim.cells, self._screen(aim, known))
+        tunings = [self._tuning(Blend((cell,)), known) for cell in cells[: constants.MOST_MATCHED]]
+        if not any(map(stands_out, tunings)):
             return self.spread(known)
         points = distinct(np.vstack([known.points[reference], domain.points[: 2 * constants.SURVEYED]]))
         rows, learned = np.r_[reference, np.full(len(points) - 1, -1)], np.zeros(len(points))
@@ -172,25 +199,16 @@ class Planner:
             learned += (mean - mean[0]) ** 2 + variance + variance[0]
         places = tunings[0].hyper.kernel.encoder(points).places
         physical, candidates = ((places - places[0]) ** 2).sum(1), Candidates(keys_of(points), points)
-        who = known.units[cells[0]] if len(aim.cells) == 1 else "the tuned cells"
+        who = known.units[cells[0]] if len(aim.cells) == 1 else f"{len(tunings)} tuned cells"
         shares = learned / learned.mean(), physical / physical.mean()
         return MatchPlan(candidates, self._plays(candidates, known), *shares, 0, who, known.stimuli[reference])
 
-    def _in_turn(self, aim: Aim, known: Known, ranked: np.ndarray, found: Screen) -> Plan:
-        """Stays with the strongest tuned cell that has not had its turn, until it is settled."""
-        turns, now = self._turns.setdefault(aim, _Turns()), len(known.history)
-        tuned = [cell for cell in ranked.tolist() if found.tuned[aim.cells.index(cell)] > 0.5]
-        if turns.cell is None:
-            if not tuned:
-                return self.spread(known)
-            if turns.finished.issuperset(tuned):
-                turns.finished.clear()
-            turns.cell, turns.since = next(cell for cell in tuned if cell not in turns.finished), now
-        plan = self._aimed(aim, Blend((turns.cell,)), known)
-        too_long = now - turns.since >= constants.LONGEST_TURN * len(self.domain.parameters)
-        if too_long or plan.doubt() <= constants.SETTLED[aim.goal]:
-            turns.finished.add(turns.cell)
-            turns.cell = None
+    def _in_turn(self, aim: Aim, known: Known, found: Screen) -> Plan:
+        turns = self._turns.setdefault(aim, Turns(constants.LONGEST_TURN * len(self.domain.parameters)))
+        if (cell := turns.cell(tuned_cells(aim.cells, found), len(known.history))) is None:
+            return self.spread(known)
+        plan = self._aimed(aim, Blend((cell,)), self._tuning(Blend((cell,)), known), known)
+        turns.review(aim.goal, plan.doubt(), len(known.history))
         return plan
 
     @cached_property
@@ -224,22 +242,8 @@ class Planner:
         return self._densities[aim.cells]
 
 
-def fair_blend(cells: np.ndarray, found: Screen, totals: np.ndarray) -> Blend:
-    """The tuned cells, each over its mean so far: raising that sum is fair to all, and moves on from those served."""
-    values = np.ma.masked_invalid(totals[:, cells])
-    usual = np.where((values < 0).any(0), 3 * values.std(0), values.mean(0))
-    shares = found.tuned * (np.asarray(usual) > 0) * np.minimum(found.explained, 0.2)
-    kept = np.flatnonzero(shares > 0.05 * shares.max())
-    if not len(kept):
-        return Blend((int(cells[0]),))
-    weights = shares[kept] / shares[kept].sum() / np.asarray(usual)[kept]
-    return Blend(tuple(cells[kept].tolist()), tuple(weights.tolist()))
-
-
-def strongest(cells: tuple[int, ...], found: Screen) -> list[int]:
-    """The cells that are tuned, or failing any the likeliest, up to `MOST_MATCHED`."""
-    order = np.argsort(-found.tuned * found.explained)[: constants.MOST_MATCHED]
-    return [cells[position] for position in order if found.tuned[position] > 0.5 or position == order[0]]
+def stands_out(tuning: Tuning) -> bool:
+    return tuning.evidence > constants.FOUND_EVIDENCE
 
 
 def subject_of(blend: Blend, known: Known) -> Subject:

@@ -30,6 +30,11 @@ class Plan(ABC):
 
     candidates: Candidates
 
+    def told(self, key: float, totals: np.ndarray | None = None) -> Self:
+        """`after` a trial of the candidate with this key. Any other trial waits for the next plan."""
+        found = np.flatnonzero(self.candidates.keys == key)
+        return self.after(int(found[0]), totals) if len(found) else self
+
     @abstractmethod
     def worth(self) -> np.ndarray:
         """(candidate,) what a trial of each is worth now."""
@@ -93,7 +98,8 @@ class MatchPlan(CountingPlan):
     name: str
 
     def worth(self) -> np.ndarray:
-        tolerance = max(float(np.quantile(self.learned, 0.05)), 0.01)
+        others = np.delete(self.learned, self.reference)  # doubt about the reference itself adds to all of these
+        tolerance = np.clip(np.quantile(others, 0.1) - others.min(), *constants.MATCH_TOLERANCE)
         worth = (np.log(self.physical / (1 + self.plays) + 1e-9) - self.learned / tolerance) / 2
         worth[self.reference] = np.inf if self.plays[self.reference] < min(1 + self.plays.max(), 5) else -1e9
         return worth

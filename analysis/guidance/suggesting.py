@@ -15,9 +15,9 @@ from ..model.base import ResponseModel
 from ..responses.data import ResponseData, Units
 from .choosing import ListChooser, SpaceChooser
 from .following import Guide
-from .goals import GOALS
 from .planning import Aim
 
+GOALS = ("map", "drive", "boundary", "iso")
 MOST_AT_ONCE = 1000
 
 

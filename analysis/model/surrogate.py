@@ -45,6 +45,10 @@ class Surrogate:
         """(row,) that of `predicted`."""
         return self._values.shape[1] * np.einsum("ij,ij->i", self._means @ covariance, self._means)
 
+    def shared(self, covariance: np.ndarray, rows: slice) -> np.ndarray:
+        """(row,) the covariance of each row's mean over bins with that of some `rows`, without the intercept's."""
+        return self._means[:, :-1] @ (covariance[:-1, :-1] @ self._means[rows, :-1].mean(0))
+
     def variance_removed(
         self, covariance: np.ndarray, repeats: np.ndarray, near: np.ndarray | None = None
     ) -> np.ndarray:

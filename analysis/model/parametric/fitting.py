@@ -57,16 +57,35 @@ def fit_tuning(
     return Tuning(sums.points, played, observed, *condition(points, observed, hyper, sites, sweeps))
 
 
+def hopeful_tuning(parameters: Sequence[Parameter], sums: PointSums, kind: Kind) -> Tuning:
+    """The posterior if the cell does answer strongly somewhere, with a usual matrix. It is for finding that place."""
+    encoder = Encoder(tuple(parameters), tuple(np.flatnonzero(np.isnan(sums.points).any(0)).tolist()))
+    played, count = np.flatnonzero(sums.repeats > 0), len(parameters)
+    observed, shared_out = Observed.of(sums, played), np.full(count, max(count, 2) ** -0.5)
+    summary, hope = _Summary(observed, kind), priors.HOPE
+    kernel = Kernel(
+        encoder,
+        hope.scale * shared_out * max(len(played) / priors.HOPE_POINTS, 1) ** (1 / max(count, 2)),
+        np.zeros((len(encoder.lines), 0)),
+        hope.single * shared_out,
+        hope.joint**2,
+    )
+    link = Link(summary.resting, hope.height * float(np.sqrt(summary.noise.variance(np.array(summary.mean)))))
+    hyper = Hyperparameters(kernel, hope.level, np.exp(2 * priors.LOG_OWN.centre), link, summary.noise)
+    sites = Sites.guessed(observed, link, summary.noise)
+    return Tuning(sums.points, played, observed, *condition(encoder(sums.points[played]), observed, hyper, sites, 6))
+
+
 def _best_climb(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind, quick: bool) -> _Climb:
     """Start from a cell that rests at its baseline, and from one that is always above it, and follow the better."""
-    summary = _Summary(observed, kind)
+    summary = _Summary(observed, kind, points)
     if not len(observed.means):
         return _Climb(encoder, points, observed, summary, True, 1)
     steps = priors.FLAT_STEPS if summary.flat else priors.QUICK_STEPS if quick else priors.STEPS
     climbs = [_Climb(encoder, points, observed, summary, resting, steps) for resting in summary.starts]
     if len(climbs) > 1:
         scores = [climb.take(priors.TRIAL_STEPS, learn_noise=False) for climb in climbs]
-        climbs = [climbs[int(np.argmax(scores))]]
+        climbs = [climbs[scores[1] > scores[0] + priors.RESTING_ODDS * summary.peaked]]
     climbs[0].take(steps - climbs[0].taken)
     return climbs[0]
 
@@ -74,11 +93,12 @@ def _best_climb(encoder: Encoder, points: Encoded, observed: Observed, kind: Kin
 class _Summary:
     """Rough sizes of a cell's responses, from which its fit starts."""
 
-    def __init__(self, observed: Observed, kind: Kind) -> None:
+    def __init__(self, observed: Observed, kind: Kind, points: Encoded | None = None) -> None:
         means, exposure, repeats, scatter = observed if len(observed.means) else Observed(*np.ones((4, 1)))
         self.kind, self.mean = kind, float(np.average(means, weights=exposure))
         ordered, spread = np.sort(means), float(means.std())
         self.top = float(ordered[-max(2, len(means) // 10) :].mean())
+        self.bottom = float(ordered[0])
         lower = float(ordered[: (len(means) + 1) // 2].mean())
         within = scatter.sum() / max((repeats - 1).sum(), 1)
         tiny = 1e-3 * (spread or abs(self.mean) or 1)
@@ -95,13 +115,27 @@ class _Summary:
         least = -np.inf if kind == "signed" else self.unit * 0.5 / exposure.sum()
         self.mean = max(self.mean, least)
         self.error = float(np.sqrt(self.noise.variance(np.array(self.mean)) / exposure.mean()))
-        self.resting = max(min(lower + 0.6 * self.error, self.mean), least)
-        self.lowest = min(float(ordered[0]), self.mean) - spread - tiny if kind == "signed" else 0.1 * self.resting
+        lower += 0.6 * self.error
+        if points is not None and len(means) >= 20:
+            lower = min(lower, _quietest(points.places, means, exposure))
+        self.resting = max(min(lower, self.mean), least, -np.inf if kind == "signed" else 0.05 * self.mean)
+        self.lowest = self.bottom - 3 * spread - tiny if kind == "signed" else 0.1 * self.resting
         trial = within if (repeats - 1).sum() >= 20 else self.mean if kind == "counts" else 0
         excess = exposure @ (means - self.mean) ** 2 - trial * (len(means) - 1 + np.sqrt(2 * len(means)))
         self.flat = bool(excess <= 0)
+        roots = means if kind == "signed" else np.sqrt(means)
+        self.peaked = bool(np.mean((roots - roots.mean()) ** 3) > 0)
         sparse = kind != "signed" and self.mean < 1.5 * self.unit / exposure.mean()
         self.starts = (True,) if self.flat or sparse else (True, False)
+
+
+def _quietest(places: np.ndarray, means: np.ndarray, exposure: np.ndarray) -> float:
+    """The mean response of the points whose neighbours answer least. Their own noise has no part in choosing them."""
+    apart = (places**2).sum(1) - 2 * places @ places.T
+    np.fill_diagonal(apart, np.inf)
+    neighbours = means[np.argpartition(apart, 6)[:, :6]].mean(1)
+    chosen = np.argsort(neighbours, kind="stable")[: max(int(len(means) * 0.2), 6)]
+    return float(np.average(means[chosen], weights=exposure[chosen]))
 
 
 class _Climb:
@@ -112,11 +146,12 @@ class _Climb:
     ) -> None:
         self._encoder, self._points, self._observed, self._steps, self.taken = encoder, points, observed, steps, 0
         baseline, self._noise = summary.resting if resting else summary.lowest, summary.noise
-        self._link = Link(baseline, priors.KNEE * max(summary.top - baseline, 2.5 * summary.error))
+        floor = baseline if resting else max(baseline, summary.bottom - 0.5 * (summary.top - summary.bottom))
+        self._link = Link(baseline, priors.KNEE * max(summary.top - floor, priors.LEAST_HEIGHT * summary.error))
         count, shared_out = len(encoder.parameters), -0.5 * np.log(max(len(encoder.parameters), 2))
         level = priors.LEVEL if resting else priors.LEVEL._replace(centre=float(self._link.inverse(summary.mean)))
         quieter = 0 if resting else np.log(np.clip(2 * (summary.top - summary.mean) / self._link.scale, 0.3, 1) / 2)
-        fano = priors.LOG_FANO if summary.kind == "counts" else priors.LOG_FANO._replace(spread=priors.UNKNOWN_UNIT)
+        fano = priors.LOG_FANO if summary.kind == "counts" else priors.LOG_NOISE
         self._baseline_unit = min(self._link.scale, np.inf if self._noise.signed else baseline)
         self._resting_unit = 0.3 * self._link.scale if self._noise.signed else baseline
         groups = [

@@ -77,7 +77,9 @@ class Encoder:
         frequency = np.where(circular, 2 * np.pi * ((order + 1) // 2), np.pi * order / (1 + 2 * _MARGIN))
         size = (1 + (frequency / (priors.WAVE_CORNER * (1 + 0.5 * circular))) ** 2) ** -1.5
         size /= np.sqrt((size**2).sum(1, keepdims=True) / 2)
-        return frequency, np.where(circular, order % 2 * np.pi / 2, frequency * _MARGIN), size
+        phase, lines = np.where(circular, order % 2 * np.pi / 2, frequency * _MARGIN), slice(len(self.lines))
+        frequency[lines, -1], phase[lines, -1], size[lines, -1] = 0.2, np.pi / 2 - 0.1, priors.RAMP / 0.2  # a ramp
+        return frequency, phase, size
 
     def __call__(self, points: np.ndarray) -> Encoded:
         missing = np.isnan(points)

@@ -14,7 +14,20 @@ class Prior(NamedTuple):
     step: float
 
 
-LOG_SCALE = Prior(log(5.0), 1.0, 0.25)
+class Hope(NamedTuple):
+    scale: float
+    single: float
+    joint: float
+    level: float
+    height: float
+
+
+HOPE = Hope(6.0, 1.2, 1.7, -4.0, 8.0)
+"""The cell that is searched for, as in the priors below. The link's scale is `height` standard deviations of noise."""
+HOPE_POINTS = 30
+"""Beyond this many points, the cell searched for gets narrower as the gaps between them do."""
+
+LOG_SCALE = Prior(log(4.0), 1.0, 0.35)
 """Correlation lengths in a range, for one parameter. With p of them it is 1/√p of this: few of many matter."""
 IGNORING = 0.5
 """Below their centres, `LOG_SCALE` and `LOG_SINGLE` pull this hard, and less further out: cells ignore much."""
@@ -24,10 +37,12 @@ MIXTURES = 3
 """The most oblique axes. A few hundred trials cannot fix more."""
 LOG_JOINT = Prior(log(1.8), 0.4, 0.15)
 """The size of the part of f that depends on all parameters together."""
-LOG_SINGLE = Prior(log(1.6), 0.8, 0.3)
+LOG_SINGLE = Prior(log(1.4), 0.8, 0.3)
 """The size of one parameter's part of f, shared out as `LOG_SCALE` is."""
 WAVES = 8
 """Cosines in one parameter's part. Sharper tuning is left to the joint part, which has no such limit."""
+RAMP = 2.0
+"""In place of the last cosine a range has a straight ramp, which rises this far. Level and contrast often do."""
 WAVE_CORNER = 6.0
 """Radians across a range above which those cosines fade. Circles get 1.5 times this, for two-lobed cells."""
 LOG_OWN = Prior(log(0.1), 1.0, 0.3)
@@ -38,24 +53,29 @@ LEVEL = Prior(-1.5, 1.5, 0.3)
 """The mean of f for a cell that is at its baseline for most stimuli."""
 LOG_BASELINE = Prior(0.0, 1.0, 0.08)
 """The baseline, over a first guess from the weaker responses."""
-LOG_FANO = Prior(0.0, 0.25, 0.1)
-"""The Fano factor of small counts. Amplitudes have no natural unit, so their spread is `UNKNOWN_UNIT`."""
-UNKNOWN_UNIT = 1.5
-LOG_GAIN_NOISE = Prior(log(0.08), 1.0, 0.25)
+LOG_FANO = Prior(0.0, 0.15, 0.1)
+"""The Fano factor of small counts."""
+LOG_NOISE = Prior(0.0, 2.0, 0.6)
+"""The noise of amplitudes, which have no natural unit, over a first guess."""
+LOG_GAIN_NOISE = Prior(log(0.09), 0.7, 0.3)
 """The variance of the gain from trial to trial. In cortex its standard deviation is near 30%."""
-KNEE = 0.6
+KNEE = 0.45
 """The link turns from exponential to linear at this share of the strongest responses, so peaks are not overshot."""
+LEAST_HEIGHT = 2.5
+"""Those responses count as at least this many standard errors above the baseline."""
 OVERFITTING = 0.012
 """The variance of f is raised by this share for each number in the learned matrix, whose own doubt is left out."""
 BASELINE_INFORMATION = 0.3
 """The share of what resting trials say that fixes the baseline. The rest goes to the flanks of the tuning."""
 
-STEPS = 36
-QUICK_STEPS = 16
+STEPS = 22
+QUICK_STEPS = 13
 FLAT_STEPS = 8
 """Steps of the optimiser: in full, when asked to be quick, and where the responses vary no more than noise does."""
-TRIAL_STEPS = 5
+TRIAL_STEPS = 4
 """Steps after which the better of the two starts, with and without a baseline, goes on alone."""
+RESTING_ODDS = 8.0
+"""The log odds for the start with a baseline, if responses skew upwards. Its first steps look worse than its end."""
 DAMPING = 0.6
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400

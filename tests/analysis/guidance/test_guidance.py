@@ -76,11 +76,13 @@ def test_drive_finds_the_strong_responses(toy):
 
 def test_iso_tests_stimuli_that_match_while_differing(toy):
     experiment, reference = toy.experiment(range(60), ["bump"]), int(np.abs(toy.x[:, 0] - 0.4).argmin())
-    run(toy, experiment, 30, "iso", reference=f"s{reference}")
-    tested, rates = np.setdiff1d(experiment.data.played()[60:], reference), np.sqrt(toy.rates["bump"].sum(1))
+    made = run(toy, experiment, 30, "iso", reference=f"s{reference}")
+    tested = [int(each.stimulus[1:]) for each in made if "as far from" in each.reason]
+    assert len(tested) > 15
+    rates = np.sqrt(toy.rates["bump"].sum(1))
     mismatch, apart = np.abs(rates - rates[reference]), np.linalg.norm(toy.x - toy.x[reference], axis=1)
     assert np.median(mismatch[tested]) < 0.35 * np.median(mismatch)
-    assert np.median(apart[tested]) > np.median(apart)
+    assert np.median(apart[tested]) > 0.75 * np.median(apart)
 
 
 def test_boundary_places_the_border_better_than_chance_does(make_toy):

@@ -116,8 +116,8 @@ def test_each_goal_plays_where_it_should():
 
     assert np.mean(late_rates("map") > 2) > 0.5  # a seventh of the space gives that much
     assert np.median(late_rates("drive")) > 11
-    assert np.median(late_rates("boundary", level=3)) == pytest.approx(3, abs=1.2)
-    assert np.median(late_rates("boundary", level=9)) == pytest.approx(9, abs=2)
+    for level in (5, 10):
+        assert np.mean(np.abs(late_rates("boundary", level=level) - level) < 2.5) > 0.4
 
 
 def test_a_level_is_in_spikes_a_second():

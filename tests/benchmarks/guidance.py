@@ -1,0 +1,223 @@
+"""Guidance in parameter spaces, on simulated cells. docs/benchmarks/guidance.md has the figures and the method.
+
+python tests/benchmarks/guidance.py cells [--cells 6] [--kinds tone,grating] [--goals map,drive]
+python tests/benchmarks/guidance.py units [--kinds tone]
+python tests/benchmarks/guidance.py long
+python tests/benchmarks/guidance.py aepsych --python PATH/TO/ITS/python
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from guidance_cells import GOALS, KINDS, drawn, scores
+from scipy.stats import qmc
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+from isoresponse.acquisition import Parameter, Space, Trial
+from isoresponse.analysis import Experiment
+from isoresponse.analysis.model.parametric import PointSums, fit_tuning
+
+GUIDED, UNGUIDED = (50, 100, 200), (25, 50, 100, 200, 400, 800)
+MAPPED = 0.8
+"""A unit is mapped once this share of its true tuning's variance is explained."""
+
+
+def space_of(circular):
+    return Space(Parameter(f"p{k}", 0, 1, "circular" if circle else "linear") for k, circle in enumerate(circular))
+
+
+class Guided:
+    """The product with its defaults, so a fifth of the trials are random or repeats."""
+
+    def __init__(self, goal, circular, level, seed):
+        self.experiment = Experiment(space_of(circular), ["u"], seed=seed)
+        self._goal, self._level = goal, level if goal == "boundary" else None
+
+    def ask(self):
+        self._last = self.experiment.suggest(self._goal, level=self._level)
+        return np.array(list(self._last.parameters.values()))
+
+    def tell(self, point, count):
+        self.experiment.add(Trial.of_values(self._last.stimulus, {"u": count}))
+
+    def predict(self, points):
+        return self.experiment.predict("u", {f"p{k}": column for k, column in enumerate(points.T)})
+
+
+class Sobol:
+    """Evenly spread points, fitted by the product's own model: what is gained over this is guidance's alone."""
+
+    def __init__(self, circular, level, seed):
+        self._circular, self._counts = np.array(circular), []
+        self._points = qmc.Sobol(len(circular), seed=seed).random(1024)
+
+    def ask(self):
+        return self._points[len(self._counts)]
+
+    def tell(self, point, count):
+        self._counts.append(float(count))
+
+    def predict(self, points):
+        return fitted(self._circular, self._points[: len(self._counts)], np.array(self._counts)).predict(points)[0]
+
+
+class SobolScikit(Sobol):
+    """The same points, fitted by scikit-learn on rooted counts, with a length for each parameter."""
+
+    def predict(self, points):
+        played = self._unrolled(self._points[: len(self._counts)])
+        tune = len(played) <= 400
+        if tune:
+            lengths = Matern(np.full(played.shape[1], 0.5), (0.02, 30), nu=2.5)
+            self._kernel = ConstantKernel(1, (0.03, 30)) * lengths + WhiteKernel(0.5, (0.03, 2))
+        model = GaussianProcessRegressor(self._kernel, optimizer="fmin_l_bfgs_b" if tune else None, normalize_y=True)
+        with warnings.catch_warnings(action="ignore"):
+            self._kernel = model.fit(played, np.sqrt(np.array(self._counts) + 0.375)).kernel_
+        return model.predict(self._unrolled(points)) ** 2
+
+    def _unrolled(self, points):
+        angles = 2 * np.pi * points[:, self._circular]
+        return np.hstack([points[:, ~self._circular], 0.25 * np.sin(angles), 0.25 * np.cos(angles)])
+
+
+def fitted(circular, points, counts):
+    distinct, row = np.unique(points, axis=0, return_inverse=True)
+    sums = (np.bincount(row, weights) for weights in (counts, counts**2, None))
+    return fit_tuning(space_of(circular).parameters, PointSums(distinct, *sums))
+
+
+def times_as_many(guided, unguided):
+    """The trials that an unguided plan needs for the guided scores, as a multiple; ">" if its curve ends first."""
+    rising = np.maximum.accumulate(unguided) + 1e-6 * np.arange(len(unguided))
+    ratio = np.exp(np.mean(np.interp(guided, rising, np.log(UNGUIDED)) - np.log(GUIDED)))
+    return f"{'>' if max(guided) > rising[-1] else ''}{ratio:.1f}"
+
+
+def shown(values):
+    return ", ".join(f"{value:.2f}" for value in values)
+
+
+def cells(options):
+    print("| Cell | Goal | Guided | Sobol, our model | × trials | Sobol, scikit-learn | × trials | ms |")
+    for kind in options.kinds or KINDS:
+        numbers = range(options.cells)
+        others = [[scores(plan, kind, number, UNGUIDED) for number in numbers] for plan in (Sobol, SobolScikit)]
+        for goal in options.goals:
+            runs = [scores(partial(Guided, goal), kind, number, GUIDED) for number in numbers]
+            guided, row = np.mean([run[goal] for run in runs], 0), [kind, goal]
+            row.append(shown(guided))
+            for curve in (np.mean([run[goal] for run in other], 0) for other in others):
+                row += [shown(curve[1:4]), times_as_many(guided, curve)]
+            print("|", " | ".join(row), f"| {np.mean([run['ms'] for run in runs]):.1f} |", flush=True)
+
+
+def population(kind, rng):
+    """128 tuned cells, and a function from a point to the counts of those and of 256 untuned ones."""
+    tuned, flat = [KINDS[kind](rng) for _ in range(128)], np.exp(rng.normal(0.7, 1, 256))
+
+    def respond(point):
+        return rng.poisson(np.r_[[cell.rate(point[None])[0] for cell in tuned], flat] * rng.gamma(11, 1 / 11, 384))
+
+    return tuned, respond
+
+
+def units(options):
+    """Every fourth tuned cell is scored. Each budget gets its own grid, with as many values of each range."""
+    names = tuple(f"u{k}" for k in range(384))
+    for kind in options.kinds or ("tone", "grating"):
+        rng = np.random.default_rng(0)
+        tuned, respond = population(kind, rng)
+        circular, size = tuned[0].circular, len(tuned[0].circular)
+        budgets, test = (50, 100, 200, 400) if size == 2 else (200, 400, 800, 1600), rng.random((1000, size))
+        experiment, trials, start = Experiment(space_of(circular), names), [], time.process_time()
+        for _ in range(budgets[-1]):
+            suggestion = experiment.suggest("map")
+            trials.append((point := np.array(list(suggestion.parameters.values())), counts := respond(point)))
+            experiment.add(Trial(suggestion.stimulus, names, values=counts.astype(float)))
+        print(f"{kind}: {1e3 * (time.process_time() - start) / budgets[-1]:.1f} ms a trial, with the simulation")
+        sobol = [(point, respond(point)) for point in qmc.Sobol(size, seed=0).random(2048)[: budgets[-1]]]
+
+        def grid(budget, circular=circular, size=size, respond=respond, rng=rng):
+            side = int(budget ** (1 / size) + 1e-9)
+            axes = [np.arange(side) / side if circle else (np.arange(side) + 0.5) / side for circle in circular]
+            return [
+                (point, respond(point)) for point in np.resize(rng.permutation(list(product(*axes))), (budget, size))
+            ]
+
+        for name, plan in {
+            "guided": lambda n, t=trials: t[:n],
+            "Sobol": lambda n, t=sobol: t[:n],
+            "grid": grid,
+        }.items():
+            fifths = []
+            for budget in budgets:
+                points, counts = map(np.array, zip(*plan(budget), strict=True))
+                explained = []
+                for number in range(0, 128, 4):
+                    truth, fit = tuned[number].rate(test), fitted(circular, points, counts[:, number].astype(float))
+                    explained.append(1 - np.mean((fit.predict(test)[0] - truth) ** 2) / truth.var())
+                fifths.append(np.quantile(explained, 0.2))
+                if fifths[-1] >= MAPPED:
+                    break
+            needed = np.exp(np.interp(MAPPED, np.maximum.accumulate(fifths), np.log(budgets[: len(fifths)])))
+            print(
+                f"  {name}: {'over ' * int(fifths[-1] < MAPPED)}{needed:.0f} trials; lowest fifth {shown(fifths)}",
+                flush=True,
+            )
+
+
+def long(options):
+    """The time of a suggestion and its trial, on the thread that asks, while fits run on another."""
+    cell, _, _, rng = drawn("grating", 0)
+    plan, respond, times_ms = Guided("map", cell.circular, None, 0), cell.responder(rng), []
+    with ThreadPoolExecutor(1) as plan.experiment.guide.executor:
+        for _ in range(20_000):
+            start = time.thread_time()
+            point = plan.ask()
+            plan.tell(point, respond(point))
+            times_ms.append(1e3 * (time.thread_time() - start))
+    for first in (200, 2000, 9000, 19_000):
+        median, slowest = np.percentile(times_ms[first : first + 1000], [50, 99])
+        print(f"trials {first:,} to {first + 1000:,}: median {median:.2f} ms, 99% {slowest:.2f} ms")
+    print(f"{len(plan.experiment.stimuli):,} stimuli; {time.process_time():.0f} s of processor time in all")
+
+
+def aepsych(options):
+    budgets, script = GUIDED[:2], Path(__file__).resolve().with_name("guidance_aepsych.py")
+    print(f"| Cell | Goal | Ours at {budgets} | AEPsych | Ours, ms | AEPsych, ms |")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen([options.python, script], cwd=folder, **pipes) as peer,
+    ):
+        for kind, goal in product(options.kinds or ("tone", "grating"), options.goals):
+            sides = [], []
+            for number in range(options.cells):
+                print(json.dumps([goal, kind, number, budgets]), file=peer.stdin, flush=True)
+                sides[1].append(json.loads(peer.stdout.readline()))
+                sides[0].append(scores(partial(Guided, goal), kind, number, budgets))
+            row = [shown(np.mean([run[goal] for run in side], 0)) for side in sides]
+            row += [f"{np.mean([run['ms'] for run in side]):.1f}" for side in sides]
+            print(f"| {kind} | {goal} |", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (cells, units, long, aepsych)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("--cells", type=int, default=6, help="of each kind")
+    parser.add_argument("--kinds", type=lambda text: text.split(","))
+    parser.add_argument("--goals", type=lambda text: text.split(","), default=GOALS)
+    parser.add_argument("--python", help="that of an environment with aepsych")
+    arguments = parser.parse_args()
+    measures[arguments.measure](arguments)
