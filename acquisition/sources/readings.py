@@ -181,7 +181,8 @@ class Reading:
                 trim = len(others_s) // 10
                 low_s, high_s = others_s[trim], others_s[-1 - trim]
                 slack_s = 2 * (high_s - low_s) + (AT_ONCE_S if strict else 0.5)
-                if not any(low_s - slack_s <= self._lag_s(end, edge) <= high_s + slack_s for edge in found[end]):
+                odd = strict and not self.edge_of(end)[0]
+                if odd or not any(low_s - slack_s <= self._lag_s(end, edge) <= high_s + slack_s for edge in found[end]):
                     found[end] = range(0)
         missing = sum(
             not edges and at_s + self.lag_s > evidence.listening_s
@@ -197,7 +198,8 @@ class Reading:
         spanned = self.evidence.between(self.slots[0][0], self.slots[-1][1])
         lost, stray = not all(self.found[: self.closed]), spanned.stop - spanned.start > self.matched
         loose = len(_densest(self._all_lags_s, 2 * JITTER_S)) < 0.7 * self.matched
-        return stray or (lost and loose)
+        running = self.sure_until_s() == self.slots[-1][1]
+        return stray or (loose and (lost or running))
 
     def sure_until_s(self) -> float:
         """Up to when an edge without a slot cannot be that of a play still to be announced."""

@@ -1,6 +1,8 @@
 """Generated runs on a simulated clock: scripts of many habits, with stray and lost edges, gaps and restarts.
 
-Each run goes through a real source, with spikes that show which stimulus was truly played. Usage: pairing.py [RUNS]
+Each run goes through a real source, with spikes that show which stimulus was truly played.
+
+Usage: pairing.py [RUNS [SEED]]
 """
 
 import sys
@@ -156,8 +158,10 @@ class Rig:
                 spikes_s = trial.between(0, 0.05).times_s
                 right = len(spikes_s) == 1 and round((spikes_s[0] - 0.01) * 2000) == int(trial.stimulus[1:])
                 counts["stored" if right else "mislabelled"] += 1
+            elif trial.onset_s in self.strays_s:
+                counts["stand-in" if abs(trial.onset_s - onset_s) < 0.1 else "far stand-in"] += 1
             else:
-                counts["stand-in" if trial.onset_s in self.strays_s else "mislabelled"] += 1
+                counts["mislabelled"] += 1
         return counts
 
 
@@ -178,9 +182,9 @@ def generated(seed):
     return bool(rig.lost_edges or rig.strays_s or rig.source.deaf), habits, rig
 
 
-def main(runs):
+def main(runs=10_000, first_seed=30_000):
     table, shifted = {}, []
-    for seed in range(runs):
+    for seed in range(first_seed, first_seed + runs):
         faulty, habits, rig = generated(seed)
         kind = "declares" if habits.declares else "asks next" if habits.asks else "does neither"
         counts = rig.tally()
@@ -195,4 +199,4 @@ def main(runs):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+    main(*map(int, sys.argv[1:]))
