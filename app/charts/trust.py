@@ -46,7 +46,7 @@ FIELDS = {
     "pair_score": Field("Pair score", ".2f", "Predicted against measured distances among held-out stimuli."),
     "pair_ceiling": Field("Best possible pair", ".2f", "The pair score of a model that knew the true responses."),
     "trials_needed": Field("Trials needed", ".0f", "Roughly how many more trials until the cell is done."),
-    "q_value": Field("False discovery (q)", ".2g", "The p-value corrected for the number of cells."),
+    "q_value": Field("q (false discovery)", ".2g", "The p-value corrected for the number of cells."),
     "p_value": Field("p", ".2g", "The chance that a cell which ignores the stimuli would seem to tell them apart so."),
     "pair_low": Field("Pair score, low", ".2f", "The lower end of the pair score's 95% interval."),
     "pair_high": Field("Pair score, high", ".2f", "The upper end of the pair score's 95% interval."),
@@ -86,7 +86,10 @@ def trust_of(cells: Sequence[CellScores | None]) -> Trust:
         ("pair score", cell.pair_score, cell.pair_ceiling),
     ):
         if value is not None:
-            facts.append(f"{name} {value:z.2f}" + ("" if ceiling is None else f" of a possible {ceiling:.2f}"))
+            limit = (
+                "" if ceiling is None else " (at its ceiling)" if value > ceiling > 0.1 else f" (ceiling {ceiling:.2f})"
+            )
+            facts.append(f"{name} {value:z.2f}{limit}")
     sentences = [f"{cell.verdict.capitalize()}{': ' * bool(facts)}{', '.join(facts)}.", *cell.remarks]
     if cell.trials_needed:
         sentences.append(f"About {cell.trials_needed:,} more trials until done.")

@@ -28,11 +28,10 @@ def conditions_section(effects: Sequence[ConditionEffect], reference: Mapping[st
     )
     blocks: list[Block] = [Paragraph(text)]
     for (condition, level), cells in levels.items():
-        title = f"{condition}: {level} against {reference[condition]}"
-        blocks.append(Paragraph(_finding(cells), lead=title))
+        blocks.append(Paragraph(_finding(cells), lead=f"{condition}: {level} against {reference[condition]}"))
         if warning := next((cell.note.partition(". ")[0].rstrip(".") for cell in cells if cell.confounded), ""):
             blocks.append(Paragraph(f"{warning}. Interleave its levels to tell the two apart.", "warning"))
-        blocks.append(Table(_columns(cells), title, folded=len(cells) > _MOST_UNFOLDED))
+        blocks.append(Table(_columns(cells), "Each cell", folded=len(cells) > _MOST_UNFOLDED))
     return Section("conditions", "Conditions", blocks)
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from isoresponse.acquisition import Stimuli, Trial
+from isoresponse.acquisition import Space, Stimuli, Trial
+from isoresponse.acquisition.space import Parameter
 from isoresponse.analysis import Experiment, assess
 from isoresponse.analysis.embedding import squared_distances
 from isoresponse.analysis.evaluation import assessment
@@ -101,3 +102,24 @@ def test_cells_come_as_they_are_ready_with_q_values_that_can_only_fall(rng, play
     cells = assess(played(range(4), order, rng.poisson(np.tile(3 + order, (5, 1)))), ready=parts.append)
     assert [len(part) for part in parts] == [2, 4, 5]
     assert all(early.q_value >= late.q_value for early, late in zip(parts[0], cells, strict=False))
+
+
+def test_answering_sound_but_not_a_blank_is_not_tuning(rng):
+    space = Space([Parameter("hz", 500, 8000, "log")])
+    experiment = Experiment(space, ["tuned", "flat"], blank_share=0.2, random_share=1)
+    for _ in range(120):
+        suggestion = experiment.suggest()
+        hz = suggestion.parameters and suggestion.parameters["hz"]
+        means = {"tuned": hz / 400, "flat": 10} if hz else {"tuned": 1, "flat": 1}
+        experiment.add(Trial.of_values(suggestion.stimulus, {unit: rng.poisson(mean) for unit, mean in means.items()}))
+    assert [cell.tuned for cell in assess(experiment)] == [True, False]
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e6])
+def test_signed_amplitudes_score_the_same_in_any_unit(rng, scored, blocks, scale):
+    pitch, order = np.linspace(0, 1, 20), blocks(20, 4)
+    values = np.array([np.sin(5 * pitch), 0 * pitch])[:, order] + rng.normal(0, 0.5, (2, 80))
+    plain, scaled = scored(pitch, order, values), scored(pitch, order, scale * values)
+    assert plain.tuned.tolist() == scaled.tuned.tolist() == [True, False]
+    for name in ("p_value", "response_r", "response_ceiling", "pair_ceiling"):
+        assert scaled[name].tolist() == pytest.approx(plain[name].tolist(), abs=0.02)

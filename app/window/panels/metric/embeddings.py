@@ -105,7 +105,7 @@ class EmbeddingsPanel(CellPanel):
         tunings = self.session.get(m.Tunings)
         effects = next((cell.conditions for cell in tunings.cells.values()), ()) if tunings else ()
         levels = [f"{effect.condition} {effect.level}" for effect in effects]
-        self.colour.offer({"": "Iso-response set"} | colourings(pictures.stimuli, levels))
+        self.colour.offer({"": "Set"} | colourings(pictures.stimuli, levels))
         changes = self._changes.of(snapshot) if self.colour.get().startswith("condition") else None
         self.held_out.setVisible(not self.session.method)
         testing = self.held_out.get() and not self.session.method
