@@ -83,7 +83,8 @@ def _columns(
         ranked = _rise(factors[0] * now.products, factors[1] * later.products, most)
         quieter = np.maximum(ranked, quieter**0.5)
     learning = learning_gain(pairs.curve, pairs.gain_error, score.error, ceiling)
-    gain = np.maximum(quieter * learning, coverage_gain(outlook, explained)) - 1
+    rise = np.minimum(quieter * learning, 1 / score.value.clip(1e-3))  # no score can pass 1
+    gain = np.maximum(rise, coverage_gain(outlook, explained)) - 1
     return columns, np.where(low > 0, gain, by_trials)
 
 
