@@ -123,7 +123,9 @@ def _tested(model: ResponseModel, cells: list[int], progress: Progress) -> Itera
             p_value = None if tested.p_value is None else float(tested.p_value[position])
             scores = _described(data, chunk[position], measured.responses[position], baseline_s)
             scores = replace(scores, p_value=p_value, remarks=remarks, **values)
-            found[chunk[position]] = Evidence(scores, bool(tested.excluded[position]) and sampled, tested.order.blocked)
+            found[chunk[position]] = Evidence(
+                scores, bool(tested.excluded[position]) and sampled, tested.order.confounded
+            )
         yield found
 
 

@@ -160,14 +160,16 @@ def _log_linear(
     """The slopes on a (trial, column) `design`, and how each trial moves the first. A `floor` keeps them finite."""
     response, slopes, sizes = response + floor, np.zeros(design.shape[1]), np.bincount(stratum)
     totals = np.bincount(stratum, response)[stratum]
-    for _ in range(40):
+    steps = 0
+    while True:
+        steps += 1
         share = np.exp(design @ slopes)
         share /= np.bincount(stratum, share)[stratum]
         apart = design - np.column_stack([np.bincount(stratum, share * column) for column in design.T])[stratum]
         inverse = np.linalg.pinv(apart.T * (totals * share) @ apart)
         step = inverse @ (response @ apart)
         slopes = (slopes + step / max(1, abs(step).max())).clip(-12, 12)
-        if abs(step).max() < 1e-6:
+        if abs(step).max() < 1e-6 or steps == 40:
             break
     left = (response - totals * share) * np.sqrt(sizes / (sizes - 1))[stratum]
     return slopes, apart @ inverse[0] * left

@@ -140,10 +140,9 @@ class Validation:
             guesses = unit_ranks(distances(points[-1], tested, columns)), unit_ranks(blind)[:, None]
             rows.append([(guess * truth).sum(2).mean(1) for guess in guesses])
         scores = np.mean(curve, 0)
+        row, blind = np.mean(rows, 0)
         error, gain_error = np.sqrt(np.sum(variances, 0)) / len(variances)
-        return PairScores(
-            Estimate(scores[-1], priors.SCORE_WIDENING * error), scores, gain_error, *np.mean(rows, 0), blocks
-        )
+        return PairScores(Estimate(scores[-1], priors.SCORE_WIDENING * error), scores, gain_error, row, blind, blocks)
 
 
 def response_correlation(predicted: np.ndarray, measured: Measured) -> Estimate:

@@ -34,6 +34,16 @@ class Order:
         return bool(np.median(self.lengths) >= 2 and np.median(np.bincount(self.run_stimulus)) < 2)
 
     @cached_property
+    def confounded(self) -> bool:
+        """The stimuli were blocked, or played once in the order of a feature, so drift looks like tuning."""
+        if self.blocked or len(self.starts) < 8 or np.median(np.bincount(self.run_stimulus)) >= 2:
+            return self.blocked
+        features = self._features[self.run_stimulus, : 2 * _MOST_AXES]
+        return bool(
+            ((np.diff(features, axis=0) ** 2).mean(0) < 0.3 * features.var(0))[np.ptp(features, axis=0) > 0].any()
+        )
+
+    @cached_property
     def cyclic(self) -> bool:
         """The stimuli came round again and again in one order."""
         before, after = self.run_stimulus[:-1], self.run_stimulus[1:]

@@ -137,11 +137,14 @@ def cycles_p(values: np.ndarray, order: Order) -> np.ndarray | None:
     if cycles < 3 or stimuli < priors.NEIGHBOURS // 2:
         return None
     when = chosen[np.lexsort((order.run_stimulus[chosen], order.earlier[chosen]))].reshape(cycles, stimuli)
-    values = order.run_means(values - values.mean(1, keepdims=True))
-    table = _unexplained(values, np.empty((*values.shape, 0)), order.exposures - order.exposures.mean(0))[:, when]
+    values = order.run_means(values - values[:, :1])
+    within, exposures = centred(values, order.earlier), centred(order.exposures[None], order.earlier)[0]
+    table = (values - within + _unexplained(within, np.empty((*values.shape, 0)), exposures))[:, when]
     level, since = table.mean(2, keepdims=True), (when - when.mean(1, keepdims=True))[:, :, None]
-    if cycles > 3:
-        slope = np.gradient(level, when.mean(1), axis=1)
+    if cycles > 3:  # the gentler of the slopes to either side, so that one step is not taken for a drift
+        slopes = np.diff(level, axis=1) / np.diff(when.mean(1))[:, None, None]
+        slopes = np.pad(slopes, ((0, 0), (1, 1), (0, 0), (0, 0)), "reflect")
+        slope = np.median([slopes[:, 1:], slopes[:, :-1], np.zeros(level.shape)], 0)
     else:  # too few to tell a steady drift from a ramp in each cycle
         slope = (table * since).sum(2, keepdims=True) / (since**2).sum(1, keepdims=True)
     table = table - level - slope * since
@@ -204,6 +207,8 @@ def prediction_p(values: np.ndarray, predicted: np.ndarray, order: Order) -> np.
     share = squares / (squares.sum(0) + 1e-300)
     variance = ((products - share * products.sum(0)) ** 2 / (1 - share).clip(0.01) ** 2).sum(0)
     freedom = (1 / ((share**2).sum(0) + 1e-9) - 1).clip(1, len(share))
+    following = (predicted[:, 1:] * predicted[:, :-1]).sum((1, 2)) / ((predicted**2).sum((1, 2)) + 1e-300)
+    variance *= 1 + priors.CLOCK_DOUBT * following.clip(0) ** 2
     total = np.minimum(products.sum(0), (weights * predicted * left).sum((1, 2)))
     return special.stdtr(3 * freedom, -total / np.sqrt(priors.FOLD_OVERLAP * variance + 1e-300))
 

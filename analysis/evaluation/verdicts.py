@@ -23,8 +23,9 @@ _LATEST_S = 0.25
 """A response may come so long after its stimulus has ended."""
 _PAIRS = ("pair_score", "pair_low", "pair_high", "row_score", "row_blind")
 _RESPONSES = ("response_r", "response_low", "response_high")
-_BLOCKED = (
-    "Each stimulus had all its repeats on end, so gradual tuning cannot be told from drift. Interleave the stimuli."
+_CONFOUNDED = (
+    "The stimuli were played with their repeats on end, or once through in order, so gradual tuning cannot be told "
+    "from drift. Interleave them."
 )
 _CYCLED = (
     "The stimuli followed each other closely in a fixed cycle, so a late response to one cannot be told from a "
@@ -39,8 +40,8 @@ class Evidence:
     scores: CellScores
     excluded: bool = False
     """The repeats rule out a useful effect."""
-    blocked: bool = False
-    """Each stimulus had all its repeats on end."""
+    confounded: bool = False
+    """The order of play makes drift look like tuning."""
 
 
 def decided(cells: Sequence[Evidence], data: ResponseData, waiting: int = 0) -> list[CellScores]:
@@ -52,8 +53,8 @@ def decided(cells: Sequence[Evidence], data: ResponseData, waiting: int = 0) -> 
         scores = replace(scores, verdict=_verdict(scores, cell.excluded))
         if not scores.tuned:
             scores = replace(scores, trials_needed=None)
-        if cell.blocked and scores.verdict == "too little data":
-            scores = replace(scores, remarks=(*scores.remarks, _BLOCKED))
+        if cell.confounded and scores.verdict == "too little data":
+            scores = replace(scores, remarks=(*scores.remarks, _CONFOUNDED))
         found.append(replace(scores, reasons=_reasons(scores, data)))
     return found
 

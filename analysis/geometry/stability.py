@@ -113,6 +113,7 @@ def _checked(partition: Partition, rows: np.ndarray, points: list[np.ndarray], o
         within, variance, between, noise = found.mean(0)
         most = max(within, 0) + np.sqrt(variance / len(found))
         iso = bool(between > 0 and most <= MOST_WITHIN**2 * between and max(within, 0) <= noise + 0.01 * between)
-        checks.append(SetCheck(*np.sqrt(np.maximum([within, between, noise], 0)).tolist(), iso))
+        within, between, noise = np.sqrt(np.maximum([within, between, noise], 0)).tolist()
+        checks.append(SetCheck(within, between, noise, iso))
     stability = adjusted_rand(*(again + 1)) if len(rows) >= LEAST_ROWS else None
     return replace(partition, stability=stability, checks=tuple(checks))

@@ -102,6 +102,8 @@ LONGEST_STEP = 5
 """A jump is measured between so many trials on either side. With more, drift outgrows the noise."""
 FOLD_OVERLAP = 2.0
 """Each fold trains the others' models, which at most doubles the variance of their agreement."""
+CLOCK_DOUBT = 0.7
+"""Predictions that follow the clock know a little more of drift than the neighbours do: this much more variance."""
 ADAPTATION_TRIALS = 48
 """Adaptation to similar stimuli is followed for so many presentations."""
 ADAPTATION_DECAYS = np.array([0.6, 0.92])

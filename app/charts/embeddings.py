@@ -130,8 +130,8 @@ def _stacked(x: np.ndarray, placed: np.ndarray, on_top: np.ndarray) -> np.ndarra
 def _stretches(x: np.ndarray, labels: np.ndarray, colours: list[Colour]) -> list[Layer]:
     """Each set's stretch of a line, from border to border, or from end to end if some rows are in no set."""
     if labels.min() < 0:
-        members = [(x[labels == label], colour) for label, colour in enumerate(colours)]
-        return [Span(places.min(), places.max(), colour=colour, opacity=0.13) for places, colour in members]
+        ends = [(x[labels == label].min(), x[labels == label].max()) for label in range(len(colours))]
+        return [Span(*ends[label], colour=colour, opacity=0.13) for label, colour in enumerate(colours)]
     sets = sorted(np.unique(labels), key=lambda label: np.median(x[labels == label]))
     borders = np.quantile(x, np.cumsum([0, *((labels == label).mean() for label in sets)]).clip(0, 1))
     return [Span(*borders[i : i + 2], colour=colours[label], opacity=0.13) for i, label in enumerate(sets)]

@@ -36,10 +36,11 @@ def test_stimuli_that_never_repeat_are_judged_by_prediction(rng, scored):
     assert table.tuned.tolist() == [True, True, False, False]
 
 
-def test_drift_through_a_blocked_design_is_left_undecided_with_the_reason(rng, scored):
-    order = np.repeat(np.arange(30), 8)
-    table = scored(np.linspace(0, 1, 30), order, rng.poisson(np.tile(np.linspace(20, 10, 240), (6, 1))))
-    assert table.response_r.min() > 0.6
+@pytest.mark.parametrize("stimuli", [30, 240])
+def test_drift_through_stimuli_played_in_order_is_left_undecided_with_the_reason(rng, scored, stimuli):
+    order = np.repeat(np.arange(stimuli), 240 // stimuli)
+    table = scored(np.linspace(0, 1, stimuli), order, rng.poisson(np.tile(np.linspace(20, 10, 240), (6, 1))))
+    assert table.response_r.min() > 0.4
     assert (table.verdict == "too little data").all() and table.notes.str.contains("cannot be told from drift").all()
 
 
