@@ -8,6 +8,7 @@ import numpy as np
 
 from ...acquisition.space import Parameter
 from ..model.parametric import Tuning
+from .quantities import Quantity
 
 DRAWS = 200
 _MOSTLY = 0.8
@@ -94,17 +95,18 @@ def whole_circle(parameter: Parameter, shares: np.ndarray) -> bool:
     return parameter.scale == "circular" and len(shares) > 3 and abs(np.ptp(shares) + 1 / len(shares) - 1) < 1e-6
 
 
-def angle_indices(name: str, period: float, shares: np.ndarray, draws: np.ndarray) -> dict[str, Bounded]:
+def angle_indices(quantity: Quantity, tuning: Tuning, line: np.ndarray, place: int) -> dict[str, Bounded]:
     """Vector strengths, which are 1 less the circular variance (Mazurek, Kager and Van Hooser 2014).
 
     For a direction they are "dsi", and "osi" at twice the angle; for an orientation "osi"; else "vector_strength".
     """
+    name, shares, period = quantity.name, line[:, place], quantity.parameter.high - quantity.parameter.low
     half_turn = np.isclose(period, [180, np.pi], rtol=1e-3).any()
     if half_turn or any(word in name.lower() for word in _DIRECTIONS):
         harmonics = {"osi": 1} if half_turn else {"osi": 2, "dsi": 1}
     else:
         harmonics = {"vector_strength": 1}
-    rates = draws.clip(0)
+    rates = np.vstack([tuning.predict(line)[0], tuning.draws(line, DRAWS, np.random.default_rng(0))]).clip(0)
     return {
         index: bounded(np.abs(rates @ np.exp(2j * np.pi * harmonic * shares)) / (rates.sum(1) + 1e-300))
         for index, harmonic in harmonics.items()

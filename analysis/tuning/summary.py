@@ -217,6 +217,8 @@ class Describer:
                 line = slicer.line(place, point)
                 draws = indices.line_draws(tuning, line)
                 found = _measured(found, line[:, place], draws, baseline, best, columns.get(f"width_{name}"))
+                if indices.whole_circle(quantity.parameter, line[:, place]):
+                    found = replace(found, indices=indices.angle_indices(quantity, tuning, line, place))
             elif best is not None:
                 found = replace(found, best=Bounded(best))
             parameters.append(found)
@@ -261,6 +263,4 @@ def _measured(
     ):
         name, crossings = ("threshold", rising) if np.isfinite(rising[0]) else ("cutoff", falling)
         tuning = replace(tuning, **{name: indices.bounded(parameter.value(crossings))})
-    if circle:
-        tuning = replace(tuning, indices=indices.angle_indices(tuning.quantity.name, extent, shares, draws))
     return tuning

@@ -24,6 +24,7 @@ TIME = "Time from onset (s)"
 MOST_SPIKES = 200_000
 """A raster with more is thinned evenly, and says so."""
 _BINS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
+_ORDERS = {"stimulus": "Stimulus", "time": "Order played", "response": "Mean response", "group": "Group"}
 _MOST_LINES = 5
 _MOST_HEAT_ROWS = 2000
 
@@ -35,9 +36,8 @@ def response_name(snapshot: CellSnapshot) -> str:
 
 def orders(stimuli: Stimuli) -> dict[str, str]:
     """The ways to sort stimuli, each with its name."""
-    ways = {"stimulus": "Stimulus", "time": "Order played", "response": "Mean response"}
-    ways |= {"group": "Group"} if stimuli.groups else {}
-    return ways | {f"parameter {name}": quantity.title for name, quantity in quantities(stimuli).items()}
+    ways = {way: name for way, name in _ORDERS.items() if way != "group" or stimuli.groups}
+    return {f"parameter {name}": quantity.title for name, quantity in quantities(stimuli).items()} | ways
 
 
 class ResponseCharts:
@@ -60,6 +60,7 @@ class ResponseCharts:
         self._span: Range = (self._observed[:, 0].min(), self._observed[:, 1].max()) if len(of_trial) else (0, 1)
         self._repeats = np.bincount(of_trial, minlength=len(stimuli))
         self._means = np.bincount(of_trial, self._raster.response, len(stimuli)) / np.maximum(self._repeats, 1)
+        self._quantity = quantities(stimuli).get(order.removeprefix("parameter ")) if " " in order else None
         self._values = self._sort_values()
         trials = np.flatnonzero(self._is_chosen) if only_chosen and self._chosen else np.arange(len(of_trial))
         if order != "time":
@@ -212,14 +213,14 @@ class ResponseCharts:
             return -self._means
         if self._order == "group" and self._stimuli.groups:
             return np.array(self._stimuli.groups)
-        if not (quantity := quantities(self._stimuli).get(name := self._order.removeprefix("parameter "))):
+        if not (quantity := self._quantity):
             return np.arange(len(self._stimuli))
-        values = self._stimuli.parameters[name]
+        values = self._stimuli.parameters[quantity.parameter.name]
         return values if quantity.parameter.levels else quantity.shown(values)
 
     def _axis(self, stimuli: np.ndarray, what: str) -> tuple[str, dict[float, str] | None]:
         """The name and ticks of an axis that has a place for each of `stimuli`."""
-        by = orders(self._stimuli).get(self._order, "Stimulus")
+        by = self._quantity.title if self._quantity else _ORDERS.get(self._order, "Stimulus")
         if self._order == "time":
             return f"{what}, as played", None
         named = self._order in ("stimulus", "response")

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ..plugin import ReportSection
 
 OWNER = "report"
+METRICS = "metrics.npz"
 
 
 def write_report(
@@ -47,6 +48,7 @@ def write_report(
 ) -> Path:
     """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json.
 
+    Everything in it rests on each cell's own trials, whatever the setting `borrow`.
     A failure or a cancellation leaves the folder as it was, and no file of the user's is ever replaced.
 
     Parameters
@@ -71,17 +73,17 @@ def write_report(
     """
     if len(experiment.trials) == len(experiment.excluded_trials):
         raise InputError("There are no trials to report on. Record some, or take back an exclusion.")
-    if origin is None:  # start from the trials, as the settings file will, and not from what a run has left in caches
-        experiment, origin = (
-            Experiment.of(experiment.recording(), part(progress, 0, 0), basis=experiment.basis),
-            Provenance(),
-        )
+    given = experiment
+    if origin is None or experiment.settings.borrow:  # as the settings file will, and not from what a run has cached
+        experiment = Experiment.of(experiment.recording(), part(progress, 0, 0), borrow=False, basis=experiment.basis)
+    origin = origin or Provenance()
     facts, results = ReportFacts.of(experiment), ResultFolder(folder, OWNER)
-    expected = ["report.html", "report.pdf", "cells.csv", settings_file.FILE, *arrays.FILES]
+    expected = ["report.html", "report.pdf", "cells.csv", METRICS, settings_file.FILE, *arrays.FILES]
     expected += [conditions.FILE] * bool(experiment.data.conditions.levels)
     expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]
     with results.writing(expected) as draft, settings_file.one_thread():
         contents = _sections(facts, draft, part(progress, 0, 0.75), sections, comparison, sets)
+        experiment.saved_metrics().write(draft / METRICS)
         about = f"{facts.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
         document = Document(experiment.name, about, contents, SIMULATED * facts.simulated)
         write_pdf(document, draft / "report.pdf", part(progress, 0.75, 0.93))
@@ -90,8 +92,8 @@ def write_report(
         if experiment.log:
             write_log(experiment.log, draft / "log.csv")
         if origin.path is None:
-            write_copy(experiment, draft / COPY, part(progress, 0.96, 1))
-        plan, settings = asdict(comparison.plan) if comparison else None, asdict(experiment.settings)
+            write_copy(given, draft / COPY, part(progress, 0.96, 1))
+        plan, settings = asdict(comparison.plan) if comparison else None, asdict(given.settings)
         made = ReportSettings(origin.path or Path(COPY), dict(origin.choices), settings, sets, plan, origin.checksum)
         if sections:
             plugin_sections.write_sections(sections, draft / plugin_sections.FILE)

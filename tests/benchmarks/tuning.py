@@ -26,8 +26,8 @@ def bell(octaves, floor, height, best, width):
 def direct_fit(octaves, means):
     """The best value and the width of a Gaussian, and the share of the variance that it explains."""
     start = means.min(), np.ptp(means), octaves[means.argmax()], 1
-    bounds = (0, 0, octaves.min(), 0.1), (np.inf, np.inf, octaves.max(), 10)
-    fitted = curve_fit(bell, octaves, means, start, bounds=bounds, max_nfev=5000)[0]
+    bounds = (0, 0, octaves.min(), 0.1), (means.max(), 2 * means.max(), octaves.max(), 10)
+    fitted = curve_fit(bell, octaves, means, start, bounds=bounds, ftol=1e-5, max_nfev=5000)[0]
     return *fitted[2:], 1 - np.var(means - bell(octaves, *fitted)) / np.var(means)
 
 
@@ -77,17 +77,15 @@ def simulated(count):
 def real(folder):
     rows = []
     for cell in cell_tunings(Experiment.of(load(folder), window=(0, 0.1))):
-        if cell.parameters and (tuning := cell.parameters[0]).width:
+        if cell.parameters and (tuning := cell.parameters[0]).best:
             measured = cell.curves[0].measured[""]
             fitted = direct_fit(tuning.quantity.parameter.value(measured.shares), measured.mean)
-            rows.append((tuning.best.value, tuning.width.value, *fitted))
+            rows.append((tuning.best.value, tuning.width.value if tuning.width else np.nan, *fitted))
     best, width, direct_best, direct_width, explained = np.array(rows).T
-    for name, kept in (("with a width", explained > -np.inf), ("that a Gaussian fits to 70%", explained > 0.7)):
-        apart, ratio = abs(best - direct_best)[kept], (width / direct_width)[kept]
-        print(
-            f"ferret, {kept.sum()} cells {name}: octaves apart {np.quantile(apart, (0.5, 0.9)).round(2)} (median, 90%)"
-        )
-        print(f"  width over the direct fit's {np.quantile(ratio, (0.5, 0.1, 0.9)).round(2)} (median, 10%, 90%)")
+    for name, kept in (("tuned to frequency", explained > -np.inf), ("that a Gaussian fits to 70%", explained > 0.7)):
+        apart = np.quantile(abs(best - direct_best)[kept], (0.5, 0.9)).round(2)
+        print(f"ferret, {kept.sum()} cells {name}: best values {apart} octaves apart (median, 90%)")
+        print("  widths over the direct fit's:", np.sort((width / direct_width)[kept & np.isfinite(width)]).round(2))
 
 
 if __name__ == "__main__":

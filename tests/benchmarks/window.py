@@ -1,6 +1,6 @@
 """Times the window: how soon it appears, and how it keeps up with a rig. Needs a display, or `xvfb-run -a`.
 
-    python tests/benchmarks/window.py [start] [table] [live]
+    python tests/benchmarks/window.py [start] [table] [overview] [live]
 
 The live case is simulated: 384 Poisson units tuned to 1,000 synthesised sounds, sent over the rig protocol on loopback.
 """
@@ -87,6 +87,60 @@ def time_table(window):
     window.session.close()
 
 
+def time_overview(window):
+    """Processor time in the window for 1,000 simulated cells tuned to frequency and level, painting included."""
+    from dataclasses import asdict, replace
+
+    from PyQt6.QtWidgets import QApplication
+
+    from isoresponse.acquisition import Stimuli, Trial
+    from isoresponse.analysis import Experiment, assess, cell_tunings
+    from isoresponse.app.live import messages as m
+
+    rng, session, kinds = np.random.default_rng(0), window.session, 8
+    octaves, db = (grid.ravel() for grid in np.meshgrid(np.linspace(9, 15, 25), np.arange(20.0, 80, 15)))
+    stimuli = Stimuli(tuple(map(str, range(100))), parameters={"hz": 2**octaves, "db": db})
+    experiment = Experiment(stimuli, window=(0, 0.1))
+    for at in rng.integers(100, size=1000):
+        counts = rng.poisson(1 + db[at] / 6 * np.exp(-((octaves[at] - np.linspace(10, 14, kinds)) ** 2)))
+        spikes = {f"u{k}": np.sort(rng.uniform(0.01, 0.09, count)) for k, count in enumerate(counts)}
+        experiment.add(Trial.of_spikes(str(at), spikes, observed_s=(-0.1, 0.2)))
+    scores, units = assess(experiment), tuple(f"u{number}" for number in range(1000))
+    described, snapshots = cell_tunings(experiment, scores=scores), list(map(experiment.snapshot, experiment.units))
+    scores = tuple(replace(scores[number % kinds], unit=unit) for number, unit in enumerate(units))
+    tunings = {unit: replace(described[number % kinds], unit=unit) for number, unit in enumerate(units)}
+
+    def select(turn):
+        session.select_cells([units[turn]])
+        session.receive(m.Shown(m.Select(session.cells.units, session.cells.sets), snapshots[turn % kinds]))
+
+    window.resize(1366, 768)
+    window.show()
+    session.receive(m.Status("opened", "overview", None, 1000, units, asdict(experiment.settings)))
+    session.receive(m.Catalogue(experiment.stimuli, experiment.rows, {}, ()))
+    window.use_layout("Analysis")
+    overview = window.workspace().reveal("overview").panel
+    overview.order.offer({"listed": ""})
+    steps = {
+        "new scores and tunings": lambda _: list(
+            map(session.receive, (m.Scores(scores, 1000), m.Tunings(tunings, 1000)))
+        ),
+        "another cell": select,
+        "another cell, with the embeddings in view": lambda turn: (window.reveal("embeddings"), select(turn)),
+        "scrolling": overview.bar.setValue,
+    }
+    for name, step in steps.items():
+        times = []
+        for turn in range(16):
+            start = time.process_time()
+            step(turn)
+            for _ in range(20):
+                QApplication.processEvents()
+            times.append(time.process_time() - start)
+        print(f"overview of 1,000 cells, {name}: {np.median(times) * 1e3:.0f} ms")
+    session.close()
+
+
 def tones():
     """Each sound's two frequencies, in octaves above 500 Hz."""
     return np.random.default_rng(0).uniform(0, 3.5, (CANDIDATES, 2))
@@ -129,7 +183,7 @@ def time_live(window, folder):
         QTimer.singleShot(round(seconds * 1000), loop.quit)
         loop.exec()
 
-    deadline = time.monotonic() + 135
+    deadline = time.monotonic() + 400
 
     def until(condition):
         while not condition():
@@ -162,10 +216,9 @@ def time_live(window, folder):
     rig = subprocess.Popen([sys.executable, "-P", __file__, "rig", str(session.status.address[1])])
     try:
         until(lambda: session.status.trials > EARLIER_TRIALS + 20 and session.get(m.Shown))
-        embeddings, responses, cells = (
-            window.workspace().docks[name].panel for name in ("embeddings", "responses", "cells")
-        )
-        watchers = [Painted(embeddings, embeddings.plots["learned"]), Painted(responses, responses.trials)]
+        until(lambda: (tunings := session.get(m.Tunings)) and len(tunings.cells) == UNITS)
+        tuning, responses, cells = (window.workspace().reveal(name).panel for name in ("tuning", "responses", "cells"))
+        watchers = [Painted(tuning, tuning.plots[0]), Painted(responses, responses.trials)]
         ticks, ticker = [], QTimer()
         ticker.setTimerType(Qt.TimerType.PreciseTimer)
         ticker.timeout.connect(lambda: ticks.append(time.perf_counter()))
@@ -205,7 +258,7 @@ if __name__ == "__main__":
         play_rig(sys.argv[2])
     with tempfile.TemporaryDirectory() as home:
         os.environ["ISORESPONSE_HOME"] = home
-        parts = sys.argv[1:] or ["start", "table", "live"]
+        parts = sys.argv[1:] or ["start", "table", "overview", "live"]
         if "start" in parts:
             time_start()
         from isoresponse.app.window.application import main_window
@@ -214,6 +267,9 @@ if __name__ == "__main__":
         if "table" in parts:
             with main_window(Preferences()) as window:
                 time_table(window)
+        if "overview" in parts:
+            with main_window(Preferences()) as window:
+                time_overview(window)
         if "live" in parts:
             with main_window(Preferences()) as window:
                 time_live(window, Path(home))

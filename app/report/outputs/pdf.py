@@ -56,6 +56,8 @@ class _Pages:
         self._canvas.setCreator("isoresponse")
         self._footer = " · ".join(filter(None, (document.banner, document.title)))
         self._y = 0.0
+        self._held: list[tuple[Sequence[Shape], float]] | None = None
+        """What is to go on a page of its own, with how far down."""
 
     def section(self, section: Section, level: int) -> None:
         first = section.blocks[0] if section.blocks else None
@@ -65,9 +67,13 @@ class _Pages:
         self._y += 10 * bool(self._y)
         self._canvas.bookmarkHorizontal(section.id, 0, self._page_y(self._y - 10))
         self._canvas.addOutlineEntry(printable(section.title), section.id, level, closed=True)
+        self._held = [] if level else None
         self.text(section.title, 12, bold=True)
         for block in section.blocks:
             self._block(block)
+        if self._held is not None:
+            self._fit(self._held)
+            self._held = None
 
     def text(self, text: str, size: float, colour: str = LIGHT.ink, bold: bool = False, after: float = 5) -> None:
         for line in wrapped(text, size, WIDTH, bold):
@@ -138,12 +144,24 @@ class _Pages:
 
     def _put(self, drawn: Sequence[Shape], height: float) -> None:
         self._room(height)
-        paint(self._canvas, drawn, _LEFT, self._page_y(self._y))
+        if self._held is None:
+            paint(self._canvas, drawn, _LEFT, self._page_y(self._y))
+        else:
+            self._held.append((drawn, self._y))
         self._y += height
+
+    def _fit(self, held: list[tuple[Sequence[Shape], float]]) -> None:
+        """Paint a page's shapes, a little smaller if they would run over."""
+        scale = min(_HEIGHT / self._y, 1.0)
+        self._canvas.saveState()
+        self._canvas.transform(scale, 0, 0, scale, _LEFT, self._page_y(0))
+        for drawn, y in held:
+            paint(self._canvas, drawn, 0, -y)
+        self._canvas.restoreState()
 
     def _room(self, height: float) -> bool:
         """Turn the page if so much does not fit, and say whether it was turned."""
-        if full := self._y + height > _HEIGHT:
+        if full := self._held is None and self._y + height > _HEIGHT:
             self.turn()
         return full
 

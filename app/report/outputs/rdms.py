@@ -41,7 +41,7 @@ def write_rdms(
     pairs = len(rows) * (len(rows) - 1) // 2
     if (size := 2 * len(cells) * pairs * 4) > MOST_BYTES:
         raise InputError(f"These distances would take {size / 1e9:.0f} GB. Select fewer cells.")
-    owners, model = data.rows.stimulus[rows], getattr(experiment.model, "alone", experiment.model)
+    owners, model = data.rows.stimulus[rows], experiment.model.alone
     patterns: dict[str, Any] = {name: values[owners] for name, values in stimuli.parameters.items()}
     patterns |= {"group": np.array(stimuli.groups)[owners]} if stimuli.groups else {}
     patterns |= {"start_s": data.rows.start_s[rows]} if data.rows.segmented else {}

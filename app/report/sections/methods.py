@@ -150,7 +150,7 @@ def _model(experiment: Experiment) -> str:
     text += (
         " Each stimulus's leave-one-out prediction was then combined with its own trials, weighted by the variance of "
         "such predictions and that of the noise. The gain was estimated between repeats of the same stimulus. Learned "
-        "distances are those between these posterior means."
+        "distances are those between these posterior means. Each cell was fitted to its own trials alone."
     )
     if experiment.settings.distance != "chi2":
         text += f" For this distance, up to {DIMENSIONS} dimensions of its classical scaling were fitted likewise."

@@ -33,6 +33,7 @@ class ResponsesPanel(CellPanel):
         self.trials.clicked.connect(self._click)
         self.add(split(self.trials, self.psth, shares=(3, 2)), 1)
         self.add(row(self.view, "by", self.order, self.only, None))
+        self._ordered: object = None
         self._charts: ResponseCharts | None = None
         self._snapshot: CellSnapshot | None = None
 
@@ -40,7 +41,9 @@ class ResponsesPanel(CellPanel):
         stimuli, selection = self.session.need(m.Catalogue).stimuli, self.session.selection
         timed = snapshot.raster.span_s is not None
         self.view.offer(_VIEWS if timed else {"tuning": _VIEWS["tuning"]})
-        self.order.offer(orders(stimuli))
+        if stimuli is not self._ordered:
+            self._ordered = stimuli
+            self.order.offer(orders(stimuli))
         chosen = [stimuli.positions[stimulus] for stimulus in selection.stimuli]
         charts = self._charts = ResponseCharts(snapshot, stimuli, self.order.get(), chosen, self.only.get())
         self._snapshot = snapshot

@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from isoresponse.acquisition import InputError, Recording
+from isoresponse.acquisition import InputError, Recording, Stimuli
 from isoresponse.acquisition.progress import Cancelled
 from isoresponse.acquisition.simulated import SimulatedRig
-from isoresponse.analysis import Experiment, assess
+from isoresponse.analysis import Experiment, SavedMetrics, assess
 from isoresponse.app.charts import Chart, Line
 from isoresponse.app.plugin import ReportSection
 from isoresponse.app.report import write_report
@@ -39,7 +39,7 @@ def test_cells_csv_has_every_unit_with_its_scores_or_the_reason(report, experime
 
 
 def test_the_saved_coordinates_give_the_learned_distances(report, experiment):
-    truth, arrays = experiment.predicted_distances("tuned"), np.load(report / "results.npz")
+    truth, arrays = experiment.rebuilt(borrow=False).predicted_distances("tuned"), np.load(report / "results.npz")
     table = pd.read_csv(report / "metrics.csv").query("unit == 'tuned'")
     for points in (table.filter(like="dimension").to_numpy(), arrays["tuned/coordinates"]):
         np.testing.assert_allclose(cdist(points, points, "sqeuclidean"), truth, atol=1e-4 * truth.max())
@@ -158,3 +158,10 @@ def test_cancelling_at_the_last_step_leaves_the_earlier_report(report, experimen
         write_report(experiment, folder, progress, sets=2)
     assert {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")} == before
     assert len(shares) > 20 and (np.diff(shares) > -1e-9).all()
+
+
+def test_the_saved_metrics_place_new_stimuli(report):
+    pitch = np.linspace(-0.8, 0.8, 9)
+    new = Stimuli(tuple(map(str, range(9))), parameters={"pitch": pitch, "level": 0 * pitch})
+    points = SavedMetrics.read(report / "metrics.npz").coordinates("tuned", new)
+    assert (np.diff(np.linalg.norm(points - points[0], axis=1)) > 0).all()
