@@ -178,11 +178,8 @@ class Population:
 
     def _map(self, team: int) -> tuple[FeatureMap, float] | None:
         """With what the lent columns were multiplied by."""
-        (lent, spread), share = self._lent(team), priors.BORROWED_SHARE
-        if not spread:
-            return None
-        general, scale = self._basis.feature_maps.general.values * (1 - share) ** 0.5, share**0.5 / spread
-        return FeatureMap("population", np.concatenate([lent * scale, general], -1)), scale
+        lent, spread = self._lent(team)
+        return (FeatureMap("population", lent / spread), 1 / spread) if spread else None
 
 
 def _trial_noise(responses: CellResponses) -> np.ndarray:

@@ -12,8 +12,6 @@ GAINS = np.r_[0, np.logspace(-2, 4, 13)]
 """The ratios of signal to noise variance that are averaged over: one over the ridge penalty. 0 is an untuned cell."""
 MISFIT = 0.2
 """A stimulus's own part over one trial's noise, as assumed in weighing rows. Fixed, so that cells share their work."""
-TEMPER = 0.7
-"""No map is the truth, so the evidence between maps is taken at less than its face value."""
 DOUBT = 7.0
 """The log odds against there being anything left for other maps to fit after a tied one."""
 MOST_PARAMETERS = 16
@@ -27,8 +25,6 @@ DONORS = 48
 """The most cells that lend. It bounds the cost of a fit."""
 ENOUGH_ROWS = 400
 """Borrowing fades out between half of this many played rows and all of them, where it no longer helps."""
-BORROWED_SHARE = 0.8
-"""The share of the borrowed map's variance that is other cells' predictions. The rest is the general map."""
 BORROWING_SLOPE = 0.2
 """The log odds of the borrowed fit over the cell's own, for each unit of log evidence."""
 SHARED_PARTS = 4

@@ -259,7 +259,7 @@ def _averaged(
     joint = (np.stack(likelihoods) / 2 + prior).reshape(len(systems), cells, courses, -1)
     by_course = _log_sum(joint)
     by_map = by_course.sum(2).T
-    belief = np.exp(priors.TEMPER * by_map - _log_sum(priors.TEMPER * by_map)[:, None])
+    belief = np.exp(by_map - _log_sum(by_map)[:, None])
     weights: dict[int, np.ndarray] = {}
     variances = []
     for k, system in enumerate(systems):

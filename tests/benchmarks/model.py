@@ -28,11 +28,8 @@ CHANGES = {
     "No Gaussian process over parameters": {"MOST_PARAMETERS": 0},
     "No borrowing": {"ENOUGH_ROWS": 1},
     "No borrowing of own parts": {"SHARED_PARTS": 0},
-    "Only other cells in the borrowed map": {"BORROWED_SHARE": 1.0},
     "The borrowed fit at its full evidence": {"BORROWING_SLOPE": 1.0},
-    "Maps at their full evidence": {"TEMPER": 1.0},
     "No doubt after a tied map": {"DOUBT": 0.0},
-    "Rows weighed by their repeats alone": {"MISFIT": 0.0},
     "Own parts in proportion to the count": {"OWN_POWER": 1.0},
     "Hardly any floor": {"FLOOR": 0.003},
     "Held-out predictions not stretched": {"SLOPE_DOUBT": 1e-3},
@@ -96,7 +93,7 @@ def main(splits):
         mean = sum(one_split(whole, list(rng.permutation(reliable)[:12]), rng) for _ in range(splits)) / splits
         scores[folder.name], errors[folder.name] = mean["pair"], mean["error"] / mean["own error"]
     scores, errors = pd.DataFrame(scores), pd.DataFrame(errors)
-    scores["over as it is"] = np.exp(np.log(scores / scores.iloc[0]).mean(axis=1))
+    scores["over as it is"] = np.exp(np.log(scores / scores.loc["As it is"]).mean(axis=1))
     print(scores.round(3).to_string(), errors.assign(mean=errors.mean(axis=1)).round(3).to_string(), sep="\n\n")
 
 

@@ -141,10 +141,7 @@ def _model(experiment: Experiment) -> str:
     if experiment.design.cues is not None:
         text += ", and linear and saturating spectro-temporal filters that all the response bins share. The "
         text += "filters were fitted first, and the kernels to what they left"
-    text += (
-        ". Each cell's fit was averaged over ridge penalties by their marginal likelihood, and over these maps by "
-        "tempered marginal likelihood."
-    )
+    text += ". Each cell's fit was averaged over ridge penalties and over these maps by their marginal likelihood."
     if parameters := [parameter.name for parameter in experiment.model.parameters]:
         text += f" The response summed over the window was also fitted by a Gaussian process over {listed(parameters)}."
     text += (
