@@ -14,7 +14,8 @@ from scipy.linalg import eigh
 
 from ..estimator import DistanceModel
 from ..features.design import Design
-from ..methods.base import Method, Scaling, Target
+from ..mahalanobis import MahalanobisRegression
+from ..methods.base import Scaling, Target
 from ..methods.baselines import Blind, Euclidean
 
 TOGETHER = "all sets"
@@ -62,7 +63,7 @@ class FeatureChoice:
 
     def offers(self, model: DistanceModel) -> list[Offer]:
         """Between them they cover every cell."""
-        if not isinstance(model, Method):
+        if isinstance(model, MahalanobisRegression):
             return self._whole
         return [self.plain] if isinstance(model, Blind | Euclidean) else self._chosen
 

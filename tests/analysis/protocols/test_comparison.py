@@ -236,5 +236,6 @@ def test_every_method_is_given_features_that_only_the_user_has(rng):
     table = same.tables["methods"]
     assert table["pair_score"].min() > 0.5 and set(table["feature_set"][1:]) == {"mine"}
     assert thesis.tables["methods"]["pair_score"][1:].max() < 0.3
+    assert thesis.tables["methods"]["pair_score"][0] == table["pair_score"][0] and table["feature_set"][0] == "all sets"
     assert thesis.tables["summary"]["features"].tolist() == ["all", "thesis", "thesis", "thesis"]
     assert "the same for every method" in same.notes[0] and "unequal" in thesis.notes[0]
