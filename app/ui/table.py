@@ -219,7 +219,7 @@ class Table(QTableView):
             self.chosen.emit(self.selected())
 
     def paintEvent(self, e: QPaintEvent | None) -> None:
-        """Numbers that an edge would cut are blanked: half of 0.0024 reads as 0.00."""
+        """Numbers that an edge would cut give way to dots: half of 0.0024 reads as 0.00."""
         super().paintEvent(e)
         if (viewport := self.viewport()) is None:
             return
@@ -229,6 +229,11 @@ class Table(QTableView):
                 cut = left < -8 or left + width > viewport.width() + 8
                 if cut and self._model.columns[place].format and width < viewport.width():
                     painter.fillRect(left, 0, width, viewport.height(), self.palette().base())
+                    painter.setPen(qt_colour("muted"))
+                    for line in range(max(self.rowAt(0), 0), self._model.rowCount()):
+                        if (top := self.rowViewportPosition(line)) > viewport.height():
+                            break
+                        painter.drawText(max(left, 0) + 4, top, 20, self.rowHeight(line), _LEFT, "…" * (left >= 0))
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)

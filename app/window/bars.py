@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QStatusBar, QTool
 
 from ..live import messages as m
 from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
-from ..wording import counted
+from ..wording import counted, listed
 from .banner import Banner
 
 _PACES = (1, 2, 5, 10, 20, 50, 100)
@@ -109,7 +109,7 @@ class StatusBar(QStatusBar):
         job.ended.connect(bar.deleteLater)
 
     def _follow(self, kind: type) -> None:
-        if kind not in (m.Status, m.Working, m.Scoring, m.Scores):
+        if kind not in (m.Status, m.Working, m.Scoring, m.Scores, m.Tunings):
             return
         session, status, scores = self._session, self._session.status, self._session.get(m.Scores)
         steps = (session.get(m.Working), None if scores else session.get(m.Scoring))
@@ -118,11 +118,14 @@ class StatusBar(QStatusBar):
         self._bar.setValue(round(100 * busy.share) if busy else 0)
         stale = status and scores and scores.trials != status.trials
         self.work.say(busy.text if busy else f"Scores as of trial {scores.trials:,}" if stale and scores else "")
-        self.settings.say(_settings(status) if status else "")
+        self.settings.say(_settings(status, session.get(m.Tunings)) if status else "")
 
 
-def _settings(status: m.Status) -> str:
+def _settings(status: m.Status, tunings: m.Tunings | None) -> str:
     settings, parts = status.settings, []
+    if effects := next((cell.conditions for cell in tunings.cells.values()), ()) if tunings else ():
+        references = listed([*dict.fromkeys(f"{effect.condition} {effect.reference}" for effect in effects)])
+        parts.append(f"showing trials with {references}; Tuning has the others")
     if window := settings.get("window"):
         parts.append(f"window {window[0] * 1000:.4g} to {window[1] * 1000:.4g} ms")
         names = {"bin_width": "bins", "segment": "segments"}

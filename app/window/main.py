@@ -179,7 +179,7 @@ class MainWindow(QMainWindow):
         panels = [(dock, panel) for dock in docks if dock.offer.plugin for panel in dock.findChildren(Panel)]
         lost = [f"{what} in {dock.offer.title}" for dock, panel in panels if (what := getattr(panel, "unsaved", ""))]
         return not lost or bool(
-            ask(self, f"You have not saved {listed(lost)}.", "Cancel to go back and save.", "Discard")
+            ask(self, f"You have not saved {listed([*dict.fromkeys(lost)])}.", "Cancel to go back and save.", "Discard")
         )
 
     def _follow(self, kind: type) -> None:

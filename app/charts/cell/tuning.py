@@ -25,7 +25,7 @@ INDICES = {"osi": "orientation selectivity", "dsi": "direction selectivity", "ve
 
 def response_title(timed: bool) -> str:
     """The name of an axis of responses, which are rates if the trials have spike times."""
-    return "Rate (spikes/s)" if timed else "Response (a.u.)"
+    return "Rate (spikes/s)" if timed else "Response (amplitude)"
 
 
 def cell_charts(cell: CellTuning, gallery: Gallery, response: str, room: tuple[float, float]) -> list[Chart]:
@@ -134,7 +134,8 @@ def figures_of(cell: CellTuning) -> list[tuple[str, str]]:
 
 def _of_parameter(tuning: ParameterTuning) -> list[tuple[str, str]]:
     quantity, name = tuning.quantity, tuning.quantity.name
-    values = {f"Best {name}": None if tuning.trough else tuning.best, f"Weakest {name}": tuning.trough}
+    graded = quantity.intensity and not tuning.width
+    values = {f"Best {name}": None if tuning.trough or graded else tuning.best, f"Weakest {name}": tuning.trough}
     values |= {f"Half-height {name}": tuning.threshold or tuning.cutoff}
     figures = [
         (title, value if isinstance(value, str) else _bounded(value, quantity.text))
@@ -197,7 +198,7 @@ def _polar(curves: Curves, title: str, response: str) -> Chart:
     layers.append(
         Labels(top * np.array([1.22, 0, -1.26, 0]), top * np.array([-0.14, 1, -0.14, -1.34]), names, colour="muted")
     )
-    unit = response.partition("(")[2].rstrip(")")
+    unit = response.partition("(")[2].rstrip(")").removeprefix("amplitude")
     layers.append(Labels([rings[-1][0] * 0.9], [rings[-1][0] * 0.7], [f"{rings[-1][1]} {unit}"], colour="muted"))
     reach = (-1.45 * top, 1.45 * top)
     return Chart(layers, title=title, x_range=reach, y_range=(-1.35 * top, 1.3 * top), equal=True)

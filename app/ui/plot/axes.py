@@ -155,6 +155,7 @@ class Key(QWidget):
         super().__init__()
         self.chart = Chart()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.setMinimumHeight(self.fontMetrics().height() + 1)
 
     def show_chart(self, chart: Chart) -> None:
         self.chart = chart
@@ -162,7 +163,7 @@ class Key(QWidget):
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
         legend = Legend(self.chart, self.font(), self.width())
-        self.setMinimumHeight(int(legend.height))
+        self.setMinimumHeight(max(int(legend.height), self.fontMetrics().height() + 1))
         with QPainter(self) as painter:
             painter.translate(0, max(self.height() - legend.height, 0) / 2)
             legend.paint(painter)

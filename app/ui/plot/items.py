@@ -137,7 +137,7 @@ class LayerItems(QGraphicsRectItem):
             stroke = min(max(1.0, size / 7), 2.0)
             style: dict[str, Any] = {"size": size, "pen": None, "brush": colour}
             if layer.symbol == "ring":
-                style = {"size": size - stroke, "pen": pen(colour, stroke), "brush": None}
+                style = {"size": size - stroke, "pen": pg.mkPen(colour, width=stroke), "brush": None}
             self._item((layer.symbol, colour.rgba(), size), lambda: pg.ScatterPlotItem(**style)).setData(x, y)
 
     def _boxes(self, left: np.ndarray, right: np.ndarray, top: Any, foot: Any, colour: QColor) -> None:

@@ -46,6 +46,20 @@ def test_marks_are_painted_and_picked_where_their_values_say(qtbot, plot, axes):
     assert clicked.args == pytest.approx([5, 70], abs=0.9)
 
 
+def test_a_ring_is_round_and_hollow(plot):
+    plot.draw(Points([0], [0], symbol="ring", size=30, colour=1), x="x", y="y")
+    image, centre = plot.grab().toImage(), pixel(plot, 0, 0)
+    paper = image.pixelColor(centre + QPoint(40, 0))
+    inked = [step for step in range(20) if image.pixelColor(centre + QPoint(step, step)) != paper]
+    assert inked and set(inked) <= {8, 9, 10, 11}
+
+
+def test_thousands_of_marks_land_where_a_few_would(plot, rng):
+    x, y = np.r_[rng.uniform(0, 0.4, (2, 5000)).T, [(0.8, 0.7)]].T
+    plot.draw(Points(x, y, colour=1), x="x", y="y", x_range=(0, 1), y_range=(0, 1))
+    assert colour_at(plot, 0.8, 0.7) == colour_at(plot, 0.2, 0.2) == QColor(theme().of(1)) != colour_at(plot, 0.8, 0.67)
+
+
 def test_an_image_starts_at_low_x_and_low_y_and_leaves_nan_blank(plot):
     plot.draw(Image(np.array([[0.0, 1.0], [np.nan, 1.0]]), (10, 20), (0, 2)), x="x", y="y")
     lowest, highest = (QColor(*map(int, scale_colours("sequential")[end])) for end in (0, -1))

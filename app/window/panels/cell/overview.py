@@ -47,6 +47,8 @@ class OverviewPanel(Panel):
         super().__init__(session)
         self.tally, self.order, self.view = Elided(tone="heading"), Choice(), Choice()
         self.plot, self.bar = Plot("overview", zoom=""), QScrollBar()
+        (policy := self.bar.sizePolicy()).setRetainSizeWhenHidden(True)
+        self.bar.setSizePolicy(policy)
         self.units: list[str] = []
         """In the order of the tiles."""
         self._frames: list[QFrame] = []
@@ -82,6 +84,7 @@ class OverviewPanel(Panel):
         whole = max(height // TILE[1], 1)
         self.bar.setRange(0, max(grid.lines(len(self.units)) - whole, 0))
         self.bar.setPageStep(whole)
+        self.bar.setVisible(self.bar.maximum() > 0)
         selected = self.session.cells.units
         if selected != self._revealed and len(selected) == 1 and selected[0] in self.units:
             line = self.units.index(selected[0]) // grid.columns

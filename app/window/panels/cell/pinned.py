@@ -83,15 +83,17 @@ class PinnedPanel(Panel):
         room = self.width() / len(units), self.height() - 70
         charts = [self._chart(unit, cell, response_title(timed), room) for unit, cell in zip(units, cells, strict=True)]
         scaled = [chart for chart in charts if chart.y.startswith(("Rate", "Response"))]
-        self.same.setVisible(bool(scaled))
+        polar = [chart for chart in charts if chart.equal and not chart.x and chart.x_range]
+        if polar and self.same.get():
+            widest = max(polar, key=lambda chart: chart.view("x")[1])
+            charts = [replace(c, x_range=widest.x_range, y_range=widest.y_range) if c in polar else c for c in charts]
+        self.same.setVisible(bool(scaled or polar))
         ends = [end for chart in scaled for end in chart.view("y")]
         for place, holder in enumerate(self._columns):
             holder.setVisible(place < len(units))
         for unit, cell, chart, plot, sentence in zip(units, cells, charts, self.plots, self.sentences, strict=False):
             y_range = (min(ends), max(ends)) if chart in scaled and self.same.get() else chart.y_range
-            plot.show_chart(
-                replace(chart, title=unit, y_range=y_range, legend=plot is self.plots[0] and len(units) < 4)
-            )
+            plot.show_chart(replace(chart, title=unit, y_range=y_range, legend=plot is self.plots[0]))
             sentence.say(cell.sentence if cell else "")
 
     def _chart(self, unit: str, cell: CellTuning | None, response: str, room: tuple[float, float]) -> Chart:

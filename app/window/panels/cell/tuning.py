@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QSizePolicy
 
@@ -40,7 +41,8 @@ class TuningPanel(CellPanel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.sentence, self.figures = Label(tone="heading", wrap=True), Label(tone="muted", wrap=True)
-        self.figures.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.figures.setFixedHeight(2 * self.fontMetrics().lineSpacing())
+        self.figures.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.figures.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.plots = [self.row_plot(f"tuning {place + 1}") for place in range(_MOST_PLOTS)]
         self.held, self.page = [Choice() for _ in range(_MOST_HELD)], Choice()
@@ -50,9 +52,9 @@ class TuningPanel(CellPanel):
             choice.setToolTip(plain_tip("The value at which this parameter is held in the other parameters' curves."))
         self.pin = button("Pin", lambda: pin(session, session.cells.units), "Keep the selected cells side by side.")
         self.add(self.sentence)
-        self.add(self.caution)
+        self.add(row(self.caution, *self.held, self.page, self.pin))
         self.add(row(*self.plots), 1)
-        self.add(row(self.figures, *self.held, self.page, self.pin))
+        self.add(self.figures)
         self._offered: object = None
         self._fresh: tuple[object, object, list[Curves]] = (None, None, [])
         """Which cell and slice, at which snapshot, and the curves. Asking once a snapshot keeps the worker's pace."""
@@ -89,7 +91,7 @@ class TuningPanel(CellPanel):
         self.figures.say("  ·  ".join(figures))
         self.figures.setToolTip(plain_tip("\n".join(figures)))
         shown = min(count, max(len(cell.curves) + bool(cell.receptive_field) + pictures.has_pictures, 1))
-        room = (self.width() - 16) / shown, self.height() - 110
+        room = (self.width() - 16) / shown, self.height() - 115
         charts = cell_charts(cell, pictures, response_title(status.settings.get("window") is not None), room)
         self.page.offer({first: f"Plots from {first + 1}" for first in range(0, len(charts), count)})
         self.page.setVisible(len(charts) > count)
