@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from .iso_plans import IsoPlan
 from .sites import Site, sites_in
 from .stimuli import Stimuli
 from .trials import Trial
@@ -41,6 +42,8 @@ class Recording:
     """The responses come from a simulation, as reports then say. Always so for the simulated rig's cells."""
     numbered_units: bool = False
     """The ids only number the units, as a sorter's or an array's do, so another recording shares them by chance."""
+    tests: tuple[IsoPlan, ...] = ()
+    """The frozen prediction of every iso-response test that was started."""
 
     def __post_init__(self) -> None:
         from .simulated.cells import has_simulated_cells

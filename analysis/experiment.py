@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from ..acquisition.errors import InputError, some
+from ..acquisition.iso_plans import IsoPlan
 from ..acquisition.progress import Progress, no_progress, part
 from ..acquisition.recording import Recording
 from ..acquisition.space import Space
 from ..acquisition.stimuli import BLANK, Stimuli
 from ..acquisition.trials import Span, Trial
 from .embedding import squared_distances
+from .equivalence.planning import Request
+from .equivalence.register import IsoTests, proposed
+from .equivalence.running import IsoTest
 from .features import EARLIER, changing_s, describe, durations_s, rows_of
 from .features.design import Design
 from .features.rows import Rows
@@ -89,6 +93,9 @@ class Experiment:
         The features and feature maps of the rows.
     guide : Guide
         What guidance keeps between suggestions.
+    tests : IsoTests
+        Every iso-response test that was started, in order. `tests.running` is the one under way, if any, and
+        `tests.stop()` ends it.
     """
 
     def __init__(
@@ -125,6 +132,7 @@ class Experiment:
         self.unit_labels: Mapping[str, Mapping[str, str]] = {}
         self.basis = StimulusBasis(stimuli, self.rows, self.data.sums.edges_s)
         self.guide = Guide(self.data)
+        self.tests = IsoTests(self.data)
         self._model: ResponseModel | None = None
 
     @classmethod
@@ -181,6 +189,7 @@ class Experiment:
         ):
             raise InputError(f"No trial has the condition {some(unknown)}, so it cannot be pooled. Check its name.")
         experiment.basis.take_work_of(basis)
+        experiment.tests.restore(recording.tests)
         return experiment
 
     @property
@@ -240,6 +249,7 @@ class Experiment:
             self.remarks,
             self.log,
             simulated=self.simulated,
+            tests=self.tests.plans,
         )
 
     def rebuilt(self, **settings: Any) -> Experiment:
@@ -403,6 +413,64 @@ class Experiment:
         """
         return contour_of(self.model, self.data.unit_positions(unit)[0], level, plane, through)
 
+    def propose_test(
+        self,
+        units: Units,
+        reference: str | None = None,
+        matches: Sequence[str] | int = 3,
+        *,
+        controls: Sequence[str] | int | None = None,
+        margin: float = 0.5,
+        most_trials: int | None = None,
+        allowed: Collection[str] | None = None,
+        banned: Collection[str] = (),
+        held_back: bool = False,
+    ) -> IsoPlan:
+        """What `start_test` would freeze, with its `trials_needed`. Nothing is changed. Start it with `start_plan`."""
+        return proposed(self, units, Request(reference, matches, controls, margin, most_trials, allowed, banned), held_back)
+
+    def start_plan(self, plan: IsoPlan) -> IsoTest:
+        """Start the test that `propose_test` gave."""
+        return self.tests.start(plan, self)
+
+    def start_test(
+        self,
+        units: Units,
+        reference: str | None = None,
+        matches: Sequence[str] | int = 3,
+        *,
+        controls: Sequence[str] | int | None = None,
+        margin: float = 0.5,
+        most_trials: int | None = None,
+        allowed: Collection[str] | None = None,
+        banned: Collection[str] = (),
+        held_back: bool = False,
+    ) -> IsoTest:
+        """Freeze a prediction of iso-responses, and test it on the trials to come. `suggest("iso")` then serves it.
+
+        A test that is still running is stopped.
+
+        Parameters
+        ----------
+        units : str or list of str
+        reference : str, optional
+            By default a stimulus that drives the cells and has good matches.
+        matches : list of str, or int
+            The stimuli that should evoke the reference's response, or how many to choose.
+        controls : list of str, or int, optional
+            Likewise those that differ physically as much, but should not. By default one for every two matches.
+        margin : float
+            The distance from the reference within which a match must lie, as a share of the controls' distance.
+        most_trials : int, optional
+            After so many the test ends undecided. By default about three times as many as it should need.
+        allowed, banned : collection of str, optional
+            Stimuli are chosen among the first, by default all, and not among the second.
+        held_back : bool
+            Predict from the first third of each stimulus's repeats so far, and test at once on the rest.
+        """
+        request = Request(reference, matches, controls, margin, most_trials, allowed, banned)
+        return self.start_plan(proposed(self, units, request, held_back))
+
     def saved_metrics(self, units: Units | None = None) -> SavedMetrics:
         """The metrics of some units, by default all, in a form that places new stimuli and can be written to a file."""
         from .model.saved import SavedMetrics
@@ -487,7 +555,7 @@ class Experiment:
         pending : list of str, optional
             Stimuli that were played, but whose trials are not added yet.
         reference : str, optional
-            The stimulus that "iso" seeks matches to.
+            The stimulus that "iso" seeks matches to; by default the last test's. While that runs, "iso" serves it.
         level : float, optional
             The response whose contour "boundary" traces, in the units of `predict`. By default half way to the peak.
         in_turn : bool
@@ -523,8 +591,14 @@ class Experiment:
 
         Unless `keep` is false, a space's new points are appended to `stimuli`. The rest is as for `suggest`.
         """
+        if goal == "iso" and reference is None and self.tests:
+            reference = (self.tests.latest or self.tests[-1]).reference
         aim = aim_of(self.data, goal, units, reference, level, in_turn)
-        batch = suggestions(self.model, self.guide, aim, count, allowed, banned, pinned, pending)
+        batch = self.tests.suggestions(count, reference, allowed, banned, pinned, pending) if goal == "iso" else []
+        if not batch or len(batch) < count:
+            if served := [made.stimulus for made in batch]:
+                pinned, pending = (), [*pending, *served]
+            batch += suggestions(self.model, self.guide, aim, count - len(batch), allowed, banned, pinned, pending)
         known = self.stimuli.positions
         if keep and (new := {made.stimulus: made.parameters for made in batch if made.stimulus not in known}):
             self.add_points(new)

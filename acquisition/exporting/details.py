@@ -18,6 +18,7 @@ from ..errors import InputError
 from ..files.names import distinct_file_names
 from ..files.saving import drafting
 from ..formats.arrays import damaged
+from ..iso_plans import plans_from_json, plans_to_json
 from ..progress import Progress
 from ..recording import Recording
 from ..sounds import Sound
@@ -87,6 +88,7 @@ def describe_export(
         "excluded_units": sorted(recording.excluded_units),
         "remarks": recording.remarks,
         "log": [entry._asdict() for entry in recording.log],
+        "tests": plans_to_json(recording.tests),
         "stimuli": stimuli.ids,
         "kind": stimuli.kind,
         "files": files,
@@ -118,7 +120,7 @@ def reading_details(text: str | bytes, path: Path) -> Iterator[dict[str, Any]]:
 
 
 def restored(recording: Recording, details: dict[str, Any]) -> Recording:
-    """A recording with the name, settings, exclusions and log that were exported."""
+    """A recording with the name, settings, exclusions, log and tests that were exported."""
     from ..journal import LogEntry
 
     return replace(
@@ -130,6 +132,7 @@ def restored(recording: Recording, details: dict[str, Any]) -> Recording:
         excluded_units=frozenset(details["excluded_units"]) & frozenset(recording.units) | recording.excluded_units,
         remarks=tuple(dict.fromkeys((*map(str, details["remarks"]), *recording.remarks))),
         log=tuple(LogEntry(**entry) for entry in details["log"]),
+        tests=plans_from_json(details.get("tests", ())),
     )
 
 

@@ -12,6 +12,7 @@ from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats.clocks import pace_s, per_second
 from ..formats.contents import Contents, Events, positions_in, unknown_times
+from ..iso_plans import IsoPlan
 from ..journal import JournalReader
 from ..recording import Recording
 from ..sites import Site
@@ -59,6 +60,9 @@ def with_live_trials(contents: Contents, events: Contents, choices: Choices, nam
     ]
     guiding = guiding or [unit for unit in live.units if unit not in live.excluded_units]
     at = _units_at(guiding, live, played, cut)
+    tested = list(dict.fromkeys(unit for plan in live.tests for unit in plan.units if unit not in guiding))
+    tested_at = at | (_units_at(tested, live, played, cut) if tested else {})
+    places = {row: place for place, row in enumerate(kept)}
     return replace(
         live,
         units=cut.units,
@@ -69,7 +73,17 @@ def with_live_trials(contents: Contents, events: Contents, choices: Choices, nam
         excluded_units=frozenset(),
         remarks=(*live.remarks, *cut.remarks, *_unit_remarks(guiding, at, live)),
         log=tuple(entry._replace(trials=int(np.searchsorted(kept, entry.trials))) for entry in live.log),
+        tests=tuple(_on_sorted_units(plan.stopped(len(live.trials)).moved(places), tested_at) for plan in live.tests),
     )
+
+
+def _on_sorted_units(plan: IsoPlan, at: Mapping[str, list[str]]) -> IsoPlan:
+    """A live test, for the sorted units that lie at its cells. Without any, it keeps names that no unit has."""
+    if not all(at.get(unit) for unit in plan.units):
+        return replace(plan, units=tuple(f"{unit} (live)" for unit in plan.units))
+    units = tuple(dict.fromkeys(found for unit in plan.units for found in at[unit]))
+    caution = f"It was run on {some(plan.units)}, and is judged again here on sorted spikes. The log has its live outcome."
+    return replace(plan, units=units, kinds=("counts",) * len(units), cautions=(*plan.cautions, caution))
 
 
 def _onsets_s(live: Recording, events: Contents, choices: Choices) -> tuple[np.ndarray, list[str]]:

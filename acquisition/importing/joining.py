@@ -50,9 +50,12 @@ def join(recordings: Sequence[Recording], *, same_units: bool | None = None) -> 
     if len({trial.spikes is None for recording in recordings for trial in recording.trials}) > 1:
         raise InputError("Some of these recordings have spike times and others one value a trial. Join only one kind.")
     units = unit_ids(unit for recording in recordings for unit in recording.units)
-    trials, labels, excluded, remarks = [], {}, set(), []
+    trials, labels, excluded, remarks, tests = [], {}, set(), [], []
     for recording, name in zip(recordings, names, strict=True):
         excluded |= {len(trials) + position for position in recording.excluded_trials}
+        if recording.tests:
+            places = dict(enumerate(range(len(trials), len(trials) + len(recording.trials))))
+            tests += [plan.stopped(len(places)).moved(places) for plan in recording.tests]
         trials += recording.trials
         remarks += [f"{name}: {remark}" for remark in recording.remarks]
         for label, by_unit in recording.unit_labels.items():
@@ -74,6 +77,7 @@ def join(recordings: Sequence[Recording], *, same_units: bool | None = None) -> 
         tuple(remarks),
         simulated=any(recording.simulated for recording in recordings),
         numbered_units=same_units is not False and any(recording.numbered_units for recording in recordings),
+        tests=tuple(tests),
     )
     return on_one_clock(whole)
 
@@ -167,6 +171,7 @@ def _prefixed(recording: Recording, name: str) -> Recording:
         trials=[replace(trial, units=renamed[id(trial.units)]) for trial in recording.trials],
         unit_labels={k: {f"{name}/{u}": text for u, text in v.items()} for k, v in recording.unit_labels.items()},
         excluded_units=frozenset(f"{name}/{unit}" for unit in recording.excluded_units),
+        tests=tuple(replace(plan, units=tuple(f"{name}/{unit}" for unit in plan.units)) for plan in recording.tests),
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError, some
 from ..files.saving import atomic
+from ..iso_plans import plans_from_json, plans_to_json
 from ..sources.base import Play, Timing, TrialKey
 from ..sources.pairing import pair_all
 from ..sources.readings import Edge
@@ -116,7 +117,9 @@ def _relabel(journal: Journal, timing: Timing, runs: list[str]) -> None:
             database.execute("UPDATE trials SET time = ? WHERE position = ?", (time, journal.trial_count - 1))
         excluded = set(journal.state("excluded_trials", ()))
         moved = [position for position, stored in enumerate(after) if stored.position in excluded]
-        journal.save({"excluded_trials": moved, "history": []})
+        places = {stored.position: place for place, stored in enumerate(after) if stored.position is not None}
+        tests = plans_to_json(plan.moved(places) for plan in plans_from_json(journal.state("tests", ())))
+        journal.save({"excluded_trials": moved, "history": [], "tests": tests})
 
 
 def _plays(reader: JournalReader) -> dict[str, list[Play]]:

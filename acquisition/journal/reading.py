@@ -10,6 +10,7 @@ import numpy as np
 
 from ..conditions import Conditions
 from ..errors import some
+from ..iso_plans import plans_from_json
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
@@ -103,6 +104,7 @@ class JournalReader:
                 tuple(dict.fromkeys(remarks)),
                 log=tuple(self.log()),
                 simulated=bool(self.state("simulated")),
+                tests=plans_from_json(self.state("tests", ())),
             )
 
     def held_count(self) -> int:

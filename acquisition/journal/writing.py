@@ -16,6 +16,7 @@ import numpy as np
 from ..conditions import Conditions
 from ..errors import InputError
 from ..files.saving import atomic
+from ..iso_plans import plans_to_json
 from ..progress import Progress, no_progress
 from ..recording import Recording
 from ..sources.base import Play, TrialKey
@@ -381,7 +382,8 @@ def state_of(recording: Recording) -> dict[str, Any]:
     """What `Journal.save` must be given of a recording, besides its stimuli."""
     labels = {label: dict(texts) for label, texts in recording.unit_labels.items()}
     names = ("name", "simulated", "remarks", "excluded_trials", "excluded_units")
-    return {"settings": dict(recording.settings), "unit_labels": labels} | {n: getattr(recording, n) for n in names}
+    state = {"settings": dict(recording.settings), "unit_labels": labels, "tests": plans_to_json(recording.tests)}
+    return state | {name: getattr(recording, name) for name in names}
 
 
 def write_recording(recording: Recording, path: Path | str, progress: Progress = no_progress) -> None:

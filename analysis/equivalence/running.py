@@ -1,0 +1,280 @@
+"""A test under way: its rounds are found among the experiment's trials, so nothing but its plan need be stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ...acquisition.iso_plans import IsoPlan
+from ...acquisition.trials import Trial
+from ..responses.data import ResponseData
+from .sequential import FEWEST_ROUNDS, LEAST_SPIKES, first_look, look
+
+Outcome = Literal["running", "confirmed", "refuted", "undecided"]
+_LONGEST_ROUND = 6
+"""A trial is not compared with those that come more than so many rounds' worth of trials later."""
+_MOST_WASTE = 4
+"""A test gives up once its stimuli were played so many times as often as its limit allows."""
+_PATIENCE = 20
+"""The rounds after which a test may end because nothing can come of it."""
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """How far a match lies from the reference, as a share of the controls' distance.
+
+    Attributes
+    ----------
+    stimulus : str
+    outcome : {"running", "confirmed", "refuted", "undecided"}
+    distance : float
+        NaN until there is an estimate.
+    low, high : float
+        A 95% interval that holds however often it is looked at. `high` is infinite until there is a bound.
+    """
+
+    stimulus: str
+    outcome: Outcome
+    distance: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class IsoResult:
+    """A test as it stands."""
+
+    number: int
+    """From 1, in the order started."""
+    plan: IsoPlan
+    outcome: Outcome
+    why: str
+    """Why it is undecided, or empty."""
+    results: tuple[MatchResult, ...]
+    positions: np.ndarray
+    """(round, stimulus) the trials that count, with the stimuli in the plan's order."""
+    responses: np.ndarray
+    """(round, stimulus, cell, part) counts or values."""
+    course: np.ndarray
+    """(round, 3, match) each distance with its lower and upper bound, after each round."""
+
+    @property
+    def trials(self) -> int:
+        return self.positions.size
+
+
+@dataclass
+class _Rounds:
+    """What has been read of the trials so far."""
+
+    basis: tuple
+    position: int
+    open: dict[str, tuple[int, np.ndarray]] = field(default_factory=dict)
+    played: int = 0
+    positions: list[list[int]] = field(default_factory=list)
+    responses: list[list[np.ndarray]] = field(default_factory=list)
+    course: list[np.ndarray] = field(default_factory=list)
+    ended: str | None = None
+    """Why, if nothing was decided."""
+
+
+class IsoTest:
+    """An iso-response test, as `Experiment.start_test` gives it. It follows the experiment's trials by itself.
+
+    Attributes
+    ----------
+    plan : IsoPlan
+        The frozen prediction.
+    number : int
+        From 1, in the order started.
+    """
+
+    def __init__(self, data: ResponseData, plan: IsoPlan, number: int) -> None:
+        self._data, self.plan, self.number = data, plan, number
+        self._read = _Rounds((), 0)
+
+    @property
+    def reference(self) -> str:
+        return self.plan.reference
+
+    @property
+    def matches(self) -> tuple[str, ...]:
+        return self.plan.matches
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        return self.plan.controls
+
+    @property
+    def trials_needed(self) -> int:
+        """About how many trials confirm the matches if they are true, as predicted beforehand."""
+        return self.plan.trials_needed
+
+    @property
+    def trials(self) -> int:
+        """How many trials count so far: those of whole rounds."""
+        return len(self._rounds().positions) * len(self.plan.stimuli)
+
+    @property
+    def outcome(self) -> Outcome:
+        """Confirmed if every match lies within the margin, and refuted if any lies beyond it."""
+        if self._rounds().ended is None:
+            return "running"
+        outcomes = set(self.outcomes.values())
+        return "refuted" if "refuted" in outcomes else "confirmed" if outcomes == {"confirmed"} else "undecided"
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        """Each match's own outcome, by its id."""
+        return {found.stimulus: found.outcome for found in self.results}
+
+    @property
+    def results(self) -> tuple[MatchResult, ...]:
+        """Each match's outcome, distance and bounds."""
+        read, margin = self._rounds(), self.plan.margin
+        open_outcome = "running" if read.ended is None else "undecided"
+        latest = (read.course[-1] if read.course else self._unknown()).T.tolist()
+        return tuple(
+            MatchResult(
+                name, "refuted" if low >= margin else "confirmed" if high <= margin else open_outcome, far, low, high
+            )
+            for name, (far, low, high) in zip(self.plan.matches, latest, strict=True)
+        )
+
+    def result(self) -> IsoResult:
+        """All there is to show of it now."""
+        read, plan = self._rounds(), self.plan
+        shape = len(read.positions), len(plan.stimuli)
+        return IsoResult(
+            self.number,
+            plan,
+            self.outcome,
+            read.ended or "" if self.outcome == "undecided" else "",
+            self.results,
+            np.array(read.positions, int).reshape(shape),
+            np.array(read.responses, float).reshape(*shape, len(plan.units), max(len(plan.edges_s) - 1, 1)),
+            np.array(read.course, float).reshape(len(read.course), 3, len(plan.matches)),
+        )
+
+    def upcoming(self, count: int, waiting: Sequence[str], is_open: Callable[[str], bool]) -> list[tuple[str, int]]:
+        """Up to `count` stimuli to play after those `waiting`, each with its round. Fewer if one is not open."""
+        read, stimuli, trials = self._rounds(), self.plan.stimuli, self._data.trials
+        number, done, chosen = len(read.positions), set(read.open), []
+        last, waiting = trials[-1].stimulus if trials else "", list(waiting)
+        while len(chosen) < count:
+            if waiting:
+                last = waiting.pop(0)
+            else:
+                order = np.random.default_rng([self._data.settings.seed, self.plan.first, number]).permutation(len(stimuli))
+                left = [stimuli[at] for at in order if stimuli[at] not in done and is_open(stimuli[at])]
+                if not left:
+                    break
+                last = left[left[0] == last and len(left) > 1]
+                chosen.append((last, number + 1))
+            done |= {last}.intersection(stimuli)
+            if len(done) == len(stimuli):
+                number, done = number + 1, set()
+        return chosen
+
+    def _rounds(self) -> _Rounds:
+        data, plan = self._data, self.plan
+        if self._read.basis != (basis := (plan, data.excluded_trials, data.conditions.reference)):
+            self._read = _Rounds(basis, plan.first)
+            if plan.held_back:
+                self._read_held_back(self._read)
+        read, stop = self._read, len(data.trials) if plan.stop is None else min(plan.stop, len(data.trials))
+        while read.ended is None and read.position < stop:
+            self._take(read, read.position)
+            read.position += 1
+        if read.ended is None and plan.stop is not None and read.position >= plan.stop:
+            absent = not set(plan.units).issubset(data.units)
+            read.ended = "Its cells are not in this recording." if absent else "It was stopped before a decision."
+        return read
+
+    def _take(self, read: _Rounds, position: int) -> None:
+        """A stimulus's first trial in a round counts. Any further one has no partners close in time, and does not."""
+        stimuli, stimulus = self.plan.stimuli, self._data.trials[position].stimulus
+        oldest = position - _LONGEST_ROUND * len(stimuli)
+        read.open = {name: entry for name, entry in read.open.items() if entry[0] > oldest}
+        if stimulus not in stimuli:
+            return
+        read.played += 1
+        if stimulus not in read.open and (response := self._response(position)) is not None:
+            read.open[stimulus] = position, response
+        if len(read.open) == len(stimuli):
+            entries, read.open = [read.open[name] for name in stimuli], {}
+            self._close(read, entries)
+        elif read.played >= _MOST_WASTE * self.plan.most_trials:
+            read.ended = "Too few of its trials counted: its cells were not recorded, or its rounds were not finished."
+
+    def _read_held_back(self, read: _Rounds) -> None:
+        repeats: dict[str, list[tuple[int, np.ndarray]]] = {name: [] for name in self.plan.stimuli}
+        for position in self.plan.held_back:
+            if (response := self._response(position)) is not None:
+                repeats[self._data.trials[position].stimulus].append((position, response))
+        for entries in zip(*repeats.values(), strict=False):
+            if read.ended is None:
+                self._close(read, entries)
+        read.ended = "The held-back repeats were used up." if read.ended is None else read.ended
+
+    def _response(self, position: int) -> np.ndarray | None:
+        """(cell, part), or None if the trial does not count."""
+        trial, plan = self._data.trials[position], self.plan
+        if not self._data.counts(position) or (columns := recorded_columns(trial, plan.units)) is None:
+            return None
+        if trial.values is not None:
+            return trial.values[columns, None].astype(float)
+        edges_s = plan.edges_s or self._data.settings.span_s
+        if trial.observed_s and (edges_s[0] < trial.observed_s[0] - 1e-6 or edges_s[-1] > trial.observed_s[1] + 1e-6):
+            return None
+        spikes = trial.between(edges_s[0], edges_s[-1])
+        parts = np.searchsorted(edges_s[1:-1], spikes.times_s, "right")
+        return np.array([np.bincount(parts[spikes.unit == at], minlength=len(edges_s) - 1) for at in columns], float)
+
+    def _close(self, read: _Rounds, entries: Sequence[tuple[int, np.ndarray]]) -> None:
+        """Take a whole round, look, and end the test if it is time to."""
+        plan = self.plan
+        read.positions.append([position for position, _ in entries])
+        read.responses.append([response for _, response in entries])
+        rounds, before = len(read.positions), read.course[-1] if read.course else self._unknown()
+        if rounds < max(first_look(plan.most_rounds), FEWEST_ROUNDS):
+            read.course.append(before)
+            return
+        responses = np.array(read.responses)
+        kinds = np.repeat(plan.kinds, responses.shape[-1]).tolist()
+        found = look(responses.reshape(rounds, len(entries), -1), kinds, len(plan.matches), plan.margin, plan.most_rounds)
+        silent = _is_silent(responses[:, 0], plan.kinds)
+        high = np.full(len(plan.matches), np.inf) if silent else found.high
+        narrowed = np.array([np.maximum(before[1], found.low), np.minimum(before[2], high)])
+        low, high = np.where(narrowed[0] < narrowed[1], narrowed, (found.low, high))  # bounds at odds: start afresh
+        read.course.append(np.array([found.distance[: len(plan.matches)], low, high]))
+        refuted, confirmed = low >= plan.margin, high <= plan.margin
+        overdue = rounds >= max(min(plan.rounds_needed, plan.most_rounds // 2), min(_PATIENCE, plan.most_rounds))
+        if (refuted | confirmed).all() or (refuted.any() and overdue):
+            read.ended = ""
+        elif silent and rounds >= min(_PATIENCE, plan.most_rounds):
+            read.ended = "The reference evoked almost no response, and silence confirms nothing."
+        elif overdue and found.separation < 2:
+            read.ended = "The controls did not clearly differ from the reference."
+        elif rounds >= plan.most_rounds:
+            read.ended = "The held-back repeats were used up." if plan.held_back else "It reached its limit of trials."
+
+    def _unknown(self) -> np.ndarray:
+        return np.repeat([[np.nan], [0], [np.inf]], len(self.plan.matches), 1)
+
+
+def recorded_columns(trial: Trial, units: Sequence[str]) -> list[int] | None:
+    """Where some units stand in a trial, or None unless it recorded them all."""
+    try:
+        columns = [trial.units.index(unit) for unit in units]
+    except ValueError:
+        return None
+    return columns if trial.recorded is None or trial.recorded[columns].all() else None
+
+
+def _is_silent(reference: np.ndarray, kinds: Sequence[str]) -> bool:
+    """Given the reference's (round, cell, part) responses."""
+    return bool(reference.sum() < LEAST_SPIKES * len(reference) if set(kinds) == {"counts"} else not reference.any())
