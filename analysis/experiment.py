@@ -427,7 +427,9 @@ class Experiment:
         held_back: bool = False,
     ) -> IsoPlan:
         """What `start_test` would freeze, with its `trials_needed`. Nothing is changed. Start it with `start_plan`."""
-        return proposed(self, units, Request(reference, matches, controls, margin, most_trials, allowed, banned), held_back)
+        return proposed(
+            self, units, Request(reference, matches, controls, margin, most_trials, allowed, banned), held_back
+        )
 
     def start_plan(self, plan: IsoPlan) -> IsoTest:
         """Start the test that `propose_test` gave."""

@@ -82,7 +82,9 @@ def _on_sorted_units(plan: IsoPlan, at: Mapping[str, list[str]]) -> IsoPlan:
     if not all(at.get(unit) for unit in plan.units):
         return replace(plan, units=tuple(f"{unit} (live)" for unit in plan.units))
     units = tuple(dict.fromkeys(found for unit in plan.units for found in at[unit]))
-    caution = f"It was run on {some(plan.units)}, and is judged again here on sorted spikes. The log has its live outcome."
+    caution = (
+        f"It was run on {some(plan.units)}, and is judged again here on sorted spikes. The log has its live outcome."
+    )
     return replace(plan, units=units, kinds=("counts",) * len(units), cautions=(*plan.cautions, caution))
 
 

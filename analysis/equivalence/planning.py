@@ -137,13 +137,17 @@ class _Planner:
             raise InputError("A test needs at least one cell. Name one that is not excluded.")
         self._metrics = model.metrics(cells)
         self._posteriors = [metric.posterior for metric in self._metrics]
-        if unseen := [self._data.units[c] for c, found in zip(cells, self._posteriors, strict=True) if len(found.rows) < 3]:
+        if unseen := [
+            self._data.units[c] for c, found in zip(cells, self._posteriors, strict=True) if len(found.rows) < 3
+        ]:
             raise InputError(f"Too little is known of {some(unseen)} to predict matches. Play more stimuli first.")
         self._segments = np.bincount(self._data.rows.stimulus)
         self._choices = choices.copy()
         self._choices[self._at(request.named)] = False
         if (lacking := request.size - len(request.named)) > (there := np.count_nonzero(self._choices)):
-            raise InputError(f"The test needs {lacking} more stimuli, and {there} can be chosen. Ask for fewer matches.")
+            raise InputError(
+                f"The test needs {lacking} more stimuli, and {there} can be chosen. Ask for fewer matches."
+            )
 
     @cached_property
     def positions(self) -> list[int]:
@@ -198,7 +202,9 @@ class _Planner:
         least = min(_LEAST_PHYSICAL, float(np.median(physical[free]))) if free.any() else 0.0
         while len(matches) < match_count:
             unlike = [self._physical(match) >= least / 2 for match in matches]
-            among = _first_with_any(np.logical_and.reduce([free, physical >= least, *unlike]), free & (physical >= least), free)
+            among = _first_with_any(
+                np.logical_and.reduce([free, physical >= least, *unlike]), free & (physical >= least), free
+            )
             matches.append(int(among[expected[among].argmin()]))
             free[matches[-1]] = False
         targets = np.quantile(physical[matches], (np.arange(control_count) + 0.5) / control_count)
@@ -215,7 +221,7 @@ class _Planner:
         return *expected_distances(self._metrics, self._data.rows, reference), self._physical(reference)
 
     def _physical(self, reference: int) -> np.ndarray:
-        """(stimulus,) distances in the stimuli as they are, over their root mean square. Segments are compared in turn."""
+        """(stimulus,) distances in the stimuli as they are, over their root mean square, segment by segment."""
         places, owner = self._model.basis.spaces[0].scores, self._data.rows.stimulus
         firsts = np.cumsum(self._segments) - self._segments
         against = firsts[reference] + (np.arange(len(owner)) - firsts[owner]).clip(max=self._segments[reference] - 1)
@@ -265,7 +271,9 @@ def _cautions(plan: IsoPlan, reference_response: float) -> list[str]:
         cautions.append(f"The model does not expect {some(doubtful)} to lie within the margin.")
     of_matches, of_controls = np.mean(plan.physical[matches]), np.mean(plan.physical[matches.stop :])
     if not of_matches / 1.5 <= of_controls <= of_matches * 1.5:
-        cautions.append(f"Physically, the controls lie {'further' if of_controls > of_matches else 'nearer'} than the matches.")
+        cautions.append(
+            f"Physically, the controls lie {'further' if of_controls > of_matches else 'nearer'} than the matches."
+        )
     return cautions
 
 

@@ -60,6 +60,10 @@ class IsoResult:
     """(round, stimulus, cell, part) counts or values."""
     course: np.ndarray
     """(round, 3, match) each distance with its lower and upper bound, after each round."""
+    clearest: int
+    """The cell whose responses to the controls differ most from those to the reference."""
+    spikes: np.ndarray
+    """(spike, 3) that cell's spikes in those trials: the round, the stimulus and the time from onset."""
 
     @property
     def trials(self) -> int:
@@ -79,6 +83,7 @@ class _Rounds:
     course: list[np.ndarray] = field(default_factory=list)
     ended: str | None = None
     """Why, if nothing was decided."""
+    result: IsoResult | None = None
 
 
 class IsoTest:
@@ -145,19 +150,19 @@ class IsoTest:
         )
 
     def result(self) -> IsoResult:
-        """All there is to show of it now."""
-        read, plan = self._rounds(), self.plan
-        shape = len(read.positions), len(plan.stimuli)
-        return IsoResult(
-            self.number,
-            plan,
-            self.outcome,
-            read.ended or "" if self.outcome == "undecided" else "",
-            self.results,
-            np.array(read.positions, int).reshape(shape),
-            np.array(read.responses, float).reshape(*shape, len(plan.units), max(len(plan.edges_s) - 1, 1)),
-            np.array(read.course, float).reshape(len(read.course), 3, len(plan.matches)),
-        )
+        """All there is to show of it now. It is the same object until something changes."""
+        read, plan, outcome = self._rounds(), self.plan, self.outcome
+        if read.result and (read.result.trials, read.result.outcome) == (self.trials, outcome):
+            return read.result
+        positions = np.array(read.positions, int).reshape(-1, len(plan.stimuli))
+        responses = np.array(read.responses) if read.responses else np.zeros((*positions.shape, len(plan.units), 1))
+        totals = responses.sum((0, 3))
+        change = np.abs(totals[-len(plan.controls) :] - totals[0]).sum(0) / np.sqrt(np.abs(totals).sum(0) + 1e-300)
+        course = np.array(read.course).reshape(-1, 3, len(plan.matches))
+        why, clearest = (read.ended or "") * (outcome == "undecided"), int(change.argmax())
+        spikes = self._spikes(positions, plan.units[clearest])
+        read.result = IsoResult(self.number, plan, outcome, why, self.results, positions, responses, course, clearest, spikes)
+        return read.result
 
     def upcoming(self, count: int, waiting: Sequence[str], is_open: Callable[[str], bool]) -> list[tuple[str, int]]:
         """Up to `count` stimuli to play after those `waiting`, each with its round. Fewer if one is not open."""
@@ -168,7 +173,9 @@ class IsoTest:
             if waiting:
                 last = waiting.pop(0)
             else:
-                order = np.random.default_rng([self._data.settings.seed, self.plan.first, number]).permutation(len(stimuli))
+                order = np.random.default_rng([self._data.settings.seed, self.plan.first, number]).permutation(
+                    len(stimuli)
+                )
                 left = [stimuli[at] for at in order if stimuli[at] not in done and is_open(stimuli[at])]
                 if not left:
                     break
@@ -223,7 +230,7 @@ class IsoTest:
     def _response(self, position: int) -> np.ndarray | None:
         """(cell, part), or None if the trial does not count."""
         trial, plan = self._data.trials[position], self.plan
-        if not self._data.counts(position) or (columns := recorded_columns(trial, plan.units)) is None:
+        if not self._data.counts(position) or (columns := _columns(trial, plan.units)) is None:
             return None
         if trial.values is not None:
             return trial.values[columns, None].astype(float)
@@ -245,7 +252,9 @@ class IsoTest:
             return
         responses = np.array(read.responses)
         kinds = np.repeat(plan.kinds, responses.shape[-1]).tolist()
-        found = look(responses.reshape(rounds, len(entries), -1), kinds, len(plan.matches), plan.margin, plan.most_rounds)
+        found = look(
+            responses.reshape(rounds, len(entries), -1), kinds, len(plan.matches), plan.margin, plan.most_rounds
+        )
         silent = _is_silent(responses[:, 0], plan.kinds)
         high = np.full(len(plan.matches), np.inf) if silent else found.high
         narrowed = np.array([np.maximum(before[1], found.low), np.minimum(before[2], high)])
@@ -262,11 +271,21 @@ class IsoTest:
         elif rounds >= plan.most_rounds:
             read.ended = "The held-back repeats were used up." if plan.held_back else "It reached its limit of trials."
 
+    def _spikes(self, positions: np.ndarray, unit: str) -> np.ndarray:
+        start_s, *_, stop_s = self.plan.edges_s or self._data.settings.span_s
+        found, around_s = [np.empty((0, 3))], (stop_s - start_s) / 4
+        for place, position in np.ndenumerate(positions):
+            if (trial := self._data.trials[position]).spikes is not None:
+                spikes = trial.between(start_s - around_s, stop_s + around_s)
+                times_s = spikes.times_s[spikes.unit == trial.units.index(unit)]
+                found.append(np.column_stack([np.tile(place, (len(times_s), 1)), times_s]))
+        return np.concatenate(found)
+
     def _unknown(self) -> np.ndarray:
         return np.repeat([[np.nan], [0], [np.inf]], len(self.plan.matches), 1)
 
 
-def recorded_columns(trial: Trial, units: Sequence[str]) -> list[int] | None:
+def _columns(trial: Trial, units: Sequence[str]) -> list[int] | None:
     """Where some units stand in a trial, or None unless it recorded them all."""
     try:
         columns = [trial.units.index(unit) for unit in units]

@@ -110,7 +110,9 @@ def look(responses: np.ndarray, kinds: Sequence[str], matches: int, margin: floa
     away = -apart[..., matches:, :].sum(-2)
     away /= np.sqrt((away**2).sum(-1, keepdims=True)) + _TINY
     outwards = np.einsum("...sk,...k->...s", apart[..., :matches, :], away)[..., None]
-    worst = np.minimum(seen, standardised(outwards, np.einsum("...skr,...k->...sr", scatter[..., :matches, :, :], away)))
+    worst = np.minimum(
+        seen, standardised(outwards, np.einsum("...skr,...k->...sr", scatter[..., :matches, :, :], away))
+    )
 
     within, beyond = (stdtrit(rounds - 1, ndtr(critical_z(most_rounds, e))) for e in (ERROR, ERROR / matches))
     too_high = np.logical_and.accumulate((worst > within)[..., ::-1], -1).sum(-1)
@@ -144,7 +146,7 @@ def rounds_needed(
 
 
 def _differences(responses: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(..., other stimulus, dimension) each mean less the reference's; and, by round, what each round adds to its error.
+    """(..., other stimulus, dimension) each mean less the reference's; and what each round adds to its error.
 
     The squares of the second sum to the variance of the first.
     """

@@ -56,7 +56,12 @@ def even(totals, parts):
 def simulated(runs=1000):
     rng, mess = np.random.default_rng(0), {"drift": 0.6, "fatigue": 0.2, "specific": 0.2}
     print("True matches confirmed within 100 and 200 trials, and the median trials")
-    for name, parts, more in [("a count", 1, {}), ("3 parts", 3, {}), ("10 parts", 10, {}), ("3 parts, messy", 3, mess)]:
+    for name, parts, more in [
+        ("a count", 1, {}),
+        ("3 parts", 3, {}),
+        ("10 parts", 10, {}),
+        ("3 parts, messy", 3, mess),
+    ]:
         trials = 6 * decisions(played(even([10, 10, 10, 10, 2, 2], parts), runs, rng, 33, **more), 3)[0].max(1)
         print(f"{name:24} {np.mean(trials <= 100):6.1%} {np.mean(trials <= 200):6.1%} {np.median(trials):5.0f}")
     print("Matches at the margin: each confirmed, below and above the reference; the test refuted")

@@ -130,7 +130,9 @@ def test_tests_survive_files_exports_and_other_settings(bench, tmp_path):
         assert copy.tests.plans == (first.plan, second.plan)
         assert copy.tests[1].results == second.results
         assert copy.suggest("iso") == rig.experiment.suggest("iso")
-    joined = Experiment.of(join([replace(recording, name="a"), replace(load(tmp_path / "day.isor"), name="b")], same_units=False))
+    joined = Experiment.of(
+        join([replace(recording, name="a"), replace(load(tmp_path / "day.isor"), name="b")], same_units=False)
+    )
     assert [test.trials for test in joined.tests] == [6, 36, 6, 36]
     assert joined.tests[3].results[0].distance == second.results[0].distance
 
