@@ -161,7 +161,9 @@ class IsoTest:
         course = np.array(read.course).reshape(-1, 3, len(plan.matches))
         why, clearest = (read.ended or "") * (outcome == "undecided"), int(change.argmax())
         spikes = self._spikes(positions, plan.units[clearest])
-        read.result = IsoResult(self.number, plan, outcome, why, self.results, positions, responses, course, clearest, spikes)
+        read.result = IsoResult(
+            self.number, plan, outcome, why, self.results, positions, responses, course, clearest, spikes
+        )
         return read.result
 
     def upcoming(self, count: int, waiting: Sequence[str], is_open: Callable[[str], bool]) -> list[tuple[str, int]]:
