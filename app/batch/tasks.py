@@ -119,6 +119,8 @@ class Analysing(Task):
     """Writes the report. It shows a comparison if there is a `plan`, or if the folder holds one of the same data."""
 
     sets: int | None = None
+    tested: tuple[tuple[str, ...], ...] = ()
+    """The cells or groups for which an iso-response test is made on held-back repeats."""
 
     owner: ClassVar[str] = "report"
     table: ClassVar[str] = "cells.csv"
@@ -128,7 +130,8 @@ class Analysing(Task):
         return replace(recipe, sets=recipe.sets if self.sets is None else self.sets)
 
     def _stamp(self, recipe: ReportSettings, folder: Path) -> str:
-        return super()._stamp(recipe, folder) + str(ResultFolder(folder, Comparing.owner).finished())
+        compared = ResultFolder(folder, Comparing.owner).finished()
+        return super()._stamp(recipe, folder) + str(compared) + str(self.tested or "")
 
     def _write(
         self, experiment: Experiment, recipe: ReportSettings, folder: Path, progress: Progress, jobs: int | None
@@ -146,7 +149,9 @@ class Analysing(Task):
             comparison = compare(experiment, jobs=jobs, progress=part(progress, 0, 0.7), **recipe.comparison)
             progress = part(progress, 0.7, 1)
         origin = Provenance(recipe.recording.resolve(), recipe.choices, recipe.checksum)
-        if recipe.recording.is_file() and is_journal(recipe.recording):  # it may grow, or be revised
+        for units in self.tested:
+            experiment.start_test(units, held_back=True)
+        if self.tested or (recipe.recording.is_file() and is_journal(recipe.recording)):  # it may grow, or be revised
             origin = Provenance()
         origin = replace(origin, stamp=self._stamp(recipe, folder))
         write_report(

@@ -25,6 +25,12 @@ def command(
         typer.Option(min=0, max=12, metavar="K", help="How many sets; by default, or with 0, the data decide."),
     ] = None,
     compare: Annotated[bool, typer.Option("--compare", help="Compare the methods too, and report on that.")] = False,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CELLS", help="Test a cell's iso-responses on held-back repeats; a,b is a group. Repeatable."
+        ),
+    ] = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
     *,
@@ -39,7 +45,10 @@ def command(
         {"distance": distance.lower()} if distance else {}
     )
     Settings(**settings)  # a bad value gets one message, not one for each recording
-    if outcome := run(Analysing(choices, settings, Plan() if compare else None, sets), paths, out, jobs, cluster):
+    tested = tuple(tuple(unit.strip() for unit in group.split(",")) for group in test or ())
+    if outcome := run(
+        Analysing(choices, settings, Plan() if compare else None, sets, tested), paths, out, jobs, cluster
+    ):
         for remark in outcome.remarks:
             typer.echo(remark)
         typer.echo(f"The report is {out / 'report.html'}, with the PDF, cells.csv and the figures beside it.")

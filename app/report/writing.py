@@ -22,7 +22,7 @@ from .outputs.html import write_page
 from .outputs.pdf import write_pdf
 from .outputs.provenance import COPY, Provenance, write_copy
 from .outputs.settings_file import ReportSettings
-from .sections import conditions, groups
+from .sections import conditions, groups, iso_tests
 from .sections.assembly import POPULATION, SectionBuilder, cell_names
 from .sections.facts import SIMULATED, ReportFacts
 from .sections.findings import Findings
@@ -79,7 +79,7 @@ def write_report(
     origin = origin or Provenance()
     facts, results = ReportFacts.of(experiment), ResultFolder(folder, OWNER)
     expected = ["report.html", "report.pdf", "cells.csv", METRICS, settings_file.FILE, *arrays.FILES]
-    expected += [conditions.FILE] * bool(experiment.data.conditions.levels)
+    expected += [conditions.FILE] * bool(experiment.data.conditions.levels) + [iso_tests.FILE] * bool(experiment.tests)
     expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]
     with results.writing(expected) as draft, settings_file.one_thread():
         contents = _sections(facts, draft, part(progress, 0, 0.75), sections, comparison, sets)
@@ -125,6 +125,9 @@ def _sections(
     if effects := [effect for cell in findings.tunings.values() for effect in cell.conditions]:
         write_csv(conditions_table(effects), folder / conditions.FILE)
         first.insert(1, conditions.conditions_section(effects, experiment.data.conditions.reference))
+    if experiment.tests:
+        write_csv(iso_tests.tests_frame(experiment), folder / iso_tests.FILE)
+        first.insert(1, builder.tests())
     dimensions = min(max((metric.coordinates.shape[1] for metric in experiment.metrics()), default=1), MOST_DIMENSIONS)
     with ExitStack() as stack:
         if population:

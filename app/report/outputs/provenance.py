@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ....acquisition.iso_plans import plans_to_json
 from ....acquisition.journal import write_recording
 from ....acquisition.progress import Progress
 from ....acquisition.recording import Recording
@@ -48,6 +49,7 @@ def checksum_of(recording: Recording) -> str:
 
     add(recording.units, {name: dict(texts) for name, texts in recording.unit_labels.items()}, recording.log)
     add(dict(recording.settings), sorted(recording.excluded_trials), sorted(recording.excluded_units))
+    add(*plans_to_json(recording.tests))
     add(stimuli.ids, stimuli.groups, [*stimuli.parameters, *stimuli.features], *stimuli.parameters.values())
     add(*(array for arrays in stimuli.features.values() for array in arrays))
     for medium in stimuli.media:

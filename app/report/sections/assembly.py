@@ -26,6 +26,7 @@ from ..outputs.arrays import Numbers
 from .facts import SIMULATED, ReportFacts
 from .figures import Figures
 from .findings import Findings
+from .iso_tests import tests_section
 from .scores import beats_chance, cell_facts, cells_table, score_charts
 from .summary import facts_blocks, metric_blocks
 
@@ -100,6 +101,9 @@ class SectionBuilder:
 
     def groups(self) -> list[Section]:
         return self._findings.groups_section(self._saved)
+
+    def tests(self) -> Section:
+        return tests_section(self._experiment, self._saved)
 
     def population_section(self, population: CellSnapshot | None) -> Section:
         """The step beyond tuning: how good the metrics are, and the population's."""
