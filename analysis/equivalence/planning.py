@@ -268,7 +268,7 @@ def _cautions(plan: IsoPlan, reference_response: float) -> list[str]:
     elif plan.rounds_needed > plan.most_rounds:
         cautions.append("The controls are expected to differ too little for a decision within the limit of trials.")
     if doubtful := [name for name, far in zip(plan.matches, plan.predicted[matches], strict=True) if far > plan.margin]:
-        cautions.append(f"The model does not expect {some(doubtful)} to lie within the margin.")
+        cautions.append(f"The model is not confident that {some(doubtful)} will lie within the margin.")
     of_matches, of_controls = np.mean(plan.physical[matches]), np.mean(plan.physical[matches.stop :])
     if not of_matches / 1.5 <= of_controls <= of_matches * 1.5:
         cautions.append(

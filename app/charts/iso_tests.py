@@ -37,15 +37,15 @@ def stimuli_chart(plan: IsoPlan, gallery: Gallery, size: float) -> Chart:
     layers: list[Layer] = []
     if gallery.has_pictures and None not in rows:
         pictures = [gallery.thumbnail(row) for row in rows]
-        layers.append(Pictures(x, np.full(len(x), 0.38), pictures, size=size, frames=colours))
+        layers.append(Pictures(x, np.full(len(x), 0.33), pictures, size=size, frames=colours))
     else:
         for place, (name, row) in enumerate(zip(plan.stimuli, rows, strict=True)):
             given = plan.points.get(name, {}).items()
             facts = gallery.facts(row) if row is not None else [f"{key}: {_brief(value)}" for key, value in given]
-            lines = 0.52 - 0.17 * np.arange(len(facts := facts[:4]))
+            lines = 0.47 - 0.155 * np.arange(len(facts := facts[:4]))
             layers.append(Labels(np.full(len(facts), place), lines, facts, colour="muted"))
     for place, (name, role, colour) in enumerate(zip(plan.stimuli, roles_of(plan), colours, strict=True)):
-        layers.append(Labels([place], [0.76], [f"{role} {name}"], colour=colour))
+        layers.append(Labels([place] * 2, [0.8, 0.64], [role, name], colour=colour))
     return Chart(layers, x_range=(-0.5, len(x) - 0.5), y_range=(0, 1))
 
 

@@ -1,6 +1,7 @@
 """The iso-response test's power and errors on simulated cells, and its outcomes on real recordings' held-back repeats.
 
 python tests/benchmarks/equivalence.py simulated [RUNS]
+python tests/benchmarks/equivalence.py whole [RUNS]
 python tests/benchmarks/equivalence.py real FOLDER [CELLS]
 """
 
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from isoresponse.acquisition import InputError, load
+from isoresponse.acquisition import InputError, Stimuli, Trial, load
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.equivalence.sequential import FIRST_LOOK, look
 
@@ -77,6 +78,32 @@ def simulated(runs=1000):
         print(f"{name:24} {confirmed[:, 0].mean():6.1%} {confirmed[:, 1].mean():6.1%} {refuted.any(1).mean():6.1%}")
 
 
+def whole(runs=40):
+    """Through `Experiment`, with the matches and controls chosen by the model after three repeats of 36 stimuli."""
+    x, y = np.divmod(np.arange(36.0), 6)
+    stimuli, found, busy_s = Stimuli(tuple(map(str, range(36))), parameters={"x": x, "y": y}), [], 0.0
+    for seed in range(runs):
+        rng, experiment = np.random.default_rng(seed), Experiment(stimuli, ["u1"], window=(0, 0.1), seed=seed)
+
+        def play(name, rng=rng, experiment=experiment):
+            times_s = rng.uniform(0, 0.1, rng.poisson(10 if int(name) < 18 else 2))
+            experiment.add(Trial.of_spikes(name, {"u1": times_s}))
+
+        for name in rng.permutation(stimuli.ids * 3).tolist():
+            play(name)
+        test, start = experiment.start_test("u1"), time.process_time()
+        while test.outcome == "running":
+            play(experiment.suggest("iso").stimulus)
+        busy_s += time.process_time() - start
+        found.append((test.trials if test.outcome == "confirmed" else np.inf, test.trials_needed, test.trials))
+    trials, foretold, used = np.array(found).T
+    print(
+        f"Confirmed within 100 trials {np.mean(trials <= 100):.0%}, within 200 {np.mean(trials <= 200):.0%}, ", end=""
+    )
+    print(f"within the {np.median(foretold):g} foretold {np.mean(trials <= foretold):.0%}; ", end="")
+    print(f"{1000 * busy_s / used.sum():.2f} ms a trial")
+
+
 def real(folder, cells=20):
     for path in sorted(path for path in Path(folder).iterdir() if path.is_dir()):
         start, experiment = time.process_time(), Experiment.of(load(path))
@@ -101,4 +128,4 @@ def real(folder, cells=20):
 
 if __name__ == "__main__":
     mode, *rest = sys.argv[1:]
-    simulated(*map(int, rest)) if mode == "simulated" else real(rest[0], *map(int, rest[1:]))
+    {"simulated": simulated, "whole": whole, "real": real}[mode](*(int(a) if a.isdigit() else a for a in rest))

@@ -45,7 +45,7 @@ def tests_section(experiment: Experiment, saved: Callable[[Sequence[Row], str, s
         if result.trials:
             plots = [charts.responses_chart(result), charts.course_chart(result)]
             rows: list[Row] = [
-                (72, [charts.stimuli_chart(result.plan, gallery, min(44, 400 / len(result.plan.stimuli)))]),
+                (88, [charts.stimuli_chart(result.plan, gallery, min(44, 400 / len(result.plan.stimuli)))]),
                 (160, [*plots, Subplot(charts.outcome_chart(result), 0.8)]),
             ]
             blocks.append(saved(rows, f"Test {result.number}. {_CAPTION}", f"test-{result.number}"))
