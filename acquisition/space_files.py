@@ -1,0 +1,48 @@
+"""Telling a table of ranges from a list of stimuli, and writing one."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .errors import InputError
+from .files.saving import write_csv
+from .importing.stimulus_files import load_stimuli
+from .space import Space
+from .stimuli import Stimuli
+from .tables.reading import NoHeader, find_table
+
+
+def load_stimuli_or_space(path: Path | str, features: Path | str | None = None) -> Stimuli | Space:
+    """What `load_stimuli` reads; or a space, from a table of ranges or a folder that holds one as ``space.csv``."""
+    path = Path(path)
+    if path.is_dir() and (table := find_table(path, "space")):
+        if find_table(path, "stimuli"):
+            raise InputError(f"{path} holds both a space and a list of stimuli. Name the table that you mean.")
+        space = Space.read(table)
+    else:
+        try:
+            return load_stimuli(path, features)
+        except NoHeader as not_a_list:
+            try:
+                space = Space.read(path)
+            except NoHeader as not_a_space:
+                raise (not_a_space if "space" in path.stem.lower() else not_a_list) from None
+    if features:
+        raise InputError("A space's stimuli are described by their parameters, and take no features. Leave those out.")
+    return space
+
+
+def write_space(space: Space, path: Path | str) -> None:
+    """Write a table that `Space.read` reads back."""
+    import pandas as pd
+
+    rows = [
+        {"parameter": p.name, "unit": p.unit, "levels": "|".join(p.levels)}
+        | ({} if p.levels else {"low": p.low, "high": p.high, "scale": p.scale, "step": p.step})
+        for p in space.parameters
+    ]
+    columns = pd.Index(["parameter", "low", "high", "scale", "unit", "step", "levels", "exclude"])
+    table = pd.DataFrame([*rows, *({"exclude": rule} for rule in space.exclude)], columns=columns)
+    for name in ("low", "high", "step"):
+        table[name] = [number if number != number or number % 1 else int(number) for number in table[name].astype(float)]
+    write_csv(table, path)
