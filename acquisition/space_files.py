@@ -44,5 +44,7 @@ def write_space(space: Space, path: Path | str) -> None:
     columns = pd.Index(["parameter", "low", "high", "scale", "unit", "step", "levels", "exclude"])
     table = pd.DataFrame([*rows, *({"exclude": rule} for rule in space.exclude)], columns=columns)
     for name in ("low", "high", "step"):
-        table[name] = [number if number != number or number % 1 else int(number) for number in table[name].astype(float)]
+        table[name] = [
+            number if number != number or number % 1 else int(number) for number in table[name].astype(float)
+        ]
     write_csv(table, path)

@@ -103,6 +103,22 @@ class Stimuli:
         vars(grown).update(ids=self.ids + more.ids, parameters=columns, positions=positions, fitted=0)
         return grown
 
+    def point(self, position: int) -> dict[str, Any] | None:
+        """One stimulus's value of each parameter that it has, or None if it has none, like a blank."""
+        values = {name: column.item(position) for name, column in self.parameters.items()}
+        return {name: value for name, value in values.items() if value == value and value != ""} or None
+
+    def points(self, start: int = 0) -> dict[str, dict[str, Any] | None]:
+        """The `point` of each stimulus from a position on, by id, as `with_points` takes them."""
+        return {name: self.point(position) for position, name in enumerate(self.ids[start:], start)}
+
+    def id_of(self, values: Mapping[str, Any] | None) -> str | None:
+        """That of the first stimulus with these values, if there is one. None stands for the blank."""
+        if values is None:
+            return BLANK if BLANK in self.positions else None
+        same = np.logical_and.reduce([self.parameters[name] == value for name, value in values.items()])
+        return self.ids[same.argmax()] if same.any() else None
+
     def free_id(self, taken: Collection[str] = ()) -> str:
         """The id for a space's next new point, such as `"p0017"`, after those already `taken` for others."""
         names = (f"p{number:04}" for number in count(len(self) + len(taken) + (BLANK not in self.positions)))

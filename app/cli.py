@@ -21,6 +21,7 @@ COMMANDS = {
     "analyze": "Write a report, a table of cells and figures.",
     "compare": "Score the methods side by side on your cells.",
     "serve": "Run the live loop without a window.",
+    "space": "Write the ranges of a ready-made space of sounds or images, to edit and serve.",
     "rehearse": "Play the simulated rig over the real wires.",
     "pair": "Settle or correct which edge belongs to which play of a live run.",
     "export": "Write a recording or experiment file as tables or NWB.",

@@ -129,11 +129,19 @@ def read_stimuli(
     def columns(role: str) -> dict[str, Sequence[np.ndarray]]:
         return {name: [arrays[role, name][i] for i in range(len(listed))] for name in table[role]}
 
+    parameters = {name: values[start:] for name, values in table["parameters"].items()}
+    if table.get("space"):  # the points that were added one by one follow those of the table
+        first = max(start, len(next(iter(table["parameters"].values()))))
+        rows = database.execute("SELECT details FROM stimuli WHERE position >= ? ORDER BY position", [first])
+        points = [json.loads(details or "{}").get("parameters", {}) for (details,) in rows]
+        for parameter in table["space"]["parameters"]:
+            name, absent = parameter["name"], "" if parameter["levels"] else None
+            parameters[name] += [point.get(name, absent) for point in points]
     stimuli = Stimuli(
         tuple(name for name, _ in listed),
         table["kind"],
         () if table["kind"] == "parameters" else tuple(media),
-        {name: _column(values)[start:] for name, values in table["parameters"].items()},
+        {name: _column(values) for name, values in parameters.items()},
         tuple(table["groups"][start:]),
         columns("features"),
         columns("descriptors"),

@@ -135,6 +135,15 @@ class Journal(JournalReader):
         if stimuli:
             self._stored_stimuli = stimuli.stimuli
 
+    def add_points(self, points: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """Store more stimuli of a space, by id. Each has its values in its own row, so no other is rewritten."""
+        stored = self._stored_stimuli
+        grown = stored.with_points(points)
+        rows = [(at, grown.ids[at], _details(parameters=grown.point(at))) for at in range(len(stored), len(grown))]
+        with self._writing():
+            self._database.executemany("INSERT INTO stimuli (position, id, details) VALUES (?, ?, ?)", rows)
+        self._stored_stimuli = grown
+
     def jot(self, kind: LogKind, text: str = "", stimulus: str = "", random: bool = False) -> None:
         """Add a line to the log, from any thread and with no wait. It goes to disk with the next write or `flush`."""
         self._unsaved.append(self._entry(kind, text, stimulus, random))

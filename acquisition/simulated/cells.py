@@ -101,6 +101,6 @@ CELLS = (
 
 
 def has_simulated_cells(units: Iterable[str]) -> bool:
-    """Whether all these cells are among some units' ids, as after a demo, or a rehearsal over any wire."""
+    """Whether these cells, or a `SpaceRig`'s, are among some units' ids, as after a demo or a rehearsal."""
     ids = " ".join(map(str, units))
-    return all(cell.name in ids for cell in CELLS)
+    return all(cell.name in ids for cell in CELLS) or "simulated-untuned" in ids

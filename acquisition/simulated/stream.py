@@ -9,6 +9,7 @@ from ..sources.senders import Mark, Sender
 from ..trials import Spikes
 from .ear import STEP_S, STEPS
 from .rig import SimulatedRig
+from .space_rig import SpaceRig
 
 RESPONSE_S = STEPS * STEP_S
 """How long a stimulus affects the cells, and so the shortest time between onsets."""
@@ -18,7 +19,7 @@ _BLOCK_S = 0.02
 class Timeline:
     """Spikes on one running clock: spontaneous ones, but for the time after each presentation."""
 
-    def __init__(self, rig: SimulatedRig) -> None:
+    def __init__(self, rig: SimulatedRig | SpaceRig) -> None:
         self._rig = rig
         self._drawn_s = 0.0
         self._spikes = Spikes(np.empty(0), np.empty(0, np.int32))
@@ -62,7 +63,7 @@ class Timeline:
 class Stream:
     """Runs a `Timeline` against the wall clock, in a thread, from when it is entered. It closes the sender on exit."""
 
-    def __init__(self, rig: SimulatedRig, sender: Sender) -> None:
+    def __init__(self, rig: SimulatedRig | SpaceRig, sender: Sender) -> None:
         self._timeline, self._sender = Timeline(rig), sender
         self._origin_s = perf_counter()
         self._lock, self._stopping = threading.Lock(), threading.Event()

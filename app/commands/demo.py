@@ -26,6 +26,9 @@ def command(
         Path | None, typer.Option("--file", metavar="FILE", help="Keep the run in this new experiment file.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Another number gives other stimuli and cells.")] = 0,
+    visual: Annotated[
+        bool, typer.Option("--visual", help="Find a visual cell's receptive field in a space of Gabor patches.")
+    ] = False,
 ) -> None:
     """Run the closed loop on the simulated rig."""
     if not headless and not out:
@@ -34,10 +37,10 @@ def command(
         if not (why := display_check.check()):
             from ..window import launch
 
-            launch(demo=True, start=m.StartDemo(trials, file, seed))
+            launch(demo=True, start=m.StartDemo(trials, file, seed, visual=visual))
             return
         print(f"{why}\nThe demo runs headless instead.")
-    _headless(m.StartDemo(trials or HEADLESS_TRIALS, file, seed), out or HEADLESS_OUT)
+    _headless(m.StartDemo(trials or HEADLESS_TRIALS, file, seed, visual=visual), out or HEADLESS_OUT)
 
 
 def _headless(start: m.StartDemo, out: Path) -> None:

@@ -6,15 +6,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from ...acquisition import InputError, Stimuli, load_stimuli
+from ...acquisition import InputError, Space, Stimuli, load_stimuli
 from ...acquisition.exporting.details import check_free, new_folder, write_media
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.simulated import SimulatedRig
+from ...acquisition.simulated.space_rig import SpaceRig
 from ...acquisition.simulated.stream import RESPONSE_S, Stream
 from ...acquisition.sources import LslSpec, OpenEphysSpec
 from ...acquisition.sources.senders import LslSender, OpenEphysSender
-from ...assets.clients.isoresponse_rig import Rig
+from ...assets.clients.isoresponse_rig import Finished, Rig
 
 _PATIENCE_S = 20.0
 _FAULT_EVERY = 10
@@ -51,7 +52,8 @@ class Rehearsal:
     ) -> None:
         self._rig, self._spec, self._announce, self._say = rig, spec, announce, say
         self._faults = (_WIRE_FAULTS if spec else _RIG_FAULTS) if faults else ()
-        self._cells = SimulatedRig()
+        space = rig.status().get("space")
+        self._cells = SpaceRig.of(Space.from_data(space)) if space else SimulatedRig()
 
     def play(self, trials: int, interval_s: float, progress: Progress = no_progress) -> str:
         """Play so many trials, and say what became of them."""
@@ -66,7 +68,12 @@ class Rehearsal:
             if stream:
                 self._connect(stream)
             for number in range(1, trials + 1):
-                stimulus = self._next()
+                try:
+                    stimulus = self._next()
+                except Finished as reason:
+                    self._say(str(reason))
+                    trials = number - 1
+                    break
                 due_s = time.monotonic() + interval_s
                 if fault := self._fault(number):
                     self._say(f"Trial {number}: {fault}.")
@@ -107,6 +114,8 @@ class Rehearsal:
 
     def _next(self) -> str:
         stimulus = self._rig.next()
+        if isinstance(self._cells, SpaceRig):
+            self._cells.learn(stimulus, self._rig.parameters)
         if stimulus not in self._cells.stimuli.positions:
             raise InputError(
                 f"isoresponse asks for {stimulus!r}, which the simulated rig does not have. "

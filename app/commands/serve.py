@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Annotated, Any
@@ -21,7 +22,8 @@ def command(
     stimuli: Annotated[
         Path | None,
         typer.Argument(
-            metavar="STIMULI", help="A stimulus table, or a folder of sounds or images. Not needed to resume."
+            metavar="STIMULI",
+            help="A stimulus table, a folder of sounds or images, or a space's ranges. Not needed to resume.",
         ),
     ] = None,
     file: Annotated[
@@ -47,6 +49,26 @@ def command(
         str | None, typer.Option(metavar="NAME", help="What to choose stimuli for: map, drive, boundary or iso.")
     ] = None,
     reference: Annotated[str | None, typer.Option(metavar="ID", help="For --goal iso, the stimulus to match.")] = None,
+    level: Annotated[
+        float | None,
+        typer.Option(
+            metavar="RATE", help="For --goal boundary, the response to trace, in spikes/s or the values' unit."
+        ),
+    ] = None,
+    in_turn: Annotated[
+        bool | None, typer.Option("--in-turn/--together", help="Serve each cell in turn, or all at once.")
+    ] = None,
+    blanks: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share of blanks; in a space by default 0.05.")
+    ] = None,
+    repeats: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="In a space, the share of exact repeats; by default 0.1.")
+    ] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Finish once the file has this many trials.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="N", help="Finish this long after the first stimulus.")
+    ] = None,
+    until_done: Annotated[bool, typer.Option("--until-done", help="Finish once no cell needs more trials.")] = False,
     deadline: Annotated[
         float | None,
         typer.Option(
@@ -66,10 +88,11 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Only copy the Python and MATLAB clients to this folder.")
     ] = None,
 ) -> None:
-    """Run the live loop without a window, until Ctrl+C. To watch it, open its file in the window."""
+    """Run the live loop without a window, until Ctrl+C or its budget. To watch it, open its file in the window."""
     from ..live.ipc.discovery import find_loop, stop_loop
 
-    for_a_run = (stimuli, window, bin_width, segment, features, source, goal, reference, deadline)
+    for_a_run = (stimuli, window, bin_width, segment, features, source, goal, reference, level, in_turn, deadline)
+    for_a_run += (blanks, repeats, trials, minutes, until_done or None)
     others = any(value is not None for value in for_a_run) or (port, host) != (m.DEFAULT_PORT, m.LOOPBACK)
     if (clients and (others or stop or file)) or (stop and others and file and find_loop(file)):
         raise InputError("--stop takes only --file, and --clients nothing else. Leave the other options out.")
@@ -81,13 +104,16 @@ def command(
         stop_loop(file)
         print(f"Stopped the loop on {file}.")
         return
+    from ...analysis import Budget
     from ..live.loop.main import Subscribers
     from ..live.loop.main import host as host_loop
 
-    settings = given_settings(window, bin_width, segment)
+    settings = given_settings(window, bin_width, segment) | {"blank_share": blanks, "repeat_share": repeats}
+    budget = Budget(trials, minutes, until_done)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
+    start = replace(start, level=level, in_turn=in_turn, budget=None if budget == Budget() else budget)
     inbox: SimpleQueue[Any] = SimpleQueue()
-    with contextlib.closing(Subscribers(inbox)) as subscribers, contextlib.closing(_Console()) as console:
+    with contextlib.closing(Subscribers(inbox)) as subscribers, contextlib.closing(_Console(inbox)) as console:
         host_loop(start, inbox, subscribers, progress_bar(), console.watch)
 
 
@@ -106,12 +132,15 @@ def _copy_clients(folder: Path) -> None:
 
 
 class _Console:
-    """Prints what changes from a thread of its own: a terminal that is stuck or closed must not hold up the loop."""
+    """Prints what changes from a thread of its own: a terminal that is stuck or closed must not hold up the loop.
 
-    def __init__(self) -> None:
+    It stops the loop once the run has finished and the rig has hung up.
+    """
+
+    def __init__(self, inbox: SimpleQueue[Any]) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        self._printer = ThreadPoolExecutor(1)
+        self._inbox, self._printer = inbox, ThreadPoolExecutor(1)
         self._status: m.Status | None = None
 
     def watch(self, update: object) -> None:
@@ -127,6 +156,8 @@ class _Console:
                 self._say(f"Listening on {where}, with {update.trials} trials in {update.file}. Ctrl+C stops.")
             elif old and update.trials // REPORT_EVERY > old.trials // REPORT_EVERY:
                 self._say(f"{update.trials} trials, {len(update.units)} units, {update.lost} missing.")
+            if update.finished and update.last_request_time and not update.clients:
+                self._inbox.put(m.Stop())
             if update.link and update.link.state != (old and old.link and old.link.state):
                 self._say(f"Source {update.link.state}. {update.link.detail}")
 

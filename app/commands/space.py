@@ -19,7 +19,11 @@ def command(
 
     if name is None:
         for known in ready_made_names():
-            print(textwrap.fill(ready_made(known).description, 100, initial_indent=f"{known:9} ", subsequent_indent=" " * 10))
+            print(
+                textwrap.fill(
+                    ready_made(known).description, 100, initial_indent=f"{known:9} ", subsequent_indent=" " * 10
+                )
+            )
         return
     made = ready_made(name)
     if file.exists() or file.suffix.lower() != ".csv":

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from ...acquisition import Stimuli
     from ...acquisition.journal.log import LogEntry
-    from ...analysis import Suggestion
+    from ...analysis import Budget, Suggestion
     from ...analysis.drift import Flag
     from ...analysis.features.rows import Rows
     from ...analysis.snapshot import CellScores, CellSnapshot
@@ -44,6 +44,8 @@ class StartDemo:
     trials_per_s: float = 10.0
     paused: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
+    visual: bool = False
+    """A visual cell in a space of Gabor patches, in place of the cells that hear chirps."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class StartRig:
     """Serve a real rig. An existing `file` is resumed with its stored settings, and one that conflicts is refused."""
 
     stimuli: Path | None
-    """A table or a folder. None: those in `file`."""
+    """A table or a folder, of stimuli or of a space. None: those in `file`."""
     file: Path
     port: int = DEFAULT_PORT
     """0 takes any free port; see `Status.address`."""
@@ -93,6 +95,11 @@ class StartRig:
     """The user's own features for the stimuli."""
     reference: str | None = None
     """For the goal "iso"."""
+    level: float | None = None
+    """For the goal "boundary"."""
+    in_turn: bool | None = None
+    budget: Budget | None = None
+    """None: as before."""
 
 
 Start = StartDemo | StartOpened | StartReplay | StartRig
@@ -150,6 +157,17 @@ class SetGoal:
     goal: str
     units: tuple[str, ...] | None = None
     reference: str | None = None
+    level: float | None = None
+    """The response whose contour "boundary" traces, in spikes/s or the values' units. None: half way to the peak."""
+    in_turn: bool = False
+    """Serve one cell at a time."""
+
+
+@dataclass(frozen=True)
+class SetBudget:
+    """When the run stops by itself. Carrying on after it has stopped lifts the budget."""
+
+    budget: Budget
 
 
 @dataclass(frozen=True)
@@ -280,7 +298,7 @@ class Stop:
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
     | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | RemoveFeatures | UsePopulation
-    | SetTiming | RunJob | CancelJob | Stop
+    | SetTiming | SetBudget | RunJob | CancelJob | Stop
 )  # fmt: skip
 
 # Updates.
@@ -300,6 +318,8 @@ class GuidanceState:
     """Played, but not yet closed."""
     allowed: tuple[str, ...] | None = None
     """What the rig or the replay can still play. None: all."""
+    level: float | None = None
+    in_turn: bool = False
 
 
 @dataclass(frozen=True)
@@ -352,6 +372,11 @@ class Status:
     """The name of the recording given to `UsePopulation`, or empty."""
     log_length: int = 0
     stimulus_count: int = 0
+    in_space: bool = False
+    """The stimuli are a space's, and grow with the trials."""
+    budget: Budget | None = None
+    finished: str = ""
+    """Why the run has stopped by itself, if it has."""
     features_version: int = 0
     """Rises when the features of the stimuli so far change."""
     flags: Mapping[str, Flag] = field(default_factory=dict)
@@ -359,8 +384,8 @@ class Status:
 
     @property
     def stimuli_version(self) -> tuple[int, int]:
-        """Changes when stimuli or features are added."""
-        return self.stimulus_count, self.features_version
+        """Changes when stimuli or features are added, but not with a space's new points."""
+        return 0 if self.in_space else self.stimulus_count, self.features_version
 
     @property
     def basis(self) -> tuple[Any, ...]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from ...acquisition import InputError, Stimuli
 from ...acquisition.errors import check_choice, some
-from ...analysis import GOALS, Experiment, Suggestion
+from ...analysis import GOALS, Budget, Experiment, Suggestion
 from . import messages as m
 
-_STORED = ("goal", "units", "reference", "pinned", "banned")
+_STORED = ("goal", "units", "reference", "pinned", "banned", "level", "in_turn")
+_SPARE_DRAWS = 16
 
 
 def to_json(guidance: m.GuidanceState) -> dict[str, Any]:
@@ -24,7 +26,13 @@ def from_json(stored: Mapping[str, Any]) -> m.GuidanceState:
         return m.GuidanceState()
     units = tuple(stored["units"]) if stored["units"] else None
     return m.GuidanceState(
-        stored["goal"], units, stored["reference"], tuple(stored["pinned"]), frozenset(stored["banned"])
+        stored["goal"],
+        units,
+        stored["reference"],
+        tuple(stored["pinned"]),
+        frozenset(stored["banned"]),
+        level=stored.get("level"),
+        in_turn=stored.get("in_turn", False),
     )
 
 
@@ -44,6 +52,23 @@ def check_reference(goal: str, reference: str | None) -> None:
         )
 
 
+def check_aim(goal: str, level: float | None, in_turn: bool | None) -> None:
+    """Refuse a level or "in turn" that has just been given, and that the goal would not use."""
+    if level is not None and goal != "boundary":
+        raise InputError(f"A level is for the goal 'boundary', and the goal is {goal!r}. Give that goal, or no level.")
+    if level is not None and not isfinite(level):
+        raise InputError(f"The level is {level}. Give a number, in spikes/s or in the units of the values.")
+    if in_turn and goal == "iso":
+        raise InputError("The goal 'iso' matches for its cells together, not in turn. Name one cell instead.")
+
+
+def budget_in_words(budget: Budget) -> str:
+    """As in "at 500 trials or after 20 minutes"."""
+    limits = [f"at {budget.trials:,} trials"] if budget.trials else []
+    limits += [f"after {budget.minutes:g} minutes"] if budget.minutes else []
+    return " or ".join(limits + ["when the cells are done"] * budget.when_done) or "only when told to"
+
+
 def check_units(units: Collection[str], known: Collection[str]) -> None:
     for unit in sorted(set(units).difference(known))[:1]:
         check_choice("unit", unit, known)
@@ -56,8 +81,11 @@ def steered(
     if isinstance(command, m.SetGoal):
         units = tuple(command.units) if command.units else None
         guidance = replace(guidance, goal=command.goal, units=units, reference=command.reference)
+        guidance = replace(guidance, level=command.level, in_turn=command.in_turn)
         check_goal(guidance, stimuli)
+        check_aim(command.goal, command.level, command.in_turn)
         like = f", with the reference {command.reference}" if command.goal == "iso" else ""
+        like = " in turn" * command.in_turn + like + ("" if command.level is None else f", at {command.level:g}")
         return guidance, f"Goal: {command.goal}, for {some(units) if units else 'all cells'}{like}."
     named = dict.fromkeys(command.stimuli)
     for stimulus in named:
@@ -72,7 +100,7 @@ def steered(
             verb, guidance = "Unpinned", replace(guidance, pinned=unpinned)
         case m.Ban(banned=True):
             verb, guidance = "Banned", replace(guidance, pinned=unpinned, banned=guidance.banned.union(named))
-            if len(guidance.banned) >= len(stimuli):
+            if len(guidance.banned) >= len(stimuli) and not stimuli.space:
                 raise InputError("That would ban every stimulus. Leave at least one, or pause.")
         case m.Ban():
             verb, guidance = "Allowed again", replace(guidance, banned=unbanned)
@@ -86,7 +114,7 @@ def without_pin(guidance: m.GuidanceState, stimulus: str) -> m.GuidanceState:
 
 
 def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -> list[Suggestion]:
-    """The next suggestions. The loop and the window's worker both ask here, and so get the same."""
+    """The next suggestions. The loop and the window's worker both ask here. A space's new points are not kept."""
     units = [unit for unit in guidance.units or () if unit not in experiment.excluded_units] or None
     avoided = _avoided(guidance, experiment.stimuli)
     options: dict[str, Any] = {
@@ -94,21 +122,36 @@ def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -
         "pinned": _pins(guidance),
         "pending": guidance.pending,
         "reference": guidance.reference,
+        "level": guidance.level if guidance.goal == "boundary" else None,
+        "in_turn": guidance.in_turn and guidance.goal != "iso",
     }
-    if count == 1:
-        return [experiment.suggest(guidance.goal, units, guidance.allowed, **options)]
-    return experiment.suggest_batch(count, guidance.goal, units, guidance.allowed, **options)
+    return experiment.suggest_batch(count, guidance.goal, units, guidance.allowed, keep=False, **options)
 
 
 def without_model(
     stimuli: Stimuli, guidance: m.GuidanceState, why: str, rng: np.random.Generator, count: int = 1
 ) -> list[Suggestion]:
     """What to play when the model gives no answer: the pinned stimuli, and then marked random choices."""
-    pinned = [Suggestion(pin, "You pinned it.", guidance.goal, False) for pin in _pins(guidance)[:count]]
-    avoided = _avoided(guidance, stimuli)
+    chosen = [
+        Suggestion(pin, "You pinned it.", guidance.goal, False, stimuli.point(stimuli.index(pin)))
+        for pin in _pins(guidance)[:count]
+    ]
+    avoided, reason = _avoided(guidance, stimuli), f"Random choice: {why}."
+    if (space := stimuli.space) and guidance.allowed is None:
+        columns = space.values(space.sample(count + _SPARE_DRAWS, rng))
+        for row in range(count + _SPARE_DRAWS):
+            values = {name: column.item(row) for name, column in columns.items()}
+            if len(chosen) < count and stimuli.id_of(values) not in avoided:
+                chosen.append(Suggestion(stimuli.free_id(), reason, guidance.goal, True, values))
+        if len(chosen) == count:
+            return chosen
     candidates = [stimulus for stimulus in guidance.allowed or stimuli.ids if stimulus not in avoided]
-    drawn = rng.integers(len(candidates), size=count - len(pinned))
-    return pinned + [Suggestion(candidates[at], f"Random choice: {why}.", guidance.goal, True) for at in drawn]
+    if not candidates:
+        raise InputError("Every stimulus that the space offers is banned. Lift a ban.")
+    drawn = [candidates[at] for at in rng.integers(len(candidates), size=count - len(chosen))]
+    return chosen + [
+        Suggestion(name, reason, guidance.goal, True, stimuli.point(stimuli.index(name))) for name in drawn
+    ]
 
 
 def _pins(guidance: m.GuidanceState) -> tuple[str, ...]:
@@ -117,6 +160,8 @@ def _pins(guidance: m.GuidanceState) -> tuple[str, ...]:
 
 def _avoided(guidance: m.GuidanceState, stimuli: Stimuli) -> frozenset[str]:
     """The banned and the skipped; but a skip gives way when nothing else is left."""
+    if stimuli.space and guidance.allowed is None:
+        return guidance.banned | guidance.skipped
     candidates = stimuli.ids if guidance.allowed is None else guidance.allowed
     for avoided in (guidance.banned | guidance.skipped, guidance.banned):
         if not avoided.issuperset(candidates):

@@ -34,9 +34,11 @@ class Plugin:
     commands: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For each name, "module:attribute" and a line of help."""
     problem: str = ""
+    spaces: Mapping[str, str] = field(default_factory=dict)
+    """For each ready-made space's name, its `ReadyMade` as "module:attribute"."""
 
     def load(self, target: str) -> Any:
-        """Import this plugin's panel or one of its commands. Any failure becomes a `PluginError`."""
+        """Import this plugin's panel, or one of its commands or spaces. Any failure becomes a `PluginError`."""
         if self.problem:
             raise PluginError(self.problem)
         try:
@@ -105,7 +107,8 @@ def _read(entry: EntryPoint) -> Plugin:
         for name, command in manifest.get("commands", {}).items()
     }
     panel = _within(entry.module, _text(manifest, "panel"))
-    return Plugin(entry.name, _text(manifest, "title"), _text(manifest, "help"), panel, commands)
+    spaces = {name: _within(entry.module, _text(manifest["spaces"], name)) for name in manifest.get("spaces", {})}
+    return Plugin(entry.name, _text(manifest, "title"), _text(manifest, "help"), panel, commands, spaces=spaces)
 
 
 def _within(package: str, target: str) -> str:

@@ -198,7 +198,7 @@ class MainWindow(QMainWindow):
         """Say what loading left out or repaired, and confirm what was added."""
         if remarks := [remark for remark in now.remarks if not before or remark not in before.remarks]:
             tell(" ".join(remarks), "warning")
-        elif before and len(now.stimuli) > len(before.stimuli):
+        elif before and len(now.stimuli) > len(before.stimuli) and not now.stimuli.space:
             tell(f"There are now {len(now.stimuli):,} stimuli.")
         elif before and (removed := before.stimuli.features.keys() - now.stimuli.features.keys()):
             tell(f"Features removed: {some(removed)}.")

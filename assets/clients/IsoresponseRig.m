@@ -21,7 +21,7 @@ classdef IsoresponseRig < handle
         run              % made anew for each object, so that ids may start from 1 again
         lastId = 0
         reason = ''      % why the last stimulus was suggested
-        parameters = []  % its parameters, as a struct
+        parameters = []  % its parameters, as a struct; empty for a blank
         file = ''        % its sound or image, on the computer that runs isoresponse
     end
 
@@ -41,7 +41,8 @@ classdef IsoresponseRig < handle
         end
 
         function [stimulus, reason] = next(self, varargin)
-            % The stimulus to play. Takes 'goal', 'units', 'allowed' and 'reference'. Waits while the loop is paused.
+            % The stimulus to play. Takes 'goal', 'units', 'allowed', 'reference' and 'level'.
+            % Waits while the loop is paused, and throws 'isoresponse:finished' once the run has stopped by itself.
             reply = self.request('op', 'next', varargin{:});
             stimulus = reply.stimulus;
             reason = reply.reason;
@@ -124,6 +125,7 @@ classdef IsoresponseRig < handle
                     fprintf(2, '%s\n', reply.warning);
                 end
                 if reply.ok, return; end
+                if isfield(reply, 'finished'), error('isoresponse:finished', '%s', reply.error); end
                 if ~isfield(reply, 'retry') || ~reply.retry, error('isoresponse:rig', '%s', reply.error); end
                 if ~strcmp(told, reply.error), fprintf(2, '%s Waiting.\n', reply.error); end
                 told = reply.error;

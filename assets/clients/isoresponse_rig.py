@@ -22,6 +22,10 @@ class RigError(Exception):
     """isoresponse refused a request, or could not be reached."""
 
 
+class Finished(RigError):
+    """The run has stopped by itself, at its budget or because its cells are done. `with Rig()` ends quietly on it."""
+
+
 class Rig:
     """A connection to isoresponse, made again for up to `patience_s` whenever it breaks or `timeout_s` passes.
 
@@ -44,6 +48,7 @@ class Rig:
         self.reason = ""
         """Why the last stimulus was suggested."""
         self.parameters: dict[str, Any] | None = None
+        """Its values by name, which in a space say what to present. None for a blank."""
         self.file: str | None = None
         """Its sound or image, on the computer that runs isoresponse."""
         self.timing, self._warning = timing, ""
@@ -56,9 +61,11 @@ class Rig:
         units: Sequence[str] | None = None,
         allowed: Sequence[str] | None = None,
         reference: str | None = None,
+        level: float | None = None,
     ) -> str:
         """The stimulus to play, among those `allowed`. It waits while the loop is paused."""
-        reply = self.request({"op": "next", "goal": goal, "units": units, "allowed": allowed, "reference": reference})
+        choices = {"goal": goal, "units": units, "allowed": allowed, "reference": reference, "level": level}
+        reply = self.request({"op": "next", **choices})
         self.reason, self.parameters, self.file = reply["reason"], reply.get("parameters"), reply.get("file")
         return reply["stimulus"]
 
@@ -70,9 +77,10 @@ class Rig:
         units: Sequence[str] | None = None,
         allowed: Sequence[str] | None = None,
         reference: str | None = None,
+        level: float | None = None,
     ) -> list[dict[str, Any]]:
         """The next `count` to load ahead, each with its "stimulus", "reason", "parameters" and any "file"."""
-        choices = {"goal": goal, "units": units, "allowed": allowed, "reference": reference}
+        choices = {"goal": goal, "units": units, "allowed": allowed, "reference": reference, "level": level}
         return self.request({"op": "next", "count": count, **choices})["batch"]
 
     def trial(
@@ -133,7 +141,7 @@ class Rig:
                 if reply["ok"]:
                     return reply
                 if not reply.get("retry"):
-                    raise RigError(reply["error"])
+                    raise (Finished if reply.get("finished") else RigError)(reply["error"])
                 problem, give_up = reply["error"], time.monotonic() + self.patience_s
             if problem != told:
                 print(told := problem, "Waiting.", file=sys.stderr)
@@ -147,8 +155,11 @@ class Rig:
     def __enter__(self) -> Rig:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, trace: object) -> bool:
         self.close()
+        if isinstance(error, Finished):
+            print(error, file=sys.stderr)
+        return isinstance(error, Finished)
 
     def _key(self, id: int | None) -> dict[str, Any]:
         self.last_id += id is None

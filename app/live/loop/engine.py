@@ -14,11 +14,13 @@ from ....acquisition import InputError, Trial
 from ....acquisition.journal import CannotStore
 from ....acquisition.sources.readings import LATEST_EDGE_S
 from ....acquisition.sources.spec import check_timing
+from ....analysis import Budget
 from ...faults import explain
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import settings_of
 from ..steering import check_units
+from .budget_watch import BudgetWatch
 from .drift_monitor import DriftMonitor
 from .revising import Reviser, Revision
 from .rig_requests import RigRequests
@@ -43,6 +45,7 @@ class LiveLoop:
         kept: bool,
         server: RigServer | None = None,
         trials_per_s: float | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.mode: Mode = mode
         self.origin, self.feed, self.run, self.server = origin, feed, feed.run, server
@@ -54,9 +57,13 @@ class LiveLoop:
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
         self._scores = ScoreWatch(self.run.notices)
+        self._budget = BudgetWatch(self.run, self._scores)
+        if budget:
+            self._budget.set(budget)
         if server:
-            refused = "A request from the rig was refused. "
-            server.start(RigRequests(feed, self._scores).answer, lambda error: self.run.notices.report(error, refused))
+            self.run.model.fit_aside()
+            refused, requests = "A request from the rig was refused. ", RigRequests(feed, self._scores, self._budget)
+            server.start(requests.answer, lambda error: self.run.notices.report(error, refused))
 
     def serve(self, inbox: SimpleQueue[Any]) -> None:
         """Run until `Stop` comes. No other command, and no fault in any part, ends it."""
@@ -93,6 +100,8 @@ class LiveLoop:
             self.feed.poll()
             run.journal.flush(older_than_s=1.0)
         self._drift.tick(self._reviser.excluded_trials, self._reviser.excluded_units)
+        if self.mode != "opened":
+            self._budget.check()
         if self.trials_per_s and self._playing() and time.monotonic() >= self._due:
             self._due = max(self._due + 1 / self.trials_per_s, time.monotonic())
             try:
@@ -106,6 +115,7 @@ class LiveLoop:
         """Play the next suggestion on the simulated rig or the replay."""
         if self.run.guidance.allowed == ():
             raise InputError("The replay has used every recorded trial.")
+        self._budget.begin()
         (suggestion,) = self.run.choose(self.run.guidance)
         with self.run.lock:
             self.feed.play(suggestion.stimulus)
@@ -133,7 +143,7 @@ class LiveLoop:
                 run.journal.units if len(run.journal.units) > len(experiment.units) else tuple(experiment.units),
                 settings_of(experiment),
                 run.guidance,
-                run.paused,
+                run.paused or bool(self._budget.finished),
                 reviser.excluded_trials,
                 reviser.excluded_units,
                 undo=reviser.history.undo_label,
@@ -155,7 +165,10 @@ class LiveLoop:
                 trials_per_s=self.trials_per_s,
                 population=reviser.population,
                 log_length=run.journal.log_length,
-                stimulus_count=len(experiment.stimuli),
+                stimulus_count=len(run.stimuli),
+                in_space=bool(run.stimuli.space),
+                budget=self._budget.budget,
+                finished=self._budget.finished,
                 features_version=reviser.features_version,
                 flags=self._drift.flags,
             )
@@ -187,10 +200,12 @@ class LiveLoop:
     def _obey(self, command: m.Command) -> None:
         run = self.run
         if isinstance(command, m.Skip) and command.stimulus is None:
-            command = m.Skip(run.model.suggestions(run.guidance).result()[0].stimulus)
+            command = m.Skip(run.kept(run.model.suggestions(run.guidance).result())[0].stimulus)
         with run.lock:
+            if self._budget.finished and command in (m.Pause(False), m.Step()):
+                self._budget.set(Budget())
             match command:
-                case m.Pause() | m.Step() | m.SetPace() if self.mode == "opened":
+                case m.Pause() | m.Step() | m.SetPace() | m.SetBudget() if self.mode == "opened":
                     raise InputError("This recording is only open for viewing. Replay it to play its trials.")
                 case m.Pause(paused):
                     run.pause(paused)
@@ -201,6 +216,8 @@ class LiveLoop:
                     if self.mode == "rig" or not 0 < trials_per_s <= math.inf:
                         raise InputError("Only a demo or a replay has a pace, which must be above 0 trials a second.")
                     self.trials_per_s, self._due = trials_per_s, 0.0
+                case m.SetBudget(budget):
+                    self._budget.set(budget)
                 case m.SetDeadline(deadline_s):
                     run.set_deadline(deadline_s)
                 case m.SetGoal(units=units):
@@ -218,7 +235,7 @@ class LiveLoop:
                     raise TypeError(f"the loop has no command {command!r}")
 
     def _playing(self) -> bool:
-        return not self.run.paused and not self.feed.disk_problem
+        return not (self.run.paused or self._budget.finished or self.feed.disk_problem)
 
     def _idle_s(self) -> float:
         if self.trials_per_s and self._playing():

@@ -1,7 +1,7 @@
 """The loop's `Experiment`, on a thread of its own, so that a slow fit delays no acknowledgement and no deadline."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
@@ -20,9 +20,14 @@ class ModelThread:
         self.experiment = experiment
         self._report = report
         self._thread = ThreadPoolExecutor(1, "model")
+        self._fitter: ThreadPoolExecutor | None = None
         self._lock = threading.Lock()
         self._changed: Future[Any] = self._thread.submit(lambda: None)
         self._asked: tuple[tuple[GuidanceState, int], Future[list[Suggestion]]] | None = None
+
+    def fit_aside(self) -> None:
+        """From now on no suggestion waits for a fit. They then depend on timing too, which suits only a real rig."""
+        self._fitter = self.experiment.guide.executor = ThreadPoolExecutor(1, "fits")
 
     def ask(self, question: Callable[[Experiment], T]) -> T:
         """Wait for the answer to something that changes nothing."""
@@ -30,6 +35,10 @@ class ModelThread:
 
     def add(self, trial: Trial) -> None:
         self.change(lambda experiment: experiment.add(trial))
+
+    def add_points(self, points: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """Unlike any other change it leaves the last answer standing, so a rig that asks again gets the same."""
+        self._thread.submit(self._attempt, lambda experiment: experiment.add_points(points))
 
     def change(self, action: Callable[[Experiment], Any]) -> None:
         """Queue a change. If it fails it is reported, and the model carries on without it."""
@@ -45,6 +54,7 @@ class ModelThread:
         done.result()
 
     def exchange(self, experiment: Experiment) -> None:
+        experiment.guide.executor = self._fitter
         self.change(lambda _: setattr(self, "experiment", experiment))
         self.settle()
 
@@ -63,6 +73,8 @@ class ModelThread:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+        if self._fitter:
+            self._fitter.shutdown(cancel_futures=True)
 
     def _attempt(self, action: Callable[[Experiment], Any]) -> None:
         try:

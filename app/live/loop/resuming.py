@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ....acquisition import InputError, Recording, Stimuli, Trial
+from ....acquisition import InputError, Recording, Space, Stimuli, Trial
 from ....acquisition.errors import some
 from ....acquisition.journal import Journal
 from ....acquisition.journal.stimulus_rows import Fingerprint
 from ....acquisition.sources import RIG
 
 _FLAGS = {"window": "--window", "bin_width": "--bin", "segment": "--segment"}
+_SHARE_FLAGS = {"blank_share": "--blanks", "repeat_share": "--repeats"}
 
 
 def check_settings(journal: Journal, stored: Recording, given: Mapping[str, Any]) -> None:
@@ -24,8 +25,9 @@ def check_settings(journal: Journal, stored: Recording, given: Mapping[str, Any]
         if unused or (old is None and not stored.trials):
             continue
         if not (old == value or (isinstance(old, tuple | float) and np.allclose(old, value, 0, 1e-9))):
+            flag = (_FLAGS | _SHARE_FLAGS).get(name, name)
             raise InputError(
-                f"{_FLAGS.get(name, name)} {_shown(value)} conflicts with {journal.path.name}, which has "
+                f"{flag} {_shown(value)} conflicts with {journal.path.name}, which has "
                 f"{_shown(old)}. Leave it out to resume, or give a new file."
             )
 
@@ -35,6 +37,21 @@ def source_to_resume(journal: Journal, last: Trial | None) -> str:
     if (source := journal.state("source")) is None and last and last.onset_s and journal.runs():
         raise InputError(f"{journal.path.name} does not say where its spikes came from. Give --source as before.")
     return source or RIG
+
+
+def check_space(journal: Journal, given: Stimuli | Space | None) -> None:
+    """Refuse a space in place of a list, a list in place of a space, and other ranges or rules than those stored."""
+    stored, name = journal.stimuli().space, journal.path.name
+    if given is None or not (stored or isinstance(given, Space)):
+        return
+    if not (stored and isinstance(given, Space)):
+        raise InputError(f"{name} was started with a {'space' if stored else 'list'}. Give the same, or a new file.")
+    changed = sorted({parameter.name for parameter in set(stored.parameters) ^ set(given.parameters)})
+    if changed := changed + ["the rules"] * (set(stored.exclude) != set(given.exclude)):
+        raise InputError(
+            f"The space has changed since {name} was started: {some(changed)}. Leave it out to resume with the "
+            "stored one, or give a new file."
+        )
 
 
 def compare_stimuli(journal: Journal, listed: Stimuli | None) -> tuple[Stimuli, Stimuli]:

@@ -96,6 +96,8 @@ class Reviser:
     def _revise(self, revision: Revision) -> None:
         stimuli = self._run.stimuli
         match revision:
+            case m.AddStimuli() | m.AddFeatures() | m.LoadFeatures() | m.UsePopulation(Path()) if stimuli.space:
+                raise InputError("A space makes its own stimuli, and their parameters are their only features.")
             case m.Exclude():
                 self._do(self._exclusion(revision))
             case m.ChangeSettings(changes):
@@ -236,6 +238,8 @@ class Reviser:
 
     def _catch_up(self, fresh: Experiment) -> int:
         newer = self._run.model.ask(lambda experiment: list(experiment.trials[len(fresh.trials) :]))
+        if fresh.stimuli.space and (points := self._run.stimuli.points(len(fresh.stimuli))):
+            fresh.add_points(points)
         for trial in newer:
             fresh.add(trial)
         return len(newer)

@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from ....acquisition import InputError, Stimuli
+from ....acquisition import InputError
 from ....analysis import Suggestion
 from .. import steering
 from ..messages import GuidanceState
 from ..rig_server.protocol import NextRequest, NoteRequest, PlayedRequest, Request, StatusRequest, TrialRequest
-from ..rig_server.server import Later
+from ..rig_server.server import Finished, Later
+from .budget_watch import BudgetWatch
+from .points import StimulusFiles
 from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
 
@@ -21,8 +22,9 @@ WAIT_SHARE = 0.8
 class RigRequests:
     """Serves the requests of any number of clients, each on its own thread."""
 
-    def __init__(self, feed: SourceFeed, scores: ScoreWatch) -> None:
-        self._feed, self._run, self._scores = feed, feed.run, scores
+    def __init__(self, feed: SourceFeed, scores: ScoreWatch, budget: BudgetWatch) -> None:
+        self._feed, self._run, self._scores, self._budget = feed, feed.run, scores, budget
+        self._files = StimulusFiles(feed.run.stimuli, feed.run.journal.path)
         self._last_asked: NextRequest | None = None
         self._offered: list[Suggestion] = []
 
@@ -63,25 +65,29 @@ class RigRequests:
         guidance = self._guidance(request)
         steering.check_goal(guidance, run.stimuli)
         steering.check_reference(guidance.goal, request.reference)
+        steering.check_aim(guidance.goal, request.level, request.in_turn)
         for stimulus in set(request.allowed or ()).difference(run.stimuli.positions):
             run.stimuli.index(stimulus)
         if request.units and run.journal.units:
             steering.check_units(request.units, run.journal.units)
             if run.model.experiment.excluded_units.issuperset(request.units):
                 raise InputError('Each of those "units" is excluded. Name another, or leave the field out.')
+        if finished := self._budget.check():
+            raise Finished(f"The run has finished. {finished}")
         if run.paused:
             raise Later("The loop is paused.")
         if self._feed.disk_problem:
             raise Later(self._feed.disk_problem)
+        self._budget.begin()
         due = start + WAIT_SHARE * run.deadline_s
         chosen = run.choose(guidance, max(0.0, due - time.monotonic()), request.count or 1)
+        replies = [self._described(suggestion) for suggestion in chosen]
         if source := self._feed.source:
             if hold_s := source.hold_s(due - time.monotonic()):
                 time.sleep(hold_s)
             for suggestion in chosen if chosen != self._offered else ():
                 source.offered(suggestion.stimulus)
         self._offered, self._last_asked = chosen, None if request.allowed or request.count else request
-        replies = [_described(suggestion, run.stimuli) for suggestion in chosen]
         return replies[0] | ({"batch": replies} if request.count else {}) | self._warning()
 
     def _guidance(self, request: NextRequest) -> GuidanceState:
@@ -103,6 +109,8 @@ class RigRequests:
             "held": run.held,
             **self._scores.counts(run.model.experiment.excluded_units),
             "paused": run.paused,
+            "finished": self._budget.check() or None,
+            "space": run.stimuli.space and run.stimuli.space.to_data(),
             "goal": run.guidance.goal,
             "window": run.model.experiment.settings.window,
             "link": link and link.state,
@@ -110,17 +118,11 @@ class RigRequests:
             "experiment_file": str(run.journal.path),
         } | self._warning()
 
-
-def _described(suggestion: Suggestion, stimuli: Stimuli) -> dict[str, Any]:
-    """A suggestion with the stimulus's parameters, or None if it has none, and its file if it has one."""
-    position = stimuli.index(suggestion.stimulus)
-    values = {name: column[position : position + 1].tolist()[0] for name, column in stimuli.parameters.items()}
-    reply = {
-        "stimulus": suggestion.stimulus,
-        "reason": suggestion.reason,
-        "random": bool(suggestion.random),
-        "parameters": {name: value for name, value in values.items() if value == value and value != ""} or None,
-    }
-    if stimuli.media and isinstance(file := stimuli.media[position], Path):
-        reply["file"] = str(file.absolute())
-    return reply
+    def _described(self, suggestion: Suggestion) -> dict[str, Any]:
+        """A suggestion with the stimulus's parameters, or None if it has none, and its file if it has one."""
+        stimuli, stimulus = self._run.stimuli, suggestion.stimulus
+        reply = {"stimulus": stimulus, "reason": suggestion.reason, "random": bool(suggestion.random)}
+        reply["parameters"] = stimuli.point(stimuli.index(stimulus))
+        if file := self._files.of(stimuli, stimulus):
+            reply["file"] = str(file.absolute())
+        return reply

@@ -23,6 +23,7 @@ from ..settings import settings_of
 from ..throttling import Notices
 from .file_watch import FileWatch
 from .model_thread import ModelThread
+from .points import is_listed, with_lasting_ids
 from .trial_checks import assumed_span, check_seconds, is_unique, same_trial
 
 LONGEST_NOTE = 10_000
@@ -31,7 +32,8 @@ LONGEST_NOTE = 10_000
 class Run:
     """A journal and a model kept in step, and the guidance in force. Only its methods change it, under `lock`.
 
-    `choose` needs no lock, so that neither a slow disk nor a slow model can make it miss its deadline.
+    `choose` needs no lock, so that neither a slow disk nor a slow model can make it miss its deadline. Only a
+    space's new point waits for the disk, since no id may be handed out that a crash could give to another point.
     """
 
     def __init__(
@@ -67,7 +69,9 @@ class Run:
 
     @property
     def stimuli(self) -> Stimuli:
-        return self.model.experiment.stimuli
+        """A space's are those on disk, which the model may not have been given yet."""
+        stored = self.journal.stimuli()
+        return stored if stored.space else self.model.experiment.stimuli
 
     @property
     def paused(self) -> bool:
@@ -102,15 +106,27 @@ class Run:
         except Exception as error:
             self.notices.report(error, "The guidance failed, so a stimulus was drawn at random. ")
             chosen = steering.without_model(self.stimuli, guidance, "the guidance failed", self._rng, count)
+        chosen = self.kept(chosen)
         if self._offered != (self._plays, chosen):
             self._offers, self._offered = [*self._offers[-len(self._offered[1]) :], *chosen], (self._plays, chosen)
             for suggestion in chosen:
                 self.journal.jot("suggested", suggestion.reason, suggestion.stimulus, suggestion.random)
         return chosen
 
+    def kept(self, chosen: list[Suggestion]) -> list[Suggestion]:
+        """The suggestions under their lasting ids, with any new points of a space on disk."""
+        if not self.stimuli.space or all(is_listed(suggestion, self.stimuli) for suggestion in chosen):
+            return chosen
+        with self.lock:
+            chosen, new = with_lasting_ids(chosen, self.stimuli)
+            if new:
+                self.journal.add_points(new)
+                self.model.add_points(new)
+        return chosen
+
     def take_trial(self, trial: Trial, key: TrialKey, onset_s: float | None = None) -> None:
         """Store a trial that the rig sent, with its spikes timed from onset. One that is sent again is stored once."""
-        self.stimuli.index(trial.stimulus)
+        self._check_known(trial.stimulus)
         stored = self.journal.find(key)
         retry = self._is_retry(key, bool(stored))
         announced = self._announcement(key, trial.stimulus)
@@ -135,8 +151,8 @@ class Run:
     def store(self, trial: Trial, key: TrialKey | None = None, edge_s: float | None = None) -> None:
         """Put a new trial on disk and hand it to the model."""
         announced = key and self._announcement(key, trial.stimulus)
+        self._check_known(trial.stimulus)
         experiment = self.model.experiment
-        self.stimuli.index(trial.stimulus)
         assumed = trial.spikes is not None and trial.observed_s is None
         trial = replace(
             self.journal.aligned(trial),
@@ -166,7 +182,7 @@ class Run:
 
     def is_new(self, play: Play, conditions: Mapping[str, str]) -> bool:
         """Whether a play is not yet on disk. Only the last can be sent again, since a script waits for each answer."""
-        self.stimuli.index(play.stimulus)
+        self._check_known(play.stimulus)
         announced = self.pending.get(play.key) or self.journal.announcement(play.key)
         stored = announced or (self.journal.find(play.key) or [None])[0]
         retry = self._is_retry(play.key, bool(stored))
@@ -242,7 +258,7 @@ class Run:
         self.journal.save({}, log=("note", text.strip()))
 
     def skip(self, stimulus: str) -> None:
-        self.stimuli.index(stimulus)
+        self._check_known(stimulus)
         self.journal.save(self._state_after(stimulus), log=("guidance", f"Skipped: {stimulus}."))
         self._skipped_until[stimulus] = self._plays + m.SKIP_TRIALS
         self.guidance = replace(
@@ -261,6 +277,10 @@ class Run:
         self.model.close()
         with self.lock:
             self.journal.close()
+
+    def _check_known(self, stimulus: str) -> None:
+        if self.stimuli.index(stimulus) >= len(self.model.experiment.stimuli):
+            self.model.ask(lambda _: None)
 
     def _is_retry(self, key: TrialKey, known: bool) -> bool:
         """Whether a key is its run's latest. Once an older one has come, the script has begun again, and none is."""

@@ -1,4 +1,4 @@
-"""How many cells are tuned and done, for a rig's `status`, with or without a window."""
+"""How many cells are tuned and done, for a rig's `status` and for a budget, with or without a window."""
 
 from typing import Any
 
@@ -28,6 +28,11 @@ class ScoreWatch:
         cells = [cell for cell in scores.cells if cell.unit not in excluded_units]
         done = sum(cell.verdict == "done" for cell in cells)
         return {"tuned": sum(cell.tuned for cell in cells), "done": done, "scored_trials": scores.trials}
+
+    def verdicts(self) -> dict[str, str]:
+        """The latest of each cell that has been scored."""
+        self._wanted, scores = True, self._scores
+        return {cell.unit: cell.verdict for cell in scores.cells} if scores else {}
 
     def follow(self, origin: m.JournalLocation, status: m.Status) -> None:
         if not self._worker and self._wanted and status.trials >= LEAST_TRIALS:

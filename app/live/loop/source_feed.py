@@ -31,6 +31,7 @@ class SourceFeed:
         self._told: Play | None = None
         self._earlier_runs = run.journal.runs() - {""}
         self._fault = ""
+        self._followed = run.stimuli
         self._run_name = uuid.uuid4().hex
         self.follow_model()
 
@@ -50,7 +51,8 @@ class SourceFeed:
         start_s, stop_s = self.run.model.experiment.data.span_s()
         first_s, last_s = self.run.observed_s or (0, 0)  # never less than so far, so that a narrowing can be undone
         span_s = min(min(start_s, 0) - MARGIN_S, first_s), max(round(max(stop_s, 0) + MARGIN_S, 9), last_s)
-        self.source.follow(self.run.stimuli, span_s)
+        self._followed = self.run.stimuli
+        self.source.follow(self._followed, span_s)
         self._note_available()
 
     def played(self, play: Play, conditions: Mapping[str, str]) -> None:
@@ -67,6 +69,7 @@ class SourceFeed:
     def play(self, stimulus: str) -> None:
         """Have a source that presents stimuli itself play one, and take its trial."""
         if self.source:
+            self._follow_points()
             key = TrialKey(self._run_name, self.run.trials + self.run.lost + 1)
             self.source.played(Play(key, stimulus, steady_time()))
             self.poll()
@@ -81,6 +84,7 @@ class SourceFeed:
         """Store what has closed. If the disk refuses, keep it and try again the next time."""
         if self.source:
             with self._tolerant():
+                self._follow_points()
                 self._waiting.extend(self.source.finish() if last else self.source.poll())
                 self._fault = ""
         try:
@@ -119,6 +123,10 @@ class SourceFeed:
         except Exception as error:
             self._fault = explain(error)[0]
             self.run.notices.report(error, "The source failed, and is being tried again. ")
+
+    def _follow_points(self) -> None:
+        if self._followed.space and self._followed is not self.run.stimuli:
+            self.follow_model()
 
     def _take(self, news: Delivery | Unlabelled) -> None:
         run = self.run

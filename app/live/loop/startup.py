@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ....acquisition import InputError, Recording, Stimuli, load, load_stimuli, read_features
+from ....acquisition import InputError, Recording, Space, Stimuli, load, load_stimuli, read_features
 from ....acquisition.errors import some
 from ....acquisition.journal import InUse, Journal, is_journal, is_writable
 from ....acquisition.journal.log import LogKind
@@ -17,20 +17,25 @@ from ....acquisition.progress import Progress, no_progress, part
 from ....acquisition.replay import Replay
 from ....acquisition.sources import RIG
 from ....acquisition.sources.base import Source
+from ....acquisition.space_files import load_stimuli_or_space
 from ....analysis import Experiment, describe
+from ....analysis.guidance.domain import first_stimuli
 from ....analysis.response_window import settings_for
 from ....analysis.stimulus_check import stimulus_remarks
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import given, settings_of
-from ..steering import check_goal, check_reference, from_json, steered, to_json
+from ..spaces import renderer_of
+from ..steering import check_aim, check_goal, check_reference, from_json, steered, to_json
 from ..throttling import Notices
 from .engine import LiveLoop, Mode
-from .resuming import check_settings, compare_stimuli, rows_problem, source_to_resume
+from .resuming import check_settings, check_space, compare_stimuli, rows_problem, source_to_resume
 from .run import Run, check_deadline
 from .source_feed import SourceFeed
 
 Tell = Callable[[Any], None]
+BLANK_SHARE = 0.05
+"""Of a space's stimuli in a live run, unless another is given."""
 
 
 @contextmanager
@@ -71,6 +76,14 @@ def _check_goal(start: m.StartRig, stored: m.GuidanceState, stimuli: Stimuli) ->
     goal = start.goal or stored.goal
     check_goal(m.GuidanceState(goal, reference=start.reference or stored.reference), stimuli)
     check_reference(goal, start.reference)
+    check_aim(goal, start.level, start.in_turn)
+
+
+def _goal_of(start: m.StartRig, old: m.GuidanceState) -> m.SetGoal:
+    goal = start.goal or old.goal
+    level = old.level if start.level is None and goal == "boundary" else start.level
+    in_turn = old.in_turn and goal != "iso" if start.in_turn is None else start.in_turn
+    return m.SetGoal(goal, old.units, start.reference or old.reference, level, in_turn)
 
 
 class _Opener:
@@ -81,7 +94,14 @@ class _Opener:
 
     def demo(self, start: m.StartDemo) -> LiveLoop:
         from ....acquisition.simulated import SimulatedRig
+        from ....acquisition.simulated.space_rig import SpaceRig
 
+        if start.visual:
+            cell = SpaceRig.visual(start.seed)
+            settings = {"window": cell.response_s, "seed": start.seed, "blank_share": BLANK_SHARE}
+            stimuli, settings = first_stimuli(cell.space, start.seed), settings | given(start.settings)
+            empty = Recording(stimuli, (), (), "Simulated visual cell", settings=settings, simulated=True)
+            return self._played("demo", start, cell, empty)
         rig = SimulatedRig(start.seed)
         kinds = {"kind": {unit: kind.partition(":")[0] for unit, kind in rig.kinds.items()}}
         settings = {"window": (0.0, 0.1), "seed": start.seed} | given(start.settings)
@@ -122,16 +142,28 @@ class _Opener:
         file = Path(start.file).absolute()
         journal = self._stack.enter_context(Journal(file)) if file.exists() and is_journal(file) else None
         server = self._stack.enter_context(closing(RigServer(start.host, start.port, start.token)))
-        listed = load_stimuli(start.stimuli, start.features) if start.stimuli else None
+        listed = load_stimuli_or_space(start.stimuli, start.features) if start.stimuli else None
         if journal and journal.stimuli():
+            check_space(journal, listed)
+            renderer_of(journal.stimuli().space)
+            listed = None if isinstance(listed, Space) else listed
             spec = start.source or source_to_resume(journal, next(iter(journal.trials(journal.trial_count - 1)), None))
             known, news = len(journal.stimuli()), f"Resumed after {journal.trial_count} trials."
             experiment, source = self._resume(journal, start, listed, spec)
         elif listed:
+            settings = given(start.settings)
+            if isinstance(listed, Space):
+                renderer_of(listed)
+                listed, settings = (
+                    first_stimuli(listed, settings.get("seed", 0)),
+                    {"blank_share": BLANK_SHARE} | settings,
+                )
+            elif "repeat_share" in settings:
+                raise InputError("A share of repeats is for a space; a list's stimuli come round anyway. Leave it out.")
             _check_goal(start, m.GuidanceState(), listed)
             spec, known, news = start.source or RIG, 0, "Started."
             source = self._source(spec, listed)
-            empty = Recording(listed, (), (), file.stem, settings=given(start.settings))
+            empty = Recording(listed, (), (), file.stem, settings=settings)
             journal, experiment = self._begin(empty, journal or file, source)
         else:
             raise InputError(f"There is no experiment to resume in {start.file}. Give the stimuli to start one.")
@@ -141,7 +173,7 @@ class _Opener:
             "listed_in": start.stimuli and str(Path(start.stimuli).absolute()),
         }
         journal.save({name: value for name, value in state.items() if value}, log=("run", news))
-        if len(experiment.stimuli) > known:
+        if len(experiment.stimuli) > known and not experiment.stimuli.space:
             self._check_stimuli(journal, listed or experiment.stimuli)
         return self._loop("rig", journal, experiment, kept=True, source=source, server=server, rig=start)
 
@@ -186,6 +218,8 @@ class _Opener:
         """Take up all that is given, or refuse it before anything is written."""
         stored, settings = journal.recording(), given(start.settings)
         check_settings(journal, stored, settings)
+        if start.features and stored.stimuli.space:
+            raise InputError("A space's stimuli are described by their parameters. Leave the features out.")
         if start.features and not listed:
             listed = read_features(start.features, replace(stored.stimuli, features={}))
         stimuli, new = compare_stimuli(journal, listed)
@@ -251,16 +285,14 @@ class _Opener:
     ) -> LiveLoop:
         run = Run(journal, experiment, Notices(self._tell), pace and (0 if pace.paused else pace.trials))
         self._stack.callback(run.close)
-        if rig and (rig.goal or rig.reference):
-            old = run.guidance
-            run.steer(m.SetGoal(rig.goal or old.goal, old.units, rig.reference or old.reference))
+        if rig and (rig.goal, rig.reference, rig.level, rig.in_turn) != (None,) * 4:
+            run.steer(_goal_of(rig, run.guidance))
         feed = SourceFeed(run, source)
         if mode != "opened":
             feed.take_up_unclosed()
         origin = origin or m.JournalLocation(journal.path)
-        return LiveLoop(
-            mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=pace and pace.trials_per_s
-        )
+        rate, budget = pace and pace.trials_per_s, rig and rig.budget
+        return LiveLoop(mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget)
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
         recording = load(start.path, progress=part(self._progress, 0, 0.3), **start.choices)
@@ -268,9 +300,13 @@ class _Opener:
         return replace(recording, settings=settings_for(recording, given(start.settings)))
 
     def _source(self, spec: str, stimuli: Stimuli) -> Source | None:
-        from ....acquisition.sources import check_spec, open_source
+        from ....acquisition.sources import OpenEphysSpec, check_spec, open_source
 
-        return self._stack.enter_context(closing(open_source(spec, stimuli))) if check_spec(spec) else None
+        if isinstance(parsed := check_spec(spec), OpenEphysSpec) and parsed.codes and stimuli.space:
+            raise InputError(
+                "A space keeps making new stimuli, so TTL codes cannot name them. Use a trigger line and `played`."
+            )
+        return self._stack.enter_context(closing(open_source(spec, stimuli))) if parsed else None
 
     def _scratch(self) -> Path:
         folder = tempfile.TemporaryDirectory(prefix="isoresponse-", ignore_cleanup_errors=True)

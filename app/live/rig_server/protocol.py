@@ -25,7 +25,7 @@ LATEST_ONSET_S = 1e10
 MOST_IN_BATCH = 100
 
 FIELDS = {
-    "next": ("goal", "units", "allowed", "reference", "count"),
+    "next": ("goal", "units", "allowed", "reference", "level", "in_turn", "count"),
     "trial": ("id", "run", "stimulus", "spikes", "values", "observed", "duration", "conditions", "onset"),
     "played": ("id", "run", "stimulus", "timing", "conditions", "onset"),
     "note": ("text",),
@@ -44,6 +44,8 @@ class NextRequest:
     reference: str | None = None
     count: int | None = None
     """How many stimuli to list, for a rig that loads them ahead."""
+    level: float | None = None
+    in_turn: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,13 @@ def parse(fields: dict[str, Any]) -> Request:
         raise InputError(f'"{op}" has no field {_quoted(unknown[0])}. It takes: {some(FIELDS[op])}.')
     if op == "next":
         goal, reference = _optional_name(fields, "goal"), _optional_name(fields, "reference")
-        return NextRequest(goal, _names(fields, "units"), _names(fields, "allowed"), reference, _count(fields))
+        level, in_turn = fields.get("level"), fields.get("in_turn")
+        if level is not None:
+            level = float(_numbers([level], LARGEST_VALUE, '"level" must be one number, such as spikes/s')[0])
+        if in_turn not in (None, True, False):
+            raise InputError(f'"in_turn" is {_quoted(in_turn)}. Give true or false.')
+        units, allowed = _names(fields, "units"), _names(fields, "allowed")
+        return NextRequest(goal, units, allowed, reference, _count(fields), level, in_turn and bool(in_turn))
     if op == "note":
         if not isinstance(text := fields.get("text"), str):
             raise InputError(f'"text" is {_quoted(text)}. Give the note as text.')

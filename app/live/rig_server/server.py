@@ -29,6 +29,10 @@ class Later(InputError):
     """The request is sound, but cannot be served now. The rig should send it again."""
 
 
+class Finished(InputError):
+    """The run has stopped by itself, and the rig's script should end."""
+
+
 class _Intruder(InputError):
     """The connection must end after the reply."""
 
@@ -127,6 +131,8 @@ class RigServer:
         except _Intruder:
             raise
         except Exception as error:
+            if isinstance(error, Finished):
+                return {"ok": False, "error": str(error), "finished": True}
             if not isinstance(error, Later):
                 self._report(error)
             retry = {"retry": True} if isinstance(error, Later | CannotStore) else {}

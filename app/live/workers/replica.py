@@ -40,9 +40,13 @@ class Replica:
         experiment = self._experiment
         same_stimuli = status.features_version == self._version
         if experiment and same_stimuli and len(experiment.stimuli) < status.stimulus_count:
-            experiment.add_stimuli(self._reader.stimuli(len(experiment.stimuli)))
-            # Two additions taken as one can fit the features on other stimuli than the loop did.
-            same_stimuli = experiment.stimuli.fitted == self._reader.state("stimuli").get("fitted")
+            more = self._reader.stimuli(len(experiment.stimuli))
+            if more.space:
+                experiment.add_points(more.points())
+            else:
+                experiment.add_stimuli(more)
+                # Two additions taken as one can fit the features on other stimuli than the loop did.
+                same_stimuli = experiment.stimuli.fitted == self._reader.state("stimuli").get("fitted")
         if not experiment or not same_stimuli or status.settings != settings_of(experiment):
             recording = experiment.recording() if experiment else self._opened or self._reader.recording()
             unchanged = same_stimuli and len(recording.stimuli) >= status.stimulus_count

@@ -99,20 +99,23 @@ class SnapshotWorker:
     def _follow(self, status: m.Status) -> None:
         start, old = time.monotonic(), self._status
         grown = status.trials > old.trials > 0 and (status.basis, status.units) == (old.basis, old.units)
+        grown &= not status.in_space
         earlier = self._experiment.model if self._experiment and grown else None
         experiment = self._replica.follow(status, self._inbox.watching())
         if earlier:
             self._prepare(experiment.model, earlier)
-        if self._experiment is None or (status.trials, status.basis) != (old.trials, old.basis):
+        catalogue = status.stimuli_version, experiment.rows.ids
+        if catalogue != self._catalogued or (status.trials, status.basis) != (old.trials, old.basis):
             self._edition += 1
             self._rest_until = max(self._rest_until, start + REFRESH_S)
         if status.basis != old.basis:
             self._ahead.clear()
             self._full_due = start + SETTLE_S
         self._experiment, self._status = experiment, status
-        if (catalogue := (status.stimuli_version, experiment.rows.ids)) != self._catalogued:
+        if catalogue != self._catalogued:
             self._catalogued = catalogue
-            self._snapshots.clear()
+            if not status.in_space:  # new points move no row, and the embeddings should go on lying as they did
+                self._snapshots.clear()
             self._channel.send(
                 m.Catalogue(experiment.stimuli, experiment.rows, experiment.unit_labels, experiment.remarks)
             )

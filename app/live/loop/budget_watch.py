@@ -1,0 +1,50 @@
+"""Ending a run at its budget of trials or minutes, or when its cells are done."""
+
+import time
+from dataclasses import asdict
+
+from ....analysis import Budget
+from .. import messages as m
+from ..steering import budget_in_words
+from .run import Run
+from .score_watch import ScoreWatch
+
+
+class BudgetWatch:
+    """The budget outlasts a restart. Its minutes count from the first stimulus asked for after it was set."""
+
+    def __init__(self, run: Run, scores: ScoreWatch) -> None:
+        self._run, self._scores = run, scores
+        self.budget = Budget(**run.journal.state("budget", {}))
+        self.finished = ""
+        """Why no more is suggested, once that is so."""
+        self._began: float | None = run.journal.state("budget_began")
+
+    def set(self, budget: Budget) -> None:
+        """Hold the run's lock."""
+        line = ("guidance", f"The run stops {budget_in_words(budget)}.")
+        self._run.journal.save({"budget": asdict(budget), "budget_began": None}, log=line)
+        self.budget, self.finished, self._began = budget, "", None
+
+    def begin(self) -> None:
+        if self.budget.minutes and self._began is None:
+            with self._run.lock:
+                self._run.journal.save({"budget_began": (now := time.time())})
+                self._began = now
+
+    def check(self) -> str:
+        """`finished`, brought up to date."""
+        run, budget = self._run, self.budget
+        if self.finished or budget == Budget():
+            return self.finished
+        excluded = run.model.experiment.excluded_units
+        chosen = [unit for unit in run.guidance.units or run.journal.units if unit not in excluded]
+        elapsed_s = time.time() - self._began if self._began else 0.0
+        verdicts = self._scores.verdicts() if budget.when_done else {}
+        if reason := budget.spent(run.trials + len(run.pending) + run.held, elapsed_s, verdicts, chosen):
+            with run.lock:
+                if budget is self.budget and not self.finished:
+                    self.finished = reason
+                    run.journal.jot("run", f"Finished. {reason}")
+                    run.notices.tell(m.Notice(f"The run has finished. {reason}", "info"))
+        return self.finished
