@@ -60,6 +60,8 @@ class Rehearsal:
         if self._spec and interval_s < RESPONSE_S + 0.04:
             raise InputError(f"The simulated responses would overlap. Give --interval {RESPONSE_S + 0.04:g} or more.")
         before = self._rig.status()
+        if before.get("space") and before["trials"] and not before["simulated"]:
+            raise InputError("That experiment has real trials, and simulated ones would spoil it. Serve a new file.")
         if bool(self._spec) != bool(before["link"]):
             raise InputError(
                 f"isoresponse has {'no' if self._spec else 'a'} spike source. Give both the same --source."

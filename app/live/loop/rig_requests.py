@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....acquisition import InputError
+from ....acquisition.simulated.cells import has_simulated_cells
 from ....analysis import Suggestion
 from .. import steering
 from ..messages import GuidanceState
@@ -111,6 +112,7 @@ class RigRequests:
             "paused": run.paused,
             "finished": self._budget.check() or None,
             "space": run.stimuli.space and run.stimuli.space.to_data(),
+            "simulated": has_simulated_cells(run.journal.units),
             "goal": run.guidance.goal,
             "window": run.model.experiment.settings.window,
             "link": link and link.state,

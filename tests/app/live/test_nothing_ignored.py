@@ -27,6 +27,13 @@ OPTIONS = {
     "source": ["--source", "lsl"],
     "goal": ["--goal", "drive"],
     "reference": ["--reference", "s3"],
+    "level": ["--level", "5"],
+    "in_turn": ["--in-turn"],
+    "blanks": ["--blanks", "0.2"],
+    "repeats": ["--repeats", "0.2"],
+    "trials": ["--trials", "50"],
+    "minutes": ["--minutes", "5"],
+    "until_done": ["--until-done"],
     "deadline": ["--deadline", "2"],
     "host": ["--host", "localhost.invalid"],  # refused for want of a token, before anything is looked up
     "token": ["--token", "a long secret"],
@@ -38,7 +45,7 @@ REQUESTS = {"trial": TRIAL, "played": {"id": 9, "stimulus": "s1"}, "note": {"tex
 VALUES = {
     "goal": "iso", "units": ["nobody"], "allowed": ["s19"], "reference": "s3", "count": 2, "id": 10, "run": "r",
     "stimulus": "s2", "spikes": {"u": []}, "values": {"u": 1}, "observed": [-0.1, 0.2], "duration": 0.2,
-    "conditions": {"laser": "on"}, "onset": 12.5, "timing": "end", "text": "b",
+    "conditions": {"laser": "on"}, "onset": 12.5, "timing": "end", "text": "b", "level": 5, "in_turn": "yes",
 }  # fmt: skip
 
 

@@ -68,6 +68,7 @@ def test_a_refused_request_changes_nothing(rig):
 
 
 def test_the_rig_gets_what_a_script_would_and_the_log_says_why(rig, play):
+    rig.experiment().guide.executor = None  # with fits made aside, the answers would depend on timing too
     played = play(rig, 25)
     recording = load(rig.file)
     script, reasons = Experiment(recording.stimuli, window=(0, 0.1)), []
@@ -140,7 +141,7 @@ def test_failing_guidance_is_reported_and_the_rig_carries_on(rig, monkeypatch):
     def fail(*_, **__):
         raise ZeroDivisionError("planned")
 
-    monkeypatch.setattr(Experiment, "suggest", fail)
+    monkeypatch.setattr(Experiment, "suggest_batch", fail)
     assert rig.ask(op="next")["random"]
     assert "ZeroDivisionError" in rig.notices[0]
 
