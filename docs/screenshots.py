@@ -17,11 +17,11 @@ from isoresponse.app.window.options import change_options
 from isoresponse.app.window.preferences import Preferences
 
 FOLDER = Path(__file__).parent / "images"
-TRIALS = 400
+TRIALS = 1200
 
 
 def until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 900
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("The demo did not get as far as the picture needs.")
@@ -40,17 +40,22 @@ def take_pictures(window: MainWindow) -> None:
     window.show()
     window.experiments.start(m.StartDemo(TRIALS, trials_per_s=200))
     until(lambda: (scores := session.get(m.Scores)) and scores.trials == TRIALS)
+    until(
+        lambda: (
+            session.get(m.Tunings) and session.need(m.Tunings).trials == TRIALS and session.need(m.Scoring).share == 1
+        )
+    )
     session.send(m.SetPace(10))
-    session.select_cells(["ctx-sweep"], sets=3)
-    change_options(session, partition="sets")
+    session.select_cells(["mid-high"])
     until(lambda: session.get(m.Shown))
     save(window, "window")
 
     window.switch_theme()
     window.use_layout("Analysis")
-    window.workspace().reveal("sets")
-    session.select_cells(["mid-high"])
-    change_options(session, thumbnails=True)
+    window.tour.hide()
+    for name in ("sets", "embeddings"):
+        window.reveal(name)
+    change_options(session, thumbnails=True, partition="sets")
     until(lambda: session.get(m.Shown))
     session.select_rows([int(session.snapshot().predicted.mean(axis=1).argmax())])
     save(window, "analysis")
@@ -59,7 +64,7 @@ def take_pictures(window: MainWindow) -> None:
     session.select_cells(["none-fast"])
     session.select_rows([])
     change_options(session, thumbnails=False)
-    for name in ("responses", "trust"):
+    for name in ("responses", "cells"):
         window.workspace().reveal(name)
     until(lambda: session.get(m.Shown))
     save(window, "chance")

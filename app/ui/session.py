@@ -17,6 +17,7 @@ from .widgets import one_shot
 if TYPE_CHECKING:
     from ...acquisition.journal.log import LogEntry
     from ...analysis.snapshot import CellScores, CellSnapshot
+    from ...analysis.tuning.summary import CellTuning
     from ..live.client import LoopProcess
 
 Value = TypeVar("Value")
@@ -125,6 +126,12 @@ class Session(QObject):
     def scores(self, unit: str) -> CellScores | None:
         """One cell's latest scores. Watch `Scores`."""
         return self._scores.get(unit)
+
+    def tuning(self, unit: str) -> CellTuning | None:
+        """What one cell does, unless its scores have since changed on whether it is tuned. Watch `Tunings` too."""
+        tunings, scores = self.get(m.Tunings), self.scores(unit)
+        cell = tunings.cells.get(unit) if tunings else None
+        return cell if cell and scores and cell.tuned == scores.tuned else None
 
     def select_cells(self, units: Iterable[str], sets: int | None = None, ahead: tuple[str, ...] = ()) -> None:
         """Select a cell or a group everywhere.

@@ -160,7 +160,8 @@ class Experiments(QObject):
                 self._remember()
                 self.opened.emit()
             if status.units and session.get(Cells) is None:
-                session.select_cells(self._carried_over or status.units[:1], ahead=status.units[1:2])
+                liveliest = max(status.units, key=lambda unit: status.last_counts.get(unit, 0))
+                session.select_cells(self._carried_over or [liveliest])
                 session.cells_chosen = bool(self._carried_over)
         elif kind is m.Scores and not session.cells_chosen:
             self._select_best()

@@ -10,7 +10,7 @@ from typing import Any
 from ....acquisition.progress import Cancelled
 from ....analysis import assess
 from ....analysis.snapshot import CellScores
-from ....analysis.tuning.summary import Describer
+from ....analysis.tuning.summary import CellTuning, Describer
 from .. import messages as m
 from ..ipc.channel import Channel
 from ..throttling import Notices, throttled
@@ -22,6 +22,7 @@ LEAST_REST_S = 1.0
 
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     inbox, notices, scored = Inbox(queue), Notices(channel.send), None
+    described: dict[str, CellTuning] = {}
     if sys.platform == "linux" and inbox.wait_for(m.Status).mode == "rig":
         with contextlib.suppress(OSError):  # however nice it is, a process otherwise finishes its slice first
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
@@ -33,7 +34,9 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
                 continue
             start = time.process_time()
             try:
-                _score(channel, inbox, replica, status, first=scored is None or scored[1] != status.basis)
+                if first := scored is None or scored[1] != status.basis:
+                    described.clear()
+                _score(channel, inbox, replica, status, described, first, not scored or status.trials > 1.5 * scored[0])
             except Cancelled:
                 continue
             except Exception as error:
@@ -45,8 +48,19 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
                 inbox.take(left_s)
 
 
-def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status, first: bool) -> None:
-    """The `first` time there are no older scores to show, so the cells are sent as they are ready."""
+def _score(
+    channel: Channel,
+    inbox: Inbox,
+    replica: Replica,
+    status: m.Status,
+    described: dict[str, CellTuning],
+    first: bool,
+    outgrown: bool,
+) -> None:
+    """The `first` time there are no older scores to show, so the cells are sent as they are ready.
+
+    If the older ones are `outgrown`, the quick pass replaces them. The best cells are `described` first.
+    """
     watch = inbox.watching(lambda: inbox.latest[m.Status].basis != status.basis)
     show = throttled(lambda share, text: channel.send(m.Scoring(share, text), latest=True), 0.25)
 
@@ -56,20 +70,17 @@ def _score(channel: Channel, inbox: Inbox, replica: Replica, status: m.Status, f
 
     def send(cells: list[CellScores]) -> None:
         watch(1.0, "")
-        channel.send(m.Scores(tuple(cells), status.trials), latest=True)
-        if len(cells) >= len(experiment.data.unit_positions()):
-            describe(sorted(cells, key=lambda cell: (not cell.tuned, -(cell.response_r or 0))))
+        whole = len(cells) >= len(experiment.data.unit_positions())
+        if whole or first:
+            channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+        best_first = sorted(cells, key=lambda cell: (not cell.tuned, -(cell.response_r or 0)))
+        for count in sorted({min(count, len(cells)) for count in (12, 48, len(cells))}) if whole else ():
+            described.update((cell.unit, cell) for cell in describer.of(best_first[:count], watch))
+            channel.send(m.Tunings(dict(described), status.trials), latest=True)
 
-    def describe(best_first: list[CellScores]) -> None:
-        for count in (12, 48, len(best_first))[0 if first else -1 :]:
-            tunings = {cell.unit: cell for cell in describer.of(best_first[:count], watch)}
-            if len(tunings) >= len(sent) or count == len(best_first):
-                sent.update(tunings)
-                channel.send(m.Tunings(tunings, status.trials), latest=True)
-
-    experiment, sent = replica.follow(status, watch), set[str]()
+    experiment = replica.follow(status, watch)
     describer = Describer(experiment)
-    send(assess(experiment, progress=progress, ready=send if first else None, tuning=False))
+    send(assess(experiment, progress=progress, ready=send if first or outgrown else None, tuning=False))
 
 
 def _outdated(inbox: Inbox, status: m.Status) -> bool:

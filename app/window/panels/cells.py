@@ -102,10 +102,7 @@ class CellsPanel(Panel):
             colours=[TONES[level] if level and level != "chance" else "muted" for level in levels],
         )
         numbers = [scores(name) for name in FIELDS]
-        tunings = self.session.get(m.Tunings)
-        described = [
-            tunings.cells.get(unit) if tunings and cell else None for unit, cell in zip(units, cells, strict=True)
-        ]
+        described = [self.session.tuning(unit) if cell else None for unit, cell in zip(units, cells, strict=True)]
         gists = [cell.headline if cell and cell.tuned else "" for cell in described]
         sentences = [cell.sentence if cell else "" for cell in described]
         labels = catalogue.unit_labels.items() if catalogue else ()

@@ -1,6 +1,5 @@
 """The preview of one stimulus."""
 
-from ....analysis.tuning.summary import CellTuning
 from ...charts.responses import row_chart
 from ...charts.stimuli import response_in_words
 from ...live import messages as m
@@ -8,11 +7,6 @@ from ...ui import Elided, Empty, Label, Panel, Plot, Selection, Session, button,
 from ..options import Hover, gallery, listen
 
 _ROOM_FOR_RESPONSE = 300
-
-
-def _described(session: Session) -> CellTuning | None:
-    tunings, units = session.get(m.Tunings), session.cells.units
-    return tunings.cells.get(units[0]) if tunings and len(units) == 1 else None
 
 
 class StimulusPanel(Panel):
@@ -40,6 +34,7 @@ class StimulusPanel(Panel):
         self.set_subject(session.cells.name)
         hover, selected, status = session.get(Hover), session.selection.rows, session.need(m.Status)
         last = None if status.mode == "opened" else status.last_stimulus
+        cell = session.tuning(session.cells.units[0]) if len(session.cells.units) == 1 else None
         if hover and hover.row is not None and hover.row < len(pictures.rows):
             self._row, whole, note = hover.row, False, ""
         elif selected:
@@ -47,7 +42,7 @@ class StimulusPanel(Panel):
             self._row, whole, note = selected[0], len(selected) > 1, f" and {count - 1} more" if count > 1 else ""
         elif last in pictures.stimuli.positions and last:
             self._row, whole, note = pictures.first_row(last), True, " (last)"
-        elif (cell := _described(session)) and cell.best_rows and cell.best_rows[0][0] < len(pictures.rows):
+        elif cell and cell.best_rows and cell.best_rows[0][0] < len(pictures.rows):
             self._row, whole, note = cell.best_rows[0][0], False, " (best)"
         else:
             raise Empty("Hover over a stimulus in any panel, or click one.")

@@ -91,8 +91,9 @@ class OverviewPanel(Panel):
             self.bar.setValue(min(max(self.bar.value(), line + 1 - whole), line))
         self._revealed = selected
         shown = self.units[self.bar.value() * grid.columns :][: (whole + 1) * grid.columns]
-        if (state := (shown, tunings, pictures, self.view.get(), grid, height)) != self._drawn_for:
-            self._drawn_for, cells = state, tunings.cells if tunings else {}
+        if (state := (shown, scores, tunings, pictures, self.view.get(), grid, height)) != self._drawn_for:
+            self._drawn_for = state
+            cells = {unit: cell for unit in shown if (cell := self.session.tuning(unit))}
             self.plot.show_chart(overview_chart(shown, cells, self.view.get(), pictures, grid, height))
         self._frame_tiles([place for place, unit in enumerate(shown) if unit in selected])
 

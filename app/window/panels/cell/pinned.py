@@ -46,7 +46,7 @@ class PinnedPanel(Panel):
     id = "pinned"
     title = "Pinned"
     help = f"Up to {MOST_PINNED} cells side by side."
-    watches = (Pinned, m.Tunings, m.Catalogue)
+    watches = (Pinned, m.Scores, m.Tunings, m.Catalogue)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -79,7 +79,7 @@ class PinnedPanel(Panel):
         if self.view.get() in _OF_SNAPSHOTS and self._asked != (asked := (units, tunings, pictures)):
             self._asked = asked
             session.compute("Fitting the pinned cells", _SNAPSHOTS, units, done=self._take, brief=True)
-        cells = [tunings.cells.get(unit) if tunings else None for unit in units]
+        cells = [session.tuning(unit) for unit in units]
         room = self.width() / len(units), self.height() - 70
         charts = [self._chart(unit, cell, response_title(timed), room) for unit, cell in zip(units, cells, strict=True)]
         scaled = [chart for chart in charts if chart.y.startswith(("Rate", "Response"))]

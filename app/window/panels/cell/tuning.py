@@ -72,9 +72,11 @@ class TuningPanel(CellPanel):
             raise Empty("Select a cell." if status.units else "No cells yet. They appear with their first trial.")
         trust, tunings = self.trust(), session.get(m.Tunings)
         self.caution.say(trust.text, TONES[trust.level])
-        cell = tunings.cells.get(units[0]) if tunings and len(units) == 1 else None
+        cell = session.tuning(units[0]) if len(units) == 1 else None
         if len(units) == 1 and (not cell or units[0] in status.excluded_units):
-            raise Empty(trust.text if units[0] in status.excluded_units else "Its tuning follows the first scores.")
+            raise Empty(
+                trust.text if units[0] in status.excluded_units else "Its tuning follows its scores in a moment."
+            )
         self._offer_slices(pictures, cell)
         if not tunings or not cell:
             self.sentence.say("Tuning is of one cell. Pin these to see them side by side.")
