@@ -12,13 +12,17 @@ Ticks = list[tuple[float, str]]
 """Each place along an axis, as `Chart.scaled` gives it, with its text."""
 
 
-def ticks_of(chart: Chart, axis: str, view: tuple[float, float], most: int, most_named: int) -> Ticks:
-    """About `most` round numbers within the view, or an even choice of the chart's named places."""
+def ticks_of(chart: Chart, axis: str, view: tuple[float, float], most: int, most_named: float) -> Ticks:
+    """About `most` round numbers within the view, or those named places that leave room for `most_named`."""
     low, high = view
     if named := chart.ticks(axis):
         places = chart.scaled(axis, list(named))
         seen = [(place, str(text)) for place, text in zip(places, named.values(), strict=True) if low <= place <= high]
-        return seen[:: max(ceil(len(seen) / max(most_named, 1)), 1)]
+        kept, gap = list[tuple[float, str]](), (high - low) / max(most_named, 1)
+        for tick in sorted(seen):
+            if not kept or tick[0] - kept[-1][0] >= gap:
+                kept.append(tick)
+        return kept
     if not getattr(chart, axis):
         return []
     if not (chart.log_x if axis == "x" else chart.log_y):

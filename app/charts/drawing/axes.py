@@ -137,11 +137,11 @@ def _framed(chart: Chart, box: Box) -> tuple[Frame, Ticks, Ticks, bool]:
     views = x_view, y_view
     for _ in range(2 if chart.equal else 1):  # ticks decide the margins, and with equal axes margins decide the ticks
         views = _evened(x_view, y_view, inner) if chart.equal and not chart.has_image else views
-        y_ticks = ticks_of(chart, "y", views[1], int(inner.height // 22), int(inner.height // 9))
+        y_ticks = ticks_of(chart, "y", views[1], int(inner.height // 22), inner.height / 7.5)
         y_ticks = [(place, shortened(text, SMALL, box.width * 0.35)) for place, text in y_ticks]
         left = (max(_widest(y_ticks), 12) + _TICK + 2 if y_ticks else 2) + 9 * bool(chart.y)
         width = box.width - left - right
-        x_ticks = ticks_of(chart, "x", views[0], int(width // 30), int(width // 10))
+        x_ticks = ticks_of(chart, "x", views[0], int(width // 30), width / 10)
         slanted = _widest(x_ticks) + 3 > width / max(len(x_ticks), 1) and chart.x_ticks is not None
         x_ticks = [(place, shortened(text, SMALL, 48) if slanted else text) for place, text in x_ticks]
         inner = Box(box.left + left, box.top, width, box.height - _foot(x_ticks, slanted) - 9 * bool(chart.x))

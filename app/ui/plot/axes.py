@@ -51,10 +51,10 @@ class Axis(pg.AxisItem):
         metrics, room, longest = self.metrics, self.metrics.height(), _LONGEST_NAME
         if self.name == "x" and (names := list((chart.ticks("x") or {}).values())):
             room = min(max(map(metrics.horizontalAdvance, map(str, names[:: len(names) // 12 + 1]))), longest) + 8
-            each = length / len(names)
+            each = length / (view[1] - view[0])
             if each >= _SHORTEST_NAME and not isinstance(chart.x_ticks, Mapping):  # every bar keeps a name
                 room, longest = min(room, each - 1), min(longest, each - 4)
-        ticks = ticks_of(chart, self.name, view, int(length // (62 if self.name == "x" else 34)), int(length // room))
+        ticks = ticks_of(chart, self.name, view, int(length // (62 if self.name == "x" else 34)), length / room)
         self.marks = [(at, metrics.elidedText(text, Qt.TextElideMode.ElideRight, longest)) for at, text in ticks]
         return max((metrics.horizontalAdvance(text) for _, text in self.marks), default=0.0)
 

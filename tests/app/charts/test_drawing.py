@@ -12,7 +12,7 @@ from isoresponse.app.charts import LIGHT, Band, Bars, Chart, Image, Labels, Line
 from isoresponse.app.charts.drawing import as_svg, lay_out
 from isoresponse.app.charts.drawing.png import as_png
 from isoresponse.app.charts.drawing.text import width_of, wrapped
-from isoresponse.app.charts.ticks import round_ticks
+from isoresponse.app.charts.ticks import round_ticks, ticks_of
 from isoresponse.app.report.document import Document, Figure, Section
 from isoresponse.app.report.outputs.pdf import write_pdf
 
@@ -101,6 +101,11 @@ def test_ticks_are_round_inside_the_view_and_say_their_value(rng):
         values = [float(text.replace("−", "-")) for _, text in ticks]
         assert 2 <= len(ticks) <= 8 and low - 1e-9 <= values[0] and values[-1] <= low + span + 1e-9
         assert values == pytest.approx([place for place, _ in ticks], abs=span * 1e-6)
+
+
+def test_named_ticks_never_crowd_however_unevenly_they_lie():
+    chart = Chart(y_ticks={0: "a", 1: "b", 2: "c", 50: "d", 100: "e"})
+    assert [text for _, text in ticks_of(chart, "y", (0, 100), 5, 10)] == ["a", "d", "e"]
 
 
 def test_wrapping_fits_and_loses_no_letter():

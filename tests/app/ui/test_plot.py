@@ -67,6 +67,12 @@ def test_an_image_starts_at_low_x_and_low_y_and_leaves_nan_blank(plot):
     assert colour_at(plot, 12, 1.5) not in (lowest, highest)
 
 
+def test_every_bar_keeps_a_name_however_long(plot):
+    plot.draw(Bars(range(4), [1, 2, 3, 4]), x_ticks=[f"{letter} is a parameter with a long name" for letter in "abcd"])
+    plot.projection()
+    assert [text[0] for _, text in plot._axes["x"].marks] == list("abcd")
+
+
 def test_a_lasso_catches_what_it_encloses(qtbot, plot, rng):
     x, y = rng.uniform(0, 10, (2, 200))
     plot.draw(Points(x, y, ids=range(200)), x="x", y="y", x_range=(0, 10), y_range=(0, 10))
