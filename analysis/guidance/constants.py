@@ -27,8 +27,6 @@ NEARBY_LENGTHS = 0.3
 """How far they are moved, in correlation lengths."""
 FLATTENING = 0.7
 """Candidates are drawn in proportion to this power of their importance, so that doubtful regions keep some."""
-LEAST_SLOPE = 0.0
-"""Mapping takes the link's slope to be at least this share of its scale, in case the baseline is not one."""
 
 DARING = 1.5
 """How many standard deviations above its mean `drive` hopes a response to be."""

@@ -200,14 +200,16 @@ class PosteriorPlan(Plan):
 
 
 class MapPlan(PosteriorPlan):
-    """Shrinks the variance of the response, averaged over all stimuli."""
+    """Shrinks the variance of the response, averaged over all stimuli. In a list it is that of the response's root,
+    the scale on which its distances are taken."""
 
     @classmethod
     def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
-        return (link.moments(*latent)[2] + constants.LEAST_SLOPE * link.scale) ** 2 * latent.variance
+        return link.moments(*latent)[2] ** 2 * latent.variance
 
     def worth(self) -> np.ndarray:
-        return self._removed(self._areas * (self._slope + constants.LEAST_SLOPE * self._link.scale) ** 2 + 1e-30)
+        rooted = self.candidates.points is None and not self._noise.signed
+        return self._removed(self._areas * self._slope**2 / (self._mean if rooted else 1) + 1e-30)
 
     def doubt(self) -> float:
         areas = self._areas / self._areas.sum()

@@ -62,13 +62,15 @@ def screen(banks: Sequence[np.ndarray], responses: np.ndarray, trends: int = 0) 
         fits.append((axes, strengths, moments, shrinking))
     evidence = np.concatenate(evidence)
     bank, gain = np.divmod(evidence.argmax(0), len(gains))
-    explained, weights = np.zeros(len(bank)), []
+    (explained, freedom), weights = np.zeros((2, len(bank))), []
     for number, (axes, strengths, moments, shrinking) in enumerate(fits):
         along = moments * shrinking[gain].T * (bank == number)
         explained += strengths @ along**2
+        freedom += (shrinking @ strengths)[gain] * (bank == number)
         weights.append(axes @ along)
     tuned = expit(logsumexp(evidence, 0) - np.log(len(evidence)) + constants.SCREEN_LOG_ODDS) * responses.any(0)
-    return Screen(tuned, explained, (1 - explained * (1 + 1 / gains[gain, 0])).clip(0.05, 0.95), weights)
+    error = freedom / count * (1 - explained)
+    return Screen(tuned, explained, (error / (error + explained + 1e-30)).clip(0.01, 0.95), weights)
 
 
 class Banks:

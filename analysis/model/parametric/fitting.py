@@ -85,7 +85,7 @@ def _best_climb(encoder: Encoder, points: Encoded, observed: Observed, kind: Kin
     climbs = [_Climb(encoder, points, observed, summary, resting, steps) for resting in summary.starts]
     if len(climbs) > 1:
         scores = [climb.take(priors.TRIAL_STEPS, learn_noise=False) for climb in climbs]
-        climbs = [climbs[scores[1] > scores[0] + priors.RESTING_ODDS * summary.peaked]]
+        climbs = [climbs[scores[1] > scores[0] + summary.resting_odds]]
     climbs[0].take(steps - climbs[0].taken)
     return climbs[0]
 
@@ -124,7 +124,9 @@ class _Summary:
         excess = exposure @ (means - self.mean) ** 2 - trial * (len(means) - 1 + np.sqrt(2 * len(means)))
         self.flat = bool(excess <= 0)
         roots = means if kind == "signed" else np.sqrt(means)
-        self.peaked = bool(np.mean((roots - roots.mean()) ** 3) > 0)
+        skew = np.mean(((roots - roots.mean()) / (roots.std() or 1)) ** 3)
+        peaked = skew > (0 if kind == "counts" else priors.LEAST_SKEW)
+        self.resting_odds = priors.RESTING_ODDS[int(peaked)]
         sparse = kind != "signed" and self.mean < 1.5 * self.unit / exposure.mean()
         self.starts = (True,) if self.flat or sparse else (True, False)
 

@@ -74,8 +74,11 @@ FLAT_STEPS = 8
 """Steps of the optimiser: in full, when asked to be quick, and where the responses vary no more than noise does."""
 TRIAL_STEPS = 4
 """Steps after which the better of the two starts, with and without a baseline, goes on alone."""
-RESTING_ODDS = 8.0
-"""The log odds for the start with a baseline, if responses skew upwards. Its first steps look worse than its end."""
+RESTING_ODDS = (-2.0, 8.0)
+"""The log odds for the start with a baseline: unless responses skew upwards, and if they do. A false baseline cuts
+off the lowest responses with great confidence, while a true one looks worse after those steps than at the end."""
+LEAST_SKEW = 0.6
+"""The skew that amplitudes need for this. Their noise is only guessed at first, so those steps say little."""
 DAMPING = 0.6
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400

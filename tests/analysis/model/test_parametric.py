@@ -115,6 +115,17 @@ def test_intervals_hold_the_true_means_of_played_and_new_stimuli(kind):
     assert_allclose(np.mean(inside, 0), 0.95, atol=0.05)
 
 
+@pytest.mark.parametrize("offset", [-1, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_response_that_keeps_falling_is_given_no_false_baseline(offset, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.random((200, 4))
+    truth, played = offset + 2 * points[:, 1], (np.arange(200) < 70) & (points[:, 1] > 0.12)
+    sums = replace(sums_of(points, truth[:, None] + rng.normal(0, 0.02, (200, 1))), repeats=1 * played)
+    mean, variance = fit_tuning(LINES, sums, "signed" if offset < 0 else "amplitudes").predict(points)
+    assert np.abs(mean - truth).max() < 0.2 and (np.abs(mean - truth) < 4 * variance**0.5).all()
+
+
 def test_a_stimulus_that_its_parameters_do_not_explain_keeps_its_own_response():
     rng = np.random.default_rng(0)
     points = np.repeat(rng.random((20, 4)), 3, 0)
