@@ -218,7 +218,7 @@ class Space:
             if rule := cells.pop("exclude", ""):
                 rules.append(rule)
             try:
-                parameters += [_parameter_of(cells)] if cells else []
+                parameters += [parameter_of(cells)] if cells else []
             except InputError as error:
                 raise InputError(f"{path}, line {line}: {error}") from error
         try:
@@ -311,7 +311,7 @@ class Space:
         return self.spread(np.random.default_rng(0).random((_PROBES, len(self.parameters))))
 
 
-def _parameter_of(cells: dict[str, Any]) -> Parameter:
+def parameter_of(cells: dict[str, Any]) -> Parameter:
     """From the filled cells of one row of a table."""
     name, scale = cells.pop("parameter", ""), cells.pop("scale", "").casefold()
     listed = cells.pop("levels", "")

@@ -74,6 +74,8 @@ class Session(QObject):
         """The name of the method whose snapshot is on show, or empty for the online model."""
         self._values: dict[type, Any] = {}
         self._online: m.Shown | None = None
+        self._grown: m.Catalogue | None = None
+        """A space's newest catalogue. It waits for its snapshot, so that the panels never lack one that fits."""
         self._scores: dict[str, CellScores] = {}
         self._jobs: dict[str, Job] = {}
         self._drawings: dict[Callable[[], None], None] = {}
@@ -245,6 +247,7 @@ class Session(QObject):
             job.cancel()
         kinds = dict.fromkeys((m.Status, m.Catalogue, *self._values))
         self._values, self._jobs, self._scores, self.log, self._online, self.method = {}, {}, {}, [], None, ""
+        self._grown = None
         for kind in kinds:
             self.changed.emit(kind)
 
@@ -257,9 +260,13 @@ class Session(QObject):
                 self._follow_job(update)
             case m.Shown():
                 if (update.selection.units, update.selection.sets) == (self.cells.units, self.cells.sets):
+                    if self._grown and (not update.snapshot or len(update.snapshot.rows) == len(self._grown.rows)):
+                        self._take_catalogue(self._grown)
                     self._online = update
                     if not self.method:
                         self._show(update)
+            case m.Catalogue() if update.stimuli.space and self._online and self._online.snapshot:
+                self._grown = update
             case m.Catalogue():
                 self._take_catalogue(update)
             case m.Scores():
@@ -313,7 +320,7 @@ class Session(QObject):
         return m.Scores(tuple(cell for cell in scores.cells if cell.verdict != "too little data"), scores.trials)
 
     def _take_catalogue(self, catalogue: m.Catalogue) -> None:
-        before = self.get(m.Catalogue)
+        before, self._grown = self.get(m.Catalogue), None
         self.publish(catalogue)
         self.show_method(None)
         if before and before.rows.ids != catalogue.rows.ids[: len(before.rows)]:  # rows have moved: nothing fits them

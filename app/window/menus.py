@@ -105,6 +105,7 @@ class Menus(QObject):
         menu.addSeparator()
         self._add(menu, "rig", "Connect to a ri&g…", experiments.connect_rig, "Ctrl+N")
         self._add(menu, "demo", "Start the &demo", experiments.demo, "Ctrl+D")
+        self._add(menu, "visual-demo", "Start the &visual demo", lambda: experiments.start(m.StartDemo(visual=True)))
         menu.addSeparator()
         self._add(menu, "save", "&Save my work…", experiments.save, "Ctrl+S", lambda s: s.trials and not s.file)
         export = self._menu(menu, "&Export")

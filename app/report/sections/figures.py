@@ -18,6 +18,7 @@ from ...charts.directions import direction_chart, effects_chart
 from ...charts.distances import distance_charts, distance_rows
 from ...charts.drawing import Row, Subplot
 from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
+from ...charts.response_map import response_map_chart
 from ...charts.responses import ResponseCharts, sets_chart, window_marks
 from ...charts.sets import checks_chart, gallery_chart
 from ...charts.stimuli import Gallery
@@ -117,7 +118,9 @@ class Figures:
     def _axes(self, snapshot: CellSnapshot, most: int) -> list[Chart | Subplot]:
         """The sensitive directions and one that is not; for parameters, the contours over the two that matter most."""
         charts, names = list[Chart | Subplot](), self._leading_parameters(snapshot)
-        if names:
+        if mapped := self._response_map(snapshot, names):
+            charts.append(mapped)
+        elif names:
             x, y = self._parameters[names[0]], self._parameters[names[1]] if len(names) > 1 else None
             values, name = snapshot.predicted.mean(1), f"Predicted ({snapshot.response_unit})"
             contours = contour_chart(x, y, values, snapshot.repeats > 0, name)
@@ -143,6 +146,17 @@ class Figures:
         if not charts:
             return [Chart(title="Axes", message="No direction of the stimuli has been tested yet.")]
         return charts
+
+    def _response_map(self, snapshot: CellSnapshot, plane: list[str]) -> Chart | None:
+        """A space's points are too uneven to average over, so the model is drawn through the cell's best stimulus."""
+        if not self._stimuli.space or len(snapshot.units) > 1:
+            return None
+        try:
+            contour = self._experiment.contour(snapshot.units[0], plane=plane)
+        except InputError:
+            return None
+        chart = response_map_chart(contour, self._experiment, f"Predicted ({snapshot.response_unit})")
+        return replace(chart, title=f"Contour at {contour.level:.3g}, with its 95% band")
 
     def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
         """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""

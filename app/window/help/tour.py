@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QFrame, QHBoxLayout
 
 from ...live import messages as m
@@ -16,6 +17,12 @@ STEPS = (
     ("next", "The loop chooses each sound. Change the goal to drive the selected cell, and watch its rate rise."),
     ("overview", "Ctrl+R writes a report. To go on with your own data, see Help > Manual."),
 )  # fmt: skip
+VISUAL_STEPS = (
+    ("response-map", "A simulated cell sees Gabor patches. Watch its receptive field being found, beside a grid's."),
+    ("response-map", "Position is two of four parameters. Choose orientation and spatial frequency above the maps."),
+    ("next", "Each patch is new. Choose the goal Trace a contour, give a level, and watch the dashed lines close in."),
+    ("tuning", "Tuning says what was found. For ranges of your own, choose File > Connect to a rig, then Ranges."),
+)  # fmt: skip
 
 
 class Tour(QFrame):
@@ -26,7 +33,7 @@ class Tour(QFrame):
         self.setObjectName("tour")
         self._session, self._reveal = session, reveal
         self._demo: object = None
-        self.step = 0
+        self.step, self._steps = 0, STEPS
         self.count, self.text = Label(tone="accent"), Label(wrap=True)
         self.back, self.onward = button("Back", lambda: self._go(-1)), button("Next", lambda: self._go(1))
         layout = QHBoxLayout(self)
@@ -41,16 +48,19 @@ class Tour(QFrame):
         demo = self._session.loop if status and status.mode == "demo" else None
         if kind is m.Status and demo is not self._demo:
             self._demo, self.step = demo, 0
+            self._steps = VISUAL_STEPS if status and status.in_space else STEPS
+            if demo and self._steps is VISUAL_STEPS:
+                QTimer.singleShot(0, lambda: self._go(0))  # once the layout stands
             self._say()
             self.setVisible(demo is not None)
 
     def _go(self, by: int) -> None:
         self.step += by
         self._say()
-        self._reveal(STEPS[self.step][0])
+        self._reveal(self._steps[self.step][0])
 
     def _say(self) -> None:
-        self.count.say(f"Tour {self.step + 1}/{len(STEPS)}")
-        self.text.say(STEPS[self.step][1])
+        self.count.say(f"Tour {self.step + 1}/{len(self._steps)}")
+        self.text.say(self._steps[self.step][1])
         self.back.setEnabled(self.step > 0)
-        self.onward.setEnabled(self.step < len(STEPS) - 1)
+        self.onward.setEnabled(self.step < len(self._steps) - 1)

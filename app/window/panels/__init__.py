@@ -9,6 +9,7 @@ from .metric.axes import AxesPanel
 from .metric.contours import ContoursPanel
 from .metric.distances import DistancesPanel
 from .metric.embeddings import EmbeddingsPanel
+from .metric.response_map import ResponseMapPanel
 from .metric.sets import SetsPanel
 from .responses import ResponsesPanel
 from .stimuli import StimuliPanel
@@ -29,6 +30,7 @@ PANELS = (
     SetsPanel,
     AxesPanel,
     ContoursPanel,
+    ResponseMapPanel,
     DistancesPanel,
     TrustPanel,
     CellMapPanel,

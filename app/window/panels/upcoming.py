@@ -9,7 +9,7 @@ from PyQt6.QtGui import QFont, QFontMetrics, QPainter
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QStyledItemDelegate, QStyleOptionViewItem
 
 from ...live import messages as m
-from ...ui import Cells, Choice, Empty, Form, Panel, Selection, Session, plain_tip
+from ...ui import Cells, Check, Choice, Empty, Form, Number, Panel, Selection, Session, plain_tip
 from ...ui.plot.axes import small_font
 from ...ui.plot.painting import qt_image
 from ...ui.theme import qt_colour
@@ -23,10 +23,14 @@ if TYPE_CHECKING:
 GOALS = {
     "map": ("Map the metric", "Learn the whole metric in the fewest trials."),
     "drive": ("Drive the cells", "Find the stimuli that evoke the strongest response."),
-    "boundary": ("Sharpen the borders", "Play stimuli near the border between high and low responses."),
+    "boundary": ("Trace a contour", "Play stimuli near the border between responses above and below a level."),
     "iso": ("Test iso-responses", "Play stimuli that are predicted to match a chosen one, though they differ."),
 }
 _PICTURE, _PAD, _SCROLL_BAR = 40, 5, 10
+
+
+def _reason(suggestion: Suggestion) -> str:
+    return suggestion.reason.removeprefix(f"{suggestion.stimulus}: ")
 
 
 class _Lines(QStyledItemDelegate):
@@ -44,7 +48,7 @@ class _Lines(QStyledItemDelegate):
         suggestion, picture, _ = self.entries[index.row()]
         width = self._view.width() - _SCROLL_BAR - 2 * _PAD - (0 if picture is None else _PICTURE + 8)
         small = QFontMetrics(small_font(option.font))
-        reason = small.boundingRect(0, 0, max(width, 60), 0, Qt.TextFlag.TextWordWrap, suggestion.reason)
+        reason = small.boundingRect(0, 0, max(width, 60), 0, Qt.TextFlag.TextWordWrap, _reason(suggestion))
         return QSize(100, max(_PICTURE, option.fontMetrics.height() + reason.height()) + 2 * _PAD)
 
     def paint(self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
@@ -68,7 +72,7 @@ class _Lines(QStyledItemDelegate):
         box.setTop(box.top() + painter.fontMetrics().height())
         painter.setFont(small_font(option.font))
         painter.setPen(qt_colour("muted"))
-        painter.drawText(box, Qt.TextFlag.TextWordWrap, suggestion.reason)
+        painter.drawText(box, Qt.TextFlag.TextWordWrap, _reason(suggestion))
         painter.restore()
 
 
@@ -87,9 +91,18 @@ class NextPanel(Panel):
             goal=("Goal", goals, "\n".join(f"{name}: {text}" for name, text in GOALS.values())),
             units=("For", Choice(), "All cells, or those selected in the table."),
             reference=("Match", Choice(), "The stimulus to match. Select another in any panel, then choose it here."),
+            level=(
+                "Level",
+                Number(0, 0, 1e9, decimals=1, step=1, blank="Half way to the peak"),
+                "The response to trace, in spikes/s or in the values' unit. Response map draws its contour.",
+            ),
+            in_turn=("", Check("Each cell in turn"), "Serve one tuned cell at a time, and move on when it is settled."),
         )
-        for field in self.form.fields.values():
+        self._choices = [self.form.fields[name] for name in ("goal", "units", "reference")]
+        for field in self._choices:
             field.activated.connect(self._send)
+        self.form.fields["level"].editingFinished.connect(self._send_level)
+        self.form.fields["in_turn"].clicked.connect(self._send)
         self.list = QListWidget()
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -122,21 +135,29 @@ class NextPanel(Panel):
             picture = pictures.thumbnail(pictures.first_row(suggestion.stimulus)) if known else None
             self.lines.entries.append((suggestion, picture, suggestion.stimulus in self.session.selection.stimuli))
             item = self.list.item(place) or QListWidgetItem(self.list)
-            item.setText(f"{suggestion.stimulus}: {suggestion.reason}")
+            item.setText(f"{suggestion.stimulus}: {_reason(suggestion)}")
             item.setToolTip(plain_tip(item.text()))
         self.lines.sizeHintChanged.emit(QModelIndex())
 
     def _show_guidance(self, guidance: m.GuidanceState) -> None:
         cells, selected = self.session.cells, self.session.selection.stimuli[:1]
-        state = (guidance.goal, guidance.units, guidance.reference, cells, selected)
-        if state == self._guidance or any(field.is_open() for field in self.form.fields.values()):
+        several = len(guidance.units or (self.session.status.units if self.session.status else ())) > 1
+        aim = {name: getattr(guidance, name) for name in self.form.fields}
+        state = (aim, cells, selected, several)
+        if state == self._guidance or any(field.is_open() for field in self._choices):
             return
         self._guidance = state
         targets = {None: "All cells"} | {units: Cells(units).name for units in (guidance.units, cells.units) if units}
         self.form.fields["units"].offer(targets)
         self.form.fields["reference"].offer(filter(None, (guidance.reference, *selected)))
-        self.form.put(goal=guidance.goal, units=guidance.units, reference=guidance.reference)
-        self.form.reveal(reference=guidance.goal == "iso")
+        self.form.put(**aim)
+        iso = guidance.goal == "iso"
+        self.form.reveal(reference=iso, level=guidance.goal == "boundary", in_turn=several and not iso)
+
+    def _send_level(self) -> None:
+        self.form.fields["level"].clearFocus()  # so that single keys steer the rig again
+        if (status := self.session.status) and self.form["level"] != status.guidance.level:
+            self._send()
 
     def _send(self) -> None:
         goal, status, reference = self.form["goal"], self.session.status, None
@@ -146,7 +167,8 @@ class NextPanel(Panel):
             choices = (in_force, *self.session.selection.stimuli, status.last_stimulus, *upcoming)
             reference = next(filter(None, choices), None)
         self._guidance = ()
-        self.session.send(m.SetGoal(goal, self.form["units"], reference))
+        level, in_turn = self.form["level"] if goal == "boundary" else None, self.form["in_turn"] and goal != "iso"
+        self.session.send(m.SetGoal(goal, self.form["units"], reference, level, in_turn))
 
     def _press(self, item: QListWidgetItem) -> None:
         stimulus = self.lines.entries[self.list.row(item)][0].stimulus

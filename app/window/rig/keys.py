@@ -18,8 +18,13 @@ def next_stimulus(session: Session) -> tuple[str, ...]:
 
 
 def chosen_stimuli(session: Session) -> tuple[str, ...]:
-    """What pinning and banning act on: the selected stimuli, or else the next one."""
-    return session.selection.stimuli or next_stimulus(session)
+    """What pinning and banning act on: the selected stimuli, or else the next one, unless that is a new point."""
+    return session.selection.stimuli or tuple(name for name in next_stimulus(session) if _is_listed(session, name))
+
+
+def _is_listed(session: Session, stimulus: str) -> bool:
+    catalogue = session.get(m.Catalogue)
+    return not catalogue or stimulus in catalogue.stimuli.positions
 
 
 def skip(session: Session) -> None:
@@ -28,7 +33,7 @@ def skip(session: Session) -> None:
     listed = {suggestion.stimulus for suggestion in upcoming.suggestions} if upcoming else set()
     stimuli = selected if selected and listed.issuperset(selected) else next_stimulus(session)
     for stimulus in stimuli:
-        session.send(m.Skip(stimulus))
+        session.send(m.Skip(stimulus if _is_listed(session, stimulus) else None))
     if stimuli:
         tell(f"Skipping {some(stimuli, 3)} for {m.SKIP_TRIALS} trials.")
 

@@ -8,18 +8,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PyQt6.QtWidgets import QDialog, QGridLayout, QWidget
+from PyQt6.QtWidgets import QDialog, QGridLayout, QSizePolicy, QWidget
 
-from ....acquisition import InputError, load_stimuli
+from ....acquisition import InputError, Space
+from ....acquisition.errors import some
 from ....acquisition.files.saving import atomic
 from ....acquisition.progress import Progress
 from ....acquisition.sources import OpenEphysSpec, check_spec
 from ....acquisition.sources.codes import code_book
+from ....acquisition.space_files import load_stimuli_or_space
 from ...home import home
 from ...live import messages as m
 from ...live.rig_server.server import SHORTEST_TOKEN, check_address
+from ...live.spaces import renderer_of
 from ...ui import Check, Form, JobBar, Label, Number, PathField, Text, ask_open, button, column, row, run_job
 from .source_form import SourceForm
+from .space_editor import SpaceEditor
 
 if TYPE_CHECKING:
     from ....acquisition import Stimuli
@@ -34,12 +38,13 @@ class SetupDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Set up the rig")
         self.files = Form(
-            stimuli=("Stimuli", PathField("either", "Tables (*.csv *.gz *.tsv *.xlsx)", "A table, or a folder")),
+            stimuli=("Stimuli", PathField("either", "Tables (*.csv *.gz *.tsv *.xlsx)", "A list, a folder, or ranges")),
             file=(
                 "Experiment file",
                 PathField("save", time.strftime("%Y-%m-%d-%H%M.isor"), "Every trial is kept here"),
             ),
         )
+        self.ranges = button("Ranges…", self._edit_ranges, "Give ranges of parameters in place of a list of stimuli.")
         self.found = Label(tone="muted", wrap=True)
         self.model = Form(
             own=("Response window", Check("Set it now"), "Otherwise it follows the sounds, or the first trial."),
@@ -65,7 +70,7 @@ class SetupDialog(QDialog):
         self.problem, self.job_bar = Label(tone="bad", wrap=True), JobBar()
         self.start_button = button("Start", self.accept, primary=True)
         self.start_button.setDefault(True)
-        self._stimuli: Stimuli | None = None
+        self._stimuli: Stimuli | Space | None = None
         self._checked: Path | None = None
         self._resumed: Path | None = None
         self._stored_source: str | None = None
@@ -92,6 +97,8 @@ class SetupDialog(QDialog):
             raise InputError(f"{stimuli} does not exist. Choose a stimulus table, or a folder of sounds or images.")
         spec = check_spec(source)
         if isinstance(spec, OpenEphysSpec) and spec.codes and self._stimuli and not self._resuming():
+            if isinstance(self._stimuli, Space):
+                raise InputError("Ranges keep making new stimuli, so codes cannot name them. Use only a trigger line.")
             code_book(self._stimuli.ids, spec.by, spec.codes)
         host, port, deadline_ms = self.server["host"], self.server["port"] or 0, self.server["deadline"]
         token = self.server["token"] or None if host != m.LOOPBACK else None
@@ -131,7 +138,9 @@ class SetupDialog(QDialog):
     def _lay_out(self) -> None:
         grid = QGridLayout(self)
         grid.setSpacing(10)
-        grid.addWidget(column(self.files, self.found), 0, 0, 1, 2)
+        top = row(self.files, column(self.ranges, None))
+        self.files.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        grid.addWidget(column(top, self.found), 0, 0, 1, 2)
         grid.addWidget(column(Label("Spikes", "heading"), self.source, None), 1, 0)
         grid.addWidget(
             column(Label("Script", "heading"), self.server, Label("Model", "heading"), self.model, None), 1, 1
@@ -148,6 +157,15 @@ class SetupDialog(QDialog):
         if file := ask_open(self, "Resume an experiment", "Experiments (*.isor);;All files (*)"):
             self.files.put(stimuli=None, file=file)
             self._follow()
+
+    def _edit_ranges(self) -> None:
+        space = self._stimuli if isinstance(self._stimuli, Space) else None
+        editor = SpaceEditor(self, space, self.files["stimuli"] if space else None)
+        if editor.exec():
+            self.files.put(stimuli=editor.file)
+            self._checked = None
+            self._follow()
+        editor.deleteLater()
 
     def _follow(self) -> None:
         self.problem.say("")
@@ -168,7 +186,7 @@ class SetupDialog(QDialog):
             if path:
                 self.job_bar.follow(run_job("Checking the stimuli", _checked, path, done=self._show_check))
 
-    def _show_check(self, outcome: tuple[Stimuli, str, bool]) -> None:
+    def _show_check(self, outcome: tuple[Stimuli | Space, str, bool]) -> None:
         self._stimuli, text, faulty = outcome
         self.found.say(text + " The Stimulus check panel lists them." * faulty, "warning" if faulty else "good")
 
@@ -200,9 +218,14 @@ def _source_of(file: Path) -> str | None:
         return reader.state("source")
 
 
-def _checked(path: Path, progress: Progress) -> tuple[Stimuli, str, bool]:
+def _checked(path: Path, progress: Progress) -> tuple[Stimuli | Space, str, bool]:
     from ....analysis.stimulus_check import check_stimuli, summarise
 
-    stimuli = load_stimuli(path)
+    if isinstance(stimuli := load_stimuli_or_space(path), Space):
+        varied = some([parameter.name for parameter in stimuli.parameters if not parameter.fixed], 8)
+        made = (
+            f"isoresponse renders each {renderer.name}" if (renderer := renderer_of(stimuli)) else "The rig makes them"
+        )
+        return stimuli, f"Ranges of {varied}. {made}.", False
     findings = check_stimuli(stimuli, progress)
     return stimuli, summarise(findings, stimuli), bool(findings)

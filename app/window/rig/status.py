@@ -7,11 +7,11 @@ from PyQt6.QtWidgets import QFormLayout, QWidget
 
 from ....acquisition.errors import some
 from ...live import messages as m
-from ...ui import Cells, Form, Label, Number, Panel, Selection, Session, button, column, plain_tip, row, scrolled
+from ...ui import Cells, Check, Form, Label, Number, Panel, Selection, Session, button, column, plain_tip, row, scrolled
 from . import keys
 from .link_text import Said, cell_state, script_state, source_state, trial_state
 
-_LINES = ("Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinned", "Banned")
+_LINES = ("Finished", "Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinned", "Banned")
 
 
 class RigPanel(Panel):
@@ -47,6 +47,14 @@ class RigPanel(Panel):
             field.editingFinished.connect(field.clearFocus)  # so that single keys steer the rig again
             field.editingFinished.connect(self.redraw)
         self.deadline.changed.connect(lambda: session.send(m.SetDeadline(self.deadline["ms"] / 1000)))
+        self.budget = Form(
+            trials=("Stop at", Number(0, 0, 10**7, "trials", step=50, blank="Any number"), "Counting those so far."),
+            minutes=("or after", Number(0, 0, 10**4, "min", 1, 5, blank="Any time"), "Counted from any change here."),
+            when_done=("or when", Check("the cells are done"), "Each is done, or no better than chance."),
+        )
+        self.budget.changed.connect(self._send_budget)
+        for name in ("trials", "minutes"):
+            self.budget.fields[name].editingFinished.connect(self.budget.fields[name].clearFocus)
         self.settle = row(
             Label("played is sent", "muted"),
             button("At the start", lambda: session.send(m.SetTiming("start")), "As each stimulus starts."),
@@ -54,7 +62,8 @@ class RigPanel(Panel):
             None,
         )
         self.add(row(self.skip, self.pin, self.ban, self.clear))
-        self.add(scrolled(column(table, self.settle, None, row(self.window_form, None), row(self.deadline, None))), 1)
+        forms = (row(form, None) for form in (self.budget, self.window_form, self.deadline))
+        self.add(scrolled(column(table, self.settle, None, *forms)), 1)
         self._ticker = QTimer(self)
         self._ticker.timeout.connect(self.redraw)
 
@@ -66,6 +75,7 @@ class RigPanel(Panel):
         guidance = status.guidance
         flagged = [unit for unit in status.flags if unit not in status.excluded_units]
         said = (
+            Said(status.finished and f"{status.finished} Start goes on without a limit.", "good"),
             script_state(status, now),
             source_state(status),
             cell_state(status, self.session.cells.units, now),
@@ -97,12 +107,20 @@ class RigPanel(Panel):
         window = status.settings.get("window")
         self.window_form.setVisible(bool(window and status.observed_s))
         self.deadline.setVisible(status.mode == "rig")
+        self.budget.setVisible(status.mode != "opened")
+        if status.budget and not any(self.budget.fields[name].hasFocus() for name in ("trials", "minutes")):
+            self.budget.put(**vars(status.budget))
         values = [edge * 1000 for edge in (*(window or (0, 0)), status.deadline_s)]
         for field, value in zip((*self.window_form.fields.values(), self.deadline.fields["ms"]), values, strict=True):
             if not field.hasFocus():
                 field.blockSignals(True)
                 field.put(value)
                 field.blockSignals(False)
+
+    def _send_budget(self) -> None:
+        from ....analysis import Budget
+
+        self.session.send(m.SetBudget(Budget(**self.budget.values())))
 
     def _move_edge(self, name: str) -> None:
         if (status := self.session.status) and (window := status.settings.get("window")):

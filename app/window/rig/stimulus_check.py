@@ -32,6 +32,10 @@ class StimulusCheckPanel(Panel):
         from ....analysis.stimulus_check import check_stimuli, summarise
 
         catalogue = self.session.get(m.Catalogue)
+        if catalogue and catalogue.stimuli.space:
+            self._again.setEnabled(False)
+            self.summary.say("")
+            raise Empty("A space has no files to check. A ready-made one's ranges are checked when the run starts.")
         if (stimuli := catalogue.stimuli if catalogue else None) is not self._stimuli:
             self._stimuli, self._findings = stimuli, None
             self.job_bar.cancel()
