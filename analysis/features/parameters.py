@@ -62,6 +62,8 @@ class ParameterFeatures:
     def fit(cls, stimuli: Stimuli, rows: Rows, timing: Timing) -> Self:
         parameters = parameters_of(stimuli)
         codings = tuple(map(Coding.fit, parameters, shares_of(parameters, stimuli).T))
+        if stimuli.space:  # only the blank differs in a fixed parameter, and must not be scaled up once for each
+            codings = tuple(replace(coding, spread=1.0) if coding.parameter.fixed else coding for coding in codings)
         used = {parameter.name for parameter in parameters}
         unused = {
             name: np.unique(values.astype(str)) for name, values in stimuli.parameters.items() if name not in used

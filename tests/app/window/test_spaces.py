@@ -92,6 +92,7 @@ def test_ranges_typed_in_the_editor_become_the_stimuli_of_the_setup(qtbot, tmp_p
     dialog.ranges.click()
     qtbot.waitUntil(lambda: "Ranges of hz, ear" in dialog.found.text(), timeout=60_000)
     parameters = Parameter("hz", 500, 32000, "log", "Hz"), Parameter("ear", levels=("left", "right"))
-    assert Space.read(dialog.files["stimuli"]) == (space := Space(parameters, "hz > 16000 and ear = left"))
+    space = Space(parameters, "hz > 16000 and ear = left")
+    assert Space.read(dialog.files["stimuli"]) == space
     qtbot.addWidget(again := space_editor.SpaceEditor(None, space))
     assert again.space() == space
