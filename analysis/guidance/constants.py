@@ -27,6 +27,8 @@ NEARBY_LENGTHS = 0.3
 """How far they are moved, in correlation lengths."""
 FLATTENING = 0.7
 """Candidates are drawn in proportion to this power of their importance, so that doubtful regions keep some."""
+LEAST_DIP = 0.25
+"""`map` takes a response to be suppressed if it is below the median by the root of this times the tuning's variance."""
 
 DARING = 1.5
 """How many standard deviations above its mean `drive` hopes a response to be."""

@@ -205,11 +205,23 @@ class MapPlan(PosteriorPlan):
 
     @classmethod
     def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
-        return link.moments(*latent)[2] ** 2 * latent.variance
+        mean, _, slope = link.moments(*latent)
+        return cls._weights(mean, slope, np.ones(len(mean))) * latent.variance
+
+    @staticmethod
+    def _weights(mean: np.ndarray, slope: np.ndarray, areas: np.ndarray) -> np.ndarray:
+        """What latent variance costs. Below the median it counts for more, since the link understates a dip's edges."""
+        order = np.argsort(mean)
+        median = order[np.cumsum(areas[order]).searchsorted(areas.sum() / 2)]
+        apart = mean - mean[median]
+        dip = np.minimum(apart, 0) ** 2 / (np.average(apart**2, weights=areas) + 1e-300)
+        return areas * np.where(dip > constants.LEAST_DIP, slope[median], slope) ** 2 * (1 + dip)
 
     def worth(self) -> np.ndarray:
         rooted = self.candidates.points is None and not self._noise.signed
-        return self._removed(self._areas * self._slope**2 / (self._mean if rooted else 1) + 1e-30)
+        return self._removed(
+            self._weights(self._mean, self._slope, self._areas) / (self._mean if rooted else 1) + 1e-30
+        )
 
     def doubt(self) -> float:
         areas = self._areas / self._areas.sum()

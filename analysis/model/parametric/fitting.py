@@ -125,7 +125,7 @@ class _Summary:
         self.flat = bool(excess <= 0)
         roots = means if kind == "signed" else np.sqrt(means)
         skew = np.mean(((roots - roots.mean()) / (roots.std() or 1)) ** 3)
-        peaked = skew > (0 if kind == "counts" else priors.LEAST_SKEW)
+        peaked = skew > (0 if kind == "counts" and self.resting < priors.QUIET_COUNT else priors.LEAST_SKEW)
         self.resting_odds = priors.RESTING_ODDS[int(peaked)]
         sparse = kind != "signed" and self.mean < 1.5 * self.unit / exposure.mean()
         self.starts = (True,) if self.flat or sparse else (True, False)

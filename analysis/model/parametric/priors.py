@@ -78,7 +78,9 @@ RESTING_ODDS = (-2.0, 8.0)
 """The log odds for the start with a baseline: unless responses skew upwards, and if they do. A false baseline cuts
 off the lowest responses with great confidence, while a true one looks worse after those steps than at the end."""
 LEAST_SKEW = 0.6
-"""The skew that amplitudes need for this. Their noise is only guessed at first, so those steps say little."""
+"""The skew of the rooted responses that counts as upwards."""
+QUIET_COUNT = 2.5
+"""For a cell that rests below this count any skew does, since it has no room to be suppressed."""
 DAMPING = 0.6
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400

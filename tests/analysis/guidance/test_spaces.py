@@ -160,3 +160,12 @@ def test_a_budget_ends_a_run_at_its_first_limit():
     assert not any(Budget(when_done=True).spent(0, 0, verdicts, chosen) for chosen in ([], ["a", "c"], ["a", "new"]))
     with pytest.raises(InputError, match="positive"):
         Budget(minutes=float("nan"))
+
+
+def test_map_does_not_shun_the_stimuli_that_suppress_a_cell():
+    def cell(values):
+        return 9 - 0.7 * (tone_cell()(values) - 1)
+
+    experiment = Experiment(TONES, random_share=0, repeat_share=0)
+    assert np.mean(rates_of(cell, run(experiment, {"u": cell}, 200)[100:]) < 6) > 0.15  # a twelfth of the space
+    assert experiment.predict("u", {"hz": 4000, "db": 70})[0] < 2.5
