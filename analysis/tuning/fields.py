@@ -15,6 +15,8 @@ LEAST_STIMULI = 10
 _FOLDS = 5
 _PENALTIES = 10.0 ** np.arange(-3, 1.1, 0.5)
 """As shares of the features' largest variance."""
+_PLAINER = 0.04
+"""The strongest penalty is taken that loses no more than this share of what is explained. Weaker ones ripple."""
 _MOST_SAMPLES = 12_000
 _SIDE = 16
 _LEAST_Z = 3.0
@@ -37,7 +39,7 @@ class ReceptiveField:
 
     def peak(self) -> tuple[float, float, int]:
         """The line and the column of the strongest weight, between cells, and its sign."""
-        least = 0.999 if self.frequencies_hz is None else 0.5  # a sound's field is known by its excitation
+        least = 0.999 if self.frequencies_hz is None else 0.75  # a sound's field is known by its excitation
         sign = 1 if self.weights.max() > least else -1
         weights = sign * self.weights
         line, column = np.unravel_index(weights.argmax(), weights.shape)
@@ -113,7 +115,9 @@ def _ridge(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[np.ndarray, 
             predicted = projected @ (aligned / (spread + penalty)[:, None])
             products[place, held] = (predicted * y_held).reshape(y[held].shape).sum(1)
             squares[place] += (predicted**2).sum(0)
-    best, cell = (squares - 2 * products.sum(1)).argmin(0), np.arange(y.shape[2])
+    explained, cell = 2 * products.sum(1) - squares, np.arange(y.shape[2])
+    enough = explained >= explained.max(0) - _PLAINER * np.abs(explained.max(0))
+    best = len(penalties) - 1 - enough[::-1].argmax(0)
     products, scale = products[best, :, cell], np.sqrt(squares[best, cell] * (flat(y) ** 2).sum(0)) + 1e-300
     filters = axes @ (axes.T @ cross / (variances[:, None] + penalties[best]))
     return filters, products.sum(1) / scale, np.sqrt((products**2).sum(1)) / scale

@@ -19,7 +19,7 @@ _SHAPE_P = 0.01
 _SAME_GAIN = 0.2
 _VAGUE = 0.6
 """A best value whose interval covers more of the range than this is not named."""
-_LEAST_FIELD_R, _FIELD_SHARE = 0.3, 0.6
+_LEAST_FIELD_R, _FIELD_SHARE = 0.3, 0.7
 """A receptive field is put into words if it predicts this well, and reaches this share of the model's prediction."""
 
 
@@ -114,11 +114,11 @@ def _preference(cell: CellTuning, scores: CellScores, best_stimulus: str) -> str
     quantities = [tuning.quantity for tuning in cell.parameters]
     if clauses := [_parameter_clause(tuning, quantities) for tuning in _leading(cell)[:_MOST_CLAUSES]]:
         return "responds " * clauses[0].startswith("from ") + ", ".join(clauses)
-    best = f"best stimulus {best_stimulus}" + (f", at {_times(cell)} times the mean response" if _times(cell) else "")
+    best = f"best stimulus {best_stimulus}" + (f", at {_times(cell)} times the mean" if _times(cell) else "")
     if not (receptive := _telling_field(cell, scores)):
         return best
     if hz := receptive.centre().get("field_hz"):
-        return f"{'excited' if receptive.peak()[2] > 0 else 'suppressed'} most near {frequency_text(hz)}; {best}"
+        return f"receptive field {'peaks' if receptive.peak()[2] > 0 else 'dips'} near {frequency_text(hz)}; {best}"
     return "prefers {} at the {}; ".format(*_spot(receptive)) + best
 
 
