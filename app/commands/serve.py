@@ -16,6 +16,7 @@ from ..terminal import progress_bar
 from .options import Bin, Features, Segment, Window, given_settings
 
 REPORT_EVERY = 100
+TEST_AFTER = 200
 
 
 def command(
@@ -48,7 +49,18 @@ def command(
     goal: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to choose stimuli for: map, drive, boundary or iso.")
     ] = None,
-    reference: Annotated[str | None, typer.Option(metavar="ID", help="For --goal iso, the stimulus to match.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="ID", help="For --goal iso or --test, the stimulus to match.")
+    ] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="CELLS", help="Test the iso-responses of a cell, or of a group such as a,b.")
+    ] = None,
+    test_after: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help=f"Start --test once the file has this many trials; by default {TEST_AFTER}."
+        ),
+    ] = None,
     level: Annotated[
         float | None,
         typer.Option(
@@ -92,7 +104,7 @@ def command(
     from ..live.ipc.discovery import find_loop, stop_loop
 
     for_a_run = (stimuli, window, bin_width, segment, features, source, goal, reference, level, in_turn, deadline)
-    for_a_run += (blanks, repeats, trials, minutes, until_done or None)
+    for_a_run += (blanks, repeats, trials, minutes, until_done or None, test, test_after)
     others = any(value is not None for value in for_a_run) or (port, host) != (m.DEFAULT_PORT, m.LOOPBACK)
     if (clients and (others or stop or file)) or (stop and others and file and find_loop(file)):
         raise InputError("--stop takes only --file, and --clients nothing else. Leave the other options out.")
@@ -112,6 +124,13 @@ def command(
     budget = Budget(trials, minutes, until_done)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
     start = replace(start, level=level, in_turn=in_turn, budget=None if budget == Budget() else budget)
+    if test:
+        units, after = tuple(unit.strip() for unit in test.split(",")), TEST_AFTER if test_after is None else test_after
+        start = replace(
+            start, test=m.PlannedTest(units, reference, after), reference=reference if goal == "iso" else None
+        )
+    elif test_after is not None:
+        raise InputError("--test-after says when --test begins. Name the cells with --test, or leave it out.")
     inbox: SimpleQueue[Any] = SimpleQueue()
     with contextlib.closing(Subscribers(inbox)) as subscribers, contextlib.closing(_Console(inbox)) as console:
         host_loop(start, inbox, subscribers, progress_bar(), console.watch)

@@ -14,7 +14,7 @@ from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0
 
-_LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring, m.Tunings)
+_LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring, m.Tunings, m.Tests)
 _MOST_RESTARTS = 3
 _PRIORITY: dict[str, Priority] = {"snapshots": "normal", "scores": "low"}
 _PRIORITY_BESIDE_RIG: dict[str, Priority] = {"snapshots": "low", "scores": "idle"}

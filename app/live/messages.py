@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ...acquisition import Stimuli
+    from ...acquisition.iso_plans import IsoPlan
     from ...acquisition.journal.log import LogEntry
     from ...analysis import Budget, Suggestion
     from ...analysis.drift import Flag
+    from ...analysis.equivalence.running import IsoResult
     from ...analysis.features.rows import Rows
     from ...analysis.snapshot import CellScores, CellSnapshot
     from ...analysis.tuning.summary import CellTuning
@@ -76,6 +78,15 @@ class StartReplay:
 
 
 @dataclass(frozen=True)
+class PlannedTest:
+    """An iso-response test to start once the file has so many trials, unless it has one of these cells already."""
+
+    units: tuple[str, ...]
+    reference: str | None
+    after: int
+
+
+@dataclass(frozen=True)
 class StartRig:
     """Serve a real rig. An existing `file` is resumed with its stored settings, and one that conflicts is refused."""
 
@@ -100,6 +111,7 @@ class StartRig:
     in_turn: bool | None = None
     budget: Budget | None = None
     """None: as before."""
+    test: PlannedTest | None = None
 
 
 Start = StartDemo | StartOpened | StartReplay | StartRig
@@ -168,6 +180,18 @@ class SetBudget:
     """When the run stops by itself. Carrying on after it has stopped lifts the budget."""
 
     budget: Budget
+
+
+@dataclass(frozen=True)
+class StartTest:
+    """Start the iso-response test that `Experiment.propose_test` gave. It is the goal until it ends."""
+
+    plan: IsoPlan
+
+
+@dataclass(frozen=True)
+class StopTest:
+    """End the running test undecided."""
 
 
 @dataclass(frozen=True)
@@ -298,7 +322,7 @@ class Stop:
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
     | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | RemoveFeatures | UsePopulation
-    | SetTiming | SetBudget | RunJob | CancelJob | Stop
+    | SetTiming | SetBudget | StartTest | StopTest | RunJob | CancelJob | Stop
 )  # fmt: skip
 
 # Updates.
@@ -381,6 +405,7 @@ class Status:
     """Rises when the features of the stimuli so far change."""
     flags: Mapping[str, Flag] = field(default_factory=dict)
     """The cells that have drifted, fallen silent or stopped being recorded."""
+    tests: tuple[IsoPlan, ...] = ()
 
     @property
     def stimuli_version(self) -> tuple[int, int]:
@@ -417,6 +442,13 @@ class Upcoming:
 
     suggestions: tuple[Suggestion, ...]
     problem: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    """Every iso-response test as it stands."""
+
+    results: tuple[IsoResult, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -502,7 +534,7 @@ class Ended:
 
 Update = (
     Status | Working | Catalogue | Upcoming | Shown | Scores | Scoring | Logged | Notice | JobProgress | JobDone
-    | JobFailed | Ended | Tunings
+    | JobFailed | Ended | Tests | Tunings
 )  # fmt: skip
 
 

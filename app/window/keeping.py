@@ -63,6 +63,7 @@ class Work:
         return {
             "exclusions": (status.excluded_trials, status.excluded_units),
             "notes": sum(entry.kind == "note" and entry.time >= opened_at for entry in self._session.log),
+            "tests": status.tests,
             "analysis settings": dict(status.settings),
             "features or stimuli": status.stimuli_version,
         }

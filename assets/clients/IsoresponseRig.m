@@ -80,6 +80,19 @@ classdef IsoresponseRig < handle
             self.request('op', 'played', 'run', self.run, 'id', id, 'stimulus', stimulus, varargin{:});
         end
 
+        function test = startTest(self, units, varargin)
+            % Start an iso-response test, which next then serves until it ends. Returns it as status gives it.
+            % Takes 'reference', 'matches', 'controls', 'margin' and 'most_trials'.
+            reply = self.request('op', 'start_test', 'units', units, varargin{:});
+            test = reply.test;
+        end
+
+        function test = stopTest(self)
+            % End the running test, and return it.
+            reply = self.request('op', 'stop_test');
+            test = reply.test;
+        end
+
         function note(self, text)
             % Put a note in the experiment's log.
             self.request('op', 'note', 'text', text);

@@ -115,6 +115,24 @@ class Rig:
         self.request({"op": "played", **self._key(None), **fields})
         return self.last_id
 
+    def start_test(
+        self,
+        units: Sequence[str],
+        reference: str | None = None,
+        matches: Sequence[str] | int | None = None,
+        *,
+        controls: Sequence[str] | int | None = None,
+        margin: float | None = None,
+        most_trials: int | None = None,
+    ) -> dict[str, Any]:
+        """Start an iso-response test, which `next` then serves until it ends. Returns it as `status` gives it."""
+        fields = {"units": units, "reference": reference, "matches": matches, "controls": controls}
+        return self.request({"op": "start_test", **fields, "margin": margin, "most_trials": most_trials})["test"]
+
+    def stop_test(self) -> dict[str, Any] | None:
+        """End the running test, and return it."""
+        return self.request({"op": "stop_test"})["test"]
+
     def note(self, text: str) -> None:
         """Put a note in the experiment's log."""
         self.request({"op": "note", "text": text})

@@ -22,6 +22,7 @@ from ..settings import settings_of
 from ..steering import check_units
 from .budget_watch import BudgetWatch
 from .drift_monitor import DriftMonitor
+from .iso_tests import IsoTestWatch
 from .revising import Reviser, Revision
 from .rig_requests import RigRequests
 from .score_watch import ScoreWatch
@@ -46,6 +47,7 @@ class LiveLoop:
         server: RigServer | None = None,
         trials_per_s: float | None = None,
         budget: Budget | None = None,
+        test: m.PlannedTest | None = None,
     ) -> None:
         self.mode: Mode = mode
         self.origin, self.feed, self.run, self.server = origin, feed, feed.run, server
@@ -60,9 +62,11 @@ class LiveLoop:
         self._budget = BudgetWatch(self.run, self._scores)
         if budget:
             self._budget.set(budget)
+        self._tests = IsoTestWatch(self.run, test)
         if server:
             self.run.model.fit_aside()
-            refused, requests = "A request from the rig was refused. ", RigRequests(feed, self._scores, self._budget)
+            refused = "A request from the rig was refused. "
+            requests = RigRequests(feed, self._scores, self._budget, self._tests)
             server.start(requests.answer, lambda error: self.run.notices.report(error, refused))
 
     def serve(self, inbox: SimpleQueue[Any]) -> None:
@@ -102,6 +106,7 @@ class LiveLoop:
         self._drift.tick(self._reviser.excluded_trials, self._reviser.excluded_units)
         if self.mode != "opened":
             self._budget.check()
+            self._tests.check()
         if self.trials_per_s and self._playing() and time.monotonic() >= self._due:
             self._due = max(self._due + 1 / self.trials_per_s, time.monotonic())
             try:
@@ -171,6 +176,7 @@ class LiveLoop:
                 finished=self._budget.finished,
                 features_version=reviser.features_version,
                 flags=self._drift.flags,
+                tests=self._tests.plans,
             )
 
     def close(self) -> None:
@@ -225,6 +231,10 @@ class LiveLoop:
                     run.steer(command)
                 case m.Pin() | m.Ban():
                     run.steer(command)
+                case m.StartTest(plan):
+                    self._tests.start(plan)
+                case m.StopTest():
+                    self._tests.stop()
                 case m.Skip(str(stimulus)):
                     run.skip(stimulus)
                 case m.SetTiming(timing):

@@ -31,7 +31,10 @@ class ModelThread:
 
     def ask(self, question: Callable[[Experiment], T]) -> T:
         """Wait for the answer to something that changes nothing."""
-        return self._thread.submit(lambda: question(self.experiment)).result()
+        return self.later(question).result()
+
+    def later(self, question: Callable[[Experiment], T]) -> Future[T]:
+        return self._thread.submit(lambda: question(self.experiment))
 
     def add(self, trial: Trial) -> None:
         self.change(lambda experiment: experiment.add(trial))
@@ -55,6 +58,7 @@ class ModelThread:
 
     def exchange(self, experiment: Experiment) -> None:
         experiment.guide.executor = self._fitter
+        self.change(lambda old: experiment.tests.restore(old.tests.plans))  # one may have begun during a refit
         self.change(lambda _: setattr(self, "experiment", experiment))
         self.settle()
 

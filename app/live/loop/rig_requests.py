@@ -9,9 +9,18 @@ from ....acquisition.simulated.cells import has_simulated_cells
 from ....analysis import Suggestion
 from .. import steering
 from ..messages import GuidanceState
-from ..rig_server.protocol import NextRequest, NoteRequest, PlayedRequest, Request, StatusRequest, TrialRequest
+from ..rig_server.protocol import (
+    NextRequest,
+    NoteRequest,
+    PlayedRequest,
+    Request,
+    StatusRequest,
+    TestRequest,
+    TrialRequest,
+)
 from ..rig_server.server import Finished, Later
 from .budget_watch import BudgetWatch
+from .iso_tests import IsoTestWatch
 from .points import StimulusFiles
 from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
@@ -23,7 +32,8 @@ WAIT_SHARE = 0.8
 class RigRequests:
     """Serves the requests of any number of clients, each on its own thread."""
 
-    def __init__(self, feed: SourceFeed, scores: ScoreWatch, budget: BudgetWatch) -> None:
+    def __init__(self, feed: SourceFeed, scores: ScoreWatch, budget: BudgetWatch, tests: IsoTestWatch) -> None:
+        self._tests = tests
         self._feed, self._run, self._scores, self._budget = feed, feed.run, scores, budget
         self._files = StimulusFiles(feed.run.stimuli, feed.run.journal.path)
         self._last_asked: NextRequest | None = None
@@ -36,8 +46,11 @@ class RigRequests:
             case NextRequest():
                 return self._next(request)
             case StatusRequest():
+                test = self._tests.described()
                 with run.lock:
-                    return self._status(request)
+                    return self._status(request) | {"test": test}
+            case TestRequest():
+                return {"test": self._tests.answer(request)}
             case NoteRequest(text):
                 with run.lock:
                     run.note(text)

@@ -115,7 +115,7 @@ class _Opener:
         if start.features is not None:
             features = {name: arrays[: len(recording.stimuli)] for name, arrays in start.features.items()}
             recording = replace(recording, stimuli=replace(recording.stimuli, features=features))
-        empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=())
+        empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=(), tests=())
         return self._played("replay", start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
 
     def opened(self, start: m.StartOpened) -> LiveLoop:
@@ -291,8 +291,10 @@ class _Opener:
         if mode != "opened":
             feed.take_up_unclosed()
         origin = origin or m.JournalLocation(journal.path)
-        rate, budget = pace and pace.trials_per_s, rig and rig.budget
-        return LiveLoop(mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget)
+        rate, budget, test = pace and pace.trials_per_s, rig and rig.budget, rig and rig.test
+        return LiveLoop(
+            mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget, test=test
+        )
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
         recording = load(start.path, progress=part(self._progress, 0, 0.3), **start.choices)

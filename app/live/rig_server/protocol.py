@@ -28,6 +28,8 @@ FIELDS = {
     "next": ("goal", "units", "allowed", "reference", "level", "in_turn", "count"),
     "trial": ("id", "run", "stimulus", "spikes", "values", "observed", "duration", "conditions", "onset"),
     "played": ("id", "run", "stimulus", "timing", "conditions", "onset"),
+    "start_test": ("units", "reference", "matches", "controls", "margin", "most_trials"),
+    "stop_test": (),
     "note": ("text",),
     "status": ("run",),
 }
@@ -69,11 +71,23 @@ class NoteRequest:
 
 
 @dataclass(frozen=True)
+class TestRequest:
+    """Start an iso-response test, as `Experiment.start_test` does; with no units, stop the running one."""
+
+    units: tuple[str, ...] = ()
+    reference: str | None = None
+    matches: tuple[str, ...] | int | None = None
+    controls: tuple[str, ...] | int | None = None
+    margin: float = 0.5
+    most_trials: int | None = None
+
+
+@dataclass(frozen=True)
 class StatusRequest:
     run: str | None = None
 
 
-Request = NextRequest | TrialRequest | PlayedRequest | NoteRequest | StatusRequest
+Request = NextRequest | TrialRequest | PlayedRequest | NoteRequest | TestRequest | StatusRequest
 
 
 def decode(line: bytes) -> dict[str, Any]:
@@ -105,6 +119,8 @@ def parse(fields: dict[str, Any]) -> Request:
             raise InputError(f'"in_turn" is {_quoted(in_turn)}. Give true or false.')
         units, allowed = _names(fields, "units"), _names(fields, "allowed")
         return NextRequest(goal, units, allowed, reference, _count(fields), level, in_turn and bool(in_turn))
+    if op in ("start_test", "stop_test"):
+        return _test(fields) if op == "start_test" else TestRequest()
     if op == "note":
         if not isinstance(text := fields.get("text"), str):
             raise InputError(f'"text" is {_quoted(text)}. Give the note as text.')
@@ -118,6 +134,24 @@ def parse(fields: dict[str, Any]) -> Request:
         return TrialRequest(key, _trial(stimulus, conditions, fields), onset_s)
     timing = None if fields.get("timing") is None else check_timing(fields["timing"])
     return PlayedRequest(Play(key, stimulus, steady_time(), timing, onset_s), conditions)
+
+
+def _test(fields: dict[str, Any]) -> TestRequest:
+    def whole(name: str) -> int | None:
+        if (value := fields.get(name)) is None:
+            return None
+        if type(value) not in _NUMBERS or not 1 <= value <= LARGEST_ID or value != int(value):
+            raise InputError(f'"{name}" is {_quoted(value)}. Give a whole number above 0.')
+        return int(value)
+
+    if not (units := _names(fields, "units")):
+        raise InputError('A test needs "units", the cells that it is about.')
+    matches, controls = (
+        whole(name) if type(fields.get(name)) in _NUMBERS else _names(fields, name) for name in ("matches", "controls")
+    )
+    margin = 0.5 if fields.get("margin") is None else fields["margin"]
+    margin = float(_numbers([margin], LARGEST_VALUE, '"margin" must be one number, such as 0.5')[0])
+    return TestRequest(units, _optional_name(fields, "reference"), matches, controls, margin, whole("most_trials"))
 
 
 def _count(fields: dict[str, Any]) -> int | None:

@@ -64,6 +64,7 @@ class Replica:
             experiment.add(trial)
         if (status.excluded_trials, status.excluded_units) != (experiment.excluded_trials, experiment.excluded_units):
             experiment.set_excluded(status.excluded_trials, status.excluded_units)
+        experiment.tests.restore(status.tests)
         return experiment
 
     def read_log(self, status: m.Status) -> None:

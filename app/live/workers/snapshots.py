@@ -49,6 +49,7 @@ class SnapshotWorker:
         self._full: tuple[m.Select | None, int] = (None, 0)
         self._full_due = 0.0
         self._suggested: Any = None
+        self._tests: tuple[Any, ...] = ()
         self._snapshots: OrderedDict[m.Select, tuple[int, CellSnapshot]] = OrderedDict()
         self._ahead: dict[m.Select, tuple[int, float]] = {}
 
@@ -69,7 +70,7 @@ class SnapshotWorker:
         latest: m.Status = self._inbox.latest[m.Status]
         experiment = self._experiment
         steered = steering.to_json(latest.guidance) != steering.to_json(self._status.guidance)
-        steered |= latest.guidance.skipped != self._status.guidance.skipped
+        steered |= latest.guidance.skipped != self._status.guidance.skipped or latest.tests != self._status.tests
         unknown = experiment is not None and not set(selection.units).issubset(experiment.units)
         due = latest.basis != self._status.basis or steered or unknown
         if experiment is None or (due and latest is not self._status):
@@ -119,6 +120,9 @@ class SnapshotWorker:
             self._channel.send(
                 m.Catalogue(experiment.stimuli, experiment.rows, experiment.unit_labels, experiment.remarks)
             )
+        if (tests := tuple(test.result() for test in experiment.tests)) != self._tests:
+            self._tests = tests
+            self._channel.send(m.Tests(tests), latest=True)
         self._replica.read_log(status)
         if entries := tuple(self._replica.log[self._log_sent :]):
             self._log_sent += len(entries)

@@ -5,6 +5,7 @@ from .cell.pinned import PinnedPanel
 from .cell.tuning import TuningPanel
 from .cell_map import CellMapPanel
 from .cells import CellsPanel
+from .iso_test import IsoTestPanel
 from .metric.axes import AxesPanel
 from .metric.contours import ContoursPanel
 from .metric.distances import DistancesPanel
@@ -32,6 +33,7 @@ PANELS = (
     ContoursPanel,
     ResponseMapPanel,
     DistancesPanel,
+    IsoTestPanel,
     TrustPanel,
     CellMapPanel,
 )

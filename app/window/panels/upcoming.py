@@ -24,7 +24,7 @@ GOALS = {
     "map": ("Map the metric", "Learn the whole metric in the fewest trials."),
     "drive": ("Drive the cells", "Find the stimuli that evoke the strongest response."),
     "boundary": ("Trace a contour", "Play stimuli near the border between responses above and below a level."),
-    "iso": ("Test iso-responses", "Play stimuli that are predicted to match a chosen one, though they differ."),
+    "iso": ("Seek matches", "Play stimuli that should match a chosen one. The Test panel decides whether they do."),
 }
 _PICTURE, _PAD, _SCROLL_BAR = 40, 5, 10
 

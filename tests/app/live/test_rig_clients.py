@@ -110,6 +110,18 @@ def test_the_python_client_gives_up_on_a_loop_that_never_answers():
         Rig(*mute.getsockname(), timeout_s=0.01, patience_s=0.1).next()
 
 
+def test_the_matlab_client_starts_and_stops_a_test(octave, rig, play):
+    play(rig, 40)
+    done = octave(f"""
+        rig = IsoresponseRig('127.0.0.1', {rig.loop.server.address[1]});
+        test = rig.startTest('ux', 'reference', 's4', 'matches', {{'s14', 's19'}});
+        status = rig.status();
+        stopped = rig.stopTest();
+        printf('%s %s %s\\n', test.matches(2).stimulus, status.test.outcome, stopped.outcome);
+    """)
+    assert "s19 running undecided" in done.stdout, done.stderr
+
+
 def test_the_matlab_client_under_octave(octave, rig, lossy, tmp_path):  # `octave` skips before `lossy` expects trials
     (tmp_path / "present.m").write_text("function s = present(id)\n s = struct('u1', [0.012; 0.031], 'u2', []);\nend\n")
     more = """
