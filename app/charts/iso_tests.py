@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...analysis.equivalence.sequential import FIRST_LOOK
 from .colours import Colour
 from .layers import Band, Chart, Labels, Layer, Line, Pictures, Points, Rule, Span
 from .responses import TIME
@@ -15,9 +16,10 @@ if TYPE_CHECKING:
     from ...analysis.equivalence.running import IsoResult
     from .stimuli import Gallery
 
-DISTANCE = "Distance (controls = 1)"
+DISTANCE = "Distance"
 _NO_ROUND = "No round is complete yet."
 _LEAST_TOP = 1.25
+_TOP_LINE = 0.78
 
 
 def colours_of(plan: IsoPlan) -> list[Colour]:
@@ -35,17 +37,17 @@ def stimuli_chart(plan: IsoPlan, gallery: Gallery, size: float) -> Chart:
     known = gallery.stimuli.positions
     rows = [gallery.first_row(name) if name in known else None for name in plan.stimuli]
     layers: list[Layer] = []
-    if gallery.has_pictures and None not in rows:
+    if pictured := gallery.has_pictures and None not in rows:
         pictures = [gallery.thumbnail(row) for row in rows]
-        layers.append(Pictures(x, np.full(len(x), 0.33), pictures, size=size, frames=colours))
-    else:
-        for place, (name, row) in enumerate(zip(plan.stimuli, rows, strict=True)):
-            given = plan.points.get(name, {}).items()
-            facts = gallery.facts(row) if row is not None else [f"{key}: {_brief(value)}" for key, value in given]
-            lines = 0.47 - 0.155 * np.arange(len(facts := facts[:4]))
-            layers.append(Labels(np.full(len(facts), place), lines, facts, colour="muted"))
-    for place, (name, role, colour) in enumerate(zip(plan.stimuli, roles_of(plan), colours, strict=True)):
-        layers.append(Labels([place] * 2, [0.8, 0.64], [role, name], colour=colour))
+        layers.append(Pictures(x, np.full(len(x), 0.54), pictures, size=size, frames=colours))
+    for place, (name, role, row) in enumerate(zip(plan.stimuli, roles_of(plan), rows, strict=True)):
+        if pictured:
+            layers.append(Labels([place] * 2, [_TOP_LINE, 0], [role, name], colour=colours[place]))
+            continue
+        given = [f"{key}: {_brief(value)}" for key, value in plan.points.get(name, {}).items()]
+        facts = (given if row is None else gallery.facts(row))[:3]
+        layers.append(Labels([place], [_TOP_LINE], [role if row is None else f"{role} {name}"], colour=colours[place]))
+        layers.append(Labels([place] * len(facts), np.array([0.52, 0.26, 0])[: len(facts)], facts, colour="muted"))
     return Chart(layers, x_range=(-0.5, len(x) - 0.5), y_range=(0, 1))
 
 
@@ -75,10 +77,11 @@ def responses_chart(result: IsoResult) -> Chart:
 
 def course_chart(result: IsoResult) -> Chart:
     """Each match's distance from the reference after every round, in the interval that closes in on it."""
-    plan, title = result.plan, "Matches' distances, with 95% intervals"
+    plan, title = result.plan, "Matches' distances (controls = 1)"
     if not np.isfinite(result.course[:, 0]).any():
-        waiting = "Distances follow the first five rounds." if result.outcome == "running" else "None was measured."
-        return Chart(title=title, message=waiting)
+        early = len(result.course) < min(FIRST_LOOK, plan.most_rounds)
+        why = f"Distances need {FIRST_LOOK} rounds." if early else "The controls do not differ from the reference."
+        return Chart(title=title, message=why)
     trials, top = len(plan.stimuli) * np.arange(1, len(result.course) + 1), _top(result)
     layers: list[Layer] = []
     for place, match in enumerate(plan.matches):
@@ -87,9 +90,10 @@ def course_chart(result: IsoResult) -> Chart:
         layers.append(Band(trials[seen], low[seen], high[seen], colour=place, opacity=0.1))
         layers.append(Line(trials[seen], high[seen], colour=place, width=0.8, opacity=0.7))
         layers.append(Line(trials, distance, colour=place, name=match))
+        layers.append(Points(trials[-1:], distance[-1:], low=low[-1:], high=high[-1:], colour=place, size=5))
     end = max(trials[-1], min(plan.trials_needed, plan.most_trials) * (result.outcome == "running"))
     layers += [Rule(y=plan.margin, colour="ink"), Labels([end * 0.09], [plan.margin], ["margin"])]
-    return Chart(layers, title=title, x="Trials", y=DISTANCE, x_range=(0, end), y_range=(0, top), legend=False)
+    return Chart(layers, title=title, x="Trials", y=DISTANCE, x_range=(0, 1.03 * end), y_range=(0, top), legend=False)
 
 
 def outcome_chart(result: IsoResult) -> Chart:

@@ -1,8 +1,7 @@
 """Iso-response tests in the live loop: stored before they begin, served as the goal, and announced when they end."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from math import isfinite
 from typing import Any
@@ -44,7 +43,8 @@ class IsoTestWatch:
         if planned and planned.reference is not None:
             run.stimuli.index(planned.reference)
         self._goal_before: dict[str, Any] | None = run.journal.state("goal_before_test", None)
-        self._asked: tuple[object, Future[IsoResult | None]] | None = None
+        self._basis: object = None
+        self._answer: Future[IsoResult | None] | None = None
         self._proposal: Future[IsoPlan] | None = None
         self._last: IsoResult | None = None
 
@@ -98,17 +98,15 @@ class IsoTestWatch:
             return
         run = self._run
         with run.lock:
+            self._take_answer()
             basis = run.trials, self.plans, run.model.experiment.excluded_trials
-            if not self._asked or (self._asked[0] != basis and (wait_s != 0 or self._asked[1].done())):
-                self._asked = basis, run.model.later(_last_live)
-            asked = self._asked
-        with suppress(TimeoutError):
-            result = asked[1].result(wait_s)
+            if basis != self._basis and (wait_s != 0 or not self._answer):
+                self._basis, self._answer = basis, run.model.later(_last_live)
+            answer = self._answer
+        if answer and wait_s != 0:
+            wait([answer], wait_s)
             with run.lock:
-                if asked is self._asked and result and result.plan == self.plans[result.number - 1]:
-                    self._last = result
-                    if result.outcome != "running" and self._goal_before:
-                        self._wind_up(result, self._goal_before)
+                self._take_answer()
 
     def described(self, patient: bool = False) -> dict[str, Any] | None:
         """The last live test, for a rig. Unless `patient`, it is as last seen if the model misses the deadline."""
@@ -127,6 +125,19 @@ class IsoTestWatch:
             "trials": result.trials if result else 0,
             "matches": [unknown | {key: value for key, value in match.items() if _known(value)} for match in matches],
         } | {name: getattr(plan, name) for name in _DESCRIBED}
+
+    def _take_answer(self) -> None:
+        if not (answer := self._answer) or not answer.done():
+            return
+        self._answer = None
+        if (result := answer.result()) and result.plan == self.plans[result.number - 1]:
+            self._last = result
+        last = self._last
+        if last and last.outcome != "running" and self._goal_before and not self._live_after(last.number):
+            self._wind_up(last, self._goal_before)
+
+    def _live_after(self, number: int) -> bool:
+        return any(not plan.held_back for plan in self.plans[number:])
 
     def _stop(self) -> None:
         with self._run.lock:

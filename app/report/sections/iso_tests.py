@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FILE = "tests.csv"
 _CAPTION = (
     "Top: the stimuli. Left: every trial that counted. Middle: each match's distance from the reference after every "
-    "round, in its interval. Right: the last of those, beside the prediction. A match is confirmed once its interval "
+    "round, in its 95% interval. Right: the last of those, beside the prediction. A match is confirmed once its interval "
     "lies under the margin, and refuted once it lies above."
 )
 
@@ -45,7 +45,7 @@ def tests_section(experiment: Experiment, saved: Callable[[Sequence[Row], str, s
         if result.trials:
             plots = [charts.responses_chart(result), charts.course_chart(result)]
             rows: list[Row] = [
-                (88, [charts.stimuli_chart(result.plan, gallery, min(44, 400 / len(result.plan.stimuli)))]),
+                (72, [charts.stimuli_chart(result.plan, gallery, min(36, 400 / len(result.plan.stimuli)))]),
                 (160, [*plots, Subplot(charts.outcome_chart(result), 0.8)]),
             ]
             blocks.append(saved(rows, f"Test {result.number}. {_CAPTION}", f"test-{result.number}"))

@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QApplication
 from ... import iso_wording as words
 from ...charts import iso_tests as charts
 from ...live import messages as m
-from ...ui import Cells, Choice, Empty, Label, Number, Panel, Plot, Selection, Session, button, plain_tip, row
+from ...ui import Cells, Choice, Elided, Empty, Label, Number, Panel, Plot, Selection, Session, button, plain_tip, row
 from ..options import gallery
 
 if TYPE_CHECKING:
@@ -44,12 +44,12 @@ class IsoTestPanel(Panel):
         self.copy = button("Copy sentence", self._copy, "Copy the sentence for a paper.")
         self.which.changed.connect(self.redraw)
         self.headline, self.details = Label(tone="heading", wrap=True), Label(tone="muted", wrap=True)
-        self.cautions = Label(tone="warning", wrap=True)
+        self.cautions, self.brief = Elided(tone="warning"), Elided(tone="muted")
         self.stimuli, self.responses, self.course = Plot("test stimuli", zoom=""), Plot("test trials"), Plot("test")
         self.stimuli.setFixedHeight(_STRIP)
         actions = self.start, self.discard, self.resume, self.stop, self.copy
         self.add_controls(row(self.reference, "Margin", self.margin, self.propose, None, self.which, *actions))
-        for part in (self.headline, self.details, self.cautions, self.stimuli):
+        for part in (self.headline, self.details, self.brief, self.cautions, self.stimuli):
             self.add(part)
         self.add(row(self.responses, self.course), 1)
         self.proposal: IsoPlan | None = None
@@ -68,17 +68,19 @@ class IsoTestPanel(Panel):
             return
         self._drawn = state
         self.details.say(words.prediction(plan))
+        self.details.setVisible(not result)
+        self.brief.setVisible(bool(result))
         self.cautions.say(" ".join(plan.cautions))
         self.cautions.setVisible(bool(plan.cautions))
-        self.stimuli.show_chart(charts.stimuli_chart(plan, pictures, min(54, self.width() / len(plan.stimuli) - 12)))
+        self.stimuli.show_chart(charts.stimuli_chart(plan, pictures, min(36, self.width() / len(plan.stimuli) - 12)))
         if not result:
             self.headline.say("Proposed. Nothing is frozen until you press Start.")
             self.responses.say("The trials will appear here.")
             self.course.say("The distances will appear here.")
             return
         self.headline.say(words.headline(result))
-        if len(result.course) and result.outcome != "running":
-            self.details.say("  ·  ".join(f"{r.stimulus} {r.outcome}: {words.interval(r)}" for r in result.results))
+        found = "  ·  ".join(f"{match.stimulus} {match.outcome}: {words.interval(match)}" for match in result.results)
+        self.brief.say(found if result.trials else words.prediction(plan))
         self.responses.show_chart(charts.responses_chart(result))
         self.course.show_chart(charts.course_chart(result))
 

@@ -6,17 +6,15 @@ from isoresponse.app.live import messages as m
 
 def test_a_test_is_proposed_started_and_followed_to_its_end(window, qtbot):
     session = window.session
-    session.open(m.StartDemo(trials=120, trials_per_s=float("inf")))
+    window.experiments.start(m.StartDemo(trials=120, trials_per_s=float("inf")))
     qtbot.waitUntil(lambda: bool(session.status and session.status.paused and session.get(m.Catalogue)))
     session.select_cells(["mid-high"])
-    qtbot.waitUntil(lambda: window.workspace().reveal("iso-test").panel is not None)
     panel = window.workspace().reveal("iso-test").panel
     qtbot.waitUntil(lambda: "Propose" in panel.empty.text() and panel.propose.isEnabled())
     panel.propose.click()
     qtbot.waitUntil(panel.start.isVisible)
     assert "True matches need about" in panel.details.text()
     assert not session.status.tests
-    window.grab().save("/tmp/iso_a.png")
 
     panel.start.click()
     qtbot.waitUntil(panel.stop.isVisible)
@@ -24,12 +22,15 @@ def test_a_test_is_proposed_started_and_followed_to_its_end(window, qtbot):
     session.send(m.SetGoal("drive"))
     qtbot.waitUntil(panel.resume.isVisible)
     panel.resume.click()
+    session.send(m.SetPace(100))
     session.send(m.Pause(False))
     qtbot.waitUntil(lambda: panel.copy.isVisible() and session.status.guidance.goal == "map")
     session.send(m.Pause())
-    window.grab().save("/tmp/iso_b.png")
+    qtbot.waitUntil(lambda: any(entry.text.startswith("Test 1: ") for entry in session.log))
     (result,) = session.get(m.Tests).results
     assert panel.headline.text().startswith(f"Test 1: {result.outcome} after {result.trials} trials.")
+    ended = next(entry for entry in session.log if entry.text.startswith("Test 1: "))
+    assert ended.trials < 120 + result.trials + 50
     assert sum(isinstance(layer, Band) for layer in panel.course.chart.layers) == 3
     panel.copy.click()
     assert QApplication.clipboard().text().startswith("For mid-high, we predicted")
