@@ -9,6 +9,7 @@ import pytest
 from isoresponse.acquisition import InputError, NeedsChoices, load
 from isoresponse.acquisition.importing.edge_matching import match_edges
 from isoresponse.acquisition.importing.latency_drift import latency_drift
+from isoresponse.acquisition.iso_plans import IsoPlan
 from isoresponse.acquisition.journal import LogEntry, write_recording
 from isoresponse.acquisition.simulated.day import LATENCY_S, SimulatedDay
 from isoresponse.app.cli import main
@@ -35,6 +36,11 @@ def test_a_day_goes_from_the_live_run_to_the_report_of_its_sorted_units(tmp_path
     np.savetxt(edges, np.sort(np.r_[np.delete(np.loadtxt(edges), 10), 500.5]), "%.6f")
     trials = [replace(trial, conditions={"laser": ("off", "on")[row % 2]}) for row, trial in enumerate(live.trials)]
     log = (LogEntry(1.0, 20, "note", "saline"),)
+    reference, match, control = live.stimuli.ids[:3]
+    plan = IsoPlan(
+        ("AP16",), reference, (match,), (control,), 0.5, (0, 0.1), ("counts",), (0, 0, 1), (0, 1, 1), 9, 40, 20
+    )
+    live = replace(live, tests=(plan, replace(plan, units=("AP99",))))
     path = stored(replace(live, trials=trials[3:], excluded_trials=frozenset({0, 7, 30}), log=log), tmp_path)
 
     recording, rows = load(run, trials=path), np.delete(np.arange(96), [0, 1, 2, 10])
@@ -43,6 +49,7 @@ def test_a_day_goes_from_the_live_run_to_the_report_of_its_sorted_units(tmp_path
     assert rows[sorted(recording.excluded_trials)].tolist() == [3, 33]
     assert [(entry.trials, entry.text) for entry in recording.log] == [(19, "saline")]
     assert recording.unit_labels["live_units"] == {"imec0/0": "AP0", "imec0/2": "AP16"}
+    assert [(plan.units, plan.first) for plan in recording.tests] == [(("imec0/2",), 19), (("AP99 (live)",), 19)]
     assert "Live trials with no edge were left out: 8." in recording.remarks
 
     with pytest.raises(SystemExit, match=r"^0$"):
