@@ -80,6 +80,7 @@ def plans_to_json(plans: Iterable[IsoPlan]) -> list[dict[str, Any]]:
 def plans_from_json(stored: Sequence[Mapping[str, Any]]) -> tuple[IsoPlan, ...]:
     def plan(values: Mapping[str, Any]) -> IsoPlan:
         known: dict[str, Any] = {part.name: values[part.name] for part in fields(IsoPlan) if part.name in values}
-        return IsoPlan(**known | {name: tuple(value) for name, value in known.items() if isinstance(value, list)})
+        known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
+        return IsoPlan(**known)
 
     return tuple(map(plan, stored))

@@ -79,7 +79,11 @@ class Request:
 
 def live_plan(model: ResponseModel, cells: Sequence[int], request: Request) -> IsoPlan:
     """The prediction for trials that are still to be played."""
-    return _Planner(model, cells, request, _open(model.data, request)).plan()
+    choices, (matches, controls) = _open(model.data, request), request.counts
+    there = np.union1d(np.flatnonzero(choices), [model.data.stimuli.index(name) for name in request.named])
+    if request.controls is None and 0 < (spare := len(there) - 1 - matches) < controls:
+        request = replace(request, controls=spare)
+    return _Planner(model, cells, request, choices).plan()
 
 
 def offline_plan(model: ResponseModel, cells: Sequence[int], request: Request) -> IsoPlan:

@@ -24,7 +24,8 @@ _TOP_LINE = 0.78
 
 def colours_of(plan: IsoPlan) -> list[Colour]:
     """For each stimulus: ink for the reference, a colour for each match, grey for the controls."""
-    return ["ink", *range(len(plan.matches)), *["muted"] * len(plan.controls)]
+    controls: list[Colour] = ["muted"]
+    return ["ink", *range(len(plan.matches)), *controls * len(plan.controls)]
 
 
 def roles_of(plan: IsoPlan) -> list[str]:

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 FILE = "tests.csv"
 _CAPTION = (
     "Top: the stimuli. Left: every trial that counted. Middle: each match's distance from the reference after every "
-    "round, in its 95% interval. Right: the last of those, beside the prediction. A match is confirmed once its interval "
-    "lies under the margin, and refuted once it lies above."
+    "round, in its 95% interval. Right: the last of those, beside the prediction. A match is confirmed once its "
+    "interval lies under the margin, and refuted once it lies above."
 )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from isoresponse.acquisition import InputError, Space, Trial, export, load
+from isoresponse.acquisition import InputError, Space, Stimuli, Trial, export, load
 from isoresponse.acquisition.importing.joining import join
 from isoresponse.acquisition.journal.writing import write_recording
 from isoresponse.acquisition.space import Parameter
@@ -167,6 +167,23 @@ def test_in_a_space_the_matches_are_new_points_on_the_contour():
     assert known < len(experiment.stimuli) <= known + 6
     while test.outcome == "running":
         play("iso")
+    assert test.outcome == "confirmed"
+
+
+@pytest.mark.parametrize("offset", [0.0, -7.0])
+def test_a_group_s_amplitudes_among_five_stimuli_without_features(offset):
+    rng, experiment = np.random.default_rng(0), Experiment(Stimuli(tuple("abcde")))
+
+    def play(name):
+        means = np.array([4.0, 12.0, 8.0] if name == "e" else [10.0, 6.0, 8.0]) + offset
+        experiment.add(Trial.of_values(name, dict(zip("uvw", rng.normal(means + rng.normal()), strict=True))))
+
+    for name in "abcde" * 5:
+        play(name)
+    test = experiment.start_test(["u", "v", "w"], "a", ["b", "c", "d"])
+    assert test.controls == ("e",)
+    while test.outcome == "running":
+        play(experiment.suggest("iso").stimulus)
     assert test.outcome == "confirmed"
 
 
