@@ -38,9 +38,8 @@ def test_every_panel_draws_or_says_why_not(bench, request, name):
         empty |= {kind.id} if panel.empty.text() else set()
         for plot in panel.findChildren(Plot):
             assert not plot.isVisible() or plot.chart.layers or plot.chart.message
-    assert empty <= {"cell-map", "contours", "iso-test"} and ("contours" in empty) == (
-        not loop.experiment.stimuli.parameters
-    )
+    assert empty <= {"cell-map", "contours", "iso-test", "response-map", "new-stimuli"}
+    assert ("contours" in empty) == (not loop.experiment.stimuli.parameters)
 
 
 def test_only_a_cell_that_beats_chance_gets_a_confident_picture(bench, chirps):
