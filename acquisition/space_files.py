@@ -44,7 +44,6 @@ def write_space(space: Space, path: Path | str) -> None:
     columns = pd.Index(["parameter", "low", "high", "scale", "unit", "step", "levels", "exclude"])
     table = pd.DataFrame([*rows, *({"exclude": rule} for rule in space.exclude)], columns=columns)
     for name in ("low", "high", "step"):
-        table[name] = [
-            number if number != number or number % 1 else int(number) for number in table[name].astype(float)
-        ]
+        numbers = [int(number) if number.is_integer() else number for number in table[name].astype(float)]
+        table[name] = pd.Series(numbers, dtype=object)
     write_csv(table, path)
