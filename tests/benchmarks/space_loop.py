@@ -45,4 +45,6 @@ if __name__ == "__main__":
             delays_s, model_s = delays_after(trials, Path(scratch))
             median, slow = 1000 * np.percentile(delays_s, [50, 99])
             model = 1000 * np.median(model_s)
-            print(f"{trials:6} trials: next {median:.1f} ms (99%: {slow:.1f}); the model's thread {model:.1f} ms a trial")
+            print(
+                f"{trials:6} trials: next {median:.1f} ms (99%: {slow:.1f}); the model's thread {model:.1f} ms a trial"
+            )

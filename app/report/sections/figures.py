@@ -156,7 +156,7 @@ class Figures:
         except InputError:
             return None
         chart = response_map_chart(contour, self._experiment, f"Predicted ({snapshot.response_unit})")
-        return replace(chart, title=f"Contour at {contour.level:.3g}, with its 95% band")
+        return replace(chart, title=f"Contour at {contour.level:.3g}, 95% band")
 
     def _leading_parameters(self, snapshot: CellSnapshot) -> list[str]:
         """In the order of the stimulus table, so that all cells are drawn alike, the two with most effect."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ....acquisition import Parameter, Space
+from ....acquisition.stimuli import BLANK
 from ....analysis import Experiment
 from ....analysis.evaluation.cross_validation import FOLDS
 from ....analysis.evaluation.selectivity import USEFUL_EFFECT
@@ -62,7 +64,8 @@ _REFERENCES = {
 def methods_section(facts: ReportFacts, sets: int) -> Section:
     """It cites only what this experiment used."""
     experiment, programs = facts.experiment, [f"{name} {number}" for name, number in versions().items()]
-    paragraphs = {
+    paragraphs = {"Stimuli": _space(experiment, space)} if (space := experiment.stimuli.space) else {}
+    paragraphs |= {
         "Responses": _responses(facts),
         "Model": _model(experiment),
         "Validation": _validation(experiment),
@@ -94,6 +97,24 @@ def methods_section(facts: ReportFacts, sets: int) -> Section:
     cited = [reference for author, reference in _REFERENCES.items() if re.search(rf"\b{author} (\(?\d|and|et)", text)]
     blocks = [Paragraph(text, lead=lead) for lead, text in paragraphs.items()]
     return Section("methods", "Methods", [*blocks, Paragraph("\n".join(cited), lead="References")])
+
+
+def _space(experiment: Experiment, space: Space) -> str:
+    def values(p: Parameter) -> str:
+        if p.levels:
+            return f"{p.name} {' or '.join(p.levels)}"
+        ends = f"{p.low:g}" if p.fixed else f"from {p.low:g} to {p.high:g}"
+        notes = [p.scale] * (p.scale != "linear" and not p.fixed) + ([f"in steps of {p.step:g}"] if p.step else [])
+        return f"{p.name} {ends} {p.unit}".strip() + (f" ({', '.join(notes)})" if notes else "")
+
+    varied, fixed = ([values(p) for p in space.parameters if p.fixed == held] for held in (False, True))
+    text = f"Stimuli were chosen during the run, with {listed(varied)}."
+    text += f" These were fixed: {listed(fixed)}." if fixed else ""
+    text += f" None was chosen where {'; or where '.join(space.exclude)}." if space.exclude else ""
+    played = [trial.stimulus for trial in experiment.trials]
+    blanks = played.count(BLANK)
+    repeats = len(played) - blanks - len(set(played) - {BLANK})
+    return f"{text} Of {len(played):,} trials, {blanks:,} were blanks and {repeats:,} repeated an earlier stimulus."
 
 
 def _responses(facts: ReportFacts) -> str:

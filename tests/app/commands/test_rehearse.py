@@ -7,8 +7,12 @@ import pytest
 
 from isoresponse.acquisition import load, load_stimuli
 from isoresponse.acquisition.simulated import SimulatedRig
+from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.loop.startup import open_loop
+from isoresponse.app.report.sections.facts import ReportFacts
+from isoresponse.app.report.sections.methods import methods_section
+from isoresponse.assets.clients.isoresponse_rig import Rig
 
 
 @pytest.fixture
@@ -80,3 +84,33 @@ def test_no_simulated_trial_enters_an_experiment_with_other_stimuli(cli, serve, 
         status, _, error = cli("rehearse", "--port", port)
     assert (status, "--write-stimuli" in error) == (2, True)
     assert not load(tmp_path / "day").trials
+
+
+@pytest.mark.parametrize("wire", ["rig", "open-ephys"])
+def test_a_ready_made_space_is_rehearsed_and_reported(cli, tmp_path, wire):
+    source = f"open-ephys://127.0.0.1:{free_ports()}" if wire == "open-ephys" else wire
+    assert cli("space", "tone", tmp_path / "tones.csv")[0] == 0
+    assert cli("space", "tone", tmp_path / "tones.csv")[0] == 2
+    inbox, pace = SimpleQueue(), ("--interval", 0 if wire == "rig" else 0.25)
+    with open_loop(m.StartRig(tmp_path / "tones.csv", tmp_path / "day", 0, source=source), lambda _: None) as loop:
+        (thread := threading.Thread(target=loop.serve, args=(inbox,))).start()
+        try:
+            status, _, errors = cli(
+                "rehearse", "--port", loop.server.address[1], "--source", source, "--trials", 8, *pace
+            )
+        finally:
+            inbox.put(m.Stop())
+            thread.join()
+    recording = load(tmp_path / "day")
+    assert status == 0 and len(recording.trials) >= 6 and recording.simulated, errors
+    words = str(methods_section(ReportFacts.of(Experiment.of(recording)), 0).blocks[0])
+    assert "hz from 500 to 32000 Hz (log)" in words and "ramp_ms 5 ms" in words
+
+
+def test_a_rehearsal_adds_nothing_to_a_real_run_in_a_space(cli, serve, tmp_path):
+    (table := tmp_path / "space.csv").write_text("parameter,low,high,scale\nhz,500,8000,log\n")
+    with serve(stimuli=table) as port:
+        with Rig(port=port) as rig:
+            rig.trial(rig.next(), {"u1": [0.01]})
+        status, _, error = cli("rehearse", "--port", port)
+    assert status == 2 and "real trials" in error and len(load(tmp_path / "day").trials) == 1

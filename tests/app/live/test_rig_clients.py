@@ -14,6 +14,7 @@ import pytest
 import quantities as pq
 
 from isoresponse.acquisition import load
+from isoresponse.analysis import Budget
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.ipc.listener import Listener
 from isoresponse.assets.clients import isoresponse_rig
@@ -143,3 +144,26 @@ def test_the_matlab_client_under_octave(octave, rig, lossy, tmp_path):  # `octav
         {"tetrode 1/ü": [0.0123456789012], "u1": []},
         {"1": [0.0625], "2": []},
     ]
+
+
+def test_the_matlab_client_plays_a_space_until_the_run_has_finished(octave, serving, tmp_path):
+    (table := tmp_path / "space.csv").write_text(
+        "parameter,low,high,scale,levels\nhz,500,8000,log,\near,,,,left|right\n"
+    )
+    with serving(stimuli=table, budget=Budget(trials=8), settings={"blank_share": 0.25}) as rig:
+        done = octave(f"""
+            rig = IsoresponseRig('127.0.0.1', {rig.loop.server.address[1]});
+            try
+                while true
+                    stimulus = rig.next('goal', 'boundary', 'level', 3);
+                    if isempty(rig.parameters), hz = 0; else, hz = rig.parameters.hz; end
+                    rig.values(stimulus, hz);
+                end
+            catch failure
+                disp(failure.identifier);
+            end
+        """)
+    assert done.stdout == "isoresponse:finished\n", done.stderr
+    recording = load(rig.file)
+    stored = [(recording.stimuli.points()[trial.stimulus] or {"hz": 0})["hz"] for trial in recording.trials]
+    assert [trial.values[0] for trial in recording.trials] == pytest.approx(stored) and stored.count(0) == 2

@@ -1,5 +1,6 @@
 """A space at the rig, and runs that stop by themselves."""
 
+import threading
 import time
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from isoresponse.acquisition.journal import JournalReader
 from isoresponse.acquisition.ready_made import BUILT_IN
 from isoresponse.acquisition.space_files import write_space
 from isoresponse.analysis import Budget, Experiment
+from isoresponse.analysis.snapshot import CellScores
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.workers.replica import Replica
 from isoresponse.assets.clients.isoresponse_rig import Rig
@@ -84,8 +86,6 @@ def test_a_late_model_gives_new_random_points_whose_ids_are_never_used_twice(ser
 
 
 def test_next_does_not_wait_for_a_fit(rig):
-    import threading
-
     rig.loop.run.model.experiment.guide.executor.submit((release := threading.Event()).wait, 60)
     try:
         assert len(play(rig, 40)) > 25 and rig.loop.run.late == 0
@@ -146,3 +146,17 @@ def test_minutes_count_from_the_first_stimulus(serving, until):
         time.sleep(0.2)
         assert served.ask(op="next")["ok"]
         assert "minutes" in until(lambda: served.ask(op="next").get("error"))
+
+
+def test_a_run_ends_when_the_chosen_cells_are_done_whatever_the_others_need(serving):
+    def score(**verdicts):
+        cells = tuple(CellScores(unit, 9, 9, verdict=verdict) for unit, verdict in verdicts.items())
+        served.loop._scores._hear(m.Scores(cells, 1))
+        return served.ask(op="status")
+
+    with serving(budget=Budget(when_done=True)) as served:
+        served.ask(op="trial", id=1, stimulus=served.next(), spikes={"a": [0.01], "b": [], "c": []})
+        verdicts = {"a": "done", "b": "no better than chance", "c": "still improving"}
+        assert score(**verdicts).items() >= {"finished": None, "tuned": 2, "done": 1}.items()
+        served.do(m.SetGoal("map", ("a", "b")))
+        assert "No chosen cell needs more" in served.ask(op="next")["error"]
