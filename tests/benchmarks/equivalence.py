@@ -73,7 +73,9 @@ def simulated(runs=1000):
     cases = [("a count", even(edge, 1), {}), ("3 parts", even(edge, 3), {}), ("10 parts", even(edge, 10), {})]
     cases += [("differing in timing", timed, {}), ("a tenth of the spikes", even(edge, 3) / 10, {})]
     cases += [(name, even(edge, 3), {name: size}) for name, size in (mess | {"jitter": 0.4}).items()]
-    for name, means, more in [*cases, ("messy", even(edge, 3), mess)]:
+    group = np.c_[np.tile(even(edge, 3), 5), np.full((5, 15), 3)]
+    for name, means, more in [*cases, ("messy", even(edge, 3), mess), ("group", group, {"jitter": 0.4})]:
+        rng = np.random.default_rng(2) if name == "group" else rng
         confirmed, refuted = np.isfinite(decisions(played(means, runs, rng, **more), 2))
         print(f"{name:24} {confirmed[:, 0].mean():6.1%} {confirmed[:, 1].mean():6.1%} {refuted.any(1).mean():6.1%}")
 

@@ -34,7 +34,7 @@ def tests_section(experiment: Experiment, saved: Callable[[Sequence[Row], str, s
     outcomes = listed([f"{count} {outcome}" for outcome, count in Counter(r.outcome for r in results).items()])
     text = (
         f"{counted(len(results), 'test was', 'tests were')} started: {outcomes}. Each froze its prediction before its "
-        "trials. A match that truly lies at the margin is confirmed about one time in 40; that is not corrected for "
+        "trials. A match that truly lies at the margin is confirmed at most one time in 20; that is not corrected for "
         f"the number of tests. {FILE} has the numbers."
     )
     blocks: list[Block] = [Paragraph(text), Table(_columns(results), "Every test that was started")]
