@@ -125,11 +125,16 @@ class Posterior:
     @cached_property
     def variance(self) -> np.ndarray:
         """(row,) that of the true `mean`. It is infinite until two rows were played."""
+        return self._variance_apart + self._level_variance
+
+    @cached_property
+    def _variance_apart(self) -> np.ndarray:
+        """The part of the `variance` that can move two rows apart."""
         deviation = np.sqrt(self._regressed_moments[1])
         if self._tuned is not None:
             placed, _, tuned = self._tuned
             deviation[placed] += self.predictor.tuning_share * (np.sqrt(tuned) - deviation[placed])
-        return deviation**2 + self._level_variance
+        return deviation**2
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -178,7 +183,7 @@ class Posterior:
         shares = np.full(counts.shape, 1 / counts.shape[1])
         if not self.signed:
             shares = counts / (counts.sum(1, keepdims=True) + 1e-300)
-        variance = shares**2 * self.variance[:, None]
+        variance = shares**2 * self._variance_apart[:, None]
         if counts.shape[1] > 1 and len(self.rows):
             by_bin = self._bins.part.variance(counts)
             by_bin[self.rows] = self._bins.variance
