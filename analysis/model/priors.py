@@ -118,6 +118,8 @@ DECONVOLUTION_CAUTION = 0.6
 """The distribution is fitted as if the noise were greater, so that chance scatter is not taken for small effects."""
 LEARNING_SLOWS = 0.5
 """A model's error falls at least as the root of the trials, so each fourfold adds at most half of what the last did."""
+QUIETER_WORTH = 0.9
+"""A pair score's rise from less noisy measurements counts a little less: it mostly leaves the model as it was."""
 PROCESS_WORTH = 0.03
 """The Gaussian process is refitted in the folds only if it explains this much more than the regression does."""
 SET_REACH = 0.3
