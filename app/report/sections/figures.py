@@ -149,7 +149,7 @@ class Figures:
 
     def _response_map(self, snapshot: CellSnapshot, plane: list[str]) -> Chart | None:
         """A space's points are too uneven to average over, so the model is drawn through the cell's best stimulus."""
-        if not self._stimuli.space or len(snapshot.units) > 1:
+        if not self._stimuli.space or len(snapshot.units) != 1:
             return None
         try:
             contour = self._experiment.contour(snapshot.units[0], plane=plane)
