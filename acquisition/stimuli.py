@@ -52,6 +52,8 @@ class Stimuli:
     """In a pool that grew, how many leading stimuli set the features' scales. 0 stands for all."""
     space: Space | None = None
     """If guidance may make new stimuli, the space that it takes their parameters from."""
+    recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By id, how each sound or image that `Experiment.create_stimuli` made came about, as JSON values."""
 
     def __post_init__(self) -> None:
         if len(self.positions) < len(self.ids):
@@ -170,18 +172,21 @@ class Stimuli:
             features={name: pick(arrays) for name, arrays in self.features.items()},
             descriptors={name: pick(arrays) for name, arrays in self.descriptors.items()},
             fitted=0,
+            recipes={name: self.recipes[name] for name in pick(self.ids) if name in self.recipes},
         )
 
     def extras(self) -> dict[str, Any]:
-        """`declared`, `fitted` and `space` as JSON values, for files."""
+        """`declared`, `fitted`, `space` and `recipes` as JSON values, for files."""
         declared = [asdict(parameter) for parameter in self.declared]
-        return {"declared": declared, "fitted": self.fitted, "space": self.space and self.space.to_data()}
+        space = self.space and self.space.to_data()
+        return {"declared": declared, "fitted": self.fitted, "space": space, "recipes": dict(self.recipes)}
 
     def with_extras(self, stored: Mapping[str, Any]) -> Stimuli:
         """With what `extras` gave. Files of release 0.1.0 have none of its keys."""
         declared = tuple(Parameter(**fields) for fields in stored.get("declared", ()))
         space = Space.from_data(stored["space"]) if stored.get("space") else None
-        return replace(self, declared=declared, fitted=int(stored.get("fitted", 0)), space=space)
+        recipes = {name: recipe for name, recipe in stored.get("recipes", {}).items() if name in self.positions}
+        return replace(self, declared=declared, fitted=int(stored.get("fitted", 0)), space=space, recipes=recipes)
 
     def with_feature_sets_of(self, other: Stimuli) -> Stimuli:
         """These stimuli, with NaN for each feature set that only the `other` has."""
@@ -221,4 +226,5 @@ class Stimuli:
             },
             tuple({parameter.name: parameter for parameter in (*more.declared, *self.declared)}.values()),
             space=self.space,
+            recipes={**self.recipes, **more.recipes},
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
@@ -38,6 +39,7 @@ from .responses.data import ResponseData, Units
 from .responses.distances import SPIKE_METRICS, raw_distances
 from .settings import Settings
 from .snapshot import CellSnapshot
+from .synthesis.making import Maker
 
 if TYPE_CHECKING:
     from ..acquisition.journal.log import LogEntry
@@ -96,6 +98,8 @@ class Experiment:
     tests : IsoTests
         Every iso-response test that was started, in order. `tests.running` is the one under way, if any, and
         `tests.stop()` ends it.
+    maker : Maker
+        Makes new sounds and images without adding them.
     """
 
     def __init__(
@@ -133,6 +137,7 @@ class Experiment:
         self.basis = StimulusBasis(stimuli, self.rows, self.data.sums.edges_s)
         self.guide = Guide(self.data)
         self.tests = IsoTests(self.data)
+        self.maker = Maker(self.guide.ranker)
         self._model: ResponseModel | None = None
 
     @classmethod
@@ -281,6 +286,45 @@ class Experiment:
         """
         stimuli = self.basis.joined(more)
         self._set_basis(self.basis.extended(stimuli, rows_of(stimuli, self.rows.segment_s)))
+
+    def create_stimuli(
+        self,
+        goal: str,
+        units: Units | None = None,
+        count: int = 20,
+        *,
+        folder: Path | str,
+        reference: str | None = None,
+        banned: Collection[str] = (),
+        progress: Progress = no_progress,
+    ) -> list[str]:
+        """Make new sounds or images from the pool's, within its limits, and append them as candidates.
+
+        Parameters
+        ----------
+        goal : {"drive", "iso"}
+            Stimuli that may evoke more than any so far, or metamers of the `reference`.
+        units : str or list of str, optional
+            By default all that are not excluded.
+        count : int
+            From 1 to 200. Fewer are made if too few candidates stay within the limits.
+        folder : path
+            Where the files go. None that is there is replaced.
+        reference : str, optional
+            The stimulus whose response "iso" matches.
+        banned : collection of str, optional
+            These are no parents, and set no limits.
+        progress : callable, optional
+            Is given the share done and a line of text, and may raise `Cancelled`.
+
+        Returns
+        -------
+        list of str
+            The new ids, most promising first. `stimuli.recipes` says how each was made.
+        """
+        made = self.maker.make(self.model, goal, units, count, folder, reference, banned, progress)
+        self.add_stimuli(made)
+        return list(made.ids)
 
     def add_points(self, points: Mapping[str, Mapping[str, Any] | None]) -> None:
         """In a space, append stimuli of your own choosing. `suggest` appends its own.

@@ -27,13 +27,16 @@ class Cell:
     gain_spread: float = 0.0
     """The standard deviation of its gain from trial to trial."""
 
-    def rates_hz(self, drive: np.ndarray) -> np.ndarray:
-        """(step, sound) spikes/s."""
+    def evoked_hz(self, drive: np.ndarray, strong: float | None = None) -> tuple[np.ndarray, float]:
+        """(step, sound) spikes/s beyond the spontaneous ones, and the excitation that counts as `strong`.
+
+        Unless that is given, these sounds set it.
+        """
         if self.tuning is None:
-            return np.full(drive.shape[:2], self.spontaneous_hz)
+            return np.zeros(drive.shape[:2]), 1.0
         excitation = delayed(np.maximum(self.tuning(drive), 0), self.latency_s).astype(float)
-        effect = np.tanh(1.5 * excitation / np.quantile(excitation, 0.98))
-        return self.spontaneous_hz + (self.driven_hz - self.spontaneous_hz) * effect
+        strong = strong or float(np.quantile(excitation, 0.98))
+        return (self.driven_hz - self.spontaneous_hz) * np.tanh(1.5 * excitation / strong), strong
 
 
 def _sustained(drive: np.ndarray, centre_hz: float, width_octaves: float = 0.2) -> np.ndarray:

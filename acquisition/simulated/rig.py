@@ -5,6 +5,7 @@ import numpy as np
 from ..errors import check_choice
 from ..sources.base import Link
 from ..sources.player import Player
+from ..stimuli import Stimuli
 from ..trials import Span, Spikes, Trial
 from .cells import CELLS
 from .chirps import DURATION_S, chirps
@@ -26,10 +27,17 @@ class SimulatedRig(Player):
         self.stimuli = chirps(_CHIRPS, self._rng)
         self.units = tuple(cell.name for cell in CELLS)
         self.kinds = {cell.name: cell.kind for cell in CELLS}
-        drive = nerve([self.stimuli.sound(position) for position in range(len(self.stimuli))])
-        evoked_hz = np.stack([cell.rates_hz(drive).T - cell.spontaneous_hz for cell in CELLS])
-        self._evoked = np.pad(evoked_hz.cumsum(-1) * STEP_S, ((0, 0), (0, 0), (1, 0)))
-        """(unit, stimulus, step + 1) spikes beyond the spontaneous ones, from onset up to each step."""
+        self._strong: list[float | None] = [None] * len(CELLS)
+        self._evoked = self._evoked_by(self.stimuli)
+
+    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
+        """Learn to play the sounds that `Experiment.create_stimuli` has made from its own."""
+        made = [stimuli.index(name) for name in stimuli.recipes if name not in self.stimuli.positions]
+        if made := [position for position in made if stimuli.sound(position).duration_s == DURATION_S]:
+            more = Stimuli(tuple(stimuli.ids[k] for k in made), "sound", tuple(map(stimuli.sound, made)))
+            self._evoked = np.concatenate([self._evoked, self._evoked_by(more)], 1)
+            self.stimuli = self.stimuli.extended(more)
+        super().follow(stimuli, span_s)
 
     def rates(self, unit: str, edges_s: np.ndarray) -> np.ndarray:
         """(stimulus, bin) the true expected spike counts between `edges_s`, in seconds from onset."""
@@ -47,6 +55,13 @@ class SimulatedRig(Player):
 
     def link(self) -> Link:
         return Link("live", "Simulated rig")
+
+    def _evoked_by(self, sounds: Stimuli) -> np.ndarray:
+        """(unit, stimulus, step + 1) spikes beyond the spontaneous ones, from onset up to each step."""
+        drive = nerve([sounds.sound(position) for position in range(len(sounds))])
+        found = [cell.evoked_hz(drive, strong) for cell, strong in zip(CELLS, self._strong, strict=True)]
+        self._strong = [strong for _, strong in found]
+        return np.pad(np.stack([rates_hz.T for rates_hz, _ in found]).cumsum(-1) * STEP_S, ((0, 0), (0, 0), (1, 0)))
 
     def _expected(self, cell: int, position: int, times_s: np.ndarray) -> np.ndarray:
         return CELLS[cell].spontaneous_hz * times_s + np.interp(times_s, _KNOTS_S, self._evoked[cell, position])

@@ -77,6 +77,12 @@ def thumbnail(path: Path, size: int, box: Box | None = None) -> np.ndarray:
         return _colours(image.resize((size, size), box=box, reducing_gap=3))
 
 
+def pixels(path: Path) -> np.ndarray:
+    """(y, x, 1 or 3) the whole image, upright and with white at 255: uint8, or float32 for deeper grey levels."""
+    with _upright(path, None) as image:
+        return np.atleast_3d(np.asarray(image))
+
+
 def on_canvas(path: Path, size: int, frame: Frame) -> np.ndarray:
     """A `thumbnail` at the scale of the frame's largest image, centred on the mean colour of its own rim."""
     scale = size / max(frame.width, frame.height)
@@ -150,12 +156,11 @@ def _colours(image: Image) -> np.ndarray:
 
 def _content(path: Path) -> Box | None:
     """Around all that differs from the top left pixel, or None for a plain image."""
-    with _upright(path, None) as image:
-        pixels = np.atleast_3d(np.asarray(image))
-    plain = _PLAIN * (np.ptp(pixels) / 255 if pixels.dtype.kind == "f" else 1)
-    corner, ends = pixels[0, 0].astype(float), []
+    values = pixels(path)
+    plain = _PLAIN * (np.ptp(values) / 255 if values.dtype.kind == "f" else 1)
+    corner, ends = values[0, 0].astype(float), []
     for axis in (0, 1):
-        apart = np.maximum(pixels.max(axis) - corner, corner - pixels.min(axis)).max(-1)
+        apart = np.maximum(values.max(axis) - corner, corner - values.min(axis)).max(-1)
         if not len(differing := np.flatnonzero(apart > plain)):
             return None
         ends.append((int(differing[0]), int(differing[-1]) + 1))

@@ -27,22 +27,26 @@ def describe_images(paths: Sequence[Path], frame: Frame) -> dict[str, list[np.nd
 
     Where sizes differ, there is also the Gabor energy of each image at the scale of the largest.
     """
-    from scipy import fft
-
-    thumbnails = [thumbnail(path, SIZE, frame.box) for path in paths]
-    first = _gabor_energy(thumbnails)
-    envelopes = np.asarray(fft.fft2(first[:, :3]))
-    second = np.stack([_energy(envelopes[:, band], frequency, 4, 12) for band, frequency in _SECOND], 1)
-    found = {
-        "thumbnail": thumbnails,
-        "gabor": list(pooled(np.sqrt(first), 6).astype(np.float16)),
-        "texture": list(pooled(np.sqrt(second), 4).astype(np.float16)),
-        "frame": [frame.to_array()] * len(paths),
-    }
+    found = describe_thumbnails([thumbnail(path, SIZE, frame.box) for path in paths])
+    found["frame"] = [frame.to_array()] * len(paths)
     if frame.mixed:
         energy = _gabor_energy([on_canvas(path, SIZE, frame) for path in paths])
         found[TO_SCALE] = list(pooled(np.sqrt(energy), 6).astype(np.float16))
     return found
+
+
+def describe_thumbnails(thumbnails: list[np.ndarray]) -> dict[str, list[np.ndarray]]:
+    """The `DESCRIPTORS` of images that are (`SIZE`, `SIZE`, 3) already, with white at 255."""
+    from scipy import fft
+
+    first = _gabor_energy(thumbnails)
+    envelopes = np.asarray(fft.fft2(first[:, :3]))
+    second = np.stack([_energy(envelopes[:, band], frequency, 4, 12) for band, frequency in _SECOND], 1)
+    return {
+        "thumbnail": thumbnails,
+        "gabor": list(pooled(np.sqrt(first), 6).astype(np.float16)),
+        "texture": list(pooled(np.sqrt(second), 4).astype(np.float16)),
+    }
 
 
 def frame_of(stimuli: Stimuli) -> Frame | None:

@@ -62,6 +62,10 @@ class ListChooser:
         """None: a list's stimuli come round again by themselves."""
 
     def best(self) -> tuple[int, str]:
+        if self._aim.goal == "drive" and self._stimuli.recipes and not self._aim.in_turn:
+            choices = np.flatnonzero(self._fresh())
+            if found := self._guide.ranker.best(self._model.basis, self._aim.cells, choices, self._waiting):
+                return found[0], f"Its expected response ranks {found[1] + 1} of {len(choices)}, and may be higher."
         fresh, aim, plan = self._fresh(), self._aim, self._planned()
         choices, blend = np.flatnonzero(fresh), plan.blend if isinstance(plan, Briefing) else None
         if isinstance(plan, SpreadPlan):

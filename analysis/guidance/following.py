@@ -12,6 +12,7 @@ from ..features.recognition import parameters_of, shares_of
 from ..model.growth import SpareRows
 from ..model.stimulus_basis import StimulusBasis
 from ..responses.data import ResponseData
+from ..synthesis.ranking import Ranker
 from .briefing import Briefer, Briefing
 from .domain import Domain, keys_of
 from .history import History, HistoryKeeper
@@ -40,11 +41,14 @@ class Guide:
     executor : concurrent.futures.Executor, optional
         With one worker. If it is set, fits run there and no suggestion waits for them: until one is ready, the last
         plan goes on learning from each trial. Suggestions then depend on timing too.
+    ranker : Ranker
+        Serves `drive` once the pool has stimuli that were made for it.
     """
 
     def __init__(self, data: ResponseData) -> None:
         self.executor: Executor | None = None
         self._data, self._history, self._spare = data, HistoryKeeper(data), SpareRows()
+        self.ranker = Ranker(data)
         self._stimuli: Stimuli | None = None
         self._planner: Planner | None = None
         self._briefer, self._pool = Briefer(), 0
