@@ -109,6 +109,35 @@ def _flatten(image: np.ndarray, mate: np.ndarray, width: float, gain: float) -> 
     return mean_colour(image) + gain * (image - _blurred(image, width))
 
 
+def _even(image: np.ndarray, mate: np.ndarray, width: float, power: float) -> np.ndarray:
+    """Raises faint detail towards the strongest, so that no part of the image is idle."""
+    detail = image - (shading := _blurred(image, width))
+    energy = _blurred(detail**2 @ np.ones((image.shape[2], 1), np.float32), 2 * width)
+    return shading + detail * (energy / (np.quantile(energy[::4, ::4], 0.9) + 1e-12) + 0.02) ** (-power / 2)
+
+
+def _orient(image: np.ndarray, mate: np.ndarray, degrees: float, cycles: float, gain: float) -> np.ndarray:
+    """Strengthens or weakens the stripes of one orientation that have about so many cycles in the image."""
+    from scipy import fft
+
+    height, width = image.shape[:2]
+    y, x = np.fft.fftfreq(height, 1 / height)[:, None], np.arange(width // 2 + 1) + 1e-6
+    along = (x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees))) ** 2 / (squared := x**2 + y**2)
+    gains = 1 + gain * np.exp(4 * (along - 1) - np.minimum(np.log(squared / cycles**2) ** 2 / 4, 40))
+    spectrum = np.asarray(fft.rfft2(image, axes=(0, 1))) * gains.astype(np.float32)[..., None]
+    return np.asarray(fft.irfft2(spectrum, (height, width), axes=(0, 1)))
+
+
+def _tile(image: np.ndarray, mate: np.ndarray, place: list[float], sides: list[float]) -> np.ndarray:
+    """One piece stays where it is, and is repeated over the rest."""
+    for axis, (centre, side) in enumerate(zip(place, sides, strict=True)):
+        size = image.shape[axis]
+        length = min(max(round(side * size), 1), size)
+        first = min(max(round(centre * size) - length // 2, 0), size - length)
+        image = image.take(first + (np.arange(size) - first) % length, axis)
+    return image
+
+
 def _mirror(image: np.ndarray, mate: np.ndarray, axis: int) -> np.ndarray:
     return np.flip(image, axis)
 
@@ -133,18 +162,28 @@ CHANGES = {
     "shift": Change(_shift, lambda rng: {"by": rng.normal(0, 0.08, 2).tolist()}),
     "recolour": Change(_recolour, _mixing, 1.5),
     "tint": Change(
-        _tint, lambda rng: {"colour": rng.normal(0, 35, 3).tolist(), "place": _place(rng), "radius": log_uniform(rng, 0.2, 1)}
+        _tint,
+        lambda rng: {"colour": rng.normal(0, 35, 3).tolist(), "place": _place(rng), "radius": log_uniform(rng, 0.2, 1)},
     ),
     "patch": Change(
         _patch, lambda rng: _disc(rng) | {"by": (rng.normal(0, 0.12, 2) * rng.integers(2)).tolist()}, 2, mated=True
     ),
     "repeat": Change(_repeat, lambda rng: _disc(rng) | {"by": rng.normal(0, 0.16, 2).tolist()}, 1.5),
     "overlay": Change(_overlay, lambda rng: {"weight": rng.uniform(0.4, 1)}, mated=True),
-    "sharpen": Change(_sharpen, lambda rng: {"width": log_uniform(rng, 0.008, 0.06), "gain": rng.uniform(-1, 1.5)}, 1.5),
+    "sharpen": Change(
+        _sharpen, lambda rng: {"width": log_uniform(rng, 0.008, 0.06), "gain": rng.uniform(-1, 1.5)}, 1.5
+    ),
     "contrast": Change(
         _contrast, lambda rng: _disc(rng) | {"inside": rng.lognormal(0.3, 0.45), "outside": rng.uniform(0.2, 1.4)}, 1.5
     ),
     "flatten": Change(_flatten, lambda rng: {"width": log_uniform(rng, 0.03, 0.2), "gain": rng.uniform(1, 2.2)}, 0.7),
+    "even": Change(_even, lambda rng: {"width": log_uniform(rng, 0.015, 0.1), "power": rng.uniform(0.4, 1)}),
+    "orient": Change(
+        _orient,
+        lambda rng: {"degrees": rng.uniform(0, 180), "cycles": log_uniform(rng, 3, 36), "gain": rng.uniform(-1, 3)},
+        2,
+    ),
+    "tile": Change(_tile, lambda rng: {"place": _place(rng), "sides": rng.uniform(0.15, 0.7, 2).tolist()}),
     "mirror": Change(_mirror, lambda rng: {"axis": int(rng.integers(2))}, 0.3),
     "invert": Change(_invert, lambda rng: {}, 0.2),
 }

@@ -33,7 +33,9 @@ def check_request(stimuli: Stimuli, goal: str, count: int, reference: str | None
     """Refuse what no number of trials would make possible."""
     check_choice("goal for new stimuli", goal, GOALS)
     if stimuli.kind not in ("sound", "image"):
-        raise InputError("New stimuli are made from sounds or images, and these are neither. Use a space of parameters.")
+        raise InputError(
+            "New stimuli are made from sounds or images, and these are neither. Use a space of parameters."
+        )
     if not isinstance(count, int | np.integer) or not 1 <= count <= MOST_AT_ONCE:
         raise InputError(f"{count!r} stimuli cannot be made at once. Ask for 1 to {MOST_AT_ONCE}.")
     if goal == "iso" and reference is None:

@@ -28,8 +28,16 @@ MOST_CELLS = 24
 class Matching:
     """A candidate's response is its parent's, moved as the features predict, and ever less sure as they change."""
 
+    tried: tuple[int, ...] = (16, 8, 8, 8)
+
     def __init__(
-        self, model: ResponseModel, cells: Sequence[int], reference: int, points: Points, usable: np.ndarray, own: np.ndarray
+        self,
+        model: ResponseModel,
+        cells: Sequence[int],
+        reference: int,
+        points: Points,
+        usable: np.ndarray,
+        own: np.ndarray,
     ) -> None:
         self._basis, self._points, self._reference, self._own = model.basis, points, reference, own
         rows, metrics = model.basis.rows, model.alone.metrics(cells)
@@ -66,7 +74,9 @@ class Matching:
         aim = self._coordinates[self._rows_of(self._reference)]
         for place, candidate in enumerate(candidates):
             parent = self._rows_of(candidate.parent)
-            kinship = float(correlation(((vectors[place] - self._points.vectors[candidate.parent]) ** 2).sum(), KINSHIP))
+            kinship = float(
+                correlation(((vectors[place] - self._points.vectors[candidate.parent]) ** 2).sum(), KINSHIP)
+            )
             expected = placed[rows.stimulus == place] + kinship * (self._coordinates[parent] - self._predicted[parent])
             distance = ((expected[: len(aim)] - aim[: len(expected)]) ** 2).sum(1).mean()
             doubt = self._doubts[candidate.parent] + (1 - kinship**2) * self._own_part

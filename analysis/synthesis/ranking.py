@@ -20,7 +20,7 @@ from ..responses.data import ResponseData
 
 LENGTH = 3.0
 """The kernel's length, in root mean square distances between the user's own stimuli."""
-GAINS = (2.0, 6.0, 18.0, 54.0, 160.0)
+GAINS = (6.0, 18.0, 54.0, 160.0)
 """The kernel's variance over that of one trial's noise. The trials choose among these."""
 OWN_PART = 0.005
 """The share of that variance which a stimulus has alone."""
@@ -28,7 +28,7 @@ MOST_PLAYED = 800
 """Beyond so many played stimuli, the oldest of those with few trials are left out."""
 SHORTLIST = 96
 REFIT_TRIALS = 20
-DARING = 1.0
+DARING = 2.0
 """How many standard deviations above its mean a response is hoped to be."""
 _IMAGE_SETS = {"pixels": 1.0, "gabor": 1.0, "texture": 2.0, "colour": 1.0}
 
@@ -152,7 +152,9 @@ class Ranking:
             factor = cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
             weights = cho_solve(factor, means - self._level, check_finite=False)
             noise = float(weights @ (means - self._level)) / len(played) + 1e-300
-            fits.append((len(played) * np.log(noise) + 2 * np.log(factor[0].diagonal()).sum(), gain, factor, weights, noise))
+            fits.append(
+                (len(played) * np.log(noise) + 2 * np.log(factor[0].diagonal()).sum(), gain, factor, weights, noise)
+            )
         _, self.gain, (self._factor, _), weights, self._noise = min(fits, key=lambda fit: fit[0])
         self._weights = self.gain * weights
         self.mean: np.ndarray = self._level + self._shared @ self._weights
@@ -225,5 +227,7 @@ class Ranker:
     def _sums(self, cells: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """(stimulus,) the trials and the summed responses, as means over the cells."""
         sums, rows = self._data.sums, self._data.rows
-        repeats, totals = (by_stimulus(part[:, cells].mean(1, dtype=float), rows) for part in (sums.repeats, sums.totals))
+        repeats, totals = (
+            by_stimulus(part[:, cells].mean(1, dtype=float), rows) for part in (sums.repeats, sums.totals)
+        )
         return repeats, totals

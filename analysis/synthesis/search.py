@@ -17,8 +17,6 @@ from ..features.rows import Rows
 from ..model.stimulus_basis import StimulusBasis
 from .changes import Change, Step, drawn
 
-TRIED = (4, 2, 2)
-"""For each stimulus that is wanted, the candidates in each round. Later rounds change the best so far once more."""
 FEWEST = 12
 """The search is as wide as for so many stimuli, even if fewer are wanted."""
 
@@ -47,6 +45,9 @@ class Candidate:
 class Goal(Protocol):
     """What new stimuli are for. It remembers the candidates that it was shown, in order."""
 
+    tried: tuple[int, ...]
+    """For each stimulus that is wanted, the candidates in each round. Later rounds change the best so far once more."""
+
     def couple(self, rng: np.random.Generator) -> tuple[int, int]:
         """A promising parent, and a mate for it."""
         ...
@@ -64,7 +65,7 @@ def search(
     """The best candidates in order: up to twice `count`, since some may fail at full size."""
     stimuli, changes, width = basis.stimuli, workshop.changes(), max(count, FEWEST)
     shown: list[Candidate] = []
-    batches = [(stage, width) for stage, times in enumerate(TRIED) for _ in range(times)]
+    batches = [(stage, width) for stage, times in enumerate(goal.tried) for _ in range(times)]
     leaders: list[Candidate] = []
     for number, (stage, size) in enumerate(batches):
         progress(number / len(batches), f"Trying out new {stimuli.kind}s")

@@ -54,7 +54,9 @@ class SoundChanges:
             "band-pass": Change(self._band_pass, band),
             "mix": Change(self._mix, lambda rng: {"db": rng.uniform(-8, 0), "by": rng.normal(0, 0.25)}, 1.5, True),
             "splice": Change(self._splice, piece, mated=True),
-            "modulate": Change(self._modulate, lambda rng: {"hz": log_uniform(rng, 4, 100), "phase": rng.random()}, 0.5),
+            "modulate": Change(
+                self._modulate, lambda rng: {"hz": log_uniform(rng, 4, 100), "phase": rng.random()}, 0.5
+            ),
             "reverse": Change(lambda sound, mate: sound[::-1], lambda rng: {}, 0.4),
         }
 

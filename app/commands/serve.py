@@ -81,6 +81,10 @@ def command(
         float | None, typer.Option(metavar="N", help="Finish this long after the first stimulus.")
     ] = None,
     until_done: Annotated[bool, typer.Option("--until-done", help="Finish once no cell needs more trials.")] = False,
+    make: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="For drive or iso, make N new sounds or images every N trials; 0 stops that."),
+    ] = None,
     deadline: Annotated[
         float | None,
         typer.Option(
@@ -104,7 +108,7 @@ def command(
     from ..live.ipc.discovery import find_loop, stop_loop
 
     for_a_run = (stimuli, window, bin_width, segment, features, source, goal, reference, level, in_turn, deadline)
-    for_a_run += (blanks, repeats, trials, minutes, until_done or None, test, test_after)
+    for_a_run += (blanks, repeats, trials, minutes, until_done or None, test, test_after, make)
     others = any(value is not None for value in for_a_run) or (port, host) != (m.DEFAULT_PORT, m.LOOPBACK)
     if (clients and (others or stop or file)) or (stop and others and file and find_loop(file)):
         raise InputError("--stop takes only --file, and --clients nothing else. Leave the other options out.")
@@ -123,7 +127,7 @@ def command(
     settings = given_settings(window, bin_width, segment) | {"blank_share": blanks, "repeat_share": repeats}
     budget = Budget(trials, minutes, until_done)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
-    start = replace(start, level=level, in_turn=in_turn, budget=None if budget == Budget() else budget)
+    start = replace(start, level=level, in_turn=in_turn, make=make, budget=None if budget == Budget() else budget)
     if test:
         units, after = tuple(unit.strip() for unit in test.split(",")), TEST_AFTER if test_after is None else test_after
         start = replace(

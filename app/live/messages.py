@@ -112,6 +112,8 @@ class StartRig:
     budget: Budget | None = None
     """None: as before."""
     test: PlannedTest | None = None
+    make: int | None = None
+    """Make so many new stimuli for the goal in force, after each so many trials. 0: stop. None: as before."""
 
 
 Start = StartDemo | StartOpened | StartReplay | StartRig
@@ -255,6 +257,30 @@ class AddStimuli:
     """Append candidates: a table, a folder, or stimuli in memory."""
 
     stimuli: Stimuli | Path
+    hold: bool = False
+    """They start out banned and unreviewed."""
+
+
+@dataclass(frozen=True)
+class MakeStimuli:
+    """Have a worker make sounds or images, as `Experiment.create_stimuli` does. It replaces any earlier order."""
+
+    goal: str | None = None
+    """None: the goal, cells and reference that stimuli were last chosen for."""
+    units: tuple[str, ...] | None = None
+    count: int = 20
+    reference: str | None = None
+    every: int | None = None
+    """Make more after each so many trials, also after a resume. None: once."""
+    hold: bool = False
+    """Keep them from being played until a `Ban` or `Pin` allows them."""
+    folder: Path | None = None
+    """None: beside the experiment file."""
+
+
+@dataclass(frozen=True)
+class StopMaking:
+    """End the `MakeStimuli` in force."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -322,7 +348,7 @@ class Stop:
 Command = (
     Select | Pause | Step | SetPace | SetDeadline | SetGoal | Skip | Pin | Ban | AddNote | ChangeSettings | Exclude
     | Undo | Redo | AddStimuli | AddFeatures | AddNetworkFeatures | LoadFeatures | RemoveFeatures | UsePopulation
-    | SetTiming | SetBudget | StartTest | StopTest | RunJob | CancelJob | Stop
+    | SetTiming | SetBudget | StartTest | StopTest | MakeStimuli | StopMaking | RunJob | CancelJob | Stop
 )  # fmt: skip
 
 # Updates.
@@ -344,6 +370,8 @@ class GuidanceState:
     """What the rig or the replay can still play. None: all."""
     level: float | None = None
     in_turn: bool = False
+    unreviewed: frozenset[str] = frozenset()
+    """Those of the `banned` that are new, and that the user has yet to allow or ban."""
 
 
 @dataclass(frozen=True)
@@ -401,6 +429,9 @@ class Status:
     budget: Budget | None = None
     finished: str = ""
     """Why the run has stopped by itself, if it has."""
+    making: MakeStimuli | None = None
+    making_state: str = ""
+    """What that order is doing or waiting for."""
     features_version: int = 0
     """Rises when the features of the stimuli so far change."""
     flags: Mapping[str, Flag] = field(default_factory=dict)

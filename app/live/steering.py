@@ -12,7 +12,7 @@ from ...acquisition.errors import check_choice, some
 from ...analysis import GOALS, Budget, Experiment, Suggestion
 from . import messages as m
 
-_STORED = ("goal", "units", "reference", "pinned", "banned", "level", "in_turn")
+_STORED = ("goal", "units", "reference", "pinned", "banned", "level", "in_turn", "unreviewed")
 _SPARE_DRAWS = 16
 
 
@@ -33,6 +33,7 @@ def from_json(stored: Mapping[str, Any]) -> m.GuidanceState:
         frozenset(stored["banned"]),
         level=stored.get("level"),
         in_turn=stored.get("in_turn", False),
+        unreviewed=frozenset(stored.get("unreviewed", ())),
     )
 
 
@@ -92,6 +93,8 @@ def steered(
         stimuli.index(stimulus)
     unpinned = tuple(stimulus for stimulus in guidance.pinned if stimulus not in named)
     unbanned = guidance.banned.difference(named)
+    if isinstance(command, m.Ban) or command.pinned:
+        guidance = replace(guidance, unreviewed=guidance.unreviewed.difference(named))
     match command:
         case m.Pin(pinned=True):
             pinned, skipped = tuple(dict.fromkeys((*guidance.pinned, *named))), guidance.skipped.difference(named)
@@ -118,7 +121,7 @@ def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -
     units = [unit for unit in guidance.units or () if unit not in experiment.excluded_units] or None
     avoided = _avoided(guidance, experiment.stimuli)
     options: dict[str, Any] = {
-        "banned": avoided,
+        "banned": avoided & experiment.stimuli.positions.keys(),  # held ones are banned before they join
         "pinned": _pins(guidance),
         "pending": guidance.pending,
         "reference": guidance.reference,

@@ -23,6 +23,7 @@ classdef IsoresponseRig < handle
         reason = ''      % why the last stimulus was suggested
         parameters = []  % its parameters, as a struct; empty for a blank
         file = ''        % its sound or image, on the computer that runs isoresponse
+        made = false     % whether isoresponse made that file from the pool, so that fetch can copy it
     end
 
     properties (Access = private)
@@ -48,6 +49,7 @@ classdef IsoresponseRig < handle
             reason = reply.reason;
             self.reason = reason;
             self.parameters = reply.parameters;
+            self.made = isfield(reply, 'made');
             self.file = '';
             if isfield(reply, 'file'), self.file = reply.file; end
         end
@@ -91,6 +93,18 @@ classdef IsoresponseRig < handle
             % End the running test, and return it.
             reply = self.request('op', 'stop_test');
             test = reply.test;
+        end
+
+        function file = fetch(self, stimulus, folder)
+            % Copy the file of a stimulus that isoresponse made into a folder on this computer, and return its path.
+            reply = self.request('op', 'fetch', 'stimulus', stimulus);
+            if ~isfolder(folder), mkdir(folder); end
+            [~, name, ending] = fileparts(reply.name);
+            file = fullfile(folder, [name ending]);
+            [stream, problem] = fopen(file, 'w');
+            if stream < 0, error('isoresponse:rig', 'Cannot write %s: %s.', file, problem); end
+            fwrite(stream, matlab.net.base64decode(reply.data));
+            fclose(stream);
         end
 
         function note(self, text)

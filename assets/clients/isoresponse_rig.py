@@ -9,12 +9,14 @@ Requests are sent again after a broken connection. That is safe, since isorespon
 
 from __future__ import annotations
 
+import base64
 import json
 import socket
 import sys
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 
@@ -51,6 +53,8 @@ class Rig:
         """Its values by name, which in a space say what to present. None for a blank."""
         self.file: str | None = None
         """Its sound or image, on the computer that runs isoresponse."""
+        self.made = False
+        """Whether isoresponse made that file from the pool, so that `fetch` can copy it."""
         self.timing, self._warning = timing, ""
         self._link: tuple[socket.socket, BinaryIO] | None = None
 
@@ -67,6 +71,7 @@ class Rig:
         choices = {"goal": goal, "units": units, "allowed": allowed, "reference": reference, "level": level}
         reply = self.request({"op": "next", **choices})
         self.reason, self.parameters, self.file = reply["reason"], reply.get("parameters"), reply.get("file")
+        self.made = reply.get("made", False)
         return reply["stimulus"]
 
     def batch(
@@ -132,6 +137,14 @@ class Rig:
     def stop_test(self) -> dict[str, Any] | None:
         """End the running test, and return it."""
         return self.request({"op": "stop_test"})["test"]
+
+    def fetch(self, stimulus: str, folder: str | Path) -> Path:
+        """Copy the file of a stimulus that isoresponse made into a folder on this computer, and return its path."""
+        reply = self.request({"op": "fetch", "stimulus": stimulus})
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        file = Path(folder) / Path(reply["name"]).name
+        file.write_bytes(base64.b64decode(reply["data"]))
+        return file
 
     def note(self, text: str) -> None:
         """Put a note in the experiment's log."""

@@ -45,7 +45,9 @@ def sounds(seed, folder):
         ceiling = cell.driven_hz - (cell.driven_hz - cell.spontaneous_hz) * cell.latency_s / WINDOW_S[1]
         ratios.append([made / chosen, made / best, ceiling / chosen])
         milliseconds = (process_time() - start) / 0.8
-        print(f"{cell.name}: {made:.0f} against {chosen:.0f} spikes/s, {np.round(ratios[-1], 2)}, {milliseconds:.0f} ms")
+        print(
+            f"{cell.name}: {made:.0f} against {chosen:.0f} spikes/s, {np.round(ratios[-1], 2)}, {milliseconds:.0f} ms"
+        )
     print("Over drive in the pool, over its best, and the most possible over drive:", np.mean(ratios, 0).round(2))
 
 
@@ -68,7 +70,11 @@ def sound_metamers(seed, folder):
     experiment, pool = Experiment(rig.stimuli, rig.units, WINDOW_S), len(rig.stimuli)
     for position in np.random.default_rng(seed).permutation(np.arange(800) % pool):
         experiment.add(rig.trial(rig.stimuli.ids[position]))
-    for units in [*([cell.name] for cell in CELLS[:8]), ["mid-low", "ctx-twin"], ["mid-high", "mid-onset", "ctx-masked"]]:
+    for units in [
+        *([cell.name] for cell in CELLS[:8]),
+        ["mid-low", "ctx-twin"],
+        ["mid-high", "mid-onset", "ctx-masked"],
+    ]:
         reference = strongest(experiment, units)
         made = experiment.maker.make(experiment.model, "iso", units, METAMERS, folder, rig.stimuli.ids[reference])
         rig.follow(made, SPAN_S)

@@ -23,6 +23,7 @@ from ..steering import check_units
 from .budget_watch import BudgetWatch
 from .drift_monitor import DriftMonitor
 from .iso_tests import IsoTestWatch
+from .making import Making
 from .revising import Reviser, Revision
 from .rig_requests import RigRequests
 from .score_watch import ScoreWatch
@@ -54,6 +55,7 @@ class LiveLoop:
         self.trials_per_s = trials_per_s
         self._tell, self._kept = tell, kept
         self._reviser = Reviser(feed, tell)
+        self.making = Making(self.run, self._reviser, resumed=mode == "rig")
         self._drift = DriftMonitor(self.run, warns=mode != "opened")
         self._due = 0.0
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
@@ -134,6 +136,7 @@ class LiveLoop:
         if (status := self.status()) != self._sent:
             self._sent = status
             self._tell(status)
+        self.making.follow(self.origin, self.status)
         self._scores.follow(self.origin, self._sent or status)
 
     def status(self) -> m.Status:
@@ -174,6 +177,8 @@ class LiveLoop:
                 in_space=bool(run.stimuli.space),
                 budget=self._budget.budget,
                 finished=self._budget.finished,
+                making=self.making.order,
+                making_state=self.making.state,
                 features_version=reviser.features_version,
                 flags=self._drift.flags,
                 tests=self._tests.plans,
@@ -194,6 +199,7 @@ class LiveLoop:
                 if last:
                     break
                 time.sleep(TICK_S)
+            self.making.close()
             self._reviser.close()
             self._drift.close()
             self._scores.close()
@@ -239,6 +245,10 @@ class LiveLoop:
                     run.skip(stimulus)
                 case m.SetTiming(timing):
                     self.feed.declare(check_timing(timing))
+                case m.MakeStimuli():
+                    self.making.set(command)
+                case m.StopMaking():
+                    self.making.set(None)
                 case m.AddNote(text):
                     run.note(text)
                 case _:

@@ -1,9 +1,11 @@
 """Noticing that a stimulus file is changed in the middle of a run."""
 
+import contextlib
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from ....acquisition import Stimuli
+from ....acquisition import InputError, Stimuli
 from ....acquisition.journal.stimulus_rows import Fingerprint
 
 
@@ -26,6 +28,15 @@ class FileWatch:
         file, known, stamp = self._watched[stimulus]
         self._watched[stimulus] = file, known, (now := _stamp(file))
         return now != stamp and not known.matches(file)
+
+    def read(self, stimulus: str) -> tuple[str, bytes]:
+        """A file's name and content, if that is what it had at the start."""
+        if stimulus in self._watched:
+            file, known, _ = self._watched[stimulus]
+            with contextlib.suppress(OSError), file.open("rb") as stream:
+                if hashlib.sha256(content := stream.read(known.bytes + 1)).hexdigest() == known.sha256:
+                    return file.name, content
+        raise InputError(f"The file of {stimulus!r} has changed or gone. Put it back, or ban the stimulus.")
 
 
 def _stamp(file: Path) -> object:

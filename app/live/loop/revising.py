@@ -68,6 +68,11 @@ class Reviser:
             self._queue.append(revision)
             self._changed.notify()
 
+    @property
+    def busy(self) -> bool:
+        with self._changed:
+            return bool(self._queue or self._current)
+
     def close(self) -> None:
         """Finish the exclusions that are queued, and drop the refits."""
         with self._changed:
@@ -78,6 +83,7 @@ class Reviser:
     def _work(self) -> None:
         while True:
             with self._changed:
+                self._current = None
                 self._changed.wait_for(lambda: self._queue or self._closing)
                 if not self._queue:
                     return
@@ -108,11 +114,14 @@ class Reviser:
             case m.Redo():
                 change, history = self.history.redo()
                 self._apply(change.forward, history, f"Redone: {change.label}")
-            case m.AddStimuli(more):
+            case m.AddStimuli(more, hold):
                 added = more if isinstance(more, Stimuli) else load_stimuli(more)
                 added = describe(added, self._progress)
+                if hold:
+                    with self._run.lock:
+                        self._run.hold_for_review(added.ids)
                 self._add_stimuli(added)
-                if self._feed.source and self._feed.source.plays:
+                if not set(self._run.guidance.allowed or added.ids).issuperset(added.ids):
                     text = "The new stimuli get predictions, but a demo or a replay can play only its own."
                     self._tell(m.Notice(text, "info"))
             case m.AddFeatures(name, arrays):
@@ -137,6 +146,9 @@ class Reviser:
     def _add_stimuli(self, added: Stimuli) -> None:
         """Extend the serving model, which replays no trial. Only if the disk then refuses is it built again."""
         run = self._run
+        if not run.model.experiment.basis.joined(added).fitted:  # the features must be fitted anew, which is slow
+            self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
+            return
         with run.lock:
             before = run.model.ask(Experiment.recording)
             run.model.apply(lambda experiment: experiment.add_stimuli(added))
@@ -220,6 +232,7 @@ class Reviser:
             self.population = population
             if rows:
                 self.features_version += 1
+                run.stimuli_changed()
             self._feed.follow_model()
         run.measure_span(fresh.trials, trials)
 

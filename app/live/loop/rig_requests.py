@@ -1,5 +1,6 @@
 """The answers to a rig's requests."""
 
+import base64
 import time
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from ....analysis import Suggestion
 from .. import steering
 from ..messages import GuidanceState
 from ..rig_server.protocol import (
+    FetchRequest,
     NextRequest,
     NoteRequest,
     PlayedRequest,
@@ -51,6 +53,9 @@ class RigRequests:
                     return self._status(request) | {"test": test}
             case TestRequest():
                 return {"test": self._tests.answer(request)}
+            case FetchRequest(stimulus):
+                name, content = run.made_file(stimulus)
+                return {"name": name, "data": base64.b64encode(content).decode()}
             case NoteRequest(text):
                 with run.lock:
                     run.note(text)
@@ -140,4 +145,6 @@ class RigRequests:
         reply["parameters"] = stimuli.point(stimuli.index(stimulus))
         if file := self._files.of(stimuli, stimulus):
             reply["file"] = str(file.absolute())
+        if stimulus in stimuli.recipes:
+            reply["made"] = True
         return reply

@@ -60,6 +60,8 @@ class Run:
         self.observed_s: Span | None = None
         self.measure_span(experiment.trials, experiment.excluded_trials)
         self._files = FileWatch(experiment.stimuli, journal.fingerprints())
+        self.asked: m.GuidanceState | None = None
+        """What stimuli were last chosen for, with whatever the rig's request overrode."""
         self._offers: list[Suggestion] = []
         self._offered: tuple[int, list[Suggestion]] = -1, []
         self._plays = 0
@@ -106,7 +108,9 @@ class Run:
         except Exception as error:
             self.notices.report(error, "The guidance failed, so a stimulus was drawn at random. ")
             chosen = steering.without_model(self.stimuli, guidance, "the guidance failed", self._rng, count)
-        chosen = self.kept(chosen)
+        self.asked, chosen, held = guidance, self.kept(chosen), self.guidance.unreviewed - guidance.banned
+        if any(suggestion.stimulus in held for suggestion in chosen):  # it joined the pool during this request
+            return self.choose(replace(guidance, banned=guidance.banned | held), deadline_s, count)
         if self._offered != (self._plays, chosen):
             self._offers, self._offered = [*self._offers[-len(self._offered[1]) :], *chosen], (self._plays, chosen)
             for suggestion in chosen:
@@ -231,6 +235,23 @@ class Run:
         guidance, text = steering.steered(self.guidance, command, self.stimuli)
         self.journal.save({"guidance": steering.to_json(guidance)}, log=("guidance", text))
         self.guidance = guidance
+
+    def hold_for_review(self, stimuli: Iterable[str]) -> None:
+        """Ban stimuli that are about to join the pool."""
+        old = self.guidance
+        guidance = replace(old, banned=old.banned.union(stimuli), unreviewed=old.unreviewed.union(stimuli))
+        self.journal.save({"guidance": steering.to_json(guidance)})
+        self.guidance = guidance
+
+    def made_file(self, stimulus: str) -> tuple[str, bytes]:
+        """The name and content of a file that was made for this experiment. No other file is ever read out."""
+        with self.lock:  # one that is joining the pool is on disk by the time that this is free
+            self.stimuli.index(stimulus)
+        if stimulus not in self.stimuli.recipes:
+            raise InputError(
+                f"Only stimuli that isoresponse made can be fetched. Copy {stimulus!r} to the rig yourself."
+            )
+        return self._files.read(stimulus)
 
     def pause(self, paused: bool = True) -> None:
         changed, self.allowance, self._stepping = paused != self.paused, 0 if paused else None, False

@@ -22,6 +22,7 @@ from ....analysis import Experiment, describe
 from ....analysis.guidance.domain import first_stimuli
 from ....analysis.response_window import settings_for
 from ....analysis.stimulus_check import stimulus_remarks
+from ....analysis.synthesis.making import check_request
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import given, settings_of
@@ -29,6 +30,7 @@ from ..spaces import renderer_of
 from ..steering import check_aim, check_goal, check_reference, from_json, steered, to_json
 from ..throttling import Notices
 from .engine import LiveLoop, Mode
+from .making import Making
 from .resuming import check_settings, check_space, compare_stimuli, rows_problem, source_to_resume
 from .run import Run, check_deadline
 from .source_feed import SourceFeed
@@ -76,6 +78,8 @@ def _check_goal(start: m.StartRig, stored: m.GuidanceState, stimuli: Stimuli) ->
     goal = start.goal or stored.goal
     check_goal(m.GuidanceState(goal, reference=start.reference or stored.reference), stimuli)
     check_reference(goal, start.reference)
+    if start.make:
+        check_request(stimuli, "drive", start.make, None)
     check_aim(goal, start.level, start.in_turn)
 
 
@@ -255,7 +259,10 @@ class _Opener:
     ) -> dict[str, Any]:
         """The state that bans what has left the list, and lifts only such bans from what is back on it."""
         before = set(journal.state("unlisted", ())) & guidance.banned
-        back, gone = before.intersection(listed.ids), set(stimuli.ids).difference(listed.ids, guidance.banned)
+        back, gone = (
+            before.intersection(listed.ids),
+            set(stimuli.ids).difference(listed.ids, guidance.banned, stimuli.recipes),
+        )
         if back:
             guidance = steered(guidance, m.Ban(tuple(back), banned=False), stimuli)[0]
             journal.jot("guidance", f"These stimuli are listed again, and so are allowed: {some(sorted(back))}.")
@@ -291,6 +298,8 @@ class _Opener:
         if mode != "opened":
             feed.take_up_unclosed()
         origin = origin or m.JournalLocation(journal.path)
+        if rig and rig.make is not None:
+            Making.store(run, m.MakeStimuli(count=rig.make, every=rig.make) if rig.make else None)
         rate, budget, test = pace and pace.trials_per_s, rig and rig.budget, rig and rig.test
         return LiveLoop(
             mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget, test=test

@@ -30,6 +30,7 @@ FIELDS = {
     "played": ("id", "run", "stimulus", "timing", "conditions", "onset"),
     "start_test": ("units", "reference", "matches", "controls", "margin", "most_trials"),
     "stop_test": (),
+    "fetch": ("stimulus",),
     "note": ("text",),
     "status": ("run",),
 }
@@ -66,6 +67,11 @@ class PlayedRequest:
 
 
 @dataclass(frozen=True)
+class FetchRequest:
+    stimulus: str
+
+
+@dataclass(frozen=True)
 class NoteRequest:
     text: str
 
@@ -87,7 +93,7 @@ class StatusRequest:
     run: str | None = None
 
 
-Request = NextRequest | TrialRequest | PlayedRequest | NoteRequest | TestRequest | StatusRequest
+Request = NextRequest | TrialRequest | PlayedRequest | FetchRequest | NoteRequest | TestRequest | StatusRequest
 
 
 def decode(line: bytes) -> dict[str, Any]:
@@ -121,6 +127,8 @@ def parse(fields: dict[str, Any]) -> Request:
         return NextRequest(goal, units, allowed, reference, _count(fields), level, in_turn and bool(in_turn))
     if op in ("start_test", "stop_test"):
         return _test(fields) if op == "start_test" else TestRequest()
+    if op == "fetch":
+        return FetchRequest(_name(fields.get("stimulus"), '"stimulus"'))
     if op == "note":
         if not isinstance(text := fields.get("text"), str):
             raise InputError(f'"text" is {_quoted(text)}. Give the note as text.')

@@ -12,6 +12,7 @@ from .metric.distances import DistancesPanel
 from .metric.embeddings import EmbeddingsPanel
 from .metric.response_map import ResponseMapPanel
 from .metric.sets import SetsPanel
+from .new_stimuli import NewStimuliPanel
 from .responses import ResponsesPanel
 from .stimuli import StimuliPanel
 from .stimulus import StimulusPanel
@@ -36,4 +37,5 @@ PANELS = (
     IsoTestPanel,
     TrustPanel,
     CellMapPanel,
+    NewStimuliPanel,
 )
