@@ -28,7 +28,7 @@ MOST_PLAYED = 800
 """Beyond so many played stimuli, the oldest of those with few trials are left out."""
 SHORTLIST = 96
 REFIT_TRIALS = 20
-DARING = 2.0
+DARING = 3.0
 """How many standard deviations above its mean a response is hoped to be."""
 _IMAGE_SETS = {"pixels": 1.0, "gabor": 1.0, "texture": 2.0, "colour": 1.0}
 

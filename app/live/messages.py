@@ -585,3 +585,11 @@ class Prepared:
     shown: Shown
     trials: int
     basis: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """For the worker that makes stimuli: one order with nothing left open, and the state of the run."""
+
+    order: MakeStimuli
+    status: Status

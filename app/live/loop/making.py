@@ -13,7 +13,6 @@ from .. import messages as m
 from ..ipc.channel import CLOSED
 from ..ipc.process import ChildProcess
 from ..steering import check_units
-from ..workers.making import Batch
 from .revising import Reviser
 from .run import Run
 
@@ -34,7 +33,7 @@ class Making:
             self.order = m.MakeStimuli(**stored | {"units": units, "folder": folder})
         self._worker: ChildProcess | None = None
         self._answers: SimpleQueue[Any] = SimpleQueue()
-        self._batch: Batch | None = None
+        self._batch: m.Batch | None = None
         self._due_trials = 0
 
     def set(self, order: m.MakeStimuli | None) -> None:
@@ -81,7 +80,7 @@ class Making:
                 self._worker = ChildProcess("isoresponse.app.live.workers.making:main", self._answers.put, "low")
                 self._worker.channel.send(origin)
                 self._worker.channel.start()
-            self._batch, self.state = Batch(replace(order, folder=folder), status()), "Making new stimuli…"
+            self._batch, self.state = m.Batch(replace(order, folder=folder), status()), "Making new stimuli…"
             self._worker.channel.send(self._batch)
 
     def close(self) -> None:
@@ -89,7 +88,7 @@ class Making:
             self._worker.release()  # it removes the files of an unfinished batch, and ends
         self._worker, self._batch, self._answers = None, None, SimpleQueue()
 
-    def _take(self, batch: Batch, answer: Any) -> None:
+    def _take(self, batch: m.Batch, answer: Any) -> None:
         self._batch, self.state, every = None, "", batch.order.every
         self._due_trials = batch.status.trials + (every or 0)
         if isinstance(answer, Stimuli):

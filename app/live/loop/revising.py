@@ -146,7 +146,8 @@ class Reviser:
     def _add_stimuli(self, added: Stimuli) -> None:
         """Extend the serving model, which replays no trial. Only if the disk then refuses is it built again."""
         run = self._run
-        if not run.model.experiment.basis.joined(added).fitted:  # the features must be fitted anew, which is slow
+        if added.recipes and not run.model.experiment.basis.joined(added).fitted:
+            # They come in the middle of a run, and no trial may wait while the features are fitted anew.
             self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
             return
         with run.lock:

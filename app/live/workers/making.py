@@ -1,7 +1,6 @@
 """The worker that makes new stimuli, on its own copy of the experiment."""
 
 import contextlib
-from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
@@ -13,21 +12,13 @@ from .inbox import Inbox
 from .replica import Replica
 
 
-@dataclass(frozen=True)
-class Batch:
-    """One request, with nothing left open, and the state of the run that it is for."""
-
-    order: m.MakeStimuli
-    status: m.Status
-
-
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     """Answers each `Batch` with the new stimuli, or with a `Notice`: an "info" if it is only too early."""
     inbox = Inbox(queue)
     with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
         while True:
-            batch: Batch = inbox.wait_for(Batch)
-            del inbox.latest[Batch]
+            batch: m.Batch = inbox.wait_for(m.Batch)
+            del inbox.latest[m.Batch]
             order, banned, watch = batch.order, batch.status.guidance.banned, inbox.watching()
             assert order.goal and order.folder
             try:

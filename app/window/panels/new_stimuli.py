@@ -12,6 +12,7 @@ from ...ui.plot.painting import qt_image
 from ..options import gallery, listen, pick_rows
 
 _GOALS = {"drive": "Drive harder", "iso": "Match the selected stimulus"}
+_AIMLESS = "To have them played, pin them or change the goal in Next."
 _MOST_SHOWN = 200
 _ID = Qt.ItemDataRole.UserRole
 
@@ -50,7 +51,7 @@ class NewStimuliPanel(Panel):
         self.ban = button("Ban", lambda: self._ban(self._selected(), True), "Never play the selected ones")
         self.allow = button("Allow", lambda: self._ban(self._selected(), False), "Let the selected ones be played")
         self.allow_held = button("Allow all held", lambda: self._ban(self._held, False), "But not those you banned")
-        self.add_controls(self.form)
+        self.add_controls(row(self.form, None))
         self.add_controls(row(self.hold, self.make, self.stop, self.state))
         self.add(self.list, 1)
         self.add(self.recipe)
@@ -66,7 +67,8 @@ class NewStimuliPanel(Panel):
         self.stop.setEnabled(bool(session.status and session.status.making))
         self.set_subject(session.cells.name)
         status, pictures = session.need(m.Status), gallery(session)
-        self.state.say(status.making_state)
+        aimless = pictures.stimuli.recipes and status.guidance.goal not in _GOALS and status.mode != "opened"
+        self.state.say(status.making_state or (_AIMLESS if aimless else ""))
         if not possible:
             raise Empty("New stimuli are made from sounds or images, and this experiment has neither.")
         if not (recipes := pictures.stimuli.recipes):

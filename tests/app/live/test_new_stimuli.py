@@ -9,6 +9,8 @@ from isoresponse.acquisition import InputError, load
 from isoresponse.app.live import messages as m
 from isoresponse.assets.clients.isoresponse_rig import Rig, RigError
 
+from .test_rig_clients import octave  # noqa: F401
+
 
 @pytest.fixture
 def tones(tmp_path):
@@ -76,3 +78,16 @@ def test_a_table_of_parameters_is_refused_before_any_file_is_made(serving, tmp_p
     with pytest.raises(InputError, match="sounds or images"), serving(make=20):
         pass
     assert not (tmp_path / "day.isor").exists()
+
+
+def test_the_matlab_client_fetches_under_octave(octave, serving, tones, tmp_path):  # noqa: F811
+    with serving(stimuli=tones, settings={}) as served, Rig(*served.loop.server.address) as client:
+        play_pool(client, 24)
+        served.inbox.put(m.MakeStimuli("drive", count=1))
+        served.do(m.AddNote("Asked."), lambda status: status.stimulus_count == 25)
+        served.do(m.Pin(("drive-0001",)))
+        connect = f"rig = IsoresponseRig('127.0.0.1', {served.loop.server.address[1]});"
+        done = octave(f"{connect} name = rig.next(); assert(rig.made); rig.fetch(name, '{tmp_path / 'rig'}');")
+    assert not done.returncode, done.stderr
+    copy, original = (tmp_path / folder / "drive-0001.wav" for folder in ("rig", "day-stimuli"))
+    assert copy.read_bytes() == original.read_bytes()
