@@ -20,7 +20,7 @@ OUTSIDE = 0.4
 class Driving:
     """`usable` are the positions of the stimuli that may be parents, and `own` those of the user's among them."""
 
-    tried: tuple[int, ...] = (4, 2, 2)
+    tried: tuple[int, ...] = (3, 2, 2, 1)
 
     def __init__(self, ranking: Ranking, usable: np.ndarray, own: np.ndarray, per_s: float) -> None:
         self._ranking, self._per_s = ranking, per_s

@@ -18,17 +18,17 @@ from ..model.growth import SpareRows
 from ..model.stimulus_basis import StimulusBasis
 from ..responses.data import ResponseData
 
-LENGTH = 3.0
+LENGTH = 6.0
 """The kernel's length, in root mean square distances between the user's own stimuli."""
-GAINS = (6.0, 18.0, 54.0, 160.0)
+GAINS = (20.0, 60.0, 180.0, 540.0)
 """The kernel's variance over that of one trial's noise. The trials choose among these."""
-OWN_PART = 0.005
+OWN_PART = 0.0015
 """The share of that variance which a stimulus has alone."""
 MOST_PLAYED = 800
 """Beyond so many played stimuli, the oldest of those with few trials are left out."""
 SHORTLIST = 96
 REFIT_TRIALS = 20
-DARING = 3.0
+DARING = 4.0
 """How many standard deviations above its mean a response is hoped to be."""
 _IMAGE_SETS = {"pixels": 1.0, "gabor": 1.0, "texture": 2.0, "colour": 1.0}
 

@@ -12,6 +12,7 @@ import numpy as np
 from .changes import Change, log_uniform
 
 FADE_S = 0.004
+_OVERSAMPLING = 4
 
 
 def fade(distance_s: np.ndarray) -> np.ndarray:
@@ -46,6 +47,7 @@ class SoundChanges:
 
         return {
             "transpose": Change(self._transpose, lambda rng: {"octaves": rng.normal(0, 0.22)}, 2),
+            "glide": Change(self._glide, lambda rng: {"octaves": rng.normal(0, 0.5)}),
             "delay": Change(self._delay, lambda rng: {"by": rng.normal(0, 0.15)}),
             "loop": Change(self._loop, piece, 2),
             "compress": Change(self._compress, lambda rng: {"power": rng.uniform(-0.4, 1)}, 1.5),
@@ -72,6 +74,14 @@ class SoundChanges:
         length = fft.next_fast_len(max(round(size / 2**octaves), 2), real=True)
         played = np.fft.irfft(np.fft.rfft(sound, size, 0), length, 0) * (length / size)
         return with_length(played, len(sound), self.rate_hz)
+
+    def _glide(self, sound: np.ndarray, mate: np.ndarray, octaves: float) -> np.ndarray:
+        """As a tape that speeds up or slows down by so many octaves from start to end."""
+        speeds = 2 ** (octaves * np.linspace(-0.5, 0.5, len(sound)))
+        size = padded_size(sound)
+        fine = np.fft.irfft(np.fft.rfft(sound, size, 0), _OVERSAMPLING * size, 0) * _OVERSAMPLING
+        places = _OVERSAMPLING * (speeds.cumsum() - speeds[0]) / speeds.mean()
+        return np.stack([np.interp(places, np.arange(len(fine)), channel) for channel in fine.T], 1, dtype=np.float32)
 
     def _delay(self, sound: np.ndarray, mate: np.ndarray, by: float) -> np.ndarray:
         return np.roll(sound * self._gate(sound, max(-by, 0), 1 - abs(by)), round(by * len(sound)), 0)
