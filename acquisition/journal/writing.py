@@ -255,7 +255,8 @@ class Journal(JournalReader):
             if not (row := self._database.execute(query, key).fetchone()):
                 return None
             details = json.loads(row[3] or "{}")
-            return Played(*row[:2], bool(row[2]), Conditions.of(details.get("conditions")), details.get("onset_s"))
+            conditions = Conditions.of(details.get("conditions"))
+            return Played(row[0], row[1], bool(row[2]), conditions, details.get("onset_s"))
 
     def last_id(self, run: str) -> int | None:
         """That of a run's latest play or, if it announces none, of its latest trial."""

@@ -49,7 +49,7 @@ class ResponseMapPanel(CellPanel):
         names = {name: q.title for name, q in quantities(stimuli).items() if not q.parameter.levels}
         if len(names) < 2:
             raise Empty("A map needs two parameters with ranges. For one, see Tuning.")
-        if len(snapshot.units) > 1:
+        if len(snapshot.units) != 1:
             raise Empty("A map is of one cell. Select just one.")
         self.across.offer(names)
         self.up.offer({name: title for name, title in names.items() if name != self.across.get()})
