@@ -12,7 +12,8 @@ from ..sites import Site, site_labels
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 
-_CHANNELS, _PITCH_UM = 32, 20.0
+PROBES = ("imec0", "imec1")
+CHANNELS, _PITCH_UM = 64, 20.0
 _PULSE_S, _DURATION_S, LATENCY_S = 0.01, 0.2, 0.02
 _RUN_S = 100.0
 """How long acquisition has run when saving starts."""
@@ -36,6 +37,15 @@ CLOCKS = {
     "imec0": Clock(30_000, 30_000.9, 0.007),
     "imec1": Clock(30_000, 29_999.4, -0.004),
 }
+
+
+def channel_of(clusters: np.ndarray, channels: int = CHANNELS) -> np.ndarray:
+    return 8 * clusters % channels
+
+
+def position_um(channels: np.ndarray) -> np.ndarray:
+    """(channel, 2) across the probe, and up from its tip."""
+    return np.c_[32.0 * (channels % 2), _PITCH_UM * (channels // 2)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +78,7 @@ class SimulatedDay:
         stimuli = Stimuli(tuple(f"{angle:g}" for angle in degrees), parameters={"direction_deg": degrees})
         order = np.concatenate([rng.permutation(8) for _ in range(-(-trials // 8))])[:trials]
         onsets_s, trains_s = 2 + rng.uniform(*interval_s, trials).cumsum(), {}
-        for probe in ("imec0", "imec1"):
+        for probe in PROBES:
             for cluster in range(3):
                 counts = rng.poisson(12 * np.exp(2 * (np.cos(np.radians(degrees[order] - rng.uniform(0, 360))) - 1)))
                 evoked_s = onsets_s.repeat(counts) + LATENCY_S + rng.gamma(2, 0.02, counts.sum())
@@ -97,7 +107,7 @@ class SimulatedDay:
     def write(self, folder: Path | str, *, catgt: bool = False, sync: bool = True) -> Path:
         """Write the run ``day_g0`` into a folder, with a sorting in each probe's folder, and return the run's folder.
 
-        The NI card has the sync wave on bit 0, each onset on bit 1, the stimulus's number from 1 on bits 2 to 5, and
+        The NI card has the sync wave on bit 0, each onset on bit 1, the stimulus's number from 1 on bits 2 and up, and
         each onset again on the analog input XA0. The probes' files hold one empty channel and the sync word. With
         `catgt`, there are CatGT's lists in place of all ``.bin`` files, so a day of any length is small.
         """
@@ -133,16 +143,16 @@ class SimulatedDay:
     def _write_sorting(self, folder: Path, probe: str, raw_path: str) -> None:
         trains_s = [train_s for unit, train_s in self.trains_s.items() if unit.startswith(f"{probe}/")]
         spikes, clusters = Spikes.of_trains(trains_s), np.arange(len(trains_s))
-        templates = np.zeros((len(clusters), 3, _CHANNELS), np.float32)
-        templates[clusters, 1, 8 * clusters % _CHANNELS] = -1
-        channels = np.arange(_CHANNELS)
+        templates = np.zeros((len(clusters), 3, CHANNELS), np.float32)
+        templates[clusters, 1, channel_of(clusters)] = -1
+        channels = np.arange(CHANNELS)
         arrays = {
             "spike_times": CLOCKS[probe].samples(spikes.times_s),
             "spike_clusters": spikes.unit,
             "spike_templates": spikes.unit,
             "templates": templates,
             "channel_map": channels,
-            "channel_positions": np.c_[32.0 * (channels % 2), _PITCH_UM * (channels // 2)],
+            "channel_positions": position_um(channels),
         }
         folder.mkdir(exist_ok=True)
         for name, values in arrays.items():

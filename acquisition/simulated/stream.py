@@ -69,6 +69,8 @@ class Stream:
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="simulated-stream", daemon=True)
         self._lose_at_s = float("inf")
+        self.presented: list[tuple[str, float]] = []
+        """Each stimulus that was played, with its onset."""
 
     def __enter__(self) -> "Stream":
         self._thread.start()
@@ -88,6 +90,7 @@ class Stream:
         """Play a stimulus now. For a fault, give it no edge or two, or `lose` a block of its spikes."""
         with self._lock:
             onset_s = self._timeline.present(stimulus, perf_counter() - self._origin_s)
+            self.presented.append((stimulus, onset_s))
             for edge in range(edges):
                 self._timeline.mark(onset_s + 0.02 * edge, stimulus if coded else None)
             if lose:

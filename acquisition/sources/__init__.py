@@ -1,10 +1,10 @@
-"""Spikes that arrive over a wire, from Open Ephys or Lab Streaming Layer, and the trials made of them."""
+"""Spikes that arrive over a wire, from Open Ephys, SpikeGLX or Lab Streaming Layer, and the trials made of them."""
 
 from ..stimuli import Stimuli
 from .base import Source
-from .spec import RIG, LslSpec, OpenEphysSpec, check_spec
+from .spec import RIG, LslSpec, OpenEphysSpec, Spec, SpikeGlxSpec, TtlSpec, check_spec
 
-__all__ = ["RIG", "LslSpec", "OpenEphysSpec", "check_spec", "open_source"]
+__all__ = ["RIG", "LslSpec", "OpenEphysSpec", "Spec", "SpikeGlxSpec", "TtlSpec", "check_spec", "open_source"]
 
 
 def open_source(spec: str, stimuli: Stimuli) -> Source:
@@ -14,6 +14,10 @@ def open_source(spec: str, stimuli: Stimuli) -> Source:
             from .open_ephys import OpenEphys
 
             return OpenEphys(settings, stimuli)
+        case SpikeGlxSpec() as settings:
+            from .spikeglx.source import SpikeGlx
+
+            return SpikeGlx(settings, stimuli)
         case LslSpec() as settings:
             from .lsl import Lsl
 

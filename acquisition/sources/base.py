@@ -2,11 +2,12 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Literal, NamedTuple
 
+from ..sites import Site
 from ..stimuli import Stimuli
 from ..trials import Span, Trial
 
@@ -76,6 +77,18 @@ class Link:
 
     state: Literal["waiting", "live", "lost"]
     detail: str = ""
+    warning: str = ""
+    """What is wrong although spikes arrive, such as that the raw data are not being saved."""
+
+
+class Wiring(NamedTuple):
+    """What has come over the wires so far, for the check of a rig."""
+
+    onsets: int = 0
+    delays_s: tuple[float, ...] = ()
+    """From each of the latest `played` to its edge."""
+    pulses: Mapping[tuple[int, int], int] = {}
+    """How often each TTL line rose, by its device and its number from 1."""
 
 
 class Source(ABC):
@@ -122,6 +135,13 @@ class Source(ABC):
     def available(self) -> list[str] | None:
         """The stimuli that can still be played, or None for all."""
         return None
+
+    def sites(self) -> Mapping[str, Site]:
+        """Where the units lie, as far as the source knows. It stays the same object until that changes."""
+        return {}
+
+    def wiring(self) -> Wiring:
+        return Wiring()
 
     def link(self) -> Link:
         return Link("live")

@@ -1,6 +1,7 @@
 """The recent spikes of a live source, and which stretches of its clock were really heard."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,11 +40,7 @@ class SpikeBuffer:
         """Take spikes in any order, each with its unit's id."""
         if not names:
             return
-        if new := [name for name in dict.fromkeys(names) if name not in self._positions]:
-            if len(self.units) + len(new) > MOST_UNITS:
-                raise ValueError(f"there are over {MOST_UNITS:,} units")
-            self.units += tuple(new)
-            self._positions = {name: position for position, name in enumerate(self.units)}
+        self._name(names)
         unit = np.array([self._positions[name] for name in names], np.int32)
         np.minimum.at(self._since_s, unit, -np.inf if self._before_first_trial else times_s)
         first_s = float(times_s.min())
@@ -51,6 +48,18 @@ class SpikeBuffer:
         self.spike_count += len(names)
         if self._deaf_since_s is None:
             self.delay_s = max(self.delay_s, min(1.5 * (self.clock_s - first_s), _MOST_DELAY_S))
+
+    def enrol(self, names: Sequence[str]) -> None:
+        """Count these units as recorded, whether or not they fire."""
+        self._name(names)
+        self._since_s[[self._positions[name] for name in names]] = -np.inf
+
+    def _name(self, names: Sequence[str]) -> None:
+        if new := [name for name in dict.fromkeys(names) if name not in self._positions]:
+            if len(self.units) + len(new) > MOST_UNITS:
+                raise ValueError(f"there are over {MOST_UNITS:,} units")
+            self.units += tuple(new)
+            self._positions = {name: position for position, name in enumerate(self.units)}
 
     def advance(self, clock_s: float) -> None:
         """Learn that the source's clock has come this far. That ends any stretch of loss."""

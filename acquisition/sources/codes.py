@@ -25,6 +25,11 @@ def code_book(ids: Sequence[str], by: str | None, lines: range | None = None) ->
     return book
 
 
+def word_of(trigger: int | None, lines: range | None, code: int | None) -> int:
+    """The state of all lines, counted from 1, while a stimulus begins."""
+    return (1 << trigger - 1 if trigger else 0) | (code << lines[0] - 1 if lines and code else 0)
+
+
 class TtlDecoder:
     """Finds onsets in one device's TTL events: rising edges of `trigger`, or without one, each new code but 0."""
 

@@ -3,7 +3,6 @@
 import json
 import struct
 import uuid
-from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
@@ -15,12 +14,11 @@ import zmq
 
 from ..errors import InputError
 from ..stimuli import Stimuli
-from ..trials import Span
-from .base import Link, steady_time
-from .codes import TtlDecoder, code_book
-from .readings import Edge
-from .spec import OpenEphysSpec, timing_of
-from .streaming import GIVE_UP_S, PROBE_MARGIN_S, WiredSource
+from .base import Link, Play, steady_time
+from .open_ephys_http import OpenEphysHttp
+from .spec import OpenEphysSpec
+from .streaming import GIVE_UP_S
+from .ttl_source import TtlSource
 
 DATA, EVENT = b"DATA\0", b"EVENT\0"
 TTL_TYPE = 3
@@ -39,7 +37,7 @@ _MOST_PER_BLOCK = 200_000
 _MOST_HEADER_BYTES = 65_536
 
 
-class OpenEphys(WiredSource):
+class OpenEphys(TtlSource):
     """Subscribes to everything, since only then does a gap in the messages' numbers prove a loss.
 
     A unit's id is `stream/electrode/sorted id`. Onsets are seconds from the start of acquisition, and after a restart
@@ -47,55 +45,41 @@ class OpenEphys(WiredSource):
     """
 
     def __init__(self, spec: OpenEphysSpec, stimuli: Stimuli, now: Callable[[], float] = steady_time) -> None:
-        super().__init__(stimuli, timing_of(spec), spec.lead + PROBE_MARGIN_S, 0.01, now, coded=spec.coded)
+        super().__init__(spec, stimuli, 0.01, now)
         self._spec = spec
-        self._book = code_book(stimuli.ids, spec.by, spec.codes) if spec.codes else {}
-        self._decoders: dict[int, TtlDecoder] = defaultdict(lambda: TtlDecoder(spec.trigger, spec.codes))
         self._number: int | None = None
         self._stream: tuple[str, float] | None = None
         self._block: int | None = None
         """The first sample of the last block; None until the clock of this acquisition is known."""
         self._next_sample = 0
-        self._rises: dict[int, tuple[Edge, float]] = {}
-        """Each device's last edge, with its time on the source's clock."""
         self._shift_s = 0.0
-        self._offsets_s: deque[float] = deque(maxlen=20)
-        """This computer's clock less the source's, at recent moments when nothing was waiting to be read."""
         self._spike_samples: list[int] = []
         self._spike_units: list[str] = []
         self._ttls: list[tuple[int, int, int, int, int]] = []
         self._loss_count = self._restart_count = 0
         self._fault = ""
-        self._answered_s = self._beat_s = self._message_s = self._polled_clock_s = self._at_s = -inf
+        self._answered_s = self._beat_s = self._message_s = self._polled_clock_s = -inf
         self._beat = json.dumps({"application": "isoresponse", "uuid": str(uuid.uuid4()), "type": "heartbeat"}).encode()
         self._context = zmq.Context()
+        self._http = OpenEphysHttp(spec.host, spec.http) if spec.http else None
         try:
             self._connect()
         except zmq.ZMQError as error:
             self.close()
             raise InputError(f"Cannot use the address {spec.host}:{spec.port}: {error}. Check it.") from error
 
-    def follow(self, stimuli: Stimuli, span_s: Span) -> None:
-        if self._spec.codes and len(stimuli) > len(self.stimuli):
-            with suppress(InputError):  # the stimuli that have no code are then not `available`
-                self._book = code_book(stimuli.ids, self._spec.by, self._spec.codes)
-        super().follow(stimuli, span_s)
-
-    def available(self) -> list[str] | None:
-        return list(self._book.values()) if 0 < len(self._book) < len(self.stimuli) else None
-
-    def distrust_rows(self, problem: str) -> None:
-        if self._spec.codes and self._spec.by != "id":
-            raise InputError(problem)
+    def played(self, play: Play) -> Play:
+        if self._http:  # plugins take messages that begin with their own names as commands
+            self._http.write(f"isoresponse id={play.key.id} stimulus={play.stimulus}")
+        return super().played(play)
 
     def link(self) -> Link:
         now_s, place = self._polled_s, f"{self._spec.host}:{self._spec.port}"
         if self._stream and now_s - self._alive_s < _SILENCE_S:
             troubles = {"gaps in the messages": self._loss_count, "restarts": self._restart_count}
             notes = "".join(f"; {what}: {count:,}" for what, count in troubles.items() if count)
-            return Link(
-                "live", f"Open Ephys, {self._stream[0]} at {self._stream[1] / 1000:g} kHz: {self._counts()}{notes}"
-            )
+            detail = f"Open Ephys, {self._stream[0]} at {self._stream[1] / 1000:g} kHz: {self._counts()}{notes}"
+            return Link("live", detail, self._http.warning if self._http else "")
         if now_s - self._message_s < _ANSWER_S and self._fault:
             detail = f"The messages from {place} cannot be used: {self._fault}."
         elif now_s - self._message_s < _SILENCE_S:
@@ -112,6 +96,8 @@ class OpenEphys(WiredSource):
 
     def close(self) -> None:
         self._context.destroy(linger=0)
+        if self._http:
+            self._http.close()
 
     def _connect(self) -> None:
         self._connected_s = self._now()
@@ -126,10 +112,8 @@ class OpenEphys(WiredSource):
         drained = self._drain(perf_counter() + _POLL_BUDGET_S)
         now_s = self._now()
         if self._buffer.clock_s > self._polled_clock_s:
-            self._alive_s, self._polled_clock_s = now_s, self._buffer.clock_s
-            if drained or not self._offsets_s:
-                self._offsets_s.append(now_s - self._buffer.clock_s)
-            self._heard_s = self._buffer.complete_s + min(self._offsets_s)
+            self._polled_clock_s = self._buffer.clock_s
+            self._tie_clock(now_s, caught_up=drained)
         self._keep_in_touch(now_s)
 
     def _drain(self, deadline_s: float) -> bool:
@@ -209,7 +193,7 @@ class OpenEphys(WiredSource):
         self._block, self._next_sample, self._fault = first, first + data["num_samples"], ""
         self._buffer.add(np.array(self._spike_samples, float) / rate_hz + self._shift_s, self._spike_units)
         for sample, node, line, state, word in sorted(self._ttls, key=lambda event: event[0]):
-            self._decoders[node].event(sample / rate_hz + self._shift_s, line + 1, bool(state), word)
+            self._change(node, sample / rate_hz + self._shift_s, line + 1, bool(state), word)
         self._drop_events()
         self._buffer.advance(stop_s + self._shift_s)
         self._find_onsets()
@@ -223,24 +207,7 @@ class OpenEphys(WiredSource):
                 self._buffer.retire_units()
         self._stream = stream
         self._buffer.delay_s = max(self._buffer.delay_s, 2 * DEFERRED_SAMPLES / stream[1])
-        self._offsets_s.clear()
-        self._decoders.clear()
-        self._rises.clear()
-
-    def _find_onsets(self) -> None:
-        clock_s = self._buffer.clock_s
-        found = [(*onset, node) for node, decoder in self._decoders.items() for onset in decoder.onsets(clock_s)]
-        for onset_s, code, node in sorted(found, key=lambda onset: onset[0]):
-            now_s = self._now()
-            self._at_s = at_s = max(min(onset_s + min(self._offsets_s, default=now_s - clock_s), now_s), self._at_s)
-            if code is None:
-                self._rises[node] = self._edge(at_s, onset_s, device=node), onset_s
-            else:
-                self._coded_edge(at_s, onset_s, code, self._book)
-        for node, (edge, onset_s) in list(self._rises.items()):
-            if (fell_s := self._decoders[node].fell_s) > onset_s:
-                edge.width_s = fell_s - onset_s
-                del self._rises[node]
+        self._forget_clock()
 
     def _interrupt(self) -> None:
         self._loss_count += 1

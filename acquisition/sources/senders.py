@@ -11,7 +11,7 @@ import zmq
 
 from ..errors import InputError
 from ..trials import Spikes
-from .codes import code_book
+from .codes import code_book, word_of
 from .lsl import MARKERS, SPIKES, import_pylsl
 from .open_ephys import DATA, DEFERRED_SAMPLES, EVENT, TTL, TTL_TYPE
 from .spec import LslSpec, OpenEphysSpec
@@ -70,7 +70,8 @@ class OpenEphysFrames:
 
         first, last = sample(start_s), sample(stop_s)
         for time_s, stimulus in marks:
-            self._words += [(sample(time_s), self._word_for(stimulus)), (sample(time_s) + _PULSE, 0)]
+            word = word_of(self._spec.trigger, self._spec.lines, self._codes.get(stimulus or ""))
+            self._words += [(sample(time_s), word), (sample(time_s) + _PULSE, 0)]
         self._spikes += zip(spikes.unit.tolist(), map(sample, spikes.times_s.tolist()), strict=True)
         messages = [event for at, word in sorted(self._words) if at < last for event in self._change(at, word)]
         messages += [self._spike(unit, at) for unit, at in sorted(self._spikes) if at < last - DEFERRED_SAMPLES]
@@ -80,19 +81,13 @@ class OpenEphysFrames:
         data = self._message(DATA, "data", content | {"sample_rate": float(RATE_HZ)}, bytes(4 * (last - first)))
         return [*messages, data]
 
-    def _word_for(self, stimulus: str | None) -> int:
-        trigger, lines = self._spec.trigger, self._spec.codes
-        return (1 << trigger - 1 if trigger else 0) | (
-            self._codes[stimulus] << lines[0] - 1 if lines and stimulus else 0
-        )
-
     def _change(self, sample: int, word: int) -> list[list[bytes]]:
         """One event for each bit that changes, each with the word so far."""
         events = []
         for line in range((self._word | word).bit_length()):
             if (self._word ^ word) >> line & 1:
                 self._word ^= 1 << line
-                content = {"source_node": 100, "type": TTL_TYPE, "sample_num": sample}
+                content = {"source_node": self._spec.node or 100, "type": TTL_TYPE, "sample_num": sample}
                 events.append(self._message(EVENT, "event", content, TTL.pack(line, word >> line & 1, self._word)))
         return events
 

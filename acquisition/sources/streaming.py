@@ -8,7 +8,7 @@ from math import inf
 
 from ..stimuli import Stimuli
 from ..trials import Span, Trial
-from .base import Delivery, Play, Source, Timing, Unlabelled, steady_time
+from .base import Delivery, Play, Source, Timing, Unlabelled, Wiring, steady_time
 from .buffer import SpikeBuffer
 from .pairing import LATE_S, CodedPairing, Outcome, Pairing
 from .readings import LATEST_EDGE_S, Edge
@@ -69,6 +69,7 @@ class WiredSource(Source):
         self._longest_s = 0.0
         self._edges_s: deque[float] = deque(maxlen=MOST_EDGES_PER_S)
         self._edge_count = self._flood_count = 0
+        self._delays_s: deque[float] = deque(maxlen=1000)
 
     @abstractmethod
     def _receive(self) -> None:
@@ -96,6 +97,9 @@ class WiredSource(Source):
 
     def stop(self) -> None:
         self._pairing.stop(self._now() + self._epoch_s)
+
+    def wiring(self) -> Wiring:
+        return Wiring(self._edge_count, tuple(self._delays_s))
 
     def finish(self) -> list[Delivery | Unlabelled]:
         return self.poll(last=True)
@@ -162,6 +166,7 @@ class WiredSource(Source):
             self._deliveries.append(Delivery(play.key, None, _DOWN if down and not held else problem, held))
         elif onset := self._onsets.get(edge):
             onset.play, self._watched[edge] = play, onset
+            self._delays_s.append(edge.at_s - play.at_s)
         else:
             self._deliveries.append(Delivery(play.key, None, "Its edge came too long before it."))
 

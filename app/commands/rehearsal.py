@@ -12,8 +12,9 @@ from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.simulated import SimulatedRig
 from ...acquisition.simulated.space_rig import SpaceRig
+from ...acquisition.simulated.spikeglx import SpikeGlxSender
 from ...acquisition.simulated.stream import RESPONSE_S, Stream
-from ...acquisition.sources import LslSpec, OpenEphysSpec
+from ...acquisition.sources import LslSpec, OpenEphysSpec, Spec, SpikeGlxSpec
 from ...acquisition.sources.senders import LslSender, OpenEphysSender
 from ...assets.clients.isoresponse_rig import Finished, Rig
 
@@ -48,12 +49,13 @@ class Rehearsal:
     """Asks `rig` what to play, and answers over the wire of `spec`, or with None in the rig protocol itself."""
 
     def __init__(
-        self, rig: Rig, spec: OpenEphysSpec | LslSpec | None, announce: bool, faults: bool, say: Callable[[str], None]
+        self, rig: Rig, spec: Spec | None, announce: bool, faults: bool, say: Callable[[str], None]
     ) -> None:
         self._rig, self._spec, self._announce, self._say = rig, spec, announce, say
         self._faults = (_WIRE_FAULTS if spec else _RIG_FAULTS) if faults else ()
         space = rig.status().get("space")
         self._cells = SpaceRig.of(Space.from_data(space)) if space else SimulatedRig()
+        self._spikeglx: tuple[SpikeGlxSender, Stream] | None = None
 
     def play(self, trials: int, interval_s: float, progress: Progress = no_progress) -> str:
         """Play so many trials, and say what became of them."""
@@ -91,10 +93,22 @@ class Rehearsal:
         stored, lost = (after[name] - before[name] for name in ("trials", "lost"))
         return f"Played {trials:,} simulated trials. isoresponse stored {stored:,} and reported {lost:,} lost."
 
+    def save(self, folder: Path) -> Path:
+        """Write what the simulated SpikeGLX has played as a run's folder, with a sorting of each probe."""
+        if not (self._spikeglx and self._spikeglx[1].presented):
+            raise InputError("No trial was played through the simulated SpikeGLX, so there is nothing to save.")
+        sender, stream = self._spikeglx
+        with new_folder(folder) as draft:
+            return folder / sender.day(self._cells.stimuli, stream.presented).write(draft).name
+
     def _stream(self) -> Stream | nullcontext[None]:
         match self._spec:
             case OpenEphysSpec():
                 return Stream(self._cells, OpenEphysSender(self._spec, self._cells.stimuli.ids, self._cells.units))
+            case SpikeGlxSpec():
+                sender = SpikeGlxSender(self._spec, self._cells.stimuli.ids)
+                self._spikeglx = sender, (stream := Stream(self._cells, sender))
+                return stream
             case LslSpec():
                 return Stream(self._cells, LslSender(self._spec))
             case None:

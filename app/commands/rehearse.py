@@ -14,7 +14,7 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Only write the simulated rig's stimuli, for `serve` to load.")
     ] = None,
     source: Annotated[
-        str, typer.Option(metavar="TEXT", help="The same text that `serve` was given: rig, open-ephys or lsl.")
+        str, typer.Option(metavar="TEXT", help="The same text that `serve` was given: rig, open-ephys, spikeglx or lsl.")
     ] = "rig",
     port: Annotated[
         int, typer.Option(metavar="N", min=1, max=65535, help="The port that `serve` listens on.")
@@ -29,15 +29,23 @@ def command(
     ] = 0.5,
     played: Annotated[bool, typer.Option(help="Send `played` even where the wire carries the stimulus.")] = True,
     faults: Annotated[bool, typer.Option("--faults", help="Let every tenth trial go wrong, as on a bad day.")] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With spikeglx, also write the run's files and a sorting here.")
+    ] = None,
 ) -> None:
     """Play the simulated rig to a running `serve` or window, over the rig protocol and the source's wire."""
+    from ...acquisition.exporting.details import check_free
     from ...acquisition.simulated import SimulatedRig
-    from ...acquisition.sources import check_spec
+    from ...acquisition.sources import SpikeGlxSpec, check_spec
     from ...assets.clients.isoresponse_rig import Rig, RigError
     from ..terminal import progress_bar
     from .rehearsal import Rehearsal, save_stimuli
 
     spec = check_spec(source)
+    if save:
+        if write_stimuli or not isinstance(spec, SpikeGlxSpec):
+            raise InputError("--save writes what the simulated SpikeGLX has played. Give it with --source spikeglx.")
+        check_free(save)
     if write_stimuli:
         save_stimuli(SimulatedRig().stimuli, write_stimuli)
         options = f" --port {port}" + (f' --source "{spec}"' if spec else "")
@@ -49,6 +57,10 @@ def command(
         raise InputError("--no-played needs a source that carries the stimulus, such as open-ephys?codes=1-9 or lsl.")
     try:
         with Rig(host, port, token, patience_s=20, timing=spec and "start") as rig, progress_bar() as progress:
-            print(Rehearsal(rig, spec, played, faults, print).play(trials, interval, progress))
+            rehearsal = Rehearsal(rig, spec, played, faults, print)
+            print(rehearsal.play(trials, interval, progress))
+            if save:
+                run, file = rehearsal.save(save), rig.status()["experiment_file"]
+                print(f'Stop the loop, then run: isoresponse analyze "{run}" --trials "{file}" --out results')
     except RigError as error:
         raise InputError(f"{error} Check that `isoresponse serve` is running there, with the same options.") from error

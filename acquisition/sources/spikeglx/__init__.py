@@ -1,0 +1,1 @@
+"""SpikeGLX as a live source, through its remote command server."""
