@@ -16,7 +16,7 @@ def test_a_spec_reads_back_from_its_text(spec):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("spikeglx", "Unknown source"),
+        ("intan", "Unknown source"),
         ("open-ephys://a:99999", "not an address"),
         ("open-ephys?line=0", "from 1 to 64"),
         ("open-ephys?codes=9-2", "codes=2-9"),
