@@ -23,6 +23,7 @@ COMMANDS = {
     "serve": "Run the live loop without a window.",
     "space": "Write the ranges of a ready-made space of sounds or images, to edit and serve.",
     "rehearse": "Play the simulated rig over the real wires.",
+    "check": "Try the rig's whole chain with a few trials, before the animal.",
     "pair": "Settle or correct which edge belongs to which play of a live run.",
     "export": "Write a recording or experiment file as tables or NWB.",
     "features": "Write a pretrained network's features of images.",

@@ -27,14 +27,16 @@ _MOST_FAILURES = 5
 
 
 class SpikeGlxSender(Sender):
-    """Answers the questions that a reader asks, and refuses all else. Cell `n` is cluster ``n // 2`` of probe ``n % 2``.
+    """Answers a reader's questions, and refuses all else. Cell `n` is cluster ``n // 2`` of probe ``n % 2``.
 
     The probes' filtered streams are noise with the cells' spikes in it. A lost block is zeros.
     """
 
     def __init__(self, spec: SpikeGlxSpec, stimuli: Sequence[str], channels: int = CHANNELS) -> None:
         self._spec, self._channels = spec, channels
-        self._codes = {name: code for code, name in code_book(stimuli, spec.by, spec.codes).items()} if spec.codes else {}
+        self._codes = (
+            {name: code for code, name in code_book(stimuli, spec.by, spec.codes).items()} if spec.codes else {}
+        )
         noise = np.random.default_rng(0).normal(0, _NOISE_STEPS, (4999, channels))
         self._noise = noise.clip(-3.5 * _NOISE_STEPS, None).round().astype("<i2")
         self.spikes: list[Spikes] = []
@@ -131,7 +133,9 @@ class SpikeGlxSender(Sender):
             case "GETGEOMMAP", _:
                 text = "head_partNumber=simulated\nhead_numShanks=1\nhead_shankPitch=0\nhead_shankWidth=70"
                 for channel, place in enumerate(position_um(np.arange(self._channels))):
-                    text += "".join(f"\nch{channel}_{key}={value:g}" for key, value in zip("sxzu", (0, *place, 1), strict=True))
+                    text += "".join(
+                        f"\nch{channel}_{key}={value:g}" for key, value in zip("sxzu", (0, *place, 1), strict=True)
+                    )
             case "MAPSAMPLE", to_kind, to_index, sample, kind, index:
                 text = self._samples(StreamId(to_kind, to_index), self._seconds(StreamId(kind, index), sample))
             case "FETCH", kind, index, first, most, *_:

@@ -56,7 +56,9 @@ class OpenEphysHttp:
         """Send a message, if there is one. Both requests are answered by the status."""
         with closing(HTTPConnection(self._host, self._port, timeout=_ASK_S)) as connection:
             if text:
-                connection.request("PUT", "/api/message", json.dumps({"text": text}), {"Content-Type": "application/json"})
+                connection.request(
+                    "PUT", "/api/message", json.dumps({"text": text}), {"Content-Type": "application/json"}
+                )
             else:
                 connection.request("GET", "/api/status")
             return json.loads(connection.getresponse().read(_MOST_BYTES))["mode"]

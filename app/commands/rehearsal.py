@@ -48,9 +48,7 @@ def _holds(folder: Path, stimuli: Stimuli) -> bool:
 class Rehearsal:
     """Asks `rig` what to play, and answers over the wire of `spec`, or with None in the rig protocol itself."""
 
-    def __init__(
-        self, rig: Rig, spec: Spec | None, announce: bool, faults: bool, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, rig: Rig, spec: Spec | None, announce: bool, faults: bool, say: Callable[[str], None]) -> None:
         self._rig, self._spec, self._announce, self._say = rig, spec, announce, say
         self._faults = (_WIRE_FAULTS if spec else _RIG_FAULTS) if faults else ()
         space = rig.status().get("space")

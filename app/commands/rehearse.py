@@ -14,7 +14,8 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Only write the simulated rig's stimuli, for `serve` to load.")
     ] = None,
     source: Annotated[
-        str, typer.Option(metavar="TEXT", help="The same text that `serve` was given: rig, open-ephys, spikeglx or lsl.")
+        str,
+        typer.Option(metavar="TEXT", help="The same text that `serve` was given: rig, open-ephys, spikeglx or lsl."),
     ] = "rig",
     port: Annotated[
         int, typer.Option(metavar="N", min=1, max=65535, help="The port that `serve` listens on.")

@@ -10,9 +10,10 @@ from ..live import messages as m
 from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
 from ..wording import counted, listed
 from .banner import Banner
+from .rig.link_text import health, source_state
 
 _PACES = (1, 2, 5, 10, 20, 50, 100)
-_MODES = {"demo": "demo", "replay": "replay with guidance", "rig": "live", "opened": ""}
+_MODES = {"demo": "demo", "replay": "replay with guidance", "rig": "", "opened": ""}
 
 
 class ToolBar(QFrame):
@@ -25,6 +26,7 @@ class ToolBar(QFrame):
         self._buttons = {name: _button(actions[name]) for name in ("pause", "step", "replay")}
         self._buttons["pause"].setMinimumWidth(self.fontMetrics().horizontalAdvance("Pause") + 46)
         self.pace, self.name, self.facts = Choice(), Label(tone="heading"), Elided(tone="muted")
+        self.link = Label()
         self.name.setMaximumWidth(360)
         self.pace.setToolTip(plain_tip("How fast the demo or the replay plays."))
         self.pace.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -34,7 +36,7 @@ class ToolBar(QFrame):
         layout.setSpacing(4)
         for widget in (*self._buttons.values(), self.pace):
             layout.addWidget(widget)
-        for label in (self.name, self.facts):
+        for label in (self.name, self.link, self.facts):
             layout.addSpacing(6)
             layout.addWidget(label, label is self.facts)
         self._layouts = {action: _button(action) for action in layouts}
@@ -57,6 +59,10 @@ class ToolBar(QFrame):
             self.pace.offer({rate: f"{rate:g} trial{'s' * (rate != 1)}/s" for rate in sorted({*_PACES, pace})})
             self.pace.put(pace)
         self.name.say(status.name if status else "")
+        self.link.setVisible(mode == "rig")
+        if status:
+            self.link.say(*health(status))
+            self.link.setToolTip(plain_tip(source_state(status).text))
         self.facts.say(_facts(status, catalogue) if status else "")
 
 

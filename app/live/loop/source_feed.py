@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ....acquisition import InputError, Trial
 from ....acquisition.journal import CannotStore
+from ....acquisition.sites import Site, site_labels
 from ....acquisition.sources.base import Delivery, Link, Play, Source, Timing, TrialKey, Unlabelled, steady_time
 from ...faults import explain
 from ..messages import Notice
@@ -30,7 +31,8 @@ class SourceFeed:
         self._waiting: deque[Delivery | Unlabelled] = deque()
         self._told: Play | None = None
         self._earlier_runs = run.journal.runs() - {""}
-        self._fault = ""
+        self._fault = self._warning = ""
+        self._sites: Mapping[str, Site] = {}
         self._followed = run.stimuli
         self._run_name = uuid.uuid4().hex
         self.follow_model()
@@ -66,6 +68,17 @@ class SourceFeed:
                 self._told = self.source.played(self._told)
         self.run.announce(self._told or play, conditions)
 
+    def place(self, sites: Mapping[str, Site]) -> None:
+        """Store where units lie, in place of what was known of them."""
+        labels = (stored := self.run.journal.state("unit_labels", {})).copy()
+        given = site_labels(sites)
+        for name in Site._fields:
+            kept = {unit: text for unit, text in labels.pop(name, {}).items() if unit not in sites}
+            if texts := kept | given.get(name, {}):
+                labels[name] = texts
+        if labels != stored:
+            self.run.journal.save({"unit_labels": labels}, log=("run", f"Sites were given for {len(sites):,} units."))
+
     def play(self, stimulus: str) -> None:
         """Have a source that presents stimuli itself play one, and take its trial."""
         if self.source:
@@ -88,6 +101,8 @@ class SourceFeed:
                 self._waiting.extend(self.source.finish() if last else self.source.poll())
                 self._fault = ""
         try:
+            if self._waiting:
+                self._note_source()
             while self._waiting:
                 self._take(self._waiting[0])
                 self._waiting.popleft()
@@ -157,6 +172,19 @@ class SourceFeed:
         except Exception as error:
             self.run.notices.report(error)
             self.run.lose(key, explain(error)[0], trial.stimulus)
+
+    def _note_source(self) -> None:
+        """With each trial, keep the source's sites, and tell of any new warning. Between runs it would be idle."""
+        if not (self.source and (link := self.link())):
+            return
+        if (sites := self.source.sites()) and sites is not self._sites:
+            self.place(sites)
+            self._sites = sites
+        if link.state == "live" and link.warning != self._warning:
+            self.run.journal.jot("warning", link.warning or "The raw data are being recorded again.")
+            if link.warning:
+                self.run.notices.tell(Notice(link.warning, "warning"))
+            self._warning = link.warning
 
     def _note_available(self) -> None:
         if self.source and (available := self.source.available()) is not None:

@@ -60,6 +60,8 @@ class Replica:
             )
             experiment = self._experiment = Experiment.of(recording, progress, basis=experiment and experiment.basis)
             self._version = status.features_version
+        if status.mode == "rig" and (labels := self._reader.state("unit_labels", {})) != experiment.unit_labels:
+            experiment.unit_labels = labels
         for trial in self._newer(len(experiment.trials), status):
             experiment.add(trial)
         if (status.excluded_trials, status.excluded_units) != (experiment.excluded_trials, experiment.excluded_units):

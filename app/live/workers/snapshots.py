@@ -105,7 +105,7 @@ class SnapshotWorker:
         experiment = self._replica.follow(status, self._inbox.watching())
         if earlier:
             self._prepare(experiment.model, earlier)
-        catalogue = status.stimuli_version, experiment.rows.ids
+        catalogue = status.stimuli_version, experiment.rows.ids, experiment.unit_labels
         if catalogue != self._catalogued or (status.trials, status.basis) != (old.trials, old.basis):
             self._edition += 1
             self._rest_until = max(self._rest_until, start + REFRESH_S)

@@ -30,10 +30,26 @@ def script_state(status: m.Status, now: float) -> Said:
 
 def source_state(status: m.Status) -> Said:
     """Where the spikes come from."""
+    if status.link and status.link.warning:
+        return Said(f"{status.link.warning} {status.link.detail}", "warning")
     if status.link:
         state = {"live": "", "waiting": "Waiting. ", "lost": "Link lost. "}[status.link.state]
         return Said(state + status.link.detail or "Live", _LINK_TONES[status.link.state])
     return Said("Sent by the rig's script." if status.address else "A saved recording; nothing is live.", "muted")
+
+
+def health(status: m.Status) -> Said:
+    """Both links in a word or two. It is "live" only while spikes can arrive and a script is there to play."""
+    link = status.link
+    if status.mode != "rig":
+        return Said()
+    if link and link.state != "live":
+        return Said("link lost" if link.state == "lost" else "waiting for spikes", _LINK_TONES[link.state])
+    if link and link.warning:
+        return Said("check the raw recording", "warning")
+    if not status.clients:
+        return Said("waiting for the script" if status.last_request_time is None else "script not connected", "warning")
+    return Said("live", "good")
 
 
 def cell_state(status: m.Status, units: tuple[str, ...], now: float) -> Said:

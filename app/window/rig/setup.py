@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import time
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,7 @@ from ....acquisition import InputError, Space
 from ....acquisition.errors import some
 from ....acquisition.files.saving import atomic
 from ....acquisition.progress import Progress
-from ....acquisition.sources import OpenEphysSpec, check_spec
+from ....acquisition.sources import TtlSpec, check_spec
 from ....acquisition.sources.codes import code_book
 from ....acquisition.space_files import load_stimuli_or_space
 from ...home import home
@@ -27,8 +29,11 @@ from .space_editor import SpaceEditor
 
 if TYPE_CHECKING:
     from ....acquisition import Stimuli
+    from ...live.rig_check import Finding
+    from .link_text import Tone
 
 _VERSION = 1
+_TONES: dict[str, Tone] = {"failed": "bad", "warning": "warning", "ok": "good"}
 
 
 class SetupDialog(QDialog):
@@ -68,6 +73,12 @@ class SetupDialog(QDialog):
         )
         self.source = SourceForm()
         self.problem, self.job_bar = Label(tone="bad", wrap=True), JobBar()
+        self.check_button = button(
+            "Check the rig", self._check_rig, "Try the chain with a few trials. Nothing is kept."
+        )
+        self.findings = {state: Label(tone=tone, wrap=True) for state, tone in _TONES.items()}
+        for label in self.findings.values():
+            label.hide()
         self.start_button = button("Start", self.accept, primary=True)
         self.start_button.setDefault(True)
         self._stimuli: Stimuli | Space | None = None
@@ -96,7 +107,7 @@ class SetupDialog(QDialog):
         if stimuli and not stimuli.exists():
             raise InputError(f"{stimuli} does not exist. Choose a stimulus table, or a folder of sounds or images.")
         spec = check_spec(source)
-        if isinstance(spec, OpenEphysSpec) and spec.codes and self._stimuli and not self._resuming():
+        if isinstance(spec, TtlSpec) and spec.codes and self._stimuli and not self._resuming():
             if isinstance(self._stimuli, Space):
                 raise InputError("Ranges keep making new stimuli, so codes cannot name them. Use only a trigger line.")
             code_book(self._stimuli.ids, spec.by, spec.codes)
@@ -146,12 +157,30 @@ class SetupDialog(QDialog):
             column(Label("Script", "heading"), self.server, Label("Model", "heading"), self.model, None), 1, 1
         )
         resume = button("Resume a file…", self._choose_old, "Carry on with an earlier experiment.")
-        buttons = row(resume, None, button("Cancel", self.reject), self.start_button)
-        grid.addWidget(column(self.problem, self.job_bar, buttons), 2, 0, 1, 2)
+        buttons = row(resume, self.check_button, None, button("Cancel", self.reject), self.start_button)
+        grid.addWidget(column(*self.findings.values(), self.problem, self.job_bar, buttons), 2, 0, 1, 2)
         grid.setRowStretch(1, 1)
         for side in (0, 1):
             grid.setColumnStretch(side, 1)
         self.resize(780, 420)
+
+    def _check_rig(self) -> None:
+        try:
+            start = replace(self.start(), source=self.source.source())
+        except InputError as error:
+            self.problem.say(str(error))
+            return
+        self._show_findings([])
+        job = self.job_bar.follow(run_job("Checking the rig", _rig_findings, start, done=self._show_findings))
+        for widget in (self.check_button, self.start_button):  # the check holds the script's port
+            widget.setEnabled(False)
+            job.ended.connect(partial(widget.setEnabled, True))
+
+    def _show_findings(self, findings: list[Finding]) -> None:
+        for state, label in self.findings.items():
+            lines = [f"{finding.part}, {state}: {finding.text}" for finding in findings if finding.state == state]
+            label.say("\n".join(lines), _TONES[state])
+            label.setVisible(bool(lines))
 
     def _choose_old(self) -> None:
         if file := ask_open(self, "Resume an experiment", "Experiments (*.isor);;All files (*)"):
@@ -209,6 +238,12 @@ class SetupDialog(QDialog):
             if saved["source"].get("lead") == 0:  # as release 0.1.0 kept it
                 self.source.put(timing="end")
             self.files.put(stimuli=saved["stimuli"])
+
+
+def _rig_findings(start: m.StartRig, progress: Progress) -> list[Finding]:
+    from ...live.rig_check import check_rig
+
+    return check_rig(start, progress=progress)
 
 
 def _source_of(file: Path) -> str | None:

@@ -38,7 +38,7 @@ def gui():
             self.end_headers()
             self.wfile.write(server.answer)
 
-        do_PUT = do_GET  # noqa: N815
+        do_PUT = do_GET
 
         def log_message(self, *arguments):
             pass
@@ -64,5 +64,7 @@ def test_the_http_api_gives_a_warning_and_takes_each_stimulus_s_id(gui, bench):
         while sum(method == "PUT" for method, _, _ in gui.asked) <= trial:
             assert time.monotonic() < give_up
             time.sleep(0.01)
-    assert [body["text"] for _, _, body in gui.asked if body] == [f"isoresponse id={n} stimulus=s{n + 1}" for n in range(3)]
+    assert [body["text"] for _, _, body in gui.asked if body] == [
+        f"isoresponse id={n} stimulus=s{n + 1}" for n in range(3)
+    ]
     assert {request[:2] for request in gui.asked} == {("GET", "/api/status"), ("PUT", "/api/message")}

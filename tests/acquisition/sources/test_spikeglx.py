@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -61,14 +62,17 @@ def test_the_stand_in_s_bytes_are_the_documented_ones(stand_in):
 
 
 def test_the_client_writes_and_reads_the_documented_bytes():
-    with socket.create_server(("127.0.0.1", 0)) as server, closing(Commands(*server.getsockname())) as commands:
-        with server.accept()[0] as peer:
-            peer.sendall(b"BINARY_DATA 2 2 uint64(70)\n" + struct.pack("<4h", 1, -2, 10, 4) + b"OK\nERROR Too late.\n")
-            first, samples = commands.fetch(StreamId(-2, 1), 70, 100, [0, 768])
-            assert (first, samples.tolist()) == (70, [[1, -2], [10, 4]])
-            assert peer.recv(99) == b"FETCH -2 1 70 100 0#768# 1\n"
-            with pytest.raises(Refused, match="Too late"):
-                commands.ask("ISRUNNING")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        closing(Commands(*server.getsockname())) as commands,
+        server.accept()[0] as peer,
+    ):
+        peer.sendall(b"BINARY_DATA 2 2 uint64(70)\n" + struct.pack("<4h", 1, -2, 10, 4) + b"OK\nERROR Too late.\n")
+        first, samples = commands.fetch(StreamId(-2, 1), 70, 100, [0, 768])
+        assert (first, samples.tolist()) == (70, [[1, -2], [10, 4]])
+        assert peer.recv(99) == b"FETCH -2 1 70 100 0#768# 1\n"
+        with pytest.raises(Refused, match="Too late"):
+            commands.ask("ISRUNNING")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -82,7 +86,7 @@ def test_crossings_in_blocks_of_any_size_are_those_of_a_plain_loop(seed):
     for channel in range(3):
         below = samples[:, channel] < detector._levels[channel]
         expected |= {(at, channel) for at in np.flatnonzero(below) if not below[max(at - 30, 0) : at].any()}
-    found = [detector.find(start, samples[start:stop]) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    found = [detector.find(start, samples[start:stop]) for start, stop in pairwise(cuts)]
     assert {pair for part in found for pair in zip(*part, strict=True)} == expected
 
 

@@ -3,6 +3,7 @@ import threading
 from contextlib import contextmanager
 from queue import SimpleQueue
 
+import numpy as np
 import pytest
 
 from isoresponse.acquisition import load, load_stimuli
@@ -76,6 +77,27 @@ def test_over_open_ephys_the_stored_trials_hold_their_own_stimulus_s_response(cl
         found += (trial.between(0, 0.1).unit == cell).sum()
         expected += rig.rates("mid-onset", [0, 0.1])[rig.stimuli.index(trial.stimulus), 0]
     assert found == pytest.approx(expected, abs=4 * expected**0.5)
+
+
+def test_a_day_with_two_drifting_probes_goes_from_rehearsal_through_a_sorting_to_a_report(cli, serve, tmp_path):
+    source = f"spikeglx://127.0.0.1:{free_ports()}?bit=1&codes=2-10"
+    with serve(source) as port:
+        options = ("--trials", 24, "--interval", 0.3, "--save", tmp_path / "raw")
+        assert cli("rehearse", "--port", port, "--source", source, *options)[0] == 0
+    run, live = tmp_path / "raw" / "day_g0", load(tmp_path / "day")
+    after = load(run, trials=tmp_path / "day")
+    assert len(live.trials) >= 20
+    assert [trial.stimulus for trial in after.trials] == [trial.stimulus for trial in live.trials]
+    assert (live.unit_sites["imec1/AP16"], len(after.units)) == (after.unit_sites["imec1/2"], 12)
+    for probe in ("imec0", "imec1"):  # each crossing lies as far from its onset as the sorted spike does from its own
+        for heard, kept in zip(live.trials, after.trials, strict=True):
+            crossings, spikes = heard.between(0, 0.1), kept.between(-0.01, 0.11)
+            for cluster in range(6):
+                crossings_s = crossings.times_s[crossings.unit == heard.units.index(f"{probe}/AP{8 * cluster}")]
+                spikes_s = spikes.times_s[spikes.unit == kept.units.index(f"{probe}/{cluster}")]
+                assert (np.abs(crossings_s[:, None] - spikes_s).min(1, initial=1) < 0.0005).all()
+    assert cli("analyze", run, "--trials", tmp_path / "day", "--out", tmp_path / "results")[0] == 0
+    assert "imec1/5" in (tmp_path / "results" / "report.html").read_text(encoding="utf-8")
 
 
 def test_no_simulated_trial_enters_an_experiment_with_other_stimuli(cli, serve, tmp_path):
