@@ -311,9 +311,9 @@ class _Opener:
         return replace(recording, settings=settings_for(recording, given(start.settings)))
 
     def _source(self, spec: str, stimuli: Stimuli) -> Source | None:
-        from ....acquisition.sources import OpenEphysSpec, check_spec, open_source
+        from ....acquisition.sources import TtlSpec, check_spec, open_source
 
-        if isinstance(parsed := check_spec(spec), OpenEphysSpec) and parsed.codes and stimuli.space:
+        if isinstance(parsed := check_spec(spec), TtlSpec) and parsed.codes and stimuli.space:
             raise InputError(
                 "A space keeps making new stimuli, so TTL codes cannot name them. Use a trigger line and `played`."
             )
