@@ -66,6 +66,12 @@ def half_heights(parameter: Parameter, shares: np.ndarray, draws: np.ndarray, ba
     return np.array(crossings)
 
 
+def widths(parameter: Parameter, crossings: np.ndarray) -> np.ndarray:
+    """(draw,) from `half_heights`; in octaves on a log scale."""
+    extent = np.log2(parameter.high / parameter.low) if parameter.scale == "log" else parameter.high - parameter.low
+    return (crossings[1] - crossings[0]) * extent
+
+
 def second_peak(parameter: Parameter, shares: np.ndarray, draws: np.ndarray, baseline: float) -> float | None:
     """Where another peak surely rises above a valley that lies below half the height of the first, and passes that."""
     curve, circle = draws[0], whole_circle(parameter, shares)

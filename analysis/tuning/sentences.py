@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..evaluation.conditions import ConditionEffect
     from ..snapshot import CellScores
     from .fields import ReceptiveField
+    from .indices import Bounded
     from .summary import CellTuning, ParameterTuning
 
 _MOST_CLAUSES = 4
@@ -19,6 +20,9 @@ _SHAPE_P = 0.01
 _SAME_GAIN = 0.2
 _VAGUE = 0.6
 """A best value whose interval covers more of the range than this is not named."""
+_FLAT = 0.2
+"""One whose interval covers more than this is given as a stretch."""
+_MOST_LEVELS = 3
 _LEAST_FIELD_R, _FIELD_SHARE = 0.3, 0.7
 """A receptive field is put into words if it predicts this well, and reaches this share of the model's prediction."""
 
@@ -58,13 +62,20 @@ def headline(cell: CellTuning, scores: CellScores) -> str:
 def parameter_headline(tuning: ParameterTuning) -> str:
     """What a cell prefers of one parameter, in a word or two."""
     text, best = tuning.quantity.text, tuning.best
-    if best is None or isinstance(best, str):
-        return best or ("flat" if tuning.kind == "invariant" else "unclear")
-    if tuning.trough:
+    if best is None:
+        return "flat" if tuning.kind == "invariant" else "unclear"
+    if isinstance(best, str):
+        others = set(tuning.quantity.parameter.levels) - {best, *tuning.ties}
+        return best if not tuning.ties else f"not {min(others)}" if len(others) == 1 else f"{best} +{len(tuning.ties)}"
+    if tuning.trough and _doubt(tuning) <= _VAGUE:
         return f"dip {text(tuning.trough.value)}"
     if tuning.quantity.intensity and tuning.threshold:
         return f"from {text(tuning.threshold.value)}"
-    return "broad" if _vague(tuning) else ("", "≥ ", "≤ ")[tuning.trend] + text(best.value)
+    if tuning.quantity.intensity and tuning.cutoff and tuning.ends[0]:
+        return f"below {text(tuning.cutoff.value)}"
+    if _FLAT < _doubt(tuning) <= _VAGUE and any(tuning.ends):
+        return f"≤ {text(best.high)}" if tuning.ends[0] else f"≥ {text(best.low)}"
+    return "broad" if _doubt(tuning) > _VAGUE else ("", "≥ ", "≤ ")[tuning.trend] + text(best.value)
 
 
 def condition_clause(effect: ConditionEffect) -> str:
@@ -101,13 +112,34 @@ def _leading(cell: CellTuning) -> list[ParameterTuning]:
     )
 
 
-def _vague(tuning: ParameterTuning) -> bool:
-    parameter, best = tuning.quantity.parameter, tuning.best
-    if best is None or isinstance(best, str) or not isfinite(best.low) or tuning.second_peak is not None:
-        return False
+def _doubt(tuning: ParameterTuning) -> float:
+    """The share of the range that the interval of the peak's place, or the dip's, covers."""
+    parameter, place = tuning.quantity.parameter, tuning.trough or tuning.best
+    if place is None or isinstance(place, str) or not isfinite(place.low) or tuning.second_peak is not None:
+        return 0.0
     if parameter.scale == "circular":
-        return best.high - best.low > _VAGUE * (parameter.high - parameter.low)
-    return float(parameter.share(best.high) - parameter.share(best.low)) > _VAGUE
+        return (place.high - place.low) / (parameter.high - parameter.low)
+    return float(parameter.share(place.high) - parameter.share(place.low))
+
+
+def _place(tuning: ParameterTuning, place: Bounded, among: Sequence[Quantity]) -> str:
+    """As in "at 4 kHz"; or the stretch that holds the peak or the dip, if the curve is flat there."""
+    quantity = tuning.quantity
+    if _doubt(tuning) <= _FLAT or quantity.parameter.scale == "circular":
+        return f"at {quantity.named(place.value, among)}{('', ' or above', ' or below')[tuning.trend]}"
+    if tuning.ends[0]:
+        return f"at {quantity.named(place.high, among)} or below"
+    if tuning.ends[1]:
+        return f"at {quantity.named(place.low, among)} or above"
+    return f"between {quantity.named(place.low, among)} and {quantity.text(place.high)}"
+
+
+def _category_clause(tuning: ParameterTuning, best: str) -> str:
+    name, named = tuning.quantity.name, [best, *tuning.ties]
+    others = [level for level in tuning.quantity.parameter.levels if level not in named]
+    if 0 < len(others) < len(named) and len(others) <= _MOST_LEVELS:
+        return f"weakest with {name} {' or '.join(others)}"
+    return f"best with {name} {' or '.join(named)}" if others and len(named) <= _MOST_LEVELS else f"varies with {name}"
 
 
 def _preference(cell: CellTuning, scores: CellScores, best_stimulus: str) -> str:
@@ -123,18 +155,21 @@ def _preference(cell: CellTuning, scores: CellScores, best_stimulus: str) -> str
 
 
 def _parameter_clause(tuning: ParameterTuning, among: Sequence[Quantity]) -> str:
-    quantity, best = tuning.quantity, tuning.best
+    quantity, best, vague = tuning.quantity, tuning.best, _doubt(tuning) > _VAGUE
     if best is None or isinstance(best, str):
-        return f"best with {quantity.named(best, among)}"
-    if tuning.trough:
-        return f"weakest at {quantity.named(tuning.trough.value, among)}"
-    if tuning.quantity.intensity and tuning.threshold:
+        return _category_clause(tuning, str(best))
+    if tuning.trough and not vague:
+        wide = f", in a dip {quantity.width_text(tuning.dip_width.value)} wide" if tuning.dip_width else ""
+        return f"weakest {_place(tuning, tuning.trough, among)}{wide}"
+    if quantity.intensity and tuning.threshold:
         return f"from {quantity.named(tuning.threshold.value, among)}"
-    if _vague(tuning) or (tuning.quantity.intensity and not (tuning.width or tuning.trend or tuning.cutoff)):
+    if quantity.intensity and tuning.cutoff and tuning.ends[0]:
+        return f"falls with {quantity.name}, halfway by {quantity.text(tuning.cutoff.value)}"
+    if vague or (quantity.intensity and not (tuning.width or tuning.trend or tuning.cutoff)):
         return f"varies with {quantity.name}"
-    if tuning.quantity.intensity and tuning.trend:
+    if quantity.intensity and tuning.trend:
         return f"{'rises' if tuning.trend > 0 else 'falls'} with {quantity.name}"
-    text = f"best at {quantity.named(best.value, among)}{('', ' or above', ' or below')[tuning.trend]}"
+    text = f"best {_place(tuning, best, among)}"
     if tuning.width:
         text += f", {quantity.width_text(tuning.width.value)} wide"
     elif half := tuning.threshold or tuning.cutoff:

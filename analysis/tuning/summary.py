@@ -25,6 +25,7 @@ from .quantities import Quantity
 from .sentences import headline, sentence
 
 EXTREMES = 6
+_TIE_P = 0.005
 _DIP = 2.0
 """A curve is a dip if it falls this many times further below its median than it rises above it."""
 
@@ -46,9 +47,15 @@ class ParameterTuning:
     """Likewise for one that starts high and falls."""
     trough: Bounded | None = None
     """Where the response is least, if the curve is a dip rather than a peak."""
+    dip_width: Bounded | None = None
+    """At half the dip's depth."""
+    ties: tuple[str, ...] = ()
+    """Of a category, the levels that are not surely weaker than the best."""
     second_peak: float | None = None
     trend: int = 0
-    """1 or −1 if the response is highest at the top or the bottom of the range."""
+    """1 or −1 if the peak, or the dip, lies at the top or the bottom of the range."""
+    ends: tuple[bool, bool] = False, False
+    """Whether the interval of its place reaches the bottom, and the top."""
     indices: Mapping[str, Bounded] = field(default_factory=dict)
     """For an angle: "osi", "dsi" or "vector_strength"."""
 
@@ -64,7 +71,9 @@ class CellTuning:
     """The gist in a word or two, such as "4.2 kHz"."""
     parameters: tuple[ParameterTuning, ...] = ()
     curves: tuple[Curves, ...] = ()
-    """Both in the order of the stimulus table. The curves run through the cell's best values."""
+    """Both in the order of the stimulus table."""
+    through: Mapping[str, Any] = field(default_factory=dict)
+    """The values that the curves run through: the cell's best, or its worst if stimuli suppress it."""
     receptive_field: ReceptiveField | None = None
     best_rows: tuple[tuple[int, float], ...] = ()
     worst_rows: tuple[tuple[int, float], ...] = ()
@@ -81,6 +90,7 @@ class CellTuning:
             name = tuning.quantity.parameter.name
             if not tuning.quantity.parameter.levels:
                 numbers |= {f"{what}_{name}": getattr(tuning, what) for what in ("best", "width", "threshold")}
+                numbers |= {f"worst_{name}": tuning.trough, f"dip_width_{name}": tuning.dip_width}
             numbers |= {f"{index}_{name}": value for index, value in tuning.indices.items()}
         found: dict[str, Any] = {}
         for name, value in numbers.items():
@@ -202,8 +212,12 @@ class Describer:
     def _with_parameters(self, described: CellTuning, cell: int, columns: Mapping[str, Any]) -> CellTuning:
         slicer, tuning = self._slicer, self._slicer.tuning(cell)
         point = slicer.point(cell, {p.name: columns.get(f"best_{p.name}") for p in self._model.basis.parameters})
-        baseline = float(tuning.hyper.link(tuning.smooth(tuning.points[tuning.played]).mean).min()) if tuning else 0.0
-        parameters = []
+        baseline, rest, parameters = 0.0, None, []
+        if tuning:
+            points = tuning.points[tuning.played]
+            rates = tuning.hyper.link(tuning.smooth(points).mean)
+            baseline, rest = float(rates.min()), self._suppressed_from(points, rates)
+            point = point if rest is None else points[rates.argmin()]
         for place in slicer.varied:
             quantity = slicer.quantities[place]
             name, effect = quantity.parameter.name, None
@@ -213,17 +227,45 @@ class Describer:
             found = ParameterTuning(quantity, kind_of(effect), effect)
             if (best := columns.get(f"best_{name}")) is not None and quantity.parameter.levels:
                 found = replace(found, best=str(best))
+                if tuning:
+                    line = slicer.line(place, point)
+                    found = _with_ties(found, line[:, place], indices.line_draws(tuning, line))
             elif best is not None and tuning:
                 line = slicer.line(place, point)
                 draws = indices.line_draws(tuning, line)
-                found = _measured(found, line[:, place], draws, baseline, best, columns.get(f"width_{name}"))
+                found = replace(found, best=indices.peak(quantity.parameter, line[:, place], draws, best))
+                if len(line) > 3 and (rest is not None or _is_dip(quantity, line[:, place], draws[0])):
+                    found = _with_dip(found, line[:, place], draws, rest)
+                else:
+                    found = _with_peak(found, line[:, place], draws, baseline, columns.get(f"width_{name}"))
                 if indices.whole_circle(quantity.parameter, line[:, place]):
                     found = replace(found, indices=indices.angle_indices(quantity, tuning, line, place))
             elif best is not None:
                 found = replace(found, best=Bounded(best))
             parameters.append(found)
         ignored = frozenset(found.quantity.parameter.name for found in parameters if found.kind == "invariant")
-        return replace(described, parameters=tuple(parameters), curves=tuple(slicer.curves(cell, point, ignored)))
+        placed = zip(self._model.basis.parameters, point, strict=True)
+        through = {parameter.name: parameter.value(share) for parameter, share in placed if np.isfinite(share)}
+        curves = tuple(slicer.curves(cell, point, ignored))
+        return replace(described, parameters=tuple(parameters), curves=curves, through=through)
+
+    def _suppressed_from(self, points: np.ndarray, rates: np.ndarray) -> float | None:
+        """The resting response, if the (point,) `rates` mostly fall from it. It is that to the faintest stimuli.
+
+        Without an intensity it is the usual response, but then the weakest must lie inside the parameters' ranges.
+        """
+        slicer, worst = self._slicer, points[rates.argmin()]
+        ranges = [place for place in slicer.varied if not slicer.quantities[place].parameter.levels]
+        if not np.isfinite(points).all():
+            return None
+        if intensities := [place for place in ranges if slicer.quantities[place].intensity]:
+            strengths = points[:, intensities].sum(1)
+            rest = float(np.median(rates[strengths <= np.quantile(strengths, 0.1)]))
+        elif len(ranges) > 1 and (points.min(0) < worst)[ranges].all() and (worst < points.max(0))[ranges].all():
+            rest = float(np.median(rates))
+        else:
+            return None
+        return rest if rest - rates.min() > _DIP * (rates.max() - rest) else None
 
     def _row_name(self, row: int) -> str:
         rows = self._data.rows
@@ -236,31 +278,46 @@ def _key(scores: CellScores) -> tuple[str, bool | str]:
     return scores.unit, scores.tuned or scores.verdict
 
 
-def _measured(
-    tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray, baseline: float, best: float, width: float | None
+def _is_dip(quantity: Quantity, shares: np.ndarray, curve: np.ndarray) -> bool:
+    middle, ends = np.median(curve), min(curve[0], curve[-1])
+    enclosed = indices.whole_circle(quantity.parameter, shares) or ends > (middle + curve.min()) / 2
+    return bool(enclosed and middle - curve.min() > _DIP * (curve.max() - middle))
+
+
+def _with_ties(tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray) -> ParameterTuning:
+    levels = tuning.quantity.parameter.value(shares)
+    tied = np.quantile(draws[1:, [draws[0].argmax()]] - draws[1:], _TIE_P, axis=0) <= 0
+    return replace(tuning, ties=tuple(str(level) for level in levels[tied] if str(level) != tuning.best))
+
+
+def _with_dip(tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray, rest: float | None) -> ParameterTuning:
+    """A dip is measured as the peak of the responses turned over."""
+    parameter, floor = tuning.quantity.parameter, -float(np.median(draws[0]) if rest is None else rest)
+    turned = replace(tuning, best=indices.peak(parameter, shares, -draws))
+    width = indices.widths(parameter, indices.half_heights(parameter, shares, -draws, floor))[0]
+    turned = _with_peak(turned, shares, -draws, floor, float(width) if np.isfinite(width) else None)
+    if tuning.quantity.intensity and not turned.width and draws[0, -1] < draws[0, 0]:
+        return replace(tuning, cutoff=turned.threshold, trend=-1, ends=(True, False))
+    return replace(tuning, trough=turned.best, dip_width=turned.width, trend=turned.trend, ends=turned.ends)
+
+
+def _with_peak(
+    tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray, baseline: float, width: float | None
 ) -> ParameterTuning:
-    """With the figures that (draw, point) responses along the parameter give. `best` and `width` get their bounds."""
-    parameter, curve = tuning.quantity.parameter, draws[0]
-    circle, top = indices.whole_circle(parameter, shares), int(curve.argmax())
-    tuning = replace(tuning, best=indices.peak(parameter, shares, draws, best))
-    if not circle:
-        tuning = replace(tuning, trend=int(top == len(curve) - 1) - int(top == 0))
+    """With the figures that (draw, point) responses along the parameter give. `width` gets its bounds."""
+    parameter, top = tuning.quantity.parameter, int(draws[0].argmax())
+    if not indices.whole_circle(parameter, shares):
+        tuning = replace(tuning, trend=int(top == len(shares) - 1) - int(top == 0))
     if len(shares) <= 3:
         return tuning
-    rising, falling = indices.half_heights(parameter, shares, draws, baseline)
-    extent = np.log2(parameter.high / parameter.low) if parameter.scale == "log" else parameter.high - parameter.low
-    middle, ends = np.median(curve), min(curve[0], curve[-1])
-    if middle - curve.min() > _DIP * (curve.max() - middle) and (circle or ends > (middle + curve.min()) / 2):
-        tuning = replace(tuning, trough=indices.peak(parameter, shares, -draws))
-    else:
-        tuning = replace(tuning, second_peak=indices.second_peak(parameter, shares, draws, baseline))
+    if parameter.scale != "circular" and isinstance(best := tuning.best, Bounded):
+        low, high = parameter.share([best.low, best.high])
+        tuning = replace(tuning, ends=(bool(low < shares[1]), bool(high > shares[-2])))
+    rising, falling = crossings = indices.half_heights(parameter, shares, draws, baseline)
+    tuning = replace(tuning, second_peak=indices.second_peak(parameter, shares, draws, baseline))
     if width is not None:
-        tuning = replace(tuning, width=indices.bounded((falling - rising) * extent, width))
-    elif (
-        parameter.scale != "circular"
-        and not (tuning.trough or tuning.second_peak)
-        and np.isfinite([rising[0], falling[0]]).sum() == 1
-    ):
-        name, crossings = ("threshold", rising) if np.isfinite(rising[0]) else ("cutoff", falling)
-        tuning = replace(tuning, **{name: indices.bounded(parameter.value(crossings))})
+        return replace(tuning, width=indices.bounded(indices.widths(parameter, crossings), width))
+    if parameter.scale != "circular" and tuning.second_peak is None and np.isfinite(crossings[:, 0]).sum() == 1:
+        name, places = ("threshold", rising) if np.isfinite(rising[0]) else ("cutoff", falling)
+        return replace(tuning, **{name: indices.bounded(parameter.value(places))})
     return tuning

@@ -143,6 +143,7 @@ def _of_parameter(tuning: ParameterTuning) -> list[tuple[str, str]]:
         if value is not None
     ]
     figures += [(f"Width in {name}", _bounded(tuning.width, quantity.width_text))] if tuning.width else []
+    figures += [(f"Dip width in {name}", _bounded(tuning.dip_width, quantity.width_text))] if tuning.dip_width else []
     return figures + [
         (INDICES[index].capitalize(), _bounded(value, "{:.2f}".format)) for index, value in tuning.indices.items()
     ]

@@ -122,7 +122,9 @@ class Findings:
             if quantity.intensity:
                 spreads = [_spread("thresholds", [tuning.threshold for tuning in tunings], quantity.text)]
             elif quantity.parameter.scale != "circular":
-                spreads.insert(0, _spread("best values", [tuning.best for tuning in tunings], quantity.text))
+                peaks = [tuning.best for tuning in tunings if not tuning.trough]
+                spreads.insert(0, _spread("best values", peaks, quantity.text))
+                spreads.append(_spread("dips", [tuning.trough for tuning in tunings], quantity.text))
             sentences.append(f"{quantity.title.split(' (')[0]}: {'; '.join(filter(None, [listed(counts), *spreads]))}.")
         if fields := [cell.receptive_field for cell in self._tuned if cell.receptive_field]:
             peaks = [Bounded(hz) for field in fields if (hz := field.centre().get("field_hz"))]

@@ -101,6 +101,32 @@ def test_direction_indices_are_those_of_the_true_rates():
     assert tuning.best.value == pytest.approx(354.3, abs=5) and tuning.best.high - tuning.best.low < 25
 
 
+def test_suppressed_cells_are_described_by_their_dips_and_flat_tops_by_their_extent():
+    hz, db = (grid.ravel() for grid in np.meshgrid(500 * 2 ** np.linspace(0, 6, 19), np.arange(20.0, 90, 15)))
+    loud = 1 / (1 + np.exp((45 - db) / 5))
+    rates = {
+        "broad": 20 - loud * bell(np.log2(hz / 4000), 0, 17, 0, 3),
+        "edge": 20 - loud * bell(np.log2(hz / 500), 0, 17, 0, 1.5),
+        "band": 1 + 20 * loud * (hz > 1900) * (hz < 17000),
+    }
+    broad, edge, band = cell_tunings(played({"hz": hz, "level_db": db}, rates, 10)[0])
+    pattern = r"Weakest at (.+) kHz, in a dip (.+) octaves wide, falls with level, halfway by (.+) dB\."
+    assert (found := re.fullmatch(pattern, broad.sentence)), broad.sentence
+    assert list(map(float, found.groups())) == pytest.approx([4, 3, 45], rel=0.2)
+    assert broad.columns()["worst_hz_low"] < 4000 < broad.columns()["worst_hz_high"]
+    assert broad.curves[0].measured[""].mean.min() < 5
+    assert re.match(r"Weakest at \d+ Hz( or below)?, falls with level", edge.sentence)
+    assert band.sentence.startswith("Best between")
+
+
+def test_categories_that_tie_are_named_together():
+    kinds = np.repeat(["face", "house", "car", "body"], 3)
+    rates = {"two": 3 + 15 * np.isin(kinds, ["face", "body"]), "three": 18 - 15 * (kinds == "car")}
+    two, three = cell_tunings(played({"kind": kinds}, rates, 15)[0])
+    assert two.sentence in ("Best with kind face or body.", "Best with kind body or face.")
+    assert (three.sentence, three.headline) == ("Weakest with kind car.", "not car")
+
+
 def test_sparseness_runs_from_alike_to_one_alone():
     assert sparseness(np.ones(9), np.zeros(9)).value == 0
     assert sparseness(np.eye(9)[0], np.zeros(9)).value == pytest.approx(1)

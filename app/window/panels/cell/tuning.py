@@ -137,9 +137,8 @@ class TuningPanel(CellPanel):
             return cell
         what, when = (cell.unit, cell.tuned, chosen), self.session.get(m.Shown)
         if self._fresh[:2] != (what, when) and not (self._job and self._job.active) and when:
-            best = {t.quantity.parameter.name: getattr(t.best, "value", t.best) for t in cell.parameters}
             ignored = [t.quantity.parameter.name for t in cell.parameters if t.kind == "invariant"]
-            values, done = best | dict(chosen) if cell.tuned else None, partial(self._take, what, when)
+            values, done = dict(cell.through) | dict(chosen) if cell.tuned else None, partial(self._take, what, when)
             ignored = [name for name in ignored if name not in dict(chosen)]
             self._job = self.session.compute("Slicing", _CURVES, cell.unit, values, ignored, done=done, brief=True)
         return replace(cell, curves=tuple(self._fresh[2])) if self._fresh[0] == what else cell
