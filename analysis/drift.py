@@ -1,7 +1,7 @@
 """Whether a cell's baseline and gain hold still over an experiment, and whether the cell is still there.
 
 Guidance changes which stimuli are played as it goes, so the mean response changes even in a steady cell. Gain is
-therefore judged only between repeats of the same stimulus.
+therefore judged only between repeats of the same stimulus, and everything only within the same conditions.
 """
 
 from __future__ import annotations
@@ -44,11 +44,21 @@ class TrialRates:
     """False for amplitudes."""
     window_s: tuple[float, float] | None = None
     """The response window that was in force."""
+    condition: np.ndarray | None = None
+    """(trial,) a number that is the same for trials with the same conditions. None where all are alike."""
 
     @property
     def stop(self) -> int:
         """The position of the next trial."""
         return self.first + len(self.stimulus)
+
+    def strata(self) -> tuple[np.ndarray, np.ndarray]:
+        """(trial,) numbers from 0: one for each stimulus in each condition, and one for each condition."""
+        condition = np.zeros_like(self.stimulus) if self.condition is None else self.condition
+        condition = np.unique(condition, return_inverse=True)[1]
+        return np.unique(condition * (self.stimulus.max(initial=0) + 1) + self.stimulus, return_inverse=True)[
+            1
+        ], condition
 
     @classmethod
     def joined(cls, parts: list[TrialRates]) -> TrialRates:
@@ -65,7 +75,8 @@ class TrialRates:
         stimulus = np.concatenate([part.stimulus for part in parts])
         response, baseline_hz = stack([part.response for part in parts]), stack([part.baseline_hz for part in parts])
         spikes = all(part.spikes for part in parts)
-        return cls(parts[0].first, units, stimulus, response, baseline_hz, spikes, parts[0].window_s)
+        condition = np.concatenate([0 * part.stimulus if part.condition is None else part.condition for part in parts])
+        return cls(parts[0].first, units, stimulus, response, baseline_hz, spikes, parts[0].window_s, condition)
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,9 @@ class Flag:
     kind: Literal["lost", "drift", "unrecorded"]
     trial: int
     text: str
+
+    def warning(self, unit: str) -> str:
+        return f"{unit} may be {'lost' if self.kind == 'lost' else 'drifting'}. {self.text}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +144,8 @@ def trial_rates(
             rates[row, columns[seen]] = counts[seen] / (stop_s - start_s)
     stimulus = np.array([data.stimuli.index(trial.stimulus) for trial in trials], int)
     spikes = all(trial.values is None for trial in trials)
-    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, data.settings.window)
+    condition = np.array([hash(frozenset(trial.conditions.items())) for trial in trials], np.int64)
+    return TrialRates(first, units, stimulus, response, baseline_hz, spikes, data.settings.window, condition)
 
 
 def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Progress = no_progress) -> dict[str, Flag]:
@@ -150,11 +165,11 @@ def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Prog
     dict
         A `Flag` for each unit that has one.
     """
-    kept = _kept(rates, excluded)
+    kept, (repeat, condition) = _kept(rates, excluded), rates.strata()
     found: dict[int, tuple[float, Flag]] = {}
     for name, values, strata in (
-        ("Gain", rates.response, rates.stimulus),
-        ("Baseline", rates.baseline_hz, np.zeros_like(rates.stimulus)),
+        ("Gain", rates.response, repeat),
+        ("Baseline", rates.baseline_hz, condition),
     ):
         for rows, columns in _recorded_alike(values, kept):
             progress(0.5 * (name != "Gain") + 0.5 * columns[0] / len(rates.units), "Looking for drift")
@@ -164,7 +179,7 @@ def find_flags(rates: TrialRates, excluded: Collection[int] = (), progress: Prog
                     found[column] = z, _change_flag(name, rates.first + int(rows[cut]), ratio)
     flags = {column: flag for column, (_, flag) in found.items()}
     for column in range(len(rates.units)):
-        if flag := _ending(rates, column, kept):
+        if flag := _ending(rates, column, kept, repeat, condition):
             flags[column] = flag if flag.kind == "lost" else flags.get(column, flag)
     return {rates.units[column]: flag for column, flag in sorted(flags.items())}
 
@@ -231,7 +246,7 @@ def _change_flag(name: str, trial: int, ratio: float) -> Flag:
     )
 
 
-def _ending(rates: TrialRates, column: int, kept: np.ndarray) -> Flag | None:
+def _ending(rates: TrialRates, column: int, kept: np.ndarray, repeat: np.ndarray, condition: np.ndarray) -> Flag | None:
     """Whether the unit's last trials are unrecorded, or more silent than its earlier ones make believable."""
     response, baseline_hz = rates.response[:, column], rates.baseline_hz[:, column]
     rows = np.flatnonzero(kept & np.isfinite(response))
@@ -240,13 +255,10 @@ def _ending(rates: TrialRates, column: int, kept: np.ndarray) -> Flag | None:
     silent = (response[rows] == 0) & ~(baseline_hz[rows] > 0)
     alive = len(rows) - int(silent[::-1].argmin())
     if rates.spikes and alive >= _LEAST_TRIALS and len(rows) - alive >= _LEAST_TRIALS / 2:
-        stimulus, earlier = rates.stimulus[rows], baseline_hz[rows[:alive]]
-        size = stimulus.max() + 1
-        by_stimulus = (np.bincount(stimulus[:alive], silent[:alive], size) + 1) / (
-            np.bincount(stimulus[:alive], minlength=size) + 1
-        )
-        by_baseline = (np.count_nonzero(earlier == 0) + 1) / (np.count_nonzero(earlier >= 0) + 1)
-        chances = np.minimum(by_stimulus[stimulus[alive:]], np.where(baseline_hz[rows[alive:]] == 0, by_baseline, 1))
+        before_hz = baseline_hz[rows]
+        by_stimulus = _usual_share(repeat[rows], alive, silent, np.ones(len(rows)))
+        by_baseline = _usual_share(condition[rows], alive, before_hz == 0, before_hz >= 0)
+        chances = np.minimum(by_stimulus, np.where(before_hz[alive:] == 0, by_baseline, 1))
         if np.log(chances).sum() < np.log(_LOST_CHANCE):
             trial = rates.first + int(rows[alive])
             return Flag("lost", trial, f"No spike from trial {trial + 1:,} on.")
@@ -254,6 +266,12 @@ def _ending(rates: TrialRates, column: int, kept: np.ndarray) -> Flag | None:
         trial = rates.first + int(rows[-1]) + 1
         return Flag("unrecorded", trial, f"Not recorded from trial {trial + 1:,} on.")
     return None
+
+
+def _usual_share(strata: np.ndarray, cut: int, hits: np.ndarray, tries: np.ndarray) -> np.ndarray:
+    """For each trial from `cut` on, the share of hits among its stratum's earlier trials; 1 where there were none."""
+    above, below = (np.bincount(strata[:cut], values[:cut], strata.max() + 1) + 1 for values in (hits, tries))
+    return (above / below)[strata[cut:]]
 
 
 def _recorded_alike(values: np.ndarray, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -16,6 +16,7 @@ from ..terminal import progress_bar
 from .options import Bin, Features, Segment, Window, given_settings
 
 REPORT_EVERY = 100
+_EXAMPLES = ("gratings.csv", "gratings_psychopy.py", "gratings_psychtoolbox.m")
 TEST_AFTER = 200
 
 
@@ -101,7 +102,7 @@ def command(
     ] = None,
     stop: Annotated[bool, typer.Option("--stop", help="Stop the loop that is running on the file.")] = False,
     clients: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Only copy the Python and MATLAB clients to this folder.")
+        Path | None, typer.Option(metavar="DIR", help="Only copy the clients and their examples to this folder.")
     ] = None,
 ) -> None:
     """Run the live loop without a window, until Ctrl+C or its budget. To watch it, open its file in the window."""
@@ -145,8 +146,10 @@ def _copy_clients(folder: Path) -> None:
 
     from ...assets import clients
 
-    for name in ("isoresponse_rig.py", "IsoresponseRig.m"):
+    for name in ("isoresponse_rig.py", "IsoresponseRig.m", *_EXAMPLES):
         content, copy = files(clients).joinpath(name).read_bytes(), folder / name
+        if name in _EXAMPLES and copy.exists():  # they are there to be edited
+            continue
         if copy.is_file() and copy.read_bytes() != content:
             raise InputError(f"{copy} exists, and differs from this version. Move it away first.")
         with atomic(copy) as draft:

@@ -36,7 +36,7 @@ LAYOUTS: dict[str, Split | str] = {
             52,
             _down(
                 (56, "tuning embeddings pinned distances contours response-map iso-test new-stimuli"),
-                (44, "responses sets axes trust stability stimulus-check"),
+                (44, "responses sets axes trust probe stability stimulus-check"),
             ),
         ),
         (21, _down((62, "next"), (38, "rig log"))),
@@ -47,7 +47,7 @@ LAYOUTS: dict[str, Split | str] = {
             65,
             _down(
                 (56, "tuning embeddings pinned distances contours response-map iso-test new-stimuli cell-map compare"),
-                (44, _across((68, "responses sets axes trust stability log"), (32, "stimulus stimuli next"))),
+                (44, _across((68, "responses sets axes trust probe stability log"), (32, "stimulus stimuli next"))),
             ),
         ),
     ),

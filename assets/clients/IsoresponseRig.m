@@ -112,6 +112,12 @@ classdef IsoresponseRig < handle
             self.request('op', 'note', 'text', text);
         end
 
+        function sites(self, sites)
+            % Say where units lie. SITES is a struct or containers.Map by unit, of structs with some of probe,
+            % peak_channel, x_um and y_um, which is up from the tip.
+            self.request('op', 'sites', 'sites', sites);
+        end
+
         function reply = status(self)
             reply = self.request('op', 'status', 'run', self.run);
         end

@@ -150,6 +150,10 @@ class Rig:
         """Put a note in the experiment's log."""
         self.request({"op": "note", "text": text})
 
+    def sites(self, sites: Mapping[Any, Mapping[str, Any]]) -> None:
+        """Say where units lie, each by some of "probe", "peak_channel", "x_um" and "y_um", which is up from the tip."""
+        self.request({"op": "sites", "sites": _by_name(sites)})
+
     def status(self) -> dict[str, Any]:
         return self.request({"op": "status", "run": self.run})
 

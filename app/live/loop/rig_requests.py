@@ -16,6 +16,7 @@ from ..rig_server.protocol import (
     NoteRequest,
     PlayedRequest,
     Request,
+    SitesRequest,
     StatusRequest,
     TestRequest,
     TrialRequest,
@@ -56,6 +57,10 @@ class RigRequests:
             case FetchRequest(stimulus):
                 name, content = run.made_file(stimulus)
                 return {"name": name, "data": base64.b64encode(content).decode()}
+            case SitesRequest(sites):
+                with run.lock:
+                    self._feed.place(sites)
+                return {}
             case NoteRequest(text):
                 with run.lock:
                     run.note(text)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ....acquisition.conditions import Conditions
 from ....acquisition.errors import InputError, some
+from ....acquisition.sites import Site
 from ....acquisition.sources.base import Play, TrialKey, steady_time
 from ....acquisition.sources.spec import check_timing
 from ....acquisition.trials import Span, Spikes, Trial
@@ -23,6 +24,7 @@ LONGEST_S = 3600.0
 LARGEST_VALUE = 1e15
 LATEST_ONSET_S = 1e10
 MOST_IN_BATCH = 100
+MOST_SITES = 20_000
 
 FIELDS = {
     "next": ("goal", "units", "allowed", "reference", "level", "in_turn", "count"),
@@ -32,6 +34,7 @@ FIELDS = {
     "stop_test": (),
     "fetch": ("stimulus",),
     "note": ("text",),
+    "sites": ("sites",),
     "status": ("run",),
 }
 _NUMBERS = {int, float}
@@ -89,11 +92,18 @@ class TestRequest:
 
 
 @dataclass(frozen=True)
+class SitesRequest:
+    sites: dict[str, Site]
+
+
+@dataclass(frozen=True)
 class StatusRequest:
     run: str | None = None
 
 
-Request = NextRequest | TrialRequest | PlayedRequest | FetchRequest | NoteRequest | TestRequest | StatusRequest
+Request = (
+    NextRequest | TrialRequest | PlayedRequest | FetchRequest | NoteRequest | SitesRequest | TestRequest | StatusRequest
+)
 
 
 def decode(line: bytes) -> dict[str, Any]:
@@ -129,6 +139,10 @@ def parse(fields: dict[str, Any]) -> Request:
         return _test(fields) if op == "start_test" else TestRequest()
     if op == "fetch":
         return FetchRequest(_name(fields.get("stimulus"), '"stimulus"'))
+    if op == "sites":
+        if not isinstance(sites := fields.get("sites"), dict) or not 0 < len(sites) <= MOST_SITES:
+            raise InputError(f'"sites" needs 1 to {MOST_SITES:,} units, as {{"u1": {{"y_um": 340}}}}.')
+        return SitesRequest({_name(unit, "A unit's id"): _site(site) for unit, site in sites.items()})
     if op == "note":
         if not isinstance(text := fields.get("text"), str):
             raise InputError(f'"text" is {_quoted(text)}. Give the note as text.')
@@ -160,6 +174,14 @@ def _test(fields: dict[str, Any]) -> TestRequest:
     margin = 0.5 if fields.get("margin") is None else fields["margin"]
     margin = float(_numbers([margin], LARGEST_VALUE, '"margin" must be one number, such as 0.5')[0])
     return TestRequest(units, _optional_name(fields, "reference"), matches, controls, margin, whole("most_trials"))
+
+
+def _site(given: Any) -> Site:
+    if not isinstance(given, dict) or not given.keys() <= set(Site._fields) or given.keys() <= {"probe"}:
+        raise InputError(f"A site is an object with some of: {some(Site._fields)}. Give a channel or a position.")
+    numbers = [given.get(name) for name in Site._fields[1:]]
+    _numbers([number for number in numbers if number is not None], 1e6, "A site's channel and position are numbers")
+    return Site(_optional_name(given, "probe"), *numbers)
 
 
 def _count(fields: dict[str, Any]) -> int | None:

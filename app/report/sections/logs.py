@@ -10,11 +10,16 @@ import pandas as pd
 
 from ....acquisition.files.saving import write_csv
 from ....acquisition.journal.log import LogEntry
+from ....acquisition.sites import sites_in
 from ....analysis import Experiment
+from ....analysis.drift import find_flags, trial_rates
+from ....analysis.probe import find_shifts
 from ....analysis.snapshot import CellScores
 from ...wording import counted, stretches
 from ..document import MOST_ROWS, Block, Column, Paragraph, Section, Table
 from .scores import median_of
+
+_MOST_FLAGS = 50
 
 
 def guidance_section(experiment: Experiment, cells: Sequence[CellScores]) -> Section:
@@ -41,12 +46,28 @@ def notes_section(experiment: Experiment) -> Section:
     if trials := experiment.excluded_trials:
         left_out.append(f"Excluded trials, counted from 1: {', '.join(stretches(trials))} ({len(trials):,} in all).")
     blocks: list[Block] = [Paragraph(text) for text in left_out or ["No cell and no trial was excluded."]]
+    blocks.append(Paragraph("\n".join(_stability(experiment)), lead="Stability"))
     if experiment.remarks:
         blocks.append(Paragraph("\n".join(experiment.remarks), lead="Remarks on reading the data"))
     notes = [entry for entry in experiment.log if entry.kind == "note"]
     events = [entry for entry in experiment.log if entry.kind not in ("note", "guidance", "suggested", "played")]
     blocks += _entries(notes, "Notes") or [Paragraph("No notes were taken.")]
     return Section("notes", "Exclusions and notes", blocks + _entries(events, "Events"))
+
+
+def _stability(experiment: Experiment) -> list[str]:
+    """The shifts of probes, and then the cells that drifted or were lost by themselves."""
+    rates, excluded = trial_rates(experiment), experiment.excluded_trials
+    flags = {
+        unit: flag
+        for unit, flag in find_flags(rates, excluded).items()
+        if flag.kind != "unrecorded" and unit not in experiment.excluded_units
+    }
+    shifts = find_shifts(rates, flags, sites_in(experiment.unit_labels), excluded)
+    shifted = {unit for shift in shifts for unit in shift.units}
+    lines = [shift.text for shift in shifts] + [flags[unit].warning(unit) for unit in flags if unit not in shifted]
+    more = [f"And {len(lines) - _MOST_FLAGS:,} more cells."] * (len(lines) > _MOST_FLAGS)
+    return lines[:_MOST_FLAGS] + more or ["No cell was flagged for drift or loss."]
 
 
 def write_log(log: Sequence[LogEntry], path: Path) -> None:

@@ -131,3 +131,14 @@ def test_a_latency_that_drifts_is_told_from_one_that_only_varies(slope, request)
     times_s = np.r_[(onsets_s + late_s).repeat(counts) + rng.gamma(2, 0.02, counts.sum()), rng.uniform(0, 3000, 60_000)]
     found = latency_drift(np.sort(times_s), onsets_s)
     assert found == (pytest.approx(slope, abs=4e-6) if slope else None)
+
+
+def test_two_protocols_of_one_day_each_find_their_own_edges_and_share_the_units(tmp_path):
+    day = SimulatedDay.of(trials=96)
+    run, live, parts = day.write(tmp_path, catgt=True), day.live_run(), []
+    for name, block in (("short", slice(0, 16)), ("long", slice(16, 96))):
+        write_recording(replace(live, trials=live.trials[block]), tmp_path / f"{name}.isor")
+        parts.append(part := load(run, trials=tmp_path / f"{name}.isor"))
+        assert tuple(trial.stimulus for trial in part.trials) == day.played[block]
+        assert [trial.onset_s for trial in part.trials] == pytest.approx(day.onsets_s[block] - 0.007, abs=0.003)
+    assert parts[0].units == parts[1].units

@@ -2,13 +2,15 @@ import time
 
 import pytest
 from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QInputDialog, QPushButton, QWidget
 
 from isoresponse.acquisition.journal.log import LogEntry
 from isoresponse.acquisition.sources.base import Link
 from isoresponse.analysis.drift import find_flags, trial_rates
 from isoresponse.app.live import messages as m
-from isoresponse.app.window.rig import LogPanel, RigPanel, StabilityPanel, StimulusCheckPanel, actions
+from isoresponse.app.window.bars import ToolBar
+from isoresponse.app.window.rig import LogPanel, ProbePanel, RigPanel, StabilityPanel, StimulusCheckPanel, actions
 
 
 def test_each_key_sends_its_command(qtbot, loop):
@@ -106,3 +108,38 @@ def test_held_trials_show_their_advice_and_can_be_settled(loop, shown):
     assert panel.lines["Last loss"].text() == "Say when." and panel.settle.isVisible()
     panel.settle.findChildren(QPushButton)[1].click()
     assert loop.sent == [m.SetTiming("end")]
+
+
+def test_a_range_of_depths_selects_a_group(loop, shown, qtbot):
+    panel = shown(ProbePanel)
+    loop.play(20, u=20, v=40, w=10, x=10)
+    labels = {"y_um": {"u": "0", "v": "200", "w": "400", "x": "200"}, "probe": dict(zip("uvwx", "aaab", strict=True))}
+    loop.session.receive(m.Catalogue(loop.experiment.stimuli, loop.experiment.rows, labels, ()))
+    qtbot.waitUntil(lambda: bool(loop.jobs))
+    job = loop.jobs.pop()
+    loop.session.receive(m.JobDone(job.id, job.function(loop.experiment, *job.arguments)))
+    qtbot.waitUntil(lambda: panel.response.chart.has_image)
+    panel.response.clicked.emit(0, 390)
+    assert loop.session.cells.units == ("w",)
+    panel.response.clicked.emit(0, 170)
+    assert (loop.session.cells.units, panel.range.values()) == (("v", "w"), {"low": 200, "high": 400})
+    panel.range.put(low=0, high=250)
+    panel.select.click()
+    assert loop.session.cells.units == ("u", "v")
+
+
+@pytest.mark.parametrize(
+    ("link", "clients", "said"),
+    [
+        (Link("live"), 1, "live"),
+        (None, 1, "live"),
+        (Link("live"), 0, "waiting for the script"),
+        (Link("lost"), 1, "link lost"),
+        (Link("waiting"), 1, "waiting for spikes"),
+        (Link("live", "", "Not saving."), 1, "check the raw recording"),
+    ],
+)
+def test_the_tool_bar_says_live_only_when_it_is(loop, qtbot, link, clients, said):
+    qtbot.addWidget(bar := ToolBar(loop.session, {name: QAction() for name in ("pause", "step", "replay")}, []))
+    loop.report(link=link, clients=clients)
+    assert (bar.link.text(), "live" in bar.facts.text()) == (said, False)
