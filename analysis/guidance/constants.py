@@ -65,5 +65,7 @@ MOST_MATCHED = 24
 
 SETTLED = {"map": 0.1, "drive": 0.1, "boundary": 0.25}
 """A cell's turn ends when this share is in doubt: of its tuning's variance, its peak, or its region's area."""
+LEAST_AREA = 0.01
+"""The region counts as at least this share of all stimuli, so that a cell which never reaches the level is settled."""
 LONGEST_TURN = 60
-"""Or after this many trials for each parameter, so that a weak cell does not hold up the rest."""
+"""A turn also ends after this many trials for each parameter, so that a weak cell does not hold up the rest."""

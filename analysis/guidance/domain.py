@@ -27,7 +27,8 @@ class Domain:
     def of_space(cls, space: Space, seed: int) -> Domain:
         from scipy.stats import qmc
 
-        sobol, points = qmc.Sobol(len(space.parameters), seed=seed), np.empty((0, len(space.parameters)))
+        sobol = qmc.Sobol(len(space.parameters), seed=seed)  # pyright: ignore[reportCallIssue] (scipy 1.14 has no rng)
+        points = np.empty((0, len(space.parameters)))
         with warnings.catch_warnings(action="ignore"):  # it asks for powers of 2 in all, which rules undo anyway
             while len(points) < constants.SOBOL_POINTS and sobol.num_generated < 64 * constants.SOBOL_POINTS:
                 points = np.vstack([points, space.spread(sobol.random(constants.SOBOL_POINTS))])

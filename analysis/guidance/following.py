@@ -108,9 +108,10 @@ class Guide:
             else:
                 self._coming = self._coming or self.executor.submit(planned)
                 followed = followed or _Followed(about, -1, planner.unfitted(self._known(history, basis)), len(history))
-        for trial in range(followed.trials, len(history)) if isinstance(followed.plan, Plan) else ():
-            totals = history.totals[trial] if history.usable[trial] else None
-            followed.plan = followed.plan.told(self.key_of(history.rows[trial]), totals)
+        if isinstance(followed.plan, Plan):
+            for trial in range(followed.trials, len(history)):
+                totals = history.totals[trial] if history.usable[trial] else None
+                followed.plan = followed.plan.told(self.key_of(history.rows[trial]), totals)
         followed.trials, self._followed = len(history), followed
         return followed.plan
 

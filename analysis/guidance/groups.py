@@ -24,7 +24,7 @@ def fair_blend(cells: Sequence[int], found: Screen, totals: np.ndarray) -> Blend
     if not len(kept):
         return Blend((cells[0],))
     weights = shares[kept] / shares[kept].sum() / usual[kept]
-    return Blend(tuple(cells[position] for position in kept), tuple(weights.tolist()))
+    return Blend(tuple(cells[position] for position in kept.tolist()), tuple(weights.tolist()))
 
 
 def tuned_cells(cells: Sequence[int], found: Screen) -> list[int]:

@@ -145,7 +145,7 @@ class Planner:
         if stands_out(tuning):
             return self._aimed(aim, blend, tuning, known)
         usual = np.median(tuning.observed.means) if len(tuning.played) else 0.0
-        lively = tuning.noise.signed or usual**2 > constants.LIVELY * tuning.noise.variance(usual)
+        lively = tuning.noise.signed or usual**2 > constants.LIVELY * tuning.noise.variance(np.array(usual))
         if not len(tuning.played) or (lively and aim.goal != "drive"):
             return self.spread(known)
         hoped = hopeful_tuning(self.domain.parameters, *known.history.sums(blend, known.points))

@@ -251,10 +251,12 @@ class BoundaryPlan(PosteriorPlan):
     def doubt(self) -> float:
         above, areas = self._above, self._areas
         smaller_side = min(areas @ above, areas @ (1 - above))
-        return float(areas @ np.minimum(above, 1 - above) / smaller_side) if smaller_side > 1e-9 else 0.0
+        return float(areas @ np.minimum(above, 1 - above) / max(smaller_side, constants.LEAST_AREA))
 
     def reason(self, candidate: int) -> str:
         level, chance = self._subject.amount(self._level), self._above[candidate]
+        if not 0.01 < chance < 0.99:
+            return f"{self._forecast(candidate)}, and shows whether others near it cross the border at {level}."
         return f"{self._forecast(candidate)}, with a {chance:.0%} chance of lying above the border at {level}."
 
 
