@@ -14,6 +14,7 @@ import numpy as np
 
 from ...acquisition.trials import Trial
 from ..model.parametric import Tuning, fit_tuning, hopeful_tuning
+from ..model.parametric.inference import GOLDEN
 from ..model.stimulus_basis import StimulusBasis
 from ..settings import Settings
 from . import constants
@@ -96,7 +97,7 @@ class Planner:
         if aim.in_turn:
             return self._in_turn(aim, known, found)
         if aim.goal == "drive":
-            if (trials * 0.6180339887) % 1 < constants.SEARCH_TRIALS / trials:
+            if trials * GOLDEN % 1 < constants.SEARCH_TRIALS / trials:
                 return self.spread(known)
             return self._aimed_or_searching(
                 aim, fair_blend(aim.cells, found, known.history.totals[known.history.usable]), known

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from ....acquisition.space import Parameter
 from . import priors
-from .inference import Hyperparameters, condition, evenly, solve
+from .inference import GOLDEN, Hyperparameters, condition, evenly, solve
 from .kernel import Encoded, Encoder, Kernel, matern
 from .likelihood import Kind, Link, Noise, Observed, PointSums, Sites
 from .tuning import Tuning
@@ -42,7 +43,7 @@ def fit_tuning(
     if like:
         hyper, known, known_sites = like.hyper, like.played, like.sites
     else:
-        subset = evenly(len(played), priors.MOST_EXACT)
+        subset = _telling(encoder, points, observed, kind)
         climb = _best_climb(encoder, points.rows(subset), observed.rows(subset), kind, quick)
         hyper, known, known_sites = climb.hyper(), played[subset], climb.sites
     sites = Sites.guessed(observed, hyper.link, hyper.noise)
@@ -74,6 +75,20 @@ def hopeful_tuning(parameters: Sequence[Parameter], sums: PointSums, kind: Kind)
     hyper = Hyperparameters(kernel, hope.level, np.exp(2 * priors.LOG_OWN.centre), link, summary.noise)
     sites = Sites.guessed(observed, link, summary.noise)
     return Tuning(sums.points, played, observed, *condition(encoder(sums.points[played]), observed, hyper, sites, 6))
+
+
+def _telling(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind) -> np.ndarray:
+    """The points that the matrix is learned from. Of many, they are mostly where a first fit expects a response."""
+    first = evenly(len(observed.means), priors.MOST_EXACT)
+    if len(observed.means) < 1.25 * priors.MOST_EXACT:
+        return first
+    climb = _best_climb(encoder, points.rows(first), observed.rows(first), kind, quick=True)
+    hyper, anchors, solution, _ = condition(points.rows(first), observed.rows(first), climb.hyper(), climb.sites, 0)
+    latent = hyper.level + hyper.kernel.between(hyper.kernel.scaled(points), anchors) @ solution.weights
+    latent[first] = solution.cavity.mean  # no point is chosen for its own noise
+    slopes = expit(latent)
+    order = (np.arange(1, len(slopes) + 1) * GOLDEN % 1) / (slopes + priors.EVEN_SHARE * slopes.mean() + 1e-30)
+    return np.sort(np.argsort(order, kind="stable")[: priors.MOST_EXACT])
 
 
 def _best_climb(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind, quick: bool) -> _Climb:
@@ -125,8 +140,9 @@ class _Summary:
         self.flat = bool(excess <= 0)
         roots = means if kind == "signed" else np.sqrt(means)
         skew = np.mean(((roots - roots.mean()) / (roots.std() or 1)) ** 3)
-        peaked = skew > (0 if kind == "counts" and self.resting < priors.QUIET_COUNT else priors.LEAST_SKEW)
-        self.resting_odds = priors.RESTING_ODDS[int(peaked)]
+        quiet = kind == "counts" and self.resting < priors.QUIET_COUNT
+        peaked = skew > (0 if quiet else priors.LEAST_SKEW)
+        self.resting_odds = priors.RESTING_ODDS * (1 if peaked else 0 if quiet else -1)
         sparse = kind != "signed" and self.mean < 1.5 * self.unit / exposure.mean()
         self.starts = (True,) if self.flat or sparse else (True, False)
 

@@ -12,6 +12,8 @@ from . import priors
 from .kernel import Encoded, Kernel
 from .likelihood import Link, Noise, Normal, Observed, Sites, Tilted
 
+GOLDEN = 0.6180339887498949
+"""Its multiples' fractions are as evenly spread as any can be."""
 _MOST_ANCHOR_CHOICES = 2000
 _ROUTINES: Any = get_lapack_funcs(("potrf", "trtri", "pstrf"), dtype=float)
 _cholesky, _triangular_inverse, pivoted_cholesky = _ROUTINES
@@ -118,7 +120,7 @@ def _anchors(kernel: Kernel, scaled: Encoded, precision: np.ndarray) -> np.ndarr
 
 def evenly(count: int, most: int) -> np.ndarray:
     """At most `most` of `count` positions, spread over all with no period that a grid of stimuli could share."""
-    return np.sort(np.argsort(np.arange(count) * 0.6180339887498949 % 1)[:most])
+    return np.sort(np.argsort(np.arange(count) * GOLDEN % 1)[:most])
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:

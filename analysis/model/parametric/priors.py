@@ -74,9 +74,9 @@ FLAT_STEPS = 8
 """Steps of the optimiser: in full, when asked to be quick, and where the responses vary no more than noise does."""
 TRIAL_STEPS = 4
 """Steps after which the better of the two starts, with and without a baseline, goes on alone."""
-RESTING_ODDS = (-2.0, 8.0)
-"""The log odds for the start with a baseline: unless responses skew upwards, and if they do. A false baseline cuts
-off the lowest responses with great confidence, while a true one looks worse after those steps than at the end."""
+RESTING_ODDS = 8.0
+"""The log odds for the start with a baseline if responses skew upwards, since a true one looks worse after those steps
+than at the end. Otherwise they are against it, or even for a quiet cell: a false one cuts off the lowest responses."""
 LEAST_SKEW = 0.6
 """The skew of the rooted responses that counts as upwards."""
 QUIET_COUNT = 2.5
@@ -85,3 +85,5 @@ DAMPING = 0.6
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400
 """Beyond this many points, the matrix is learned from this many, and the posterior is held at this many."""
+EVEN_SHARE = 0.2
+"""Those that teach the matrix are taken in proportion to the link's slope, plus this share of its mean."""
