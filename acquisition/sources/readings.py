@@ -215,10 +215,15 @@ class Reading:
         """Whether a stimulus would start only as the next is announced, or later."""
         return self.lag_s > self.evidence.interval_s - AT_ONCE_S
 
+    @cached_property
+    def tardy(self) -> bool:
+        """Whether a stimulus would be announced only once the next has started. Slots since the last play never are."""
+        return self.rule != "end" and self.lag_s < -self.evidence.interval_s - AT_ONCE_S
+
     def far_fetched(self, beside: "Reading") -> bool:
         """Whether it takes an odd script, so that one more fault than in `beside` rules it out."""
         evidence = self.evidence
-        if self.lag_s < -evidence.interval_s - AT_ONCE_S or (self.overlaps and abs(beside.lag_s) < AT_ONCE_S):
+        if self.tardy or (self.overlaps and abs(beside.lag_s) < AT_ONCE_S):
             return True
         chosen_s = [play.chosen_s for play in evidence.plays[1:]]
         times_s = [
@@ -257,12 +262,22 @@ class Reading:
             fitting = fitting or [edge for edge in found if habit.fits(evidence.edges_s[edge] - since_s)]
         if not fitting and len(found) == 1:
             lag_s, lags_s = self._lag_s(play, found[0]), self._all_lags_s
-            if bisect_right(lags_s, lag_s + JITTER_S / 2) - bisect_left(lags_s, lag_s - JITTER_S / 2) < LEAST_PLAYS:
+            alike = bisect_right(lags_s, lag_s + JITTER_S / 2) - bisect_left(lags_s, lag_s - JITTER_S / 2)
+            if alike < LEAST_PLAYS and not self._keeps_pace(play):
                 return None, f"Its only edge was {abs(lag_s - self.lag_s):.2f} s from the usual moment."
             fitting = list(found)
         if len(fitting) != 1:
             return None, f"{len(found)} edges came with it, so its onset is not known."
         return evidence.edges[fitting[0]], ""
+
+    def _keeps_pace(self, play: int) -> bool:
+        """Whether a play's edge is one of four in a row that come evenly, as a script with a timer makes them."""
+        for first in range(play - 3, play + 1):
+            times_s = [self.evidence.edges_s[self._lone[at]] for at in range(first, first + 4) if at in self._lone]
+            steps_s = [b - a for a, b in pairwise(times_s)]
+            if len(steps_s) == 3 and max(steps_s) - min(steps_s) < JITTER_S / 4:
+                return True
+        return False
 
     @cached_property
     def _habits(self) -> list[tuple[_Habit, list[float]]]:
@@ -294,8 +309,7 @@ def best_reading(evidence: Evidence, timing: Timing | None = None) -> tuple[Read
     alike = [reading for reading in readings if reading.agrees(readings[0])]
     best = min(alike, key=lambda reading: _preference(reading, alike[0]))
     rivals = [reading for reading in readings if reading not in alike and not _beaten(reading, alike, best)]
-    tardy = timing is None and best.lag_s < -evidence.interval_s - AT_ONCE_S and best.rule != "end"
-    if rivals or tardy or 2 * best.matched <= best.closed:
+    if rivals or (timing is None and best.tardy) or 2 * best.matched <= best.closed:
         return None, [best, *rivals]
     return best, []
 

@@ -119,3 +119,12 @@ def test_a_script_whose_timing_changes_is_weighed_afresh(rig):
 def test_a_long_run_keeps_little(rig):
     rig.script(Habits(), 300, stray_share=0.2)
     assert len(rig.source._onsets) < 50 and len(rig.source._pairing.undecided()) < 60
+
+
+@pytest.mark.parametrize("seed", [31970, 37587])
+def test_long_stimuli_that_follow_at_once_are_no_odd_script_where_edges_are_lost(seed):
+    assert not sim.generated(seed)[2].tally()["mislabelled"]
+
+
+def test_an_edge_on_the_scripts_timer_is_kept_however_late_it_is_announced():
+    assert sim.generated(39576)[2].tally() == {"stored": 7}
