@@ -109,7 +109,8 @@ classdef IsoresponseRig < handle
 
         function note(self, text)
             % Put a note in the experiment's log.
-            self.request('op', 'note', 'text', text);
+            [~, word] = fileparts(tempname());
+            self.request('op', 'note', 'text', text, 'id', word);
         end
 
         function sites(self, sites)

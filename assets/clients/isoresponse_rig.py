@@ -148,7 +148,7 @@ class Rig:
 
     def note(self, text: str) -> None:
         """Put a note in the experiment's log."""
-        self.request({"op": "note", "text": text})
+        self.request({"op": "note", "text": text, "id": uuid.uuid4().hex})
 
     def sites(self, sites: Mapping[Any, Mapping[str, Any]]) -> None:
         """Say where units lie, each by some of "probe", "peak_channel", "x_um" and "y_um", which is up from the tip."""

@@ -61,9 +61,9 @@ class RigRequests:
                 with run.lock:
                     self._feed.place(sites)
                 return {}
-            case NoteRequest(text):
+            case NoteRequest(text, note_id):
                 with run.lock:
-                    run.note(text)
+                    run.note(text, note_id)
                 return {}
             case PlayedRequest(play, conditions):
                 with run.lock:

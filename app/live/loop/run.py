@@ -273,10 +273,12 @@ class Run:
         """Suggest only these, which are all that the source can still play."""
         self.guidance = replace(self.guidance, allowed=tuple(stimuli))
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, note_id: str | None = None) -> None:
+        """Log a note, unless it is the last one with an id, sent again."""
         if not 0 < len(text.strip()) <= LONGEST_NOTE:
             raise InputError(f"A note needs 1 to {LONGEST_NOTE:,} characters.")
-        self.journal.save({}, log=("note", text.strip()))
+        if note_id is None or self.journal.state("last_note") != [note_id, text]:
+            self.journal.save({"last_note": [note_id, text]} if note_id else {}, log=("note", text.strip()))
 
     def skip(self, stimulus: str) -> None:
         self._check_known(stimulus)

@@ -33,7 +33,7 @@ FIELDS = {
     "start_test": ("units", "reference", "matches", "controls", "margin", "most_trials"),
     "stop_test": (),
     "fetch": ("stimulus",),
-    "note": ("text",),
+    "note": ("text", "id"),
     "sites": ("sites",),
     "status": ("run",),
 }
@@ -77,6 +77,8 @@ class FetchRequest:
 @dataclass(frozen=True)
 class NoteRequest:
     text: str
+    id: str | None = None
+    """The same when the request is sent again, and otherwise new."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ def parse(fields: dict[str, Any]) -> Request:
     if op == "note":
         if not isinstance(text := fields.get("text"), str):
             raise InputError(f'"text" is {_quoted(text)}. Give the note as text.')
-        return NoteRequest(text)
+        return NoteRequest(text, _optional_name(fields, "id"))
     run = "" if fields.get("run") == "" else _optional_name(fields, "run")
     if op == "status":
         return StatusRequest(run)

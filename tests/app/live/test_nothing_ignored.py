@@ -93,6 +93,7 @@ def stored(file):
         f"SELECT {columns} FROM trials",
         "SELECT run, id, stimulus, json_remove(details, '$.at_s') FROM played",
         "SELECT text FROM log WHERE kind = 'note'",
+        "SELECT json FROM state WHERE name = 'last_note'",
     )
     with closing(sqlite3.connect(file)) as database:
         return [database.execute(query).fetchall() for query in queries]

@@ -284,3 +284,10 @@ def test_the_user_the_rig_and_the_workers_learn_where_a_moved_file_goes_on(rig, 
         assert "day-continued.isor" in until(lambda: rig.notices)[0]
         assert len(replica.follow(rig.loop.status()).trials) == 5
     assert len(load(rig.ask(op="status")["experiment_file"]).trials) == 5
+
+
+def test_a_note_that_is_sent_again_is_logged_once_also_after_a_restart(serving):
+    for ids in ("aab", "bc"):
+        with serving() as rig:
+            assert all(rig.ask(op="note", text="deeper", id=note_id)["ok"] for note_id in ids)
+    assert [entry.text for entry in load(rig.file).log if entry.kind == "note"] == ["deeper"] * 3
