@@ -125,6 +125,10 @@ class JournalReader:
 
     def _partial_copy(self) -> bool:
         """Whether the file was copied or moved while it was open, without the write-ahead log beside it."""
+        if self._alone and version_of(self._database) == 1:  # it has no such mark, but logs each start and stop
+            ends = "SELECT text FROM log WHERE kind = 'run' AND text NOT IN ('Paused.', 'Carried on.')"
+            last = self._database.execute(f"{ends} ORDER BY rowid DESC").fetchone()
+            return last[0] != "Stopped." if last else self.state("stimuli") is None
         place = self._alone and self.state("writing")
         return bool(place) and place != self._place()
 

@@ -254,6 +254,14 @@ def test_a_version_1_file_opens_and_takes_more_trials(file):
     assert experiment.settings.window == (0, 0.1) and experiment.predicted_distances("u1").shape == (3, 3)
 
 
+def test_a_version_1_file_that_was_copied_during_its_run_says_so(file):
+    shutil.copy(Path(__file__).with_name("version-1.isor"), file)
+    assert not any("may lack" in remark for remark in load(file).remarks)
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE log SET text = 'Started.' WHERE text = 'Stopped.'")
+    assert any("may lack the last trials" in remark for remark in load(file).remarks)
+
+
 def test_a_whole_recording_is_written_with_its_log_or_not_at_all(file):
     def cancel(share, text):
         if share:
