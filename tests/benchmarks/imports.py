@@ -128,8 +128,10 @@ if __name__ == "__main__":
     runs = runs.assign(
         faulty=runs.faults > 0, wrong=runs.mislabelled > 0, unwarned=(runs.mislabelled > 0) & ~runs.warned
     )
+    runs["noted"] = runs.warned & ~runs.refused
     groups = runs.groupby(["faulty", "timing", "telling"])
-    table = groups[["refused", "wrong", "unwarned", "mislabelled", "unreported"]].sum()
+    table = groups[["refused", "noted", "wrong", "unwarned", "mislabelled", "unreported"]].sum()
     kept = runs[~runs.refused].groupby(["faulty", "timing", "telling"]).kept.mean()
     print(table.assign(runs=groups.size(), kept=kept.round(4)).to_string())
-    print("Seeds with a wrong label despite a rhythm or a log:", *runs.query("wrong and timing != 'irregular'").index)
+    print("With a wrong label and no note:", runs.query("unwarned").mislabelled.to_dict())
+    print("Without a fault, but not kept whole:", runs.query("not faulty and kept < 1").kept.round(3).to_dict())

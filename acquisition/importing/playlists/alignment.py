@@ -23,6 +23,8 @@ _STRAY, _STRAY_OUTSIDE, _LOST, _LOST_OUTSIDE, _BREAK = map(log, (0.01, 0.02, 0.0
 """A stray pulse in the run, and before or after it; a lost pulse; any number lost at an end; any longer mess."""
 _DOUBT, _DOUBT_WITHOUT_RHYTHM = log(1 / 3), log(30)
 """With equal counts, the plain reading stands unless timing makes another at least this likely beside it."""
+_WORTH_SAYING = log(1 / 300)
+"""The user is told if another is at least this likely."""
 _STRAYS_IN_A_ROW, _LOST_IN_A_ROW = 7, 3
 """Any more are a break, in which the rhythm is not followed."""
 _FASTEST_PACE_S = 0.2
@@ -38,7 +40,7 @@ class Matching:
     sure: np.ndarray
     """(pulse,) False where another reading fits too."""
     checked: bool = True
-    """False if only the equal counts speak for it, since neither timing nor responses would show a fault."""
+    """False if it rests on the equal counts, since timing and responses do not rule out a fault."""
 
 
 def match_pulses(
@@ -65,7 +67,9 @@ def match_pulses(
     responses = None
     if spikes is not None and pace_s >= _FASTEST_PACE_S and _is_shuffled(labels, abs(count - len(labels)) + 13):
         responses = responses_to(pulses_s, spikes)
-    if equal and np.ptp(np.diff(pulses_s)) < 0.1 * pace_s:  # an unbroken rhythm leaves only a shift of the whole
+    slips = np.abs(np.diff(pulses_s) / pace_s - 1)
+    unbroken = np.ptp(np.diff(pulses_s)) < 0.1 * pace_s and slips.max() < 1.5 * slips[1:-1].max() + 0.002
+    if equal and unbroken:  # which leaves only a shift of the whole
         shifted = [] if responses is None else [_agreement(responses, np.roll(labels, by)) for by in (0, -2, -1, 1, 2)]
         if not shifted or shifted[0] > max(shifted) - MARGIN:
             return Matching(plain, np.ones(count, bool))
@@ -79,8 +83,8 @@ def match_pulses(
         first = plain if stands else timed.matching().rows
         tunings = _tunings(lattice, first, np.r_[labels, -1], responses, rhythmic)
     found = _Readings(lattice.rows, *np.max([(r.paired, r.stray) for r in tunings or [timed]], 0))
-    if stands and (not tunings or found.lead_over(plain) < max(lead + 2, -2)):
-        return Matching(plain, np.ones(count, bool), rhythmic or bool(tunings))
+    if stands and (rival := found.lead_over(plain)) < max(lead + 2, -2):
+        return Matching(plain, np.ones(count, bool), (rhythmic or bool(tunings)) and rival < _WORTH_SAYING)
     matching = found.matching()
     if stands and not (matching.rows == plain).any():  # a late response would look the same
         return Matching(matching.rows, np.zeros(count, bool))
@@ -170,8 +174,9 @@ class _Lattice:
         stray[:-1] = np.maximum.accumulate((self._ends[0] + after).max(1)[::-1])[::-1][1:]
         stray[1:] = np.maximum(stray[1:], np.maximum.accumulate((before + self._ends[1]).max(1))[:-1])
         for back in range(1, min(_STRAYS_IN_A_ROW + 1, len(stray))):
-            skipping = (ways_in[back:, back:-1].max(1) + after[back:]).max(1)
+            skipping = (ways_in[back:, back:-2].max(1) + after[back:]).max(1)
             stray[:-back] = np.maximum(stray[:-back], skipping)
+        stray = np.maximum(stray, (ways_in[:, -2, 1:] + ways_out[:, -2, :-1]).max(1) - _BREAK + _STRAY)  # in a break
         paired = before + ways_out.max(1)
         return _Readings(self.rows, paired, np.broadcast_to(stray[:, None], paired.shape))
 

@@ -19,6 +19,7 @@ from .alignment import Matching, match_pulses
 from .reading import loop_columns, read_playlist
 
 _TIMES = re.compile(r"onset|start|time|thisrowt")
+_TRIAL_NUMBERS = re.compile(r"(trial|presentation)(n|no|nr|num|number|id|index)?|order|.*thisn")
 _MOST_IN_DOUBT = 0.2
 _FIX = "Say which onsets were no trial with --skip-onsets, and which rows got no pulse with --skip-rows"
 
@@ -41,12 +42,14 @@ def with_playlist(
     if not len(rows) or not len(events):
         raise NeedsChoices(f"There are {len(events)} onsets for the playlist's {len(rows)} rows. Check both files.")
     pulses_s = _on_spikes_clock(events.times_s, choices)
-    log = _log_column({key: column[rows] for key, column in columns.items() if key not in naming}, pulses_s)
+    others = {key: column[rows] for key, column in columns.items() if key not in naming}
+    labels, log = np.unique(texts, axis=0, return_inverse=True)[1].ravel(), _log_column(others, pulses_s)
+    if not (log or choices.trust_order):
+        _check_not_sorted(others, labels, pulses_s)
     equal = len(pulses_s) == len(rows)
     if (equal and choices.trust_order) or (np.diff(pulses_s) < 0).any():
         found = Matching(np.arange(len(pulses_s)), np.full(len(pulses_s), equal))
     else:
-        labels = np.unique(texts, axis=0, return_inverse=True)[1].ravel()
         found = match_pulses(pulses_s, labels, spikes, log and log[1])
     if (~found.sure).mean() > _MOST_IN_DOUBT:
         raise _in_doubt(pulses_s, numbers, rows + 1)
@@ -93,6 +96,21 @@ def _log_column(columns: dict[str, np.ndarray], pulses_s: np.ndarray) -> tuple[s
     return (best[0], columns[best[0]] / best[1]) if best and errors_s[best] < 0.2 * quartiles_s[1] else None
 
 
+def _check_not_sorted(columns: dict[str, np.ndarray], labels: np.ndarray, pulses_s: np.ndarray) -> None:
+    """Refuse a log that was sorted after the run: its own times, or its count of trials, put it in another order."""
+    for name, column in columns.items():
+        if column.dtype.kind not in "fi" or unknown_times(column).any() or len(np.unique(column)) < len(column):
+            continue
+        order = np.argsort(column)
+        changes, former_changes = (np.count_nonzero(np.diff(played)) for played in (labels, labels[order]))
+        counted = _TRIAL_NUMBERS.fullmatch(name_key(name)) and changes < former_changes / 1.5
+        if counted or ((labels[order] != labels).any() and _log_column({name: column[order]}, pulses_s)):
+            raise NeedsChoices(
+                f"The playlist's column {name} does not ascend, so its rows may have been sorted since they were "
+                "played. Sort them by that column, or confirm their order with --trust-order."
+            )
+
+
 def _repairs(found: Matching, numbers: np.ndarray, rows: np.ndarray) -> list[str]:
     lists = {
         "These onsets fit no row of the playlist, and were left out": numbers[found.sure & (found.rows < 0)],
@@ -101,8 +119,9 @@ def _repairs(found: Matching, numbers: np.ndarray, rows: np.ndarray) -> list[str
     }
     remarks = [f"{text}: {some(listed.tolist())}." for text, listed in lists.items() if len(listed)]
     unchecked = (
-        "The playlist was followed because the counts agree. The intervals are too uneven, and the responses say too "
-        "little, to show a stray pulse that hides a lost one. A column of the stimulus program's own times would."
+        "The playlist was followed because the counts agree. Neither the timing nor the responses rule out a stray "
+        "pulse that hides a lost one, and shifts the labels between them. The stimulus program's own time for each "
+        "row is the best check."
     )
     return remarks + [unchecked] * (not found.checked and len(rows) > 5)
 

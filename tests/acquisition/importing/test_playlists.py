@@ -32,6 +32,17 @@ def test_generated_imports_mislabel_nothing_that_can_be_known(tmp_path):
     assert outcomes.query("faults > 0 and timing == 'steady' and telling").kept.mean() > 0.8
 
 
+@pytest.mark.parametrize("seed", [100112, 100942, 101117, 101830, 103764])
+def test_a_long_pause_is_not_taken_for_a_fault(tmp_path, seed):
+    outcome = imported(generate(seed), tmp_path)
+    assert (outcome["faults"], outcome["kept"]) == (0, 1)
+
+
+@pytest.mark.parametrize("seed", [101557, 101719, 103451])
+def test_equal_counts_are_not_followed_in_silence_where_another_pairing_fits(tmp_path, seed):
+    assert imported(generate(seed), tmp_path)["warned"]
+
+
 def test_responses_show_a_shift_that_uneven_timing_hides(rng):
     run = next(run for run in map(generate, range(999)) if (run.timing, run.telling, run.faults) == ("irregular", 1, 0))
     count = len(run.labels)
@@ -51,6 +62,18 @@ def test_a_psychopy_log_opens_as_it_is(known, pulses, tmp_path):
     assert list(recording.stimuli.parameters) == ["ori"] and not recording.trials[0].conditions
     known.check(pulses(log, skip_rows=[1, 17, 33]))
     known.check(pulses(log, np.delete(known.onsets_s, 9)), trials=29)
+
+
+@pytest.mark.parametrize("column", ["trial", "time"])
+def test_a_log_that_was_sorted_afterwards_is_not_followed(known, pulses, tmp_path, column):
+    table, path = pd.DataFrame({"stimulus": known.codes, column: known.onsets_s + 6}), tmp_path / "log.csv"
+    table.sort_values("stimulus").to_csv(path, index=False)
+    with pytest.raises(NeedsChoices, match=f"{column} does not ascend"):
+        pulses(path)
+    assert len(pulses(path, trust_order=True).trials) == 30
+    numbered_before_shuffling = np.argsort(np.argsort(known.codes, kind="stable"))
+    pd.DataFrame({"stimulus": known.codes, "trial": numbered_before_shuffling}).to_csv(path, index=False)
+    known.check(pulses(path))
 
 
 def test_playlists_come_as_arrays_too(known, pulses, tmp_path):
