@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .choices import Choices, NeedsChoices, PathLike
+from .condition_index import ConditionIndex
 from .conditions import condition_levels
 from .errors import InputError, some
 from .formats.contents import QUALITY, Contents, Events, count_each, positions_in
@@ -174,15 +175,17 @@ def inspect(
 
 
 def conditions_found(recording: Recording) -> list[str]:
-    """A line for each condition, with the trials at each of its levels."""
-    lines = []
+    """A line for each condition, with the trials at each of its levels; and one on which would be modelled."""
+    lines, index = [], ConditionIndex()
+    for trial in recording.trials:
+        index.add(trial.conditions)
     for name, levels in condition_levels(trial.conditions for trial in recording.trials).items():
         played = [trial.conditions.get(name) for trial in recording.trials]
         counts, changes = Counter(played), sum(before != after for before, after in pairwise(played))
         listed = [f"{level} ({counts[level]})" for level in levels] + [f"not given ({counts[None]})"] * (None in counts)
         rarely = " It changes so seldom that it is confounded with drift." if 0 < changes <= _FEW_CHANGES else ""
         lines.append(f"Condition {name}: {some(listed)}.{rarely}")
-    return lines
+    return lines + [index.how_to_pool()] * bool(index.levels)
 
 
 def population_psth(recording: Recording, bins: int = 80, most: int = 400) -> tuple[np.ndarray, np.ndarray]:

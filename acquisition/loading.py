@@ -35,6 +35,7 @@ from .stimuli import Stimuli
 from .tables.reading import find_table
 
 Reader = Callable[..., Contents]
+_SUMMARY = re.compile(r"(total|sum|mean|average|avg|median|count|all|overall)( .*|:)?", re.IGNORECASE)
 
 
 def load(
@@ -119,7 +120,8 @@ def load(
     keep_noise : bool, optional
         Keep the units that are labelled as noise.
     keep_silent : bool, optional
-        Keep a stretch of trials in which no unit has a spike, which is otherwise taken as not recorded.
+        Count as silent what is otherwise taken as not recorded: a stretch of trials in which no unit has a spike, and
+        a unit's trials before its first spike or after its last.
     sort : str, optional
         The offline sort of a TDT block, or the folder name of the sortings to use in a run that has several.
     probe : str or sequence of str, optional
@@ -266,7 +268,7 @@ def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Re
     if folder and not (folder / exporting.DETAILS).is_file():
         played = {trial.stimulus for trial in recording.trials}
         last = [*recording.units, *(name for name in recording.stimuli.ids[-2:] if name not in played)]
-        if summaries := [name for name in last if name.casefold() in ("sum", "mean", "average", "count")]:
+        if summaries := [name for name in last if _SUMMARY.fullmatch(name)]:
             remarks.append(f"{some(summaries)} was read as an id. If that row sums up the others, delete it.")
         for names in (recording.units, recording.stimuli.ids):
             spellings = Counter(name.casefold() for name in names)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import InputError, some
 from ..tables.reading import check_filled, find_table, read_table
-from ..tables.values import as_label, name_key, natural_key, truth, whole_numbers
+from ..tables.values import as_label, excludes, name_key, natural_key, truth, whole_numbers
 from .contents import QUALITY, count_each, look_up, positions_in, unit_ids
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SITES = ("probe", "shank", "tetrode", "electrode", "channel", "chan", "ch")
+_SITES = ("animal", "subject", "mouse", "area", "probe", "shank", "tetrode", "tt", "electrode", "channel", "chan", "ch")
 """Columns within whose values a sorter may count its units afresh."""
 
 
@@ -37,7 +39,7 @@ class TableUnits:
 def table_units(table: pd.DataFrame, path: Path, reserved: Collection[str]) -> TableUnits:
     """Any column that is not `reserved`, and has one value for each unit, is a label."""
     check_filled(table, ["unit"], path)
-    names, rows, sites = _ids_within_sites(table, path)
+    names, rows, sites = _ids_within_sites(table, path, reserved)
     listed, labels = _listed(path.parent, names)
     ids = unit_ids({*names, *listed} - {""})
     found = TableUnits(ids, look_up(positions_in(ids, names), rows), labels, ["unit", *sites])
@@ -62,39 +64,55 @@ def known_ids(table: pd.DataFrame, known: Collection[str]) -> list[str]:
     known, typed = set(known), table["unit"].tolist()
     ids = [name if name in known else plain for name, plain in zip(typed, whole_numbers(typed), strict=True)]
     sites = [whole_numbers([as_label(cell) for cell in table[name]]) for name in _site_columns(table)]
-    if sites and not known & set(ids) and any("#" in name for name in known):
-        return ["#".join(parts) for parts in zip(*sites, ids, strict=True)]
-    return ids
+    if known & set(ids):
+        return ids
+    choices = combinations(sites, min(len(sites), max((name.count("#") for name in known), default=0)))
+    spellings = (["#".join(parts) for parts in zip(*chosen, ids, strict=True)] for chosen in choices)
+    return max(spellings, key=lambda spelling: len(known.intersection(spelling)))
 
 
 def excluded_units(labels: Mapping[str, Mapping[str, str]]) -> frozenset[str]:
-    """The units that a label ``excluded`` marks."""
-    marks = next((by_unit for name, by_unit in labels.items() if name_key(name) == "excluded"), {})
+    """The units that a label such as ``excluded`` marks."""
+    marks = next((by_unit for name, by_unit in labels.items() if name_key(name) in ("excluded", "exclude")), {})
     if odd := [f"{mark!r} for {unit}" for unit, mark in marks.items() if truth(mark) is None]:
         raise InputError(f"A unit's column 'excluded' says {some(odd, 3)}. Write 1 or true, and 0, false or nothing.")
-    return frozenset(unit for unit, mark in marks.items() if truth(mark))
+    return frozenset(
+        unit for name, by_unit in labels.items() if excludes(name) for unit, mark in by_unit.items() if truth(mark)
+    )
 
 
 def _site_columns(table: pd.DataFrame) -> list[str]:
-    keys = {name_key(str(name)).removesuffix("id").removesuffix("number"): str(name) for name in table.columns}
-    return [keys[site] for site in _SITES if site in keys]
+    keys = {name: re.sub(r"(id|number|num|no|nr|index|name)$", "", name_key(name)) for name in map(str, table.columns)}
+    return [name for site in _SITES for name, key in keys.items() if key == site]
 
 
-def _ids_within_sites(table: pd.DataFrame, path: Path) -> tuple[list[str], np.ndarray, list[str]]:
+def _describes_stimulus(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column is the same in all the rows of each stimulus, as a patch's area is."""
+    return "stimulus" in table and len(table[["stimulus", name]].drop_duplicates()) == len(set(table["stimulus"]))
+
+
+def _ids_within_sites(
+    table: pd.DataFrame, path: Path, reserved: Collection[str]
+) -> tuple[list[str], np.ndarray, list[str]]:
     """The ids, each row's position among them, and the columns that it took to tell the units apart."""
     import pandas as pd
 
     names, merged = np.unique(np.array(whole_numbers(table["unit"].cat.categories), object), return_inverse=True)
-    rows, sites = look_up(merged.astype(np.int32), table["unit"].cat.codes.to_numpy()), _site_columns(table)
+    rows = look_up(merged.astype(np.int32), table["unit"].cat.codes.to_numpy())
+    sites = [name for name in _site_columns(table) if name not in reserved and not _describes_stimulus(table, name)]
     if not sites:
         return names.tolist(), rows, []
     grouped = pd.DataFrame({name: table[name] for name in sites} | {"unit": rows}).groupby(
         [*sites, "unit"], dropna=False, observed=True
     )
-    keys: list[Any] = list(grouped.size().index)
-    pairs = [([as_label(site) for site in key[:-1]], str(names[key[-1]])) for key in keys]
-    if len(pairs) == len({unit for _, unit in pairs}):
+    found = grouped.size().index.to_frame(index=False)
+    for name in list(sites):  # one that the others already imply is only a label
+        if not found.drop(columns=name).duplicated().any():
+            found = found.drop(columns=name)
+            sites.remove(name)
+    if not sites:
         return names.tolist(), rows, []
+    pairs = [([as_label(site) for site in key[:-1]], str(names[key[-1]])) for key in found.itertuples(index=False)]
     lowest = sorted({unit for _, unit in pairs}, key=natural_key)[:2]
     places = {tuple(place) for place, _ in pairs}
     if 3 * len({tuple(place) for place, unit in pairs if unit in lowest}) < 2 * len(places):

@@ -15,7 +15,7 @@ from ..formats.streams import TimeMap, nearest
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..tables.reading import find_table
-from .checking import settle, without_dropouts
+from .checking import settle, without_dropouts, without_lost_units
 from .coverage import with_unit_spans
 from .idle_choices import check_apply
 from .matching import schedule_from_events
@@ -79,14 +79,15 @@ def assemble(
         remarks.append(f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them.")
         contents = contents.without(noise)
     schedule, recorded = with_unit_spans(schedule, contents.units, contents.unit_spans_s, remarks)
-    if (
-        exported is None and not choices.keep_silent
-    ):  # after the files' own word on what was recorded, which is more exact
+    guessing = exported is None and not choices.keep_silent
+    if guessing:  # after the files' own word on what was recorded, which is more exact
         numbers, schedule = schedule.number, without_dropouts(schedule, spikes, remarks)
         recorded = None if recorded is None else recorded[np.isin(numbers, schedule.number)]
     if present is not None:
         present = present[schedule.number - 1][:, positions_in(every_unit, contents.units)]
         recorded = present if recorded is None else recorded & present
+    if guessing:
+        recorded = without_lost_units(schedule, contents.units, contents.spikes, recorded, remarks)
     trials = trials_of(schedule, contents.units, contents.spikes, recorded)
     excluded = frozenset(np.flatnonzero(schedule.excluded).tolist())
     return Recording(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ OWN_FEATURES = "user"
 """The name in `Stimuli.features` of what `read_features` reads."""
 _UNNAMED = "row name"
 _IDS = ("stimulus", "stimulus_id", "stim", "stim_id", "id", "name", "file", "filename", "image", "sound", _UNNAMED)
+_NUMBERING = re.compile(r"(stimulus|stim|image|sound)?(number|num|no|nr|index|idx|code)")
 
 
 def find_features(folder: Path) -> Path | None:
@@ -83,6 +85,11 @@ def _from_table(path: Path, stimuli: Stimuli) -> np.ndarray:
     first, *rest = map(str, table.columns)
     if len(table) != len(stimuli) and all(map(is_number, rest)) and (is_number(first) or rows_for([first], stimuli, 1)):
         table = read_table(path, header=False, text=[] if is_number(first) else ["1"])
+    names = list(map(str, table.columns))
+    numbers = all(column.dtype.kind == "f" for _, column in table.items())
+    if numbers and not any(map(is_number, names)) and set(names) == set(stimuli.ids):  # a column for each stimulus
+        check_filled(table, names, path)
+        return table[list(stimuli.ids)].to_numpy(float).T
     ids = [np.asarray(table.pop(key), object) for key in _IDS if key in table]
     numbered = first == _UNNAMED and ids[-1].tolist() in [[str(n + row) for row in range(len(table))] for n in (0, 1)]
     if numbered:  # as pandas and R count the rows of any table
@@ -105,6 +112,11 @@ def _from_table(path: Path, stimuli: Stimuli) -> np.ndarray:
             table[key] = as_numbers(table.loc[:, key].astype(object), str(key), path, comma=False)
     if ids:
         table = table.iloc[_rows(ids, stimuli, path)]
+    elif first in table and _NUMBERING.fullmatch(name_key(first)) and not table[first].is_monotonic_increasing:
+        raise InputError(
+            f"{path} seems to number its rows in {first!r}, and not in order. Give the stimuli's ids in a column "
+            "'stimulus'."
+        )
     check_filled(table, list(table.columns), path)
     return table.to_numpy(float)
 

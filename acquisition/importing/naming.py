@@ -41,9 +41,9 @@ def named_stimuli(
     texts = {name: _spelt_once(labels, listed) for name, labels in texts.items()}
     if stimuli is None:
         return invent_stimuli(texts, others)
-    if more and name_key(first) == "stimulus":
-        ids, stimuli = named_stimuli({first: texts[first]}, {}, stimuli, remarks, table)
-        return _crossed({**texts, first: ids}, stimuli)
+    if more and (main := next((name for name in texts if name_key(name) == "stimulus"), None)):
+        ids, stimuli = named_stimuli({main: texts.pop(main)}, {}, stimuli, remarks, table)
+        return _crossed({main: ids, **texts}, stimuli)
     return _identified(texts, stimuli, remarks, table or "the events or playlist")
 
 

@@ -29,6 +29,10 @@ _TOTAL = re.compile(
     r"((grand |sub ?)?total(s|e|t| général| general| result)?|totaal|summe|somme|gesamt(summe|ergebnis)?|ergebnis):?",
     re.IGNORECASE,
 )
+_VERDICT = re.compile(
+    r"(is)?(trial|unit)?((?P<out>excluded?|reject(ed)?|discard(ed)?|ignored?|invalid|bad|art[ie]fact|abort(ed)?)"
+    r"|included?|accept(ed)?|valid|good|keep)(trial|unit)?"
+)
 _LEADING_ZERO = re.compile(r"0\d+")
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)?\0)*+", re.ASCII)
 """Cells that are empty or hold a number as programs write it, each followed by a NUL."""
@@ -76,6 +80,12 @@ def truth(cell: str) -> bool | None:
     """Whether a cell says true or false. An empty one says false, and any other mark gives None."""
     number = _plain(cell).replace(",", ".")
     return {0.0: False, 1.0: True}.get(float(number)) if _NUMBER.fullmatch(number) else _TRUTHS.get(cell.casefold())
+
+
+def excludes(name: str) -> bool | None:
+    """Whether true in a column of this name leaves a row out, as ``rejected``, or keeps it, as ``valid``."""
+    found = _VERDICT.fullmatch(name_key(name))
+    return bool(found["out"]) if found else None
 
 
 def is_total(cell: str) -> bool:

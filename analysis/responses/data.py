@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...acquisition.condition_index import ConditionIndex
 from ...acquisition.errors import InputError, some
 from ...acquisition.stimuli import Stimuli
 from ...acquisition.trials import Span, Trial
 from ..features.rows import Rows
 from ..settings import Settings, default_window
 from .cell import CellResponses, responses_of
-from .conditions import ConditionIndex
 from .counts import CountTable
 from .distances import check_distance
 from .sums import Sums

@@ -71,7 +71,8 @@ class Task:
         with one_thread():
             experiment = Experiment.of(recording, part(progress, 0.03, 0.08), **recipe.settings)
             self._write(experiment, recipe, folder, part(progress, 0.08, 1), jobs)
-        return Outcome(simulated=recording.simulated, remarks=experiment.remarks)
+        remarks = filter(None, (*experiment.remarks, experiment.data.conditions.how_to_pool()))
+        return Outcome(simulated=recording.simulated, remarks=tuple(remarks))
 
     @staticmethod
     def recording_of(path: Path) -> Path:

@@ -124,14 +124,15 @@ class StatusBar(QStatusBar):
         self._bar.setValue(round(100 * busy.share) if busy else 0)
         stale = status and scores and scores.trials != status.trials
         self.work.say(busy.text if busy else f"Scores as of trial {scores.trials:,}" if stale and scores else "")
-        self.settings.say(_settings(status, session.get(m.Tunings)) if status else "")
+        self.settings.say(_settings(status, scores, session.get(m.Tunings)) if status else "")
 
 
-def _settings(status: m.Status, tunings: m.Tunings | None) -> str:
+def _settings(status: m.Status, scores: m.Scores | None, tunings: m.Tunings | None) -> str:
     settings, parts = status.settings, []
-    if effects := next((cell.conditions for cell in tunings.cells.values()), ()) if tunings else ():
+    if scores and tunings and (effects := next((cell.conditions for cell in tunings.cells.values()), ())):
         references = listed([*dict.fromkeys(f"{effect.condition} {effect.reference}" for effect in effects)])
-        parts.append(f"showing trials with {references}; Tuning has the others")
+        used = f"{max((cell.trials for cell in scores.cells), default=0):,} of {scores.trials:,}"
+        parts.append(f"modelling only the {used} trials with {references}; Analysis settings can pool the others")
     if window := settings.get("window"):
         parts.append(f"window {window[0] * 1000:.4g} to {window[1] * 1000:.4g} ms")
         names = {"bin_width": "bins", "segment": "segments"}

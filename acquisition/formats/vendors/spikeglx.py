@@ -198,7 +198,13 @@ class _Recorder:
                 if _rests_high(edges):
                     events[f"{name} falling"] = Events(downs_s)
         if bits:
-            events[self.name] = _digital(bits, file.rate_hz)
+            first = np.fromfile(data, "<u2", file.channels)[digital if self.kind == "nidq" else digital[:-1]]
+            levels = {
+                16 * place + bit: word >> bit & 1 for place, word in enumerate(first.tolist()) for bit in range(16)
+            }
+            moving = {16 * digital.index(column) + bit for column, bit in (*lines, *others) if bit is not None}
+            high = sum(level << bit for bit, level in levels.items() if bit not in moving and bit < 64)
+            events[self.name] = _digital(bits, file.rate_hz, high)
         return events, rises_s[wave] if wave else np.empty(0)
 
 
@@ -254,13 +260,17 @@ def _pulses_s(edges: Edges, rate_hz: float, analog: bool) -> tuple[np.ndarray, n
     return times_s[first & edges.rising], times_s[first & ~edges.rising]
 
 
-def _digital(bits: dict[int, Edges], rate_hz: float) -> Events:
-    """The digital lines as one port, with a view for each. SpikeGLX counts them as bits from 0."""
+def _digital(bits: dict[int, Edges], rate_hz: float, high: int) -> Events:
+    """The digital lines as one port, with a view for each. SpikeGLX counts them as bits from 0.
+
+    `high` has the bits that are set throughout. They are part of a code that is read at another line's edge.
+    """
     samples, rising = (np.concatenate(arrays) for arrays in zip(*bits.values(), strict=True))
     order = np.argsort(samples, kind="stable")
     lines = np.repeat(list(bits), [len(edges.samples) for edges in bits.values()])[order] + 1
     port = ttl.decode("", samples[order] / rate_hz, lines, rising[order])[0]
     views = {f"bit {bit}": port.views[f"line {bit + 1}"] for bit in sorted(bits)}
+    views = {name: replace(v, columns={"word": v.columns["word"] | np.uint64(high)}) for name, v in views.items()}
     views |= {
         f"bit {bit} falling": Events(_pulses_s(e, rate_hz, False)[1]) for bit, e in bits.items() if _rests_high(e)
     }

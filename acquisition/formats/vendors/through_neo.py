@@ -17,8 +17,9 @@ from ...errors import optional_import
 from .. import neo_objects
 from ..arrays import damaged, layout, read_records
 from ..contents import Contents, Events, from_trains, sorting_labels, told_apart
-from ..truncation import SpikeFile, with_file_ends
+from ..truncation import SpikeFile, with_file_ends, with_pauses
 
+_SHORTEST_PAUSE_S = 0.2
 _NEV = layout(336, header_bytes=(12, "<u4"), packet_bytes=(16, "<u4"))
 _SMR = layout(512, version=(0, "<i2"), channels=(30, "<i2"))
 _SMR_CHANNEL = layout(140, last=(10, "<i4"), blocks=(14, "<u2"), extra=(16, "<u2"), kind=(122, "u1"))
@@ -41,19 +42,25 @@ def read_blackrock(path: Path, choices: Choices) -> list[Contents]:
         replace(part, spans_s=None, unit_labels=sorting_labels(part.units, noise="255")) for part in parts
     )
     packets_s = np.concatenate([last.spikes.times_s, *(channel.times_s for channel in last.events.values())])
-    return [*earlier, with_file_ends(last, [SpikeFile(path.name, last.units, packets_s)], _signals_end_s(path))]
+    blocks_s = _signal_blocks_s(path)
+    last = with_file_ends(last, [SpikeFile(path.name, last.units, packets_s)], blocks_s[-1:, 1])
+    if not earlier and (np.diff(blocks_s.ravel()) >= 0).all():  # the clock ran on through any pause
+        paused = blocks_s[1:, 0] - blocks_s[:-1, 1] > _SHORTEST_PAUSE_S
+        last = with_pauses(last, blocks_s[:-1, 1][paused], blocks_s[1:, 0][paused])
+    return [*earlier, last]
 
 
-def _signals_end_s(path: Path) -> np.ndarray:
-    """When the smallest signal file beside a ``.nev`` ends, if there is one that can be read."""
+def _signal_blocks_s(path: Path) -> np.ndarray:
+    """(block, 2) the spans that the smallest signal file beside a ``.nev`` covers, if one can be read."""
     from neo.rawio.blackrockrawio import BlackrockRawIO
 
     signals = {number: file for number in range(1, 7) if (file := path.with_suffix(f".ns{number}")).is_file()}
     for number in sorted(signals, key=lambda number: signals[number].stat().st_size):
         with suppress(Exception):  # the spikes do not depend on it
             reader = _parsed(BlackrockRawIO(filename=str(signals[number]), nsx_to_load=number, load_nev=False))
-            return np.array([reader.segment_t_stop(0, reader.segment_count(0) - 1)], float)
-    return np.empty(0)
+            blocks = range(reader.segment_count(0))
+            return np.array([(reader.segment_t_start(0, n), reader.segment_t_stop(0, n)) for n in blocks], float)
+    return np.empty((0, 2))
 
 
 def read_spike2(path: Path, choices: Choices) -> list[Contents]:

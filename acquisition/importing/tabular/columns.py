@@ -10,7 +10,7 @@ import numpy as np
 
 from ...conditions import MOST_CHARACTERS, MOST_CONDITIONS, Conditions
 from ...errors import InputError, some
-from ...tables.values import as_label, canonical, is_absent, name_key, truth
+from ...tables.values import as_label, canonical, excludes, is_absent, name_key, truth
 
 MOST_LEVELS = 8
 MARKS = {"excluded": "excluded", "exclude": "excluded", "random": "random"}
@@ -21,6 +21,13 @@ _COUNTER = re.compile(
 _BOOKKEEPING = re.compile(
     r"notes?|comments?|remarks?|participant|subject|session|date|exp(name|start|version)|psychopyversion|framerate|.*ran"
 )
+_LOGGED = re.compile(
+    r"(mouse|key)\w*\.(x|y|duration)|.+\.(keys|corr|rt|response|rating|history|started|stopped|time|(left|mid|right)Button|clicked_\w+"
+    r"|numClicks|timesOn|timesOff)(_raw|_mean|_std)?"
+    r"|.+\.(ACC|RESP|CRESP|RT|RTTime|OnsetDelay|DurationError)|(acc|correct|response|response_time)_\w+_response(_\d+)?"
+)
+"""What PsychoPy, E-Prime and OpenSesame log by themselves for each part of a trial."""
+_MEASURED = re.compile(r"(baseline|spont(aneous)?)(count|rate|spikes|hz)?|(rt|reactiontime|latency)(s|ms)?")
 
 
 def describing(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -28,7 +35,8 @@ def describing(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {
         name: column
         for name, column in columns.items()
-        if name_key(name) not in (*MARKS, "durations") and not _COUNTER.fullmatch(name_key(name))
+        if name_key(name) not in (*MARKS, "durations") and excludes(name) is None
+        if not _COUNTER.fullmatch(name_key(name)) and not _LOGGED.fullmatch(name)
     }
 
 
@@ -54,6 +62,9 @@ def trial_details(
             levels[name] = _coded(column)
         elif key in MARKS:
             details[MARKS[key]] = marked(column, name, where) | details.get(MARKS[key], False)
+        elif (left_out := _left_out(name, column)) is not None:
+            details["excluded"] = left_out | details.get("excluded", False)
+            remarks += [f"Rows that the column {name} rules out were excluded: {left_out.sum()}."] * int(left_out.any())
         elif key == "durations" and column.dtype.kind in "fiu":
             if (wrong := (column < 0) | np.isinf(column)).any():
                 raise InputError(f"{where(int(wrong.argmax()))}: {name} must be a positive number. Correct it.")
@@ -62,7 +73,7 @@ def trial_details(
             codes, texts = _levels(column)
             if not any(texts) or (key in described and _follows(codes, played)):
                 continue
-            reason = _why_no_condition(key, codes, texts, played)
+            reason = _why_no_condition(name, codes, texts, played)
             if reason or len(levels) >= MOST_CONDITIONS or len(name) > MOST_CHARACTERS or not name.isprintable():
                 unused.setdefault(reason or "cannot be conditions", []).append(name)
             else:
@@ -86,6 +97,15 @@ def marked(column: np.ndarray, name: str, where: Callable[[int], str]) -> np.nda
             "Write 1 or true, and 0, false or nothing."
         )
     return np.array(meanings, bool)[codes]
+
+
+def _left_out(name: str, column: np.ndarray) -> np.ndarray | None:
+    """The rows that a column such as ``rejected`` or ``valid`` rules out. None for another column, or for all."""
+    if (mark := excludes(name)) is None:
+        return None
+    codes, cells = _coded(column)
+    meanings = [truth(cell) for cell in cells]
+    return None if None in meanings or set(meanings) == {mark} else np.equal(meanings, mark)[codes]
 
 
 def _coded(column: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -113,7 +133,12 @@ def _follows(codes: np.ndarray, played: np.ndarray) -> bool:
     return bool((codes == codes[np.unique(played, return_index=True)[1]][played]).all())
 
 
-def _why_no_condition(key: str, codes: np.ndarray, texts: list[str], played: np.ndarray) -> str:
+def _why_no_condition(name: str, codes: np.ndarray, texts: list[str], played: np.ndarray) -> str:
+    key = name_key(name)
+    if _LOGGED.fullmatch(name) or (_MEASURED.fullmatch(key) and len(texts) > 2):
+        return "hold what was measured in a trial, and not what was set"
+    if len(texts) == 1 and re.fullmatch(r"(stim(ulus)?)?dur(ation)?(ms|msec|sec)?", key):
+        return "are not named duration_s, as a duration in seconds must be"
     if _counts_trials(key, codes, texts, played):
         return "only count trials, repeats or blocks"
     if _BOOKKEEPING.fullmatch(key) or not all(len(text) <= MOST_CHARACTERS and text.isprintable() for text in texts):

@@ -78,6 +78,8 @@ class Findings:
         if others := [f"{verdicts[verdict]:,} {words}" for verdict, words in rest.items() if verdicts[verdict]]:
             text += f" That leaves {listed(others)}."
         blocks: list[Block] = [Paragraph(" ".join([text, *self._prediction()]), lead=lead)]
+        if pooling := self._experiment.data.conditions.how_to_pool():
+            blocks.append(Paragraph(pooling, "warning"))
         found = [
             f"By {grouping.label}: {' '.join(sentences[:_MOST_QUOTED])}"
             for grouping in self.groupings
@@ -145,8 +147,6 @@ class Findings:
                     sentences.append(
                         f"With {name} {level}, the mean gain of {among} is {estimate_text(gain, np.exp)}{doubt}."
                     )
-        if reference := [f"{name} {level}" for name, level in data.conditions.reference.items()]:
-            sentences.append(f"All other figures are for {listed(reference)}.")
         return sentences
 
     def _overview(self, saved: Saved) -> Block:

@@ -130,6 +130,7 @@ class ChoicesForm(Form):
     def in_own_words(self, message: str) -> str:
         """A message with each command-line option replaced by its field's label."""
         titles = self._titles | ({} if self._from_table() else {"stimulus": self._titles["named_by"]})
+        message = re.sub(r": --pool .*", ", under “Pooled conditions” in the analysis settings.", message)
         return re.sub(
             r"--([a-z-]*[a-z])", lambda found: f"“{titles.get(found[1].replace('-', '_'), found[0])}”", message
         )

@@ -61,6 +61,16 @@ def test_codes_are_read_from_bits_and_the_sync_wave_is_no_channel(day, run):
     assert tuple(day.stimuli.ids[int(trial.stimulus) - 1] for trial in recording.trials) == day.played
 
 
+def test_a_bit_that_is_high_throughout_is_part_of_the_code(day, tmp_path):
+    run = day.write(tmp_path / "c")
+    words = np.fromfile(run / "day_g0_t0.nidq.bin", "<i2").reshape(-1, 2)
+    words[:, 1] |= 1 << 6
+    words.tofile(run / "day_g0_t0.nidq.bin")
+    recording = load(run, onset="bit 1", stimulus="bits 2-6")
+    assert tuple(day.stimuli.ids[int(trial.stimulus) - 17] for trial in recording.trials) == day.played
+    assert min(int(trial.stimulus) for trial in recording.trials) == 17
+
+
 def test_sites_come_from_the_templates_and_survive_an_export(run, tmp_path):
     recording = load(run, onset="bit 1", stimulus="bits 2-5")
     assert recording.unit_sites["imec1/2"] == Site("imec1", 16, 0, 160)

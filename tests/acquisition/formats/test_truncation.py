@@ -84,11 +84,22 @@ def blackrock(folder, spikes_s, onsets_s):
     return folder / "a.nev"
 
 
-def blackrock_signal(folder):
+def blackrock_signal(folder, spans_s=((0, END_S),)):
     header = struct.pack("<8sBBI272xII8HI", b"NEURALCD", 2, 3, 380, 30, 30000, 2020, 1, 3, 1, 0, 0, 0, 0, 1)
     header += struct.pack("<2sH16sBB4h16s20x", b"CC", 1, b"lfp", 1, 1, -32764, 32764, -8191, 8191, b"uV")
-    samples = int(END_S * 1000)
-    (folder / "a.ns2").write_bytes(header + struct.pack("<BII", 1, 0, samples) + bytes(2 * samples))
+    for start_s, stop_s in spans_s:
+        samples = round((stop_s - start_s) * 1000)
+        header += struct.pack("<BII", 1, round(start_s * 30000), samples) + bytes(2 * samples)
+    (folder / "a.ns2").write_bytes(header)
+
+
+def test_a_blackrock_pause_shows_in_its_signals(tmp_path, train):
+    blackrock_signal(tmp_path, [(0, 10.1), (12.6, END_S)])
+    spikes_s, onsets_s = train(), np.array(ONSETS_S)
+    path = blackrock(tmp_path, spikes_s[(spikes_s < 10.1) | (spikes_s > 12.6)], onsets_s[abs(onsets_s - 11.5) > 1])
+    recording = load(path, stimulus="code", duration=0.5)
+    assert [trial.onset_s for trial in recording.trials if 8.5 < trial.onset_s < 13.5] == [9, 13]
+    assert "paused from 10.1 to 12.6 s" in recording.remarks[0]
 
 
 def test_a_blackrock_file_is_measured_against_its_signals(tmp_path, train):

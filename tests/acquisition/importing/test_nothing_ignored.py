@@ -146,15 +146,16 @@ def test_few_levels_make_a_condition_and_counters_do_not(known, tmp_path):
     recording = load(folder)
     assert [t.conditions for t in recording.trials] == [{"Laser": laser[n], "drug": str(n // 15)} for n in trial]
     assert [remark.rpartition(": ")[2] for remark in recording.remarks] == ["rep, Durchgang.", "pupil.", "twice."]
-    first, second = conditions_found(recording)
+    first, second, modelled = conditions_found(recording)
+    assert "only 10 of 30 trials, with Laser off, drug 0." in modelled and "--pool Laser --pool drug." in modelled
     assert first == "Condition Laser: off (15), on (15)." and "confounded with drift" in second
 
 
 def test_columns_can_name_the_stimulus_together_in_a_table(known, tmp_path):
     folder = known.write_tables(tmp_path)
     edit(folder / "trials.csv", laser=np.arange(30) // 5 % 2)
-    for choices in ({}, {"onset": "trials"}):
-        recording = load(folder, stimulus="stimulus+laser", **choices)
+    for choices in ({}, {"onset": "trials"}, {"stimulus": "laser+stimulus"}):
+        recording = load(folder, **{"stimulus": "stimulus+laser"} | choices)
         known.check(recording, code=lambda name: int(name[9]))
         assert not recording.trials[0].conditions
         np.testing.assert_equal(recording.stimuli.parameters["laser"], [0, 1] * 5)
@@ -275,3 +276,65 @@ def test_a_block_that_silences_the_only_cell_is_kept(known, tmp_path):
     known.codes = np.repeat([1, 2, 3], 10)
     known.trains = {1: (np.r_[known.onsets_s[:10], known.onsets_s[20:]][:, None] + np.arange(20) / 100).ravel()}
     assert len(load(known.write_tables(tmp_path)).trials) == 30
+
+
+@pytest.mark.parametrize(("column", "out"), [("is_excluded", 1), ("Rejected", 1), ("valid", 0), ("include_trial", 0)])
+def test_other_names_for_excluded_are_no_conditions(known, tmp_path, column, out):
+    edit(known.write_tables(tmp_path) / "trials.csv", **{column: [out, 1 - out, 1 - out] * 10})
+    recording = load(tmp_path)
+    assert recording.excluded_trials == set(range(0, 30, 3)) and not recording.trials[0].conditions
+    assert column in recording.remarks[0]
+
+
+def test_what_a_program_logs_by_itself_is_no_condition(known, tmp_path, rng):
+    logged = ["key_resp.keys", "key_resp.corr", "slider.response", "mouse.leftButton", "Probe.ACC"]
+    edit(
+        known.write_tables(tmp_path) / "trials.csv", **{name: rng.integers(0, 2, 30) for name in [*logged, "laser.on"]}
+    )
+    recording = load(tmp_path)
+    assert list(recording.trials[0].conditions) == ["laser.on"] and ", ".join(logged) in recording.remarks[0]
+
+
+def test_durations_that_are_not_seconds_are_not_passed_over(known, tmp_path):
+    edit(known.write_tables(tmp_path) / "trials.csv", duration_ms=100)
+    assert "duration_s" in load(tmp_path).remarks[0]
+    edit(tmp_path / "trials.csv", duration_s=100)
+    with pytest.raises(NeedsChoices, match="milliseconds"):
+        load(tmp_path)
+    assert load(tmp_path, duration=0.1).trials[0].duration_s == 0.1
+
+
+def test_a_unit_that_stops_or_starts_midway_is_missing_and_a_selective_one_is_not(known, tmp_path):
+    known.onsets_s, known.codes = 1.0 + np.arange(60), np.r_[np.tile([1, 2, 3, 4], 13), [5] * 8]
+    bursts_s = known.onsets_s[:, None] + np.arange(6) / 100
+    known.trains = {1: bursts_s[:30].ravel(), 2: bursts_s[20:].ravel(), 3: bursts_s[:52].ravel()}
+    recording = load(known.write_tables(tmp_path))
+    recorded = np.array([[True] * 3 if trial.recorded is None else trial.recorded for trial in recording.trials])
+    assert [np.flatnonzero(column).tolist() for column in recorded.T] == [[*range(29)], [*range(21, 60)], [*range(60)]]
+    assert "1 from trial 30, 2 until trial 21" in recording.remarks[0]
+    assert all(trial.recorded is None for trial in load(tmp_path, keep_silent=True).trials)
+
+
+@pytest.mark.parametrize("column", ["Channel Name", "TT", "area", "animal_id"])
+def test_units_that_are_counted_afresh_stay_apart(known, tmp_path, column):
+    spikes = pd.read_csv(path := known.write_tables(tmp_path) / "spikes.csv").query("unit == 1").assign(probe="A")
+    pd.concat([spikes.assign(**{column: "a"}), spikes.assign(**{column: "b"})]).to_csv(path, index=False)
+    (tmp_path / "units.csv").write_text(f"unit,probe,{column},exclude\n1,A,a,0\n1,A,b,1\n")
+    recording = load(tmp_path)
+    assert recording.units == ("a#1", "b#1") and recording.excluded_units == {"b#1"}
+    known.check(recording, "a#1")
+
+
+def test_an_area_that_describes_the_stimulus_splits_no_unit(known, tmp_path):
+    edit(write_responses(known, tmp_path / "day") / "responses.csv", area=np.repeat(known.codes, 2) ** 2)
+    assert load(tmp_path / "day").units == ("1", "2")
+
+
+def test_features_in_another_order_are_never_taken_by_position(known, tmp_path):
+    ids = ["b", "a", "c"]
+    (tmp_path / "responses.csv").write_text("unit,stimulus,trial,value\n" + "".join(f"1,{s},1,2\n" for s in ids))
+    (tmp_path / "features.csv").write_text("c,a,b\n3,1,2\n30,10,20\n300,100,200\n")
+    assert [row[1] for row in load(tmp_path).stimuli.features["user"]] == [10, 20, 30]
+    (tmp_path / "features.csv").write_text("Stim no,size\n3,30\n1,10\n2,20\n")
+    with pytest.raises(InputError, match="not in order"):
+        load(tmp_path)

@@ -23,6 +23,8 @@ def test_areas_days_and_conditions_are_compared_in_a_report_and_across_a_batch(c
     cells, page = pd.read_csv(out / "day0" / "cells.csv"), (out / "day0" / "report.html").read_text()
     assert cells["sentence"].str.match(r"Best at size [38]°, \d(\.\d)?° wide; laser (halves|lowers) the gain").all()
     assert re.search(r"With laser on, the mean gain of 4 tuned cells is 0\.[45]\d* \(0\.", page)
+    reference = (pd.read_csv(tmp_path / "day0" / "responses.csv").query("unit == 'w'")["laser"] == "off").sum()
+    assert f"use only {reference} of 144 trials, with laser off" in page and "--pool laser" in page
     assert 4 < pd.read_csv(out / "day0" / "groups.csv").set_index("measure").loc["Best size (°)", "difference"] < 6
     groups = pd.read_csv(out / "groups.csv").query("measure == 'Best size_deg'")
     (area,) = groups.query("label == 'area'").itertuples()

@@ -3,11 +3,14 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PyQt6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PyQt6.QtGui import QDropEvent
 from PyQt6.QtWidgets import QApplication, QPushButton, QScrollArea
 
+from isoresponse.acquisition import Stimuli, Trial
+from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.ui import theme
 from isoresponse.app.window import display_check
@@ -172,3 +175,12 @@ def test_a_missing_library_is_named_with_its_package(monkeypatch):
 def test_a_missing_path_is_one_message(cli, tmp_path):
     status, _, errors = cli(tmp_path / "day9")
     assert status == 2 and "day9 does not exist" in errors
+
+
+def test_the_status_bar_says_how_many_trials_are_modelled(window, bench, rng):
+    experiment = Experiment(Stimuli(tuple("abcdef"), parameters={"size": np.arange(6.0)}))
+    for number in range(120):
+        conditions = {"correct": int(number // 6 % 4 > 0)}
+        experiment.add(Trial.of_values("abcdef"[number % 6], {"u": rng.poisson(3 + number % 6)}, conditions=conditions))
+    bench(experiment).describe()
+    assert "only the 30 of 120 trials with correct 0" in window.statusBar().settings.text()

@@ -90,7 +90,9 @@ def test_a_table_of_trials_is_asked_for_its_stimulus_and_shows_its_conditions(qt
     assert "“Columns or lines”: angle, laser" in dialog.status.text() and dialog.form.fields["stimulus"].isVisible()
     qtbot.keyClicks(dialog.form.fields["stimulus"], "angle")
     assert settled(qtbot, dialog).status.text() == "12 trials of 3 stimuli, 4 of each."
-    assert dialog.notes.text() == "Condition laser: 0 (6), 1 (6)."
+    found, modelled = dialog.notes.text().splitlines()
+    assert found == "Condition laser: 0 (6), 1 (6)."
+    assert "only 6 of 12 trials" in modelled and "Pooled conditions" in modelled and "--" not in modelled
 
 
 def test_a_damaged_file_is_named_and_cannot_be_imported(opened, tmp_path):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from ...acquisition.conditions import Conditions, condition_levels
-from ...acquisition.errors import InputError, some
+from .conditions import Conditions, condition_levels
+from .errors import InputError, some
 
 MOST_LEVELS = 12
 """Whatever takes more values than this is a measurement or a counter, and no condition."""
@@ -26,6 +28,7 @@ class ConditionIndex:
         self._ignored = set(pooled)
         self._combinations: dict[tuple[tuple[str, str], ...], int] = {}
         self._codes: list[int] = []
+        self._trials: Counter[int] = Counter()
         self._filled: list[dict[str, str]] = []
         self._is_reference: list[bool] = []
         self.levels: dict[str, tuple[str, ...]] = {}
@@ -37,6 +40,7 @@ class ConditionIndex:
         key = tuple(sorted(item for item in conditions.items() if item[0] not in self._ignored)) if conditions else ()
         new = key not in self._combinations
         self._codes.append(self._combinations.setdefault(key, len(self._combinations)))
+        self._trials[self._codes[-1]] += 1
         if not new:
             return False
         before = self._is_reference
@@ -46,6 +50,24 @@ class ConditionIndex:
     def is_reference(self, position: int) -> bool:
         """Whether a trial is at the reference level of every condition."""
         return self._is_reference[self._codes[position]]
+
+    def modelled(self) -> str:
+        """Which trials are at the reference levels, as in "12 of 240 trials, with laser off". Empty if all are."""
+        if not self.reference:
+            return ""
+        count = sum(self._trials[code] for code, chosen in enumerate(self._is_reference) if chosen)
+        levels = some([f"{name} {level}" for name, level in self.reference.items()])
+        return f"{count:,} of {len(self._codes):,} trials, with {levels}"
+
+    def how_to_pool(self) -> str:
+        """How many trials are modelled, and the options that would take in the rest. Empty if all are."""
+        options = " ".join(
+            f'--pool "{name}"' if re.search(r"[^\w.-]", name) else f"--pool {name}" for name in self.levels
+        )
+        return options and (
+            f"The model and the scores use only {self.modelled()}. To use the others too, pool each condition that "
+            f"should not divide the trials, such as the animal's answer: {options}."
+        )
 
     def under(self, conditions: Mapping[str, object] | None = None) -> np.ndarray:
         """(trial,) those at some levels, and at the reference level of the other conditions."""
