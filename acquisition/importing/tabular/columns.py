@@ -105,7 +105,7 @@ def _left_out(name: str, column: np.ndarray) -> np.ndarray | None:
         return None
     codes, cells = _coded(column)
     meanings = [truth(cell) for cell in cells]
-    return None if None in meanings or set(meanings) == {mark} else np.equal(meanings, mark)[codes]
+    return None if None in meanings or set(meanings) == {mark} else (np.array(meanings) == mark)[codes]
 
 
 def _coded(column: np.ndarray) -> tuple[np.ndarray, list[str]]:

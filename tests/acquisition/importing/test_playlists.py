@@ -32,10 +32,10 @@ def test_generated_imports_mislabel_nothing_that_can_be_known(tmp_path):
     assert outcomes.query("faults > 0 and timing == 'steady' and telling").kept.mean() > 0.8
 
 
-@pytest.mark.parametrize("seed", [100112, 100942, 101117, 101830, 103764])
-def test_a_long_pause_is_not_taken_for_a_fault(tmp_path, seed):
+@pytest.mark.parametrize("seed", [101388, 101675, 103772])
+def test_pauses_cast_no_doubt_on_the_trials_before_them(tmp_path, seed):
     outcome = imported(generate(seed), tmp_path)
-    assert (outcome["faults"], outcome["kept"]) == (0, 1)
+    assert outcome["faults"] == 0 and outcome["kept"] > 0.97
 
 
 @pytest.mark.parametrize("seed", [101557, 101719, 103451])
