@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..acquisition.errors import InputError, some
+from ..acquisition.errors import some
 from ..acquisition.progress import Progress, no_progress
 from ..acquisition.sites import Site
 
@@ -61,14 +61,16 @@ def depths_by_probe(sites: Mapping[str, Site]) -> dict[str, tuple[str, dict[str,
     return {probe: ("µm", heights[probe]) if probe in heights else ("channel", channels[probe]) for probe in probes}
 
 
-def depth_profile(experiment: Modelled, depths: Mapping[str, float], progress: Progress = no_progress) -> DepthProfile:
-    """Depth against time from onset, for the units that `depths` places. Excluded trials are left out."""
+def depth_profile(
+    experiment: Modelled, depths: Mapping[str, float], progress: Progress = no_progress
+) -> DepthProfile | None:
+    """Depth against time from onset, for the units that `depths` places. None if no kept trial has spike times."""
     data = experiment.data
     trials = [trial for at, trial in enumerate(data.trials) if trial.spikes and at not in data.excluded_trials]
     trials = trials[:: len(trials) // _MOST_TRIALS + 1]
     spans = np.array([trial.observed_s or data.span_s(trial.stimulus) for trial in trials])
     if not trials or not depths:
-        raise InputError("This needs spike times.")
+        return None
     start_s, stop_s = np.median(spans, 0).tolist()
     edges_s, levels = np.linspace(start_s, stop_s, _TIME_BINS + 1), np.unique(list(depths.values()))
     step = max(np.ptp(levels) / (_DEPTH_BINS - 1), np.diff(levels).min() if len(levels) > 1 else 1.0)

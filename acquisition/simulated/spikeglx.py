@@ -172,7 +172,7 @@ class SpikeGlxSender(Sender):
         samples = self._noise.take(np.arange(first, first + count) % len(self._noise), 0)
         blocks = [block for block in self._recent if block[0] < stop_s and block[1] > start_s - 0.001]
         for _, _, spikes, _ in blocks:
-            here = spikes.unit % len(PROBES) == stream.index
+            here = spikes.unit % len(PROBES) == stream.number
             row = self._samples(stream, spikes.times_s[here]) - first
             channel = channel_of(spikes.unit[here] // len(PROBES), self._channels)
             for lag, value in enumerate(_WAVEFORM):

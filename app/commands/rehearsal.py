@@ -85,8 +85,8 @@ class Rehearsal:
                     self._over_protocol(stimulus, fault)
                 progress(number / trials, f"Trial {number}: {stimulus}")
                 time.sleep(max(0.0, due_s - time.monotonic()))
-            if stream and not self._announce:
-                time.sleep(2)  # isoresponse does not count as pending what nobody announced
+            if stream and (self._spikeglx or not self._announce):
+                time.sleep(2)  # a saved run goes on so long, and what nobody announced is not counted as pending
             after = self._wait(lambda status: not status["pending"])
         stored, lost = (after[name] - before[name] for name in ("trials", "lost"))
         return f"Played {trials:,} simulated trials. isoresponse stored {stored:,} and reported {lost:,} lost."

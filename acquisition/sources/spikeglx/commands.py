@@ -26,11 +26,11 @@ class StreamId(NamedTuple):
     """SpikeGLX's ``js`` and ``ip``."""
 
     kind: int
-    index: int
+    number: int
 
     @property
     def name(self) -> str:
-        return "nidq" if self.kind == NI else f"{'obx' if self.kind == ONEBOX else 'imec'}{self.index}"
+        return "nidq" if self.kind == NI else f"{'obx' if self.kind == ONEBOX else 'imec'}{self.number}"
 
 
 class Commands:

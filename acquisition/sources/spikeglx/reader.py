@@ -135,7 +135,7 @@ def _sites(commands: Commands, probe: StreamId, wanted: Sequence[int] | None) ->
     if wanted and wanted[-1] >= count:
         raise Refused(f"{probe.name} has no AP channel {wanted[-1]}. It has {count}, counted from 0.")
     try:
-        pairs = [line.partition("=") for line in commands.ask("GETGEOMMAP", probe.index)]
+        pairs = [line.partition("=") for line in commands.ask("GETGEOMMAP", probe.number)]
     except Refused:  # an older SpikeGLX
         pairs = []
     geometry = {key.strip(): float(value) for key, _, value in pairs if key.startswith(("ch", "head_shankPitch"))}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SCORES = {"response_r": "Response r", "pair_score": "Pair score", "responsiveness": "Responsiveness (z)"}
 _GROWTH = 1.1
 """The responses are counted again once the trials have grown by this factor."""
+_NO_SPIKES = "This needs trials with spike times."
 _FURTHEST = 100_000
 
 
@@ -47,7 +48,7 @@ class ProbePanel(Panel):
         self._profile: DepthProfile | None = None
         self._counted: tuple[object, int] = None, 0
         self._catalogue = self._drawn = self._anchor = None
-        self._across_chosen = False
+        self._across_chosen, self._lacking = False, _NO_SPIKES
 
     def refresh(self) -> None:
         from ....analysis.probe import depths_by_probe
@@ -73,6 +74,8 @@ class ProbePanel(Panel):
             name = "Height above the tip (µm)" if scale == "µm" else "Channel"
             chosen = [self._depths[unit] for unit in selected if unit in self._depths]
             marks = [Rule(y=depth, colour="accent") for depth in ({min(chosen), max(chosen)} if chosen else ())]
+            if chosen and not any(field.hasFocus() for field in self.range.fields.values()):
+                self.range.put(low=float(np.floor(min(chosen))), high=float(np.ceil(max(chosen))))
             self._draw_response(name, marks)
             self._draw_cells(name, marks, tunings, set(selected))
 
@@ -80,20 +83,21 @@ class ProbePanel(Panel):
         from ....analysis.probe import depth_profile
 
         basis = (self._depths, status.basis, status.name)
-        if status.observed_s and (basis != self._counted[0] or status.trials > _GROWTH * self._counted[1]):
+        if status.trials and (basis != self._counted[0] or status.trials > _GROWTH * self._counted[1]):
             self._profile = self._profile if basis == self._counted[0] else None
             self._counted = asked = basis, status.trials
+            self._lacking = "Counting spikes…"
 
-            def take(profile: DepthProfile) -> None:
+            def take(profile: DepthProfile | None) -> None:
                 if asked[0] == self._counted[0]:
-                    self._profile = profile
+                    self._profile, self._lacking, self._drawn = profile, _NO_SPIKES, None
                     self.redraw()
 
             self.session.compute("Counting spikes", depth_profile, self._depths, done=take, brief=True)
 
     def _draw_response(self, name: str, marks: list[Rule]) -> None:
         if not (profile := self._profile):
-            self.response.say("Counting spikes…" if self._counted[0] else "This needs trials with spike times.")
+            self.response.say(self._lacking)
             return
         start_s, stop_s = profile.span_s
         what, scale = ("Spikes/s over baseline", "diverging") if start_s < 0 else ("Spikes/s", "sequential")
@@ -111,13 +115,13 @@ class ProbePanel(Panel):
         self.across.offer({title: title for title in sorted(best)} | _SCORES)
         if best and not self._across_chosen:
             self.across.put(max(best, key=lambda title: len(best[title])))
-        across = self.across.get()
+        across: str = self.across.get()
         found = best.get(across) or {unit: getattr(self.session.scores(unit), across, None) for unit in self._depths}
         layers: list[Layer] = [*marks]
-        for colour, wanted in ((0, False), ("accent", True)):
+        for wanted in (False, True):
             if units := [unit for unit in found if found[unit] is not None and (unit in selected) == wanted]:
                 x, y = np.array([(found[unit], self._depths[unit]) for unit in units]).T
-                layers.append(Points(x, y, ids=units, colour=colour, size=9 if wanted else 6))
+                layers.append(Points(x, y, ids=units, colour="accent" if wanted else "muted", size=7))
         if len(layers) == len(marks):
             self.cells.say("No cell has this score yet.")
             return

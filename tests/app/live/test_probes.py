@@ -1,7 +1,12 @@
+import time
+from contextlib import closing
+
 import numpy as np
 
-from isoresponse.acquisition import load
+from isoresponse.acquisition import Spikes, load
+from isoresponse.acquisition.simulated.spikeglx import SpikeGlxSender
 from isoresponse.acquisition.sites import Site
+from isoresponse.acquisition.sources import SpikeGlxSpec
 from isoresponse.analysis import Experiment
 from isoresponse.app.live.loop import drift_monitor
 from isoresponse.app.live.workers.replica import Replica
@@ -44,3 +49,20 @@ def test_a_shift_of_the_probe_is_told_logged_and_reported_once(serving, until, m
         block for block in notes_section(Experiment.of(recording)).blocks if getattr(block, "lead", "") == "Stability"
     ]
     assert ("40 µm further" in stability.text, "\n" in stability.text) == (True, False)
+
+
+def test_trials_that_spikeglx_does_not_save_are_warned_of_once(serving, until):
+    with closing(SpikeGlxSender(SpikeGlxSpec(port=0, codes=range(4)), ["first"], 8)) as sender:
+        answer, blocks = sender._answer, iter(range(10_000))
+        sender._answer = lambda command, *words: b"0\n" if command == "ISSAVING" else answer(command, *words)
+
+        def acquired_three():
+            start_s = 0.2 * next(blocks)
+            sender.send(start_s, start_s + 0.2, Spikes(np.empty(0), np.empty(0, int)), [(start_s + 0.1, "first")])
+            time.sleep(0.05)
+            return rig.loop.run.trials >= 3
+
+        with serving(source=f"spikeglx://127.0.0.1:{sender.port}?codes=0-7") as rig:
+            until(acquired_three)
+    (warning,) = [entry.text for entry in load(rig.file).log if entry.kind == "warning"]
+    assert ("not saving" in warning, rig.notices.count(warning)) == (True, 1)

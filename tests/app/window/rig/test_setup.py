@@ -1,8 +1,11 @@
+import socket
+
 import pytest
 
 from isoresponse.app.home import home
 from isoresponse.app.live import messages as m
 from isoresponse.app.window.rig import SetupDialog
+from isoresponse.assets.clients.isoresponse_rig import Rig
 
 
 @pytest.fixture
@@ -52,3 +55,34 @@ def test_damaged_preferences_are_passed_over(qtbot, saved):
     (home() / "rig.json").write_text(saved)
     qtbot.addWidget(dialog := SetupDialog())
     assert dialog.server["port"] == m.DEFAULT_PORT
+
+
+def test_the_check_serves_the_script_and_keeps_nothing(qtbot, tmp_path):
+    (tmp_path / "grid.csv").write_text("stimulus,x\na,1\nb,2\n")
+    qtbot.addWidget(dialog := SetupDialog())
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        port = held.getsockname()[1]
+    dialog.files.put(stimuli=tmp_path / "grid.csv", file=tmp_path / "day.isor")
+    dialog.server.put(port=port)
+    dialog.check_button.click()
+    assert not dialog.start_button.isEnabled()
+    with Rig(port=port, patience_s=60) as rig:
+        while True:
+            rig.trial(rig.next(), {"u1": [0.012, 0.015]}, observed=(-0.2, 0.2))
+    qtbot.waitUntil(dialog.start_button.isEnabled, timeout=60_000)
+    qtbot.waitUntil(lambda: "20 of 20 were stored" in dialog.findings["ok"].text())
+    assert "u1, first within 20 ms" in dialog.findings["ok"].text()
+    assert not [*tmp_path.rglob("*.isor")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "spikeglx://rig2:4143?bit=0&codes=1-9&triggers=obx0&probes=1&channels=0-9,20&threshold=4.5",
+        "open-ephys://127.0.0.1:5556?line=2&node=105&http=37497",
+    ],
+)
+def test_a_probe_s_source_comes_back_from_the_fields_as_it_was(qtbot, text):
+    qtbot.addWidget(dialog := SetupDialog())
+    dialog.source.show_source(text)
+    assert dialog.source.source() == text
