@@ -73,7 +73,7 @@ class StimulusRows:
         for role in ("features", "descriptors"):
             for name, column in getattr(stimuli, role).items():
                 old = getattr(stored, role).get(name, ())
-                new = (i for i in range(len(column)) if i >= len(old) or not np.array_equal(old[i], column[i]))
+                new = (i for i in range(len(column)) if i >= len(old) or not _same(old[i], column[i]))
                 arrays += [(role, name, i, np.asarray(column[i])) for i in (new if old is not column else ())]
         return cls(stimuli, listed, arrays)
 
@@ -147,6 +147,10 @@ def read_stimuli(
         columns("descriptors"),
     )
     return stimuli.with_extras(table), changed
+
+
+def _same(old: np.ndarray, new: np.ndarray) -> bool:
+    return old is new or np.array_equal(old, new)
 
 
 def _numeric(dtype: str) -> np.dtype:

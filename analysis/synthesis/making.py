@@ -86,13 +86,13 @@ class Maker:
             aim = Matching(model, cells, stimuli.index(reference), ranking.points, usable, own)
         rng = np.random.default_rng([data.settings.seed, len(data.trials), len(stimuli)])
         found = search(aim, workshop, basis, count, rng, part(progress, 0.1, 0.9))
-        asked = {"goal": goal, "units": [data.units[cell] for cell in cells], "reference": reference}
+        named = None if units is None else [data.units[cell] for cell in cells]
+        asked = {"goal": goal, "units": named, "reference": reference}
         folder, recipes, files = Path(folder).absolute(), dict[str, dict[str, Any]](), list[Path]()
         names, changes = _free_names(stimuli, folder, goal), workshop.changes()
         try:
             for candidate, expected in found:
-                parent, steps = candidate.parent, candidate.steps
-                mate = candidate.mate if any(changes[step["change"]].mated for step in steps) else parent
+                (parent, mate), steps = candidate.parents(changes), candidate.steps
                 with drafting(folder / f"{goal}{workshop.ending(stimuli, parent)}") as draft:
                     try:
                         if workshop.write(stimuli, parent, mate, steps, draft):

@@ -28,7 +28,7 @@ MOST_CELLS = 24
 class Matching:
     """A candidate's response is its parent's, moved as the features predict, and ever less sure as they change."""
 
-    tried: tuple[int, ...] = (16, 8, 8, 8)
+    tried: tuple[int, ...] = (16, 8, 8, 8, 8, 8, 8)
 
     def __init__(
         self,

@@ -41,6 +41,10 @@ class Candidate:
     mate: int
     steps: list[Step]
 
+    def parents(self, changes: Mapping[str, Change]) -> tuple[int, int]:
+        """The parent, and the mate if a step uses it or else the parent again."""
+        return self.parent, self.mate if any(changes[step["change"]].mated for step in self.steps) else self.parent
+
 
 class Goal(Protocol):
     """What new stimuli are for. It remembers the candidates that it was shown, in order."""
@@ -75,9 +79,9 @@ def search(
         for place in range(size):
             base = leaders[place % len(leaders)] if leaders else Candidate(*goal.couple(rng), [])
             steps = base.steps + drawn(changes, 1 if leaders else 1 + (rng.random() < 0.3), rng)
-            mate = base.mate if any(changes[step["change"]].mated for step in steps) else base.parent
-            if (draft := workshop.made(stimuli, base.parent, mate, steps)) is not None:
-                candidates.append(Candidate(base.parent, base.mate, steps))
+            candidate = Candidate(base.parent, base.mate, steps)
+            if (draft := workshop.made(stimuli, *candidate.parents(changes), steps)) is not None:
+                candidates.append(candidate)
                 drafts.append(draft)
         if drafts:
             rows = rows_of(described := workshop.described(stimuli, drafts), basis.rows.segment_s)

@@ -68,10 +68,8 @@ class SoundChanges:
 
     def _transpose(self, sound: np.ndarray, mate: np.ndarray, octaves: float) -> np.ndarray:
         """As a tape that runs faster or slower."""
-        from scipy import fft
-
-        size = fft.next_fast_len(len(sound), real=True)
-        length = fft.next_fast_len(max(round(size / 2**octaves), 2), real=True)
+        size = _quick_size(len(sound))
+        length = _quick_size(max(round(size / 2**octaves), 2))
         played = np.fft.irfft(np.fft.rfft(sound, size, 0), length, 0) * (length / size)
         return with_length(played, len(sound), self.rate_hz)
 
@@ -129,9 +127,13 @@ class SoundChanges:
 
 def padded_size(sound: np.ndarray) -> int:
     """The length of a transform with room for a filter's ringing."""
+    return _quick_size(len(sound) * 5 // 4 + 2)
+
+
+def _quick_size(least: int) -> int:
     from scipy import fft
 
-    return int(fft.next_fast_len(len(sound) * 5 // 4 + 2, real=True) or 0)
+    return fft.next_fast_len(least, real=True) or least
 
 
 def filtered(sound: np.ndarray, gains: np.ndarray) -> np.ndarray:

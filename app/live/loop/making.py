@@ -1,5 +1,6 @@
 """Having new stimuli made in the background, once or again and again."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -70,7 +71,7 @@ class Making:
         due = max(self._due_trials, OPENING_TRIALS if order.every else 0)
         if order.goal not in GOALS:
             self.state = "Waiting for the goal to be drive or iso."
-        elif order.every and run.guidance.unreviewed:
+        elif order.every and run.guidance.unreviewed & run.stimuli.positions.keys():
             self.state = "Waiting for the held ones to be allowed or banned."
         elif run.trials < due:
             self.state = f"More will be made after trial {due}."
@@ -86,6 +87,7 @@ class Making:
     def close(self) -> None:
         if self._worker:
             self._worker.release()  # it removes the files of an unfinished batch, and ends
+            threading.Thread(target=self._worker.process.wait, daemon=True).start()
         self._worker, self._batch, self._answers = None, None, SimpleQueue()
 
     def _take(self, batch: m.Batch, answer: Any) -> None:

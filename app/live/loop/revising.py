@@ -117,10 +117,8 @@ class Reviser:
             case m.AddStimuli(more, hold):
                 added = more if isinstance(more, Stimuli) else load_stimuli(more)
                 added = describe(added, self._progress)
-                if hold:
-                    with self._run.lock:
-                        self._run.hold_for_review(added.ids)
-                self._add_stimuli(added)
+                with self._run.holding(added.ids if hold else ()):
+                    self._add_stimuli(added)
                 if not set(self._run.guidance.allowed or added.ids).issuperset(added.ids):
                     text = "The new stimuli get predictions, but a demo or a replay can play only its own."
                     self._tell(m.Notice(text, "info"))

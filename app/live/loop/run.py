@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import reduce
@@ -236,12 +236,24 @@ class Run:
         self.journal.save({"guidance": steering.to_json(guidance)}, log=("guidance", text))
         self.guidance = guidance
 
-    def hold_for_review(self, stimuli: Iterable[str]) -> None:
-        """Ban stimuli that are about to join the pool."""
-        old = self.guidance
-        guidance = replace(old, banned=old.banned.union(stimuli), unreviewed=old.unreviewed.union(stimuli))
-        self.journal.save({"guidance": steering.to_json(guidance)})
-        self.guidance = guidance
+    @contextlib.contextmanager
+    def holding(self, stimuli: Sequence[str]) -> Iterator[None]:
+        """Ban stimuli for review before the block adds them to the pool. If it fails, they are forgotten."""
+
+        def change(combine: Callable[[frozenset[str], Sequence[str]], frozenset[str]]) -> None:
+            with self.lock:
+                old = self.guidance
+                new = replace(old, banned=combine(old.banned, stimuli), unreviewed=combine(old.unreviewed, stimuli))
+                if new != old:
+                    self.guidance = new
+                    self.journal.save({"guidance": steering.to_json(new)})
+
+        try:
+            change(frozenset.union)
+            yield
+        except BaseException:
+            change(frozenset.difference)
+            raise
 
     def made_file(self, stimulus: str) -> tuple[str, bytes]:
         """The name and content of a file that was made for this experiment. No other file is ever read out."""

@@ -91,3 +91,14 @@ def test_the_matlab_client_fetches_under_octave(octave, serving, tones, tmp_path
     assert not done.returncode, done.stderr
     copy, original = (tmp_path / folder / "drive-0001.wav" for folder in ("rig", "day-stimuli"))
     assert copy.read_bytes() == original.read_bytes()
+
+
+def test_the_demos_cells_answer_new_sounds(serving, until):
+    with serving(m.StartDemo(trials=30, trials_per_s=1000)) as served:
+        until(lambda: served.loop.status().trials == 30)
+        served.inbox.put(m.MakeStimuli("drive", ("mid-low",), 2))
+        served.do(m.AddNote("Asked."), lambda status: status.stimulus_count == 302)
+        served.do(m.Pin(("drive-0002",)))
+        served.do(m.Step(), lambda status: status.trials == 31)
+        assert served.loop.status().last_stimulus == "drive-0002"
+        assert served.loop.status().last_counts["mid-low"] > 0
