@@ -135,7 +135,11 @@ class _Summary:
             lower = min(lower, _quietest(points.places, means, exposure))
         self.resting = max(min(lower, self.mean), least, -np.inf if kind == "signed" else 0.05 * self.mean)
         self.lowest = self.bottom - 3 * spread - tiny if kind == "signed" else 0.1 * self.resting
-        trial = within if (repeats - 1).sum() >= 20 else self.mean if kind == "counts" else 0
+        spare = (repeats - 1).sum()  # repeats may be few, and of stronger stimuli than most
+        trial = within * max(1 - 3 * np.sqrt(2 / max(spare, 1)), 0)
+        if kind != "signed":
+            trial *= self.mean * spare / max((repeats - 1) @ means, 1e-300)
+        trial = max(trial, self.mean) if kind == "counts" and spare < 100 else trial
         excess = exposure @ (means - self.mean) ** 2 - trial * (len(means) - 1 + np.sqrt(2 * len(means)))
         self.flat = bool(excess <= 0)
         roots = means if kind == "signed" else np.sqrt(means)

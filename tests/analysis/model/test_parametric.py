@@ -126,6 +126,16 @@ def test_a_response_that_keeps_falling_is_given_no_false_baseline(offset, seed):
     assert np.abs(mean - truth).max() < 0.2 and (np.abs(mean - truth) < 4 * variance**0.5).all()
 
 
+def test_a_few_noisy_repeats_of_the_best_stimuli_do_not_hide_the_tuning():
+    rng = np.random.default_rng(0)
+    points = rng.random((200, 4))
+    truth = 1 + 12 * bump(points[:, 0] - 0.5, 0.03)
+    trials, repeats = counts_of(truth, 4, rng), np.where(truth > 10, 4, 1)
+    trials[truth > 10] = truth[truth > 10, None] + [-6, -4, 4, 6]
+    sums = replace(sums_of(points, trials * (np.arange(4) < repeats[:, None])), repeats=repeats)
+    assert explained(fit_tuning(LINES, sums).predict(points)[0], truth) > 0.9
+
+
 def test_a_stimulus_that_its_parameters_do_not_explain_keeps_its_own_response():
     rng = np.random.default_rng(0)
     points = np.repeat(rng.random((20, 4)), 3, 0)
