@@ -34,6 +34,8 @@ _READING = (
     "offset",
     "variable",
     "axes",
+    "unit_ids",
+    "trial_ids",
     "raster_bin",
     "raster_start",
     "duration",
@@ -56,6 +58,8 @@ class Inspection:
     """Why there is no `recording`."""
     remarks: tuple[str, ...] = ()
     parts: int = 1
+    arrays: Mapping[str, str] = field(default_factory=dict)
+    """The shape of each array, in a lab's own files."""
 
     def counts(self) -> dict[str, Any]:
         """The spikes of each unit, the events of each channel, and the numbers of trials and stimuli."""
@@ -90,6 +94,7 @@ class Inspector:
             events.channels(),
             remarks=tuple(dict.fromkeys((*contents.remarks, *events.remarks))),
             parts=max(contents.parts, events.parts),
+            arrays=contents.arrays,
         )
         try:
             recording = load_with(self.source, choices, [], read=self._contents)
@@ -136,6 +141,8 @@ def inspect(
     probe: str | Sequence[str] | None = None,
     variable: str | None = None,
     axes: str | None = None,
+    unit_ids: str | None = None,
+    trial_ids: str | None = None,
     raster_bin: float | None = None,
     raster_start: float | None = None,
     join: PathLike | Sequence[PathLike] | None = None,

@@ -15,7 +15,7 @@ from . import exporting
 from .choices import Choices, NeedsChoices, PathLike
 from .errors import InputError, some
 from .formats.contents import Contents
-from .formats.detect import identify, read_contents
+from .formats.detect import OWN_ARRAYS, identify, read_contents
 from .formats.unit_columns import excluded_units
 from .importing.after_sorting import with_live_trials
 from .importing.alignment import aligned, recorded_at_once
@@ -67,6 +67,8 @@ def load(
     probe: str | Sequence[str] | None = None,
     variable: str | None = None,
     axes: str | None = None,
+    unit_ids: str | None = None,
+    trial_ids: str | None = None,
     raster_bin: float | None = None,
     raster_start: float | None = None,
     join: PathLike | Sequence[PathLike] | None = None,
@@ -127,9 +129,11 @@ def load(
     probe : str or sequence of str, optional
         The stream that each sorting came from, such as ``"imec0"``; or which of a run's sorted probes to use.
     variable, axes : str, optional
-        The MATLAB variable that holds the spikes, and its axes, such as ``"unit,stimulus,trial"``.
+        The array that holds the spikes, or a pattern with ``*``, and its axes, such as ``"unit,stimulus,trial"``.
+    unit_ids, trial_ids : str, optional
+        Where `variable` is one list of all spikes, the arrays that give each one's unit and trial.
     raster_bin, raster_start : float, optional
-        The width of a MATLAB raster's bins, and the time from onset at which its trials start, in seconds.
+        The width of a raster's bins, and the time from onset at which its trials start, in seconds.
     join : path or sequence of paths, optional
         More recordings of these stimuli.
     joined_units : {"same", "separate"}, optional
@@ -240,7 +244,7 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader, p
 def _only_numbered(kind: str, units: tuple[str, ...]) -> bool:
     """Whether the ids are no more than places in the file, or a variable's name. Typed ids and electrodes are more."""
     numbers = all(re.fullmatch(r"(unit|cell|cluster|spiketrain)?[ _#]*\d+", unit, re.IGNORECASE) for unit in units)
-    return (kind in ("NWB", "NIX", "neo", "MATLAB") and numbers) or (kind == "MATLAB" and len(units) == 1)
+    return (kind in ("NWB", "NIX", "neo", *OWN_ARRAYS) and numbers) or (kind in OWN_ARRAYS and len(units) == 1)
 
 
 def _stimuli(place: Any, choices: Choices) -> Stimuli | None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
 from ..errors import InputError
+from ..stimuli import Stimuli
 from ..tables.values import natural_key
 from ..trials import Spikes
 from .streams import Sorting, Stream, TimeMap
@@ -17,6 +19,10 @@ from .streams import Sorting, Stream, TimeMap
 MOST_UNITS = 100_000
 QUALITY = "quality"
 """The unit label that says good, mua, unsorted or noise."""
+AMPLITUDES = (
+    "To analyse traces, reduce each trial to one amplitude for each cell, such as the mean in a window. Save those as "
+    "a trial × unit matrix beside each trial's stimulus, or as responses.csv with unit, stimulus, trial and value."
+)
 STEP = 2**18
 """Long arrays are worked through in pieces of this length, which stay in the cache and need no large copies."""
 
@@ -79,8 +85,18 @@ class Contents:
     """From this clock to about the seconds since acquisition started, which a live run counts."""
     moved_by: TimeMap | None = None
     """From the times of the events in their own files to this clock, if they were moved to a sorted probe's."""
+    arrays: Mapping[str, str] = field(default_factory=dict)
+    """The shape of each array, in a lab's own files."""
+    evident: tuple[str, str] = ("", "")
+    """The channel of onsets and its column of stimuli, as far as those arrays leave no doubt."""
+    images: Mapping[str, Callable[[], Stimuli]] = field(default_factory=dict)
+    """For each channel whose stimuli are in the file itself, what reads them."""
+    values: np.ndarray | None = None
+    """(event, unit) a count or an amplitude for each of the only channel's events, in place of spikes."""
 
     def spike_counts(self) -> dict[str, int]:
+        if self.values is not None:
+            return dict(zip(self.units, map(round, np.nansum(self.values, 0).tolist()), strict=True))
         return dict(zip(self.units, count_each(self.spikes.unit, len(self.units)).tolist(), strict=True))
 
     def noise(self) -> list[str]:
@@ -109,6 +125,8 @@ class Contents:
 def from_trains(trains: Mapping[str, np.ndarray], **details: Any) -> Contents:
     """Contents from each unit's spike times in seconds."""
     units = unit_ids(trains)
+    if sum(map(len, trains.values())) > 4 * STEP and all(map(_in_order, trains.values())):
+        return from_spikes(units, *_interleaved([trains[name] for name in units]), **details)
     unit = np.repeat(np.arange(len(units), dtype=np.int32), [len(trains[name]) for name in units])
     return from_spikes(units, np.concatenate([np.empty(0), *(trains[name] for name in units)]), unit, **details)
 
@@ -116,11 +134,41 @@ def from_trains(trains: Mapping[str, np.ndarray], **details: Any) -> Contents:
 def from_spikes(units: tuple[str, ...], times_s: np.ndarray, unit: np.ndarray, **details: Any) -> Contents:
     """Contents from spikes in any order. Times that stand for "unknown" are left out."""
     remarks = list(details.pop("remarks", ()))
+    if _in_order(times_s):
+        return Contents(units, Spikes(np.asarray(times_s, float), unit), remarks=tuple(remarks), **details)
     unknown = unknown_times(times_s)
     if unknown.any():
         remarks.append(f"Spikes whose time is empty, NaN or -1 were left out: {unknown.sum()}.")
         times_s, unit = times_s[~unknown], unit[~unknown]
     return Contents(units, Spikes.sorted(times_s, unit), remarks=tuple(remarks), **details)
+
+
+def _in_order(times_s: np.ndarray) -> bool:
+    """Whether times ascend from 0 or later, so that none is unknown."""
+    return not len(times_s) or bool(times_s[0] >= 0 and times_s[-1] < np.inf and (times_s[1:] >= times_s[:-1]).all())
+
+
+def _interleaved(trains: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """All the spikes of ascending trains in order, with each one's train, a stretch of time at once.
+
+    A spike's place goes into the lowest bits of its time, since sorting numbers is much faster than finding an order.
+    """
+    edges_s = np.sort(np.concatenate([train[::64] for train in trains]))[:: max(STEP // 128, len(trains))]
+    cuts = np.array([np.r_[0, train.searchsorted(edges_s[1:]), len(train)] for train in trains])
+    times_s, unit = np.empty(cuts[:, -1].sum()), np.empty(cuts[:, -1].sum(), np.int32)
+    for firsts, stops in pairwise(cuts.T):
+        pieces = [train[first:stop] for train, first, stop in zip(trains, firsts.tolist(), stops.tolist(), strict=True)]
+        stretch_s, place = np.concatenate(pieces, dtype=float), slice(firsts.sum(), stops.sum())
+        low = (1 << len(stretch_s).bit_length()) - 1
+        order = stretch_s.view(np.int64) & ~low
+        order |= np.arange(len(order))
+        order.sort()
+        order &= low
+        if not _in_order(stretch_s.take(order, out=times_s[place], mode="clip")):
+            order = order[times_s[place].argsort(kind="stable")]
+            times_s[place] = stretch_s[order]
+        np.repeat(np.arange(len(trains), dtype=np.int32), stops - firsts).take(order, out=unit[place], mode="clip")
+    return times_s, unit
 
 
 def unknown_times(times: np.ndarray) -> np.ndarray:
@@ -141,6 +189,8 @@ def number_units(keys: np.ndarray, name: Callable[[int], str]) -> tuple[tuple[st
         slots = np.arange(len(found))
     names = [name(key) for key in found[: MOST_UNITS + 1].tolist()]
     units = unit_ids(names)
+    if keys.dtype == np.int32 and list(units) == names and slots[-1] == len(slots) - 1:
+        return units, keys
     positions = np.zeros(slots[-1] + 1, np.int32)
     positions[slots] = positions_in(units, names)
     return units, look_up(positions, keys)

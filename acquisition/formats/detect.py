@@ -12,11 +12,12 @@ import numpy as np
 
 from ..choices import Choices
 from ..errors import InputError, denied, some
-from ..tables.reading import TABLE_ENDINGS, find_table
+from ..tables.reading import TABLE_ENDINGS, find_table, has_header
 from ..trials import Spikes
 from .arrays import damaged
 from .clocks import per_second
 from .contents import Contents
+from .layouts import tree
 from .parts import merged
 from .sortings import find_sortings, with_sortings
 from .truncation import with_silences
@@ -36,10 +37,13 @@ READERS = {
     "Spike2": "vendors.through_neo:read_spike2",
     "TDT": "vendors.tdt:read",
     "NIX": "vendors.through_neo:read_nix",
-    "MATLAB": "matlab:read",
+    "MATLAB": "layouts.reading:read",
+    "arrays": "layouts.reading:read",
     "neo": "neo_objects:read",
     "event list": "plain:read_events",
 }
+OWN_ARRAYS = ("MATLAB", "arrays")
+"""The formats that are laid out as each lab likes."""
 _BY_ENDING = {
     ".nwb": "NWB",
     ".plx": "Plexon",
@@ -56,9 +60,10 @@ _BY_ENDING = {
 }
 _SIGNATURES = {"Plexon": (b"PLEX",), "Blackrock": (b"NEURALEV", b"BREVENTS"), "NeuroExplorer": (b"NEX1", b"NEX5")}
 _CONVERT = {".pl2": "Save it as .plx or .nex in Plexon's software", ".smrx": "Export it as .smr or .mat from Spike2"}
-_MAY_BE_CROPPED = ("tables", "MATLAB", "neo", "NIX")
+_MAY_BE_CROPPED = ("tables", *OWN_ARRAYS, "neo", "NIX")
 """Formats in which people save only the spikes around their trials, so that a long silence says nothing."""
 _FOLDER_FILES = ("params.py", "spike_times.npy", "spike_clusters.npy", "structure.oebin", "structure.openephys")
+_INNER_FOLDERS = ("record node", "kilosort", "sorter_output")
 _FOLDER_TABLES = tuple(name + end for name in ("spikes", "trials", "responses", "stimuli") for end in TABLE_ENDINGS)
 
 
@@ -90,7 +95,8 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
     name = place if isinstance(place, Path) else f"The {type(place).__name__}"
     try:
         with np.errstate(all="ignore"):
-            parts = resolve_name(f"{__package__}.{READERS[kind]}")(place, choices)
+            reader = "layouts.reading:read_events" if events and kind in OWN_ARRAYS else READERS[kind]
+            parts = resolve_name(f"{__package__}.{reader}")(place, choices)
             parts = [replace(part, events={n: e for n, e in part.events.items() if len(e)}) for part in parts]
             spiking = any(len(part.spikes.times_s) for part in parts)
             inside = find_sortings(place) if not (events or spiking) and any(part.streams for part in parts) else []
@@ -106,7 +112,7 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
                         f"{name} has {len(parts)} parts, so there is no part {choices.part}. Count from 1."
                     )
                 parts = [replace(parts[choices.part - 1], chosen_part=True)]
-            contents = replace(merged(parts), format=kind)
+            contents = replace(merged(parts), format=kind, arrays=parts[0].arrays, evident=parts[0].evident)
             if not inside:
                 return contents
             return with_sortings(contents, inside, choices, lambda folder: read_contents(folder, choices))
@@ -117,11 +123,16 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
     except Exception as error:  # a damaged file can make h5py, neo or numpy raise almost anything
         if kind == "neo":
             raise
+        if kind in OWN_ARRAYS:  # the files were read whole, so this is no sign of damage
+            raise InputError(
+                f"{place} cannot be read in this layout ({type(error).__name__}: {error}). "
+                "Name the spikes with --variable and --axes, or save only them and the trials."
+            ) from error
         raise damaged(place, f"it cannot be read as {kind} ({type(error).__name__}: {error})") from error
 
 
 def _in_seconds(contents: Contents, choices: Choices) -> Contents:
-    rate = per_second(choices.spike_unit, choices.sample_rate)
+    rate = 1 if contents.arrays else per_second(choices.spike_unit, choices.sample_rate)
     if rate == 1 or contents.clock == "invented":
         return contents
     if contents.clock == "sorter":
@@ -138,10 +149,12 @@ def _file(path: Path) -> str:
     ending = path.suffix.lower()
     if ending in _CONVERT:
         raise InputError(f"{ending} files can be read only with the maker's own library. {_CONVERT[ending]}.")
+    if ending not in _BY_ENDING and path.name.lower().endswith(tree.ENDINGS):
+        return "arrays"
     if ending not in _BY_ENDING:
         raise InputError(
             f"{path} is not a recording that can be opened. Give an experiment file; a folder of tables, or of phy, "
-            f"SpikeGLX, Open Ephys, Neuralynx or TDT files; or a file that ends in {some(_BY_ENDING)}."
+            f"SpikeGLX, Open Ephys, Neuralynx or TDT files; or a file that ends in {some(_BY_ENDING)}, .npz or .h5."
         )
     with path.open("rb") as file:
         start = file.read(8)
@@ -155,8 +168,11 @@ def _file(path: Path) -> str:
 
 def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    if find_table(folder, "spikes") or find_table(folder, "responses"):
+    if find_table(folder, "responses"):
         return "tables", folder
+    if spikes := find_table(folder, "spikes"):
+        by_trial = not find_table(folder, "trials") and has_header(spikes, ["unit", "time_s", "trial"])
+        return "tables" if has_header(spikes, ["unit", "time_s"]) and not by_trial else "arrays", folder
     if any((folder / name).is_file() for name in ("spike_times.npy", "spike_clusters.npy")):
         return "phy", folder
     if open_ephys.find_recordings(folder):
@@ -170,15 +186,18 @@ def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
     files = [path for path in entries if path.suffix.lower() in _BY_ENDING and path.is_file()]
     if any(path.suffix.lower() in neuralynx.ENDINGS and _file(path) == "Neuralynx" for path in files):
         return "Neuralynx", folder
-    if files and len({(path.stem, _BY_ENDING[path.suffix.lower()]) for path in files}) == 1:
+    more = any(path.suffix.lower() == ".npy" and path.name.startswith("spikes.") for path in entries)
+    if files and not more and len({(path.stem, _BY_ENDING[path.suffix.lower()]) for path in files}) == 1:
         return _file(files[-1]), files[-1]
-    if files:
+    if any(path.suffix.lower() != ".mat" for path in files):
         raise InputError(f"{folder} holds several recordings: {some([p.name for p in files])}. Open one of them.")
     if spikeglx_files.find_metas(folder):
         return "SpikeGLX", folder
-    inside = [path for path in entries if path.is_dir() and path.name.lower().startswith(("record node", "kilosort"))]
+    inside = [path for path in entries if path.is_dir() and path.name.lower().startswith(_INNER_FOLDERS)]
     if len(inside) == 1 and not depth:
         return _folder(inside[0], depth + 1)
+    if next(tree.array_files(folder), None):
+        return "arrays", folder
     if find_table(folder, "stimuli") or find_table(folder, "trials"):
         raise InputError(f"{folder} has no spikes.csv and no responses.csv. Add the one that holds the responses.")
     raise InputError(

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..choices import Choices
-from ..errors import InputError
+from ..errors import InputError, some
 from ..sites import Site, site_labels
 from ..tables.values import as_label
 from .arrays import damaged
-from .contents import QUALITY, Contents, Events, from_trains, rows_by_key, spans_without, touching_joined
+from .contents import AMPLITUDES, QUALITY, Contents, Events, from_trains, rows_by_key, spans_without, touching_joined
 from .hdf5 import open_hdf5, values_of
+from .nwb_images import presentations
 
 _UNIT_NAMES = ("unit_name", "unit_id", "id")
 _QUALITIES = ("group", "KSLabel", "label")
@@ -32,6 +33,9 @@ def read(path: Path, choices: Choices) -> list[Contents]:
         for group in ("intervals", "events"):
             for name, table in file.get(group, {}).items():
                 events[name] = _intervals(columns_of(table, path), name, path)
+        shown, images = presentations(file, path)
+        events |= {name: table for name, table in shown.items() if name not in events}
+        images = {name: read for name, read in images.items() if events[name] is shown[name]}
         for name, table in events.items():
             if len(table) and np.nanmax(np.r_[0, table.times_s]) > _LONGEST_SESSION_S and not choices.time_unit:
                 remarks.append(
@@ -39,11 +43,13 @@ def read(path: Path, choices: Choices) -> list[Contents]:
                     "NWB requires seconds. If they are, give --time-unit samples and --sample-rate."
                 )
         invalid = events.pop("invalid_times", None)
-        trains, labels, spans = _units(file["units"], path) if "units" in file else ({}, {}, {})
+        trains, labels, spans = _all_units(file, path, remarks)
+        if not trains and "processing/ophys" in file:
+            remarks.append(f"{path.name} holds calcium traces, which are not spike times. {AMPLITUDES}")
     if invalid is not None and len(invalid) and invalid.durations_s is not None:
         gaps_s = np.c_[invalid.times_s, invalid.times_s + invalid.durations_s]
         spans = {unit: spans_without(spans.get(unit), gaps_s) for unit in trains}
-    return [from_trains(trains, events=events, unit_labels=labels, unit_spans_s=spans, remarks=remarks)]
+    return [from_trains(trains, events=events, unit_labels=labels, unit_spans_s=spans, remarks=remarks, images=images)]
 
 
 def columns_of(table: Any, path: Path) -> dict[str, np.ndarray]:
@@ -86,6 +92,30 @@ def _intervals(columns: dict[str, np.ndarray], name: str, path: Path) -> Events:
     }
     views = {key: Events(other_s, columns, kind="table") for key, other_s in clocks.items()}
     return Events(times_s, columns, durations_s, views, "table")
+
+
+def _all_units(file: Any, path: Path, remarks: list[str]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The file's table of units, or else those under ``processing``, whose names then tell their units apart."""
+    tables = {
+        f"{module}/{name}": table
+        for module, group in file.get("processing", {}).items()
+        for name, table in (group.items() if hasattr(group, "items") else ())
+        if hasattr(table, "items") and "spike_times_index" in table
+    }
+    if "units/spike_times" in file or not tables:
+        remarks += [f"The units under processing/{name} were not used, since the file has its own." for name in tables]
+        return _units(file["units"], path) if "units" in file else ({}, {}, {})
+    trains, labels, spans = {}, {}, {}
+    for name, table in tables.items():
+        prefix = f"{name}/" * (len(tables) > 1)
+        its_trains, its_labels, its_spans = _units(table, path)
+        trains |= {prefix + unit: train for unit, train in its_trains.items()}
+        spans |= {prefix + unit: spans_s for unit, spans_s in its_spans.items()}
+        for key, texts in its_labels.items():
+            labels.setdefault(key, {}).update({prefix + unit: text for unit, text in texts.items()})
+    twice = " If these are sortings of the same spikes, a cell is there more than once." * (len(tables) > 1)
+    remarks.append(f"The units are those under processing: {some(tables)}.{twice}")
+    return trains, labels, spans
 
 
 def _units(table: Any, path: Path) -> tuple[dict[str, np.ndarray], dict[str, dict[str, str]], dict[str, np.ndarray]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..formats.arrays import read_npy
-from ..formats.matlab_files import read_variables
+from ..formats.layouts.matlab import read_variables
 
 ARRAY_ENDINGS = (".npy", ".mat")
 
@@ -16,7 +16,7 @@ def read_arrays(path: Path, unnamed: str) -> dict[str, np.ndarray]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     if path.suffix.lower() == ".mat":
-        found = {name: _from_cells(values) for name, values in read_variables(path).items()}
+        found = {name: _from_cells(v) for name, v in read_variables(path).items() if not isinstance(v, str)}
     elif (values := np.array(read_npy(path))).dtype.names:
         found = {name: values[name] for name in values.dtype.names}
     else:

@@ -10,11 +10,12 @@ import numpy as np
 
 from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
-from ..formats.contents import Contents, positions_in
+from ..formats.contents import AMPLITUDES, Contents, positions_in
 from ..formats.streams import TimeMap, nearest
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..tables.reading import find_table
+from .amplitudes import from_values
 from .checking import settle, without_dropouts, without_lost_units
 from .coverage import with_unit_spans
 from .idle_choices import check_apply
@@ -53,8 +54,13 @@ def assemble(
     `folder` may hold a table of missing units. If it is an export, `exported` names its columns of conditions.
     """
     remarks = list(dict.fromkeys((*contents.remarks, *events.remarks)))
+    if contents.values is not None:
+        return from_values(contents, contents.values, stimuli, choices, name)
     if not len(contents.spikes.times_s):
-        raise InputError(f"{name} holds no spikes. Open the sorted spikes instead, and give this as --events.")
+        advice = [remark for remark in remarks if AMPLITUDES in remark] or [
+            "Open the sorted spikes instead, and give this as --events."
+        ]
+        raise InputError(f"{name} holds no spikes. {advice[0]}")
     if contents.clock == "invented" and (choices.trials or events is not contents):
         raise NeedsChoices(
             f"The clock of {name} restarts, so onsets from another file cannot be placed on it. "

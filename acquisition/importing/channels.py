@@ -20,13 +20,13 @@ _RANGE = re.compile(r"(\d{1,20}) *[-–] *(\d{1,20})")
 
 
 def find_name(wanted: str, names: Collection[str]) -> str | None:
-    """The name meant: the very one, or the only one that matches in any case, whole or after a colon or slash."""
+    """The name meant: the very one, or the only one that matches in any case, whole or after a :, / or a point."""
     if wanted in names:
         return wanted
     key = name_key(wanted)
     for endings in (
         lambda name: [name],
-        lambda name: [name[found.end() :] for found in re.finditer("[:/]", name)],
+        lambda name: [name[found.end() :] for found in re.finditer("[:/.]", name)],
         lambda name: [name.rpartition(":")[0]],
     ):
         found = [name for name in names if key and key in map(name_key, endings(name))]

@@ -8,10 +8,11 @@ from dataclasses import replace
 from ..choices import Choices, NeedsChoices
 from ..errors import some
 from ..formats.contents import Contents
+from ..formats.layouts.kinds import called
 from ..recording import Recording
 
 _FOR_EVENTS = ("onset_codes", "pairing", "playlist", "skip_onsets", "skip_rows", "trust_order", "sync_is_signal")
-_FOR_MATLAB = ("variable", "axes", "raster_bin", "raster_start")
+_FOR_ARRAYS = ("variable", "axes", "unit_ids", "trial_ids", "raster_bin", "raster_start")
 
 
 class IdleChoices(NeedsChoices):
@@ -49,11 +50,14 @@ def check_apply(choices: Choices, contents: Contents, events: Contents) -> None:
         refuse(choices, ["probe"], "These are not sorted spikes with their SpikeGLX or Open Ephys recording")
     if not (contents.chosen_part or events.chosen_part) and choices.part != 1:
         refuse(choices, ["part"], "This recording has only one part")
-    if "MATLAB" not in formats:
-        refuse(choices, _FOR_MATLAB, "This is not a MATLAB file")
+    if not contents.arrays:
+        refuse(choices, _FOR_ARRAYS, "This format says itself how its spikes are laid out")
+    elif contents.clock == "invented":
+        refuse(choices, ["time_unit"], "Onsets within a trial are in the unit of its spikes, which --spike-unit gives")
     if (
         "samples" not in (choices.time_unit, choices.spike_unit)
         and contents.clock != "sorter"
+        and not any(called(name, "samples") for name in contents.arrays)
         and "Open Ephys legacy" not in formats
     ):
         refuse(choices, ["sample_rate"], "No times are in samples, unless --time-unit or --spike-unit says so")

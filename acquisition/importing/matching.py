@@ -42,9 +42,12 @@ def schedule_from_events(
             "The recording holds no events, so its trials are unknown. Give a table of stimulus and onset_s with "
             "--trials, or the recording or list that holds the events with --events."
         )
+    choices = _as_laid_out(source, choices)
     if choices.onset is None:
         choices = _evident(channels, stimuli, choices, labelled=source.format in ("neo", "NIX", "MATLAB"))
     name = find_channel(choices.onset or "", channels)
+    if stimuli is None and name in source.images and not choices.playlist:
+        stimuli = source.images[name]()
     events, numbers = _onsets(name, channels[name], choices, remarks)
     wanted, waves = choices.stimulus, sync_lines(source, contents)
     check_not_sync(waves, name, (), choices)
@@ -88,6 +91,16 @@ def likeliest(channels: Mapping[str, Events], stimuli: Stimuli | None) -> list[t
 def _whole(channels: Mapping[str, Events]) -> dict[str, Events]:
     """The channels, less the views of a table, which only repeat its columns."""
     return {name: e for name, e in channels.items() if e.kind != "table" or name.rpartition(":")[0] not in channels}
+
+
+def _as_laid_out(source: Contents, choices: Choices) -> Choices:
+    """The choices with the onsets and labels that a lab's own arrays leave no doubt about."""
+    onset, stimulus = source.evident
+    choices = replace(choices, onset=choices.onset or onset)
+    channel = source.events.get(find_name(choices.onset or "", source.events) or "")
+    if channel and stimulus in channel.columns and not (choices.stimulus or choices.playlist):
+        return replace(choices, stimulus=stimulus)
+    return choices
 
 
 def _evident(channels: Mapping[str, Events], stimuli: Stimuli | None, choices: Choices, labelled: bool) -> Choices:

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -85,6 +86,17 @@ def read_table(
         raise InputError(f"{path} cannot be read: {error}. It may be cut short; copy or save it again.") from error
     needs = f"has no header row with the columns {some(required)}" if required else "is empty"
     raise NoHeader(f"{path} {needs}. Put the column names in the first row, and the data below them.")
+
+
+def has_header(path: Path, names: Collection[str]) -> bool:
+    """Whether a table has these columns, from its start alone. One that is unreadable is left to `read_table`."""
+    with suppress(UnicodeError, OSError, EOFError, zlib.error, csv.Error):
+        for stream in _sheets(path):
+            with stream:
+                if "\0" in (head := stream.read(_HEAD_CHARACTERS // 8)) or _layout(head, names, True):
+                    return True
+        return False
+    return True
 
 
 def find_table(folder: Path, name: str) -> Path | None:

@@ -54,6 +54,8 @@ def _show(text: str, err: bool = False) -> None:
 
 def _lines(found: Inspection, path: Path) -> Iterator[str]:
     yield f"{path}: {found.format}" + (f", in {found.parts} parts" if found.parts > 1 else "")
+    if found.arrays:
+        yield "  " + some([f"{name} ({shape})".replace(" ", "\u00a0") for name, shape in found.arrays.items()], 20)
     timed = not (found.recording and found.recording.trials and found.recording.trials[0].spikes is None)
     qualities = Counter(filter(None, (found.quality.get(unit) for unit in found.units)))
     labelled = f" ({some([f'{count} {name}' for name, count in qualities.most_common()])})" if qualities else ""

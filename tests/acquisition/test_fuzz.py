@@ -177,7 +177,7 @@ def test_odd_matlab_variables(tmp_path, rng):
     refused = 0
     for _ in range(3 * ROUNDS):
         savemat(tmp_path / "a.mat", {"spikes": variable(), "stimulus": variable(1)})
-        axes = rng.choice([None, None, "unit", "trial,time", "trial,stimulus"])
+        axes = rng.choice([None, None, "unit", "trial,time", "trial,stimulus", "stimulus,time"])
         refused += is_refused(tmp_path / "a.mat", raster_bin=0.01, axes=axes)
     assert 0 < refused < 3 * ROUNDS
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ from ...ui import (
 )
 from .form import ChoicesForm
 from .preview import Preview, Previewer, remember, remembered
+from .readings import Readings
 
 _PAUSE_MS = 200
 
@@ -87,11 +89,22 @@ class ImportDialog(QDialog):
         self._save_button = button("Save choices…", self._save, "For the next recording, or for --choices.")
         found = column("Events found. Click the channel whose events start a trial.", self.channels)
         made = split(self.counts, self.psth, shares=(1, 2))
+        self.arrays, self.readings = Table("arrays"), Readings()
+        self.readings.chosen.connect(lambda reading: self._take(replace(self.form.choices(), **reading)))
+        self._tree, self._trials = column("Arrays found", self.arrays), split(found, made, vertical=True, shares=(2, 3))
+        right = QWidget()
+        either = QVBoxLayout(right)
+        either.setContentsMargins(0, 0, 0, 0)
+        either.addWidget(self._trials, 1)
+        either.addWidget(self.readings, 1)
         layout = QVBoxLayout(self)
         layout.addWidget(self._heading)
         left = column(self.form, self.more, self.notes, None)
         left.setContentsMargins(0, 0, 12, 0)
-        layout.addWidget(split(scrolled(left), split(found, made, vertical=True, shares=(2, 3)), shares=(2, 3)), 1)
+        asked = split(scrolled(left), self._tree, vertical=True, shares=(3, 2))
+        layout.addWidget(split(asked, right, shares=(2, 3)), 1)
+        self._tree.hide()
+        self.readings.hide()
         layout.addWidget(self.status)
         others = (
             button("Load choices…", self._load),
@@ -140,6 +153,12 @@ class ImportDialog(QDialog):
         self.preview = preview
         self._ready(not preview.problem)
         self._heading.say(f"{self.path.name}: {preview.heading}" if preview.heading else self.path.name)
+        if preview.arrays:  # the tree stays while a mistyped choice is put right
+            self.arrays.fill([Column("array", list(preview.arrays)), Column("shape", list(preview.arrays.values()))])
+            self._tree.show()
+        self.readings.show_readings(preview.readings)
+        self.readings.setVisible(bool(preview.readings))
+        self._trials.setVisible(not preview.readings)
         channels = preview.channels.values()
         self.channels.fill(
             [

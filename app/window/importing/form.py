@@ -26,7 +26,8 @@ _TIME_UNITS = {
     "samples": "Samples",
 }
 _ALWAYS = ("onset", "named_by", "stimuli")
-_BY_FORMAT = {"MATLAB": ("variable", "axes", "raster_bin", "raster_start"), "TDT": ("sort",)}
+_FOR_ARRAYS = ("variable", "axes", "unit_ids", "trial_ids", "raster_bin", "raster_start")
+_BY_FORMAT = {"TDT": ("sort",)}
 
 
 class ChoicesForm(Form):
@@ -37,6 +38,8 @@ class ChoicesForm(Form):
             "sample_rate": ("Sample rate (Hz)", Text(hint="such as 30000")),
             "variable": ("Variable", Text()),
             "axes": ("Axes", Text(hint="such as unit,stimulus,trial")),
+            "unit_ids": ("Each spike's unit", Text(hint="such as clusters")),
+            "trial_ids": ("Each spike's trial", Text()),
             "raster_bin": ("Raster bin (s)", Text(hint="such as 0.001")),
             "raster_start": ("Raster start (s)", Text(hint="0")),
             "sort": ("Sorting", Text()),
@@ -169,6 +172,7 @@ class ChoicesForm(Form):
         named_by, onset_channel = self["named_by"], self._channels.get(self["onset"] or "")
         by_events = bool(self._channels) and not self["trials"]
         shown = {*_ALWAYS, *self._asked_for, *_BY_FORMAT.get(self._preview.format, ())}
+        shown |= set(_FOR_ARRAYS[: None if self._everything else 2]) if self._preview.arrays else set()
         shown |= {name for name, value in self.values().items() if value}
         shown |= {"part"} if self._preview.parts > 1 else set()
         shown |= (
@@ -179,7 +183,7 @@ class ChoicesForm(Form):
         shown |= {"onset_codes", "codes"} if onset_channel and onset_channel.coded else set()
         if self._everything:
             particular = {name for names in _BY_FORMAT.values() for name in names}
-            shown |= self.fields.keys() - particular
+            shown |= self.fields.keys() - particular - set(_FOR_ARRAYS)
         visible = {name: name in shown for name in self.fields}
         visible |= {
             name: by_events and visible[name] for name in ("onset", "named_by", "onset_codes", "codes", "pairing")

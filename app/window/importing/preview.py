@@ -13,10 +13,12 @@ import numpy as np
 from ....acquisition import Choices, InputError, save_choices
 from ....acquisition.formats.contents import Events
 from ....acquisition.formats.detect import identify
+from ....acquisition.formats.layouts.reading import NeedsLayout
 from ....acquisition.importing.channels import labels_of, summary
 from ....acquisition.importing.saved_choices import read_choices
 from ....acquisition.inspection import Inspector, conditions_found, population_psth
 from ...home import home
+from .readings import Reading, readings_of
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Preview:
     repeats: dict[str, int] = field(default_factory=dict)
     """The trials of each stimulus."""
     psth: tuple[np.ndarray, np.ndarray] | None = None
+    arrays: dict[str, str] = field(default_factory=dict)
+    """The shape of each of a lab's own arrays."""
+    readings: tuple[Reading, ...] = ()
+    """The ways to read them, if there is a choice to make."""
 
 
 class Previewer:
@@ -66,6 +72,12 @@ class Previewer:
     def __call__(self, choices: Choices) -> Preview:
         try:
             found = self._inspector.inspect(choices)
+        except NeedsLayout as question:
+            readings = readings_of(question, choices)
+            asking = "Choose the reading whose raster looks right, or name the --variable and its --axes."
+            return Preview(
+                choices, problem=asking if readings else str(question), arrays=question.arrays, readings=readings
+            )
         except InputError as error:
             return Preview(choices, problem=str(error))
         self._described = {
@@ -85,6 +97,7 @@ class Previewer:
             (*(conditions_found(recording) if recording else ()), *found.remarks),
             {name: played[name] for name in recording.stimuli.ids} if recording else {},
             population_psth(recording) if recording and timed else None,
+            dict(found.arrays),
         )
 
 

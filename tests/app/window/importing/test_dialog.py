@@ -99,3 +99,15 @@ def test_a_damaged_file_is_named_and_cannot_be_imported(opened, tmp_path):
     (tmp_path / "a.plx").write_bytes(b"PLEX" + bytes(100))
     dialog = opened(tmp_path / "a.plx")
     assert "cut short" in dialog.status.text() and not dialog.import_button.isEnabled()
+
+
+def test_each_reading_of_a_labs_arrays_has_a_raster_and_a_button(qtbot, opened, tmp_path, rng):
+    rates = np.linspace(0.01, 0.2, 5)[None, :, None] * np.ones((8, 5, 200))
+    np.savez(tmp_path / "day.npz", raster=rng.poisson(rates), t=np.arange(200) / 1000)
+    dialog = opened(tmp_path / "day.npz")
+    assert dialog.arrays.total() == 2 and not dialog.import_button.isEnabled()
+    offered = [reading.choices["axes"] for reading in dialog.preview.readings]
+    assert len(offered) > 1 and all(plot.chart.layers for plot in dialog.readings.plots[: len(offered)])
+    qtbot.mouseClick(dialog.readings.buttons[offered.index("trial,stimulus,time")], Qt.MouseButton.LeftButton)
+    assert settled(qtbot, dialog).status.text() == "40 trials of 5 stimuli, 8 of each."
+    assert len(load(tmp_path / "day.npz", **dialog.choices()).stimuli) == 5
