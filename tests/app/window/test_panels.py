@@ -38,7 +38,7 @@ def test_every_panel_draws_or_says_why_not(bench, request, name):
         empty |= {kind.id} if panel.empty.text() else set()
         for plot in panel.findChildren(Plot):
             assert not plot.isVisible() or plot.chart.layers or plot.chart.message
-    assert empty <= {"cell-map", "contours", "iso-test", "response-map"}
+    assert empty <= {"cell-map", "contours", "iso-test", "new-stimuli", "response-map"}
     assert ("contours" in empty) == (not loop.experiment.stimuli.parameters)
 
 
