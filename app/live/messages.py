@@ -497,6 +497,8 @@ class Scores:
 
     cells: tuple[CellScores, ...]
     trials: int
+    provisional: bool = False
+    """They are of the quick pass, and verdicts may yet change with no further trial."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """How many cells are tuned and done, for a rig's `status` and for a budget, with or without a window."""
 
+from dataclasses import replace
 from typing import Any
 
 from .. import messages as m
@@ -30,9 +31,9 @@ class ScoreWatch:
         return {"tuned": sum(cell.tuned for cell in cells), "done": done, "scored_trials": scores.trials}
 
     def verdicts(self) -> dict[str, str]:
-        """The latest of each cell that has been scored."""
+        """The latest of each cell that has been scored, unless they are provisional."""
         self._wanted, scores = True, self._scores
-        return {cell.unit: cell.verdict for cell in scores.cells} if scores else {}
+        return {cell.unit: cell.verdict for cell in scores.cells} if scores and not scores.provisional else {}
 
     def follow(self, origin: m.JournalLocation, status: m.Status) -> None:
         if not self._worker and self._wanted and status.trials >= LEAST_TRIALS:
@@ -40,6 +41,8 @@ class ScoreWatch:
             self._worker.channel.send(origin)
             self._worker.channel.start()
         if self._worker and status is not self._sent:
+            if self._scores and self._sent and status.basis != self._sent.basis:  # as with a new response window
+                self._scores = replace(self._scores, provisional=True)
             self._sent = status
             self._worker.channel.send(status, latest=True)
 

@@ -68,11 +68,11 @@ def _score(
         watch(share, text)
         show(share, text)
 
-    def send(cells: list[CellScores]) -> None:
+    def send(cells: list[CellScores], provisional: bool = True) -> None:
         watch(1.0, "")
         whole = len(cells) >= len(experiment.data.unit_positions())
         if whole or first:
-            channel.send(m.Scores(tuple(cells), status.trials), latest=True)
+            channel.send(m.Scores(tuple(cells), status.trials, provisional), latest=True)
         best_first = sorted(cells, key=lambda cell: (not cell.tuned, -(cell.response_r or 0)))
         for count in sorted({min(count, len(cells)) for count in (12, 48, len(cells))}) if whole else ():
             described.update((cell.unit, cell) for cell in describer.of(best_first[:count], watch))
@@ -80,7 +80,7 @@ def _score(
 
     experiment = replica.follow(status, watch)
     describer = Describer(experiment)
-    send(assess(experiment, progress=progress, ready=send if first or outgrown else None, tuning=False))
+    send(assess(experiment, progress=progress, ready=send if first or outgrown else None, tuning=False), False)
 
 
 def _outdated(inbox: Inbox, status: m.Status) -> bool:

@@ -149,14 +149,16 @@ def test_minutes_count_from_the_first_stimulus(serving, until):
 
 
 def test_a_run_ends_when_the_chosen_cells_are_done_whatever_the_others_need(serving):
-    def score(**verdicts):
+    def score(provisional=False, **verdicts):
         cells = tuple(CellScores(unit, 9, 9, verdict=verdict) for unit, verdict in verdicts.items())
-        served.loop._scores._hear(m.Scores(cells, 1))
+        served.loop._scores._hear(m.Scores(cells, 1, provisional))
         return served.ask(op="status")
 
     with serving(budget=Budget(when_done=True)) as served:
         served.ask(op="trial", id=1, stimulus=served.next(), spikes={"a": [0.01], "b": [], "c": []})
         verdicts = {"a": "done", "b": "no better than chance", "c": "still improving"}
         assert score(**verdicts).items() >= {"finished": None, "tuned": 2, "done": 1}.items()
+        assert score(True, **verdicts | {"c": "done"})["finished"] is None
+        score(**verdicts)
         served.do(m.SetGoal("map", ("a", "b")))
         assert "No chosen cell needs more" in served.ask(op="next")["error"]
