@@ -13,7 +13,10 @@ from .errors import InputError, some
 
 MOST_LEVELS = 12
 """Whatever takes more values than this is a measurement or a counter, and no condition."""
-_NEUTRAL = ("off", "control", "0", "false", "no", "none", "baseline", "ctrl", "sham", "saline", "vehicle")
+_NEUTRAL = (
+    *("off", "control", "0", "false", "no", "none"),
+    *("baseline", "ctrl", "sham", "saline", "vehicle", "pre", "before"),
+)
 ABSENT = "none"
 """The level of a trial that does not name a condition, unless that has a neutral level such as "off"."""
 

@@ -142,7 +142,7 @@ def _refined(
             yield (
                 cell,
                 {
-                    "best_stimulus": data.stimuli.ids[data.rows.stimulus[metric.posterior.mean.argmax()]],
+                    "best_stimulus": _best_stimulus(data, metric.posterior.mean),
                     "explained": float(explained.sum()) if explained.size else None,
                     "stability": stability[position],
                     "tuning": tuning_columns(model, cell) if tuning and model.basis.parameters else {},
@@ -154,6 +154,14 @@ def _refined(
             measured = Measured([measured.responses[position] for position in better], data.rows.stimulus)
             validated = validation.run(again, measured, part(report, 0.4, 1))
             yield from zip(again, predictability(data, measured, validated, validation.stages), strict=True)
+
+
+def _best_stimulus(data: ResponseData, mean: np.ndarray) -> str:
+    """The one that `predict` puts highest, from the (row,) `mean`. A blank is no stimulus."""
+    means = np.bincount(data.rows.stimulus, mean) / np.bincount(data.rows.stimulus)
+    if BLANK in data.stimuli.positions:
+        means[data.stimuli.positions[BLANK]] = -np.inf
+    return data.stimuli.ids[means.argmax()]
 
 
 def _chunks(

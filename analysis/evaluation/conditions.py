@@ -122,10 +122,10 @@ def level_effect(response: np.ndarray, stratum: np.ndarray, changed: np.ndarray)
     stratum, stretch = (np.unique(labels[matched], return_inverse=True)[1] for labels in (stratum, stretch))
     if min(changed.sum(), (~changed).sum()) < 3 or stretch.max() < 1:
         return {"confounded": confounded, "note": "Too few stimuli were played at both levels."}
-    if abs(response.mean()) <= 3 * response.std() / np.sqrt(len(response)):
+    response = _one_signed(response if response.mean() >= 0 else -response, stratum)
+    if response.mean() <= 3 * response.std() / np.sqrt(len(response)):
         return {"confounded": confounded, "note": " ".join([*notes, "There is no clear response to have a gain."])}
     counts = response.min() >= 0 and bool((response == np.rint(response)).all())
-    response = response * np.sign(response.mean())
     design = np.column_stack([changed, *([] if confounded else [time, time**2][: len(time) // 12])])
     slopes, influence = _log_linear(response, stratum, design, 1 / len(time) if counts else 1e-4 * response.mean())
     stretches = min(stretch.max() + 1, _MOST_STRETCHES, *[6] * confounded)
@@ -152,6 +152,14 @@ def _strata(model: ResponseModel, codes: dict[str, np.ndarray], name: str) -> np
         points = model.basis.design.raw[data.rows.stimulus.searchsorted(played)].astype(float)
         stimulus = k_sets(points, points[:, 0], int(np.clip(len(stimulus) // 12, 1, _MOST_GROUPS)))[stimulus]
     return np.unique(np.column_stack([stimulus, *others]), axis=0, return_inverse=True)[1].ravel()
+
+
+def _one_signed(response: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+    """With the strata turned over whose mean is clearly negative, so that responses of both signs do not cancel."""
+    sizes = np.bincount(stratum)
+    means = np.bincount(stratum, response) / sizes
+    noise = ((response - means[stratum]) ** 2).sum() / (sizes - 1).sum()
+    return np.where((means < -2 * np.sqrt(noise / sizes))[stratum], -response, response)
 
 
 def _log_linear(

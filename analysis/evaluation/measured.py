@@ -13,6 +13,9 @@ from ..responses.cell import CellResponses
 from ..responses.distances import as_squared, raw_distances
 from ..responses.grouping import centred, group_means, rooted
 
+_LEAST_SPARE = 20
+"""With fewer repeated trials, an amplitude's noise is taken to be the same at every size."""
+
 
 def scored_distances(distance: str, responses: CellResponses) -> np.ndarray:
     """(played, played) the squared distances that a pair score is taken against.
@@ -50,13 +53,26 @@ class Measured:
 
     @cached_property
     def noisiness(self) -> np.ndarray:
-        """(cell, played) each row's noise relative to the others'. A rooted count varies less where spikes are rare."""
+        """(cell, played) each row's noise relative to the others'.
+
+        A rooted count varies less where spikes are rare. How an amplitude's noise grows with its size is measured.
+        """
+        from scipy.optimize import nnls
+
         found = np.ones(self.means.shape[:2])
         for position, cell in enumerate(self.responses):
             counts = cell.counts
             if counts.any() and counts.min() >= 0 and (counts == np.rint(counts)).all():
                 level = (self.repeats * cell.mean.mean(1) + counts.mean()) / (self.repeats + 1)
                 found[position] = -np.expm1(-3 * level)
+            elif (spare := self.repeats - 1).sum() >= _LEAST_SPARE and np.ptp(self.singles[position]):
+                squares = ((self.singles[position] - self.means[position, self.row]) ** 2).sum(1)
+                scatter, size = np.bincount(self.row, squares), np.linalg.norm(self.means[position], axis=1)
+                powers = (size[:, None] / (size.max() + 1e-300)) ** np.arange(3)
+                for _ in range(2):
+                    weights = 1 / (found[position] * np.sqrt(spare.clip(1)) * (squares.mean() + 1e-300))
+                    fitted = powers @ nnls(powers * (spare * weights * squares.mean())[:, None], scatter * weights)[0]
+                    found[position] = fitted + 0.02 * fitted.mean() + 1e-9
         return found
 
     @cached_property

@@ -81,7 +81,7 @@ def _columns(
         factors = rank_factors(measured, pairs.blocks, outlook.noise_left, np.random.default_rng(seed))
         columns["pair_ceiling"] = ceiling = np.maximum(factors[0] * now.products, columns["pair_low"])
         ranked = _rise(factors[0] * now.products, factors[1] * later.products, most)
-        quieter = np.maximum(ranked, quieter**0.25) ** priors.QUIETER_WORTH
+        quieter = np.maximum(ranked, quieter**0.25)
     learning = learning_gain(pairs.curve, pairs.gain_error, score.error, ceiling)
     rise = np.minimum(quieter * learning, 1 / score.value.clip(1e-3))  # no score can pass 1
     gain = np.maximum(rise, coverage_gain(outlook, explained)) - 1

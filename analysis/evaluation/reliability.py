@@ -59,7 +59,7 @@ class Ceilings:
         total, noise_squared = _products(means, means) / (rows * len(extra)), (noise**2).sum((1, 2))
         noise_squared -= (noise_spread**2 + noise_squared) / (extra.sum() + 1)
         crossed = ((means @ noise * means).sum((1, 2)) / rows - noise_squared).clip(0)
-        true = (total - 2 * crossed - noise_squared).clip(0)
+        true = np.maximum(total - 2 * crossed - noise_squared, signal**2 / means.shape[2])  # tr(S²) is never less
         return cls(
             np.sqrt(signal / (signal + noise_left * noise_spread + 1e-300)),
             np.sqrt(true / (true + 2 * noise_left * crossed + noise_left**2 * noise_squared.clip(0) + 1e-300)),
@@ -103,15 +103,21 @@ def _possible_truths(measured: Measured, rng: np.random.Generator) -> tuple[np.n
     kept = signal / (signal + noise)
     truths = kept * means + np.sqrt(kept * noise) * rng.standard_normal((_DRAWS, 1, *means.shape[1:]))
     for course in range(min(priors.SHAPED_COURSES, means.shape[2])):
-        truths[..., course] = _deconvolved(means[..., course], noise[..., course], rng)
+        truths[..., course] = _deconvolved(means[..., course], noise[..., course], measured.noisiness, rng)
     return means, truths - truths.mean(2, keepdims=True)
 
 
-def _deconvolved(means: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(draw, cell, row) true values behind (cell, row) `means`, under the likeliest distribution of any shape."""
+def _deconvolved(means: np.ndarray, noise: np.ndarray, noisiness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(draw, cell, row) true values behind (cell, row) `means`, under the likeliest distribution of any shape.
+
+    The `noise` holds each row's measured `noisiness`. Each possible value is judged by that of the rows near it.
+    """
     levels = np.quantile(means, np.linspace(0, 1, _LEVELS), 1).T
     levels = (levels + np.linspace(levels[:, 0], levels[:, -1], _LEVELS).T) / 2
-    misfit = ((means[:, :, None] - levels[:, None]) ** 2 / noise[:, :, None]).astype(np.float32)
+    apart = ((means[:, :, None] - levels[:, None]) ** 2).astype(np.float32)
+    near = 1 / (apart / (priors.NOISE_REACH**2 * apart.max((1, 2), keepdims=True) + 1e-30) + 1) ** 3
+    there = (noisiness[:, None] @ near) / near.sum(1, keepdims=True)
+    misfit = (apart / ((noise / noisiness)[:, :, None] * there) + np.log(there)).astype(np.float32)
     likelihood = np.exp((misfit.min(2, keepdims=True) - misfit).clip(-40) / 2)
     sample, prior = likelihood[:, :: means.shape[1] // _MOST_ROWS + 1], np.ones((len(means), _LEVELS, 1), np.float32)
     sample = sample**priors.DECONVOLUTION_CAUTION

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import ndimage, sparse, special
 from scipy.optimize import nnls
 
 from ..model import priors
@@ -158,8 +158,8 @@ def cycles_p(values: np.ndarray, order: Order) -> np.ndarray | None:
 def steps_p(values: np.ndarray, order: Order) -> np.ndarray | None:
     """With repeats on end, whether the response jumps more where the stimulus changes than it does within runs.
 
-    Drift does not know where the changes are. It is an F test that cuts the largest jump down to the next,
-    since a cell may be lost just then.
+    Drift does not know where the changes are. It is an F test. Since a cell may be lost or found at any moment, a jump
+    that is clearly larger a few trials away does not count, and the largest is cut down to the next.
     """
     if not order.blocked:
         return None
@@ -171,14 +171,17 @@ def steps_p(values: np.ndarray, order: Order) -> np.ndarray | None:
     )
     if len(changes) < 3 or len(inside) < 4:
         return None
-    sums = np.pad(values.cumsum(1), ((0, 0), (1, 0), (0, 0)))
-    jumps = [sums[:, at + width] - 2 * sums[:, at] + sums[:, at - width] for at in (changes, inside)]
-    jumps[0] -= jumps[0].mean(1, keepdims=True)  # any change may end adaptation
-    across, within = ((jump**2).sum(2) for jump in jumps)
+    sums, at = np.pad(values.cumsum(1), ((0, 0), (1, 0), (0, 0))), np.arange(width, len(into) - width + 1)
+    jumps = sums[:, at + width] - 2 * sums[:, at] + sums[:, at - width]
+    sizes, changes = (jumps**2).sum(2), changes - width
+    usual = jumps[:, changes].mean(1, keepdims=True)  # any change may end adaptation
+    across, within = ((jumps[:, changes] - usual) ** 2).sum(2), sizes[:, inside - width]
     white = width * (np.diff(values, axis=1)[:, into[1:] > 0] ** 2).sum(2).mean(1) + 1e-12 * across.mean(1) + 1e-100
     typical = np.maximum(within.mean(1), white)
     freedom = len(inside) / (1 - white / typical + 0.5 / width)  # trial noise is known far better than drift is
     rank = (3 * typical**2 / (within.var(1) + 1e-200)).clip(0.05, 1)
+    beside = ndimage.maximum_filter1d(sizes, 2 * width - 1, 1)[:, changes] - sizes[:, changes]
+    across = np.minimum(across, np.where(beside > priors.JUMP_ELSEWHERE * typical[:, None], typical[:, None], np.inf))
     ratio = np.minimum(across, np.sort(across)[:, -2:-1]).mean(1) / typical
     return special.fdtrc(rank * len(changes), rank * freedom, ratio)
 
@@ -186,7 +189,8 @@ def steps_p(values: np.ndarray, order: Order) -> np.ndarray | None:
 def prediction_p(values: np.ndarray, predicted: np.ndarray, order: Order) -> np.ndarray:
     """Whether held-out predictions add to what the neighbouring trials and adaptation already say of a response.
 
-    This needs no repeats. `predicted` is shaped as `values`.
+    This needs no repeats. `predicted` is shaped as `values`. Where drift looks like tuning, the stimulus that agrees
+    best is left out, since the cell may have been lost just then.
     """
     left, predicted = _detrended(order.run_means(values)), _detrended(order.run_means(predicted))
     sums, at = np.pad(left.cumsum(1), ((0, 0), (1, 0), (0, 0))), np.arange(left.shape[1])
@@ -203,13 +207,16 @@ def prediction_p(values: np.ndarray, predicted: np.ndarray, order: Order) -> np.
     novel = predicted - (around @ along)[..., 0].swapaxes(1, 2)
     weights = 1 / ((left**2).mean(1, keepdims=True) + 1e-3 * (left**2).mean((1, 2), keepdims=True) + 1e-100)
     by_stimulus = _indicator(order.run_stimulus, np.ones(len(at))).T
-    products, squares = (by_stimulus @ (weights * novel * other).sum(2).T for other in (left, novel))
+    sums = np.array([by_stimulus @ (weights * both).sum(2).T for both in (novel * left, novel**2, predicted * left)])
+    if order.confounded:
+        sums[:, sums[0].argmax(0), np.arange(len(values))] = 0
+    products, squares, plain = sums
     share = squares / (squares.sum(0) + 1e-300)
     variance = ((products - share * products.sum(0)) ** 2 / (1 - share).clip(0.01) ** 2).sum(0)
     freedom = (1 / ((share**2).sum(0) + 1e-9) - 1).clip(1, len(share))
     following = (predicted[:, 1:] * predicted[:, :-1]).sum((1, 2)) / ((predicted**2).sum((1, 2)) + 1e-300)
     variance *= 1 + priors.CLOCK_DOUBT * following.clip(0) ** 2
-    total = np.minimum(products.sum(0), (weights * predicted * left).sum((1, 2)))
+    total = np.minimum(products.sum(0), plain.sum(0))
     return special.stdtr(3 * freedom, -total / np.sqrt(priors.FOLD_OVERLAP * variance + 1e-300))
 
 

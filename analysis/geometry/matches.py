@@ -71,5 +71,7 @@ def matches(model: ResponseModel, cells: Sequence[int], reference: int, count: i
     dimensions = spread.sum() ** 2 / (spread @ spread)
     each = np.maximum(doubt[best], 1e-6 * apart[best] + 1e-150) / dimensions
     low, high = np.sqrt(chndtrix([[0.025], [0.975]], dimensions, apart[best] / each) * each / typical)
+    if dimensions < 2:  # along one axis, two responses may truly be the same
+        low[apart[best] < 1.96**2 * each] = 0
     distances = np.sqrt((apart + doubt)[best] / typical)
     return [Match(ids[k], *map(float, values)) for k, *values in zip(choices[best], distances, low, high, strict=True)]

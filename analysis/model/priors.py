@@ -96,6 +96,8 @@ NEIGHBOURS = 12
 """Responses are compared only with those of so many runs around them, which drift has hardly changed."""
 LONGEST_STEP = 5
 """A jump is measured between so many trials on either side. With more, drift outgrows the noise."""
+JUMP_ELSEWHERE = 6.0
+"""A squared jump that is so many typical ones larger nearby did not happen where the stimulus changed."""
 FOLD_OVERLAP = 2.0
 """Each fold trains the others' models, which at most doubles the variance of their agreement."""
 CLOCK_DOUBT = 0.7
@@ -116,10 +118,10 @@ SHAPED_COURSES = 2
 """So many time courses get a distribution of their own across the stimuli. The rest are taken as normal."""
 DECONVOLUTION_CAUTION = 0.6
 """The distribution is fitted as if the noise were greater, so that chance scatter is not taken for small effects."""
+NOISE_REACH = 0.1
+"""The noise at a possible true response is that of the rows within about this share of the responses' range."""
 LEARNING_SLOWS = 0.5
 """A model's error falls at least as the root of the trials, so each fourfold adds at most half of what the last did."""
-QUIETER_WORTH = 0.9
-"""A pair score's rise from less noisy measurements counts a little less: it mostly leaves the model as it was."""
 PROCESS_WORTH = 0.03
 """The Gaussian process is refitted in the folds only if it explains this much more than the regression does."""
 SET_REACH = 0.3

@@ -58,3 +58,17 @@ def test_intervals_cover_and_shapes_hold_under_drift_and_overdispersion(rng, blo
         found.append(level_effect(rng.poisson(tuning(rng.random())[order] * gains).astype(float), order, on))
     assert np.mean([effect["gain_low"] < 0.5 < effect["gain_high"] for effect in found]) > 0.9
     assert np.mean([effect["shape_p"] < 0.05 for effect in found]) < 0.1
+
+
+def test_a_gain_on_amplitudes_of_both_signs_is_no_change_of_shape(rng, blocks):
+    order, on = np.divmod(blocks(24, 8), 2)
+    means = (tuning(0.4) - 5)[order] * (1 + on)
+    found = [level_effect(rng.normal(means, 1), order, on == 1) for _ in range(100)]
+    assert np.mean([effect["shape_p"] < 0.05 for effect in found]) < 0.12
+    assert np.mean([effect["gain_low"] < 2 < effect["gain_high"] for effect in found]) > 0.88
+
+
+def test_the_level_before_a_drug_is_the_reference(rng, played, blocks):
+    levels = [{"phase": phase} for phase in np.repeat(["pre", "drug", "wash"], 24).tolist()]
+    effects = condition_effects(played(PITCH, blocks(12, 6), rng.poisson(9, (1, 72)), levels))
+    assert [(effect.reference, effect.level) for effect in effects] == [("pre", "drug"), ("pre", "wash")]

@@ -124,3 +124,33 @@ def test_signed_amplitudes_score_the_same_in_any_unit(rng, scored, blocks, scale
     assert plain.tuned.tolist() == scaled.tuned.tolist() == [True, False]
     for name in ("p_value", "response_r", "response_ceiling", "pair_ceiling"):
         assert scaled[name].tolist() == pytest.approx(plain[name].tolist(), abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["sparse", "signed"])
+def test_the_pair_ceiling_holds_where_noise_grows_with_the_response(rng, scored, blocks, kind):
+    pitch, order = np.linspace(0, 1, 60), blocks(60, 8)
+    means = 0.02 + 0.5 * np.exp(-0.5 * ((pitch - rng.uniform(0.2, 0.8, (16, 1))) / 0.1) ** 2)
+    shown = means[:, order]
+    values = rng.poisson(shown) if kind == "sparse" else rng.normal(shown, 0.02 + 0.5 * shown)
+    measured = [np.bincount(order, np.sqrt(cell) if kind == "sparse" else cell) / 8 for cell in values]
+    perfect = [
+        pair_score(squared_distances(a[fold, None]), squared_distances(b[fold, None]))
+        for a, b in zip(means, measured, strict=True)
+        for fold in rng.permutation(60).reshape(5, -1)
+    ]
+    assert scored(pitch, order, values).pair_ceiling.mean() == pytest.approx(np.mean(perfect), abs=0.09)
+
+
+@pytest.mark.parametrize("silence", ["lost", "for a while"])
+def test_a_cell_that_falls_silent_in_a_blocked_design_is_not_tuned(rng, scored, silence):
+    order, time, middle = np.repeat(np.arange(48), 10), np.linspace(0, 1, 480), rng.uniform(0.3, 0.7, (128, 1))
+    heard = time < middle if silence == "lost" else abs(time - middle) > rng.uniform(0.05, 0.2, (128, 1))
+    assert (scored(np.linspace(0, 1, 48), order, rng.poisson(8 * heard)).p_value < 0.05).mean() < 0.08
+
+
+def test_the_best_stimulus_of_a_suppressed_cell_is_not_the_blank(rng, blocks):
+    means = {"soft": 12, "middling": 6, "loud": 2, "blank": 20}
+    experiment = Experiment(Stimuli(tuple(means)))
+    for stimulus in np.array(list(means))[blocks(4, 12)].tolist():
+        experiment.add(Trial.of_values(stimulus, {"u": rng.poisson(means[stimulus])}))
+    assert assess(experiment)[0].best_stimulus == "soft"

@@ -257,3 +257,10 @@ def test_an_outdated_model_is_freed_at_once(toy):
         assert experiment.model and earlier() is None
     finally:
         gc.enable()
+
+
+def test_the_interval_of_a_match_that_cannot_be_told_from_the_reference_starts_at_zero(rng):
+    order = blocks(rng, 4, 20)
+    experiment = played(Stimuli(tuple(ids(4))), rng.poisson(np.array([[20, 20, 8, 2]])[:, order]), order)
+    same, other = experiment.matches("u0", "s0", 2)
+    assert same.low == 0 < 0.3 < other.low
