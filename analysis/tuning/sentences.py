@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import ceil, isfinite
+from math import ceil, isfinite, log2
 from typing import TYPE_CHECKING
 
 from .quantities import Quantity, rounded
@@ -69,7 +69,7 @@ def parameter_headline(tuning: ParameterTuning) -> str:
         return best if not tuning.ties else f"not {min(others)}" if len(others) == 1 else f"{best} +{len(tuning.ties)}"
     if tuning.trough and _doubt(tuning) <= _VAGUE:
         return f"dip {text(tuning.trough.value)}"
-    if tuning.quantity.intensity and tuning.threshold:
+    if tuning.quantity.intensity and tuning.threshold and isfinite(tuning.threshold.low):
         return f"from {text(tuning.threshold.value)}"
     if tuning.quantity.intensity and tuning.cutoff and tuning.ends[0]:
         return f"below {text(tuning.cutoff.value)}"
@@ -134,6 +134,12 @@ def _place(tuning: ParameterTuning, place: Bounded, among: Sequence[Quantity]) -
     return f"between {quantity.named(place.low, among)} and {quantity.text(place.high)}"
 
 
+def _outspans_width(tuning: ParameterTuning, best: Bounded, width: Bounded) -> bool:
+    """Whether the best value's interval is wider than the peak, so that it may be another peak."""
+    log = tuning.quantity.parameter.scale == "log"
+    return (log2(best.high / best.low) if log else best.high - best.low) > width.value
+
+
 def _category_clause(tuning: ParameterTuning, best: str) -> str:
     name, named = tuning.quantity.name, [best, *tuning.ties]
     others = [level for level in tuning.quantity.parameter.levels if level not in named]
@@ -161,7 +167,7 @@ def _parameter_clause(tuning: ParameterTuning, among: Sequence[Quantity]) -> str
     if tuning.trough and not vague:
         wide = f", in a dip {quantity.width_text(tuning.dip_width.value)} wide" if tuning.dip_width else ""
         return f"weakest {_place(tuning, tuning.trough, among)}{wide}"
-    if quantity.intensity and tuning.threshold:
+    if quantity.intensity and tuning.threshold and isfinite(tuning.threshold.low):
         return f"from {quantity.named(tuning.threshold.value, among)}"
     if quantity.intensity and tuning.cutoff and tuning.ends[0]:
         return f"falls with {quantity.name}, halfway by {quantity.text(tuning.cutoff.value)}"
@@ -170,7 +176,7 @@ def _parameter_clause(tuning: ParameterTuning, among: Sequence[Quantity]) -> str
     if quantity.intensity and tuning.trend:
         return f"{'rises' if tuning.trend > 0 else 'falls'} with {quantity.name}"
     text = f"best {_place(tuning, best, among)}"
-    if tuning.width:
+    if tuning.width and not (_doubt(tuning) > _FLAT and _outspans_width(tuning, best, tuning.width)):
         text += f", {quantity.width_text(tuning.width.value)} wide"
     elif half := tuning.threshold or tuning.cutoff:
         text += f", at half height by {quantity.text(half.value)}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...acquisition.space import Parameter
 from ...analysis.tuning.quantities import Quantity
 from .layers import Band, Bars, Chart, Colour, Image, Line, Points, Range, Rule
 
@@ -32,7 +33,9 @@ def direction_title(direction: Direction) -> str:
 
 
 def _name(direction: Direction) -> str:
-    return Quantity.of(direction.curve.parameter).name if direction.curve else direction.name
+    if direction.curve:
+        return Quantity.of(direction.curve.parameter).name
+    return Quantity.of(Parameter(direction.name, 0, 1)).name if direction.name in direction.labels else direction.name
 
 
 def margin_in_words(directions: Sequence[Direction]) -> str:

@@ -19,6 +19,7 @@ _NOISE_SPREADS = 2.5
 _ABRUPT_S, _LONGEST_TAIL_S, _SMEAR_S = 0.035, 0.05, 0.02
 _NEAR_VOICE_S, _LEAST_VOICE_S = 0.3, 0.04
 _MOST_APERIODICITY = 0.4
+_MAINS_HZ, _MAINS_SLACK, _LEAST_HUM_S = np.array([50, 60, 100, 120, 150, 180]), 0.005, 3.0
 
 
 def speech_spans(tracks: Tracks, hangover_s: float) -> np.ndarray:
@@ -35,7 +36,13 @@ def speech_spans(tracks: Tracks, hangover_s: float) -> np.ndarray:
     spans = (above - 0.5) * FRAME_S + _tail_s(level, above) * np.array([-1, 1])
     spans = _bridged(spans.clip(0, tracks.audio.duration_s), hangover_s)
     voice_s = np.diff(np.r_[0, np.cumsum(voiced)][(spans / FRAME_S).astype(int)])[:, 0] * FRAME_S
-    return spans[voice_s >= _LEAST_VOICE_S].round(6)
+    return spans[(voice_s >= _LEAST_VOICE_S) & (not _only_hum(tracks.pitch_hz))].round(6)
+
+
+def _only_hum(pitch_hz: np.ndarray) -> bool:
+    """Whether the pitch stays on a harmonic of the mains throughout, as when a microphone is not plugged in."""
+    held = (np.abs(pitch_hz[:, None] / _MAINS_HZ - 1) < _MAINS_SLACK).sum(0).max()
+    return bool(held > 0.9 * len(pitch_hz) and len(pitch_hz) * FRAME_S > _LEAST_HUM_S)
 
 
 def speech_level(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -29,6 +29,8 @@ class Diagnosis:
     centre: float
     level: float
     notes: tuple[str, ...] = ()
+    rippled: bool = False
+    """The sound was changed after it was clipped, so the samples no longer bound the true ones."""
 
 
 def level_frames(samples: np.ndarray, rate_hz: int) -> np.ndarray:
@@ -57,7 +59,7 @@ def diagnose(
         raise InputError(f"{audio.name} is silent, so there is nothing to restore. Check the recording.")
     found = known or survey.degradation()
     notes = ()
-    if not found.step and not found.limits:
+    if rippled := not found.step and not found.limits:
         found = Degradation(**rippled_limits(survey.loudest))
         notes = (f"The flat tops in {audio.name} ripple, as after resampling, filtering or compression.",)
     if not found.step and not found.limits:
@@ -78,7 +80,7 @@ def diagnose(
     if not found.mostly_clipped:  # Truncation, as opposed to rounding, centres silence between two levels.
         centre = found.offset + round(2 * (float(means.mean()) - found.offset) / found.step) * found.step / 2
     rms = np.sqrt(np.maximum(squares - 2 * centre * means + centre**2, 0))
-    return Diagnosis(found, centre, _weighted_level(rms), notes)
+    return Diagnosis(found, centre, _weighted_level(rms), notes, rippled)
 
 
 def _weighted_level(rms: np.ndarray) -> float:

@@ -24,6 +24,8 @@ SHORTEST_S = 0.05
 _PIECE_SAMPLES = 500_000
 _SPOOLED_BYTES = 50_000_000
 _PAD_BLOCKS = 16
+_RIPPLED_SHARE = 0.5
+"""Where it is only a guess which samples were clipped, the whole correction overshoots, and can do harm."""
 _PEAK = 10 ** (-1 / 20)
 """A decibel below full scale leaves room for what resampling and compression add to the peaks."""
 
@@ -120,7 +122,8 @@ def restore(
     else:
         ready = min(ready, 0.2 if method in ("thesis", "learned") else 0.9)
         restorer = prepare(codebook, codebook.condition_like(found, audio.rate_hz), method, part(progress, 0.05, ready))
-    pieces = restored_pieces(audio, restorer, found.centre, found.degradation, part(progress, ready, 1))
+    share = _RIPPLED_SHARE if found.rippled else 1.0
+    pieces = restored_pieces(audio, restorer, found.centre, found.degradation, part(progress, ready, 1), share)
     if not found.degradation.limits:  # A sample within half a step past full scale may as well be at it.
         reach = 1 + found.degradation.step / 2 + 1e-6
         pieces = (np.where(np.abs(piece) <= reach, piece.clip(-1, 1), piece) for piece in pieces)
@@ -138,9 +141,12 @@ def restore(
 
 
 def restored_pieces(
-    audio: Audio, restorer: Restorer, centre: float, degradation: Degradation, progress: Progress
+    audio: Audio, restorer: Restorer, centre: float, degradation: Degradation, progress: Progress, share: float = 1.0
 ) -> Iterator[np.ndarray]:
-    """Successive (time, channel) pieces of `audio`, restored as measured from `centre` in the degradation's units."""
+    """Successive (time, channel) pieces of `audio`, restored as measured from `centre` in the degradation's units.
+
+    Only a `share` of the correction is made.
+    """
     block, pad = restorer.block, _PAD_BLOCKS * restorer.block
     block_s, unit = block / audio.rate_hz, degradation.unit
     progress(0, f"Restoring {audio.name}")
@@ -148,7 +154,7 @@ def restored_pieces(
         channels = (piece.sound.channels().T.clip(degradation.low, degradation.high) - centre) / unit
         padded = np.pad(channels, ((0, 0), (pad, pad + -channels.shape[1] % block)))
         restored = [restorer(channel, piece.start)[pad:][piece.core] for channel in padded]
-        yield np.column_stack(restored) * unit + centre
+        yield share * (np.column_stack(restored) * unit + centre) + (1 - share) * piece.sound.channels()[piece.core]
         progress(piece.done, f"Restoring {audio.name}")
 
 

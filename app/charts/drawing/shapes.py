@@ -15,7 +15,7 @@ GRID = 10
 THIN = 0.5
 """The width of axes, rings and ticks."""
 _MOST_TICKS = 2500
-_PIXELS_PER_POINT = 3
+_PIXELS_PER_POINT = 2
 
 
 class Box(NamedTuple):

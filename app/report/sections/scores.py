@@ -87,7 +87,9 @@ def cell_facts(cell: CellScores, response_unit: str) -> list[Block]:
                 score_text(name, end) for end in (value, getattr(cell, f"{kind}_low"), getattr(cell, f"{kind}_high"))
             )
             values.append((f"{FIELDS[name].title}, 95% interval", f"{value} ({low} to {high})"))
-            values.append((FIELDS[f"{kind}_ceiling"].title, text(f"{kind}_ceiling")))
+            ceiling = getattr(cell, f"{kind}_ceiling")
+            reached = ceiling is not None and getattr(cell, name) > ceiling
+            values.append((FIELDS[f"{kind}_ceiling"].title, text(f"{kind}_ceiling") + ", met within error" * reached))
     unit = {"response": "" if response_unit == "amplitude" else f" {response_unit}"}
     values += [
         (_FULLER.get(n, FIELDS[n].title), text(n) + unit.get(n, "")) for n in _ALONE if getattr(cell, n) is not None

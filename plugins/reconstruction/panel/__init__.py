@@ -10,6 +10,10 @@ from .restore import RestoreTab
 class ReconstructionPanel(PluginPanel):
     """The two tabs share nothing."""
 
+    @property
+    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.restoring.unsaved
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.restoring, self.experiments = RestoreTab(session), ExperimentsTab(session)

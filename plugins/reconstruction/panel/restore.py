@@ -47,8 +47,14 @@ _TOP_DB = -10
 class RestoreTab(PluginPanel):
     """The codebook is built at the first Restore, and kept with what it learns until other recordings are chosen."""
 
+    @property
+    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        learned = self.codebook and len(self.codebook.fits) > self._saved_fits and not self.good.synthesised
+        return "the trained codebook" if learned else ""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._saved_fits = 0
         self.codebook: Codebook | None = None
         self.comparison: Comparison | None = None
         self.sound = SoundPicker("Sound", many=False, example=examples.utterance)
@@ -101,15 +107,16 @@ class RestoreTab(PluginPanel):
 
         def loaded(codebook: Codebook) -> None:
             self.good.put([], f"{path.name}: {codebook}")
-            self.codebook = codebook
+            self.codebook, self._saved_fits = codebook, len(codebook.fits)
 
-        self.run("Loading the codebook", load_codebook, path, done=loaded)
+        if self.may_discard():
+            self.run("Loading the codebook", load_codebook, path, done=loaded)
 
     def save(self, path: Path) -> None:
         """Save the codebook, building it if need be."""
 
         def saved(codebook: Codebook) -> None:
-            self.codebook = codebook
+            self.codebook, self._saved_fits = codebook, len(codebook.fits)
             tell(f"Saved {path}: {codebook}.")
 
         self.run("Saving the codebook", _save, self.codebook or self.good.sources, path, done=saved)
@@ -130,7 +137,7 @@ class RestoreTab(PluginPanel):
 
     def _recordings_chosen(self) -> None:
         self.job_bar.cancel()
-        self.codebook = None
+        self.codebook, self._saved_fits = None, 0
         if self.good.synthesised:
             self.restore()
 

@@ -35,6 +35,13 @@ def test_a_muted_lead_in_is_not_taken_for_the_background(speech, rng):
     assert found[[*TIMING, "snr_db"]].tolist() == pytest.approx(expected[[*TIMING, "snr_db"]].tolist(), rel=0.06)
 
 
+@pytest.mark.parametrize("hz", [50, 60, 100.1, 120])
+def test_mains_hum_alone_is_not_speech(hz, rng):
+    hum = sum(np.sin(2 * np.pi * hz * k * np.arange(80_000) / 16000) / k for k in range(1, 12))
+    found = measured(0.05 * hum + 1e-3 * rng.normal(size=len(hum)))
+    assert found[TIMING].isna().all() and "no speech found" in found["note"]
+
+
 def test_a_crowd_is_not_measured_as_the_speaker(speech):
     crowd = sum(synthesise_speech(20, seed=seed, pitch_hz=90 + 9 * seed).samples for seed in range(10, 16))
     found = measured(speech + crowd * 0.4 * speech.std() / crowd.std())

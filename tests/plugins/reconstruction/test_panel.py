@@ -19,7 +19,7 @@ def test_the_example_runs_by_itself_and_is_marked(panel, settle):
     assert tab.comparison.scores["restored"].stoi > tab.comparison.scores["degraded"].stoi
     assert tab.scores["restored"].text() == str(tab.comparison.scores["restored"])
     before, after = (abs(tab.differences[state].chart.layers[0].values).mean() for state in ("degraded", "restored"))
-    assert after < before
+    assert after < before and not panel.unsaved
 
 
 def test_restoring_a_file_then_saving_and_loading_the_codebook(panel, qtbot, settle, clean, good, tmp_path):
@@ -33,8 +33,10 @@ def test_restoring_a_file_then_saving_and_loading_the_codebook(panel, qtbot, set
     assert "3 bits" in tab.status.text()
     assert tab.views["clean"].audio is None
     assert tab.views["restored"].audio.duration_s == clean.duration_s
+    assert panel.unsaved == "the trained codebook"
     tab.save(tmp_path / "my.codebook")
     settle()
+    assert not panel.unsaved
     tab.good.put([])
     assert tab.codebook is None
     tab.load(tmp_path / "my.codebook")

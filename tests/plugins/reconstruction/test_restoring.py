@@ -200,6 +200,8 @@ def test_clipping_is_mended_after_resampling_and_named_after_a_high_pass(clean, 
     clipped = Degradation.clipping(0.15).apply(clean.samples)
     truth, blurred = (signal.resample_poly(samples, 3, 2) for samples in (clean.samples, clipped))
     assert snr_db(truth, restored(blurred, codebook, 24_000)) > snr_db(truth, blurred) + 2
+    truth, dull = (signal.sosfilt(signal.butter(4, 3400, fs=16_000, output="sos"), x) for x in (clean.samples, clipped))
+    assert snr_db(truth, restored(dull, codebook)) > snr_db(truth, dull) + 2
     tilted = signal.sosfilt(signal.butter(2, 80, "high", fs=16_000, output="sos"), clipped)
     with pytest.raises(InputError, match="clipped and then high-pass filtered"):
         restored(tilted, codebook)
