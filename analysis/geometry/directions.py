@@ -8,12 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...acquisition.space import MOST_PARAMETERS
 from ..embedding import principal_coordinates
 from ..model.base import ResponseModel
+from ..model.parametric import Tuning
 from ..model.posterior import Posterior
 from ..model.stimulus_basis import DisplayComponents, StimulusBasis
 from ..snapshot import Direction, Effect
@@ -29,6 +31,8 @@ MOST_CELLS = 8
 _DIFFERING_P = 1e-4
 _SAME_PATTERN = 0.7
 """Time-frequency patterns that correlate so well at some delay are one axis, seen at several latencies."""
+_EFFECTS: WeakKeyDictionary[Tuning, dict[float, list[Direction]]] = WeakKeyDictionary()
+"""For each fit and margin, since a cell's scores and its snapshot both need them."""
 
 
 def directions(model: ResponseModel, cells: Sequence[int]) -> list[Direction]:
@@ -93,7 +97,9 @@ def _parameters(model: ResponseModel, tuned: Sequence[Posterior], mixtures: bool
             cell = ParameterEffects(
                 inputs.parameters, inputs.points, tuning, model.data.settings.margin, courses, per_trial
             )
-            by_cell.append(found := cell.of_parameters())
+            known, margin = _EFFECTS.setdefault(tuning, {}), model.data.settings.margin
+            known[margin] = known.get(margin) or cell.of_parameters()
+            by_cell.append(found := list(known[margin]))
             found += cell.of_mixtures(found) if mixtures else []
     if by_cell:
         return by_cell[0] if len(by_cell) == 1 else _of_group(by_cell)

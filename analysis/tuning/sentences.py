@@ -73,6 +73,8 @@ def parameter_headline(tuning: ParameterTuning) -> str:
         return f"from {text(tuning.threshold.value)}"
     if tuning.quantity.intensity and tuning.cutoff and tuning.ends[0]:
         return f"below {text(tuning.cutoff.value)}"
+    if tuning.second_peak is not None:
+        return f"{text(best.value)}, {text(tuning.second_peak)}"
     if _FLAT < _doubt(tuning) <= _VAGUE and any(tuning.ends):
         return f"≤ {text(best.high)}" if tuning.ends[0] else f"≥ {text(best.low)}"
     return "broad" if _doubt(tuning) > _VAGUE else ("", "≥ ", "≤ ")[tuning.trend] + text(best.value)

@@ -108,8 +108,9 @@ def test_suppressed_cells_are_described_by_their_dips_and_flat_tops_by_their_ext
         "broad": 20 - loud * bell(np.log2(hz / 4000), 0, 17, 0, 3),
         "edge": 20 - loud * bell(np.log2(hz / 500), 0, 17, 0, 1.5),
         "band": 1 + 20 * loud * (hz > 1900) * (hz < 17000),
+        "two": 1 + loud * (bell(np.log2(hz / 1000), 0, 20, 0, 0.8) + bell(np.log2(hz / 8000), 0, 16, 0, 0.8)),
     }
-    broad, edge, band = cell_tunings(played({"hz": hz, "level_db": db}, rates, 10)[0])
+    broad, edge, band, two = cell_tunings(played({"hz": hz, "level_db": db}, rates, 10)[0])
     pattern = r"Weakest at (.+) kHz, in a dip (.+) octaves wide, falls with level, halfway by (.+) dB\."
     assert (found := re.fullmatch(pattern, broad.sentence)), broad.sentence
     assert list(map(float, found.groups())) == pytest.approx([4, 3, 45], rel=0.2)
@@ -117,6 +118,7 @@ def test_suppressed_cells_are_described_by_their_dips_and_flat_tops_by_their_ext
     assert broad.curves[0].measured[""].mean.min() < 5
     assert re.match(r"Weakest at \d+ Hz( or below)?, falls with level", edge.sentence)
     assert band.sentence.startswith("Best between")
+    assert re.fullmatch(r"(1|9\d0) k?Hz, (7\.\d|8|8\.\d) kHz", two.headline)
 
 
 def test_categories_that_tie_are_named_together():
