@@ -32,6 +32,7 @@ class Choices:
     stimuli: str | None = _choice("path", "A stimulus table, or a folder of sounds or images.")
     trials: str | None = _choice("path", "A table of stimulus and onset_s, or a live run's file.", reuse="beside")
     features: str | None = _choice("path", "Your own features for the stimuli, as .npy or a table.")
+    frame_rate: float | None = _choice("positive", "Frames a second, of the movies or of features that run in time.")
     events: str | None = _choice("path", "Another recording, table or list that holds the events.", reuse="beside")
     onset: str | None = _choice("text", "The event channel or table that gives the onsets, as inspect names it.")
     onset_codes: tuple[str, ...] = _choice("texts", "Only events with these codes are onsets: 3,10-20,start*.", ())

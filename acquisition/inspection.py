@@ -118,6 +118,7 @@ def inspect(
     stimuli: PathLike | None = None,
     trials: PathLike | None = None,
     features: PathLike | None = None,
+    frame_rate: float | None = None,
     events: PathLike | None = None,
     onset: str | None = None,
     onset_codes: str | Sequence[str | int] | None = None,

@@ -22,6 +22,7 @@ from .importing.alignment import aligned, recorded_at_once
 from .importing.array_files import ARRAY_ENDINGS
 from .importing.assembling import assemble, with_files_in
 from .importing.feature_files import OWN_FEATURES, find_features, read_features
+from .importing.frame_rates import with_frame_rate
 from .importing.idle_choices import only, refuse, sparing
 from .importing.joining import join
 from .importing.latency_drift import with_drift_remark
@@ -44,6 +45,7 @@ def load(
     stimuli: PathLike | None = None,
     trials: PathLike | None = None,
     features: PathLike | None = None,
+    frame_rate: float | None = None,
     events: PathLike | None = None,
     onset: str | None = None,
     onset_codes: str | Sequence[str | int] | None = None,
@@ -91,6 +93,8 @@ def load(
     features : path, optional
         A table of features with the stimuli's ids, or an array of shape (stimulus, feature) or
         (stimulus, frame, channel).
+    frame_rate : float, optional
+        Frames a second, of the movies or of such features. Features otherwise have a frame every 5 ms.
     events : path, optional
         Another recording, table or list that holds the events.
     onset : str, optional
@@ -279,7 +283,10 @@ def _finished(recording: Recording, folder: Path | None, choices: Choices) -> Re
             if twins := [name for name in names if spellings[name.casefold()] > 1]:
                 remarks.append(f"These ids differ only in letter case, and were kept apart: {some(twins)}.")
     recording = replace(recording, remarks=tuple(remarks), excluded_units=excluded_units(recording.unit_labels))
-    return exporting.with_table_details(recording, folder, _own_stimuli(folder, choices)) if folder else recording
+    if folder:
+        recording = exporting.with_table_details(recording, folder, _own_stimuli(folder, choices))
+    exported = folder and (folder / exporting.DETAILS).is_file() and not (choices.features or choices.frame_rate)
+    return recording if exported else with_frame_rate(recording, choices)
 
 
 def _own_stimuli(folder: Path, choices: Choices) -> bool:
@@ -290,11 +297,10 @@ def _own_stimuli(folder: Path, choices: Choices) -> bool:
 
 def _as_stored(recording: Recording, choices: Choices) -> Recording:
     only(choices, (), f"{recording.name} already holds its trials and stimuli")
-    return (
-        replace(recording, stimuli=read_features(choices.features, recording.stimuli))
-        if choices.features
-        else recording
-    )
+    if not choices.features:
+        refuse(choices, ["frame_rate"], f"{recording.name} already holds its stimuli's frames")
+        return recording
+    return with_frame_rate(replace(recording, stimuli=read_features(choices.features, recording.stimuli)), choices)
 
 
 def _is_path(source: Any) -> bool:

@@ -24,7 +24,15 @@ FRAME_S = 0.005
 BLANK = "blank"
 """The id of the stimulus that presents nothing."""
 
-Kind = Literal["sound", "image", "parameters"]
+Kind = Literal["sound", "image", "movie", "parameters"]
+
+
+def held(frames: np.ndarray, ends_s: np.ndarray) -> np.ndarray:
+    """(frame, channel) values that each last until their end, as their means over each step of `FRAME_S`."""
+    edges_s, steps_s = np.r_[0, ends_s], np.arange(max(round(ends_s[-1] / FRAME_S), 1) + 1) * FRAME_S
+    totals = np.r_[np.zeros((1, frames.shape[1])), np.cumsum(frames * np.diff(edges_s)[:, None], 0)]
+    at = (edges_s.searchsorted(steps_s, "right") - 1).clip(0, len(frames) - 1)
+    return (np.diff(totals[at] + frames[at] * (steps_s - edges_s[at])[:, None], axis=0) / FRAME_S).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,8 @@ class Stimuli:
     """If guidance may make new stimuli, the space that it takes their parameters from."""
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By id, how each sound or image that `Experiment.create_stimuli` made came about, as JSON values."""
+    frame_rate_hz: float | None = None
+    """That of the movies, where their files do not give it."""
 
     def __post_init__(self) -> None:
         if len(self.positions) < len(self.ids):
@@ -179,14 +189,22 @@ class Stimuli:
         """`declared`, `fitted`, `space` and `recipes` as JSON values, for files."""
         declared = [asdict(parameter) for parameter in self.declared]
         space = self.space and self.space.to_data()
-        return {"declared": declared, "fitted": self.fitted, "space": space, "recipes": dict(self.recipes)}
+        rate = {"frame_rate_hz": self.frame_rate_hz} if self.frame_rate_hz else {}
+        return {"declared": declared, "fitted": self.fitted, "space": space, "recipes": dict(self.recipes), **rate}
 
     def with_extras(self, stored: Mapping[str, Any]) -> Stimuli:
         """With what `extras` gave. Files of release 0.1.0 have none of its keys."""
         declared = tuple(Parameter(**fields) for fields in stored.get("declared", ()))
         space = Space.from_data(stored["space"]) if stored.get("space") else None
         recipes = {name: recipe for name, recipe in stored.get("recipes", {}).items() if name in self.positions}
-        return replace(self, declared=declared, fitted=int(stored.get("fitted", 0)), space=space, recipes=recipes)
+        return replace(
+            self,
+            declared=declared,
+            fitted=int(stored.get("fitted", 0)),
+            space=space,
+            recipes=recipes,
+            frame_rate_hz=stored.get("frame_rate_hz"),
+        )
 
     def with_feature_sets_of(self, other: Stimuli) -> Stimuli:
         """These stimuli, with NaN for each feature set that only the `other` has."""
@@ -226,5 +244,6 @@ class Stimuli:
             },
             tuple({parameter.name: parameter for parameter in (*more.declared, *self.declared)}.values()),
             space=self.space,
+            frame_rate_hz=self.frame_rate_hz,
             recipes={**self.recipes, **more.recipes},
         )

@@ -98,9 +98,12 @@ class Settings:
         return np.linspace(*self.span_s, self.bins + 1)
 
     def for_sounds(self, durations_s: np.ndarray) -> Settings:
-        """With the segment decided, given the sounds' durations (none for other stimuli)."""
+        """With the segment decided, given the durations of stimuli that run in time."""
         if self.segment and not len(durations_s):
-            raise InputError("Only sounds can be cut into segments, and these stimuli are not sounds. Leave it out.")
+            raise InputError(
+                "Only sounds, movies and traces can be cut into segments. Leave it out, or give each trace "
+                "as --features of shape (stimulus, frame, channel), with their --frame-rate."
+            )
         segment = self.segment
         if segment is None:
             segment = SEGMENT_S if self.window is None and durations_s.max(initial=0) > LONG_SOUND_S else 0.0

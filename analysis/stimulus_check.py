@@ -13,6 +13,7 @@ from ..acquisition.errors import InputError, some
 from ..acquisition.progress import Progress, no_progress
 from ..acquisition.sounds import Sound
 from ..acquisition.stimuli import Stimuli
+from .features import describe
 
 Fault = Literal["clipped", "duplicate", "sample rate", "channels", "silent", "unreadable"]
 
@@ -35,7 +36,9 @@ def check_stimuli(stimuli: Stimuli, progress: Progress = no_progress) -> list[Fi
     Duplicates have the same samples, pixels or parameters, whatever their files' formats. The same sound at another
     level is no duplicate.
     """
-    check = {"sound": _check_sounds, "image": _check_images, "parameters": _check_parameters}[stimuli.kind]
+    check = {"sound": _check_sounds, "image": _check_images, "movie": _check_movies, "parameters": _check_parameters}[
+        stimuli.kind
+    ]
     return sorted(check(stimuli, progress), key=lambda finding: stimuli.index(finding.stimulus))
 
 
@@ -120,6 +123,12 @@ def _check_images(stimuli: Stimuli, progress: Progress) -> Iterator[Finding]:
             except (OSError, ValueError, Image.DecompressionBombError) as error:
                 yield Finding(name, "unreadable", f"{path} cannot be read as an image ({error}).")
     yield from _duplicates(contents, "pixels")
+
+
+def _check_movies(stimuli: Stimuli, progress: Progress) -> Iterator[Finding]:
+    described = describe(stimuli, progress).descriptors
+    contents = zip(*(map(_digest, described[name]) for name in ("film", "motion", "frame ends")), strict=True)
+    return _duplicates(dict(zip(stimuli.ids, contents, strict=True)), "frames")
 
 
 def _check_parameters(stimuli: Stimuli, progress: Progress) -> Iterator[Finding]:

@@ -147,7 +147,7 @@ def restored_stimuli(
         found[entry["role"]][entry["name"]] = [
             p.reshape(shape) for p, shape in zip(pieces, entry["shapes"], strict=True)
         ]
-    if not stimuli.media and details["kind"] in ("sound", "image"):
+    if not stimuli.media and details["kind"] in ("sound", "image", "movie"):
         paths = [name and folder.absolute() / Path(name).name for name in details["files"]]
         media = tuple(path if path and path.is_file() else None for path in paths)
         stimuli = replace(stimuli, kind=details["kind"], media=media)

@@ -55,6 +55,8 @@ def read_features(path: Path | str, stimuli: Stimuli, name: str = OWN_FEATURES) 
     values = (_from_arrays if path.suffix.lower() in ARRAY_ENDINGS else _from_table)(path, stimuli)
     if not values.size:
         raise InputError(f"{path} holds no numbers. Give one row of features for each stimulus.")
+    if len(stimuli) == 1 < len(values) and values.ndim < 3 and path.suffix.lower() in ARRAY_ENDINGS:
+        values = values.reshape(1, len(values), -1)  # the frames of the only stimulus
     if len(values) != len(stimuli):
         raise InputError(f"{path} has {len(values)} rows of features for {len(stimuli)} stimuli. Give one for each.")
     return stimuli.with_features(name, values)

@@ -37,7 +37,7 @@ def refuse(choices: Choices, names: Iterable[str], reason: str) -> None:
 
 def only(choices: Choices, names: Collection[str], reason: str) -> None:
     """Raise if a choice was made other than these, and those that suit any recording."""
-    usable = (*names, "features", "keep_noise", "join", "joined_units")
+    usable = (*names, "features", "frame_rate", "keep_noise", "join", "joined_units")
     refuse(choices, [name for name in choices.given() if name not in usable], reason)
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import InputError, denied, some
+from ..movies import MOVIE_ENDINGS, STACK_ENDINGS, VIDEO_ENDINGS, is_movie
 from ..sounds import SOUND_ENDINGS
 from ..space import Space
 from ..stimuli import IMAGE_ENDINGS, Kind, Stimuli
@@ -25,7 +26,6 @@ from .tabular.columns import marked
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOVIE_ENDINGS = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".m4v", ".ogv")
 _OTHER_MEDIA = (
     ".m4a",
     ".aac",
@@ -182,13 +182,13 @@ def _unless_absent(error: OSError) -> None:
 
 
 def _is_medium(name: str) -> bool:
-    return name.lower().endswith(SOUND_ENDINGS + IMAGE_ENDINGS)
+    return name.lower().endswith(SOUND_ENDINGS + IMAGE_ENDINGS + VIDEO_ENDINGS)
 
 
 def unlisted_files(stimuli: Stimuli, folder: Path) -> list[str]:
     """A remark on the sounds, images and movies in a folder of stimuli that none of these stimuli uses."""
     used = {medium.resolve() for medium in stimuli.media if isinstance(medium, Path)}
-    names = [name for name in _files_in(folder) if _is_medium(name) or name.lower().endswith(_MOVIE_ENDINGS)]
+    names = [name for name in _files_in(folder) if _is_medium(name)]
     unused = [name for name in names if (folder / name).resolve() not in used]
     return [f"These files in {folder.name} are not named in the stimulus table: {some(unused, 5)}."] if unused else []
 
@@ -196,12 +196,11 @@ def unlisted_files(stimuli: Stimuli, folder: Path) -> list[str]:
 def _from_folder(folder: Path) -> Stimuli:
     folder = folder.absolute()
     present = _files_in(folder)
-    names = [name for name in present if _is_medium(name)]
-    if others := [
-        name for name in present if name.lower().endswith(_MOVIE_ENDINGS + _OTHER_MEDIA) and not _is_medium(name)
-    ]:
+    arrays = [name for name in present if name.lower().endswith(".npy") and name != "features.npy"]
+    names = [name for name in present if _is_medium(name)] or arrays
+    if others := [name for name in present if name.lower().endswith(_OTHER_MEDIA) and not _is_medium(name)]:
         raise InputError(
-            f"{folder} holds movies or other stimuli that cannot be read: {some(others, 5)}. Convert them to WAV or "
+            f"{folder} holds stimuli that cannot be read: {some(others, 5)}. Convert them to WAV or "
             "PNG, move them away, or list the stimuli in a stimuli.csv with parameters or your own features."
         )
     if not names:
@@ -218,9 +217,11 @@ def _kind(files: tuple[Path, ...], source: Path) -> Kind:
     endings = {path.suffix.lower() for path in files}
     if endings <= set(SOUND_ENDINGS):
         return "sound"
+    if endings <= {*MOVIE_ENDINGS, *STACK_ENDINGS} and any(map(is_movie, files)):
+        return "movie"
     if endings <= set(IMAGE_ENDINGS):
         return "image"
     raise InputError(
         f"The stimuli in {source} end in {some(sorted(endings))}. "
-        f"Use only sounds ({some(SOUND_ENDINGS)}) or only images ({some(IMAGE_ENDINGS)})."
+        f"Use only sounds ({some(SOUND_ENDINGS)}), only images ({some(IMAGE_ENDINGS)}) or only movies."
     )

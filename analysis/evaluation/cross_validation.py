@@ -13,12 +13,10 @@ from ..model.base import ResponseModel
 from ..model.refits import Refits
 from ..responses.grouping import centred, group_means
 from ..scores import LEAST_HELD_OUT, HeldOutPairs, unit_ranks
-from .folds import pair_blocks, steady_folds
+from .folds import LEAST_STIMULI, pair_blocks, steady_folds
 from .measured import Measured, scored_distances
 
 FOLDS = 5
-LEAST_STIMULI = 5
-"""With fewer, no stimulus can be predicted from the others."""
 _SMALL_FOLDS = 12
 """Where the stimuli are too few for five folds of pairs, responses are predicted in so many small folds."""
 _COLUMNS = 64

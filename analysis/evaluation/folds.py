@@ -4,8 +4,21 @@ import numpy as np
 
 from ..scores import LEAST_HELD_OUT
 
+LEAST_STIMULI = 5
+"""With fewer, no stimulus can be predicted from the others."""
+_LONG_SEGMENTS, _BLOCK_SEGMENTS, _MOST_BLOCKS = 50, 10, 60
 _ROWS = 64
 _SEGMENT_ROWS = 128
+
+
+def held_together(stimulus_of_row: np.ndarray) -> np.ndarray:
+    """What is held out with each ascending row, numbered from 0: its stimulus or, of a few long ones, its block."""
+    _, stimulus, segments = np.unique(stimulus_of_row, return_inverse=True, return_counts=True)
+    if not 0 < len(segments) < LEAST_STIMULI or np.median(segments) < _LONG_SEGMENTS:
+        return stimulus
+    blocks = np.maximum(segments // max(_BLOCK_SEGMENTS, len(stimulus) // _MOST_BLOCKS), 1)
+    place = np.arange(len(stimulus)) - stimulus.searchsorted(stimulus)
+    return (blocks.cumsum() - blocks)[stimulus] + place * blocks[stimulus] // segments[stimulus]
 
 
 def stimulus_folds(stimulus_of_row: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:

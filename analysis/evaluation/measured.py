@@ -12,6 +12,7 @@ from ..model import priors
 from ..responses.cell import CellResponses
 from ..responses.distances import as_squared, raw_distances
 from ..responses.grouping import centred, group_means, rooted
+from .folds import held_together
 
 _LEAST_SPARE = 20
 """With fewer repeated trials, an amplitude's noise is taken to be the same at every size."""
@@ -34,8 +35,8 @@ class Measured:
     def __init__(self, responses: Sequence[CellResponses], stimulus_of_row: np.ndarray) -> None:
         self.responses = responses
         self.rows, self.row, self.repeats = responses[0].rows, responses[0].row, responses[0].repeats
-        self.stimulus = np.unique(stimulus_of_row[self.rows], return_inverse=True)[1]
-        """(played,) numbered among the played stimuli."""
+        self.stimulus = held_together(stimulus_of_row[self.rows])
+        """(played,) numbered among the played stimuli, or among the blocks of time of a few long ones."""
         self.place = np.arange(len(self.rows)) - self.stimulus.searchsorted(self.stimulus)
         """(played,) which segment of its sound each row is."""
         firsts = self.place[self.row] == 0

@@ -21,7 +21,7 @@ from .stopping import Outlook, coverage_gain, learning_gain, trials_needed
 def outlook_of(data: ResponseData, measured: Measured) -> Outlook:
     """What more trials of the cells would be spent on."""
     listed = None if data.stimuli.space else len(data.stimuli) - (BLANK in data.stimuli.positions)
-    return Outlook.of(measured.played, listed)
+    return Outlook.of(measured.played, listed and max(listed, int(measured.stimulus[-1]) + 1))  # blocks outnumber them
 
 
 def process_adds(posterior: Posterior) -> bool:
@@ -44,12 +44,12 @@ def predictability(
     columns, gain = _columns(
         measured, validated, outlook_of(data, measured), settings.distance == "chi2", settings.seed
     )
-    trials = measured.trials.searchsorted(stages)
+    trials = np.unique(measured.trials).searchsorted(stages)
     distinct = np.diff(trials, prepend=0) > 0
     for cell in range(len(measured.means)):
         found.append(values := dict[str, Any]((name, float(column[cell])) for name, column in columns.items()))
         if gain is not None:
-            values["trials_needed"] = trials_needed(gain[cell], len(measured.trials))
+            values["trials_needed"] = trials_needed(gain[cell], len(np.unique(measured.trials)))
         if validated.pairs:
             values["curve"] = LearningCurve(trials[distinct], validated.pairs.curve[distinct, cell])
     return found

@@ -10,7 +10,7 @@ import numpy as np
 from ..responses.data import ResponseData
 from ..scores import LEAST_HELD_OUT
 from ..snapshot import CellScores, Verdict
-from .cross_validation import LEAST_STIMULI
+from .folds import LEAST_STIMULI
 from .order import Order
 from .reliability import LEAST_FREEDOM, LEAST_REPEATED
 

@@ -11,14 +11,19 @@ import numpy as np
 from ...acquisition.errors import InputError, some
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
-from ...acquisition.stimuli import Stimuli
-from . import images, sounds
-from .given import EARLIER as EARLIER
+from ...acquisition.stimuli import FRAME_S, Stimuli
+from . import images, movies, sounds
 from .image_files import Frame
 from .rows import Rows
+from .timed import EARLIER as EARLIER
+from .timed import traces_of
 
 _BATCH = 64
-_NEEDED = {"sound": (sounds.DESCRIPTORS, "ears"), "image": (images.DESCRIPTORS, "frame")}
+_NEEDED = {
+    "sound": (sounds.DESCRIPTORS, "ears"),
+    "image": (images.DESCRIPTORS, "frame"),
+    "movie": (movies.DESCRIPTORS, "film"),
+}
 """The descriptors that will do, and one that release 0.1.0 lacked: without it, files at hand are described again."""
 
 
@@ -48,6 +53,8 @@ def describe(stimuli: Stimuli, progress: Progress = no_progress, like: Stimuli |
         if described:
             return stimuli
         raise InputError(f"These stimuli have no {stimuli.kind} file: {some(lacking)}. Give every stimulus its file.")
+    if like is not None and like.frame_rate_hz and not stimuli.frame_rate_hz:
+        stimuli = replace(stimuli, frame_rate_hz=like.frame_rate_hz)
     frame = images.frame_of(stimuli)
     if like is not None and (wanted := images.frame_of(like)) and wanted != frame and wanted.holds(_paths(stimuli)):
         frame = wanted
@@ -55,11 +62,14 @@ def describe(stimuli: Stimuli, progress: Progress = no_progress, like: Stimuli |
         return stimuli
     frame = frame or (Frame.of(_paths(stimuli)) if stimuli.kind == "image" else None)
     found: dict[str, list[np.ndarray]] = {}
-    for first in range(0, len(stimuli), _BATCH):
+    size = 1 if stimuli.kind == "movie" else _BATCH
+    for first in range(0, len(stimuli), size):
         progress(first / len(stimuli), f"Computing the features of {len(stimuli):,} {stimuli.kind}s")
-        positions = range(first, min(first + _BATCH, len(stimuli)))
+        positions = range(first, min(first + size, len(stimuli)))
         if frame:
             batch = images.describe_images([Path(str(stimuli.media[position])) for position in positions], frame)
+        elif stimuli.kind == "movie":
+            batch = movies.describe_movies([Path(str(stimuli.media[first]))], stimuli.frame_rate_hz)
         else:
             batch = sounds.describe_sounds([stimuli.sound(position) for position in positions])
         for name, arrays in batch.items():
@@ -82,6 +92,8 @@ def joined(pool: Stimuli, more: Stimuli) -> Stimuli:
 def changing_s(stimuli: Stimuli) -> np.ndarray:
     """`durations_s`, or zeros if the sounds are steady, as tones and noises are. Up to 50 long ones are looked at."""
     lengths_s = durations_s(stimuli)
+    if stimuli.kind != "sound":
+        return lengths_s
     long = np.flatnonzero(lengths_s > 0.5 * lengths_s.max(initial=0))
     levels = describe(stimuli).descriptors.get("spectrogram", ())
     steady = [sounds.is_steady(levels[position]) for position in long[:: len(long) // 50 + 1]]
@@ -89,14 +101,16 @@ def changing_s(stimuli: Stimuli) -> np.ndarray:
 
 
 def durations_s(stimuli: Stimuli) -> np.ndarray:
-    """(stimulus,) for sounds; empty for other stimuli."""
-    if stimuli.kind != "sound":
+    """(stimulus,) for sounds, movies and traces; empty for stimuli that do not run in time."""
+    if traces := traces_of(stimuli):
+        return (FRAME_S * np.max([list(map(len, arrays)) for arrays in traces.values()], axis=0)).round(9)
+    if stimuli.kind not in ("sound", "movie"):
         return np.empty(0)
     return np.concatenate([np.empty(0), *describe(stimuli).descriptors["duration_s"]])
 
 
 def rows_of(stimuli: Stimuli, segment_s: float) -> Rows:
-    """The stimuli themselves or, with a `segment_s`, the whole segments of each sound: at least one."""
+    """The stimuli themselves or, with a `segment_s`, the whole segments of each: at least one."""
     if not segment_s:
         return Rows(stimuli.ids, np.arange(len(stimuli)), np.zeros(len(stimuli)), segmented=False)
     counts = np.maximum((durations_s(stimuli) / segment_s + 1e-6).astype(int), 1)
@@ -115,7 +129,7 @@ def _check_told_apart(stimuli: Stimuli) -> None:
     """Refuse a pool in which most of the files that differ have the same features, and nothing else describes them."""
     if stimuli.parameters or stimuli.features:
         return
-    seen = ("spectrogram", "ears") if stimuli.kind == "sound" else ("thumbnail", images.TO_SCALE)
+    seen = ("spectrogram", "ears") if stimuli.kind == "sound" else ("thumbnail", images.TO_SCALE, "film")
     columns = [stimuli.descriptors[name] for name in seen if name in stimuli.descriptors]
     alike: dict[bytes, list[int]] = {}
     for position, arrays in enumerate(zip(*columns, strict=True)):

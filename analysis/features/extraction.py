@@ -8,17 +8,22 @@ import numpy as np
 
 from ...acquisition.errors import InputError
 from ...acquisition.stimuli import Stimuli
-from . import durations_s
+from . import durations_s, timed
 from .base import CUES, FeatureExtractor, Timing
 from .design import Design
-from .given import EARLIER, GivenFeatures, Identities, earlier_predictions
+from .given import GivenFeatures, Identities, earlier_predictions
 from .images import ImageFeatures
 from .parameters import ParameterFeatures
 from .recognition import shares_of
 from .rows import Rows
 from .sounds import LEAD_IN_S, SoundFeatures
+from .timed import EARLIER
 
-_BY_KIND: dict[str, type[FeatureExtractor]] = {"image": ImageFeatures, "sound": SoundFeatures}
+_BY_KIND: dict[str, type[FeatureExtractor]] = {
+    "image": ImageFeatures,
+    "sound": SoundFeatures,
+    "movie": timed.TimedFeatures,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +45,14 @@ class Features:
         if bin_edges_s is None:
             span_s = (0.0, longest_s if np.isfinite(longest_s) else 1.0)
         elif rows.segmented:
-            span_s, longest_s = (bin_edges_s[0] - LEAD_IN_S, bin_edges_s[-1]), np.inf
+            lead_in_s = LEAD_IN_S if stimuli.kind == "sound" else timed.LEAD_IN_S
+            span_s, longest_s = (bin_edges_s[0] - lead_in_s, bin_edges_s[-1]), np.inf
         else:
             span_s = (0.0, min(longest_s, bin_edges_s[-1]))
             longest_s = longest_s if longest_s < bin_edges_s[-1] else np.inf
         timing = Timing(span_s, bin_edges_s)
-        media = _BY_KIND[stimuli.kind].fit(stimuli, rows, timing) if stimuli.kind in _BY_KIND else None
+        extractor = timed.TimedFeatures if timed.traces_of(stimuli) else _BY_KIND.get(stimuli.kind)
+        media = extractor.fit(stimuli, rows, timing) if extractor else None
         parameters, given = ParameterFeatures.fit(stimuli, rows, timing), GivenFeatures.fit(stimuli, rows, timing)
         if not (media or parameters.columns or given.means):
             given = Identities.fit(stimuli, rows, timing)

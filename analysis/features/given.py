@@ -13,9 +13,8 @@ from ...acquisition.stimuli import Stimuli
 from .base import Timing
 from .rows import Rows
 from .sounds import Timeline
+from .timed import EARLIER, LEAD_IN_S
 
-EARLIER = "earlier cells"
-"""The feature set that holds an earlier experiment's predictions, which cells borrow from."""
 MOST_FEATURELESS = 512
 
 
@@ -90,5 +89,7 @@ def _row_values(arrays: Sequence[np.ndarray], rows: Rows, timing: Timing) -> tup
     """(row, ...) one set's values, and (row,) whether the stimulus lacks them."""
     lacking = np.isnan([array.flat[0] if array.size else 0.0 for array in arrays])[rows.stimulus]
     if arrays[0].ndim == 2:
-        return Timeline(arrays).patches(rows, timing.span_s, 4)[0], lacking
+        led_in = timing.bin_edges_s is not None and timing.span_s[0] <= timing.bin_edges_s[0] - LEAD_IN_S
+        slices = 12 if rows.segmented and led_in and arrays[0].shape[1] <= 64 else 4
+        return Timeline(arrays).patches(rows, timing.span_s, slices)[0], lacking
     return np.stack(arrays)[rows.stimulus], lacking

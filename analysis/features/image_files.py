@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError
+from ...acquisition.movies import frames_differ
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -130,17 +131,11 @@ def _upright(path: Path, least: int | None) -> Iterator[Image]:
 
 
 def _check_still(image: Image, path: Path) -> None:
-    if (frames := getattr(image, "n_frames", 1)) == 1 or image.format == "MPO":
-        return
-    size, first = image.size, image.convert("RGB" if image.mode == "P" else None).tobytes()
-    for frame in range(1, frames):
-        image.seek(frame)
-        if image.size == size and image.convert("RGB" if image.mode == "P" else None).tobytes() != first:
-            raise InputError(
-                f"{path} is a movie of {frames} frames, and one frame cannot stand for it. Leave out the files, and "
-                "describe the movies by parameters or by your own features."
-            )
-    image.seek(0)
+    if frames_differ(image):
+        raise InputError(
+            f"{path} is a movie of {getattr(image, 'n_frames', 1)} frames, and one frame cannot stand for it. "
+            "Give only stills, or only movies."
+        )
 
 
 def _size(path: Path) -> tuple[int, int]:

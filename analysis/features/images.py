@@ -154,12 +154,16 @@ def pooled(maps: np.ndarray, size: int, width: float = 0.6) -> np.ndarray:
 
 
 def _energy(spectra: np.ndarray, frequency: float, orientations: int, size: int) -> np.ndarray:
-    """(..., orientation, size, size) Gabor amplitudes. Only the part of the spectrum under each filter is inverted."""
+    return np.abs(gabor_responses(spectra, frequency, orientations, size))
+
+
+def gabor_responses(spectra: np.ndarray, frequency: float, orientations: int, size: int) -> np.ndarray:
+    """(..., orientation, size, size) complex. Only the part of the spectrum under each filter is inverted."""
     from scipy import fft
 
     places, gains = _filters(spectra.shape[-1], frequency, orientations, size)
     bands = spectra.reshape(*spectra.shape[:-2], -1).take(places, -1) * gains
-    return np.abs(np.asarray(fft.ifft2(bands, norm="forward", overwrite_x=True)))
+    return np.asarray(fft.ifft2(bands, norm="forward", overwrite_x=True))
 
 
 def _filters(full: int, frequency: float, orientations: int, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -106,7 +106,7 @@ class SoundFeatures:
         fitted = cls((first, stop), float(mean[first:stop].mean() + 1e-30), bands, np.ones(4, np.float32), binaural)
         if timing.bin_edges_s is None:
             return fitted
-        _check_size(rows, timing.bin_edges_s)
+        check_size(rows, timing.bin_edges_s)
         every = slice(None, None, len(rows) // 1000 + 1)
         sample = replace(rows, ids=rows.ids[every], stimulus=rows.stimulus[every], start_s=rows.start_s[every])
         spread = np.sqrt(fitted._spectrograms(stimuli).cues(sample, timing.bin_edges_s).var((0, 1)).mean((1, 2)))
@@ -122,7 +122,7 @@ class SoundFeatures:
             between_ears = _between_ears(stimuli, rows, timing)
             feature_sets |= {name: between_ears[name] for name in self.binaural}
         if timing.bin_edges_s is not None:
-            _check_size(rows, timing.bin_edges_s)
+            check_size(rows, timing.bin_edges_s)
             feature_sets[CUES] = spectrograms.cues(rows, timing.bin_edges_s)
             feature_sets[CUES] *= self.cue_gains[:, None, None]
         return feature_sets
@@ -163,11 +163,11 @@ def _root_mean_square(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.sqrt(np.square(arrays).mean(0))
 
 
-def _check_size(rows: Rows, bin_edges_s: np.ndarray) -> None:
+def check_size(rows: Rows, bin_edges_s: np.ndarray) -> None:
     if len(rows) * (len(bin_edges_s) - 1) > MOST_SOUND_BINS:
         raise InputError(
-            f"{len(rows):,} sounds or segments with {len(bin_edges_s) - 1} bins each are past the limit of "
-            f"{MOST_SOUND_BINS:,} bins in all. Use wider bins or fewer sounds."
+            f"{len(rows):,} stimuli or segments with {len(bin_edges_s) - 1} bins each are past the limit of "
+            f"{MOST_SOUND_BINS:,} bins in all. Use wider bins or fewer stimuli."
         )
 
 
@@ -211,6 +211,13 @@ class Timeline:
         steps, means = _slices(span_s, slices, self._frame_s)
         parts = [means @ self.frames[self.positions(rows, chosen, steps)] for chosen in _chunks(rows, steps)]
         return np.concatenate(parts), means @ ((steps + 0.5) * self._frame_s)
+
+    def lagged(self, rows: Rows, bin_edges_s: np.ndarray, slower: float, channels: int) -> np.ndarray:
+        """(row, bin, lag, channel) the first channels, at `slower` times `LAGS_S` before each bin."""
+        steps = _steps(bin_edges_s[0] - 0.14 * slower, bin_edges_s[-1] + FRAME_S)
+        taps, frames = _taps(steps, bin_edges_s, slower), self.frames[:, :channels]
+        parts = [taps @ frames[self.positions(rows, chosen, steps)] for chosen in _chunks(rows, steps)]
+        return np.concatenate(parts).reshape(len(rows), len(bin_edges_s) - 1, len(LAGS_S), -1)
 
 
 class Spectrograms(Timeline):
@@ -276,11 +283,11 @@ def _chunks(rows: Rows, steps: np.ndarray) -> list[slice]:
     return [slice(first, first + size) for first in range(0, len(rows), size)]
 
 
-def _taps(steps: np.ndarray, bin_edges_s: np.ndarray) -> np.ndarray:
+def _taps(steps: np.ndarray, bin_edges_s: np.ndarray, slower: float = 1.0) -> np.ndarray:
     """(bin × lag, step): each tap is a Gaussian in time, widened to cover a wide bin."""
     centres_s = (bin_edges_s[:-1] + bin_edges_s[1:]) / 2
-    widths_s = np.sqrt(_LAG_WIDTHS_S**2 + max(np.diff(bin_edges_s)[0] ** 2 - 1e-4, 0) / 12)[:, None]
-    apart_s = (centres_s[:, None] - LAGS_S)[:, :, None] - (steps + 0.5) * FRAME_S
+    widths_s = np.sqrt((slower * _LAG_WIDTHS_S) ** 2 + max(np.diff(bin_edges_s)[0] ** 2 - 1e-4, 0) / 12)[:, None]
+    apart_s = (centres_s[:, None] - slower * LAGS_S)[:, :, None] - (steps + 0.5) * FRAME_S
     taps = np.exp(-0.5 * (apart_s / widths_s) ** 2).reshape(-1, len(steps))
     return (taps / taps.sum(1, keepdims=True) * (taps > 1e-8)).astype(np.float32)
 

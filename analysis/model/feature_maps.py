@@ -134,8 +134,9 @@ class MapTransform:
                 centred = _matrix(projection.kernel, products) - projection.means
                 feature_map.values[first : first + 2048] = centred @ projection.matrix
         if design.cues is not None and self.saturation:
-            maps.append(FeatureMap("spectrogram", self.saturation.transform(design.cues)))
-            maps.append(FeatureMap("spectrogram", design.cues.reshape(*design.cues.shape[:2], -1), self.priors))
+            name = "lagged features" if design.frequencies_hz is None else "spectrogram"
+            maps.append(FeatureMap(name, self.saturation.transform(design.cues)))
+            maps.append(FeatureMap(name, design.cues.reshape(*design.cues.shape[:2], -1), self.priors))
         return maps or [FeatureMap("none", np.zeros((len(design), 1)))]
 
     @cached_property
@@ -165,7 +166,7 @@ class FeatureMaps:
     def general_of(self, maps: Sequence[FeatureMap]) -> FeatureMap:
         """`general` for the rows that have these `maps`."""
         if maps[-1].tied:
-            return FeatureMap("spectrogram", maps[-1].values @ self._general_axes)
+            return FeatureMap(maps[-1].name, maps[-1].values @ self._general_axes)
         return FeatureMap(maps[0].name, _blend(maps) @ self._general_axes)
 
     def extended(self, more: Design, cues: np.ndarray | None, spare: SpareRows) -> FeatureMaps:

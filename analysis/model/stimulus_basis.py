@@ -24,6 +24,7 @@ from ..features.parameters import Coding, ParameterFeatures
 from ..features.recognition import shares_of
 from ..features.rows import Rows
 from ..features.sounds import SoundFeatures
+from ..features.timed import TimedFeatures
 from ..snapshot import Embedding
 from .feature_maps import FeatureMap, FeatureMaps, Kernel, MapTransform, Projection, Saturation
 from .growth import SpareRows
@@ -71,7 +72,7 @@ class BasisTransform:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> BasisTransform:
         """From what `to_arrays` gave, alone or among other arrays."""
-        extractors = (SoundFeatures, ImageFeatures, ParameterFeatures, GivenFeatures, Identities)
+        extractors = (SoundFeatures, ImageFeatures, TimedFeatures, ParameterFeatures, GivenFeatures, Identities)
         parts = (
             Features,
             Timing,
@@ -105,7 +106,9 @@ class StimulusBasis:
         """Share the parts that an `earlier` basis has made, if it has these very stimuli and they would not differ."""
         if earlier is None or earlier.stimuli is not self.stimuli or earlier.rows.segment_s != self.rows.segment_s:
             return
-        timed = self.stimuli.kind == "sound" or any(arrays[0].ndim == 2 for arrays in self.stimuli.features.values())
+        timed = self.stimuli.kind in ("sound", "movie") or any(
+            arrays[0].ndim == 2 for arrays in self.stimuli.features.values()
+        )
         if not timed or np.array_equal(np.asarray(earlier.bin_edges_s), np.asarray(self.bin_edges_s)):
             vars(self).update(vars(earlier) | {"bin_edges_s": self.bin_edges_s})
 

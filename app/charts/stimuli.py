@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.stimuli import FRAME_S
+from ...analysis.features.timed import traces_of
 from ..wording import counted, number
 from .contours import quantities
 from .directions import FREQUENCY, frequency_edges
-from .layers import Chart, Image, Layer, Range, Span
+from .layers import Chart, Image, Layer, Line, Range, Span
 
 if TYPE_CHECKING:
     from ...acquisition import Stimuli
@@ -32,7 +33,11 @@ class Gallery:
         self.quantities = quantities(stimuli)
         self._spectrograms = stimuli.descriptors.get("spectrogram")
         self._images = _eight_bits(stimuli.descriptors.get("thumbnail"))
-        self.has_pictures = self._spectrograms is not None or self._images is not None
+        self._films = stimuli.descriptors.get("film")
+        self._traces = next(iter(traces_of(stimuli).values()), None)
+        self.has_pictures = any(
+            part is not None for part in (self._spectrograms, self._images, self._films, self._traces)
+        )
         self.thumbnail = lru_cache(2048)(self._thumbnail)
         """(64, 64, 3) uint8 for a row: its image, or its spectrogram on a scale shared by all."""
 
@@ -62,6 +67,15 @@ class Gallery:
         position = self.rows.stimulus[row]
         if self._images is not None:
             return Chart([Image(self._images[position])], y_down=True, equal=True)
+        if self._films is not None:
+            frames = np.pad(self._frames(row, 6, mark_segment), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
+            return Chart(
+                [Image(np.vstack([np.hstack(list(line)) for line in (frames[:3], frames[3:])]))],
+                y_down=True,
+                equal=True,
+            )
+        if self._traces is not None:
+            return self._trace_chart(row, mark_segment)
         if self._spectrograms is None:
             return Chart(message="\n".join(self.facts(row)[:8]) or "This stimulus has no picture.")
         from ...analysis.features.sounds import channel_frequencies_hz
@@ -74,6 +88,37 @@ class Gallery:
         if self._segment_s and mark_segment:
             layers.append(Span(start, start + self._segment_s, colour="white", opacity=0.35))
         return Chart(layers, x="Time (s)", y=FREQUENCY, log_y=True, x_range=times)
+
+    def _frames(self, row: int, count: int, segment: bool = True) -> np.ndarray:
+        """(count, 64, 64, 3) uint8, evenly spread over the row's movie or its segment."""
+        position, described = self.rows.stimulus[row], self.stimuli.descriptors
+        film, ends_s = described["film"][position], described["frame ends"][position]
+        start_s, length_s = (
+            (self.rows.start_s[row], self._segment_s) if self._segment_s and segment else (0, ends_s[-1])
+        )
+        frames = film[ends_s[:-1].searchsorted(start_s + (np.arange(count) + 0.5) / count * length_s)].astype(float)
+        black, white = min(0, frames.min()), max(1, frames.max())
+        return (
+            ((frames - black) * (255 / (white - black)))
+            .astype(np.uint8)
+            .repeat(2, 1)
+            .repeat(2, 2)[..., None]
+            .repeat(3, 3)
+        )
+
+    def _trace_chart(self, row: int, mark_segment: bool) -> Chart:
+        """A few channels as lines, or many as a picture; of a long trace, two seconds around the segment."""
+        assert self._traces is not None
+        values, start = np.nan_to_num(self._traces[self.rows.stimulus[row]]), float(self.rows.start_s[row])
+        marked = self._segment_s if mark_segment else None
+        first = min(max(round((start - 1) / FRAME_S), 0), len(values) - 1) if marked else 0
+        values = values[first : first + round(2 / FRAME_S)] if marked else values
+        times = (first * FRAME_S, (first + len(values)) * FRAME_S)
+        layers: list[Layer] = [Image(values.T, times, (0.5, values.shape[1] + 0.5))]
+        if few := values.shape[1] <= 4:
+            layers = [Line(np.linspace(*times, len(values)), channel) for channel in values.T]
+        layers += [Span(start, start + marked, opacity=0.25)] if marked else []
+        return Chart(layers, x="Time (s)", y="Value" if few else "Channel", x_range=times)
 
     @cached_property
     def _scale(self) -> tuple[Range, int]:
@@ -92,14 +137,20 @@ class Gallery:
         position = self.rows.stimulus[row]
         if self._images is not None:
             return self._images[position]
-        assert self._spectrograms is not None
-        values = self._spectrograms[position]
-        values = values[:, min(self._scale[1], values.shape[1] - 1) :]
+        if self._films is not None:
+            return self._frames(row, 1)[0]
+        if self._traces is not None:
+            values = np.nan_to_num(self._traces[position])
+            limits = (float(values.min()), float(values.max()) + 1e-9)
+        else:
+            assert self._spectrograms is not None
+            values, limits = self._spectrograms[position], self._scale[0]
+            values = values[:, min(self._scale[1], values.shape[1] - 1) :]
         if self._segment_s:
             first = min(round(self.rows.start_s[row] / FRAME_S), len(values) - 1)
             values = values[first : first + max(1, round(self._segment_s / FRAME_S))]
         frames, channels = (np.arange(_SIDE) * length // _SIDE for length in values.shape)
-        return Image(values[frames][:, channels[::-1]].T, limits=self._scale[0]).pixels()[..., :3]
+        return Image(values[frames][:, channels[::-1]].T, limits=limits).pixels()[..., :3]
 
 
 def _eight_bits(images: Sequence[np.ndarray] | None) -> Sequence[np.ndarray] | None:

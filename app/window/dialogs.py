@@ -7,6 +7,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QMessageBox, QVBoxLayout, QWidget
 
+from ...analysis.features.timed import runs_in_time
 from ..live import messages as m
 from ..ui import Check, Choice, Column, Form, JobBar, Label, Number, Session, Table, Text, button, row
 
@@ -97,8 +98,8 @@ class SettingsDialog(Sheet):
         form.put(start=start, stop=stop, random_share=100 * settings["random_share"])
         form.put(**{name: settings[name] for name in ("bin_width", "segment", "distance")})
         form.put(margin=100 * settings["margin"], pooled=", ".join(settings["pooled"]), borrow=settings["borrow"])
-        timed, sounds = bool(settings.get("window")), session.need(m.Catalogue).stimuli.kind == "sound"
-        form.reveal(start=timed, stop=timed, bin_width=timed, segment=timed and sounds)
+        timed, running = bool(settings.get("window")), runs_in_time(session.need(m.Catalogue).stimuli)
+        form.reveal(start=timed, stop=timed, bin_width=timed, segment=timed and running)
         self._session, self._before, self._job = session, form.values(), JobBar()
         propose = button("Propose a window", self._propose, "From the pooled spikes, without looking at the stimuli.")
         propose.setEnabled(timed)

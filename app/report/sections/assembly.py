@@ -84,7 +84,7 @@ class SectionBuilder:
         self._findings = findings
         self._halves = Halves(facts.experiment.model)
         self._photographs: Photographs = {}
-        self._row = "segment of a sound" if facts.experiment.rows.segmented else "stimulus"
+        self._row = "segment of a stimulus" if facts.experiment.rows.segmented else "stimulus"
         self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
 
     def population(self) -> CellSnapshot | None:

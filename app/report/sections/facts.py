@@ -11,7 +11,12 @@ from ....analysis import Experiment, propose_window
 from ...wording import counted, number
 
 SIMULATED = "Simulated data"
-_NOUNS = {"sound": ("sound", "sounds"), "image": ("image", "images"), "parameters": ("stimulus", "stimuli")}
+_NOUNS = {
+    "sound": ("sound", "sounds"),
+    "image": ("image", "images"),
+    "movie": ("movie", "movies"),
+    "parameters": ("stimulus", "stimuli"),
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
+
 from ....acquisition import Parameter, Space
 from ....acquisition.stimuli import BLANK
 from ....analysis import Experiment
 from ....analysis.evaluation.cross_validation import FOLDS
+from ....analysis.evaluation.folds import held_together
 from ....analysis.evaluation.selectivity import USEFUL_EFFECT
 from ....analysis.evaluation.stopping import MOST_GAIN
 from ....analysis.evaluation.verdicts import MOST_Q, SURE_P
@@ -32,6 +35,8 @@ _DISTANCES = {
 _FEATURES = {
     NETWORK: f"the middle layers of a pretrained ResNet-18 ({MODEL})",
     "spectrogram": "an auditory spectrogram (after Chi et al. 2005)",
+    "motion energy": "motion energy (after Adelson and Bergen 1985)",
+    "frames": "the grey levels of the frames",
     "cepstrum": "the real cepstrum",
     "interaural level": "level differences between the ears",
     "interaural time": "time differences between the ears",
@@ -130,7 +135,9 @@ def _responses(facts: ReportFacts) -> str:
             f"{sum(trial.random for trial in experiment.trials):,} trials were marked random choices. "
         )
     if experiment.rows.segmented:
-        text += f"The sounds were cut into {len(experiment.rows):,} segments of {1000 * (settings.segment or 0):g} ms. "
+        text += (
+            f"The stimuli were cut into {len(experiment.rows):,} segments of {1000 * (settings.segment or 0):g} ms. "
+        )
     if (edges_s := experiment.data.sums.edges_s) is None:
         text += "Each trial gave one value for each cell. "
     else:
@@ -196,9 +203,12 @@ def _sets(count: int) -> str:
 def _validation(experiment: Experiment) -> str:
     whole, effects = "whole stimuli", "the effect of each single stimulus"
     if experiment.rows.segmented:
+        played = experiment.rows.stimulus[np.isin(experiment.rows.stimulus, experiment.data.played())]
+        blocks = held_together(played).max(initial=-1) >= len(np.unique(played))
+        holder = "block" if blocks else "stimulus"
         whole, effects = (
-            "whole sounds",
-            "the effect of each single segment (that of its place in its sound was removed too)",
+            "blocks of time" if blocks else whole,
+            f"the effect of each single segment (that of its place in its {holder} was removed too)",
         )
     return (
         "Each cell was judged on its own trials. Whether it told the stimuli apart was tested on the square roots of "

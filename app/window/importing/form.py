@@ -59,6 +59,7 @@ class ChoicesForm(Form):
             ),
             "stimuli": ("Stimuli", PathField("either", hint="optional")),
             "features": ("Own features", PathField("file", hint="optional")),
+            "frame_rate": ("Frame rate (Hz)", Text(hint="as the files say")),
             "duration": ("Duration (s)", Text(hint="as the file says")),
             "skip_onsets": ("Skip onsets", Text(hint="such as 1, 57")),
             "skip_rows": ("Skip rows", Text(hint="such as 12")),
