@@ -221,7 +221,8 @@ def _kind(files: tuple[Path, ...], source: Path) -> Kind:
         return "movie"
     if endings <= set(IMAGE_ENDINGS):
         return "image"
+    examples = {path.suffix.lower(): path.name for path in files}.values()
     raise InputError(
-        f"The stimuli in {source} end in {some(sorted(endings))}. "
+        f"The stimuli in {source} are of several or unknown kinds, such as {some(examples)}. "
         f"Use only sounds ({some(SOUND_ENDINGS)}), only images ({some(IMAGE_ENDINGS)}) or only movies."
     )
