@@ -36,7 +36,7 @@ def with_frame_rate(recording: Recording, choices: Choices) -> Recording:
         shares = [
             len(traces[stimuli.index(t.stimulus)]) * FRAME_S / t.duration_s
             for t in recording.trials
-            if (t.duration_s or 0) >= _LONG_S
+            if t.duration_s and t.duration_s >= _LONG_S
         ]
         if shares and not 0.34 < np.median(shares) < 2.4:  # far from what the usual step gives
             rate_hz = _filling_rate_hz(recording, [len(array) for array in traces], "features", remarks)
