@@ -21,6 +21,8 @@ from .plans import Plan
 
 MOST_PARAMETERS = 12
 """A list with more than this is guided by its features."""
+_KEPT = 64
+"""A rig may take turns among so many aims. The plan of one that was not asked for in so many trials is dropped."""
 
 
 @dataclass
@@ -54,7 +56,7 @@ class Guide:
         self._briefer, self._pool = Briefer(), 0
         self._points = np.empty((0, 0))
         self._rows: dict[float, int] = {}
-        self._followed: _Followed | None = None
+        self._followed: dict[object, _Followed] = {}
         self._coming: Future[_Followed] | None = None
 
     @property
@@ -85,7 +87,7 @@ class Guide:
         """With every trial so far taken in."""
         history = self.history()
         checkpoint = checkpoints(len(history))[1]
-        last = self._followed
+        last = self._followed.get(aim)
         self._follow_stimuli(
             fully=not last or (last.checkpoint, last.about[:2]) != (checkpoint, (aim, self._history.usable))
         )
@@ -95,8 +97,9 @@ class Guide:
         about = aim, self._history.usable, self._pool
         if self._coming and self._coming.done():
             coming, self._coming = self._coming, None
-            self._followed = coming.result()
-        followed = self._followed if self._followed and self._followed.about == about else None
+            self._followed[coming.result().about[0]] = coming.result()
+        followed = self._followed.get(aim)
+        followed = followed if followed and followed.about == about else None
         if followed is None or (followed.checkpoint != checkpoint and not self._coming):
             known = self._known(history.first(checkpoint), basis)
 
@@ -112,7 +115,11 @@ class Guide:
             for trial in range(followed.trials, len(history)):
                 totals = history.totals[trial] if history.usable[trial] else None
                 followed.plan = followed.plan.told(self.key_of(history.rows[trial]), totals)
-        followed.trials, self._followed = len(history), followed
+        followed.trials = len(history)
+        recent = [
+            (key, kept) for key, kept in self._followed.items() if key != aim and kept.trials >= checkpoint - _KEPT
+        ]
+        self._followed = dict([*recent, (aim, followed)][-_KEPT:])
         return followed.plan
 
     def _known(self, history: History, basis: StimulusBasis) -> Known:

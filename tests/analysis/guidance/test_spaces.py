@@ -150,6 +150,18 @@ def test_with_an_executor_no_suggestion_waits_for_a_fit(monkeypatch):
     assert "best so far" in reason
 
 
+def test_with_an_executor_each_cell_is_driven_although_the_rig_takes_turns_among_them():
+    cells, rates = {"low": tone_cell(1500), "high": tone_cell(12000)}, []
+    experiment = Experiment(TONES, random_share=0, repeat_share=0)
+    run(experiment, cells, 60)
+    with ThreadPoolExecutor(1) as experiment.guide.executor:
+        for step, unit in enumerate([*cells] * 12):
+            (made,) = run(experiment, cells, 1, "drive", step, units=unit)
+            rates.append(cells[unit](made.parameters) if made.parameters else 1)
+            experiment.guide.executor.submit(int).result()
+    assert min(np.median(rates[2::2]), np.median(rates[3::2])) > 8
+
+
 def test_a_budget_ends_a_run_at_its_first_limit():
     verdicts = {"a": "done", "b": "no better than chance", "c": "still improving"}
     assert Budget().spent(10**6, 1e6, verdicts, ["a"]) is None
