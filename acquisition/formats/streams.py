@@ -14,6 +14,8 @@ from ..errors import some
 _JITTER_S = 0.002
 """How far the edges of a sync wave may stray."""
 _LEAST_EDGES = 3
+_UNTIED_S = 60.0
+"""So long beyond the sync edges, two clocks still agree as they did within them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,12 +161,27 @@ def tie_remarks(streams: Mapping[str, Stream], spiking: str, timed: Collection[s
             f"Times from {some(ties)} were put on the clock of {spiking} by {by}. "
             f"The largest residual is {1e3 * residual_s:.3f} ms.{doubt}"
         )
+        remarks += [remark for name in (*ties, spiking) if "sync edges" in by for remark in _cover(name, streams[name])]
     if loose := [name for name in others if name not in ties]:
         remarks.append(
             f"No sync edges or timestamps tie the clock of {some(loose)} to that of {spiking}, so each runs at the "
             "rate that its files state. Latencies measured across them may be off by tens of milliseconds, and drift."
         )
     return remarks
+
+
+def _cover(name: str, stream: Stream) -> list[str]:
+    """A remark if the sync wave reached a stream for only part of the time, as when its cable came loose."""
+    ends_s = np.concatenate([part.spans_s.ravel() for part in stream.parts] + [stream.sync_s])
+    ends_s = ends_s[np.isfinite(ends_s)]
+    if not len(stream.sync_s):
+        return []
+    before_s, after_s = stream.sync_s[0] - ends_s.min(), ends_s.max() - stream.sync_s[-1]
+    bare = [f"{which} {s:.0f} s" for which, s in (("first", before_s), ("last", after_s)) if s > _UNTIED_S]
+    return [
+        f"{name} has no sync edges in its {' and its '.join(bare)}, so the residual does not hold there. "
+        "Onsets in that time may be off by milliseconds. Check the sync cable."
+    ] * bool(bare)
 
 
 def steady_period_s(edges_s: np.ndarray, length_s: float = 0.0) -> float | None:

@@ -251,3 +251,14 @@ def test_sync_edges_tie_clocks_through_drift_gaps_and_strays(seed):
     true_s = rng.uniform(0, 10_000, 1000)
     assert np.abs(clock(true_s * rate + lead_s) - true_s).max() < 1e-4 and tie.residual_s < 2e-3
     assert tie_by_edges(wave_s * 1.5, wave_s) is None
+
+
+@pytest.mark.parametrize("stream", ["nidq", "imec0"])
+def test_a_sync_wave_that_stops_is_not_said_to_tie_the_rest(hour, tmp_path, stream):
+    run, order = hour.write(tmp_path, catgt=True), order_of(hour, tmp_path)
+    assert not any("no sync edges in" in remark for remark in load(sorting(run), events=run, playlist=order).remarks)
+    (edges,) = run.rglob(f"*.{stream}.*_500.txt")
+    np.savetxt(edges, np.loadtxt(edges)[:20], "%.6f")
+    recording = load(sorting(run), events=run, playlist=order)
+    assert np.abs(errors_ms(recording, "3")).max() > 0.5
+    assert any(f"{stream} has no sync edges in its last 35" in remark for remark in recording.remarks)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import InputError, Spikes, Stimuli
+from isoresponse.acquisition.simulated.day import CLOCKS, Clock
 from isoresponse.acquisition.simulated.spikeglx import SpikeGlxSender
 from isoresponse.acquisition.sites import Site
 from isoresponse.acquisition.sources import SpikeGlxSpec, check_spec, open_source
@@ -160,3 +161,34 @@ def test_the_text_of_the_source_counts_from_zero_and_is_kept():
     for bad in ("bit=2&codes=0-3", "line=1", "channels=5-2", "threshold=nan", "triggers=imec0"):
         with pytest.raises(InputError):
             check_spec(f"spikeglx?{bad}")
+
+
+def test_triggers_come_from_a_onebox_s_digital_word(monkeypatch):
+    """Its words are three analog inputs, the digital lines and the sync word. All but the lines are noise here."""
+    monkeypatch.setitem(CLOCKS, "obx0", Clock(30_303, 30_302.2, 0.003))
+    spec, rng, deliveries = SpikeGlxSpec(port=0, bit=1, codes=range(8, 12)), np.random.default_rng(0), []
+
+    class WithOneBox(SpikeGlxSender):
+        def _answer(self, command, *words):
+            known = {("GETSTREAMNP", "0"): b"0\n", ("GETSTREAMNP", "1"): b"1\n", ("GETSTREAMACQCHANS", "1"): b"3 1 1\n"}
+            return known.get((command, *words[:1])) or super()._answer(command, *words)
+
+        def _fetch(self, stream, first, most):
+            if stream.name != "obx0":
+                return super()._fetch(stream, first, most)
+            times_s = self._seconds(stream, np.arange(first, min(first + most, self._samples(stream, self._now_s))))
+            words = rng.integers(-9999, 9999, (len(times_s), 5), np.int16)
+            words[:, 3] = ((times_s >= 3601.5) & (times_s < 3601.51)) * (1 << 1 | 5 << 8)
+            return words
+
+    with closing(WithOneBox(spec, STIMULI.ids)) as sender:
+        sender.send(3599, 3600, NO_SPIKES, [])
+        with closing(open_source(str(replace(spec, port=sender.port)), STIMULI)) as source:
+            source.span_s = (-0.05, 0.1)
+            until(source, source.sites)
+            sender.send(3600, 3602, Spikes(np.full(2, 3601.52), np.array([0, 3])), [])
+            until(source, lambda: deliveries, deliveries)
+            assert "with obx0" in source.link().detail
+    (trial,) = (news.trial for news in deliveries)
+    assert trial.stimulus == "e"
+    assert trial.between(*trial.observed_s).times_s == pytest.approx([0.02, 0.02], abs=1.5e-4)
