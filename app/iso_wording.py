@@ -38,8 +38,10 @@ def prediction(plan: IsoPlan) -> str:
 def headline(result: IsoResult) -> str:
     """As in "Test 1: confirmed after 84 trials."."""
     if result.outcome == "running":
-        return f"Test {result.number}: running, with {result.trials:,} of about {_needed(result.plan)} trials."
-    return f"Test {result.number}: {result.outcome} after {counted(result.trials, 'trial')}. {result.why}".strip()
+        state = f"running, with {result.trials:,} of about {_needed(result.plan)} trials"
+    else:
+        state = f"{result.outcome} after {counted(result.trials, 'trial')}"
+    return f"Test {result.number}: {state}. {result.why}".strip()
 
 
 def interval(match: MatchResult) -> str:

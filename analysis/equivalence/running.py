@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ...acquisition.errors import some
 from ...acquisition.iso_plans import IsoPlan
 from ...acquisition.trials import Trial
 from ..responses.data import ResponseData
@@ -18,6 +19,8 @@ _LONGEST_ROUND = 6
 """A trial is not compared with those that come more than so many rounds' worth of trials later."""
 _MOST_WASTE = 4
 """A test gives up once its stimuli were played so many times as often as its limit allows."""
+_STALLED = 2 * _LONGEST_ROUND
+"""A test that has finished no round in so many rounds' worth of trials says why."""
 _PATIENCE = 20
 """The rounds after which a test may end because nothing can come of it."""
 
@@ -52,7 +55,7 @@ class IsoResult:
     plan: IsoPlan
     outcome: Outcome
     why: str
-    """Why it is undecided, or empty."""
+    """Why it is undecided, or is running and gets no further. Otherwise empty."""
     results: tuple[MatchResult, ...]
     positions: np.ndarray
     """(round, stimulus) the trials that count, with the stimuli in the plan's order."""
@@ -152,14 +155,15 @@ class IsoTest:
     def result(self) -> IsoResult:
         """All there is to show of it now. It is the same object until something changes."""
         read, plan, outcome = self._rounds(), self.plan, self.outcome
-        if read.result and (read.result.trials, read.result.outcome) == (self.trials, outcome):
+        why = self._stall(read) if read.ended is None else read.ended * (outcome == "undecided")
+        if read.result and (read.result.trials, read.result.outcome, read.result.why) == (self.trials, outcome, why):
             return read.result
         positions = np.array(read.positions, int).reshape(-1, len(plan.stimuli))
         responses = np.array(read.responses) if read.responses else np.zeros((*positions.shape, len(plan.units), 1))
         totals = responses.sum((0, 3))
         change = np.abs(totals[-len(plan.controls) :] - totals[0]).sum(0) / np.sqrt(np.abs(totals).sum(0) + 1e-300)
         course = np.array(read.course).reshape(-1, 3, len(plan.matches))
-        why, clearest = (read.ended or "") * (outcome == "undecided"), int(change.argmax())
+        clearest = int(change.argmax())
         spikes = self._spikes(positions, plan.units[clearest])
         read.result = IsoResult(
             self.number, plan, outcome, why, self.results, positions, responses, course, clearest, spikes
@@ -187,6 +191,23 @@ class IsoTest:
             if len(done) == len(stimuli):
                 number, done = number + 1, set()
         return chosen
+
+    def _stall(self, read: _Rounds) -> str:
+        """Why no round has been finished for a long time, if that is so."""
+        data, plan = self._data, self.plan
+        since = read.position - _STALLED * len(plan.stimuli)
+        if since < (max(read.positions[-1]) if read.positions else plan.first):
+            return ""
+        latest = {data.trials[position].stimulus: position for position in range(since, read.position)}
+        played = [latest[name] for name in plan.stimuli if name in latest]
+        if not (uncounted := [position for position in played if self._response(position) is None]):
+            return "Its stimuli are not being played in turn. They are suggested only for the goal iso, and if allowed."
+        if (position := max(uncounted)) in data.excluded_trials:
+            return "Its trials are excluded, so they do not count."
+        if not data.counts(position):
+            levels = some([f"{name} {level}" for name, level in data.conditions.reference.items()])
+            return f"Its trials do not count, since it uses only those with {levels}."
+        return "Its trials do not count, since they miss one of its cells or part of its window."
 
     def _rounds(self) -> _Rounds:
         data, plan = self._data, self.plan

@@ -131,6 +131,11 @@ def command(
     start = replace(start, level=level, in_turn=in_turn, make=make, budget=None if budget == Budget() else budget)
     if test:
         units, after = tuple(unit.strip() for unit in test.split(",")), TEST_AFTER if test_after is None else test_after
+        if trials is not None and trials <= after:
+            raise InputError(
+                f"The test begins after {after:,} trials, and --trials ends the run at {trials:,}. "
+                "Give more --trials, or an earlier --test-after."
+            )
         start = replace(
             start, test=m.PlannedTest(units, reference, after), reference=reference if goal == "iso" else None
         )

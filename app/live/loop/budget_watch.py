@@ -6,6 +6,7 @@ from dataclasses import asdict
 from ....analysis import Budget
 from .. import messages as m
 from ..steering import budget_in_words
+from .iso_tests import IsoTestWatch
 from .run import Run
 from .score_watch import ScoreWatch
 
@@ -13,8 +14,8 @@ from .score_watch import ScoreWatch
 class BudgetWatch:
     """The budget outlasts a restart. Its minutes count from the first stimulus asked for after it was set."""
 
-    def __init__(self, run: Run, scores: ScoreWatch) -> None:
-        self._run, self._scores = run, scores
+    def __init__(self, run: Run, scores: ScoreWatch, tests: IsoTestWatch) -> None:
+        self._run, self._scores, self._tests = run, scores, tests
         self.budget = Budget(**run.journal.state("budget", {}))
         self.finished = ""
         """Why no more is suggested, once that is so."""
@@ -40,7 +41,7 @@ class BudgetWatch:
         excluded = run.model.experiment.excluded_units
         chosen = [unit for unit in run.guidance.units or run.journal.units if unit not in excluded]
         elapsed_s = time.time() - self._began if self._began else 0.0
-        verdicts = self._scores.verdicts() if budget.when_done else {}
+        verdicts = self._scores.verdicts() if budget.when_done and not self._tests.unfinished else {}
         if reason := budget.spent(run.trials + len(run.pending) + run.held, elapsed_s, verdicts, chosen):
             with run.lock:
                 if budget is self.budget and not self.finished:

@@ -61,10 +61,10 @@ class LiveLoop:
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
         self._scores = ScoreWatch(self.run.notices)
-        self._budget = BudgetWatch(self.run, self._scores)
+        self._tests = IsoTestWatch(self.run, test)
+        self._budget = BudgetWatch(self.run, self._scores, self._tests)
         if budget:
             self._budget.set(budget)
-        self._tests = IsoTestWatch(self.run, test)
         if server:
             self.run.model.fit_aside()
             refused = "A request from the rig was refused. "

@@ -48,6 +48,11 @@ class IsoTestWatch:
         self._proposal: Future[IsoPlan] | None = None
         self._last: IsoResult | None = None
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether a test is still to be started, or has the goal."""
+        return bool(self._planned or (self._goal_before and self._run.guidance.goal == "iso"))
+
     def propose(self, units: Sequence[str], reference: str | None, margin: float, **options: Any) -> Future[IsoPlan]:
         guidance = self._run.guidance
         return self._run.model.later(lambda model: proposal(model, units, reference, margin, guidance, **options))
@@ -131,7 +136,10 @@ class IsoTestWatch:
             return
         self._answer = None
         if (result := answer.result()) and result.plan == self.plans[result.number - 1]:
-            self._last = result
+            told, self._last = self._last and self._last.why, result
+            if result.outcome == "running" and result.why not in ("", told) and self.unfinished:
+                self._run.journal.jot("warning", text := f"Test {result.number} gets no further. {result.why}")
+                self._run.notices.tell(m.Notice(text, "warning"))
         last = self._last
         if last and last.outcome != "running" and self._goal_before and not self._live_after(last.number):
             self._wind_up(last, self._goal_before)
@@ -151,16 +159,17 @@ class IsoTestWatch:
         if not planned or self._run.trials < planned.after:
             return
         with self._run.lock:
-            if self._planned and any(plan.units == planned.units for plan in self.plans):  # this run was resumed
+            if self._planned and any({*plan.units} == {*planned.units} for plan in self.plans):  # it was resumed
                 self._planned = None
             elif self._planned and not self._proposal:
                 self._proposal = self.propose(planned.units, planned.reference, 0.5)
             elif self._planned and self._proposal and self._proposal.done():
-                self._planned = None
                 try:
                     self.start(self._proposal.result())
                 except InputError as error:
                     self._run.notices.report(error, "The test was not started. ")
+                finally:
+                    self._planned = None
 
     def _wind_up(self, result: IsoResult, before: dict[str, Any]) -> None:
         guidance, earlier = self._run.guidance, steering.from_json(before)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import load
-from isoresponse.analysis import Experiment
+from isoresponse.analysis import Budget, Experiment
+from isoresponse.app.cli import main
 from isoresponse.app.live import messages as m
 from isoresponse.assets.clients.isoresponse_rig import Rig, RigError
 
@@ -79,3 +80,53 @@ def test_a_test_in_a_space_stores_its_new_points(serving, tmp_path):
 def test_a_bad_request_starts_nothing(rig, fields, message):
     assert message in rig.ask(op="start_test", **fields)["error"]
     assert rig.ask(op="status")["test"] is None
+
+
+@pytest.mark.parametrize(
+    ("asked", "sent", "said"),
+    [
+        ({}, {"conditions": {"drug": "muscimol"}}, "only those with drug none"),
+        ({}, {"spikes": {"uy": [], "ux": None}}, "miss one of its cells"),
+        ({"goal": "map", "allowed": ["s0", "s1"]}, {}, "not being played"),
+    ],
+)
+def test_a_test_that_gets_no_further_says_why(rig, play, respond, asked, sent, said):
+    play(rig, 40)
+    assert rig.ask(op="start_test", units="ux", reference="s4", matches=["s14"], controls=["s10"])["test"]["why"] == ""
+    for number in range(41, 81):
+        trial = {"stimulus": (stimulus := rig.next(**asked)), "spikes": respond(stimulus), "observed": [-0.1, 0.3]}
+        assert (reply := rig.ask(op="trial", id=number, **trial | sent))["ok"], reply
+    test = rig.ask(op="status")["test"]
+    assert (test["outcome"], test["trials"]) == ("running", 0) and said in test["why"]
+    assert sum(said in text for text in rig.notices) == 1
+    play(rig, 3)
+    assert rig.ask(op="status")["test"].items() >= {"trials": 3, "why": ""}.items()
+
+
+def test_a_run_that_ends_when_its_cells_are_done_waits_for_its_test(serving, play, until):
+    with serving(budget=Budget(when_done=True), test=m.PlannedTest(("ux",), "s4", 40)) as served:
+        served.loop._scores.verdicts = lambda: {"ux": "done", "uy": "done"}
+        play(served, 40)
+        until(lambda: served.ask(op="status")["test"])
+        play(served, 6)
+        served.ask(op="stop_test")
+        assert served.ask(op="next")["finished"]
+
+
+def test_a_test_that_would_begin_after_the_last_trial_is_refused(table, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(
+            [
+                "serve",
+                str(table),
+                "--file",
+                str(tmp_path / "day.isor"),
+                "--port",
+                "0",
+                "--test",
+                "ux",
+                "--trials",
+                "200",
+            ]
+        )
+    assert "earlier --test-after" in capsys.readouterr().err
