@@ -8,14 +8,24 @@ from .contents import Events, rows_by_key
 SKEW_S = 1e-4
 """Lines that change within this time of each other set one code."""
 _WORD_LINES = 64
+_RESTING = 0.2
+"""A port rests in a state that more than this share of its changes lead to."""
 
 
 def decode(
-    name: str, times_s: np.ndarray, lines: np.ndarray, rising: np.ndarray, words: np.ndarray | None = None
+    name: str,
+    times_s: np.ndarray,
+    lines: np.ndarray,
+    rising: np.ndarray,
+    words: np.ndarray | None = None,
+    high: int = 0,
 ) -> tuple[Events, list[str]]:
-    """The edges of one TTL port, with `lines` counted from 1, and remarks on those that repeat or do not pair."""
+    """The edges of one TTL port, with `lines` counted from 1, and remarks on those that repeat or do not pair.
+
+    `high` has the bits that are set throughout. They are part of each code, unless the port rests on them.
+    """
     edges = {"line": lines, "state": rising.astype(int)}
-    words = _words(lines, rising) if words is None else words
+    words = _words(lines, rising) | np.uint64(high) if words is None else words
     last = np.r_[np.diff(times_s) > SKEW_S, True][: len(times_s)]
     first = np.r_[True, last[:-1]][: len(times_s)]
     settled = words[last][first.cumsum() - 1]
@@ -37,6 +47,8 @@ def decode(
         code, at_s = words[last], times_s[first]
         changed = np.r_[True, code[1:] != code[:-1]]
         code, at_s = code[changed], at_s[changed]
+        if high and np.mean(code == high) > _RESTING:
+            code = code ^ np.uint64(high)
         views["word"] = Events(at_s, {"word": code})[code != 0]
 
     remarks = [f"{name}: edges that were delivered twice were counted once: {twice}."] if twice else []

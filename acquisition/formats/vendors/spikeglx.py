@@ -263,14 +263,13 @@ def _pulses_s(edges: Edges, rate_hz: float, analog: bool) -> tuple[np.ndarray, n
 def _digital(bits: dict[int, Edges], rate_hz: float, high: int) -> Events:
     """The digital lines as one port, with a view for each. SpikeGLX counts them as bits from 0.
 
-    `high` has the bits that are set throughout. They are part of a code that is read at another line's edge.
+    `high` has the bits that are set throughout.
     """
     samples, rising = (np.concatenate(arrays) for arrays in zip(*bits.values(), strict=True))
     order = np.argsort(samples, kind="stable")
     lines = np.repeat(list(bits), [len(edges.samples) for edges in bits.values()])[order] + 1
-    port = ttl.decode("", samples[order] / rate_hz, lines, rising[order])[0]
+    port = ttl.decode("", samples[order] / rate_hz, lines, rising[order], high=high)[0]
     views = {f"bit {bit}": port.views[f"line {bit + 1}"] for bit in sorted(bits)}
-    views = {name: replace(v, columns={"word": v.columns["word"] | np.uint64(high)}) for name, v in views.items()}
     views |= {
         f"bit {bit} falling": Events(_pulses_s(e, rate_hz, False)[1]) for bit, e in bits.items() if _rests_high(e)
     }

@@ -262,3 +262,16 @@ def test_a_sync_wave_that_stops_is_not_said_to_tie_the_rest(hour, tmp_path, stre
     recording = load(sorting(run), events=run, playlist=order)
     assert np.abs(errors_ms(recording, "3")).max() > 0.5
     assert any(f"{stream} has no sync edges in its last 35" in remark for remark in recording.remarks)
+
+
+@pytest.mark.parametrize("latched", [False, True])
+def test_a_bit_that_is_high_throughout_is_in_the_word_unless_the_lines_rest_on_it(day, tmp_path, latched):
+    run = day.write(tmp_path / "c")
+    words = np.fromfile(run / "day_g0_t0.nidq.bin", "<i2").reshape(-1, 2)
+    codes = words[:, 1] & ~3
+    if latched:
+        codes = codes[np.maximum.accumulate(np.arange(len(codes)) * (codes > 0))]
+    words[:, 1] = words[:, 1] & 1 | codes | 1 << 6
+    words.tofile(run / "day_g0_t0.nidq.bin")
+    recording = load(run, onset="word", stimulus="bits 2-6")
+    assert {int(trial.stimulus) - 16 * latched for trial in recording.trials} == set(range(1, 9))
