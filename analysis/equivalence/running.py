@@ -21,6 +21,8 @@ _MOST_WASTE = 4
 """A test gives up once its stimuli were played so many times as often as its limit allows."""
 _STALLED = 2 * _LONGEST_ROUND
 """A test that has finished no round in so many rounds' worth of trials says why."""
+_ORDER_SHOWS = 5
+"""So many rounds hardly ever have one order by chance."""
 _PATIENCE = 20
 """The rounds after which a test may end because nothing can come of it."""
 
@@ -71,6 +73,16 @@ class IsoResult:
     @property
     def trials(self) -> int:
         return self.positions.size
+
+    @property
+    def caution(self) -> str:
+        """What is wrong with the order in which the trials were played, or empty."""
+        positions = self.positions
+        if len(positions) < _ORDER_SHOWS or (positions[1:].min(1) < positions[:-1].max(1)).any():
+            return ""
+        if np.unique(positions.argsort(1), axis=0, return_counts=True)[1].max() < 0.9 * len(positions):
+            return ""
+        return "The stimuli came in a fixed order, not a random one, so drift and adaptation may have made the outcome."
 
 
 @dataclass

@@ -127,6 +127,7 @@ class IsoTestWatch:
             "number": number,
             "outcome": result.outcome if result else "running",
             "why": result.why if result else "",
+            "cautions": [*plan.cautions, *([result.caution] if result and result.caution else [])],
             "trials": result.trials if result else 0,
             "matches": [unknown | {key: value for key, value in match.items() if _known(value)} for match in matches],
         } | {name: getattr(plan, name) for name in _DESCRIBED}
@@ -188,7 +189,7 @@ class IsoTestWatch:
 
 
 _GOAL = ("goal", "units", "reference", "level", "in_turn")
-_DESCRIBED = ("units", "reference", "controls", "margin", "trials_needed", "most_trials", "cautions")
+_DESCRIBED = ("units", "reference", "controls", "margin", "trials_needed", "most_trials")
 
 
 def _is_asked_for(plan: IsoPlan, request: TestRequest) -> bool:

@@ -10,6 +10,7 @@ from isoresponse.acquisition.journal.writing import write_recording
 from isoresponse.acquisition.space import Parameter
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.equivalence.sequential import FIRST_LOOK, critical_z, look
+from isoresponse.app.iso_wording import headline, sentence
 
 MATCHES = ["x1y3", "x1y4", "x1y5"]
 
@@ -204,3 +205,14 @@ def test_what_cannot_be_tested_is_refused(bench, arguments, message):
     with pytest.raises(InputError, match=message):
         experiment.start_test("u1", **arguments)
     assert not experiment.tests
+
+
+def test_an_outcome_from_a_fixed_order_says_so(bench):
+    cell = bench(spikes=False)
+    for fixed in (False, True):
+        test = cell.experiment.start_test("u1", "x0y0", ["x1y5"], controls=["x5y0"])
+        while test.outcome == "running":
+            for name in test.plan.stimuli if fixed else [cell.experiment.suggest("iso").stimulus]:
+                cell.play(name)
+        result = test.result()
+        assert ("fixed order" in headline(result), "fixed order" in sentence(result, 2)) == (fixed, fixed)
