@@ -57,6 +57,12 @@ class ImageLimits:
         freedom = (varied / np.quantile(varied[varied > 0], 0.75) * 1.25).clip(0, 1) if framed else None
         return cls((low[0], high[1]), (low[2], high[2]), contrasts, coloured, freedom)
 
+    def hold(self, image: np.ndarray) -> bool:
+        """Whether an image keeps to the contrasts and, to 0.5% of the range of levels, to the means."""
+        slack = (self.levels[1] - self.levels[0]) / 200
+        bright = self.means[0] - slack <= image.mean() <= self.means[1] + slack
+        return bool(bright and (_contrasts(image) <= self.contrasts).all())
+
     def applied(self, image: np.ndarray, parent: np.ndarray) -> np.ndarray | None:
         """An image brought within them, or None if that fails. The frame stays its parent's."""
         free, slack = np.float32(1), (self.levels[1] - self.levels[0]) / 1000
@@ -110,11 +116,16 @@ class ImageWorkshop:
         if (changed := self._changed(_cut(whole, self._box), _cut(other, self._box), steps)) is None:
             return False
         _cut(whole, self._box)[:] = changed
-        if stored.dtype == np.uint8:
-            values = np.broadcast_to(np.rint(whole).astype(np.uint8), (*whole.shape[:2], stored.shape[2]))
+        with Image.open(_file(stimuli, parent)) as source:
+            depth, steps_per_level = (np.uint8, 1) if stored.dtype == np.uint8 else (np.uint16, 257)
+            floating = source.mode == "F"
+        if floating:
+            values = whole / 255
         else:
-            with Image.open(_file(stimuli, parent)) as source:
-                values = whole / 255 if source.mode == "F" else np.rint(whole * 257).clip(0, 65535).astype(np.uint16)
+            values = np.rint(whole.clip(0, 255) * steps_per_level).astype(depth)
+            if not self.limits.hold(_cut(values, self._box) / np.float32(steps_per_level)):
+                return False  # rounding can raise a very low contrast
+        values = np.broadcast_to(values, (*whole.shape[:2], stored.shape[2]))
         Image.fromarray(values[..., 0] if values.shape[2] == 1 else values).save(file, compress_level=1)
         return True
 

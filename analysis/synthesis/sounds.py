@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ _TAIL = 0.005
 """The pool's band leaves out this share of its power at each end."""
 _NEGLIGIBLE = 1e-4
 """A third of an octave may always hold this share of the pool's highest power, as a fade's splatter does."""
+_ALIKE = 1e-4
+"""Samples that differ by less are the same, but for a file's dither."""
 _MARGIN = 0.99
 """Room for rounding to a file's bits."""
 
@@ -37,10 +39,10 @@ class SoundLimits:
     band_hz: tuple[float, float]
 
     @classmethod
-    def of(cls, stimuli: Stimuli, positions: Sequence[int]) -> SoundLimits:
+    def of(cls, sounds: Iterable[Sound]) -> SoundLimits:
         sizes, thirds, total = [], [], np.zeros(24 * len(_EDGES_HZ))
         fine_hz = _EDGES_HZ[0] * 2 ** (np.arange(len(total)) / 72)
-        for sound in map(stimuli.sound, positions):
+        for sound in sounds:
             frequencies_hz, power = _spectrum(sound.channels(), sound.rate_hz)
             sizes.append(_sizes(sound.channels(), sound.rate_hz))
             thirds.append(_thirds(frequencies_hz, power))
@@ -74,7 +76,8 @@ class SoundWorkshop:
     """Makes sounds from those of a pool. Each has the duration, sample rate and channels of its first parent."""
 
     def __init__(self, stimuli: Stimuli, originals: Sequence[int]) -> None:
-        self.limits = SoundLimits.of(stimuli, originals)
+        self._free = _varying_channels(map(stimuli.sound, originals))
+        self.limits = SoundLimits.of(map(self._without_triggers, map(stimuli.sound, originals)))
 
     def changes(self, rate_hz: int = 1) -> Mapping[str, Change]:
         return SoundChanges(rate_hz, *self.limits.band_hz).table()
@@ -82,13 +85,17 @@ class SoundWorkshop:
     def made(self, stimuli: Stimuli, parent: int, mate: int, steps: Sequence[Step]) -> Sound | None:
         """None if nothing usable is left within the limits."""
         sound = stimuli.sound(parent)
-        samples = other = sound.channels().astype(np.float32)
+        samples = other = self._without_triggers(sound).samples
         if mate != parent:
-            other = stimuli.sound(mate).resampled(sound.rate_hz).channels().astype(np.float32)
+            other = self._without_triggers(stimuli.sound(mate)).resampled(sound.rate_hz).channels().astype(np.float32)
             other = other if other.shape[1] == samples.shape[1] else other.mean(1, keepdims=True)
             other = with_length(other, len(samples), sound.rate_hz)
         found = self.limits.applied(applied(self.changes(sound.rate_hz), steps, samples, other), sound.rate_hz)
-        return None if found is None else Sound(found[:, 0] if found.shape[1] == 1 else found, sound.rate_hz)
+        if found is None:
+            return None
+        whole = sound.channels().astype(np.float32)
+        whole[:, self._channels(sound)] = found
+        return Sound(whole[:, 0] if whole.shape[1] == 1 else whole, sound.rate_hz)
 
     def described(self, stimuli: Stimuli, drafts: Sequence[Sound]) -> Stimuli:
         return describe(Stimuli(tuple(map(str, range(len(drafts)))), "sound", tuple(drafts)), like=stimuli)
@@ -106,6 +113,28 @@ class SoundWorkshop:
         with file.open("wb") as stream:
             soundfile.write(stream, sound.samples, sound.rate_hz, "PCM_16" if plain else "PCM_24", format="WAV")
         return True
+
+    def _channels(self, sound: Sound) -> np.ndarray | slice:
+        return self._free if len(self._free) == sound.channels().shape[1] else slice(None)
+
+    def _without_triggers(self, sound: Sound) -> Sound:
+        return Sound(sound.channels()[:, self._channels(sound)].astype(np.float32), sound.rate_hz)
+
+
+def _varying_channels(sounds: Iterable[Sound]) -> np.ndarray:
+    """(channel,) false where all the sounds are alike, as on a rig's trigger line. Empty if their channels differ.
+
+    The last tenth is not compared, since a gate may end with each sound.
+    """
+    remaining = iter(sounds)
+    first = next(remaining).channels()
+    varying = np.zeros(first.shape[1], bool)
+    for samples in (sound.channels() for sound in remaining):
+        if samples.shape[1] != len(varying):
+            return np.empty(0, bool)
+        shared = min(len(first), len(samples)) * 9 // 10
+        varying |= np.abs(samples[:shared] - first[:shared]).max(0, initial=0) > _ALIKE
+    return varying if varying.any() else ~varying
 
 
 def _sizes(samples: np.ndarray, rate_hz: int) -> tuple[float, float, float]:

@@ -42,6 +42,7 @@ def in_aperture(image):
 KINDS = {
     "colour": (lambda image: np.uint8(255 * image), ".png"),
     "grey as colour": (lambda image: np.uint8(255 * image[..., [0, 0, 0]]), ".png"),
+    "faint": (lambda image: np.uint8(128.5 + 14 * (image[..., 0] - 0.5)), ".png"),
     "aperture": (in_aperture, ".png"),
     "12 of 16 bits": (lambda image: np.uint16(4095 * image[..., 0]), ".png"),
     "float": (lambda image: np.float32(image[..., 0]), ".tif"),
@@ -96,6 +97,16 @@ def test_no_chain_of_changes_takes_a_sound_beyond_the_pool_or_makes_it_click():
             hz, power = signal.periodogram(np.pad(samples, [(500, 500), (0, 0)]), 32_000, axis=0, detrend=False)
             assert power[(hz < 700) | (hz > 5000)].sum() < 1e-4 * power.sum()  # a click would spread beyond the band
     assert made > 120
+
+
+def test_a_trigger_channel_is_copied_and_lifts_no_limit():
+    rng, pulse = np.random.default_rng(0), np.float32(np.arange(1600) < 40)
+    tones = [0.05 * np.hanning(1600) * np.sin(step * np.arange(1600)) for step in (0.4, 0.5, 0.6, 0.7)]
+    stimuli = Stimuli(tuple("abcd"), "sound", tuple(Sound(np.c_[tone, pulse], 16_000) for tone in tones))
+    workshop = SoundWorkshop(stimuli, range(4))
+    made = [workshop.made(stimuli, 1, 2, drawn(workshop.changes(), 3, rng)) for _ in range(30)]
+    samples = np.array([sound.samples for sound in made if sound])
+    assert len(samples) > 10 and (samples[..., 1] == pulse).all() and np.abs(samples[..., 0]).max() <= 0.05
 
 
 def test_long_sounds_in_segments_are_written_like_their_parents_and_a_banned_loud_one_sets_no_limit(tmp_path):
