@@ -143,6 +143,7 @@ def _spikes(folder: Path) -> tuple[tuple[str, ...], Spikes]:
     if samples.dtype == np.uint64:
         samples = samples.view(np.int64)  # a negative time that was saved as unsigned comes back
     units, unit = number_units(clusters, str)
+    unit = np.require(unit, requirements="W")  # it may still map the file, which phy rewrites
     del clusters
     if (samples[1:] >= samples[:-1]).all():
         return units, Spikes(samples.astype(float), unit)
