@@ -64,6 +64,12 @@ def read(path: Path, choices: Choices) -> list[Contents]:
         layouts = [layout for layout in proposed(tree, choices, False) if layout.sure]
     if len(layouts) != 1 or not layouts[0].sure:
         raise NeedsLayout(_undecided(path, tree, layouts), outline, layouts, lambda *how: _parts(tree, *how)[0])
+    if (odd := tree.left_out(layouts[0].variable)) and not choices.variable:
+        raise NeedsLayout(
+            f"In {path}, {some(odd)} is not laid out like the rest of {layouts[0].variable}. Save it alike, with no "
+            f"title or header that the others lack, or leave it out with {layouts[0].options()}.",
+            outline,
+        )
     try:
         parts = _parts(tree, layouts[0], choices)
     except NeedsChoices as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,14 @@ def read_text(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """The arrays by column name, or under ``""`` if there is no header; and then also a cell for each line."""
     if path.suffix.lower() not in (".xlsx", ".gz") and path.stat().st_size <= _MOST_LINE_BYTES:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        text = re.sub(r"\A(?:[#%].*\n)+", "", text).replace('"', "")
+        text = re.sub(r"\A(?:(?:[#%]|sep=).*\n)+", "", unicodedata.normalize("NFKC", text)).replace('"', "")
         if _NUMBERS_ONLY.fullmatch(text):
             return _bare(text, path)
     table = read_table(path)
     names = [str(name) for name in table.columns]
     bins = {name: found for name in names if (found := _BIN.fullmatch(name))}
-    times = np.array([float(found[2].replace(",", ".")) for found in bins.values()])
+    starts = {name: float(found[2].replace(",", ".")) for name, found in bins.items()}
+    times = np.sort(list(starts.values()))
     raster = len(bins) >= 10 and evenly_spaced(times)
     if not raster and 2 * sum(map(is_number, names)) >= len(names) and len(bins) < 10:
         table = read_table(path, header=False)
@@ -42,7 +44,7 @@ def read_text(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
             if 0 < len(odd) <= 3 and len(np.unique(column[:1000])) > 30:
                 raise InputError(f"{path} has {odd[0]!r} among the numbers of {name}. Correct it, or delete the row.")
     if raster:
-        matrix = np.stack([columns.pop(name) for name in bins], 1)
+        matrix = np.stack([columns.pop(name) for name in sorted(bins, key=starts.__getitem__)], 1)
         columns |= {"raster": matrix, f"time_{next(iter(bins.values()))[3] or 'bins'}": times}
     return columns, None
 

@@ -94,6 +94,13 @@ class Tree:
         fits = re.compile("".join(levels)).fullmatch
         return {found.groups(): name for name in self.arrays if (found := fits(name))}
 
+    def left_out(self, pattern: str) -> list[str]:
+        """The files or structures whose names fit a pattern, but in which nothing does."""
+        head = re.match(r"[^*]*\*[^/.:]*", pattern)
+        fits = re.compile(re.escape(head[0]).replace(re.escape("*"), rf"-?\d{_PIECE}*") if head else "(?!)").match
+        used = {found[0] for name in self.members(pattern).values() if (found := fits(name))}
+        return sorted({found[0] for name in (*self.arrays, *self.unreadable) if (found := fits(name))} - used)
+
     def gathered(self, pattern: str) -> tuple[np.ndarray, list[list[str]]]:
         """An array, or all that fit a pattern with a leading axis for each ``*``; and the names along those axes."""
         members = self.members(pattern) if "*" in pattern else {}
@@ -110,6 +117,9 @@ class Tree:
             a.ndim > 1 or a.dtype == object for a in arrays.values()
         ):
             lines = {key: self.lines[name] for key, name in members.items()}
+            filled = {key: cells[[bool(cell.size) for cell in cells]] for key, cells in lines.items()}
+            if len(set(map(len, lines.values()))) > 1 == len(set(map(len, filled.values()))):
+                lines = filled  # only without their empty lines do the files agree, so those are no trials
             arrays = lines if all(map(kinds.spike_lists, lines.values())) else arrays
         keys = [tuple(level[at] for level, at in zip(labels, place, strict=True)) for place in np.ndindex(shape)]
         cells = kinds.as_cells([arrays.get(key, np.empty(0)) for key in keys], shape)

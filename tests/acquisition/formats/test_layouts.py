@@ -263,3 +263,21 @@ def test_long_trains_are_merged_as_a_stable_sort_would(rng):
     ]
     merged, plain = from_trains(dict(zip("abcd", trains, strict=True))).spikes, Spikes.of_trains(trains)
     assert np.array_equal(merged.times_s, plain.times_s) and np.array_equal(merged.unit, plain.unit)
+
+
+def test_a_cells_file_that_differs_from_the_others_is_not_dropped(tmp_path):
+    pd.DataFrame(LOG).to_csv(tmp_path / "log.csv", index=False)
+    for unit, train in enumerate(TRAINS_S):
+        np.savetxt(tmp_path / f"cell{unit}.txt", train, header="Rat 4" * (unit == 2), comments="")
+    with pytest.raises(NeedsChoices, match="cell2"):
+        load(tmp_path)
+
+
+def test_an_empty_line_is_a_silent_trial_only_if_the_files_then_agree(tmp_path):
+    path = lines(tmp_path) / "cell1/30.txt"
+    rows = path.read_text().splitlines()
+    path.write_text("\n".join([*rows, "", "", ""]))
+    check(load(tmp_path))
+    path.write_text("\n".join(["", *rows[1:]]))
+    first = next(trial for trial in load(tmp_path).trials if trial.stimulus == "30")
+    assert first.recorded is None and set(first.between(0, 0.4).unit) == {0, 2, 3}
