@@ -195,7 +195,9 @@ class Reading:
     @cached_property
     def untidy(self) -> bool:
         """Whether a lost edge at one end and a stray one in time at the other would be no surprise in this run."""
-        spanned = self.evidence.between(self.slots[0][0], self.slots[-1][1])
+        evidence = self.evidence
+        over_s = evidence.plays_s[-1] + max(self.lag_s, 0) + 2 * evidence.interval_s  # later edges may be another run's
+        spanned = evidence.between(self.slots[0][0], min(self.slots[-1][1], over_s))
         lost, stray = not all(self.found[: self.closed]), spanned.stop - spanned.start > self.matched
         loose = len(_densest(self._all_lags_s, 2 * JITTER_S)) < 0.7 * self.matched
         running = self.sure_until_s() == self.slots[-1][1]

@@ -128,3 +128,11 @@ def test_long_stimuli_that_follow_at_once_are_no_odd_script_where_edges_are_lost
 
 def test_an_edge_on_the_scripts_timer_is_kept_however_late_it_is_announced():
     assert sim.generated(39576)[2].tally() == {"stored": 7}
+
+
+def test_the_edges_of_a_later_script_whose_plays_are_refused_hold_nothing_back(rig):
+    rig.script(Habits("play played wait", asks=False, duration_s=(0.45, 0.45)), 8)
+    for number in range(8):
+        rig.stray(rig.now_s + 1 + 0.45 * number)
+    rig.stop()
+    assert rig.tally() == {"stored": 8}
