@@ -15,7 +15,7 @@ from scipy.optimize import nnls
 from ..model import priors
 from ..responses.grouping import centred, group_means
 from .measured import Measured
-from .order import Order
+from ..model.order import Order
 
 USEFUL_EFFECT = 0.1
 """The least variance between stimuli that is worth finding, over that of one trial's noise."""

@@ -10,8 +10,8 @@ import numpy as np
 from ..responses.data import ResponseData
 from ..scores import LEAST_HELD_OUT
 from ..snapshot import CellScores, Verdict
+from ..model.order import Order
 from .folds import LEAST_STIMULI
-from .order import Order
 from .reliability import LEAST_FREEDOM, LEAST_REPEATED
 
 MOST_Q = 0.05

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from isoresponse.analysis.evaluation.order import Order
+from isoresponse.analysis.model.order import Order
 from isoresponse.analysis.evaluation.selectivity import cycles_p, effect_excluded, prediction_p, repeats_p, steps_p
 
 CELLS = 300

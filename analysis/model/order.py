@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..embedding import principal_coordinates
-from ..model import priors
+from . import priors
 from ..responses.grouping import group_means, occurrences
 
 _MOST_AXES = 6
