@@ -23,7 +23,7 @@ from .cross_validation import Validation
 from .measured import Measured
 from .predictability import outlook_of, predictability, process_adds
 from .reliability import split_half
-from .verdicts import Evidence, decided, order_remarks
+from .verdicts import Evidence, block_remarks, decided, order_remarks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,6 +80,10 @@ def assess(
     promising = [cell for cell, scores in zip(found, verdicts, strict=True) if scores.tuned]
     for cell, values in _refined(model, promising, tuning, part(progress, 0.5, 1)):
         found[cell] = replace(found[cell], scores=replace(found[cell].scores, **values))
+    remarks = block_remarks(model) if promising else ()
+    for cell in promising if remarks else ():
+        scores = found[cell].scores
+        found[cell] = replace(found[cell], scores=replace(scores, remarks=(*scores.remarks, *remarks)))
     for cell in set(cells) - set(found):
         found[cell] = Evidence(CellScores(data.units[cell], len(data.unit_trials(data.units[cell]).trial), None))
     return decided([found[cell] for cell in cells], data)

@@ -13,9 +13,9 @@ from scipy import ndimage, sparse, special
 from scipy.optimize import nnls
 
 from ..model import priors
+from ..model.order import Order
 from ..responses.grouping import centred, group_means
 from .measured import Measured
-from ..model.order import Order
 
 USEFUL_EFFECT = 0.1
 """The least variance between stimuli that is worth finding, over that of one trial's noise."""

@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...acquisition.errors import some
+from ..geometry.blocked import blocked_parameters
+from ..model.base import ResponseModel
+from ..model.order import Order
 from ..responses.data import ResponseData
 from ..scores import LEAST_HELD_OUT
 from ..snapshot import CellScores, Verdict
-from ..model.order import Order
 from .folds import LEAST_STIMULI
 from .reliability import LEAST_FREEDOM, LEAST_REPEATED
 
@@ -27,6 +30,7 @@ _CONFOUNDED = (
     "The stimuli were played with their repeats on end, or once through in order, so gradual tuning cannot be told "
     "from drift. Interleave them."
 )
+_BLOCKED = "The values of {} were played one after another, so only a large effect can be told from drift."
 _CYCLED = (
     "The stimuli followed each other closely in a fixed cycle, so a late response to one cannot be told from a "
     "response to the next, and the best stimulus may be an earlier one. Shuffle the order."
@@ -74,6 +78,12 @@ def order_remarks(order: Order, data: ResponseData, trial: np.ndarray) -> tuple[
     gap_s = np.median(np.diff([data.trials[position].onset_s for position in trial]))
     end_s = max(data.span_s()[1], np.median([data.trials[position].duration_s or 0 for position in trial]))
     return (_CYCLED,) if 0 < gap_s < end_s + _LATEST_S else ()
+
+
+def block_remarks(model: ResponseModel) -> tuple[str, ...]:
+    """Which parameters' effects the order of play leaves in doubt."""
+    names = [p.name for p, blocked in zip(model.basis.parameters, blocked_parameters(model), strict=True) if blocked]
+    return (_BLOCKED.format(some(names)),) if names else ()
 
 
 def _verdict(scores: CellScores, excluded: bool) -> Verdict:

@@ -19,6 +19,7 @@ from ..model.parametric import Tuning
 from ..model.posterior import Posterior
 from ..model.stimulus_basis import DisplayComponents, StimulusBasis
 from ..snapshot import Direction, Effect
+from .blocked import allowing_for_drift, blocked_parameters
 from .measured_effects import Measured, independence, measured_effect
 from .parameter_effects import LEAST_INDEPENDENCE, Kind, ParameterEffects, kind_of
 
@@ -102,6 +103,8 @@ def _parameters(model: ResponseModel, tuned: Sequence[Posterior], mixtures: bool
             by_cell.append(found := list(known[margin]))
             found += cell.of_mixtures(found) if mixtures else []
     if by_cell:
+        blocked = blocked_parameters(model)
+        by_cell = [[allowing_for_drift(direction, blocked) for direction in cell] for cell in by_cell]
         return by_cell[0] if len(by_cell) == 1 else _of_group(by_cell)
     names = tuple(parameter.name for parameter in basis.parameters)
     return [

@@ -64,7 +64,8 @@ def measured_effect(
     effect = effect_of(profiles, 0.0, margin)
     if settled or effect.low > margin / 2:
         return effect
-    possible = max(priors.UNEXPLAINED_SPAN * least_misfit**0.5, _outlying(precision, pull))
+    lone_value, lone_stimulus = _outlying(precision, pull), _outlying(1 / errors, (ratios - 1) / errors)
+    possible = max(priors.UNEXPLAINED_SPAN * least_misfit**0.5, lone_value, lone_stimulus)
     return Effect(effect.size, effect.low, max(effect.high, min(possible, 1.0)), margin)
 
 
@@ -91,12 +92,14 @@ def _misfit(ratios: np.ndarray, errors: np.ndarray, bins: np.ndarray) -> tuple[f
 
 def _outlying(precision: np.ndarray, pull: np.ndarray) -> float:
     """How far a single bin may lie from the rest, if it clearly does. The priors would shrink a lone one too much."""
+    from scipy.special import ndtri
+
     precision, pull = precision[precision > 0], pull[precision > 0]
     if len(pull) < 3:
         return 0.0
     rest = precision.sum() - precision
     apart, error = np.abs(pull / precision - (pull.sum() - pull) / rest), np.sqrt(1 / precision + 1 / rest)
-    return float((apart + 2 * error)[apart > 3.3 * error].max(initial=0))
+    return float((apart + 2 * error)[apart > ndtri(1 - 0.005 / len(pull)) * error].max(initial=0))
 
 
 def _draws(centres: np.ndarray, precision: np.ndarray, pull: np.ndarray, shape: Shape) -> np.ndarray:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..embedding import principal_coordinates
-from . import priors
 from ..responses.grouping import group_means, occurrences
+from . import priors
 
 _MOST_AXES = 6
 

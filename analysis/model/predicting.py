@@ -49,6 +49,14 @@ def predicted(
     return np.vstack([mean, ends]) / (1.0 if edges_s is None else edges_s[-1] - edges_s[0])
 
 
+def points_of(parameters: Sequence[Parameter], stimuli: Stimuli) -> np.ndarray:
+    """(stimulus, parameter) shares of new stimuli. Those that nothing else describes must have every parameter."""
+    lacking = [parameter.name for parameter in parameters if parameter.name not in stimuli.parameters]
+    if lacking and not stimuli.media and not stimuli.features:
+        raise InputError(f"A stimulus needs a value of every parameter. Give {some(lacking)} too.")
+    return shares_of(parameters, stimuli)
+
+
 def _of_rows(posterior: Posterior, rows: list[np.ndarray], interval: bool) -> np.ndarray:
     """For stimuli that each have some `rows`. A segmented sound's response is the mean over its segments."""
     firsts = np.array([part[0] for part in rows], int)
@@ -63,7 +71,7 @@ def _of_rows(posterior: Posterior, rows: list[np.ndarray], interval: bool) -> np
 
 
 def _of_new(model: ResponseModel, posteriors: list[Posterior], stimuli: Stimuli, interval: bool) -> list[np.ndarray]:
-    points, found = shares_of(model.parameters, stimuli), []
+    points, found = points_of(model.parameters, stimuli), []
     by_parameters = not stimuli.media and not stimuli.features and np.isfinite(points).all()
     rows = maps = None
     for posterior in posteriors:

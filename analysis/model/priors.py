@@ -87,6 +87,8 @@ PROFILE_SIZES = np.geomspace(0.003, 0.8, 10)
 """Its standard deviations, as shares of the rate: from none to the whole response."""
 UNEXPLAINED_SPAN = 3.0
 """Differences that nothing explains may be one direction's. They span about this many standard deviations."""
+UNSEEN_DRIFT = 2.0
+"""Between blocks that share no stimulus, a cell's gain may have changed by this factor unseen."""
 
 # Verdicts, scores and sets. docs/benchmarks/calibration.md gives the error rates that they lead to
 

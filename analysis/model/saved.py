@@ -12,10 +12,10 @@ from ...acquisition.errors import InputError, some
 from ...acquisition.files.saving import atomic
 from ...acquisition.stimuli import Stimuli
 from ..features import storage
-from ..features.recognition import shares_of
 from . import parametric
 from .base import ResponseModel
 from .metric import Placement
+from .predicting import points_of
 from .predictor import Predictor
 from .regression import Weights
 from .stimulus_basis import BasisTransform
@@ -107,7 +107,7 @@ class SavedMetrics:
         return self._placement(unit).counts(maps, self._points(stimuli)[rows.stimulus]).sum(1) / self._window_s
 
     def _points(self, stimuli: Stimuli) -> np.ndarray:
-        return shares_of(self._transform.features.parameters.parameters, stimuli)
+        return points_of(self._transform.features.parameters.parameters, stimuli)
 
     def _placement(self, unit: str) -> Placement:
         if unit not in self._placements:

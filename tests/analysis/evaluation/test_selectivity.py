@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from isoresponse.analysis.model.order import Order
 from isoresponse.analysis.evaluation.selectivity import cycles_p, effect_excluded, prediction_p, repeats_p, steps_p
+from isoresponse.analysis.model.order import Order
 
 CELLS = 300
 

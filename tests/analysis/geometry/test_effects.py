@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from isoresponse.acquisition import Stimuli, Trial
-from isoresponse.analysis import Experiment
+from isoresponse.acquisition import InputError, Stimuli, Trial
+from isoresponse.analysis import Experiment, assess
 from isoresponse.analysis.geometry.directions import tuning_columns
 from isoresponse.analysis.geometry.measured_effects import Measured, measured_effect
 
@@ -117,3 +117,40 @@ def test_a_feature_that_the_cell_ignores_is_not_called_sensitive(rng):
     experiment.add_features("mine", np.c_[x, y])
     found = by_name(experiment)
     assert abs(found["Axis 1"].pattern[1]) < 0.1 and found["Other 1"].effect.low == 0
+
+
+def test_drift_is_not_the_effect_of_a_parameter_played_in_blocks(rng):
+    table = grid(contrast=np.linspace(0, 1, 4), place=np.linspace(0, 1, 8))
+    order = np.concatenate([8 * block + rng.permutation(8) for block in range(4) for _ in range(12)])
+    tuning, experiment = (
+        1 + 30 * bump(table["place"], 0.5, 0.2),
+        Experiment(Stimuli(tuple(map(str, range(32))), parameters=table)),
+    )
+    for position, gain in zip(order, np.linspace(1, 0.5, len(order)), strict=True):
+        means = {"u": gain * tuning[position], "real": tuning[position] * (0.1 + table["contrast"][position])}
+        experiment.add(Trial.of_values(str(position), {unit: rng.poisson(mean) for unit, mean in means.items()}))
+    assert {name: found.kind for name, found in by_name(experiment).items()} == {
+        "place": "sensitive",
+        "contrast": "untested",
+    }
+    assert by_name(experiment, "real")["contrast"].kind == "sensitive"
+    drifting = assess(experiment)[0]
+    assert drifting.tuning["best_contrast"] is None and "contrast were played one after" in drifting.remarks[0]
+
+
+def test_a_parameter_that_matters_for_one_stimulus_is_not_invariant(rng):
+    table = grid(place=np.linspace(0, 1, 12), contrast=np.linspace(0, 1, 5))
+    tuning = 1 + 25 * bump(table["place"], 5 / 11, 0.2)
+    means = {f"u{k}": tuning + 12 * (np.arange(60) == 25 + k % 5) for k in range(6)}
+    experiment = played(table, means, rng)
+    assert all(by_name(experiment, unit)["contrast"].kind != "invariant" for unit in means)
+
+
+def test_new_stimuli_may_be_given_as_lists_but_need_every_parameter(rng):
+    table = grid(place=np.linspace(0, 1, 6), contrast=np.linspace(0, 1, 4))
+    experiment = played(table, {"u": 2 + 10 * table["place"] + 5 * table["contrast"]}, rng)
+    saved, whole = experiment.saved_metrics(), Stimuli(("new",), parameters={"place": [0.5], "contrast": [0.4]})
+    for place in (experiment.predict, saved.responses):
+        assert place("u", whole) == pytest.approx([9], rel=0.1)
+        with pytest.raises(InputError, match="Give contrast too"):
+            place("u", Stimuli(("new",), parameters={"place": [0.5]}))
