@@ -66,6 +66,7 @@ class Stimuli:
     """That of the movies, where their files do not give it."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "parameters", {name: np.asarray(column) for name, column in self.parameters.items()})
         if len(self.positions) < len(self.ids):
             repeated = [name for name, times in Counter(self.ids).items() if times > 1]
             raise InputError(f"These stimuli are listed more than once: {some(repeated)}. Give each its own id.")
