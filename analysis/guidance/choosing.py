@@ -89,15 +89,12 @@ class ListChooser:
     def described(self, stimulus: int) -> tuple[str, dict[str, Any], str]:
         """Its id, its parameters, and the words that begin its reason."""
         name, data = self._stimuli.ids[stimulus], self._model.data
-        values = {key: column.item(stimulus) for key, column in self._stimuli.parameters.items()}
+        columns = self._stimuli.parameters.items()
+        values = {key: value for key, column in columns if (value := column.item(stimulus)) == value != ""}
         repeats = data.sums.repeats[data.sums.rows_of(stimulus).start].max(initial=0)
         times = round(float(repeats)) + self._waiting.count(stimulus)
         history = {0: "has not been played yet", 1: "was played once"}.get(times, f"was played {times} times")
-        return (
-            name,
-            {key: value for key, value in values.items() if value == value and value != ""},
-            f"{name} {history}.",
-        )
+        return name, values, f"{name} {history}."
 
     def _planned(self) -> Plan | Briefing:
         aim, domain = self._aim, self._guide.domain

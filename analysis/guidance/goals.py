@@ -24,20 +24,21 @@ class QuickGoals:
         self._basis, self._data, self._cells, sums = model.basis, model.data, list(blend.cells), model.data.sums
         self._who = model.data.units[self._cells[0]] if len(self._cells) == 1 else f"{len(self._cells)} cells"
         even = np.zeros(len(sums.signed), np.float32)
-        even[self._cells] = 1 / max(len(self._cells), 1)
+        even[slice(None) if len(self._cells) == len(even) else self._cells] = 1 / max(len(self._cells), 1)
         self._repeats = sums.repeats[:, self._cells[0]] if len(self._cells) == 1 else sums.repeats @ even
         self._weights = even.copy()
         if len(blend.weights) > 1:
             self._weights[self._cells] = blend.weights
 
-    def map(self, choices: np.ndarray, waiting: Sequence[int], density: np.ndarray | float = 1.0) -> tuple[int, str]:
+    def map(self, choices: np.ndarray, waiting: Sequence[int], density: np.ndarray | None = None) -> tuple[int, str]:
         """Shrinks the mean variance of the predicted responses over all stimuli, favouring a high `density`."""
         repeats, surrogate = self._with(waiting), self._basis.variance_surrogate
         covariance = surrogate.covariance(repeats)
         worth = surrogate.variance_removed(covariance, repeats) / np.sqrt(1 + repeats)
         if len(self._cells) == 1 and self._repeats.any() and self._basis.feature_maps.general.tied:
             worth *= np.sqrt(self._level + 0.2 * self._level.mean() + 1e-30)  # empty bins teach a filter little
-        chosen = int(choices[(self._by_stimulus(worth) * density**2)[choices].argmax()])
+        worth = self._by_stimulus(worth) if density is None else self._by_stimulus(worth) * density**2
+        chosen = int(choices[worth[choices].argmax()])
         shared = self._by_stimulus(surrogate.shared(covariance, self._data.sums.rows_of(chosen)), mean=True)
         least, shared[chosen] = 0.3 * shared[chosen], -np.inf
         if not (others := np.count_nonzero(shared > least)):

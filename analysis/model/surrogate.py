@@ -47,7 +47,9 @@ class Surrogate:
 
     def shared(self, covariance: np.ndarray, rows: slice) -> np.ndarray:
         """(row,) the covariance of each row's mean over bins with that of some `rows`, without the intercept's."""
-        return self._means[:, :-1] @ (covariance[:-1, :-1] @ self._means[rows, :-1].mean(0))
+        weights = covariance[:, :-1] @ self._means[rows, :-1].sum(0) / (rows.stop - rows.start)
+        weights[-1] = 0
+        return self._means @ weights.astype(np.float32)
 
     def variance_removed(
         self, covariance: np.ndarray, repeats: np.ndarray, near: np.ndarray | None = None

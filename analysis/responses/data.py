@@ -129,6 +129,8 @@ class ResponseData:
 
     def unit_positions(self, units: Units | None = None) -> list[int]:
         """The positions in `units` of one unit, of several, or by default of all that are not excluded."""
+        if units is None and not self.excluded_units:
+            return list(range(len(self.units)))
         if units is None:
             return [cell for cell, unit in enumerate(self.units) if unit not in self.excluded_units]
         return self._unit_index.find(units)
