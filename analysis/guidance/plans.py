@@ -237,7 +237,8 @@ class BoundaryPlan(PosteriorPlan):
 
     @classmethod
     def importance(cls, latent: Normal, link: Link, level: float) -> np.ndarray:
-        logs = -0.5 * (latent.mean - link.inverse(level)) ** 2 / latent.variance
+        within_reach = min(link.inverse(level), (latent.mean + np.sqrt(latent.variance)).max())
+        logs = -0.5 * (latent.mean - within_reach) ** 2 / latent.variance
         return np.exp(np.maximum(logs - logs.max(), -30)) * np.sqrt(latent.variance)
 
     def worth(self) -> np.ndarray:
@@ -246,6 +247,8 @@ class BoundaryPlan(PosteriorPlan):
 
     @property
     def _above(self) -> np.ndarray:
+        if self._level <= self._link.baseline:
+            return np.ones(len(self._areas))
         return ndtr((self._latent.mean - self._link.inverse(self._level)) / np.sqrt(self._latent.variance))
 
     def doubt(self) -> float:
@@ -255,6 +258,8 @@ class BoundaryPlan(PosteriorPlan):
 
     def reason(self, candidate: int) -> str:
         level, chance = self._subject.amount(self._level), self._above[candidate]
+        if self._above.max() < 0.01 or self._above.min() > 0.99:
+            return f"{self._forecast(candidate)}. The level of {level} seems out of reach, so this tries the nearest."
         if not 0.01 < chance < 0.99:
             return f"{self._forecast(candidate)}, and shows whether others near it cross the border at {level}."
         return f"{self._forecast(candidate)}, with a {chance:.0%} chance of lying above the border at {level}."

@@ -116,6 +116,7 @@ def test_each_goal_plays_where_it_should():
 
     assert np.mean(late_rates("map") > 2) > 0.5  # a seventh of the space gives that much
     assert np.median(late_rates("drive")) > 11
+    assert np.median(late_rates("boundary", level=1e4)) > 8
     for level in (5, 10):
         assert np.mean(np.abs(late_rates("boundary", level=level) - level) < 2.5) > 0.4
 
