@@ -208,7 +208,10 @@ class Planner:
         turns = self._turns.setdefault(aim, Turns(constants.LONGEST_TURN * len(self.domain.parameters)))
         if (cell := turns.cell(tuned_cells(aim.cells, found), len(known.history))) is None:
             return self.spread(known)
-        plan = self._aimed(aim, Blend((cell,)), self._tuning(Blend((cell,)), known), known)
+        if not stands_out(tuning := self._tuning(Blend((cell,)), known)):
+            turns.review(aim.goal, 0.0, len(known.history))  # its own fit does not bear the screen out
+            return self.spread(known)
+        plan = self._aimed(aim, Blend((cell,)), tuning, known)
         turns.review(aim.goal, plan.doubt(), len(known.history))
         return plan
 
