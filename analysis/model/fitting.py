@@ -162,8 +162,8 @@ class CellModels:
                 yield from ((cell, StartingMetric(alone[cell].posterior, start)) for cell in alike)
                 continue
             roots, team = np.stack([observed[cell].roots for cell in alike]), population.team(alike[0])
-            borrows = fading(len(rows)) and len(rows) >= LEAST_ROWS
-            if not (found := borrows and population.borrowed(team, rows, repeats, roots)):
+            borrows = fading(len(rows)) > 0 and len(rows) >= LEAST_ROWS
+            if not borrows or not (found := population.borrowed(team, rows, repeats, roots)):
                 yield from ((cell, alone[cell]) for cell in alike)
                 continue
             lent, borrowed = found
