@@ -18,14 +18,14 @@ OUTSIDE = 0.4
 
 
 class Driving:
-    """`usable` are the positions of the stimuli that may be parents, and `own` those of the user's among them."""
+    """`usable` are the positions of the stimuli that may be parents, and `supplied` those of the user's among them."""
 
     tried: tuple[int, ...] = (3, 2, 2, 1)
 
-    def __init__(self, ranking: Ranking, usable: np.ndarray, own: np.ndarray, per_s: float) -> None:
+    def __init__(self, ranking: Ranking, usable: np.ndarray, supplied: np.ndarray, per_s: float) -> None:
         self._ranking, self._per_s = ranking, per_s
         self._listed = usable[np.argsort(-ranking.mean[usable])[:SHORTLIST]]
-        self._own = own[np.argsort(-ranking.mean[own])[: len(own) // 4 + 1]]
+        self._own = supplied[np.argsort(-ranking.mean[supplied])[: len(supplied) // 4 + 1]]
         self._belief = belief = ranking.of_pool(self._listed)
         variances, axes = np.linalg.eigh(belief.noise * belief.covariance)
         self._loadings = axes * np.sqrt(variances.clip(0))

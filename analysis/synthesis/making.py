@@ -71,19 +71,21 @@ class Maker:
         """Write the files, and return them described, but add nothing. See `Experiment.create_stimuli`."""
         data, basis, stimuli = model.data, model.basis, model.data.stimuli
         check_request(stimuli, goal, count, reference)
-        cells, (usable, own) = data.unit_positions(units), _parents(stimuli, banned)
+        cells, (usable, supplied) = data.unit_positions(units), _parents(stimuli, banned)
         if (ranking := self._ranker.ranking(basis, cells)) is None:
             raise TooEarly(
                 "New stimuli are guided by the responses, and none differ so far. Play more of the pool first, or "
                 "choose a cell that fires."
             )
         progress(0.0, "Measuring the pool's limits")
-        workshop = self._workshop_for(stimuli, own[np.unique(np.linspace(0, len(own) - 1, MOST_MEASURED).astype(int))])
+        workshop = self._workshop_for(
+            stimuli, supplied[np.unique(np.linspace(0, len(supplied) - 1, MOST_MEASURED).astype(int))]
+        )
         if reference is None:
             window_s = 1.0 if data.sums.edges_s is None else float(np.ptp(data.sums.edges_s))
-            aim: Goal = Driving(ranking, usable, own, 1 / window_s)
+            aim: Goal = Driving(ranking, usable, supplied, 1 / window_s)
         else:
-            aim = Matching(model, cells, stimuli.index(reference), ranking.points, usable, own)
+            aim = Matching(model, cells, stimuli.index(reference), ranking.points, usable, supplied)
         rng = np.random.default_rng([data.settings.seed, len(data.trials), len(stimuli)])
         found = search(aim, workshop, basis, count, rng, part(progress, 0.1, 0.9))
         named = None if units is None else [data.units[cell] for cell in cells]
@@ -126,12 +128,12 @@ def _parents(stimuli: Stimuli, banned: Collection[str]) -> tuple[np.ndarray, np.
     barred = {stimuli.index(name) for name in ([banned] if isinstance(banned, str) else banned)}
     barred.add(stimuli.positions.get(BLANK, -1))
     usable = np.array([k for k, medium in enumerate(stimuli.media) if medium is not None and k not in barred], int)
-    if len(own := np.intersect1d(usable, originals(stimuli))) < 2:
+    if len(supplied := np.intersect1d(usable, originals(stimuli))) < 2:
         raise InputError(
             f"New stimuli need two or more of your own {stimuli.kind}s that are not banned, with their files on this "
             "computer. Put the files back, or lift a ban."
         )
-    return usable, own
+    return usable, supplied
 
 
 def _free_names(stimuli: Stimuli, folder: Path, goal: str) -> Iterator[str]:

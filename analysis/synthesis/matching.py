@@ -37,13 +37,13 @@ class Matching:
         reference: int,
         points: Points,
         usable: np.ndarray,
-        own: np.ndarray,
+        supplied: np.ndarray,
     ) -> None:
-        self._basis, self._points, self._reference, self._own = model.basis, points, reference, own
+        self._basis, self._points, self._reference, self._own = model.basis, points, reference, supplied
         rows, metrics = model.basis.rows, model.alone.metrics(cells)
         self._metrics = metrics = sorted(metrics, key=lambda metric: -metric.posterior.evidence)[:MOST_CELLS]
         distances, self._doubts = expected_distances(metrics, rows, reference)
-        self._typical = float((distances + self._doubts)[own].mean())
+        self._typical = float((distances + self._doubts)[supplied].mean())
         if not 1e-30 < self._typical < np.inf:
             raise InputError("No match can be predicted yet. Play more of the pool, or choose a cell that is tuned.")
         self._placements = [metric.placement for metric in metrics]
@@ -56,13 +56,13 @@ class Matching:
         shown = _physical(model.basis.design, rows)
         self._shown = shown[reference]
         physical = ((shown - self._shown) ** 2).sum(1)
-        self._typical_physical = float(physical[own].mean()) + 1e-30
+        self._typical_physical = float(physical[supplied].mean()) + 1e-30
         worth = _worth((distances + self._doubts) / self._typical, physical / self._typical_physical + 0.2)
         self._parents = usable[np.argsort(-worth[usable])[:PARENTS]]
         self._usable_reference = reference in usable
         self._found: list[tuple[float, float]] = []
         self._vectors: list[np.ndarray] = []
-        self._taken = shown[np.union1d(self._parents, np.setdiff1d(usable, own)[-200:])]
+        self._taken = shown[np.union1d(self._parents, np.setdiff1d(usable, supplied)[-200:])]
 
     def couple(self, rng: np.random.Generator) -> tuple[int, int]:
         itself = self._usable_reference and rng.random() < 0.4

@@ -115,7 +115,7 @@ def separately(tree: Tree, pattern: str) -> bool:
         return False
     shared = beside(tree, Layout(pattern))
     spikes = set(branches[0].members(inner(pattern)).values())
-    own = {
+    in_branch = {
         name: values
         for name, values in branches[0].vectors.items()
         if name not in shared and name.partition(":")[0] not in spikes and not called(last(name), "response")
@@ -126,8 +126,8 @@ def separately(tree: Tree, pattern: str) -> bool:
         if values.dtype == object or values.ndim > 1
         for size in values.shape
     }
-    return any(called(last(name), "onset") and kinds.rising(values) for name, values in own.items()) or any(
-        _evidence(size, own, False) - {"unit"} for size in sizes
+    return any(called(last(name), "onset") and kinds.rising(values) for name, values in in_branch.items()) or any(
+        _evidence(size, in_branch, False) - {"unit"} for size in sizes
     )
 
 
