@@ -87,6 +87,8 @@ class Contents:
     """From the times of the events in their own files to this clock, if they were moved to a sorted probe's."""
     arrays: Mapping[str, str] = field(default_factory=dict)
     """The shape of each array, in a lab's own files."""
+    traces: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Those of the arrays that could be a stimulus's course in time."""
     evident: tuple[str, str] = ("", "")
     """The channel of onsets and its column of stimuli, as far as those arrays leave no doubt."""
     images: Mapping[str, Callable[[], Stimuli]] = field(default_factory=dict)

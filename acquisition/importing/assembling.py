@@ -11,6 +11,7 @@ import numpy as np
 from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats.contents import AMPLITUDES, Contents, positions_in
+from ..formats.doubled import counted_once
 from ..formats.streams import TimeMap, nearest
 from ..recording import Recording
 from ..stimuli import Stimuli
@@ -18,6 +19,7 @@ from ..tables.reading import find_table
 from .amplitudes import from_values
 from .checking import settle, without_dropouts, without_lost_units
 from .coverage import with_unit_spans
+from .frame_rates import with_own_trace
 from .idle_choices import check_apply
 from .matching import schedule_from_events
 from .schedule import Schedule, trials_of
@@ -53,6 +55,9 @@ def assemble(
 
     `folder` may hold a table of missing units. If it is an export, `exported` names its columns of conditions.
     """
+    if contents.format == "tables" and exported is None:
+        once = counted_once(contents)
+        contents, events = once, once if events is contents else events
     remarks = list(dict.fromkeys((*contents.remarks, *events.remarks)))
     if contents.values is not None:
         return from_values(contents, contents.values, stimuli, choices, name)
@@ -94,6 +99,7 @@ def assemble(
         recorded = present if recorded is None else recorded & present
     if guessing:
         recorded = without_lost_units(schedule, contents.units, contents.spikes, recorded, remarks)
+    stimuli = with_own_trace(stimuli, contents.traces, schedule.duration_s, choices, remarks)
     trials = trials_of(schedule, contents.units, contents.spikes, recorded)
     excluded = frozenset(np.flatnonzero(schedule.excluded).tolist())
     return Recording(

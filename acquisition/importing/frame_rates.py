@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +12,40 @@ from ..choices import Choices, NeedsChoices
 from ..errors import InputError
 from ..movies import untimed_frames
 from ..recording import Recording
-from ..stimuli import FRAME_S, held
+from ..stimuli import FRAME_S, Stimuli, held
 from .feature_files import OWN_FEATURES
 from .idle_choices import refuse
 
 _MOST_VALUES = 2**29
 _LONG_S = 1.0
+_LEAST_FRAMES = 50
+_USUAL_HZ = (10, 15, 20, 24, 25, 30, 40, 50, 60, 75, 85, 100, 120, 144, 200, 240, 250, 500, 1000, 2000, 5000, 10_000)
+
+
+def with_own_trace(
+    stimuli: Stimuli, traces: Mapping[str, np.ndarray], durations_s: np.ndarray, choices: Choices, remarks: list[str]
+) -> Stimuli:
+    """A lone stimulus with its course, if nothing else describes it and the spikes' file holds one that fills it."""
+    trials = len(durations_s)
+    traces = {name: trace for name, trace in traces.items() if len(trace) >= _LEAST_FRAMES and len(trace) != trials}
+    if len(stimuli) != 1 or stimuli.kind != "parameters" or stimuli.features or choices.features or len(traces) != 1:
+        return stimuli
+    ((name, trace),) = traces.items()
+    rates_hz = [choices.frame_rate] if choices.frame_rate else _USUAL_HZ
+    fits = [hz for hz in rates_hz if (np.abs(len(trace) / hz - durations_s) < 0.01 * durations_s).all()]
+    whole_session = (
+        trials > 1 and not len(trace) % trials and (trace.reshape(trials, -1) == trace[: len(trace) // trials]).all()
+    )
+    if not fits or whole_session or not np.isfinite(trace).all():
+        remarks.append(f"If {name} is the stimulus's course, give the --duration and --frame-rate that fit it.")
+        return stimuli
+    remarks.append(
+        f"{name} was read as the stimulus's course, at {fits[0]:g} frames a second, at which it fills a trial. "
+        "--features gives another."
+    )
+    frames = trace.astype(float)[:, None]
+    steps = frames if choices.frame_rate else held(frames, np.arange(1, len(frames) + 1) / fits[0])
+    return stimuli.with_features(OWN_FEATURES, [steps])
 
 
 def with_frame_rate(recording: Recording, choices: Choices) -> Recording:
@@ -40,6 +69,11 @@ def with_frame_rate(recording: Recording, choices: Choices) -> Recording:
         ]
         if shares and not 0.34 < np.median(shares) < 2.4:  # far from what the usual step gives
             rate_hz = _filling_rate_hz(recording, [len(array) for array in traces], "features", remarks)
+        elif shares and abs(np.median(shares) - 1) > 0.1:
+            remarks.append(
+                f"The features are taken to have a frame every 5 ms, so they last {np.median(shares):.0%} of their "
+                "trials. --frame-rate gives another rate."
+            )
     if rate_hz and stimuli.kind == "movie":
         stimuli = replace(stimuli, frame_rate_hz=rate_hz, descriptors={})
     if rate_hz and traces and (choices.frame_rate or stimuli.kind != "movie"):

@@ -15,6 +15,8 @@ from .kinds import called, last, numeric, rising
 from .proposing import time_base
 
 _LONGEST_TRIAL_S = 60.0
+_LONG_TRIAL_S, _LEAST_HZ = 15.0, 0.3
+"""Trials so long in which units fire less than this may be a short window in milliseconds."""
 _MOST_SPIKES = 2**28
 
 
@@ -150,7 +152,7 @@ def _timed(
         raise InputError(f"{name} holds no spike times. Choose another variable with --variable.")
     trial = slot // len(ids)
     clocks = {
-        key: values / rate
+        key: values / (1000 if called(last(key), "ms") else 1 if called(last(key), "s") else rate)
         for key, values in columns.items()
         if values.dtype.kind in "fiu" and called(last(key), "onset", "event", "time") and not called(last(key), "stop")
     }
@@ -162,7 +164,8 @@ def _timed(
             known = ~absent[trial].all(1)
             slot, times_s, name = slot[known], times_s[known], key
             break
-    if times_s.max() > _LONGEST_TRIAL_S and not choices.spike_unit and rate == 1:
+    too_slow = times_s.max() > _LONG_TRIAL_S and len(times_s) < _LEAST_HZ * times_s.max() * (~absent).sum()
+    if (times_s.max() > _LONGEST_TRIAL_S or too_slow) and not choices.spike_unit and rate == 1:
         raise NeedsChoices(
             f"The times in {name} reach {times_s.max():g}, which is long for seconds from a trial's onset. "
             "Say what they are in with --spike-unit: s, ms, us or samples."
@@ -178,6 +181,12 @@ def _timed(
     remarks = [
         *remarks,
         f"Each trial is taken to run from {start_s:g} to {stop_s:g} s, and an empty cell to be silent.",
+    ]
+    remarks += [
+        f"{key} lies after the trials' last spike, so it is not used as their onset. If it is in milliseconds, "
+        "end its name in _ms."
+        for key, values in clocks.items()
+        if called(last(key), "onset") and key not in within and not rising(values)
     ]
     columns = {key: values for key, values in columns.items() if key not in within}
     kept, span_s = times_s >= start_s, np.array([start_s, stop_s])

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 _SAMPLE = 20_000
+_LEAST_TICKS = 20
+"""Whole numbers that all stay below this are counts, and not times."""
 _WORDS = {
     role: re.compile(rf"\b({words})\b")
     for role, words in {
@@ -22,8 +24,11 @@ _WORDS = {
         "event": r"starts?|events?|trig\w*|ttl|pulses?|frames?|licks?|rewards?|sync|photodiode",
         "stop": r"offsets?|off|stops?|ends?|stimoff\w*",
         "response": r"counts?|resp\w*|rates?|fr|amplitudes?|dff|\w*spike\w*|spk\w*",
+        "amount": r"\w*(counts?|rates?)|resp\w*|fr|hz|amplitudes?|dff|mean|avg",
+        "course": r"stim|stimulus|light|flicker|luminance|intensity|contrast|deflection",
         "bookkeeping": r"blocks?|correct|choices?|outcomes?|valid|good|errors?|rt|durations?|random|excluded?",
         "rate": r"fs|sr|srate|sampl\w* (rate|freq\w*)|samplerate|samplingrate",
+        "s": r"s|secs?|seconds",
         "ms": r"ms|msec|millisecs?|milliseconds",
         "us": r"us|usec|microseconds",
         "samples": r"samples?|indexes",
@@ -147,16 +152,23 @@ def smooth(values: np.ndarray, axis: int) -> bool:
 
 
 def padded_lists(values: np.ndarray) -> np.ndarray | None:
-    """The rows or columns of a matrix as cells, if they are ascending times that were filled up with NaN or 0."""
-    if values.ndim < 2 or values.dtype.kind != "f":
+    """The rows or columns of a matrix as cells, if they are ascending times that were filled up with NaN, 0 or -1."""
+    if values.ndim < 2 or values.dtype.kind not in "fiu":
         return None
-    for axis in (-1, 0):
+    for axis in (-1, *range(values.ndim - 1)):
         rows = np.moveaxis(values, axis, -1)
-        shape, first = rows.shape[:-1], np.nan_to_num(rows[(slice(30),) * (rows.ndim - 1)][..., :_SAMPLE])
-        used = first != 0
+        shape, first = rows.shape[:-1], rows[(slice(30),) * (rows.ndim - 1)][..., :_SAMPLE]
+        if values.dtype.kind != "f" and first.max(initial=0) < _LEAST_TICKS:
+            continue
+        used = _filled(first)
         if (used[..., 2:] > (used[..., 1:-1] | used[..., :-2])).any() or used[..., 1:].sum() < 10:
             continue
-        ends = np.nan_to_num(rows[..., -1]) != 0
-        if ends.mean() < 0.8 and (np.diff(first) > 0)[used[..., 1:]].all():
-            return as_cells([np.trim_zeros(row[~np.isnan(row)], "b") for row in rows.reshape(ends.size, -1)], shape)
+        ends = _filled(rows[..., -1])
+        if ends.mean() < 0.8 and (np.diff(np.nan_to_num(first.astype(float))) > 0)[used[..., 1:]].all():
+            lists = (row[~np.isnan(row)] for row in rows.reshape(ends.size, -1))
+            return as_cells([row[: len(np.trim_zeros(_filled(row), "b"))] for row in lists], shape)
     return None
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    return ~np.isnan(values) & (values != 0) & (values != -1)

@@ -174,6 +174,8 @@ def _fitting(tree: Tree, name: str, choices: Choices, timed: bool) -> list[Layou
     found = _ordered(name, values, len(levels), vectors, choices, timed)
     plain = all(_level_role(name, level) or not _in_files(name, level) for level in range(len(levels) and 1))
     named = called(last(name), "spikes", "unit", "response")
+    if not cells and called(last(name), "spikes") and not called(last(name), "amount") and not kinds.counts(values):
+        named = False  # "spikes" that are neither counts nor in order may be times, rates or traces
     layouts = [Layout(name, axes, values=not cells and "time" not in axes) for axes in found]
     return [
         replace(
@@ -223,6 +225,13 @@ def _flat(tree: Tree, name: str, times: np.ndarray, choices: Choices, timed: boo
     trial = "" if timed or len(trials) != 1 else trials[0]
     if trial and running_events(beside(tree, Layout(name))) and kinds.rising(times, 0.99):
         trial = ""
+    if named and not (units or sites or ids):  # ids that miss a few spikes are refused, and never passed over
+        units = [
+            key
+            for key, v in tree.vectors.items()
+            if called(last(key), "unit") and 0 < abs(len(v) - len(times)) <= len(times) / 50 and kinds.repeats(v)
+        ]
+        alike = tree.vectors
     if units or sites or trial:
         ways = [_within_sites(alike, sites, unit) for unit in units] or [["+".join(sites)]]
         return [Layout(name, (), unit, trial, sure) for options in ways for unit in options]

@@ -25,6 +25,7 @@ from ..contents import (
     sorting_labels,
     unit_ids,
 )
+from ..doubled import counted_once
 from . import kinds
 from .by_trial import bin_times, from_array, from_list, raster_spikes
 from .events import Vectors, about_units, binned_events, labels, likely_onsets, running_events
@@ -75,7 +76,13 @@ def read(path: Path, choices: Choices) -> list[Contents]:
     except NeedsChoices as error:
         raise NeedsLayout(str(error), outline) from error
     remarks = [f"{layouts[0].variable} was read as {layouts[0]}.", *_unreadable(tree)]
-    return [replace(part, arrays=outline, remarks=(*remarks, *part.remarks)) for part in parts]
+    parts = parts if "time" in layouts[0].axes else map(counted_once, parts)
+    traces = {
+        name: values
+        for name, values in tree.vectors.items()
+        if called(last(name), "course") and kinds.numeric(values) and not kinds.rising(values)
+    }
+    return [replace(part, arrays=outline, traces=traces, remarks=(*remarks, *part.remarks)) for part in parts]
 
 
 def read_events(path: Path, choices: Choices) -> list[Contents]:

@@ -107,7 +107,7 @@ class Tree:
         if not members:
             check_choice("variable", pattern, self.arrays | self.vectors)
             values = self.arrays[pattern] if pattern in self.arrays else self.vectors[pattern]
-            lists = kinds.padded_lists(values)
+            lists = None if kinds.called(kinds.last(pattern), "amount") else kinds.padded_lists(values)
             return values if lists is None else lists, []
         labels = [sorted(set(level), key=natural_key) for level in zip(*members, strict=True)]
         shape, arrays = tuple(map(len, labels)), {key: self.arrays[name] for key, name in members.items()}

@@ -281,3 +281,65 @@ def test_an_empty_line_is_a_silent_trial_only_if_the_files_then_agree(tmp_path):
     path.write_text("\n".join(["", *rows[1:]]))
     first = next(trial for trial in load(tmp_path).trials if trial.stimulus == "30")
     assert first.recorded is None and set(first.between(0, 0.4).unit) == {0, 2, 3}
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0, -1])
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_padded_times_are_never_read_as_amplitudes(tmp_path, filler, order):
+    padded = np.full((UNITS, TRIALS, COUNTS.max()), filler, float)
+    for unit, trial in np.ndindex(UNITS, TRIALS):
+        padded[unit, trial, : COUNTS[unit, trial]] = AFTER_S[unit][trial]
+    check(load(mat(tmp_path, spikes=padded.transpose(order), level=LEVELS)))
+    ticks = np.where(padded > 0, np.rint(padded * 1e6), np.nan_to_num(filler)).astype("i4")
+    check(load(mat(tmp_path, spikes_us=ticks.transpose(order), level=LEVELS)))
+
+
+def test_spikes_that_are_neither_counts_nor_times_need_confirming(tmp_path, rng):
+    with pytest.raises(NeedsChoices, match="--variable spikes --axes trial,unit"):
+        load(mat(tmp_path, spikes=rng.uniform(1, 2, (TRIALS, UNITS)), level=LEVELS))
+
+
+def test_ids_that_miss_a_spike_do_not_merge_the_units(tmp_path):
+    with pytest.raises(InputError, match=f"clusters has {len(TIMES_S) - 1} values"):
+        load(mat(tmp_path, spike_times=TIMES_S, clusters=CLUSTERS[:-1], **LOG))
+
+
+def test_a_short_window_in_milliseconds_is_not_read_as_seconds(tmp_path):
+    with pytest.raises(NeedsChoices, match="--spike-unit"):
+        load(mat(tmp_path, spikes=cells([100 * after for after in AFTER_S[0]]), level=LEVELS))
+
+
+def test_an_onset_within_the_trial_has_the_unit_that_its_name_says(tmp_path, rng):
+    onsets_ms = rng.integers(300, 900, TRIALS)
+    late_s = cells([after + onset / 1000 for after, onset in zip(AFTER_S[3], onsets_ms, strict=True)])
+    check(load(mat(tmp_path, spikes=late_s, stim_on_ms=onsets_ms, level=LEVELS), duration=0.4), [3])
+    unnamed = load(mat(tmp_path, spikes=late_s, stim_on=onsets_ms, level=LEVELS))
+    assert "stim_on lies after" in " ".join(unnamed.remarks)
+
+
+@pytest.mark.parametrize("again", [slice(None), slice(600), CLUSTERS == 2])
+def test_spikes_that_were_pasted_twice_count_once(tmp_path, again):
+    times_s, clusters = np.r_[TIMES_S, TIMES_S[again]], np.r_[CLUSTERS, CLUSTERS[again]]
+    pd.DataFrame({"unit": clusters, "time_s": times_s}).to_csv(tmp_path / "spikes.csv", index=False)
+    pd.DataFrame({"stimulus": LEVELS, "onset_s": ONSETS_S}).to_csv(tmp_path / "trials.csv", index=False)
+    for source in (tmp_path, mat(tmp_path, spike_times=times_s, clusters=clusters, **LOG)):
+        recording = load(source)
+        found = [np.bincount(trial.between(0, 0.4).unit, minlength=UNITS) for trial in recording.trials]
+        assert np.array_equal(np.transpose(found), COUNTS)
+        assert f"{len(TIMES_S[again])} spikes are listed twice" in " ".join(recording.remarks)
+
+
+def test_the_ties_of_a_coarse_clock_stay(tmp_path):
+    recording = load(mat(tmp_path, spike_times=np.ceil(TIMES_S * 20) / 20 + 0.001, clusters=CLUSTERS, **LOG))
+    assert sum(len(trial.between(0, 0.6).unit) for trial in recording.trials) == COUNTS.sum()
+
+
+def test_a_lone_stimulus_takes_its_course_from_the_spikes_file(tmp_path, rng):
+    (playlist := tmp_path / "order.txt").write_text("noise\n" * TRIALS)
+    light = rng.normal(size=150)
+    path = mat(tmp_path, spikes=cells(TRAINS_S), onsets=ONSETS_S, light=light)
+    for options in ({}, {"frame_rate": 100}):
+        (trace,) = load(path, playlist=playlist, duration=1.5, **options).stimuli.features["user"]
+        np.testing.assert_allclose(trace[:, 0], light.repeat(2), atol=1e-4)
+    unfitting = load(path, playlist=playlist, duration=1.1)
+    assert not unfitting.stimuli.features and "If light is" in unfitting.remarks[-1]
