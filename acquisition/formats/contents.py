@@ -192,7 +192,7 @@ def number_units(keys: np.ndarray, name: Callable[[int], str]) -> tuple[tuple[st
     names = [name(key) for key in found[: MOST_UNITS + 1].tolist()]
     units = unit_ids(names)
     if keys.dtype == np.int32 and list(units) == names and slots[-1] == len(slots) - 1:
-        return units, np.require(keys, requirements="CW")  # never a file that is mapped
+        return units, np.require(keys, requirements=["C", "W"])  # never a file that is mapped
     positions = np.zeros(slots[-1] + 1, np.int32)
     positions[slots] = positions_in(units, names)
     return units, look_up(positions, keys)

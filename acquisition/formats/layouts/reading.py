@@ -202,7 +202,7 @@ def _contents(tree: Tree, layout: Layout, choices: Choices) -> Contents:
 
 
 def _in_seconds(times: np.ndarray, rate: float) -> np.ndarray:
-    return np.require(times, float, "CW") if rate == 1 else times / np.float64(rate)
+    return np.require(times, float, ["C", "W"]) if rate == 1 else times / np.float64(rate)
 
 
 def _unit_names(vectors: Vectors, count: int) -> list[str]:
