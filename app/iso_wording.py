@@ -41,7 +41,7 @@ def headline(result: IsoResult) -> str:
         state = f"running, with {result.trials:,} of about {_needed(result.plan)} trials"
     else:
         state = f"{result.outcome} after {counted(result.trials, 'trial')}"
-    return " ".join(filter(None, [f"Test {result.number}: {state}.", result.why, result.caution]))
+    return " ".join(filter(None, [f"Test {result.number}: {state}.", result.why]))
 
 
 def interval(match: MatchResult) -> str:
@@ -72,7 +72,7 @@ def sentence(result: IsoResult, started: int) -> str:
         f"{verdict} after {result.trials:,} {trials} ({len(result.positions)} of each stimulus; sequential equivalence "
         f"test on {'the roots of ' * ('signed' not in plan.kinds)}{measure}). Distances as shares of the controls', "
         f"with 95% repeated confidence intervals: {matches}. "
-        + (result.caution and f"{result.caution} ")
+        + (result.why and f"{result.why} ")
         + ("No other test was started." if started == 1 else f"This was one of {started} tests that were started.")
     )
 

@@ -16,6 +16,7 @@ from ...acquisition.stimuli import BLANK
 from ..geometry.matches import expected_distances
 from ..model.base import ResponseModel
 from ..responses.data import ResponseData
+from .order import in_blocks
 from .sequential import FEWEST_ROUNDS, LEAST_SPIKES, rounds_needed
 
 MOST_STIMULI = 40
@@ -112,9 +113,10 @@ def offline_plan(model: ResponseModel, cells: Sequence[int], request: Request) -
     seen[usable[later]] = False
     planner = _Planner(model.limited(seen), cells, request, choices)
     rounds = min(int(spare[planner.positions].min()), (request.most_trials or 10**9) // request.size, MOST_ROUNDS)
-    held_back = np.sort(np.concatenate([usable[later & (played == at)][:rounds] for at in planner.positions]))
+    kept = [usable[later & (played == at)][:rounds] for at in planner.positions]
+    held_back = np.sort(np.concatenate(kept))
     plan = replace(planner.plan(rounds), held_back=tuple(held_back.tolist()), first=0, stop=len(data.trials))
-    if np.count_nonzero(np.diff(data.played()[held_back])) < len(held_back) / 2:
+    if in_blocks(np.column_stack(kept)):
         blocked = "The recording lists each stimulus's repeats together, so drift is not controlled."
         plan = replace(plan, cautions=(*plan.cautions, blocked))
     return plan

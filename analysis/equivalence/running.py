@@ -12,6 +12,7 @@ from ...acquisition.errors import some
 from ...acquisition.iso_plans import IsoPlan
 from ...acquisition.trials import Trial
 from ..responses.data import ResponseData
+from .order import in_blocks, is_patterned
 from .sequential import FEWEST_ROUNDS, LEAST_SPIKES, first_look, look
 
 Outcome = Literal["running", "confirmed", "refuted", "undecided"]
@@ -21,8 +22,6 @@ _MOST_WASTE = 4
 """A test gives up once its stimuli were played so many times as often as its limit allows."""
 _STALLED = 2 * _LONGEST_ROUND
 """A test that has finished no round in so many rounds' worth of trials says why."""
-_ORDER_SHOWS = 5
-"""So many rounds hardly ever have one order by chance."""
 _PATIENCE = 20
 """The rounds after which a test may end because nothing can come of it."""
 
@@ -74,16 +73,6 @@ class IsoResult:
     def trials(self) -> int:
         return self.positions.size
 
-    @property
-    def caution(self) -> str:
-        """What is wrong with the order in which the trials were played, or empty."""
-        positions = self.positions
-        if len(positions) < _ORDER_SHOWS or (positions[1:].min(1) < positions[:-1].max(1)).any():
-            return ""
-        if np.unique(positions.argsort(1), axis=0, return_counts=True)[1].max() < 0.9 * len(positions):
-            return ""
-        return "The stimuli came in a fixed order, not a random one, so drift and adaptation may have made the outcome."
-
 
 @dataclass
 class _Rounds:
@@ -98,6 +87,8 @@ class _Rounds:
     course: list[np.ndarray] = field(default_factory=list)
     ended: str | None = None
     """Why, if nothing was decided."""
+    disorder: str = ""
+    """What is wrong with the order of the trials. While anything is, no outcome is given."""
     result: IsoResult | None = None
 
 
@@ -157,10 +148,13 @@ class IsoTest:
         read, margin = self._rounds(), self.plan.margin
         open_outcome = "running" if read.ended is None else "undecided"
         latest = (read.course[-1] if read.course else self._unknown()).T.tolist()
+
+        def outcome(low: float, high: float) -> Outcome:
+            found = "refuted" if low >= margin else "confirmed" if high <= margin else open_outcome
+            return open_outcome if read.disorder else found
+
         return tuple(
-            MatchResult(
-                name, "refuted" if low >= margin else "confirmed" if high <= margin else open_outcome, far, low, high
-            )
+            MatchResult(name, outcome(low, high), far, low, high)
             for name, (far, low, high) in zip(self.plan.matches, latest, strict=True)
         )
 
@@ -168,6 +162,7 @@ class IsoTest:
         """All there is to show of it now. It is the same object until something changes."""
         read, plan, outcome = self._rounds(), self.plan, self.outcome
         why = self._stall(read) if read.ended is None else read.ended * (outcome == "undecided")
+        why = " ".join(filter(None, [read.disorder, why]))
         if read.result and (read.result.trials, read.result.outcome, read.result.why) == (self.trials, outcome, why):
             return read.result
         positions = np.array(read.positions, int).reshape(-1, len(plan.stimuli))
@@ -285,7 +280,7 @@ class IsoTest:
         if rounds < max(first_look(plan.most_rounds), FEWEST_ROUNDS):
             read.course.append(before)
             return
-        responses = np.array(read.responses)
+        responses, read.disorder = np.array(read.responses), self._disorder(np.array(read.positions))
         kinds = np.repeat(plan.kinds, responses.shape[-1]).tolist()
         found = look(
             responses.reshape(rounds, len(entries), -1), kinds, len(plan.matches), plan.margin, plan.most_rounds
@@ -305,6 +300,15 @@ class IsoTest:
             read.ended = "The controls did not clearly differ from the reference."
         elif rounds >= plan.most_rounds:
             read.ended = "The held-back repeats were used up." if plan.held_back else "It reached its limit of trials."
+
+    def _disorder(self, positions: np.ndarray) -> str:
+        consequence = "so drift or adaptation could have made any outcome"
+        if (positions[1:].min(1) > positions[:-1].max(1)).all():
+            return is_patterned(positions) * (
+                f"The stimuli came in a fixed or partly fixed order, {consequence}. Play them as they are suggested."
+            )
+        timed = len({self._data.trials[position].onset_s for position in positions[0]}) > 1
+        return f"Each stimulus's repeats were played together, {consequence}." * (timed and in_blocks(positions))
 
     def _spikes(self, positions: np.ndarray, unit: str) -> np.ndarray:
         start_s, *_, stop_s = self.plan.edges_s or self._data.settings.span_s

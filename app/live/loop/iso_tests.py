@@ -127,7 +127,7 @@ class IsoTestWatch:
             "number": number,
             "outcome": result.outcome if result else "running",
             "why": result.why if result else "",
-            "cautions": [*plan.cautions, *([result.caution] if result and result.caution else [])],
+            "cautions": list(plan.cautions),
             "trials": result.trials if result else 0,
             "matches": [unknown | {key: value for key, value in match.items() if _known(value)} for match in matches],
         } | {name: getattr(plan, name) for name in _DESCRIBED}

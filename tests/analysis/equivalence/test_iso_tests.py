@@ -9,6 +9,7 @@ from isoresponse.acquisition.importing.joining import join
 from isoresponse.acquisition.journal.writing import write_recording
 from isoresponse.acquisition.space import Parameter
 from isoresponse.analysis import Experiment
+from isoresponse.analysis.equivalence.order import is_patterned
 from isoresponse.analysis.equivalence.sequential import FIRST_LOOK, critical_z, look
 from isoresponse.app.iso_wording import headline, sentence
 
@@ -207,12 +208,39 @@ def test_what_cannot_be_tested_is_refused(bench, arguments, message):
     assert not experiment.tests
 
 
-def test_an_outcome_from_a_fixed_order_says_so(bench):
+def test_an_outcome_from_a_fixed_order_is_withheld(bench):
     cell = bench(spikes=False)
     for fixed in (False, True):
-        test = cell.experiment.start_test("u1", "x0y0", ["x1y5"], controls=["x5y0"])
+        test = cell.experiment.start_test("u1", "x1y0", ["x1y5"], controls=["x5y0"])
         while test.outcome == "running":
             for name in test.plan.stimuli if fixed else [cell.experiment.suggest("iso").stimulus]:
                 cell.play(name)
         result = test.result()
+        assert result.outcome == result.results[0].outcome == ("undecided" if fixed else "confirmed")
         assert ("fixed order" in headline(result), "fixed order" in sentence(result, 2)) == (fixed, fixed)
+
+
+@pytest.mark.parametrize(
+    ("order", "least", "most"),
+    [
+        (lambda rng, number: rng.permutation(6), 0, 0.01),
+        (lambda rng, number: np.arange(6) if rng.random() < 0.7 else rng.permutation(6), 0.95, 1),
+        (lambda rng, number: np.roll(np.arange(6), rng.integers(6)), 1, 1),
+        (lambda rng, number: np.arange(6)[:: (-1) ** number], 1, 1),
+        (lambda rng, number: np.r_[0, 1 + rng.permutation(5)], 1, 1),
+    ],
+    ids=["random", "mostly fixed", "rotated", "there and back", "reference first"],
+)
+def test_an_order_with_a_pattern_is_told_from_a_random_one(order, least, most, rng):
+    runs = [np.array([6 * number + order(rng, number).argsort() for number in range(16)]) for _ in range(200)]
+    assert least <= np.mean([is_patterned(positions) for positions in runs]) <= most
+
+
+def test_held_back_repeats_that_were_played_in_blocks_decide_nothing(rng):
+    experiment = Experiment(Stimuli(tuple("abc")))
+    for number, name in enumerate(np.repeat(list("abc"), 45).tolist()):
+        trial = Trial.of_values(name, {"u": rng.poisson(2 if name == "c" else 30)})
+        experiment.add(replace(trial, onset_s=float(number)))
+    result = experiment.start_test("u", "a", ["b"], controls=["c"], held_back=True).result()
+    assert result.results[0].high < 0.5
+    assert result.outcome == "undecided" and "played together" in result.why
