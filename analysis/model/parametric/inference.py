@@ -43,7 +43,12 @@ class Solution(NamedTuple):
     """The same without that point's trials."""
 
     def tilted(self, observed: Observed, hyper: Hyperparameters) -> Tilted:
-        return Tilted(observed, hyper.link, hyper.noise, self.cavity, self.marginal)
+        tilted = Tilted(observed, hyper.link, hyper.noise, self.cavity, self.marginal)
+        if not (astray := tilted.astray).any():
+            return tilted
+        anew = _with_marginals(self.weights, self.root, self.cavity, Sites.guessed(observed, hyper.link, hyper.noise))
+        near = Normal(*np.where(astray, anew.marginal, self.marginal))
+        return Tilted(observed, hyper.link, hyper.noise, self.cavity, near)
 
 
 def solve(covariance: np.ndarray, hyper: Hyperparameters, sites: Sites) -> Solution:

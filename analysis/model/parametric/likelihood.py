@@ -129,6 +129,12 @@ class Sites(NamedTuple):
         return Sites(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))
 
 
+def _most_information(observed: Observed, link: Link, noise: Noise, near: Normal) -> np.ndarray:
+    """One trial's Fisher information, over the squared scale, at the measured response or the believed one."""
+    latent = np.stack([link.inverse(observed.means, 0.02), near.mean]).clip(-30)
+    return (1 / ((1 + np.exp(-latent)) ** 2 * noise.variance(link(latent)))).max(0)
+
+
 class Tilted:
     """Each point's latent value given its trials and the `cavity`, which is what all other points say of it.
 
@@ -137,6 +143,7 @@ class Tilted:
 
     def __init__(self, observed: Observed, link: Link, noise: Noise, cavity: Normal, near: Normal) -> None:
         self._observed, self._noise, self._cavity, self._near = observed, noise, cavity, near
+        self._most_precise = 3 * observed.exposure * link.scale**2 * _most_information(observed, link, noise, near) + 1
         latent = near.mean[:, None] + np.sqrt(near.variance)[:, None] * _NODES
         self._responses = link(latent)
         self._share = noise.baseline_share(observed, link.baseline)[:, None]
@@ -148,12 +155,17 @@ class Tilted:
         self._total = self._weights.sum(1)
         self._weights /= self._total[:, None]
 
+    @property
+    def astray(self) -> np.ndarray:
+        """Where the weight lies at the outer nodes, so that `near` was not close, and the moments are not right."""
+        return np.abs(self._weights @ _NODES) > 2.5
+
     def sites(self) -> Sites:
         """The measurements that give the same means and variances."""
         shift, cavity, near = self._weights @ _NODES, self._cavity, self._near
         variance = np.maximum(self._weights @ _NODES**2 - shift**2, 0.1) * near.variance
         mean = near.mean + np.sqrt(near.variance) * shift
-        precision = np.maximum(1 / variance - 1 / cavity.variance, _LEAST_PRECISION)
+        precision = np.clip(1 / variance - 1 / cavity.variance, _LEAST_PRECISION, self._most_precise)
         return Sites(precision, mean * (precision + 1 / cavity.variance) - cavity.mean / cavity.variance)
 
     def log_predictive(self) -> float:

@@ -264,3 +264,11 @@ def test_the_interval_of_a_match_that_cannot_be_told_from_the_reference_starts_a
     experiment = played(Stimuli(tuple(ids(4))), rng.poisson(np.array([[20, 20, 8, 2]])[:, order]), order)
     same, other = experiment.matches("u0", "s0", 2)
     assert same.low == 0 < 0.3 < other.low
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stimulus_far_above_its_neighbours_in_a_parameter_keeps_its_measured_response(seed):
+    rng, means = np.random.default_rng(seed), np.repeat([1, 16, 50, 100], [20, 12, 8, 1])
+    stimuli, order = Stimuli(tuple(ids(41)), parameters={"pitch": rng.permutation(41) / 7}), blocks(rng, 41, 12)
+    _, low, high = played(stimuli, [rng.poisson(means[order])], order).predict("u0", "s40", interval=True)
+    assert 80 < low < 100 < high < 120
