@@ -13,7 +13,7 @@ from ..model.base import ResponseModel
 from ..model.refits import Refits
 from ..responses.grouping import centred, group_means
 from ..scores import LEAST_HELD_OUT, HeldOutPairs, unit_ranks
-from .folds import LEAST_STIMULI, pair_blocks, steady_folds
+from .folds import LEAST_STIMULI, ancestors, pair_blocks, steady_folds
 from .measured import Measured, scored_distances
 
 FOLDS = 5
@@ -74,21 +74,28 @@ class Validation:
         refits = [Refits(model, model.data.under() & (np.arange(count) < stage)) for stage in self.stages]
         self._refits = [stage.predict if whole else stage.regressed for stage in refits]
         self._rows = len(model.data.rows)
+        self._stimulus, self._ancestors = model.data.rows.stimulus, ancestors(model.data.stimuli)
 
     def run(self, cells: Sequence[int], measured: Measured, progress: Progress = no_progress) -> Validated:
         """For cells that saw the same trials."""
-        rng, stimulus = np.random.default_rng(self._settings.seed), measured.stimulus
-        if (stimuli := stimulus[-1] + 1) < LEAST_STIMULI:
+        rng, family = np.random.default_rng(self._settings.seed), self._families(measured)
+        if (families := family.max() + 1) < LEAST_STIMULI:
             return Validated()
-        count = min(FOLDS, len(stimulus) // LEAST_HELD_OUT, stimuli // 3)
-        predicted = np.zeros(measured.means.shape)
-        folds = steady_folds(stimulus, measured.played, count, self._settings.seed) if count > 1 else []
+        count = min(FOLDS, len(family) // LEAST_HELD_OUT, families // 3)
+        predicted, played = np.zeros(measured.means.shape), family[measured.stimulus.searchsorted(measured.played)]
+        folds = steady_folds(family, played, count, self._settings.seed) if count > 1 else []
         pairs = self._pairs(cells, measured, folds, predicted, rng, progress)
         if count < FOLDS or not pairs:
-            for held in steady_folds(stimulus, measured.played, min(stimuli, _SMALL_FOLDS), self._settings.seed):
+            for held in steady_folds(family, played, min(families, _SMALL_FOLDS), self._settings.seed):
                 progress(1, "")
                 self._fold(cells, measured, held, self._refits[-1], predicted)
         return Validated(predicted, response_correlation(predicted, measured), pairs)
+
+    def _families(self, measured: Measured) -> np.ndarray:
+        """(played,) what is held out together, from 0. A made stimulus is a near copy, and goes with its ancestor."""
+        stimulus = self._stimulus[measured.rows]
+        roots, family = np.unique(self._ancestors[stimulus], return_inverse=True)
+        return family if len(roots) < len(np.unique(stimulus)) else measured.stimulus
 
     def _fold(
         self, cells: Sequence[int], measured: Measured, held: np.ndarray, refits: Callable, predicted: np.ndarray

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...acquisition.stimuli import Stimuli
 from ..scores import LEAST_HELD_OUT
 
 LEAST_STIMULI = 5
@@ -19,6 +20,15 @@ def held_together(stimulus_of_row: np.ndarray) -> np.ndarray:
     blocks = np.maximum(segments // max(_BLOCK_SEGMENTS, len(stimulus) // _MOST_BLOCKS), 1)
     place = np.arange(len(stimulus)) - stimulus.searchsorted(stimulus)
     return (blocks.cumsum() - blocks)[stimulus] + place * blocks[stimulus] // segments[stimulus]
+
+
+def ancestors(stimuli: Stimuli) -> np.ndarray:
+    """(stimulus,) the position of the user's stimulus that each was made from, through first parents, or its own."""
+    found = np.arange(len(stimuli))
+    for name in sorted(stimuli.recipes, key=stimuli.index):
+        if (parent := stimuli.recipes[name]["parents"][0]) in stimuli.positions:
+            found[stimuli.index(name)] = found[stimuli.index(parent)]
+    return found
 
 
 def stimulus_folds(stimulus_of_row: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:

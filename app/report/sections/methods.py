@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +73,7 @@ def methods_section(facts: ReportFacts, sets: int) -> Section:
     """It cites only what this experiment used."""
     experiment, programs = facts.experiment, [f"{name} {number}" for name, number in versions().items()]
     paragraphs = {"Stimuli": _space(experiment, space)} if (space := experiment.stimuli.space) else {}
+    paragraphs |= {"Made stimuli": _made(experiment)} if experiment.stimuli.recipes else {}
     paragraphs |= {
         "Responses": _responses(facts),
         "Model": _model(experiment),
@@ -85,7 +89,8 @@ def methods_section(facts: ReportFacts, sets: int) -> Section:
         ),
         "Effects": " ".join(
             [
-                "The effect of a parameter or direction is the largest change in rate along it, over the peak rate, "
+                "The effect of a parameter or direction is the largest change in rate along it, over the peak rate"
+                f"{' (for signed amplitudes, over their range)' * bool(experiment.data.sums.signed.any())}, "
                 "from the cell's own trials. It was called invariant only if the played stimuli varied along it and "
                 f"its 95% interval lay below a margin of {experiment.settings.margin:.0%}, both under the model and "
                 "in the measured responses.",
@@ -120,6 +125,22 @@ def _space(experiment: Experiment, space: Space) -> str:
     blanks = played.count(BLANK)
     repeats = len(played) - blanks - len(set(played) - {BLANK})
     return f"{text} Of {len(played):,} trials, {blanks:,} were blanks and {repeats:,} repeated an earlier stimulus."
+
+
+def _made(experiment: Experiment) -> str:
+    def purpose(recipe: Mapping[str, Any]) -> str:
+        cells = listed(recipe["units"] or ["all cells"])
+        return f"to drive {cells}" if recipe["goal"] == "drive" else f"to match {recipe['reference']} in {cells}"
+
+    stimuli = experiment.stimuli
+    purposes = [f"{count:,} {text}" for text, count in Counter(map(purpose, stimuli.recipes.values())).items()]
+    played = len({trial.stimulus for trial in experiment.trials}.intersection(stimuli.recipes))
+    return (
+        f"Of the {len(stimuli):,} stimuli, the program made {len(stimuli.recipes):,} from the others, guided by the "
+        f"responses so far: {'; '.join(purposes)}. Of these, {played:,} {'was' if played == 1 else 'were'} played. "
+        "The experiment file names each one's file, and has its parents and recipe. In cross-validation, each was "
+        "held out together with its first parent."
+    )
 
 
 def _responses(facts: ReportFacts) -> str:

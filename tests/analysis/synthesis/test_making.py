@@ -12,10 +12,11 @@ from scipy import ndimage, signal
 from isoresponse.acquisition import InputError, Sound, Stimuli, Trial
 from isoresponse.acquisition.progress import Cancelled
 from isoresponse.acquisition.simulated import SimulatedRig
-from isoresponse.analysis import Experiment
+from isoresponse.analysis import Experiment, assess
 from isoresponse.analysis.synthesis.changes import drawn
 from isoresponse.analysis.synthesis.ranking import OWN_PART, Points, Ranking, correlation
 from isoresponse.analysis.synthesis.sounds import SoundWorkshop
+from isoresponse.app.report import write_report
 
 
 def played(stimuli, respond, repeats=1):
@@ -218,3 +219,21 @@ def test_a_request_that_cannot_be_met_says_why(mapped, tmp_path, asked, words):
 def test_a_silent_cell_guides_nothing(tmp_path):
     with pytest.raises(InputError, match="a cell that fires"):
         played(textures(tmp_path, KINDS["colour"][0]), lambda _: 0).create_stimuli("drive", folder=tmp_path)
+
+
+def test_near_copies_do_not_predict_each_other_and_the_report_names_them(rng, tmp_path):
+    """The responses go with the family, and have nothing to do with the features."""
+    family, ids = np.arange(120) % 30, tuple(f"s{number}" for number in range(120))
+    features, means = rng.normal(size=(30, 40))[family] + rng.normal(0, 0.05, (120, 40)), rng.uniform(2, 30, 30)
+    made = {"goal": "drive", "units": ["u"], "reference": None}
+    recipes = {ids[number]: made | {"parents": [ids[number - 30], ids[0]]} for number in range(30, 120)}
+    recipes["s119"] |= {"goal": "iso", "units": None, "reference": "s3"}
+    unrelated, related = (
+        played(Stimuli(ids, features={"f": features}, recipes=known), lambda at: rng.poisson(means[family[at]]), 2)
+        for known in ({}, recipes)
+    )
+    assert assess(unrelated)[0].response_r > 0.7
+    assert assess(related)[0].response_r < 0.3
+    write_report(related, tmp_path / "report")
+    text = (tmp_path / "report" / "report.html").read_text()
+    assert "made 90 from the others" in text and "89 to drive u; 1 to match s3 in all cells" in text
