@@ -142,11 +142,13 @@ class ParameterEffects:
         latent = np.random.default_rng(0).multivariate_normal(
             mean, covariance, DRAWS, check_valid="ignore", method="eigh"
         )
-        effect = effect_of(tuning.hyper.link(latent), self._peak, self._margin)
+        effect = effect_of(tuning.hyper.link(latent) - self._zero, self._peak, self._margin)
         means = tuning.observed.means[kept]
         expected = _context_means(others[played], places[played], means, exposure)
         expected = self._rates(lines(self._points[played], 5)).mean(1) if expected is None else expected
-        measured = Measured(means, expected, tuning.noise.variance(np.abs(expected)) / exposure)
+        measured = Measured(
+            means - self._zero, expected - self._zero, tuning.noise.variance(np.abs(expected)) / exposure
+        )
         among = present.cumsum()[played] - 1
         settled = kind_of(effect) == "sensitive"
         seen = measured_effect(places[present], among, measured, shape, self._margin, 1 / min(varied, 1), settled)
@@ -217,8 +219,13 @@ class ParameterEffects:
         return best
 
     @cached_property
+    def _zero(self) -> float:
+        """What effects are measured from. Signed amplitudes have no true zero, so it is the weakest response."""
+        return float(self._played_rates.min()) if self._tuning.noise.signed else 0.0
+
+    @cached_property
     def _peak(self) -> float:
-        return float(max(abs(self._rates(self._best[None])[0]), np.abs(self._played_rates).max()))
+        return float(max(self._rates(self._best[None])[0], self._played_rates.max())) - self._zero
 
     @cached_property
     def _contexts(self) -> np.ndarray:

@@ -154,3 +154,15 @@ def test_new_stimuli_may_be_given_as_lists_but_need_every_parameter(rng):
         assert place("u", whole) == pytest.approx([9], rel=0.1)
         with pytest.raises(InputError, match="Give contrast too"):
             place("u", Stimuli(("new",), parameters={"place": [0.5]}))
+
+
+@pytest.mark.parametrize("offset", [-60, -0.5])
+def test_signed_amplitudes_are_judged_against_their_range(rng, offset):
+    table = grid(hz=np.geomspace(500, 16000, 12), laser=[0.0, 1])
+    ids, means = tuple(f"s{k}" for k in range(24)), offset + 2 * bump(np.log2(table["hz"]), 12, 0.7)
+    experiment = Experiment(Stimuli(ids, parameters=table))
+    for position in np.concatenate([rng.permutation(24) for _ in range(10)]):
+        experiment.add(Trial.of_values(ids[position], {"u": rng.normal(means[position], 0.2)}))
+    found = by_name(experiment)
+    assert (found["hz"].kind, found["laser"].kind) == ("sensitive", "invariant")
+    assert found["hz"].effect.size == pytest.approx(1, abs=0.1)
