@@ -148,3 +148,9 @@ class Source(ABC):
 
     def close(self) -> None:  # noqa: B027 (a source that holds nothing need not write one)
         """Release sockets and threads."""
+
+
+def without_point(unit: str) -> str:
+    """``2`` for ``2.0``. Ids such as ``2.10``, for a channel's tenth unit, stay as they are."""
+    whole, _, fraction = unit.partition(".")
+    return whole if whole.isdecimal() and not fraction.strip("0") else unit

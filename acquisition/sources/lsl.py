@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import InputError, optional_import, some
 from ..stimuli import Stimuli
 from ..trials import Span
-from .base import Link, steady_time
+from .base import Link, steady_time, without_point
 from .codes import code_book
 from .spec import LslSpec, timing_of
 from .streaming import PROBE_MARGIN_S, WiredSource
@@ -230,7 +230,7 @@ def _text(value: Any) -> str:
 
 def _unit_id(sample: list[Any]) -> str:
     """Empty for a sample that only tells the time."""
-    unit = _text(sample[0])
+    unit = without_point(_text(sample[0]))
     if unit.startswith("-") or not unit:
         return ""
-    return f"{_text(sample[1])}/{unit}" if len(sample) > 1 else unit
+    return f"{without_point(_text(sample[1]))}/{unit}" if len(sample) > 1 else unit

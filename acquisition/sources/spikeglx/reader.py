@@ -15,7 +15,7 @@ _MOST_S = 0.25
 """Of one stream in one request."""
 _TIE_S = 0.5
 """How often a stream's clock is tied to the first probe's. At 100 ppm they part by 0.05 ms in that time."""
-_WORD_BITS = 16
+_WORD_BITS, _ONEBOX_BITS = 16, 12
 _MOST_CHANNELS = 10_000
 _MOST_CHANGES = 2000
 
@@ -157,6 +157,8 @@ def _digital_words(commands: Commands, spec: SpikeGlxSpec) -> tuple[StreamId, ra
     counts = commands.integers("GETSTREAMACQCHANS", *stream)
     digital = 3 if stream.kind == NI else 1
     highest = max(spec.trigger or 0, *(spec.lines or (0,))) - 1
+    if stream.kind == ONEBOX and highest >= _ONEBOX_BITS:
+        raise Refused(f"A OneBox has no digital bit {highest}. Choose bits from 0 to {_ONEBOX_BITS - 1}.")
     if highest >= _WORD_BITS * counts[digital]:
         raise Refused(f"{stream.name} does not acquire the digital bit {highest}. Add it in SpikeGLX's set-up.")
     return stream, range(first := sum(counts[:digital]), first + highest // _WORD_BITS + 1)

@@ -33,6 +33,14 @@ class BudgetWatch:
                 self._run.journal.save({"budget_began": (now := time.time())})
                 self._began = now
 
+    def within(self, count: int) -> int:
+        """As many of `count` further trials as the budget leaves, and at least one."""
+        return max(min(count, trials - self._trials), 1) if (trials := self.budget.trials) else count
+
+    @property
+    def _trials(self) -> int:
+        return self._run.trials + len(self._run.pending) + self._run.held
+
     def check(self) -> str:
         """`finished`, brought up to date."""
         run, budget = self._run, self.budget
@@ -42,7 +50,7 @@ class BudgetWatch:
         chosen = [unit for unit in run.guidance.units or run.journal.units if unit not in excluded]
         elapsed_s = time.time() - self._began if self._began else 0.0
         verdicts = self._scores.verdicts() if budget.when_done and not self._tests.unfinished else {}
-        if reason := budget.spent(run.trials + len(run.pending) + run.held, elapsed_s, verdicts, chosen):
+        if reason := budget.spent(self._trials, elapsed_s, verdicts, chosen):
             with run.lock:
                 if budget is self.budget and not self.finished:
                     self.finished = reason

@@ -104,7 +104,7 @@ class RigRequests:
             raise Later(self._feed.disk_problem)
         self._budget.begin()
         due = start + WAIT_SHARE * run.deadline_s
-        chosen = run.choose(guidance, max(0.0, due - time.monotonic()), request.count or 1)
+        chosen = run.choose(guidance, max(0.0, due - time.monotonic()), self._budget.within(request.count or 1))
         replies = [self._described(suggestion) for suggestion in chosen]
         if source := self._feed.source:
             if hold_s := source.hold_s(due - time.monotonic()):

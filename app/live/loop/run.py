@@ -24,7 +24,7 @@ from ..throttling import Notices
 from .file_watch import FileWatch
 from .model_thread import ModelThread
 from .points import is_listed, with_lasting_ids
-from .trial_checks import assumed_span, check_seconds, is_unique, same_trial
+from .trial_checks import assumed_span, check_seconds, is_unique, same_trial, with_known_spellings
 
 LONGEST_NOTE = 10_000
 
@@ -131,6 +131,7 @@ class Run:
     def take_trial(self, trial: Trial, key: TrialKey, onset_s: float | None = None) -> None:
         """Store a trial that the rig sent, with its spikes timed from onset. One that is sent again is stored once."""
         self._check_known(trial.stimulus)
+        trial = with_known_spellings(trial, self.journal.units)
         stored = self.journal.find(key)
         retry = self._is_retry(key, bool(stored))
         announced = self._announcement(key, trial.stimulus)

@@ -1,8 +1,12 @@
 """Whether a trial that a rig sent is in seconds, and whether it has been sent before."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from ....acquisition import InputError, Trial
+from ....acquisition.sources.base import without_point
 from ....acquisition.trials import Span
 from ....analysis import Experiment
 
@@ -66,3 +70,12 @@ def _content(trial: Trial) -> tuple[np.ndarray, ...]:
         return recorded, np.asarray(trial.values)[recorded], np.array([-1])
     order = np.lexsort((trial.spikes.unit, trial.spikes.times_s))
     return recorded, trial.spikes.times_s[order], trial.spikes.unit[order]
+
+
+def with_known_spellings(trial: Trial, known: Sequence[str]) -> Trial:
+    """The trial with a unit ``2.0`` as ``2``, or the reverse, if only that is known. One that lists both has two."""
+    if trial.units == known or not (new := set(trial.units).difference(known)):
+        return trial
+    absent = {without_point(unit): unit for unit in sorted(set(known).difference(trial.units))}
+    units = tuple(absent.pop(without_point(unit), unit) if unit in new else unit for unit in trial.units)
+    return replace(trial, units=units)

@@ -189,6 +189,8 @@ def test_triggers_come_from_a_onebox_s_digital_word(monkeypatch):
             sender.send(3600, 3602, Spikes(np.full(2, 3601.52), np.array([0, 3])), [])
             until(source, lambda: deliveries, deliveries)
             assert "with obx0" in source.link().detail
+        with closing(open_source(str(replace(spec, port=sender.port, bit=12)), STIMULI)) as source:
+            until(source, lambda: "OneBox has no digital bit 12" in source.link().detail)
     (trial,) = (news.trial for news in deliveries)
     assert trial.stimulus == "e"
     assert trial.between(*trial.observed_s).times_s == pytest.approx([0.02, 0.02], abs=1.5e-4)

@@ -141,6 +141,18 @@ def test_a_budget_of_trials_ends_the_script_outlasts_a_restart_and_is_lifted_by_
         assert served.ask(op="next")["ok"]
 
 
+def test_a_batch_ends_at_the_budget_and_a_unit_keeps_its_first_spelling(serving):
+    with serving(budget=Budget(trials=7)) as served:
+        for first, unit, expected in ((0, "2", 5), (5, "2.0", 2)):
+            batch = served.ask(op="next", count=5)["batch"]
+            assert len(batch) == expected
+            for number, reply in enumerate(batch, first):
+                spikes = {unit: [0.01], "2.1": [], "2.10": []}
+                assert served.ask(op="trial", id=number, stimulus=reply["stimulus"], spikes=spikes)["ok"]
+        assert served.ask(op="next", count=5)["finished"]
+        assert tuple(served.loop.run.journal.units) == ("2", "2.1", "2.10")
+
+
 def test_minutes_count_from_the_first_stimulus(serving, until):
     with serving(budget=Budget(minutes=0.002)) as served:
         time.sleep(0.2)
