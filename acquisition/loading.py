@@ -238,8 +238,8 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader, p
         recording = with_drift_remark(recording, contents)
     if any(probe.clock == "sorter" or probe.sorting for probe in spiking) or _only_numbered(kind, recording.units):
         recording = replace(recording, numbered_units=True)
-    counts = contents.spike_counts()
-    empty = [unit for unit in recording.units if not counts[unit]]
+    silent = contents.silent_units()
+    empty = [unit for unit in recording.units if unit in silent]
     if empty and exported is None:
         recording = replace(recording, remarks=(*recording.remarks, f"These units have no spikes: {some(empty)}."))
     return _finished(recording, folder, choices)

@@ -101,6 +101,12 @@ class Contents:
             return dict(zip(self.units, map(round, np.nansum(self.values, 0).tolist()), strict=True))
         return dict(zip(self.units, count_each(self.spikes.unit, len(self.units)).tolist(), strict=True))
 
+    def silent_units(self) -> set[str]:
+        """Those with no spike at all."""
+        if self.values is not None:
+            return {self.units[place] for place in np.flatnonzero(~np.nan_to_num(self.values).any(0))}
+        return {self.units[place] for place in np.flatnonzero(~_occurring(self.spikes.unit, 0, len(self.units)))}
+
     def noise(self) -> list[str]:
         """The units that the sorter or the user labelled as noise."""
         quality = self.unit_labels.get(QUALITY, {})
@@ -185,7 +191,7 @@ def number_units(keys: np.ndarray, name: Callable[[int], str]) -> tuple[tuple[st
         return (), np.empty(0, np.int32)
     low, high = int(keys.min()), int(keys.max())
     if low >= 0 and high < 2**16:
-        found = slots = np.flatnonzero(count_each(keys, high + 1))
+        found = slots = low + np.flatnonzero(_occurring(keys, low, high + 1))
     else:
         found, keys = np.unique(keys, return_inverse=True)
         slots = np.arange(len(found))
@@ -220,6 +226,12 @@ def count_each(keys: np.ndarray, size: int) -> np.ndarray:
     for start in range(0, len(keys), STEP):
         counts += np.bincount(keys[start : start + STEP].astype(np.intp), minlength=size)
     return counts
+
+
+def _occurring(keys: np.ndarray, low: int, stop: int) -> np.ndarray:
+    """Whether each key from `low` to before `stop` occurs. Where all do, the first few keys usually show it."""
+    early = count_each(keys[:STEP], stop)[low:] > 0
+    return early if early.all() else early | (count_each(keys[STEP:], stop)[low:] > 0)
 
 
 def rows_by_key(keys: np.ndarray) -> dict[Any, np.ndarray]:

@@ -39,6 +39,9 @@ class Measured:
         """(played,) numbered among the played stimuli, or among the blocks of time of a few long ones."""
         self.place = np.arange(len(self.rows)) - self.stimulus.searchsorted(self.stimulus)
         """(played,) which segment of its sound each row is."""
+        in_blocks = self.stimulus[-1] >= len(np.unique(stimulus_of_row[self.rows]))
+        self.elapsed = self.rows - stimulus_of_row.searchsorted(stimulus_of_row[self.rows]) if in_blocks else None
+        """(played,) the segments since onset, where blocks of time stand in for stimuli."""
         firsts = self.place[self.row] == 0
         self.trials, self.played = responses[0].trial[firsts], self.stimulus[self.row[firsts]]
         """(trial,) positions among all the trials, and each one's `stimulus`."""

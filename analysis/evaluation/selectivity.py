@@ -53,7 +53,11 @@ def selectivity(measured: Measured, features: np.ndarray, predicted: np.ndarray 
     """
     place = measured.place[measured.row]
     order = Order(measured.played, group_means(features[None], measured.stimulus)[0])
-    singles = centred(measured.singles, place) if place.any() else measured.singles
+    singles = measured.singles
+    if measured.elapsed is not None:
+        singles = _unadapted(singles, measured.elapsed[measured.row])
+        predicted = None if predicted is None else _unadapted(predicted, measured.elapsed)
+    singles = centred(singles, place) if place.any() else singles
     courses = main_courses(singles)
     shown = trials = singles @ courses
     shown_order = order
@@ -234,6 +238,14 @@ def effect_excluded(values: np.ndarray, order: Order) -> np.ndarray:
     ratio = np.where(np.ptp(values, axis=1) > 0, spread / (noise + 1e-100), 1).clip(0, 1e4)
     shift = USEFUL_EFFECT * (len(stimulus) - repeats @ repeats / len(stimulus))
     return silent | (special.ncfdtr(between, within, shift, ratio) < 0.025).all(1)
+
+
+def _unadapted(values: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """(cell, item, bin) less any mixture of decays over the segments since onset. What is constant becomes 0."""
+    scales = np.geomspace(0.4, 2 * elapsed.max(), int(np.log(5 * elapsed.max())) + 2)
+    decays = np.linalg.qr(np.exp(-elapsed[:, None] / np.r_[np.inf, scales]))[0]
+    values = values - values[:, :1]
+    return values - decays @ (decays.T @ values)
 
 
 def _whole_trials(values: np.ndarray, place: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ _LONGEST_TRIAL_S = 60.0
 _LONG_TRIAL_S, _LEAST_HZ = 15.0, 0.3
 """Trials so long in which units fire less than this may be a short window in milliseconds."""
 _MOST_SPIKES = 2**28
+_LEAST_RATES = 30
+"""So many counts are not all multiples of the bins in a second by chance."""
 
 
 def from_array(
@@ -54,9 +56,14 @@ def from_array(
         return _timed(name, np.concatenate(trains) / rate, slot, absent, ids, columns, rate, choices)
     if "time" in axes:
         bin_s, start_s = bin_times(name, values.shape[1], vectors, choices)
-        slot, times_s, absent = raster_spikes(name, values, bin_s, start_s)
+        if values.shape[1] * bin_s > _LONGEST_TRIAL_S and not choices.raster_bin:
+            raise NeedsChoices(
+                f"In seconds, the times of its bins would make each trial of {name} {values.shape[1] * bin_s:g} s "
+                "long. Give the bins' width in seconds with --raster-bin."
+            )
+        slot, times_s, absent = raster_spikes(name, values, bin_s, start_s, remarks := [])
         span_s = np.array([start_s, start_s + values.shape[1] * bin_s])
-        return _end_to_end(name, times_s, slot, absent.reshape(-1, units), span_s, ids, columns, {}, [])
+        return _end_to_end(name, times_s, slot, absent.reshape(-1, units), span_s, ids, columns, {}, remarks)
     table = values.reshape(-1, units).astype(float)
     if np.isinf(table).any() or np.isnan(table).all():
         raise InputError(f"{name} holds infinite values, or none. Put NaN only where a unit was not recorded.")
@@ -119,12 +126,17 @@ def bin_times(name: str, bins: int, vectors: Vectors, choices: Choices) -> tuple
     return float(bin_s), float(start_s) if choices.raster_start is None else choices.raster_start
 
 
-def raster_spikes(name: str, raster: np.ndarray, bin_s: float, start_s: float) -> tuple[np.ndarray, ...]:
+def raster_spikes(
+    name: str, raster: np.ndarray, bin_s: float, start_s: float, remarks: list[str]
+) -> tuple[np.ndarray, ...]:
     """Each spike's row and time, at the middle of its bin, and the rows that hold NaN."""
     absent = np.asarray(np.isnan(raster).any(1))
     row, step = np.nonzero(raster)
     row, step = row[~absent[row]], step[~absent[row]]
     counts = raster[row, step].astype(float)
+    if len(counts) >= _LEAST_RATES and bin_s <= 0.5 and np.allclose(counts * bin_s, np.rint(counts * bin_s), atol=0):
+        remarks.append(f"All of {name} is in steps of {1 / bin_s:g}, so it was read as spikes a second.")
+        counts = np.rint(counts * bin_s)
     if (counts < 0).any() or (counts != counts.round()).any():
         raise InputError(
             f"{name} holds values that are not spike counts. Average rates or traces over time, "

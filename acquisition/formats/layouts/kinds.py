@@ -25,6 +25,7 @@ _WORDS = {
         "stop": r"offsets?|off|stops?|ends?|stimoff\w*",
         "response": r"counts?|resp\w*|rates?|fr|amplitudes?|dff|\w*spike\w*|spk\w*",
         "amount": r"\w*(counts?|rates?)|resp\w*|fr|hz|amplitudes?|dff|mean|avg",
+        "amplitude": r"amps?|amplitudes?",
         "course": r"stim|stimulus|light|flicker|luminance|intensity|contrast|deflection",
         "bookkeeping": r"blocks?|correct|choices?|outcomes?|valid|good|errors?|rt|durations?|random|excluded?",
         "rate": r"fs|sr|srate|sampl\w* (rate|freq\w*)|samplerate|samplingrate",

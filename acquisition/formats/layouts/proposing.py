@@ -151,7 +151,7 @@ def _fitting(tree: Tree, name: str, choices: Choices, timed: bool) -> list[Layou
         not chosen
         and called(last(name), "onset", "event", "stop", "stimulus", "about units")
         and not called(last(name), "spikes")
-    ):
+    ) or (cells and not chosen and called(last(name), "amplitude")):
         return []
     if (
         levels
@@ -250,10 +250,12 @@ def _flat(tree: Tree, name: str, times: np.ndarray, choices: Choices, timed: boo
 
 def _within_sites(vectors: Vectors, sites: list[str], unit: str) -> list[str]:
     """The ways to tell units apart: by id, or by channel and id where each channel may count its own."""
+    if not sites:
+        return [unit]
     step = len(vectors[unit]) // 200_000 + 1
     pairs = set(zip(*(vectors[key][::step].tolist() for key in (*sites, unit)), strict=True))
     ids, places = sorted({pair[-1] for pair in pairs}), {pair[:-1] for pair in pairs}
-    if len(pairs) == len(ids) or not sites:
+    if len(pairs) == len(ids):
         return [unit]
     afresh = 3 * len({pair[:-1] for pair in pairs if pair[-1] in ids[:2]}) >= 2 * len(places)
     return ["+".join((*sites, unit))] + [unit] * (not afresh)

@@ -190,14 +190,20 @@ def _contents(tree: Tree, layout: Layout, choices: Choices) -> Contents:
     raster = np.moveaxis(values, layout.axes.index("time"), -1).reshape(count, -1)
     bins = raster.shape[1]
     bin_s, start_s = bin_times(name, bins, vectors, choices)
-    row, times_s, absent = raster_spikes(name, raster, bin_s, start_s)
+    row, times_s, absent = raster_spikes(name, raster, bin_s, start_s, remarks := [])
     if absent.any():
         raise InputError(f"{name} has NaN among its counts. Cut it into trials, where NaN marks those not recorded.")
     events = running_events({key: vector for key, vector in vectors.items() if len(vector) < bins})
     events |= binned_events({key: array for key, array in tree.arrays.items() if key != name}, bins, bin_s, start_s)
     units, span_s = unit_ids(ids), np.array([[start_s, start_s + bins * bin_s]])
     return from_spikes(
-        units, times_s, positions_in(units, ids)[row], events=events, spans_s=span_s, unit_labels=unit_labels
+        units,
+        times_s,
+        positions_in(units, ids)[row],
+        events=events,
+        spans_s=span_s,
+        unit_labels=unit_labels,
+        remarks=remarks,
     )
 
 
@@ -237,6 +243,10 @@ def _from_flat(
     if later:
         raise InputError("This sorting has several segments, each with its own clock. Save one with select_segment.")
     whose = [columns[key] for key in filter(None, layout.unit_ids.split("+"))]
+    if whose and not layout.trial_ids and np.isnan(times[-1]):  # both were filled up with NaN
+        stop = len(times) - int(np.isfinite(times[::-1]).argmax())
+        vectors = {key: values for key, values in vectors.items() if len(values) != len(times)}
+        times, whose = times[:stop], [column[:stop] for column in whose]
     listed = next((v for key, v in tree.arrays.items() if key.endswith("info/unit_ids")), None)
     if whose:
         units, unit = _numbered(whose, None if listed is None else np.atleast_1d(listed))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...choices import Choices, NeedsChoices
 from ...errors import InputError, some
+from ...formats.layouts.events import labels
 from ...stimuli import Stimuli
 from ...tables.reading import NoHeader, check_filled, read_table
 from ...tables.values import name_key
@@ -55,7 +56,12 @@ def schedule_from_table(
     """The trials of a table. `conditions` are columns that are known to be conditions."""
     table = read_trials(path, choices, conditions)
     wanted = choices.stimulus or "stimulus"
-    naming = naming_columns(wanted, [str(name) for name in table.columns if name not in RESERVED[1:]], path)
+    rest = [str(name) for name in table.columns if name not in RESERVED[1:]]
+    lone = not choices.stimulus and len(rest) == 1 and name_key(rest[0]) != "stimulus"
+    if lone and labels({rest[0]: labels_of(np.asarray(table[rest[0]]))}, len(table)):
+        remarks.append(f"{rest[0]} is the only column that could name the stimulus, and was read so.")
+        wanted = rest[0]
+    naming = naming_columns(wanted, rest, path)
     if len(naming) == 1:
         check_filled(table, naming, path)
         texts = {naming[0]: picked(np.asarray(table[naming[0]]), choices.codes)}

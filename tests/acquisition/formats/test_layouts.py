@@ -343,3 +343,32 @@ def test_a_lone_stimulus_takes_its_course_from_the_spikes_file(tmp_path, rng):
         np.testing.assert_allclose(trace[:, 0], light.repeat(2), atol=1e-4)
     unfitting = load(path, playlist=playlist, duration=1.1)
     assert not unfitting.stimuli.features and "If light is" in unfitting.remarks[-1]
+
+
+def test_a_raster_of_rates_gives_the_spikes_that_were_counted(tmp_path):
+    recording = load(mat(tmp_path, psth=1000.0 * RASTER, level=LEVELS, t=np.arange(-50, 400) / 1000))
+    check(recording)
+    assert "spikes a second" in " ".join(recording.remarks)
+
+
+def test_bins_of_a_tenth_of_a_millisecond_are_not_read_as_seconds(tmp_path):
+    path = mat(tmp_path, raster=RASTER.repeat(2, 2), level=LEVELS, t=np.arange(-100, 800) / 10)
+    with pytest.raises(NeedsChoices, match="--raster-bin"):
+        load(path)
+    assert load(path, raster_bin=0.0001).trials[0].duration_s == pytest.approx(0.08)
+
+
+def test_a_flat_list_may_end_in_nan(tmp_path):
+    filler = np.full(7, np.nan)
+    check(load(mat(tmp_path, spike_times=np.r_[TIMES_S, filler], clusters=np.r_[CLUSTERS, filler], **LOG)))
+
+
+def test_the_spikes_amplitudes_are_not_offered_as_their_times(tmp_path, rng):
+    amplitudes = cells([rng.uniform(20, 90, len(train)) for train in TRAINS_S])
+    check(load(mat(tmp_path, spikes=cells(TRAINS_S), amplitudes=amplitudes, **LOG)))
+
+
+def test_the_only_other_column_of_a_table_of_trials_names_the_stimulus(tmp_path):
+    log = pd.DataFrame({"start_time": ONSETS_S, "stop_time": ONSETS_S + 0.4, "level": LEVELS})
+    log.to_csv(tmp_path / "log.csv", index=False)
+    check(load(mat(tmp_path, spikes=cells(TRAINS_S)), trials=tmp_path / "log.csv"))

@@ -91,8 +91,6 @@ def test_start_and_stop_times_make_trials(known, tmp_path):
     table = {"start_time": known.onsets_s, "stop_time": known.onsets_s + 0.5, "angle": known.codes}
     pd.DataFrame(table).to_csv(path := tmp_path / "log.csv", index=False)
     folder = known.write_phy(tmp_path / "phy")
-    with pytest.raises(NeedsChoices, match="--stimulus: angle"):
-        load(folder, trials=path)
     for choices in ({"trials": path}, {"events": path}):
         known.check(recording := load(folder, stimulus="angle", **choices))
         assert recording.trials[3].duration_s == 0.5 and not recording.remarks

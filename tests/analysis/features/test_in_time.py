@@ -87,6 +87,7 @@ def test_one_long_flicker_is_held_out_in_blocks_and_its_filter_is_learned(tmp_pa
 
     light, other, onsets_s = rng.normal(size=600), rng.normal(size=600), 2.0 + 22 * np.arange(6)
     rates = {"off": rate_hz(light), "deaf": np.full(20_000, 15)}
+    rates["adapting"] = 10 + 50 * np.exp(-np.arange(20_000) / 2000)
     trains = {
         unit: np.concatenate([onset + np.flatnonzero(rng.random(20_000) < rate / 1000) / 1000 for onset in onsets_s])
         for unit, rate in rates.items()
@@ -98,7 +99,8 @@ def test_one_long_flicker_is_held_out_in_blocks_and_its_filter_is_learned(tmp_pa
     assert len(experiment.rows) == 400 and len(load(tmp_path).stimuli.features["user"][0]) == 4000
     predicted = experiment.metric("off").posterior.mean[200:]
     found = np.corrcoef(predicted, rate_hz(other).reshape(200, 100).mean(1))[0, 1]
-    deaf, off = assess(experiment)
+    adapting, deaf, off = assess(experiment)
+    assert off.tuned and adapting.p_value > 0.05
     assert found > 0.9 and off.pair_low > 0.5 and deaf.pair_low < 0 < deaf.pair_high and deaf.p_value > 0.05
     gallery = Gallery(experiment.stimuli, experiment.rows, 0.1)
     assert gallery.thumbnail(30).shape == (64, 64, 3) and gallery.chart(30).x_range == pytest.approx((2, 4))
