@@ -19,6 +19,12 @@ _NOISE_SPREADS = 2.5
 _ABRUPT_S, _LONGEST_TAIL_S, _SMEAR_S = 0.035, 0.05, 0.02
 _NEAR_VOICE_S, _LEAST_VOICE_S = 0.3, 0.04
 _MOST_APERIODICITY = 0.4
+_BEEP_PITCH_STEP, _BEEP_POWER_STEP = 5e-4, 0.03
+"""A beep's pitch, and the power in its band, usually change by less than these shares from one value to the next."""
+_VOICE_HZ, _VOICE_BANDS = 375, 3
+"""Most voices have their pitch, and some of their power, below this frequency: in so many bands."""
+_LEAST_BEEP, _BEEP_EDGE = 12, 4
+"""In frames."""
 _MAINS_HZ, _MAINS_SLACK, _LEAST_HUM_S = np.array([50, 60, 100, 120, 150, 180]), 0.005, 3.0
 
 
@@ -29,8 +35,11 @@ def speech_spans(tracks: Tracks, hangover_s: float) -> np.ndarray:
     level, wanted, noise = speech_level(tracks)
     threshold = np.maximum(wanted, noise)
     # In noise the pitch tracker gives up on syllables that are still plainly periodic.
-    periodic = uniform_filter1d(tracks.aperiodicity, 9) < _MOST_APERIODICITY
-    voiced = (np.isfinite(tracks.pitch_hz) | periodic) & (level > 2 * threshold)
+    periodic = np.isfinite(tracks.pitch_hz) | (uniform_filter1d(tracks.aperiodicity, 9) < _MOST_APERIODICITY)
+    if (beeping := _beeps(tracks, level > 2 * threshold)).any():
+        level, wanted, noise = speech_level(tracks, np.flatnonzero(beeping[::2]))
+        threshold = np.maximum(wanted, noise)
+    voiced = periodic & (level > 2 * threshold)
     above = runs((level > threshold) & maximum_filter1d(voiced, _frames(2 * _NEAR_VOICE_S)).astype(bool))
     above = above[[(level[start:stop] > 3 * wanted[start:stop]).any() for start, stop in above]].reshape(-1, 2)
     spans = (above - 0.5) * FRAME_S + _tail_s(level, above) * np.array([-1, 1])
@@ -39,21 +48,45 @@ def speech_spans(tracks: Tracks, hangover_s: float) -> np.ndarray:
     return spans[(voice_s >= _LEAST_VOICE_S) & (not _only_hum(tracks.pitch_hz))].round(6)
 
 
+def _beeps(tracks: Tracks, loud: np.ndarray) -> np.ndarray:
+    """(frame,) where a `loud` stretch is a tone that is steadier than any voice, and higher than most."""
+    found = np.zeros(len(loud), bool)
+    for start, stop in runs(loud):
+        if stop - start >= _LEAST_BEEP and _is_beep(tracks.bands[start // 2 : stop // 2], tracks.pitch_hz[start:stop]):
+            found[max(start - _BEEP_EDGE, 0) : stop + _BEEP_EDGE] = True
+    return found
+
+
+def _is_beep(bands: np.ndarray, pitch_hz: np.ndarray) -> bool:
+    def step(values: np.ndarray) -> float:
+        return float(np.median(np.abs(np.diff(np.log(values + 1e-30)))))
+
+    shares, pitch_hz = bands.sum(0) / (bands.sum() + 1e-30), pitch_hz[np.isfinite(pitch_hz)]
+    if shares[:_VOICE_BANDS].sum() > 0.02 or step(bands[:, shares.argmax()]) > _BEEP_POWER_STEP:
+        return False
+    pure = (shares[1:] + shares[:-1]).max() > 0.95  # the tracker gives a high tone no pitch, or a fraction of its own
+    return len(pitch_hz) < 2 or bool(step(pitch_hz) < _BEEP_PITCH_STEP and (pure or np.median(pitch_hz) > _VOICE_HZ))
+
+
 def _only_hum(pitch_hz: np.ndarray) -> bool:
     """Whether the pitch stays on a harmonic of the mains throughout, as when a microphone is not plugged in."""
     held = (np.abs(pitch_hz[:, None] / _MAINS_HZ - 1) < _MAINS_SLACK).sum(0).max()
     return bool(held > 0.9 * len(pitch_hz) and len(pitch_hz) * FRAME_S > _LEAST_HUM_S)
 
 
-def speech_level(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def speech_level(tracks: Tracks, muted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By frame, on one scale: the speech's power, the threshold that its peaks set, and what the noise alone reaches.
 
     Each band counts by how well it would show this speech in the noise that there is, plus pink and white noise
-    10 dB down, so that the bands count much alike with and without noise.
+    10 dB down, so that the bands count much alike with and without noise. The `muted` steps count as background.
     """
     from scipy.ndimage import grey_closing, maximum_filter1d, uniform_filter1d
 
-    bands = tracks.bands
+    bands, voiced = tracks.bands, np.isfinite(tracks.pitch_hz[::2])
+    if muted is not None:
+        bands, voiced[muted] = bands.copy(), False
+        for part in tracks.backgrounds:
+            bands[np.intersect1d(np.arange(len(bands))[part.steps], muted)] = part.noise
     speech = np.sum([(bands[part.steps] - part.noise).sum(0) for part in tracks.backgrounds], 0) / len(bands)
     speech = np.maximum(speech, 0.02 * bands.mean(0, dtype=float)) + 1e-30
     mask = (np.diff(np.log(EDGES)) / 60 + np.diff(EDGES) / 2560) * speech.sum()
@@ -65,7 +98,6 @@ def speech_level(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         level[part.steps] = (bands[part.steps] - part.noise) @ weights
         noise[part.steps] = _NOISE_SPREADS * uniform_filter1d(part.pauses @ weights, 3).std()
     syllables = uniform_filter1d(level, 15)
-    voiced = np.isfinite(tracks.pitch_hz[::2])
     top = np.percentile(syllables[voiced], 90) if voiced.any() else syllables.max()
     # Where a quieter voice holds the floor, its peaks count. Those of a pause do not.
     peaks = 4 * maximum_filter1d(grey_closing(syllables, 150), 51)

@@ -15,6 +15,7 @@ from .bands import BAND_HOP, Background, backgrounds, band_power
 from .pitch import FRAME_S, HOP, PITCH_RANGE_HZ, RATE_HZ, runs, track_pitch
 
 _PIECE_S, _MARGIN_S = 30.0, 1.5
+_PROBED_S = 60
 _ONE_VOICE = 0.1
 """A crowd has a pitch too, but is less periodic than this."""
 CYCLE = np.dtype([(name, float) for name in ("start_s", "period_s", "energy", "correlation")])
@@ -71,9 +72,13 @@ def track(
     pitch_range_hz: tuple[float, float] = PITCH_RANGE_HZ,
     progress: Progress = no_progress,
 ) -> Tracks:
-    """Track power, pitch and cycles, in pieces of 30 s. `channel` counts from 1; by default channels are averaged."""
+    """Track power, pitch and cycles, in pieces of 30 s.
+
+    `channel` counts from 1. By default it is their mean or, if they cancel, as when one is inverted, the loudest.
+    """
     from .filtering import band_passed
 
+    channel = _uncancelled(open_audio(source, mono=False)) if channel is None else channel
     audio = open_audio(source, RATE_HZ, mono=channel is None)
     if channel is not None and not 1 <= channel <= audio.source_channels:
         raise InputError(f"{audio.name} has no channel {channel}. Choose from 1 to {audio.source_channels}.")
@@ -92,6 +97,15 @@ def track(
         parts.append((power[core], pitch_hz[core], aperiodicity[core], cycles, band_power(samples)[steps]))
         progress(0.1 + 0.9 * piece.done, f"Analysing {audio.name}")
     return Tracks(audio, channel, levels, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _uncancelled(audio: Audio) -> int | None:
+    """The loudest channel, if the channels' sum has under half the power that unrelated ones would give."""
+    if audio.source_channels == 1:
+        return None
+    starts_s = np.linspace(0, max(audio.duration_s - 1, 0), min(int(audio.duration_s) + 1, _PROBED_S))
+    covariance = np.sum([np.cov(audio.read(at, at + 1).samples.T, bias=True) for at in starts_s.tolist()], 0)
+    return int(covariance.diagonal().argmax()) + 1 if covariance.sum() < covariance.trace() / 2 else None
 
 
 def _cycles(samples: np.ndarray, pitch_hz: np.ndarray, clipped: bool) -> np.ndarray:

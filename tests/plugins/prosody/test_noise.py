@@ -42,6 +42,22 @@ def test_mains_hum_alone_is_not_speech(hz, rng):
     assert found[TIMING].isna().all() and "no speech found" in found["note"]
 
 
+@pytest.mark.parametrize("gain", [-1, -0.6])
+def test_an_inverted_channel_does_not_cancel_the_speech(speech, gain):
+    talk = speech[:96_000]
+    assert measured(np.c_[gain * talk, talk])[TIMING].tolist() == pytest.approx(measured(talk)[TIMING].tolist())
+
+
+@pytest.mark.parametrize(("hz", "harmonics"), [(440, [1]), (1000, [1]), (2400, [1]), (523, [1, 3, 5, 7])])
+def test_beeps_are_not_speech(speech, rng, hz, harmonics):
+    times_s, talk = np.arange(64_000) / 16000, speech[:96_000]
+    beeps = speech.std() * sum(np.sin(2 * np.pi * hz * k * times_s) / k for k in harmonics) * (times_s % 1 > 0.8)
+    noise = 0.02 * speech.std() * rng.normal(size=160_000)
+    assert "no speech found" in measured(beeps + noise[:64_000])["note"]
+    found, expected = (measured(np.r_[gain * beeps, talk] + noise)[TIMING].tolist() for gain in (1, 0))
+    assert found == pytest.approx(expected, rel=0.03)
+
+
 def test_a_crowd_is_not_measured_as_the_speaker(speech):
     crowd = sum(synthesise_speech(20, seed=seed, pitch_hz=90 + 9 * seed).samples for seed in range(10, 16))
     found = measured(speech + crowd * 0.4 * speech.std() / crowd.std())
