@@ -122,6 +122,8 @@ def real(folder, cells=20):
             f"back, {np.median([test.plan.rounds_needed for test in tests]):g} needed; "
             f"tests {dict(Counter(test.outcome for test in tests))}; "
             f"matches {dict(Counter(found.outcome for found in results))}; "
+            f"intervals under the margin {sum(found.high <= 0.5 for found in results)}, "
+            f"above {sum(found.low >= 0.5 for found in results)}; "
             f"median distance {np.nanmedian([found.distance for found in results]):.2f}, "
             f"predicted {np.median([test.plan.predicted[1:4] for test in tests]):.2f}; "
             f"as a group {group.outcome}; {time.process_time() - start:.0f} s"
