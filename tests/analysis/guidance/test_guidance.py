@@ -29,7 +29,7 @@ def test_the_worth_of_a_trial_is_the_variance_that_it_removes(rng):
     def variance(repeats):
         return np.trace(values @ sketch.covariance(repeats)[:4, :4] @ values.T) / 30
 
-    removed = [variance(repeats) - variance(repeats + one) for one in np.eye(30, dtype=np.float32)]
+    removed = [variance(repeats) - variance(repeats + trial) for trial in np.eye(30, dtype=np.float32)]
     assert_allclose(sketch.variance_removed(sketch.covariance(repeats), repeats), removed, rtol=1e-2, atol=1e-6)
 
 
@@ -37,16 +37,16 @@ def test_the_worth_of_a_trial_is_the_variance_that_it_removes(rng):
 def test_suggestions_keep_within_their_limits_from_before_the_first_trial(toy, goal):
     allowed = toy.stimuli.ids[:6]
     made = run(toy, toy.experiment(), 40, goal, allowed=allowed, banned=["s2"], reference="s50")
-    played = [one.stimulus for one in made]
+    played = [suggestion.stimulus for suggestion in made]
     assert set(played) <= set(allowed) - {"s2"}
     assert all(a != b for a, b in pairwise(played))
-    assert sum(one.random for one in made) == 4
-    assert all(one.reason.endswith(".") and ("random choice" in one.reason) == one.random for one in made)
+    assert sum(suggestion.random for suggestion in made) == 4
+    assert all(suggestion.reason.endswith(".") and ("random choice" in suggestion.reason) == suggestion.random for suggestion in made)
 
 
 def test_a_batch_is_diverse_and_is_what_single_calls_with_pending_trials_give(toy):
     experiment = toy.experiment(range(10), random_share=0)
-    batch = [one.stimulus for one in experiment.suggest_batch(6, pinned=["s3", "s9"], banned=["s3"])]
+    batch = [suggestion.stimulus for suggestion in experiment.suggest_batch(6, pinned=["s3", "s9"], banned=["s3"])]
     assert batch[0] == "s9"
     assert len(set(batch)) == 6
     assert batch[4] == experiment.rebuilt().suggest(pending=batch[:4], banned=["s3"]).stimulus
@@ -94,8 +94,8 @@ def test_boundary_places_the_border_better_than_chance_does(make_toy):
             toy.rates["bump"] = np.where(step, 3.0, 0.5)[:, None] * toy.rates["flat"]
             experiment = toy.experiment(range(20), ["bump"], random_share=share, seed=seed)
             for _ in range(10):
-                for one in experiment.suggest_batch(5, "boundary"):
-                    experiment.add(toy.trial(toy.stimuli.index(one.stimulus), ["bump"]))
+                for suggestion in experiment.suggest_batch(5, "boundary"):
+                    experiment.add(toy.trial(toy.stimuli.index(suggestion.stimulus), ["bump"]))
             found.append((high_low(experiment.metric("bump").response.sum(1)) != step).mean())
     assert np.mean(wrong[0.1]) < 0.8 * np.mean(wrong[1.0])
 
