@@ -12,6 +12,7 @@ import numpy as np
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.stimuli import BLANK, Stimuli
 from ..model.base import ResponseModel
+from ..model.observed import kind_of
 from ..responses.data import ResponseData, Units
 from .choosing import ListChooser, SpaceChooser
 from .following import Guide
@@ -19,6 +20,8 @@ from .planning import Aim
 
 GOALS = ("map", "drive", "boundary", "iso")
 MOST_AT_ONCE = 1000
+_TRIALS_TO_TELL = 20
+"""Fewer values than this may all be whole and positive by chance, though they are signed."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,12 @@ def suggestions(
     return batch
 
 
+def _are_counts(data: ResponseData) -> bool:
+    if data.sums.edges_s is not None:
+        return len(data.trials) > 0  # until then, values may come in place of spikes
+    return len(data.trials) >= _TRIALS_TO_TELL and kind_of(data.sums.totals) == "counts"
+
+
 def aim_of(
     data: ResponseData, goal: str, units: Units | None, reference: str | None, level: float | None, in_turn: bool
 ) -> Aim:
@@ -99,6 +108,8 @@ def aim_of(
             raise InputError(f"A level is for the goal 'boundary', not {goal!r}. Leave it out, or change the goal.")
         if not isinstance(level, int | float | np.number) or not isfinite(level):
             raise InputError(f"The level is {level!r}. Give a number, in spikes/s or in the units of the values.")
+        if level <= 0 and _are_counts(data):
+            raise InputError(f"The level is {level:g}, and a mean count of spikes never crosses it. Give one above 0.")
         level = float(level) * (1 if data.sums.edges_s is None else float(np.ptp(data.sums.edges_s)))
     position = None if reference is None else data.stimuli.index(reference)
     return Aim(goal, tuple(data.unit_positions(units)), level, position if goal == "iso" else None, in_turn)

@@ -41,7 +41,10 @@ def test_suggestions_keep_within_their_limits_from_before_the_first_trial(toy, g
     assert set(played) <= set(allowed) - {"s2"}
     assert all(a != b for a, b in pairwise(played))
     assert sum(suggestion.random for suggestion in made) == 4
-    assert all(suggestion.reason.endswith(".") and ("random choice" in suggestion.reason) == suggestion.random for suggestion in made)
+    assert all(
+        suggestion.reason.endswith(".") and ("random choice" in suggestion.reason) == suggestion.random
+        for suggestion in made
+    )
 
 
 def test_a_batch_is_diverse_and_is_what_single_calls_with_pending_trials_give(toy):

@@ -121,6 +121,22 @@ def test_each_goal_plays_where_it_should():
         assert np.mean(np.abs(late_rates("boundary", level=level) - level) < 2.5) > 0.4
 
 
+@pytest.mark.parametrize("level", [0, -2.5])
+def test_a_level_that_no_count_crosses_is_refused_but_signed_values_may_have_it(level):
+    def after(trials, trial_of):
+        experiment = Experiment(TONES, ["u"])
+        for number in range(trials):
+            experiment.add(trial_of(experiment.suggest("map").stimulus, number))
+        return experiment.suggest("boundary", level=level)
+
+    with pytest.raises(InputError, match="above 0"):
+        after(1, lambda stimulus, _: Trial.of_spikes(stimulus, {"u": np.array([0.02])}))
+    with pytest.raises(InputError, match="above 0"):
+        after(20, lambda stimulus, number: Trial.of_values(stimulus, {"u": number % 4}))
+    for trials in (0, 1, 20):
+        assert after(trials, lambda stimulus, number: Trial.of_values(stimulus, {"u": 1 - number % 4})).parameters
+
+
 def test_a_level_is_in_spikes_a_second():
     experiment, cell, rng = (
         Experiment(TONES, window=(0, 0.1), random_share=0, repeat_share=0),
