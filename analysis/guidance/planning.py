@@ -194,7 +194,7 @@ class Planner:
         points = distinct(np.vstack([known.points[reference], domain.points[: 2 * constants.SURVEYED]]))
         rows, learned = np.r_[reference, np.full(len(points) - 1, -1)], np.zeros(len(points))
         for tuning in tunings:
-            mean, variance = tuning.predict(points, rows)
+            mean, variance = tuning.as_fitted(points, rows)
             if not tuning.noise.signed:
                 mean, variance = np.sqrt(mean), variance / (4 * mean + 2 * np.sqrt(variance))
             learned += (mean - mean[0]) ** 2 + variance + variance[0]

@@ -230,7 +230,7 @@ class Posterior:
         drawn = quantiles(self.mean[rows], self.variance[rows], scores, self.signed)
         if self.predictor.tuning_share >= 0.5 and (found := self._from_tuning(rows)) is not None:
             placed, points, known = found
-            shift = self.mean[rows[placed]] - self._tuning.predict(points, known)[0]
+            shift = self.mean[rows[placed]] - self._tuning.as_fitted(points, known)[0]
             drawn[:, placed] = self._tuning.draws(points, count, rng, known) + shift
         return drawn if self.signed else drawn.clip(0)
 
@@ -289,7 +289,7 @@ class Posterior:
         """The regression's `totals` for some rows, changed in place by the Gaussian process's say."""
         if (found := self._from_tuning(rows)) is not None:
             placed, points, known = found
-            totals[placed] += self.predictor.tuning_share * (self._tuning.predict(points, known)[0] - totals[placed])
+            totals[placed] += self.predictor.tuning_share * (self._tuning.as_fitted(points, known)[0] - totals[placed])
         return totals
 
     def _own_part(self, prior: np.ndarray, of_bins: bool = False) -> _Played:
@@ -323,7 +323,7 @@ class Posterior:
     def _tuned(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """The rows that the Gaussian process has a say in, with its means and variances."""
         found = self._from_tuning(np.arange(len(self._place)))
-        return None if found is None else (found[0], *self._tuning.predict(*found[1:]))
+        return None if found is None else (found[0], *self._tuning.as_fitted(*found[1:]))
 
     @cached_property
     def _unplayed(self) -> tuple[np.ndarray, np.ndarray]:

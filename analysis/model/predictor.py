@@ -66,7 +66,7 @@ class Predictor:
         """(row, bin) from the regression's responses and the stimuli's (row, parameter) shares."""
         counts, totals = self.regressed(roots)
         if self.tuning and (placed := np.flatnonzero(self.tuning_shares(points))).size:
-            totals[placed] += self.tuning_share * (self.tuning.predict(points[placed])[0] - totals[placed])
+            totals[placed] += self.tuning_share * (self.tuning.as_fitted(points[placed])[0] - totals[placed])
         return self.spread_over(counts, totals)
 
 

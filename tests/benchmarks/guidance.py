@@ -2,6 +2,7 @@
 
 python tests/benchmarks/guidance.py cells [--cells 6] [--kinds tone,grating] [--goals map,drive]
 python tests/benchmarks/guidance.py units [--kinds tone]
+python tests/benchmarks/guidance.py coverage [--cells 6] [--kinds tone,untuned]
 python tests/benchmarks/guidance.py long
 python tests/benchmarks/guidance.py aepsych --python PATH/TO/ITS/python
 """
@@ -18,7 +19,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from guidance_cells import GOALS, KINDS, drawn, scores
+from guidance_cells import GOALS, KINDS, Cell, drawn, scores
 from scipy.stats import qmc
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
@@ -28,6 +29,7 @@ from isoresponse.analysis import Experiment
 from isoresponse.analysis.model.parametric import PointSums, fit_tuning
 
 GUIDED, UNGUIDED = (50, 100, 200), (25, 50, 100, 200, 400, 800)
+COVERED = (12, 50, 200)
 MAPPED = 0.8
 """A unit is mapped once this share of its true tuning's variance is explained."""
 
@@ -121,6 +123,43 @@ def cells(options):
             print("|", " | ".join(row), f"| {np.mean([run['ms'] for run in runs]):.1f} |", flush=True)
 
 
+def covered(kind, number, plan):
+    """(budget, 3) the shares of true rates in their intervals, at all points and responding ones, and the mean z²."""
+    cell, test, _, rng = drawn("tone" if kind == "untuned" else kind, number)
+    if kind == "untuned":
+        cell = Cell(cell.circular, lambda x: np.full(len(x), 0.5 * 2 ** (number % 5)))
+    guided, respond, truth = Guided(plan, cell.circular, None, number), cell.responder(rng), cell.rate(test)
+    apart, found = np.abs(truth - np.median(truth)), []
+    points, counts = rng.random((COVERED[-1], len(cell.circular))), np.zeros(COVERED[-1])
+    for trials in range(1, COVERED[-1] + 1):
+        counts[trials - 1] = respond(points[trials - 1] if plan == "random" else guided.ask())
+        if plan != "random":
+            guided.tell(None, counts[trials - 1])
+        if trials in COVERED:
+            if plan == "random":
+                tuning = fitted(cell.circular, points[:trials], counts[:trials])
+            else:
+                tuning = guided.experiment.metric("u").posterior.tuning
+            if tuning is None:  # no spike yet, so nothing is stated between points
+                found.append([np.nan] * 3)
+                continue
+            (mean, variance), (low, high) = tuning.predict(test), tuning.interval(test)
+            inside = (low <= truth) & (truth <= high)
+            responding = inside[apart >= 0.25 * apart.max()]
+            found.append([inside.mean(), responding.mean(), np.mean((mean - truth) ** 2 / variance)])
+    return found
+
+
+def coverage(options):
+    print("| Cell | Trials chosen by | Covered, % | Where it responds, % | z |")
+    kinds = options.kinds or ("tone", "grating", "oblique", "suppressed", "broad", "weak", "untuned")
+    for kind, plan in product(kinds, ("random", "map", "drive")):
+        inside, responding, squares = np.nanmean([covered(kind, number, plan) for number in range(options.cells)], 0).T
+        shares = [", ".join(f"{100 * share:.0f}" for share in column) for column in (inside, responding)]
+        z = ", ".join(f"{value:.1f}" for value in np.sqrt(squares))
+        print(f"| {kind} | {plan} | {shares[0]} | {shares[1] if kind != 'untuned' else ''} | {z} |", flush=True)
+
+
 def population(kind, rng):
     """128 tuned cells, and a function from a point to the counts of those and of 256 untuned ones."""
     tuned, flat = [KINDS[kind](rng) for _ in range(128)], np.exp(rng.normal(0.7, 1, 256))
@@ -212,7 +251,7 @@ def aepsych(options):
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (cells, units, long, aepsych)}
+    measures = {measure.__name__: measure for measure in (cells, coverage, units, long, aepsych)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--cells", type=int, default=6, help="of each kind")

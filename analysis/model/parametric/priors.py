@@ -65,6 +65,15 @@ LEAST_HEIGHT = 2.5
 """Those responses count as at least this many standard errors above the baseline."""
 OVERFITTING = 0.012
 """The variance of f is raised by this share for each number in the learned matrix, whose own doubt is left out."""
+GAP_DOUBT = 1.5
+"""Between played points, the stated variance of f is raised by this share while no point shows the tuning's shape.
+Errors of leaving one point out cannot stand in for it: they are smallest when a peak has been missed."""
+TELLING_POINTS = 4.0
+"""That share is halved once this many points stand out from the usual response."""
+PLAIN_POINT = 0.01
+"""Every point counts as this much of such a one, since it leaves a peak less room to hide."""
+GAP_LENGTHS = 0.15
+"""The distance from the nearest played point, in correlation lengths, over which that share sets in."""
 BASELINE_INFORMATION = 0.3
 """The share of what resting trials say that fixes the baseline. The rest goes to the flanks of the tuning."""
 

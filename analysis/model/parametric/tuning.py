@@ -48,13 +48,17 @@ class Tuning:
 
     def predict(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """(point,) the mean and the variance of the true mean response."""
-        mean, variance = self._moments(self.latent(points, rows))
-        kept, offset, own_variance = self._own_baselines(rows, len(points))
-        return kept * mean + offset, kept**2 * variance + own_variance
+        smooth = self.smooth(points)
+        mean = self._response(self._with_own_parts(smooth, rows), rows)[0]
+        return mean, self._response(self._with_own_parts(smooth, rows, self._gap_widening(points)), rows)[1]
+
+    def as_fitted(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """`predict` without the doubt that is added between played points. It is for choosing, not for stating."""
+        return self._response(self.latent(points, rows), rows)
 
     def interval(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """(point,) the ends of the 95% interval of the true mean response."""
-        latent, link = self.latent(points, rows), self.hyper.link
+        latent, link = self._with_own_parts(self.smooth(points), rows, self._gap_widening(points)), self.hyper.link
         middle, reach, doubt = link(latent.mean), _Z_95 * np.sqrt(latent.variance), self.baseline_doubt(latent)
         kept, offset, own_variance = self._own_baselines(rows, len(points))
         more = _Z_95 * np.sqrt((kept * doubt) ** 2 + own_variance)
@@ -66,9 +70,12 @@ class Tuning:
     def draws(
         self, points: np.ndarray, count: int, rng: np.random.Generator, rows: np.ndarray | None = None
     ) -> np.ndarray:
-        """(draw, point) joint draws of the true mean responses."""
-        mean, variance = self.smooth(points)
-        root, variance = self._joint_root(points) * np.sqrt(self._widening), variance * self._widening
+        """(draw, point) joint draws of the true mean responses.
+
+        They spread as the `interval` does, so in wide gaps between played points their mean is above `predict`'s.
+        """
+        (mean, variance), widening = self.smooth(points), self._widening * self._gap_widening(points)
+        root, variance = self._joint_root(points) * np.sqrt(widening)[:, None], variance * widening
         smooth = mean + rng.standard_normal((count, root.shape[1])) @ root.T
         kept, offset, own_variance = self._own_parts(rows, len(points))
         left = kept**2 * (variance - (root**2).sum(1)).clip(0) + own_variance
@@ -80,7 +87,7 @@ class Tuning:
         return responses if self.noise.signed else responses.clip(0)
 
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """(row,) `predict` for every row of the sums, without that row's trials, but with the matrix of all."""
+        """(row,) `as_fitted` for every row of the sums, without that row's trials, but with the matrix of all."""
         latent = self.latent(self.points)
         cavity, own_variance = self.solution.cavity, self.hyper.own_variance
         latent.mean[self.played] = cavity.mean
@@ -121,7 +128,8 @@ class Tuning:
             elif not parameter.fixed:
                 a[:, position] *= 1 if parameter.scale == "circular" else 1 - size
                 b[:, position] = a[:, position] + size
-            slopes[:, position] = (self.predict(b)[0] - self.predict(a)[0]) / (6**-0.5 if parameter.levels else size)
+            slopes[:, position] = self.as_fitted(b)[0] - self.as_fitted(a)[0]
+            slopes[:, position] /= 6**-0.5 if parameter.levels else size
         matrix = slopes.T @ slopes / len(points)
         numeric = np.array([not parameter.levels for parameter in parameters])
         return matrix * (np.outer(numeric, numeric) | np.eye(len(numeric), dtype=bool))
@@ -138,9 +146,7 @@ class Tuning:
 
     def latent(self, points: np.ndarray, rows: np.ndarray | None = None) -> Normal:
         """The latent values, with own parts."""
-        mean, variance = self.smooth(points)
-        kept, offset, own_variance = self._own_parts(rows, len(points))
-        return Normal(kept * mean + offset, kept**2 * self._widening * variance + own_variance)
+        return self._with_own_parts(self.smooth(points), rows)
 
     def smooth(self, points: np.ndarray, dtype: type = float) -> Normal:
         """The latent values without own parts. Single precision is twice as fast, and enough for choosing."""
@@ -171,6 +177,37 @@ class Tuning:
     def _widening(self) -> float:
         kernel = self.hyper.kernel
         return 1 + priors.OVERFITTING * (2 * kernel.scales.size + kernel.mixtures.size)
+
+    @cached_property
+    def _telling_points(self) -> float:
+        """How many played points show the tuning's shape, by standing out from the usual response beyond noise."""
+        if not len(self.played):
+            return 0.0
+        responses = self.hyper.link(self.solution.marginal.mean)
+        signal, error = (responses - np.median(responses)) ** 2, self.noise.variance(responses) / self.observed.exposure
+        return float((signal / (signal + error) + priors.PLAIN_POINT).sum())
+
+    def _gap_widening(self, points: np.ndarray) -> np.ndarray:
+        """(point,) the factor on the variance of `smooth` for a matrix and sizes that few points fix.
+
+        It is 1 at a played point, where the trials speak for themselves.
+        """
+        kernel, anchors, nearest = self.hyper.kernel, self.anchors.places, np.empty(len(points))
+        for first in range(0, len(points), _AT_ONCE):
+            places = kernel.encoder(points[first : first + _AT_ONCE]).places @ kernel.projection
+            apart = ((anchors**2).sum(1) - 2 * places @ anchors.T).min(1, initial=np.inf)
+            nearest[first : first + _AT_ONCE] = apart + (places**2).sum(1)
+        in_gap = -np.expm1(-nearest.clip(0) / priors.GAP_LENGTHS**2)
+        return 1 + in_gap * priors.GAP_DOUBT / (1 + self._telling_points / priors.TELLING_POINTS)
+
+    def _with_own_parts(self, smooth: Normal, rows: np.ndarray | None, widening: np.ndarray | float = 1.0) -> Normal:
+        kept, offset, own_variance = self._own_parts(rows, len(smooth.mean))
+        return Normal(kept * smooth.mean + offset, kept**2 * self._widening * widening * smooth.variance + own_variance)
+
+    def _response(self, latent: Normal, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = self._moments(latent)
+        kept, offset, own_variance = self._own_baselines(rows, len(mean))
+        return kept * mean + offset, kept**2 * variance + own_variance
 
     @cached_property
     def _baseline_error(self) -> float:

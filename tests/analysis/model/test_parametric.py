@@ -115,6 +115,23 @@ def test_intervals_hold_the_true_means_of_played_and_new_stimuli(kind):
     assert_allclose(np.mean(inside, 0), 0.95, atol=0.05)
 
 
+def test_a_dozen_trials_leave_room_for_a_sharp_peak_between_them():
+    inside, on_peak, squares = [], [], []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        points = rng.random((412, 2))
+        truth = 1 + 10 * bump(points[:, 0] - rng.uniform(0.2, 0.8), 0.06) / (1 + np.exp((0.4 - points[:, 1]) / 0.05))
+        tuning = fit_tuning(LINES[:2], sums_of(points[:12], counts_of(truth[:12], 1, rng)))
+        (mean, variance), (low, high) = tuning.predict(points), tuning.interval(points)
+        inside.extend(holds := (low < truth) & (truth < high))
+        on_peak.extend(holds[truth > 3.5])
+        squares.extend((mean - truth) ** 2 / variance)
+        fitted_mean, fitted_variance = tuning.as_fitted(points)
+        assert_array_equal(mean, fitted_mean)
+        assert_allclose(variance[:12], fitted_variance[:12])
+    assert np.mean(inside) > 0.92 and np.mean(on_peak) > 0.6 and np.mean(squares) ** 0.5 < 1.7
+
+
 @pytest.mark.parametrize("offset", [-1, 5])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_response_that_keeps_falling_is_given_no_false_baseline(offset, seed):
