@@ -18,6 +18,13 @@ _TEMPORAL_HZ = np.array([0, 2.5, -2.5, 8, -8])
 _MEMORY_S = np.array([0.03, 0.08, 0.08, 0.04, 0.04])
 
 
+def net_motion(motion: np.ndarray) -> np.ndarray:
+    """(frame, 2) the opponent energies summed as vectors, so that movies which drift in like directions are alike."""
+    energy = motion.reshape(len(motion), len(_TEMPORAL_HZ), len(_FREQUENCIES), 4, -1).mean((2, 4), dtype=np.float32)
+    angles = np.arange(4) * np.pi / 4
+    return (np.sign(_TEMPORAL_HZ) @ energy @ np.c_[np.cos(angles), np.sin(angles)]).astype(np.float32)
+
+
 def describe_movies(paths: Sequence[Path], rate_hz: float | None) -> dict[str, list[np.ndarray]]:
     """For each movie: (frame, channel) motion energy, (frame, 32, 32) grey levels, when each frame ends, its duration.
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...acquisition.stimuli import Stimuli, held
 from .base import CUES, Timing
+from .movies import net_motion
 from .rows import Rows
 from .sounds import LAGS_S, Timeline, check_size
 
@@ -19,7 +20,7 @@ SLOWER = 3.5
 """The lags are so many times those for sounds: from 9 to 245 ms."""
 LEAD_IN_S = 0.2
 _COMPONENTS, _BANDS = 64, 24
-_MOTION, _FRAMES = "motion energy", "frames"
+_MOTION, _NET_MOTION, _FRAMES = "motion energy", "net motion", "frames"
 
 
 def traces_of(stimuli: Stimuli) -> dict[str, Sequence[np.ndarray]]:
@@ -84,4 +85,8 @@ def _signals(stimuli: Stimuli) -> dict[str, Sequence[np.ndarray]]:
     if stimuli.kind != "movie":
         return traces_of(stimuli)
     films = (film.reshape(-1, 16, 2, 16, 2).mean((2, 4), dtype=np.float32) for film in stimuli.descriptors["film"])
-    return {_MOTION: stimuli.descriptors["motion"], _FRAMES: [film.reshape(len(film), -1) for film in films]}
+    return {
+        _MOTION: stimuli.descriptors["motion"],
+        _NET_MOTION: [net_motion(motion) for motion in stimuli.descriptors["motion"]],
+        _FRAMES: [film.reshape(len(film), -1) for film in films],
+    }
