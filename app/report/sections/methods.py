@@ -39,6 +39,7 @@ _FEATURES = {
     NETWORK: f"the middle layers of a pretrained ResNet-18 ({MODEL})",
     "spectrogram": "an auditory spectrogram (after Chi et al. 2005)",
     "motion energy": "motion energy (after Adelson and Bergen 1985)",
+    "net motion": "the vector sum of opponent motion energy",
     "frames": "the grey levels of the frames",
     "cepstrum": "the real cepstrum",
     "interaural level": "level differences between the ears",

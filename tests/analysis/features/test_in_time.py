@@ -12,6 +12,7 @@ from isoresponse.acquisition.journal import write_recording
 from isoresponse.acquisition.stimuli import held
 from isoresponse.analysis import Experiment, assess, describe
 from isoresponse.analysis.evaluation.folds import held_together
+from isoresponse.analysis.features.movies import describe_movies, net_motion
 from isoresponse.app.charts.stimuli import Gallery
 
 
@@ -77,6 +78,15 @@ def test_a_cells_direction_tuning_is_predicted_for_unplayed_movies(tmp_path, rng
     export(recording, tmp_path / "copy")
     for path in ("day.isor", "copy"):
         assert (load(tmp_path / path).stimuli.kind, load(tmp_path / path).stimuli.frame_rate_hz) == ("movie", 25)
+
+
+def test_net_motion_turns_with_the_direction_of_drift(tmp_path):
+    angles = np.arange(12) * np.pi / 6
+    paths = [tmp_path / f"{number}.npy" for number in range(12)]
+    for path, angle in zip(paths, angles, strict=True):
+        save_movie(path, grating(angle))
+    found = np.array([net_motion(motion).mean(0) for motion in describe_movies(paths, 25)["motion"]]) @ [1, 1j]
+    assert np.abs(np.angle(found / found[0] / np.exp(1j * angles))).max() < np.pi / 12  # nearest to its true angle
 
 
 def test_one_long_flicker_is_held_out_in_blocks_and_its_filter_is_learned(tmp_path, rng):
