@@ -129,8 +129,10 @@ def command(
     budget = Budget(trials, minutes, until_done)
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
     start = replace(start, level=level, in_turn=in_turn, make=make, budget=None if budget == Budget() else budget)
-    if test:
+    if test is not None:
         units, after = tuple(unit.strip() for unit in test.split(",")), TEST_AFTER if test_after is None else test_after
+        if not all(units):
+            raise InputError("--test has an empty name. Give a cell, or a group such as a,b.")
         if trials is not None and trials <= after:
             raise InputError(
                 f"The test begins after {after:,} trials, and --trials ends the run at {trials:,}. "

@@ -1,5 +1,6 @@
 """Every option of `serve` and every field of the protocol changes the result, or is refused."""
 
+import base64
 import inspect
 import sqlite3
 from contextlib import closing
@@ -16,6 +17,8 @@ from isoresponse.app.live import messages as m
 from isoresponse.app.live.loop.engine import LiveLoop
 from isoresponse.app.live.rig_server.protocol import FIELDS
 
+from .test_new_stimuli import tones  # noqa: F401
+
 OPTIONS = {
     "stimuli": ["more.csv"],
     "file": ["--file", "other.isor"],
@@ -27,6 +30,9 @@ OPTIONS = {
     "source": ["--source", "lsl"],
     "goal": ["--goal", "drive"],
     "reference": ["--reference", "s3"],
+    "test": ["--test", "u"],
+    "test_after": ["--test-after", "7"],
+    "make": ["--make", "8"],
     "level": ["--level", "5"],
     "in_turn": ["--in-turn"],
     "blanks": ["--blanks", "0.2"],
@@ -40,12 +46,25 @@ OPTIONS = {
     "stop": ["--stop", "--goal", "drive"],
     "clients": ["--clients", "folder"],
 }
+NEEDS = {"test_after": ["--test", "u"]}
 TRIAL = {"id": 9, "stimulus": "s1", "spikes": {"u": [0.01]}}
-REQUESTS = {"trial": TRIAL, "played": {"id": 9, "stimulus": "s1"}, "note": {"text": "a"}, "next": {}, "status": {}}
+REQUESTS = {
+    "trial": TRIAL,
+    "played": {"id": 9, "stimulus": "s1"},
+    "note": {"text": "a"},
+    "next": {},
+    "status": {},
+    "sites": {"sites": {"u": {"y_um": 20}}},
+}
 VALUES = {
-    "goal": "iso", "units": ["nobody"], "allowed": ["s19"], "reference": "s3", "count": 2, "id": 10, "run": "r",
+    "goal": "iso", "units": ["nobody"], "allowed": ["s7"], "reference": "s3", "count": 2, "id": 10, "run": "r",
     "stimulus": "s2", "spikes": {"u": []}, "values": {"u": 1}, "observed": [-0.1, 0.2], "duration": 0.2,
     "conditions": {"laser": "on"}, "onset": 12.5, "timing": "end", "text": "b", "level": 5, "in_turn": "yes",
+    "sites": {"u": {"y_um": 40}},
+}  # fmt: skip
+TEST = {"units": ["ux"], "reference": "s4", "matches": ["s14"], "controls": ["s10"], "margin": 0.5, "most_trials": 300}
+OTHER_TEST = {
+    "units": ["ux", "uy"], "reference": "s9", "matches": ["s19"], "controls": ["s15"], "margin": 0.4, "most_trials": 150
 }  # fmt: skip
 
 
@@ -62,29 +81,43 @@ def deaf(monkeypatch):
     monkeypatch.setattr(sources, "open_source", lambda spec, stimuli: Deaf())
 
 
-@pytest.mark.parametrize("option", inspect.signature(serve.command).parameters)
+@pytest.mark.parametrize("option", [None, *inspect.signature(serve.command).parameters])
 @pytest.mark.parametrize("start", ["new", "resumed", "resumed without a list"])
-def test_an_option_of_serve_changes_the_run_or_is_refused(cli, table, monkeypatch, deaf, option, start):
+def test_an_option_of_serve_changes_the_run_or_is_refused(cli, table, monkeypatch, deaf, option, start, request):
+    """With no option, two runs must look alike, or any option would pass."""
+
     def look(loop, inbox):
         stimuli, status = loop.run.stimuli, replace(loop.status(), address=None, log_length=0)
-        seen.append((status, list(stimuli.parameters), list(stimuli.features), loop.server._token))
+        seen.append(
+            (status, list(stimuli.parameters), list(stimuli.features), loop.server._token, loop._tests._planned)
+        )
 
     def run(*more):
-        listed = [] if start == "resumed without a list" or "more.csv" in more else [table]
+        listed = [] if start == "resumed without a list" or "more.csv" in more else [stimuli]
         (table.parent / "day.isor").unlink(missing_ok=True)
         if start != "new":
-            assert cli("serve", table, "--file", "day.isor", "--port", 0)[0] == 0
-        return cli("serve", *listed, "--file", "day.isor", "--port", 0, *more)
+            assert cli("serve", stimuli, "--file", "day.isor", "--port", 0)[0] == 0
+        return cli("serve", *listed, "--file", "day.isor", "--port", 0, *NEEDS.get(option, ()), *more)
 
-    seen = []
+    seen, stimuli = [], request.getfixturevalue("tones") if option == "make" else table
     monkeypatch.chdir(table.parent)
     monkeypatch.setattr(LiveLoop, "serve", look)
     np.save("mine.npy", np.eye(20))
     table.with_name("more.csv").write_text(table.read_text().replace("\n", ",1\n").replace("y,1", "y,z"))
     assert run()[0] == 0
     plain = seen[-1]
-    status, _, errors = run(*OPTIONS[option])
-    assert (status == 2 and errors.startswith("Error")) or (status == 0 and seen[-1] != plain)
+    status, _, errors = run(*OPTIONS[option] if option else ())
+    if option in (None, "test", "test_after", "make"):
+        assert (status, seen[-1] != plain) == (0, bool(option))
+    else:
+        assert (status == 2 and errors.startswith("Error")) or (status == 0 and seen[-1] != plain)
+
+
+@pytest.mark.parametrize("given", [("--test-after", 7), ("--test", ""), ("--test", "u,"), ("--make", 8)])
+def test_an_option_with_nothing_to_act_on_is_refused(cli, table, monkeypatch, given):
+    monkeypatch.setattr(LiveLoop, "serve", lambda loop, inbox: None)
+    status, _, errors = cli("serve", table, "--file", table.with_name("day.isor"), "--port", 0, *given)
+    assert (status, errors[:5]) == (2, "Error")
 
 
 def stored(file):
@@ -93,21 +126,50 @@ def stored(file):
         f"SELECT {columns} FROM trials",
         "SELECT run, id, stimulus, json_remove(details, '$.at_s') FROM played",
         "SELECT text FROM log WHERE kind = 'note'",
-        "SELECT json FROM state WHERE name = 'last_note'",
+        "SELECT json FROM state WHERE name IN ('last_note', 'unit_labels') ORDER BY name",
     )
     with closing(sqlite3.connect(file)) as database:
         return [database.execute(query).fetchall() for query in queries]
 
 
-@pytest.mark.parametrize(("op", "field"), [(op, field) for op, fields in FIELDS.items() for field in fields])
+@pytest.mark.parametrize(
+    ("op", "field"),
+    [(op, field) for op, fields in FIELDS.items() if op not in ("start_test", "fetch") for field in fields]
+    + [(op, None) for op in REQUESTS],
+)
 def test_a_field_of_a_request_changes_the_result_or_is_refused(serving, tmp_path, op, field):
+    """With no field, the results must be the same. `start_test` and `fetch` need a longer run, and follow below."""
     results = []
-    for name, more in (("plain", {}), ("changed", {field: VALUES[field]})):
+    for name, more in (("plain", {}), ("changed", {field: VALUES[field]} if field else {})):
         with serving(file=tmp_path / name) as rig:
             rig.ask(op="trial", **TRIAL | {"id": 1})
             reply = rig.ask(op=op, **REQUESTS[op] | more)
             results.append(({**reply, "experiment_file": None}, stored(rig.file)))
-    assert results[0][0]["ok"] and results[0] != results[1]
+    assert results[0][0]["ok"]
+    assert (results[0] != results[1]) == bool(field), results[0]
+
+
+def test_each_field_of_start_test_shapes_the_test(rig, play):
+    play(rig, 60)
+    for field in FIELDS["start_test"]:
+        for asked in (TEST, TEST | {field: OTHER_TEST[field]}):
+            reply = rig.ask(op="start_test", **asked)
+            assert reply["ok"], reply
+            test = reply["test"] | {"matches": [match["stimulus"] for match in reply["test"]["matches"]]}
+            assert {name: test[name] for name in asked} == asked
+
+
+def test_fetch_gives_the_stimulus_that_is_named(serving, tones):  # noqa: F811
+    assert FIELDS["fetch"] == ("stimulus",)
+    with serving(stimuli=tones, settings={}, goal="drive") as rig:
+        for number in range(24):
+            assert rig.ask(op="trial", id=number, stimulus=f"s{number}", values={"u": number})["ok"]
+        rig.inbox.put(m.MakeStimuli("drive", ("u",), 2))
+        rig.do(m.AddNote("Asked."), lambda status: status.stimulus_count == 26)
+        replies = [rig.ask(op="fetch", stimulus=stimulus) for stimulus in rig.experiment().stimuli.recipes]
+    fetched = {base64.b64decode(reply["data"]) for reply in replies}
+    assert len(fetched) == 2
+    assert fetched == {file.read_bytes() for file in rig.file.with_name("day-stimuli").glob("*.wav")}
 
 
 @pytest.mark.parametrize("source", ["open-ephys?by=id", "lsl?lead=0.5", "lsl?edge=go&lead=0&timing=start"])

@@ -12,7 +12,7 @@ from isoresponse.acquisition.simulated.spikeglx import SpikeGlxSender
 from isoresponse.acquisition.sources import SpikeGlxSpec
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.rig_check import check_rig
-from isoresponse.assets.clients.isoresponse_rig import Rig
+from isoresponse.assets.clients.isoresponse_rig import Rig, RigError
 
 IDS = tuple("abcdefg")
 
@@ -37,6 +37,13 @@ def check(tmp_path):
                 start_s = stop_s
 
         def script(port):
+            try:
+                play(port)
+            except RigError as error:  # a check that has ended no longer listens
+                if not isinstance(error.__cause__, ConnectionError):
+                    raise
+
+        def play(port):
             with Rig(port=port, timing="start", patience_s=5) as rig:
                 while rig.status()["link"] != "live":
                     time.sleep(0.05)
