@@ -4,8 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker already
+    threadpool_limits(1)
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 PATIENCE_MS = 120_000
 
 

@@ -38,7 +38,7 @@ _WORDS = {
 
 
 def called(name: str, *roles: str) -> bool:
-    """Whether a word of the name is usual for one of these roles. ``stimOn_times`` has three words."""
+    """Whether a word of the name is usual for one of these roles. "stimOn_times" has three words."""
     words = re.sub(r"[^a-z]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     return any(_WORDS[role].search(words) for role in roles)
 

@@ -20,6 +20,7 @@ from isoresponse.app.ui.garbage import collect_due
 SEEDS = int(os.environ.get("ISORESPONSE_STRESS", 0))
 STARTING = {
     "Start the demo",
+    "Start the visual demo",
     "Close",
     "Quit",
     "Replay with guidance",
