@@ -255,6 +255,6 @@ class _Recording:
         with_words = not self.old and (folder / "full_words.npy").is_file()
         names = ["channel_states" if self.old else "states", *["full_words"] * with_words]
         times_s, states, *words = self._timed("events", entry, *names)[0]
-        edges, remarks = ttl.decode(name, times_s, np.abs(states), states > 0, *words)
+        edges, remarks = ttl.decode(name, times_s, np.abs(states), states > 0, words[0] if words else None)
         self.remarks += remarks
         return edges
