@@ -227,7 +227,7 @@ class ResponseData:
     def _wanted(self, trials: np.ndarray | None) -> np.ndarray:
         wanted, marked = np.zeros(len(self.trials), bool), self.under() if trials is None else trials
         wanted[: len(marked)] = marked
-        wanted[list(self.excluded_trials)] = False
+        wanted[[position for position in self.excluded_trials if position < len(wanted)]] = False  # some may be to come
         return wanted
 
     def _changed(self) -> None:
