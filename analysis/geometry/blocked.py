@@ -16,9 +16,7 @@ from .parameter_effects import kind_of
 def blocked_parameters(model: ResponseModel) -> np.ndarray:
     """(parameter,) whether each had its values in blocks, or in one sweep, among the trials that count."""
     data, found = model.data, np.zeros(len(model.basis.parameters), bool)
-    counted = data.under().copy()
-    counted[list(data.excluded_trials)] = False
-    rows = data.rows.stimulus.searchsorted(data.played()[counted])
+    rows = data.rows.stimulus.searchsorted(data.played()[data.counted()])
     for position, shares in enumerate(model.basis.shares[rows].T if len(found) else ()):
         values, played = np.unique(shares[np.isfinite(shares)], return_inverse=True)
         found[position] = len(values) > 1 and Order(played, values[:, None]).confounded

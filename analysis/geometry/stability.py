@@ -27,8 +27,7 @@ class Halves:
 
     def __init__(self, model: ResponseModel) -> None:
         self._data, played = model.data, model.data.played()
-        used = model.data.under()
-        used[list(model.data.excluded_trials)] = False
+        used = model.data.counted()
         first = np.zeros(len(played), bool)
         if used.any():  # a repeat's half is drawn by lot within each pair, so that no rhythm of the run can follow it
             pair, second = np.divmod(occurrences(played[used]), 2)

@@ -154,12 +154,19 @@ class ResponseData:
         """(trial,) those at some conditions' levels, and at the reference level of the others."""
         return self.conditions.under(conditions)
 
+    def counted(self, trials: np.ndarray | None = None) -> np.ndarray:
+        """(trial,) those that a mask marks, by default those `under` the reference levels, less the excluded."""
+        wanted, marked = np.zeros(len(self.trials), bool), self.under() if trials is None else trials
+        wanted[: len(marked)] = marked
+        wanted[[position for position in self.excluded_trials if position < len(wanted)]] = False  # some may be to come
+        return wanted
+
     def unit_trials(self, unit: str, trials: np.ndarray | None = None) -> UnitTrials:
         """The trials that recorded a unit, with its spikes in `index.span_s`.
 
         They are those that a (trial,) mask marks, by default those `under` the reference levels, less the excluded.
         """
-        return self.index.unit(self.unit_positions(unit)[0], self._wanted(trials))
+        return self.index.unit(self.unit_positions(unit)[0], self.counted(trials))
 
     def responses(self, unit: str, trials: np.ndarray | None = None) -> CellResponses:
         """A unit's single responses in its `unit_trials`."""
@@ -169,7 +176,7 @@ class ResponseData:
         """The same without spike times, which is several times as quick."""
         if self.sums.edges_s is None:
             return self.responses(unit, trials)
-        return self._table.unit(self.unit_positions(unit)[0], self._wanted(trials))
+        return self._table.unit(self.unit_positions(unit)[0], self.counted(trials))
 
     def played(self) -> np.ndarray:
         """(trial,) the position of each trial's stimulus."""
@@ -223,12 +230,6 @@ class ResponseData:
             self._table.add(position, sums.rows_of(stimulus), columns, len(self.units), counts, trial.recorded)
         if stimulus is not None and self.counts(position):
             sums.add(trial, stimulus, columns, counts=counts)
-
-    def _wanted(self, trials: np.ndarray | None) -> np.ndarray:
-        wanted, marked = np.zeros(len(self.trials), bool), self.under() if trials is None else trials
-        wanted[: len(marked)] = marked
-        wanted[[position for position in self.excluded_trials if position < len(wanted)]] = False  # some may be to come
-        return wanted
 
     def _changed(self) -> None:
         self.sums.make_room(len(self.units))
