@@ -28,7 +28,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_links_lead_to_files_and_headings_and_the_readme_lists_every_page():
+def test_links_lead_to_files_and_headings_and_every_page_is_in_a_list_of_contents():
     broken, listed = [], set()
     for page in PAGES:
         for link in re.findall(r"\]\((?!https?:)([^) ]+)\)", page.read_text(encoding="utf-8")):
@@ -36,7 +36,7 @@ def test_links_lead_to_files_and_headings_and_the_readme_lists_every_page():
             target = (page.parent / name).resolve() if name else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
-            if page.name in ("README.md", "benchmarks.md"):
+            if page.name in ("README.md", "index.md", "benchmarks.md"):
                 listed.add(target)
     assert not broken
     assert not set(PAGES[2:]) - listed

@@ -19,7 +19,7 @@ ALL_CELLS = "all cells"
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`tables` always has "methods" and "summary"; the others are there if they have rows. See docs/methods.md."""
+    """`tables` always has "methods" and "summary", and the others if they have rows. See docs/reference/methods.md."""
 
     name: str
     """The recording's."""

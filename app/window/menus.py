@@ -54,7 +54,7 @@ class Menus(QObject):
         self._select(self._menu(self.bar, "&Select"))
         self._view(self._menu(self.bar, "&View"))
         helping = self._menu(self.bar, "&Help")
-        self._add(helping, "manual", "M&anual", partial(window.show_manual, "quick-start"), "Ctrl+F1")
+        self._add(helping, "manual", "M&anual", partial(window.show_manual, "index"), "Ctrl+F1")
         self._add(helping, "glossary", "&Glossary", partial(window.show_manual, "glossary"))
         self._add(helping, "keys", "&Keys and mouse", lambda: show_shortcuts(window, window.actions()), "F1")
         self._add(helping, "messages", "&Messages", window.banner.show_history)

@@ -12,7 +12,6 @@ from ...ui import Text, column, split, tell
 from ...ui.theme import qt_colour
 
 FOLDER = Path(assets.__file__).resolve().parents[1] / "docs"
-_FIRST = ("quick-start", "window", "tuning", "results", "glossary", "first-recording", "report", "rig")
 _PICTURE_WIDTH = 700
 
 
@@ -22,9 +21,9 @@ class Manual(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("isoresponse manual")
-        paths = sorted(FOLDER.glob("*.md"), key=lambda path: ((*_FIRST, path.stem).index(path.stem), path.name))
+        self._path = FOLDER / "index.md"
+        paths = [self._path, *_linked(self._path)]
         self._texts = {path: path.read_text("utf-8") for path in paths}
-        self._path = FOLDER / "quick-start.md"
         self.search, self.pages, self.page = Text(hint="Search the manual"), QListWidget(), QTextBrowser()
         self.pages.addItems(text.partition("\n")[0].lstrip("# ").replace("`", "") for text in self._texts.values())
         self.pages.currentRowChanged.connect(lambda row: self._show(paths[row]))
@@ -37,7 +36,7 @@ class Manual(QDialog):
         self.resize(1040, 680)
 
     def open_page(self, name: str) -> None:
-        """Show a page, such as "glossary" or "window#panels"."""
+        """Show a page, such as "glossary" or "guides/window#panels"."""
         page, _, heading = name.partition("#")
         self._show(FOLDER / f"{page}.md", heading)
         self.show()
@@ -78,6 +77,11 @@ class Manual(QDialog):
         if not self.page.find(self.search.get()):
             self.page.moveCursor(QTextCursor.MoveOperation.Start)
             self.page.find(self.search.get())
+
+
+def _linked(contents: Path) -> list[Path]:
+    """The pages that a page of contents lists, in its order."""
+    return [FOLDER / name for name in dict.fromkeys(re.findall(r"\]\(([\w/-]+\.md)\)", contents.read_text("utf-8")))]
 
 
 def _dress(document: QTextDocument) -> dict[str, QTextCursor]:

@@ -21,7 +21,7 @@ from isoresponse.assets.clients import isoresponse_rig
 from isoresponse.assets.clients.isoresponse_rig import Rig, RigError
 
 CLIENTS = Path(isoresponse_rig.__file__).parent
-MANUAL = (Path(__file__).parents[3] / "docs" / "rig.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[3] / "docs/guides/rig.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from isoresponse.app.plugin import find_plugins
 from isoresponse.app.plugin.panel import load_panel, report_sections
 from isoresponse.app.ui import Session
 
-PAGE = Path(__file__).parents[3] / "docs" / "plugins.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/plugins.md"
 CAN_BUILD = any(int(package.version.partition(".")[0]) >= 77 for package in distributions(name="setuptools"))
 
 

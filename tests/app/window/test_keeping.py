@@ -76,7 +76,7 @@ def test_the_manual_opens_searches_and_follows_links(window):
     window.menus.actions["glossary"].trigger()
     manual = window.manual
     assert "Iso-response set" in manual.page.toPlainText()
-    manual.follow(QUrl("window.md#keys-and-mouse"))
+    manual.follow(QUrl("guides/window.md#keys-and-mouse"))
     assert manual.page.textCursor().block().text() == "Keys and mouse"
     manual.search.put("peri-stimulus time histogram: the mean")
     rows = [row for row in range(manual.pages.count()) if not manual.pages.isRowHidden(row)]
