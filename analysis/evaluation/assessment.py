@@ -89,6 +89,14 @@ def assess(
     return decided([found[cell] for cell in cells], data)
 
 
+def first_scores(experiment: Modelled, units: Iterable[str]) -> list[CellScores]:
+    """The quick pass for a few cells ahead of the rest, with q-values as if none of the rest were tuned."""
+    data = experiment.data
+    tested = _tested(experiment.model, data.unit_positions(units), no_progress)
+    found = [cell for chunk in tested for cell in chunk.values()]
+    return decided(found, data, len(data.unit_positions()) - len(found))
+
+
 def scores_table(scores: Sequence[CellScores]) -> pd.DataFrame:
     """A row for each cell, as in cells.csv.
 

@@ -55,6 +55,8 @@ def decided(cells: Sequence[Evidence], data: ResponseData, waiting: int = 0) -> 
     for cell in cells:
         scores = cell.scores if cell.scores.p_value is None else replace(cell.scores, q_value=next(adjusted))
         scores = replace(scores, verdict=_verdict(scores, cell.excluded))
+        if waiting and not scores.tuned and scores.p_value is not None and scores.p_value <= MOST_Q:
+            scores = replace(scores, verdict="too little data")  # the cells to come may yet lower its q-value
         if not scores.tuned:
             scores = replace(scores, trials_needed=None)
         if cell.confounded and scores.verdict == "too little data":

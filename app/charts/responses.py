@@ -18,7 +18,8 @@ from .trust import Level
 
 if TYPE_CHECKING:
     from ...acquisition import Stimuli
-    from ...analysis.snapshot import CellSnapshot, Partition
+    from ...analysis.features.rows import Rows
+    from ...analysis.snapshot import CellSnapshot, Partition, Raster
 
 TIME = "Time from onset (s)"
 MOST_SPIKES = 200_000
@@ -29,9 +30,9 @@ _MOST_LINES = 5
 _MOST_HEAT_ROWS = 2000
 
 
-def response_name(snapshot: CellSnapshot) -> str:
-    """The name of an axis of responses."""
-    return "Response (amplitude)" if snapshot.response_unit == "amplitude" else f"Rate ({snapshot.response_unit})"
+def response_title(timed: bool) -> str:
+    """The name of an axis of responses, which are rates if the trials have spike times."""
+    return "Rate (spikes/s)" if timed else "Response (amplitude)"
 
 
 def orders(stimuli: Stimuli) -> dict[str, str]:
@@ -41,17 +42,18 @@ def orders(stimuli: Stimuli) -> dict[str, str]:
 
 
 class ResponseCharts:
-    """Charts of one snapshot's trials, sorted in one of the `orders`, with some stimuli (by position) picked out."""
+    """Charts of the trials of so many `cells`, in one of the `orders`, with some stimuli (by position) picked out."""
 
     def __init__(
         self,
-        snapshot: CellSnapshot,
+        raster: Raster,
         stimuli: Stimuli,
         order: str = "stimulus",
         chosen: Sequence[int] = (),
         only_chosen: bool = False,
+        cells: int = 1,
     ) -> None:
-        self._snapshot, self._raster, self._stimuli, self._order = snapshot, snapshot.raster, stimuli, order
+        self._raster, self._stimuli, self._order, self._cells = raster, stimuli, order, cells
         self._chosen = list(chosen)
         of_trial = self._raster.stimulus
         self._is_chosen = np.isin(of_trial, self._chosen)
@@ -66,7 +68,7 @@ class ResponseCharts:
         if order != "time":
             trials = trials[np.lexsort((of_trial[trials], self._values[of_trial[trials]]))]
         self.trials = trials
-        """Positions in the snapshot's raster, from the top line down."""
+        """Positions in the raster, from the top line down."""
         self._picked_out = bool(self._chosen) and not only_chosen
 
     @cached_property
@@ -159,7 +161,7 @@ class ResponseCharts:
         if len(picked):
             layers.append(Points(place[picked], self._means[picked], name="selected", colour="high", size=8))
         name, ticks = self._axis(played, "Stimuli")
-        return Chart(layers, title=title, x=name, x_ticks=ticks, y=response_name(self._snapshot))
+        return Chart(layers, title=title, x=name, x_ticks=ticks, y=response_title(raster.span_s is not None))
 
     def _chosen_lines(self) -> Area:
         """A stripe behind each run of the chosen stimuli's lines, tall enough to be seen."""
@@ -177,7 +179,7 @@ class ResponseCharts:
         Bins have an edge at onset, and are wider where there are fewer trials to average. Each is averaged over
         the trials that observed all of it, and is NaN where none did.
         """
-        raster, cells = self._raster, len(self._snapshot.units)
+        raster, cells = self._raster, self._cells
         trials = np.bincount(line_of_trial[line_of_trial >= 0], minlength=lines)
         start, stop = self._span
         most = np.clip(14 * np.sqrt(np.median(trials) * cells), 20, 130) if lines else 20
@@ -238,14 +240,14 @@ class ResponseCharts:
         return "No trials yet."
 
 
-def window_marks(snapshot: CellSnapshot, window: Range | None, rows: Sequence[int] = ()) -> list[Layer]:
+def window_marks(rows: Rows, window: Range | None, chosen: Sequence[int] = ()) -> list[Layer]:
     """Onset and the response window, which can be dragged; where sounds are cut up, the chosen segments instead."""
     onset = Rule(x=0, colour="faint")
     if window is None:
         return [onset]
-    if not snapshot.rows.segmented:
+    if not rows.segmented:
         return [onset, Span(*window, name="response window", movable=True, opacity=0.08)]
-    starts = np.unique(snapshot.rows.start_s[list(rows)]) if len(rows) <= _MOST_LINES else ()
+    starts = np.unique(rows.start_s[list(chosen)]) if len(chosen) <= _MOST_LINES else ()
     return [onset, *(Span(start + window[0], start + window[1], name="segment", opacity=0.2) for start in starts)]
 
 
@@ -254,7 +256,7 @@ def row_chart(snapshot: CellSnapshot, row: int) -> Chart:
     measured, predicted, edges = snapshot.measured[row], snapshot.predicted[row], snapshot.bin_edges_s
     if edges is None or len(edges) < 3:
         bars = [Bars([0], measured[:1], colour="muted"), Bars([1], predicted[:1], colour="accent")]
-        return Chart(bars, x_ticks=("measured", "predicted"), y=response_name(snapshot))
+        return Chart(bars, x_ticks=("measured", "predicted"), y=response_title(edges is not None))
     layers = [Line.steps(edges, predicted, name="predicted", colour="accent")]
     if snapshot.repeats[row]:
         layers.insert(0, Line.steps(edges, measured, name="measured", colour="muted"))
@@ -266,7 +268,7 @@ def sets_chart(snapshot: CellSnapshot, partition: Partition, level: Level = "sho
     """The measured mean response of each set."""
     edges, means = snapshot.bin_edges_s, partition.mean_response
     sets = list(enumerate(zip(partition.names, set_colours(len(means), level), strict=True)))
-    title, y = "Mean response", response_name(snapshot)
+    title, y = "Mean response", response_title(edges is not None)
     if not sets:
         return Chart(title=title, message="No sets.")
     if edges is None or len(edges) < 3:

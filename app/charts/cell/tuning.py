@@ -23,11 +23,6 @@ if TYPE_CHECKING:
 INDICES = {"osi": "orientation selectivity", "dsi": "direction selectivity", "vector_strength": "vector strength"}
 
 
-def response_title(timed: bool) -> str:
-    """The name of an axis of responses, which are rates if the trials have spike times."""
-    return "Rate (spikes/s)" if timed else "Response (amplitude)"
-
-
 def cell_charts(cell: CellTuning, gallery: Gallery, response: str, room: tuple[float, float]) -> list[Chart]:
     """All there is to draw of a cell, the most telling first. `room` is a chart's size in pixels."""
     charts = [curve_chart(curves, response, cell.tuned) for curves in ranked(cell, cell.curves)]

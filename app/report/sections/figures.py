@@ -11,7 +11,7 @@ from ....analysis.snapshot import CellScores, CellSnapshot
 from ....analysis.tuning.stimuli import held_out_embedding
 from ....analysis.tuning.summary import CellTuning
 from ...charts import Chart, Rule
-from ...charts.cell.tuning import cell_charts, response_title
+from ...charts.cell.tuning import cell_charts
 from ...charts.colouring import colouring, ringed
 from ...charts.contours import Parameter, contour_chart, varied_parameters
 from ...charts.directions import direction_chart, effects_chart
@@ -19,7 +19,7 @@ from ...charts.distances import distance_charts, distance_rows
 from ...charts.drawing import Row, Subplot
 from ...charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ...charts.response_map import response_map_chart
-from ...charts.responses import ResponseCharts, sets_chart, window_marks
+from ...charts.responses import ResponseCharts, response_title, sets_chart, window_marks
 from ...charts.sets import checks_chart, gallery_chart
 from ...charts.stimuli import Gallery
 from ...charts.trust import Level, curve_chart
@@ -45,11 +45,11 @@ class Figures:
     ) -> list[Row]:
         """Tuning, responses and learning curve, the three embeddings, the iso-response sets, and the axes."""
         names = self._leading_parameters(snapshot)
-        responses = ResponseCharts(snapshot, self._stimuli, f"parameter {names[0]}" if names else "stimulus")
+        responses = ResponseCharts(snapshot.raster, self._stimuli, f"parameter {names[0]}" if names else "stimulus")
         if snapshot.raster.span_s is None:
             first = [Subplot(responses.tuning(), 2.05)]
         else:
-            marks = window_marks(snapshot, self._window)
+            marks = window_marks(snapshot.rows, self._window)
             first = [Subplot(responses.raster(marks), 1.2), Subplot(replace(responses.psth(marks), legend=False), 0.8)]
         rows: list[Row] = [(125, [*first, curve_chart([scores])]), (140, self._embeddings(snapshot, level))]
         response = response_title(snapshot.raster.span_s is not None)
@@ -86,10 +86,10 @@ class Figures:
         learned = embedding_chart(snapshot, "learned", snapshot.partitions["high-low"], level, thumbnail)
         learned = _keyed(learned, snapshot, "high-low", level)
         learned = replace(learned, title=learned.title.replace("Learned", "The population's metric") + _DOUBTS[level])
-        responses = ResponseCharts(snapshot, self._stimuli, "response")
+        responses = ResponseCharts(snapshot.raster, self._stimuli, "response")
         if snapshot.raster.span_s is None:
             return [(215, [learned, responses.tuning()])]
-        psth, used = responses.psth(), window_marks(snapshot, self._window)
+        psth, used = responses.psth(), window_marks(snapshot.rows, self._window)
         used = [replace(mark, name=mark.name and "window used") for mark in used]
         edges = [Rule(edge, name="window proposed", colour="high") for edge in proposed or ()]
         psth = replace(psth, title="Mean response of these cells", layers=[*used, *psth.layers, *edges])

@@ -45,9 +45,11 @@ class ResponsesPanel(CellPanel):
             self._ordered = stimuli
             self.order.offer(orders(stimuli))
         chosen = [stimuli.positions[stimulus] for stimulus in selection.stimuli]
-        charts = self._charts = ResponseCharts(snapshot, stimuli, self.order.get(), chosen, self.only.get())
+        charts = self._charts = ResponseCharts(
+            snapshot.raster, stimuli, self.order.get(), chosen, self.only.get(), len(snapshot.units)
+        )
         self._snapshot = snapshot
-        marks = window_marks(snapshot, self.session.need(m.Status).settings.get("window"), selection.rows)
+        marks = window_marks(snapshot.rows, self.session.need(m.Status).settings.get("window"), selection.rows)
         views = {"raster": lambda: charts.raster(marks), "heat": charts.heat_map, "tuning": charts.tuning}
         self.trials.show_chart(views[self.view.get()]())
         self.psth.setVisible(timed)

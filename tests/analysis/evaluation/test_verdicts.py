@@ -105,6 +105,17 @@ def test_cells_come_as_they_are_ready_with_q_values_that_can_only_fall(rng, play
     assert all(early.q_value >= late.q_value for early, late in zip(parts[0], cells, strict=False))
 
 
+def test_a_cell_scored_ahead_of_the_rest_is_never_given_a_verdict_that_they_overturn(rng, played, blocks):
+    order = blocks(6, 12)
+    experiment = played(range(6), order, rng.poisson(20 + np.linspace(0, 1.6, 30)[:, None] * order))
+    late = assess(experiment, tuning=False)
+    early = [assessment.first_scores(experiment, [cell.unit])[0] for cell in late]
+    pairs = list(zip(early, late, strict=True))
+    assert all(first.q_value == pytest.approx(min(30 * first.p_value, 1)) for first in early)
+    assert {first.verdict for first, last in pairs if last.tuned and not first.tuned} == {"too little data"}
+    assert all(last.tuned for first, last in pairs if first.tuned)
+
+
 def test_answering_sound_but_not_a_blank_is_not_tuning(rng):
     space = Space([Parameter("hz", 500, 8000, "log")])
     experiment = Experiment(space, ["tuned", "flat"], blank_share=0.2, random_share=1)

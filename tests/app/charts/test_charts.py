@@ -104,7 +104,7 @@ def test_text_has_enough_contrast(theme):
 
 
 def test_rasters_and_psths_hold_every_spike_in_its_place(experiment):
-    charts = ResponseCharts(experiment.snapshot("u"), experiment.stimuli, "response", chosen=[3])
+    charts = ResponseCharts(experiment.snapshot("u").raster, experiment.stimuli, "response", chosen=[3])
     assert charts.played.tolist() == list(range(9, -1, -1))
     _, others, selected = charts.raster().layers
     assert np.bincount(np.append(others.y, selected.y)).tolist() == [9, 8, 7, 7, 6, 5, 4, 3, 3, 3, 2, 1]
@@ -121,7 +121,7 @@ def test_what_was_not_recorded_is_not_drawn_as_silence():
     for stimulus, stop_s in (("short", 0.1), ("long", 0.2)):
         steady = np.arange(0.0005, stop_s, 0.001)
         experiment.add(Trial.of_spikes(stimulus, {"u": steady}, observed_s=(0, stop_s)))
-    charts = ResponseCharts(experiment.snapshot("u"), experiment.stimuli)
+    charts = ResponseCharts(experiment.snapshot("u").raster, experiment.stimuli)
     assert charts.psth().x_range == (0, 0.2)
     assert charts.psth().layers[0].y == pytest.approx(1000)
     assert np.isnan(charts.heat_map().layers[0].values).mean(axis=1).tolist() == [0.5, 0]

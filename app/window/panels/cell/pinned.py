@@ -8,9 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ....charts import Chart
-from ....charts.cell.tuning import curve_chart, extremes_chart, field_chart, response_title
+from ....charts.cell.tuning import curve_chart, extremes_chart, field_chart
 from ....charts.embeddings import embedding_chart
-from ....charts.responses import ResponseCharts
+from ....charts.responses import ResponseCharts, response_title
 from ....charts.trust import trust_of
 from ....live import messages as m
 from ....ui import Check, Choice, Elided, Empty, Panel, Plot, Session, button, column, row, tell
@@ -104,7 +104,7 @@ class PinnedPanel(Panel):
             if view == "learned":
                 level = trust_of([self.session.scores(unit)]).level
                 return embedding_chart(snapshot, view, snapshot.partitions["high-low"], level)
-            return getattr(ResponseCharts(snapshot, pictures.stimuli), view)()
+            return getattr(ResponseCharts(snapshot.raster, pictures.stimuli), view)()
         if not cell:
             return Chart(message="Not scored.")
         for curves in cell.curves:

@@ -12,7 +12,8 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QSizePolicy
 
-from ....charts.cell.tuning import cell_charts, figures_of, response_title
+from ....charts.cell.tuning import cell_charts, figures_of
+from ....charts.responses import response_title
 from ....charts.trust import TONES
 from ....live import messages as m
 from ....ui import Cells, Choice, Empty, Job, Label, Session, button, plain_tip, row
