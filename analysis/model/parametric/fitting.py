@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +15,8 @@ from .inference import GOLDEN, Hyperparameters, condition, evenly, solve
 from .kernel import Encoded, Encoder, Kernel, matern
 from .likelihood import Kind, Link, Noise, Observed, PointSums, Sites
 from .tuning import Tuning
+
+_shared_encoder = lru_cache(4)(Encoder)
 
 
 def fit_tuning(
@@ -36,8 +39,7 @@ def fit_tuning(
     like : Tuning, optional
         Keep this fit's matrix, link and noise, and only take in the trials. Its rows must be the first of `sums`.
     """
-    absent = tuple(np.flatnonzero(np.isnan(sums.points).any(0)).tolist())
-    encoder = like.hyper.kernel.encoder if like else Encoder(tuple(parameters), absent)
+    encoder = like.hyper.kernel.encoder if like else _encoder(parameters, sums)
     played = np.flatnonzero(sums.repeats > 0)
     observed, points = Observed.of(sums, played), encoder(sums.points[played])
     if like:
@@ -60,7 +62,7 @@ def fit_tuning(
 
 def hopeful_tuning(parameters: Sequence[Parameter], sums: PointSums, kind: Kind) -> Tuning:
     """The posterior if the cell does answer strongly somewhere, with a usual matrix. It is for finding that place."""
-    encoder = Encoder(tuple(parameters), tuple(np.flatnonzero(np.isnan(sums.points).any(0)).tolist()))
+    encoder = _encoder(parameters, sums)
     played, count = np.flatnonzero(sums.repeats > 0), len(parameters)
     observed, shared_out = Observed.of(sums, played), np.full(count, max(count, 2) ** -0.5)
     summary, hope = _Summary(observed, kind), priors.HOPE
@@ -75,6 +77,10 @@ def hopeful_tuning(parameters: Sequence[Parameter], sums: PointSums, kind: Kind)
     hyper = Hyperparameters(kernel, hope.level, np.exp(2 * priors.LOG_OWN.centre), link, summary.noise)
     sites = Sites.guessed(observed, link, summary.noise)
     return Tuning(sums.points, played, observed, *condition(encoder(sums.points[played]), observed, hyper, sites, 6))
+
+
+def _encoder(parameters: Sequence[Parameter], sums: PointSums) -> Encoder:
+    return _shared_encoder(tuple(parameters), tuple(np.flatnonzero(np.isnan(sums.points).any(0)).tolist()))
 
 
 def _telling(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind) -> np.ndarray:
@@ -246,10 +252,11 @@ class _Climb:
     def _move(self, gradient: np.ndarray) -> None:
         rate = self._step * (1 - 0.8 * self.taken / self._steps)
         self.taken += 1
-        self._momentum = 0.7 * self._momentum + 0.3 * gradient
-        self._power = 0.9 * self._power + 0.1 * gradient**2
-        size = np.sqrt(self._power / (1 - 0.9**self.taken)) + 0.3
-        self._values = self._values + rate * self._momentum / (1 - 0.7**self.taken) / size
+        kept, kept_power = priors.MEMORIES
+        self._momentum = kept * self._momentum + (1 - kept) * gradient
+        self._power = kept_power * self._power + (1 - kept_power) * gradient**2
+        size = np.sqrt(self._power / (1 - kept_power**self.taken)) + 0.3
+        self._values = self._values + rate * self._momentum / (1 - kept**self.taken) / size
 
 
 def _first_mixtures(encoder: Encoder, points: Encoded, observed: Observed) -> np.ndarray:
@@ -258,5 +265,7 @@ def _first_mixtures(encoder: Encoder, points: Encoded, observed: Observed) -> np
     if not encoder.mixtures or len(lines) < 2:
         return np.zeros((len(encoder.lines), encoder.mixtures))
     above = (observed.means - observed.means.mean()).clip(0)
-    strong = np.cov(lines.T, aweights=above + 1e-9 * (above.max() or 1), ddof=0)
-    return 0.3 * np.linalg.eigh(strong - 0.5 * np.cov(lines.T, ddof=0))[1][:, : encoder.mixtures]
+    above += 1e-9 * (above.max() or 1)
+    strong, every = lines - above @ lines / above.sum(), lines - lines.mean(0)
+    spread = strong.T * above @ strong / above.sum() - 0.5 * every.T @ every / len(lines)
+    return 0.3 * np.linalg.eigh(spread)[1][:, : encoder.mixtures]

@@ -129,10 +129,9 @@ class Sites(NamedTuple):
         return Sites(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))
 
 
-def _most_information(observed: Observed, link: Link, noise: Noise, near: Normal) -> np.ndarray:
-    """One trial's Fisher information, over the squared scale, at the measured response or the believed one."""
-    latent = np.stack([link.inverse(observed.means, 0.02), near.mean]).clip(-30)
-    return (1 / ((1 + np.exp(-latent)) ** 2 * noise.variance(link(latent)))).max(0)
+def _information(response: np.ndarray, link: Link, noise: Noise) -> np.ndarray:
+    """One trial's Fisher information about the latent value."""
+    return (link.scale * np.expm1((link.baseline - response) / link.scale)) ** 2 / noise.variance(response)
 
 
 class Tilted:
@@ -142,8 +141,7 @@ class Tilted:
     """
 
     def __init__(self, observed: Observed, link: Link, noise: Noise, cavity: Normal, near: Normal) -> None:
-        self._observed, self._noise, self._cavity, self._near = observed, noise, cavity, near
-        self._most_precise = 3 * observed.exposure * link.scale**2 * _most_information(observed, link, noise, near) + 1
+        self._observed, self._link, self._noise, self._cavity, self._near = observed, link, noise, cavity, near
         latent = near.mean[:, None] + np.sqrt(near.variance)[:, None] * _NODES
         self._responses = link(latent)
         self._share = noise.baseline_share(observed, link.baseline)[:, None]
@@ -165,7 +163,11 @@ class Tilted:
         shift, cavity, near = self._weights @ _NODES, self._cavity, self._near
         variance = np.maximum(self._weights @ _NODES**2 - shift**2, 0.1) * near.variance
         mean = near.mean + np.sqrt(near.variance) * shift
-        precision = np.clip(1 / variance - 1 / cavity.variance, _LEAST_PRECISION, self._most_precise)
+        link, believed = self._link, self._responses[:, len(_NODES) // 2]
+        measured = np.maximum(self._observed.means, link.baseline + 0.02 * link.scale)
+        most = np.maximum(_information(measured, link, self._noise), _information(believed, link, self._noise))
+        most = 3 * self._observed.exposure * most + 1
+        precision = np.minimum(np.maximum(1 / variance - 1 / cavity.variance, _LEAST_PRECISION), most)
         return Sites(precision, mean * (precision + 1 / cavity.variance) - cavity.mean / cavity.variance)
 
     def log_predictive(self) -> float:

@@ -27,17 +27,17 @@ HOPE = Hope(6.0, 1.2, 1.7, -4.0, 8.0)
 HOPE_POINTS = 30
 """Beyond this many points, the cell searched for gets narrower as the gaps between them do."""
 
-LOG_SCALE = Prior(log(4.0), 1.0, 0.35)
+LOG_SCALE = Prior(log(4.0), 1.0, 0.65)
 """Correlation lengths in a range, for one parameter. With p of them it is 1/√p of this: few of many matter."""
 IGNORING = 0.5
 """Below their centres, `LOG_SCALE` and `LOG_SINGLE` pull this hard, and less further out: cells ignore much."""
-MIXTURE = Prior(0.0, 1.0, 0.25)
+MIXTURE = Prior(0.0, 1.0, 0.45)
 """Each weight of a parameter in an oblique axis."""
 MIXTURES = 3
 """The most oblique axes. A few hundred trials cannot fix more."""
-LOG_JOINT = Prior(log(1.8), 0.4, 0.15)
+LOG_JOINT = Prior(log(1.8), 0.4, 0.25)
 """The size of the part of f that depends on all parameters together."""
-LOG_SINGLE = Prior(log(1.4), 0.8, 0.3)
+LOG_SINGLE = Prior(log(1.4), 0.8, 0.55)
 """The size of one parameter's part of f, shared out as `LOG_SCALE` is."""
 WAVES = 8
 """Cosines in one parameter's part. Sharper tuning is left to the joint part, which has no such limit."""
@@ -45,19 +45,19 @@ RAMP = 2.0
 """In place of the last cosine a range has a straight ramp, which rises this far. Level and contrast often do."""
 WAVE_CORNER = 6.0
 """Radians across a range above which those cosines fade. Circles get 1.5 times this, for two-lobed cells."""
-LOG_OWN = Prior(log(0.1), 1.0, 0.3)
+LOG_OWN = Prior(log(0.1), 1.0, 0.55)
 """The size of a stimulus's own part."""
-LOG_OWN_BASELINE = Prior(log(0.06), 1.0, 0.3)
+LOG_OWN_BASELINE = Prior(log(0.06), 1.0, 0.55)
 """The size of a stimulus's own part of the baseline, as a share of it: where a cell rests, f changes nothing."""
-LEVEL = Prior(-1.5, 1.5, 0.3)
+LEVEL = Prior(-1.5, 1.5, 0.55)
 """The mean of f for a cell that is at its baseline for most stimuli."""
-LOG_BASELINE = Prior(0.0, 1.0, 0.08)
+LOG_BASELINE = Prior(0.0, 1.0, 0.15)
 """The baseline, over a first guess from the weaker responses."""
-LOG_FANO = Prior(0.0, 0.15, 0.1)
+LOG_FANO = Prior(0.0, 0.15, 0.2)
 """The Fano factor of small counts."""
-LOG_NOISE = Prior(0.0, 2.0, 0.6)
+LOG_NOISE = Prior(0.0, 2.0, 1.1)
 """The noise of amplitudes, which have no natural unit, over a first guess."""
-LOG_GAIN_NOISE = Prior(log(0.09), 0.7, 0.3)
+LOG_GAIN_NOISE = Prior(log(0.09), 0.7, 0.55)
 """The variance of the gain from trial to trial. In cortex its standard deviation is near 30%."""
 KNEE = 0.45
 """The link turns from exponential to linear at this share of the strongest responses, so peaks are not overshot."""
@@ -77,11 +77,13 @@ GAP_LENGTHS = 0.15
 BASELINE_INFORMATION = 0.3
 """The share of what resting trials say that fixes the baseline. The rest goes to the flanks of the tuning."""
 
-STEPS = 22
-QUICK_STEPS = 13
-FLAT_STEPS = 8
+STEPS = 10
+QUICK_STEPS = 7
+FLAT_STEPS = 4
 """Steps of the optimiser: in full, when asked to be quick, and where the responses vary no more than noise does."""
-TRIAL_STEPS = 4
+MEMORIES = (0.4, 0.7)
+"""The shares of the mean gradient and of its square that each step keeps. They are short, since the steps are few."""
+TRIAL_STEPS = 2
 """Steps after which the better of the two starts, with and without a baseline, goes on alone."""
 RESTING_ODDS = 8.0
 """The log odds for the start with a baseline if responses skew upwards, since a true one looks worse after those steps
@@ -90,7 +92,7 @@ LEAST_SKEW = 0.6
 """The skew of the rooted responses that counts as upwards."""
 QUIET_COUNT = 2.5
 """For a cell that rests below this count any skew does, since it has no room to be suppressed."""
-DAMPING = 0.6
+DAMPING = 0.75
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400
 """Beyond this many points, the matrix is learned from this many, and the posterior is held at this many."""
