@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from .feature_maps import FeatureMap
 
 _LEAST_SPARED = 0.05
 """One less a row's leverage is taken to be at least this, since the leverages of several maps are only added up."""
+_MOST_KEPT = 1 << 24
+"""A map with more numbers than this in the rows at hand is worked through in pieces, and never copied whole."""
+_PIECE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,9 @@ class Weights:
         count = np.arange(len(maps[0].values))[rows].size
         total = np.repeat(self.offset[:, None], count, 1)
         for position, weights in self.weights.items():
-            total += apply(maps[int(position)].values[rows], weights)  # a saved position comes back as text
+            values = maps[int(position)].values  # a saved position comes back as text
+            for piece, x in _pieces(values, rows):
+                total[:, piece] += apply(x, weights)
         return total
 
 
@@ -98,8 +104,12 @@ class Fit(Weights):
         parts, centred = [np.full((count, 1), max(len(self.row_weights), 1) ** -0.5)], {}
         for position, centre, vectors, variances in self.doubts:
             if position not in centred:
-                x = maps[position].values[rows]
-                centred[position] = x - centre if x.ndim == 2 else (x.sum(1) - centre.sum(1)) / x.shape[1] ** 0.5
+                centred[position] = _joined(
+                    [
+                        x - centre if x.ndim == 2 else (x.sum(1) - centre.sum(1)) / x.shape[1] ** 0.5
+                        for _, x in _pieces(maps[position].values, rows)
+                    ]
+                )
             parts.append(centred[position] @ (vectors * np.sqrt(variances[0])).astype(centred[position].dtype))
         return np.hstack(parts)
 
@@ -111,6 +121,48 @@ def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return (values @ columns).reshape(len(values), len(weights), weights.shape[2]).swapaxes(0, 1)
     flat = weights.astype(values.dtype) @ values.reshape(-1, values.shape[2]).T
     return flat.reshape(len(weights), *values.shape[:2])
+
+
+def _pieces(values: np.ndarray, rows: np.ndarray | slice) -> Iterator[tuple[slice, np.ndarray]]:
+    """`values[rows]`, whole or a part at a time, each with its place among the rows."""
+    width = prod(values.shape[1:])
+    if isinstance(rows, slice) or len(rows := np.arange(len(values))[rows]) * width <= _MOST_KEPT:
+        yield slice(None), values[rows]
+        return
+    for first in range(0, len(rows), size := max(_PIECE // width, values.shape[-1])):
+        yield (piece := slice(first, first + size)), values[rows[piece]]
+
+
+class _Played:
+    """The played rows of one map, centred and weighted. Iterating gives them as `_pieces` does."""
+
+    def __init__(self, values: np.ndarray, rows: np.ndarray, share: np.ndarray, root: np.ndarray) -> None:
+        self._values, self._rows, self._root = values, rows, root.astype(values.dtype)
+        self.centre, share = np.zeros((1, *values.shape[1:]), values.dtype), share.astype(values.dtype)
+        self._kept = None
+        for piece, x in _pieces(values, rows):
+            self.centre += (share[piece] @ x.reshape(len(x), -1)).reshape(self.centre.shape)
+            self._kept = [(piece, self._weighted(piece, x))] if len(x) == len(rows) else None
+
+    def __iter__(self) -> Iterator[tuple[slice, np.ndarray]]:
+        return iter(self._kept or ((piece, self._weighted(piece, x)) for piece, x in _pieces(self._values, self._rows)))
+
+    def flat(self) -> Iterator[np.ndarray]:
+        """The pieces as (row [× bin], feature)."""
+        return (x.reshape(-1, x.shape[-1]) for _, x in self)
+
+    def moments(self, targets: np.ndarray) -> np.ndarray:
+        """(target, feature) xᵀy, from (target, played, bin or 1)."""
+        first, *others = (
+            targets[:, piece].reshape(len(targets), -1).astype(x.dtype) @ x.reshape(-1, x.shape[-1])
+            for piece, x in self
+        )
+        return sum(others, first)
+
+    def _weighted(self, piece: slice, x: np.ndarray) -> np.ndarray:
+        x -= self.centre
+        x *= self._root[piece].reshape(-1, *[1] * (x.ndim - 1))
+        return x
 
 
 def precision(repeats: np.ndarray) -> np.ndarray:
@@ -142,19 +194,12 @@ class Regression:
         self._share = precision(repeats.astype(float))
         self._share /= self._share.sum() or 1
         self._root = np.sqrt(self._share * len(rows))[:, None]
-        self._centres: list[np.ndarray] = []
-        self._played: list[np.ndarray] = []
-        """The played rows of each map, centred and weighted."""
+        self._played: list[_Played] = []
         self._systems: list[_System] = []
         self._projected: dict[_System, np.ndarray] = {}
         for position, feature_map in enumerate(maps if len(rows) > 1 else ()):
-            x = feature_map.values[rows].reshape(len(rows), -1)
-            centre = self._share.astype(x.dtype) @ x
-            x -= centre
-            x *= self._root.astype(x.dtype)
-            self._centres.append(centre.reshape(1, *feature_map.values.shape[1:]))
-            self._played.append(x.reshape(len(rows), *feature_map.values.shape[1:]))
-            for found in _eigen(x.reshape(-1, feature_map.values.shape[-1]), feature_map):
+            self._played.append(played := _Played(feature_map.values, rows, self._share, self._root))
+            for found in _eigen(played, feature_map):
                 self._systems.append(_System(position, *found))
                 progress(position / len(maps), "Fitting")
 
@@ -175,17 +220,17 @@ class Regression:
             turn = None if tied else time_courses(left * self._root, smooth)
             targets = left[:, None] if turn is None else (left @ turn).swapaxes(1, 2)[..., None]
             weighted = (targets * self._root).reshape(*targets.shape[:2], -1)
-            total, flat = np.einsum("uck,uck->uc", weighted, weighted), weighted.reshape(-1, weighted.shape[2])
+            total, flat = np.einsum("uck,uck->uc", weighted, weighted), weighted.reshape(-1, *targets.shape[2:])
             played = {system.position: self._played[system.position] for system in systems}
-            moments = {k: flat.astype(x.dtype) @ x.reshape(-1, x.shape[-1]) for k, x in played.items()}
+            moments = {k: x.moments(flat) for k, x in played.items()}
             freedom = targets.shape[3] * (len(self._rows) - 1)
             found = _averaged(systems, moments, total, freedom, priors.DOUBT if weights else 0.0)
             evidence, tuning = evidence + found.evidence, np.maximum(tuning, found.tuning)
             for k, part in found.weights.items():
                 weights[k] = part = part[:, 0] if turn is None else (turn @ part).swapaxes(1, 2)
-                offset = offset - apply(self._centres[k], part)[:, 0]
+                offset = offset - apply(played[k].centre, part)[:, 0]
                 if tied or not only_weights:
-                    left = left - apply(played[k], part) / self._root
+                    left = left - _joined([apply(x, part) for _, x in played[k]], 1) / self._root
             if only_weights:
                 continue
             leverage = np.zeros(targets.shape)
@@ -193,7 +238,7 @@ class Regression:
             for system, variances in found.variances:
                 leverage += (variances.reshape(len(flat), -1) @ self._squares(system).T).reshape(targets.shape)
                 k = system.position
-                doubts.append(_Doubt(k, self._centres[k], system.vectors, (in_total[:, None] @ variances)[:, 0]))
+                doubts.append(_Doubt(k, played[k].centre, system.vectors, (in_total[:, None] @ variances)[:, 0]))
             kept = (1 - leverage - self._share[:, None]).clip(_LEAST_SPARED)
             if turn is None:
                 missed, spared = left / kept[:, 0], (1 - leverage[:, 0]).clip(_LEAST_SPARED)
@@ -204,10 +249,12 @@ class Regression:
 
     def _squares(self, system: _System) -> np.ndarray:
         """(played [× bin], vector) the squared projections of the weighted rows, which give their leverage."""
-        if system not in self._projected:
-            x = self._played[system.position]
-            self._projected[system] = np.square(x.reshape(-1, x.shape[-1]) @ system.vectors.astype(x.dtype))
-        return self._projected[system]
+        if (squares := self._projected.get(system)) is None:
+            pieces = self._played[system.position].flat()
+            squares = _joined([np.square(x @ system.vectors.astype(x.dtype)) for x in pieces])
+            if sum(kept.size for kept in self._projected.values()) < _MOST_KEPT:
+                self._projected[system] = squares
+        return squares
 
 
 def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
@@ -217,10 +264,15 @@ def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
     return np.linalg.eigh(blur @ (responses.swapaxes(1, 2) @ responses) @ blur)[1][:, :, -32:]
 
 
-def _eigen(x: np.ndarray, feature_map: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _joined(parts: list[np.ndarray], axis: int = 0) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
+
+
+def _eigen(played: _Played, feature_map: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The eigenvalues and vectors of xᵀx under each of the map's priors, from the smaller of xᵀx and xxᵀ."""
+    x = next(pieces := played.flat())
     dual = not feature_map.priors and len(x) < x.shape[1]
-    scatter = x @ x.T if dual else x.T @ x
+    scatter = x @ x.T if dual else sum((more.T @ more for more in pieces), x.T @ x)
     for prior in feature_map.priors or (None,):
         values, vectors = np.linalg.eigh((scatter if prior is None else prior.T @ scatter @ prior).astype(float))
         kept = values > 100 * np.finfo(x.dtype).eps * values.max(initial=1e-6)

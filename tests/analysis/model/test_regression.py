@@ -67,3 +67,20 @@ def test_classical_scaling_matches_scikit_learn_and_keeps_its_orientation(rng):
 def test_a_few_eigenpairs_of_a_large_matrix(rng):
     factor = rng.normal(size=(400, 400)) / np.arange(1, 401)
     assert_allclose(leading_eigenpairs(factor @ factor.T, 10)[0], np.linalg.eigvalsh(factor @ factor.T)[:-11:-1], 1e-4)
+
+
+def test_a_map_too_large_to_copy_gives_the_same_fit_in_pieces(rng, monkeypatch):
+    tied = FeatureMap("tied", rng.normal(size=(90, 5, 12)), (np.eye(12) / 12**0.5,))
+    maps, rows = [FeatureMap("plain", rng.normal(size=(90, 7)) / 7**0.5), tied], np.arange(5, 85)
+    y = tied.values[rows] @ rng.normal(size=12) + 3 * maps[0].values[rows, :1] + rng.normal(size=(2, 80, 5))
+
+    def results():
+        fit = Regression(maps, rows, 1 + rows % 3).fit(y)
+        loadings = fit.loadings(maps, rows[::2])
+        return fit.predict(maps, rows[::-1]), fit.held_out, fit.evidence, loadings @ loadings.T
+
+    whole = results()
+    monkeypatch.setattr("isoresponse.analysis.model.regression._MOST_KEPT", 100)
+    monkeypatch.setattr("isoresponse.analysis.model.regression._PIECE", 100)
+    for in_pieces, expected in zip(results(), whole, strict=True):
+        assert_allclose(in_pieces, expected, atol=1e-8)
