@@ -17,7 +17,7 @@ from ...acquisition.importing.idle_choices import sparing
 from ...acquisition.journal import is_journal
 from ...acquisition.loading import choices_for
 from ...acquisition.progress import Progress, no_progress, part
-from ...analysis import Experiment
+from ...analysis import Experiment, Settings
 from ...analysis.protocols import Comparison, Plan
 from ...analysis.stimulus_check import stimulus_remarks
 from ..report.outputs.provenance import Provenance, checksum_of
@@ -210,10 +210,16 @@ def read_comparison(folder: Path) -> tuple[Comparison, str] | None:
 
 def _stored_comparison(folder: Path, experiment: Experiment, recipe: ReportSettings) -> Comparison | None:
     found = read_comparison(folder)
-    if found and found[1] != _data_of(experiment, recipe):
+    if found and not _is_made_of(found[1], experiment, recipe):
         experiment.remarks += ("The comparison in this folder is of other data or settings, so it is left out.",)
         return None
     return found[0] if found else None
+
+
+def _is_made_of(stored: str, experiment: Experiment, recipe: ReportSettings) -> bool:
+    """Settings that did not exist when it was stored count as their defaults."""
+    checksum, settings = json.loads(stored)
+    return json.dumps([checksum, asdict(Settings()) | settings]) == _data_of(experiment, recipe)
 
 
 def _data_of(experiment: Experiment, recipe: ReportSettings) -> str:

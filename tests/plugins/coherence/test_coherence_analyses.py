@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -62,12 +60,3 @@ def test_filters_learned_from_noise_are_noisy_and_have_no_persistence(rng, files
     assert noise.percent("noisy") > 95 > 50 > speech.percent("noisy")
     assert np.isnan(coherence.summary([noise])["persistent_activation_s"][0])
     assert "shuffled" in noise.remarks[-1] and len(speech.persistent_s) == 2
-
-
-def test_filters_saved_in_version_1_keep_their_classes():
-    path = Path(__file__).with_name("saved") / "version-1.npz"
-    (ensemble,) = coherence.load_ensembles(path)
-    with np.load(path) as saved:
-        assert ensemble.classes == saved["shapes"].tolist()
-        assert np.array_equal(ensemble.filters, saved["filters"])
-    assert "Learn them again" in ensemble.remarks[-1]

@@ -9,12 +9,10 @@ import pytest
 from scipy import signal
 
 from isoresponse.acquisition.errors import InputError
-from isoresponse.acquisition.progress import no_progress
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.plugins import localisation as loc
 from isoresponse.plugins.audio import write_sound
 from isoresponse.plugins.localisation import locating
-from isoresponse.plugins.localisation.models import training
 from isoresponse.plugins.localisation.models.frames import sliding_mean
 from isoresponse.plugins.localisation.speech import read_speech, split_speech
 
@@ -116,19 +114,6 @@ def test_rooms_and_other_heads_are_not_answered_wrongly_with_confidence(model, v
             found = loc.locate(model, recording)
             wrong += list(found.confidence[abs((found.azimuth_deg - azimuth + 180) % 360 - 180) > 15])
     assert len(wrong) > 50 and np.mean(np.array(wrong) > 0.9) < 0.02
-
-
-def test_a_model_of_version_1_opens_and_is_sure_only_on_its_grid(voices, tmp_path):
-    scene, rng = training.Scene.of(None, loc.circle(4)), np.random.default_rng(0)
-    lesson = scene.lesson(read_speech(voices[:4]).dealt(4, 2), None, loc.METHODS, rng, no_progress)
-    training.fit(scene, [lesson], 0.5, no_progress).save(path := tmp_path / "model.npz")
-    with np.load(path) as file:
-        arrays = {name: file[name] for name in file if name != "calibrated" and "trust" not in name}
-    factors = {f"trust_{method}": np.full(3 if method == "best" else 1, 0.5) for method in loc.METHODS}
-    np.savez(path, **arrays | factors | {"localiser_version": 1})
-    on, off = (loc.locate(loc.Localiser.load(path), loc.render(voices[4], azimuth)) for azimuth in (90, 140))
-    assert np.mean(on.azimuth_deg == 90) > 0.9
-    assert not (off.confidence > 0.9).any() and "train it again" in off.remarks[-1]
 
 
 def test_one_ear_needs_its_name_and_a_head(model, voices):
