@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from .timed import EARLIER as EARLIER
 from .timed import traces_of
 
 _BATCH = 64
+_MOST_THREADS = 4
 _NEEDED = {
     "sound": (sounds.DESCRIPTORS, "ears"),
     "image": (images.DESCRIPTORS, "frame"),
@@ -61,23 +64,36 @@ def describe(stimuli: Stimuli, progress: Progress = no_progress, like: Stimuli |
     elif described and newest in stimuli.descriptors:
         return stimuli
     frame = frame or (Frame.of(_paths(stimuli)) if stimuli.kind == "image" else None)
-    found: dict[str, list[np.ndarray]] = {}
-    size = 1 if stimuli.kind == "movie" else _BATCH
-    for first in range(0, len(stimuli), size):
-        progress(first / len(stimuli), f"Computing the features of {len(stimuli):,} {stimuli.kind}s")
-        positions = range(first, min(first + size, len(stimuli)))
-        if frame:
-            batch = images.describe_images([Path(str(stimuli.media[position])) for position in positions], frame)
-        elif stimuli.kind == "movie":
-            batch = movies.describe_movies([Path(str(stimuli.media[first]))], stimuli.frame_rate_hz)
-        else:
-            batch = sounds.describe_sounds([stimuli.sound(position) for position in positions])
-        for name, arrays in batch.items():
-            found.setdefault(name, []).extend(arrays)
-    stimuli = replace(stimuli, descriptors=found)
+    stimuli = replace(stimuli, descriptors=_descriptors(stimuli, frame, progress))
     if not described and like is None:
         _check_told_apart(stimuli)
     return stimuli
+
+
+def _descriptors(stimuli: Stimuli, frame: Frame | None, progress: Progress) -> dict[str, list[np.ndarray]]:
+    """Many sounds or images are shared among threads. A few, as join a running rig's pool, leave it the processor."""
+
+    def batch(first: int) -> dict[str, list[np.ndarray]]:
+        paths = [Path(str(medium)) for medium in stimuli.media[first : first + size] if stimuli.kind != "sound"]
+        if stimuli.kind == "movie":
+            return movies.describe_movies(paths, stimuli.frame_rate_hz)
+        if frame:
+            return images.describe_images(paths, frame)
+        return sounds.describe_sounds([stimuli.sound(at) for at in range(first, min(first + size, len(stimuli)))])
+
+    size = 1 if stimuli.kind == "movie" else _BATCH
+    threads = min(os.cpu_count() or 1, _MOST_THREADS) if size > 1 and len(stimuli) > 4 * size else 1
+    found: dict[str, list[np.ndarray]] = {}
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            progress(0.0, text := f"Computing the features of {len(stimuli):,} {stimuli.kind}s")
+            for done, described in enumerate(pool.map(batch, range(0, len(stimuli), size)), 1):
+                progress(min(done * size / len(stimuli), 1.0), text)
+                for name, arrays in described.items():
+                    found.setdefault(name, []).extend(arrays)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return found
 
 
 def joined(pool: Stimuli, more: Stimuli) -> Stimuli:

@@ -101,37 +101,28 @@ class Cochlea:
                 samples = np.zeros((max(map(len, batch.values())), len(batch)), np.float32)
                 for column, mono in enumerate(batch.values()):
                     samples[: len(mono), column] = mono
-                frames = self._blocks(lambda i, j, samples=samples: samples[i:j], samples.shape, rate_hz, no_progress)
+                frames = self._blocks(samples, rate_hz)
                 for column, (position, mono) in enumerate(batch.items()):
                     results[position] = frames[: self.frames(len(mono), rate_hz), column].copy()
                 progress(len(results) / len(sounds), "Computing auditory spectrograms")
         return [results[position] for position in range(len(sounds))]
 
-    def streamed(
-        self, read: Callable[[int, int], np.ndarray], length: int, rate_hz: int, progress: Progress = no_progress
-    ) -> np.ndarray:
-        """The spectrogram of a mono sound too long to hold, of which `read(start, stop)` gives the samples."""
-        return self._blocks(lambda start, stop: read(start, stop)[:, None], (length, 1), rate_hz, progress)[:, 0]
-
-    def _blocks(
-        self, read: Callable[[int, int], np.ndarray], shape: tuple[int, ...], rate_hz: int, progress: Progress
-    ) -> np.ndarray:
+    def _blocks(self, sounds: np.ndarray, rate_hz: int) -> np.ndarray:
         """(frame, sound, channel), from (time, sound). Each block starts early enough for the filters to settle."""
         if not rate_hz > 0:
             raise InputError(f"The sample rate is {rate_hz} Hz. Give a positive one.")
-        result = np.zeros((self.frames(shape[0], rate_hz), shape[1], len(self.centres_hz)), np.float32)
+        result = np.zeros((self.frames(len(sounds), rate_hz), sounds.shape[1], len(self.centres_hz)), np.float32)
         ringing_s = self._ringing_s(self.low_hz)
         block = ceil(max(_BLOCK_SAMPLES / rate_hz, 8 * ringing_s) / self.step_s)
         for first in range(0, len(result), block):
             frames, start_s = result[first : first + block], first * self.step_s
             start = max(round((start_s - ringing_s - self.step_s) * rate_hz), 0)
-            samples = read(start, round((start_s + (len(frames) + 4) * self.step_s) * rate_hz))
+            samples = sounds[start : round((start_s + (len(frames) + 4) * self.step_s) * rate_hz)]
             if not np.isfinite(samples).all():
                 raise InputError("A sound has samples that are not numbers. Export it again.")
             edges_s = start_s - start / rate_hz + (np.arange(len(frames) + 1) - 0.5) * self.step_s
-            self._fill(frames, samples.astype(np.float32, copy=False), rate_hz, edges_s)
+            self._fill(frames, samples, rate_hz, edges_s)
             _leak(result[max(first - 1, 0) : first + block], np.exp(-self.step_s / self._time_constant_s))
-            progress((first + len(frames)) / len(result), "Computing the auditory spectrogram")
         return result
 
     def _fill(self, frames: np.ndarray, samples: np.ndarray, rate_hz: int, edges_s: np.ndarray) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import ceil, log2
 from typing import Self
 
@@ -40,6 +41,7 @@ _LEAST_DIFFERENCE = 0.005
 """Differences between the ears that vary less than this (0.2 dB in level) are rounding."""
 _CEPSTRUM_S = 0.06
 _LEAST_MAGNITUDE = 1e-7
+_FIFTHS = np.full(5, 0.2, np.float32)
 
 
 def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
@@ -49,12 +51,8 @@ def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
     """
     levels: dict[int, np.ndarray] = {}
     for rate_hz in {sound.rate_hz for sound in sounds}:
-        channels = max(ceil(log2(rate_hz / 2 / LOWEST_HZ) * CHANNELS_PER_OCTAVE), 1)
-        cochlea = Cochlea(
-            LOWEST_HZ, LOWEST_HZ * 2 ** (channels / CHANNELS_PER_OCTAVE), CHANNELS_PER_OCTAVE, integration_s=0.002
-        )
         alike = {position: _apart(sound) for position, sound in enumerate(sounds) if sound.rate_hz == rate_hz}
-        spectrograms = iter(cochlea.spectrograms([part for parts in alike.values() for part in parts]))
+        spectrograms = iter(_cochlea(rate_hz).spectrograms([part for parts in alike.values() for part in parts]))
         for position, parts in alike.items():
             levels[position] = 20 * np.log10(_root_mean_square([next(spectrograms) for _ in parts]) + np.float32(1e-8))
     return {
@@ -63,6 +61,13 @@ def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
         "duration_s": [np.array([sound.duration_s]) for sound in sounds],
         "ears": [ears.differences(sound) for sound in sounds],
     }
+
+
+@lru_cache(2)
+def _cochlea(rate_hz: int) -> Cochlea:
+    """One that reaches the Nyquist frequency. It keeps its filters from batch to batch."""
+    octaves = max(ceil(log2(rate_hz / 2 / LOWEST_HZ) * CHANNELS_PER_OCTAVE), 1) / CHANNELS_PER_OCTAVE
+    return Cochlea(LOWEST_HZ, LOWEST_HZ * 2**octaves, CHANNELS_PER_OCTAVE, integration_s=0.002)
 
 
 def is_steady(levels_db: np.ndarray) -> bool:
@@ -254,14 +259,14 @@ def _spectra(sound: Sound) -> np.ndarray:
 
     length = max(round(_CEPSTRUM_S * sound.rate_hz), 10)
     starts = np.rint(np.arange(0, sound.duration_s, CEPSTRUM_STEP_S) * sound.rate_hz).astype(int)
-    padded = [np.pad(part.samples.astype(np.float32), (0, length)) for part in _apart(sound)]
-    windows = [np.lib.stride_tricks.sliding_window_view(samples, length) for samples in padded]
+    padded = [np.concatenate([part.samples, np.zeros(length)], dtype=np.float32) for part in _apart(sound)]
+    windows = [np.ndarray((len(sound.samples) + 1, length), np.float32, part, strides=(4, 4)) for part in padded]
     spectra = []
     for first in range(0, len(starts), 1000):
         chosen = starts[first : first + 1000]
         magnitude = _root_mean_square([np.abs(np.asarray(fft.rfft(part[chosen], norm="forward"))) for part in windows])
         logs = np.log(magnitude[:, : length // 10 * 5] + np.float32(_LEAST_MAGNITUDE))
-        spectra.append(logs.reshape(len(logs), -1, 5).mean(2).astype(np.float16))
+        spectra.append((logs.reshape(len(logs), -1, 5) @ _FIFTHS).astype(np.float16))
     return np.concatenate(spectra)
 
 

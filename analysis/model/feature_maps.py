@@ -72,11 +72,12 @@ class Saturation:
 
     def transform(self, cues: np.ndarray) -> np.ndarray:
         flat = cues.reshape(-1, len(self.prior))
-        parts = [
-            (_gaussian(flat[at : at + 2048] @ self.prior, self.landmarks) - self.means) @ self.matrix
-            for at in range(0, len(flat), 2048)
-        ]
-        return np.concatenate(parts).reshape(*cues.shape[:2], -1)
+        values = np.empty((len(flat), self.matrix.shape[1]), np.float32)
+        for first in range(0, len(flat), 512):
+            kernel = _gaussian(flat[first : first + 512] @ self.prior, self.landmarks)
+            kernel -= self.means
+            values[first : first + 512] = kernel @ self.matrix
+        return values.reshape(*cues.shape[:2], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +167,7 @@ class FeatureMaps:
     def general_of(self, maps: Sequence[FeatureMap]) -> FeatureMap:
         """`general` for the rows that have these `maps`."""
         if maps[-1].tied:
-            return FeatureMap(maps[-1].name, maps[-1].values @ self._general_axes)
+            return FeatureMap(maps[-1].name, np.tensordot(maps[-1].values, self._general_axes, 1))
         return FeatureMap(maps[0].name, _blend(maps) @ self._general_axes)
 
     def extended(self, more: Design, cues: np.ndarray | None, spare: SpareRows) -> FeatureMaps:
@@ -206,7 +207,8 @@ def _products(
 
 
 def _gaussian(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    return np.exp(-0.3 * squared_distances(points, landmarks).astype(np.float32).clip(0, 100))
+    exponents = np.multiply(squared_distances(points, landmarks), -0.3, dtype=np.float32)
+    return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)
 
 
 def _components(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -110,7 +110,15 @@ class StimulusBasis:
             arrays[0].ndim == 2 for arrays in self.stimuli.features.values()
         )
         if not timed or np.array_equal(np.asarray(earlier.bin_edges_s), np.asarray(self.bin_edges_s)):
-            vars(self).update(vars(earlier) | {"bin_edges_s": self.bin_edges_s})
+            self.use_parts(earlier.parts())
+
+    def parts(self) -> dict[str, object]:
+        """What it has made so far, by name."""
+        return {name: part for name, part in vars(self).items() if hasattr(StimulusBasis, name)}
+
+    def use_parts(self, parts: Mapping[str, object]) -> None:
+        """Take the `parts` of a basis of the same stimuli and bins."""
+        vars(self).update(parts)
 
     def joined(self, more: Stimuli) -> Stimuli:
         """The pool followed by more stimuli, which says how many of them to fit.

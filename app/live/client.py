@@ -10,6 +10,7 @@ from . import messages as m
 from .ipc.channel import CLOSED, Channel, dial
 from .ipc.discovery import find_loop
 from .ipc.process import GRACE_S, ChildProcess, Priority
+from .sharing import remove_abandoned
 from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0
@@ -238,3 +239,4 @@ class LoopProcess:
             self._child.end(GRACE_S)
         elif self._child:
             self._child.release()
+        remove_abandoned()

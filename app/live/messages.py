@@ -576,8 +576,10 @@ class JournalLocation:
     """Where workers find the experiment, so that no trial has to pass through the loop or the window to reach them."""
 
     journal: Path
-    recording: Path | None = None
-    """An opened recording, pickled by the loop into its private folder. The journal then holds only changes."""
+    shared: Path
+    """The loop's private folder; see `sharing`."""
+    opened: bool = False
+    """That folder holds an opened recording, and the journal only the changes to it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ class LiveLoop:
         self.origin, self.feed, self.run, self.server = origin, feed, feed.run, server
         self.trials_per_s = trials_per_s
         self._tell, self._kept = tell, kept
-        self._reviser = Reviser(feed, tell)
+        self._reviser = Reviser(feed, tell, origin.shared)
         self.making = Making(self.run, self._reviser, resumed=mode == "rig")
         self._drift = DriftMonitor(self.run, warns=mode != "opened")
         self._due = 0.0

@@ -19,6 +19,7 @@ from ...faults import explain
 from ...wording import stretches
 from .. import messages as m
 from ..settings import given, settings_of
+from ..sharing import share_basis
 from ..steering import check_units
 from ..throttling import throttled
 from .source_feed import SourceFeed
@@ -48,8 +49,8 @@ class Reviser:
     up, is put on disk, and takes over. If it fails at any point, nothing has changed.
     """
 
-    def __init__(self, feed: SourceFeed, tell: Callable[[m.Update], None]) -> None:
-        self._feed, self._run, self._tell = feed, feed.run, tell
+    def __init__(self, feed: SourceFeed, tell: Callable[[m.Update], None], shared: Path) -> None:
+        self._feed, self._run, self._tell, self._shared = feed, feed.run, tell, shared
         experiment = self._run.model.experiment
         self.history = History.from_json(self._run.journal.state("history", []))
         self.excluded_trials, self.excluded_units = experiment.excluded_trials, experiment.excluded_units
@@ -219,6 +220,7 @@ class Reviser:
             edit(fresh)
         fresh.warm_up()
         rows = run.journal.rows_for(fresh.stimuli) if stimuli or edit else None
+        share_basis(self._shared, fresh.basis, self.features_version + bool(rows))
         while self._catch_up(fresh) > 1:
             self._progress(0.99, "Refitting")
         population = self.population if population is None else population

@@ -1,7 +1,5 @@
 """Making a loop: for the demo, a recording, a replay or a rig."""
 
-import pickle
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -26,6 +24,7 @@ from ....analysis.synthesis.making import check_request
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import given, settings_of
+from ..sharing import private_folder, share_basis, share_recording
 from ..spaces import renderer_of
 from ..steering import check_aim, check_goal, check_reference, from_json, steered, to_json
 from ..throttling import Notices
@@ -95,6 +94,7 @@ class _Opener:
 
     def __init__(self, stack: ExitStack, tell: Tell, progress: Progress) -> None:
         self._stack, self._tell, self._progress = stack, tell, progress
+        self._folder = stack.enter_context(private_folder())
 
     def demo(self, start: m.StartDemo) -> LiveLoop:
         from ....acquisition.simulated import SimulatedRig
@@ -128,17 +128,25 @@ class _Opener:
             altered = given(start.settings) or start.choices
             found = "it was opened with other settings" if altered else self._writer_or_why_not(path)
             if isinstance(found, Journal):
-                experiment = Experiment.of(found.recording(), self._progress)
-                self._tell(m.JournalLocation(found.path))
-                return self._loop("opened", found, experiment, kept=True)
+                self._locate(found)
+                return self._loop("opened", found, self._for_viewing(found.recording()), kept=True)
             self._tell(m.Notice(f"Notes and exclusions will not be saved in {path.name}, since {found}.", "warning"))
-        recording, folder = self._load(start), self._scratch()
-        journal = self._stack.enter_context(Journal(folder / "changes"))
-        with (copy := folder / "recording").open("wb") as stream:
-            pickle.dump(recording, stream, pickle.HIGHEST_PROTOCOL)
-        self._tell(origin := m.JournalLocation(journal.path, copy))
-        experiment = Experiment.of(recording, part(self._progress, 0.6, 1))
-        return self._loop("opened", journal, experiment, origin=origin, kept=False)
+        recording = share_recording(self._folder, self._load(start))
+        self._locate(journal := self._stack.enter_context(Journal(self._folder / "changes")), opened=True)
+        return self._loop("opened", journal, self._for_viewing(recording), kept=False)
+
+    def _for_viewing(self, recording: Recording) -> Experiment:
+        experiment = Experiment.of(recording, part(self._progress, 0.6, 0.7))
+        self._progress(0.7, "Preparing the features")
+        if experiment.trials and not experiment.stimuli.space:
+            _ = experiment.basis.feature_maps, experiment.basis.spaces
+            share_basis(self._folder, experiment.basis, 0)
+        return experiment
+
+    def _locate(self, journal: Journal, opened: bool = False) -> None:
+        """Let the workers begin."""
+        self._origin = m.JournalLocation(journal.path, self._folder, opened)
+        self._tell(self._origin)
 
     def rig(self, start: m.StartRig) -> LiveLoop:
         if start.deadline_s is not None:
@@ -202,7 +210,7 @@ class _Opener:
             raise InputError("The number of trials and the pace must be above 0.")
         if start.file and Path(start.file).exists():
             raise InputError(f"{start.file} exists already. Give a new name for this run.")
-        journal, experiment = self._begin(empty, Path(start.file or self._scratch() / "run").absolute(), source)
+        journal, experiment = self._begin(empty, Path(start.file or self._folder / "run").absolute(), source)
         return self._loop(mode, journal, experiment, kept=bool(start.file), source=source, pace=start)
 
     def _begin(self, empty: Recording, where: Journal | Path, source: Source | None) -> tuple[Journal, Experiment]:
@@ -213,7 +221,8 @@ class _Opener:
         experiment.warm_up()
         journal = where if isinstance(where, Journal) else self._stack.enter_context(Journal(where))
         journal.save(state_of(experiment.recording()), journal.rows_for(experiment.stimuli))
-        self._tell(m.JournalLocation(journal.path))
+        share_basis(self._folder, experiment.basis, 0)
+        self._locate(journal)
         return journal, experiment
 
     def _resume(
@@ -245,7 +254,8 @@ class _Opener:
         if stored.response_kind == "values" and settings:
             self._warn(journal, "This run has values and not spikes, so the response window and bins do not apply.")
         journal.save(state, journal.rows_for(experiment.stimuli))
-        self._tell(m.JournalLocation(journal.path))
+        share_basis(self._folder, experiment.basis, 0)
+        self._locate(journal)
         return experiment, source
 
     def _still_listed(self, journal: Journal) -> Stimuli | None:
@@ -284,7 +294,6 @@ class _Opener:
         experiment: Experiment,
         *,
         kept: bool,
-        origin: m.JournalLocation | None = None,
         source: Source | None = None,
         server: RigServer | None = None,
         rig: m.StartRig | None = None,
@@ -297,12 +306,11 @@ class _Opener:
         feed = SourceFeed(run, source)
         if mode != "opened":
             feed.take_up_unclosed()
-        origin = origin or m.JournalLocation(journal.path)
         if rig and rig.make is not None:
             Making.store(run, m.MakeStimuli(count=rig.make, every=rig.make) if rig.make else None)
         rate, budget, test = pace and pace.trials_per_s, rig and rig.budget, rig and rig.test
         return LiveLoop(
-            mode, origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget, test=test
+            mode, self._origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget, test=test
         )
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
@@ -318,7 +326,3 @@ class _Opener:
                 "A space keeps making new stimuli, so TTL codes cannot name them. Use a trigger line and `played`."
             )
         return self._stack.enter_context(closing(open_source(spec, stimuli))) if parsed else None
-
-    def _scratch(self) -> Path:
-        folder = tempfile.TemporaryDirectory(prefix="isoresponse-", ignore_cleanup_errors=True)
-        return Path(self._stack.enter_context(folder))

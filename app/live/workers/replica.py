@@ -1,14 +1,14 @@
 """A worker's own copy of the experiment, which it reads from the experiment file and so costs the loop nothing."""
 
-import pickle
 from dataclasses import replace
 
-from ....acquisition import Recording, Trial
+from ....acquisition import Trial
 from ....acquisition.journal import JournalReader, LogEntry
 from ....acquisition.progress import Progress, no_progress
 from ....analysis import Experiment
 from .. import messages as m
 from ..settings import settings_of
+from ..sharing import shared_recording, take_basis
 
 
 class Replica:
@@ -16,10 +16,8 @@ class Replica:
 
     def __init__(self, origin: m.JournalLocation) -> None:
         self._reader = JournalReader(origin.journal)
-        self._opened: Recording | None = None
-        if origin.recording:
-            with origin.recording.open("rb") as stream:
-                self._opened = pickle.load(stream)
+        self._shared = origin.shared
+        self._opened = shared_recording(origin.shared) if origin.opened else None
         self._earlier = len(self._opened.trials) if self._opened else 0
         self.log: list[LogEntry] = list(self._opened.log) if self._opened else []
         self._log_read = 0
@@ -30,6 +28,7 @@ class Replica:
         """Build the experiment at once, while the loop is still building its own copy."""
         self._experiment = Experiment.of(self._opened or self._reader.recording(), progress)
         if not self._experiment.trials:
+            take_basis(self._shared, self._experiment.basis, self._version)
             self._experiment.warm_up()
 
     def follow(self, status: m.Status, progress: Progress = no_progress) -> Experiment:
@@ -66,6 +65,7 @@ class Replica:
             experiment.add(trial)
         if (status.excluded_trials, status.excluded_units) != (experiment.excluded_trials, experiment.excluded_units):
             experiment.set_excluded(status.excluded_trials, status.excluded_units)
+        take_basis(self._shared, experiment.basis, self._version)
         experiment.tests.restore(status.tests)
         return experiment
 

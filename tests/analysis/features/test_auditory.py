@@ -67,7 +67,7 @@ def test_nothing_comes_before_a_click_or_wraps_round_from_the_end():
 def test_batches_and_blocks_give_the_same_as_one_short_sound(rng):
     cochlea = Cochlea(250, 8000, 6)
     long = rng.standard_normal(200_000).astype(np.float32)
-    whole = cochlea.streamed(lambda start, stop: long[start:stop], len(long), 44100)
+    whole = cochlea.spectrogram(long, 44100)
     late = cochlea.spectrogram(long[44100:88200], 44100)
     assert_allclose(whole[240:395], late[40:195], rtol=0.06)
     sounds = [Sound(long[:length], 44100) for length in (1, 4400, 4300, 0, 30000, len(long))]
