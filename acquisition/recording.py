@@ -46,11 +46,11 @@ class Recording:
     """The frozen prediction of every iso-response test that was started."""
 
     def __post_init__(self) -> None:
-        from .simulated.cells import has_simulated_cells
+        from .simulated.cells import REHEARSED, has_simulated_cells
 
         if self.trials:
             object.__setattr__(self, "response_kind", "values" if self.trials[0].spikes is None else "spikes")
-        if not self.simulated and has_simulated_cells(self.units):
+        if has_simulated_cells(self.units) or any(entry.text == REHEARSED for entry in self.log):
             object.__setattr__(self, "simulated", True)
 
     @property

@@ -70,6 +70,10 @@ class ReadyMade:
             if Rule(rule, dict.fromkeys(given, ())).holds(dict(zip(given, corners.T, strict=True))).any():
                 raise InputError(f"These ranges reach a {self.name} that {reason}, where {rule}. Narrow them.")
 
+    def stimulus(self, space: Space, values: Values | None) -> Sound | np.ndarray:
+        """The sound or image with these values, or with None the space's blank."""
+        return self.render(values or {**{p.name: p.high for p in space.parameters}, **self.blank})
+
     def file(self, folder: Path, space: Space, stimulus: str, values: Values | None) -> Path:
         """The file of a stimulus, which is rendered unless it is there already.
 
@@ -90,7 +94,7 @@ class ReadyMade:
         mark = hashlib.sha256(json.dumps([self.name, values is None, dict(used)], sort_keys=True).encode()).hexdigest()
         path = folder / f"{stimulus}-{mark[:8]}.{'wav' if self.medium == 'sound' else 'png'}"
         if not path.is_file():
-            made = self.render(used if values else {**used, **self.blank})
+            made = self.stimulus(space, values)
             with atomic(path) as draft:
                 _save(made, draft)
         return path

@@ -103,6 +103,10 @@ CELLS = (
 )
 
 
+REHEARSED = "A rehearsal plays to this experiment. Its cells are simulated."
+"""The note that `isoresponse rehearse` leaves in the log, since channels and sorted units do not keep these names."""
+
+
 def has_simulated_cells(units: Iterable[str]) -> bool:
     """Whether these cells, or a `SpaceRig`'s, are among some units' ids, as after a demo or a rehearsal."""
     ids = " ".join(map(str, units))

@@ -39,6 +39,11 @@ CLOCKS = {
 }
 
 
+def sorted_unit(cell: int) -> str:
+    """The id that the sorting gives to a rehearsal's cell. The cells lie on the probes in turn."""
+    return f"{PROBES[cell % len(PROBES)]}/{cell // len(PROBES)}"
+
+
 def channel_of(clusters: np.ndarray, channels: int = CHANNELS) -> np.ndarray:
     return 8 * clusters % channels
 

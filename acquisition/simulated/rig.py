@@ -1,8 +1,11 @@
 """The simulated rig as a source of trials."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..errors import check_choice
+from ..sounds import Sound
 from ..sources.base import Link
 from ..sources.player import Player
 from ..stimuli import Stimuli
@@ -32,12 +35,17 @@ class SimulatedRig(Player):
 
     def follow(self, stimuli: Stimuli, span_s: Span) -> None:
         """Learn to play the sounds that `Experiment.create_stimuli` has made from its own."""
-        made = [stimuli.index(name) for name in stimuli.recipes if name not in self.stimuli.positions]
-        if made := [position for position in made if stimuli.sound(position).duration_s == DURATION_S]:
-            more = Stimuli(tuple(stimuli.ids[k] for k in made), "sound", tuple(map(stimuli.sound, made)))
-            self._evoked = np.concatenate([self._evoked, self._evoked_by(more)], 1)
-            self.stimuli = self.stimuli.extended(more)
+        new = [name for name in stimuli.recipes if name not in self.stimuli.positions]
+        made = {name: stimuli.sound(stimuli.index(name)) for name in new}
+        if made := {name: sound for name, sound in made.items() if sound.duration_s == DURATION_S}:
+            self.learn(made)
         super().follow(stimuli, span_s)
+
+    def learn(self, sounds: Mapping[str, Sound]) -> None:
+        """Take more sounds, by id, of one length and sample rate. The cells hear their first 160 ms."""
+        more = Stimuli(tuple(sounds), "sound", tuple(sounds.values()))
+        self._evoked = np.concatenate([self._evoked, self._evoked_by(more)], 1)
+        self.stimuli = self.stimuli.extended(more)
 
     def rates(self, unit: str, edges_s: np.ndarray) -> np.ndarray:
         """(stimulus, bin) the true expected spike counts between `edges_s`, in seconds from onset."""

@@ -31,6 +31,13 @@ class PeakedCell:
     tuning: Mapping[str, tuple[float, float]]
     """For some parameters, the best value and the standard deviation, both as shares of the range."""
 
+    def kind(self, space: Space) -> str:
+        """Its true tuning, in words."""
+        tuned = [parameter for parameter in space.parameters if parameter.name in self.tuning]
+        best = [p.describe(p.playable([self.tuning[p.name][0]]).item()) for p in tuned]
+        extreme = "best" if self.peak_hz > self.spontaneous_hz else "weakest"
+        return f"{extreme} at {', '.join(best)}" if best else "untuned"
+
     def rates_hz(self, space: Space, points: np.ndarray) -> np.ndarray:
         """(point,) spikes/s for (point, parameter) shares. A blank's are NaN."""
         squares = np.zeros(len(points))
@@ -49,18 +56,19 @@ class SpaceRig(Player):
         super().__init__()
         self.space, self.cells, self.response_s = space, tuple(cells), response_s
         self.units = tuple(cell.name for cell in cells)
+        self.kinds = {cell.name: cell.kind(space) for cell in cells}
         self.stimuli = Stimuli.of_points(space, {"blank": None})
         self._rng = np.random.default_rng(seed)
 
     @classmethod
     def of(cls, space: Space, seed: int = 0) -> SpaceRig:
-        """Three cells that are each tuned to up to three of the parameters, a suppressed one and an untuned one."""
+        """Ten cells that are each tuned to up to three of the parameters, a suppressed one and an untuned one."""
         rng, names = np.random.default_rng(seed), [p.name for p in space.parameters if not p.fixed]
 
         def tuning() -> dict[str, tuple[float, float]]:
             return {str(name): (rng.uniform(0.2, 0.8), rng.uniform(0.12, 0.25)) for name in rng.permutation(names)[:3]}
 
-        cells = [PeakedCell(f"simulated-{number}", 5, 120, tuning()) for number in (1, 2, 3)]
+        cells = [PeakedCell(f"simulated-{number}", 5, 120, tuning()) for number in range(1, 11)]
         cells += [PeakedCell("simulated-suppressed", 70, 2, tuning()), PeakedCell("simulated-untuned", 20, 20, {})]
         return cls(space, cells, seed=seed)
 

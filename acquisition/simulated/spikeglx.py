@@ -15,7 +15,7 @@ from ..sources.spec import SpikeGlxSpec
 from ..sources.spikeglx.commands import FILTERED, NI, PROBE, StreamId
 from ..stimuli import Stimuli
 from ..trials import Spikes
-from .day import CHANNELS, CLOCKS, PROBES, SimulatedDay, channel_of, position_um
+from .day import CHANNELS, CLOCKS, PROBES, SimulatedDay, channel_of, position_um, sorted_unit
 
 _BUFFER_S = 8.0
 _PULSE_S = 0.005
@@ -89,10 +89,7 @@ class SpikeGlxSender(Sender):
         times_s, unit = (np.concatenate([getattr(part, name) for part in self.spikes]) for name in ("times_s", "unit"))
         played, onsets_s = zip(*presented, strict=True)
         kept = (times_s > 0.01) & (times_s < onsets_s[-1] + 1.9)
-        trains_s = {
-            f"{PROBES[cell % len(PROBES)]}/{cell // len(PROBES)}": times_s[kept & (unit == cell)]
-            for cell in range(unit.max() + 1)
-        }
+        trains_s = {sorted_unit(cell): times_s[kept & (unit == cell)] for cell in range(unit.max() + 1)}
         return SimulatedDay(stimuli, played, np.array(onsets_s), trains_s)
 
     def _accept(self) -> None:

@@ -16,20 +16,27 @@ RESPONSE_S = STEPS * STEP_S
 _BLOCK_S = 0.02
 
 
+def under_laser(spikes: Spikes, rng: np.random.Generator) -> Spikes:
+    """A trial's spikes from onset, after a laser has halved the firing of the first cell, the third and so on."""
+    lit = (spikes.unit % 2 == 0) & (spikes.times_s >= 0) & (spikes.times_s < RESPONSE_S)
+    kept = ~lit | (rng.random(len(lit)) < 0.5)
+    return Spikes(spikes.times_s[kept], spikes.unit[kept])
+
+
 class Timeline:
     """Spikes on one running clock: spontaneous ones, but for the time after each presentation."""
 
     def __init__(self, rig: SimulatedRig | SpaceRig) -> None:
-        self._rig = rig
+        self._rig, self._rng = rig, np.random.default_rng(0)
         self._drawn_s = 0.0
         self._spikes = Spikes(np.empty(0), np.empty(0, np.int32))
         self._marks: list[Mark] = []
 
-    def present(self, stimulus: str, at_s: float) -> float:
+    def present(self, stimulus: str, at_s: float, laser: bool = False) -> float:
         """Play a stimulus at `at_s`, or once the last response is over. Returns its onset."""
         self._fill(at_s)
         onset_s = self._drawn_s
-        self._draw(stimulus, 0.0, RESPONSE_S)
+        self._draw(stimulus, 0.0, RESPONSE_S, laser)
         return onset_s
 
     def mark(self, at_s: float, stimulus: str | None = None) -> None:
@@ -51,8 +58,9 @@ class Timeline:
             self._draw(self._rig.stimuli.ids[0], self._drawn_s - until_s, 0.0)
             self._drawn_s = until_s
 
-    def _draw(self, stimulus: str, start_s: float, stop_s: float) -> None:
+    def _draw(self, stimulus: str, start_s: float, stop_s: float, laser: bool = False) -> None:
         new = self._rig.trial(stimulus, (start_s, stop_s)).between(start_s, stop_s)
+        new = under_laser(new, self._rng) if laser else new
         self._spikes = Spikes.sorted(
             np.concatenate([self._spikes.times_s, new.times_s + (self._drawn_s - start_s)]),
             np.concatenate([self._spikes.unit, new.unit]),
@@ -86,10 +94,12 @@ class Stream:
         with self._lock:
             return self._sender.heard()
 
-    def present(self, stimulus: str, coded: bool = False, edges: int = 1, lose: bool = False) -> None:
+    def present(
+        self, stimulus: str, coded: bool = False, edges: int = 1, lose: bool = False, laser: bool = False
+    ) -> None:
         """Play a stimulus now. For a fault, give it no edge or two, or `lose` a block of its spikes."""
         with self._lock:
-            onset_s = self._timeline.present(stimulus, perf_counter() - self._origin_s)
+            onset_s = self._timeline.present(stimulus, perf_counter() - self._origin_s, laser)
             self.presented.append((stimulus, onset_s))
             for edge in range(edges):
                 self._timeline.mark(onset_s + 0.02 * edge, stimulus if coded else None)

@@ -30,6 +30,9 @@ def command(
     ] = 0.5,
     played: Annotated[bool, typer.Option(help="Send `played` even where the wire carries the stimulus.")] = True,
     faults: Annotated[bool, typer.Option("--faults", help="Let every tenth trial go wrong, as on a bad day.")] = False,
+    laser: Annotated[
+        bool, typer.Option("--laser", help="Turn a laser on in half the trials. It halves every other cell's firing.")
+    ] = False,
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="With spikeglx, also write the run's files and a sorting here.")
     ] = None,
@@ -56,10 +59,13 @@ def command(
         return
     if not played and not (spec and spec.coded):
         raise InputError("--no-played needs a source that carries the stimulus, such as open-ephys?codes=1-9 or lsl.")
+    if laser and not played:
+        raise InputError("Only `played` can say whether the laser was on. Leave out --no-played or --laser.")
     try:
         with Rig(host, port, token, patience_s=20, timing=spec and "start") as rig, progress_bar() as progress:
-            rehearsal = Rehearsal(rig, spec, played, faults, print)
+            rehearsal = Rehearsal(rig, spec, print, announce=played, faults=faults, laser=laser)
             print(rehearsal.play(trials, interval, progress))
+            print(rehearsal.truth())
             if save:
                 run, file = rehearsal.save(save), rig.status()["experiment_file"]
                 print(f'Stop the loop, then run: isoresponse analyze "{run}" --trials "{file}" --out results')

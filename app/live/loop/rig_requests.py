@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....acquisition import InputError
-from ....acquisition.simulated.cells import has_simulated_cells
+from ....acquisition.simulated.cells import REHEARSED, has_simulated_cells
 from ....analysis import Suggestion
 from .. import steering
 from ..messages import GuidanceState
@@ -41,6 +41,7 @@ class RigRequests:
         self._files = StimulusFiles(feed.run.stimuli, feed.run.journal.path)
         self._last_asked: NextRequest | None = None
         self._offered: list[Suggestion] = []
+        self._rehearsed = any(entry.text == REHEARSED for entry in feed.run.journal.log())
 
     def answer(self, request: Request) -> dict[str, Any]:
         """The fields of a request's reply. A request that raises has changed nothing."""
@@ -64,6 +65,7 @@ class RigRequests:
             case NoteRequest(text, note_id):
                 with run.lock:
                     run.note(text, note_id)
+                    self._rehearsed |= text == REHEARSED
                 return {}
             case PlayedRequest(play, conditions):
                 with run.lock:
@@ -135,7 +137,7 @@ class RigRequests:
             "paused": run.paused,
             "finished": self._budget.check() or None,
             "space": run.stimuli.space and run.stimuli.space.to_data(),
-            "simulated": has_simulated_cells(run.journal.units),
+            "simulated": self._rehearsed or has_simulated_cells(run.journal.units),
             "goal": run.guidance.goal,
             "window": run.model.experiment.settings.window,
             "link": link and link.state,

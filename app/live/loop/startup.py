@@ -73,6 +73,12 @@ def play_through(start: m.StartDemo | m.StartReplay, progress: Progress = no_pro
         return run.model.experiment
 
 
+def _settings_for(space: Space) -> dict[str, Any]:
+    """A live run's defaults. As in a list, the response window of rendered sounds is as long as the longest."""
+    lengths_ms = [p.high for p in space.parameters if p.name == "duration_ms"] if renderer_of(space) else []
+    return {"blank_share": BLANK_SHARE} | ({"window": (0.0, lengths_ms[0] / 1000)} if lengths_ms else {})
+
+
 def _check_goal(start: m.StartRig, stored: m.GuidanceState, stimuli: Stimuli) -> None:
     goal = start.goal or stored.goal
     check_goal(m.GuidanceState(goal, reference=start.reference or stored.reference), stimuli)
@@ -165,11 +171,7 @@ class _Opener:
         elif listed:
             settings = given(start.settings)
             if isinstance(listed, Space):
-                renderer_of(listed)
-                listed, settings = (
-                    first_stimuli(listed, settings.get("seed", 0)),
-                    {"blank_share": BLANK_SHARE} | settings,
-                )
+                listed, settings = first_stimuli(listed, settings.get("seed", 0)), _settings_for(listed) | settings
             elif "repeat_share" in settings:
                 raise InputError("A share of repeats is for a space; a list's stimuli come round anyway. Leave it out.")
             _check_goal(start, m.GuidanceState(), listed)

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import load, load_stimuli
+from isoresponse.acquisition.journal import write_recording
 from isoresponse.acquisition.simulated import SimulatedRig
+from isoresponse.acquisition.simulated.space_rig import SpaceRig
 from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.loop.startup import open_loop
@@ -86,7 +88,7 @@ def test_a_day_with_two_drifting_probes_goes_from_rehearsal_through_a_sorting_to
         assert cli("rehearse", "--port", port, "--source", source, *options)[0] == 0
     run, live = tmp_path / "raw" / "day_g0", load(tmp_path / "day")
     after = load(run, trials=tmp_path / "day")
-    assert len(live.trials) >= 20
+    assert len(live.trials) >= 20 and live.simulated and after.simulated
     assert [trial.stimulus for trial in after.trials] == [trial.stimulus for trial in live.trials]
     assert (live.unit_sites["imec1/AP16"], len(after.units)) == (after.unit_sites["imec1/2"], 12)
     for probe in ("imec0", "imec1"):  # each crossing lies as far from its onset as the sorted spike does from its own
@@ -136,3 +138,50 @@ def test_a_rehearsal_adds_nothing_to_a_real_run_in_a_space(cli, serve, tmp_path)
             rig.trial(rig.next(), {"u1": [0.01]})
         status, _, error = cli("rehearse", "--port", port)
     assert status == 2 and "real trials" in error and len(load(tmp_path / "day").trials) == 1
+
+
+def test_the_chirps_cells_hear_a_space_of_tones_within_a_window_of_their_length(cli, serve, tmp_path):
+    assert cli("space", "tone", table := tmp_path / "tones.csv")[0] == 0
+    table.write_text(table.read_text().replace("500.0,32000.0", "2200,2400").replace("-70.0,-20.0", "-21,-20"))
+    with serve(stimuli=table) as port:
+        said = cli("rehearse", "--port", port, "--trials", 12, "--interval", 0)[1]
+    recording = load(tmp_path / "day")
+    counts = sum(np.bincount(trial.between(0, 0.1).unit, minlength=12) for trial in recording.trials)
+    spikes = dict(zip(recording.units, counts, strict=True))
+    assert "mid-low: midbrain-like: sustained, near 2.3 kHz" in said
+    assert spikes["mid-low"] > 60 > 4 * spikes["mid-high"]
+    assert tuple(recording.settings["window"]) == (0, 0.1)
+
+
+def test_the_laser_is_labelled_and_halves_every_other_cell(cli, serve, tmp_path):
+    (table := tmp_path / "space.csv").write_text("parameter,low,high,scale\ndirection_deg,0,360,circular\n")
+    with serve(stimuli=table) as port:
+        assert cli("rehearse", "--port", port, "--trials", 80, "--interval", 0, "--laser")[0] == 0
+    recording = load(tmp_path / "day")
+    cells, seen, expected = SpaceRig.of(recording.stimuli.space), np.zeros((2, 2)), np.zeros((2, 2))
+    points = cells.space.points_of(recording.stimuli.parameters)
+    rates_hz = np.array([cell.rates_hz(cells.space, points) for cell in cells.cells])
+    for trial in recording.trials:
+        on = int(trial.conditions["laser"] == "on")
+        seen[on] += np.bincount(trial.between(0.02, 0.12).unit % 2, minlength=2)
+        expected[on] += 0.1 * rates_hz[:, recording.stimuli.index(trial.stimulus)].reshape(-1, 2).sum(0)
+    np.testing.assert_allclose(seen / expected, [[1, 1], [0.5, 1]], rtol=0.15)
+
+
+def test_a_rehearsal_plays_the_sounds_that_were_made_for_it(cli, tmp_path):
+    rig = SimulatedRig()
+    experiment = Experiment(rig.stimuli, rig.units, window=(0, 0.1))
+    for stimulus in rig.stimuli.ids[::4]:
+        experiment.add(rig.trial(stimulus))
+    made = experiment.create_stimuli("drive", units=["mid-high"], count=2, folder=tmp_path / "day-stimuli")
+    write_recording(experiment.recording(), tmp_path / "day")
+    inbox = SimpleQueue()
+    with open_loop(m.StartRig(None, tmp_path / "day", 0), lambda _: None) as loop:
+        loop.handle(m.Pin(tuple(made)))
+        (thread := threading.Thread(target=loop.serve, args=(inbox,))).start()
+        status, _, errors = cli("rehearse", "--port", loop.server.address[1], "--trials", 4, "--interval", 0)
+        inbox.put(m.Stop())
+        thread.join()
+    played = [trial for trial in load(tmp_path / "day").trials if trial.stimulus in made]
+    assert (status, len(played) >= 2) == (0, True), errors
+    assert all((trial.between(0, 0.1).unit == trial.units.index("mid-high")).sum() > 3 for trial in played)
