@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -55,7 +56,9 @@ class IsoPlan:
     def with_stimuli_renamed(self, names: Mapping[str, str]) -> IsoPlan:
         reference, *others = (names.get(stimulus, stimulus) for stimulus in self.stimuli)
         matches, controls = others[: len(self.matches)], others[len(self.matches) :]
-        return replace(self, reference=reference, matches=tuple(matches), controls=tuple(controls))
+        named = re.compile(rf"\b({'|'.join(map(re.escape, names))})\b")
+        cautions = tuple(named.sub(lambda found: names[found[0]], text) if names else text for text in self.cautions)
+        return replace(self, reference=reference, matches=tuple(matches), controls=tuple(controls), cautions=cautions)
 
     def stopped(self, position: int) -> IsoPlan:
         """With no trial counting from this position on, unless it was stopped before."""

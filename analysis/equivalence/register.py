@@ -35,7 +35,8 @@ def proposed(experiment: Extendable, units: Units, request: Request, held_back: 
     if points:
         wider.add_points(points)
     plan = live_plan(wider.model, cells, request)
-    return replace(plan, points={name: points[name] for name in plan.stimuli if name in points})
+    names = {name: f"new-{number}" for number, name in enumerate(filter(points.__contains__, plan.stimuli), 1)}
+    return replace(plan.with_stimuli_renamed(names), points={new: points[name] for name, new in names.items()})
 
 
 class IsoTests:

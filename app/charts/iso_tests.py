@@ -41,13 +41,13 @@ def stimuli_chart(plan: IsoPlan, gallery: Gallery, size: float) -> Chart:
     if pictured := gallery.has_pictures and None not in rows:
         pictures = [gallery.thumbnail(row) for row in rows]
         layers.append(Pictures(x, np.full(len(x), 0.54), pictures, size=size, frames=colours))
-    for place, (name, role, row) in enumerate(zip(plan.stimuli, roles_of(plan), rows, strict=True)):
+    for place, (name, role) in enumerate(zip(plan.stimuli, roles_of(plan), strict=True)):
         if pictured:
             layers.append(Labels([place] * 2, [_TOP_LINE, 0], [role, name], colour=colours[place]))
             continue
-        given = [f"{key}: {_brief(value)}" for key, value in plan.points.get(name, {}).items()]
-        facts = (given if row is None else gallery.facts(row))[:3]
-        layers.append(Labels([place], [_TOP_LINE], [role if row is None else f"{role} {name}"], colour=colours[place]))
+        values = plan.points.get(name) or gallery.stimuli.point(known[name]) or {}
+        facts = [q.text(values[key], 3) for key, q in gallery.quantities.items() if key in values][:3]
+        layers.append(Labels([place], [_TOP_LINE], [f"{role} {name}"], colour=colours[place]))
         layers.append(Labels([place] * len(facts), np.array([0.52, 0.26, 0])[: len(facts)], facts, colour="muted"))
     return Chart(layers, x_range=(-0.5, len(x) - 0.5), y_range=(0, 1))
 
@@ -113,7 +113,3 @@ def outcome_chart(result: IsoResult) -> Chart:
 
 def _top(result: IsoResult) -> float:
     return float(np.clip(1.2 * np.nanmax([0, *(match.distance for match in result.results)]), _LEAST_TOP, 4))
-
-
-def _brief(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

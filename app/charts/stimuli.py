@@ -54,8 +54,8 @@ class Gallery:
         """The stimulus's group and parameters."""
         position, stimuli = self.rows.stimulus[row], self.stimuli
         texts = {"group": stimuli.groups[position]} if stimuli.groups else {}
-        for name, column in stimuli.parameters.items():
-            value, quantity = column[position], self.quantities.get(name)
+        for name in self.quantities if stimuli.space else stimuli.parameters:  # without a space's fixed ones
+            value, quantity = stimuli.parameters[name][position], self.quantities.get(name)
             if value == value and quantity and not quantity.parameter.levels:
                 texts[quantity.name] = quantity.text(value, 3)
             elif value == value:

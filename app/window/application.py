@@ -10,7 +10,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from PyQt6.QtCore import QEvent, QTimer
+from PyQt6.QtCore import QEvent, Qt, QTimer
 from PyQt6.QtGui import QIcon
 from PyQt6.QtWidgets import QApplication
 
@@ -70,6 +70,9 @@ def run(path: Path | None, demo: bool, start: m.Start | None, reset_layout: bool
     if reset_layout:
         preferences.layouts, preferences.geometry = {}, ""
     with main_window(preferences) as window:
+        screen = window.screen()
+        if not preferences.geometry and screen and window.height() >= screen.availableSize().height():
+            window.setWindowState(Qt.WindowState.WindowMaximized)  # or the title bar pushes the status bar off
         window.show()
         if start or demo:
             QTimer.singleShot(0, lambda: window.experiments.start(start or m.StartDemo()))

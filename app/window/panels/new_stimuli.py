@@ -69,6 +69,8 @@ class NewStimuliPanel(Panel):
         status, pictures = session.need(m.Status), gallery(session)
         aimless = pictures.stimuli.recipes and status.guidance.goal not in _GOALS and status.mode != "opened"
         self.state.say(status.making_state or (_AIMLESS if aimless else ""))
+        if pictures.stimuli.space:
+            raise Empty("In a space, every suggestion may be a new stimulus already. Choose the goal in Next.")
         if not possible:
             raise Empty("New stimuli are made from sounds or images, and this experiment has neither.")
         if not (recipes := pictures.stimuli.recipes):

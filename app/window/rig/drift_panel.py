@@ -96,7 +96,7 @@ class StabilityPanel(Panel):
         ]
         tips = [flag.text if flag else "" for flag in flags]
         self.table.fill(
-            [Column("Cell", units), Column("Flag", states, tips=tips, colours=[*map(_TONES.get, states)])], units
+            [Column("Flag", states, tips=tips, colours=[*map(_TONES.get, states)]), Column("Cell", units)], units
         )
 
     def _draw_cells(self, status: m.Status, units: tuple[str, ...], raster: Raster | None) -> None:

@@ -175,6 +175,7 @@ class SetupDialog(QDialog):
         for widget in (self.check_button, self.start_button):  # the check holds the script's port
             widget.setEnabled(False)
             job.ended.connect(partial(widget.setEnabled, True))
+        job.ended.connect(self.start_button.setFocus)  # it has passed to Cancel, which Enter would press
 
     def _show_findings(self, findings: list[Finding]) -> None:
         for state, label in self.findings.items():

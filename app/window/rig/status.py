@@ -50,7 +50,7 @@ class RigPanel(Panel):
         self.budget = Form(
             trials=("Stop at", Number(0, 0, 10**7, "trials", step=50, blank="Any number"), "Counting those so far."),
             minutes=("or after", Number(0, 0, 10**4, "min", 1, 5, blank="Any time"), "Counted from any change here."),
-            when_done=("or when", Check("the cells are done"), "Each is done, or no better than chance."),
+            when_done=("or when", Check("all are done"), "Each cell is done, or no better than chance."),
         )
         self.budget.changed.connect(self._send_budget)
         for name in ("trials", "minutes"):

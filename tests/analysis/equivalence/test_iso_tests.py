@@ -165,6 +165,9 @@ def test_in_a_space_the_matches_are_new_points_on_the_contour():
     for _ in range(80):
         play("map")
     known = len(experiment.stimuli)
+    proposal = experiment.propose_test("u1", margin=0.05)
+    assert list(proposal.points) == [f"new-{number + 1}" for number in range(len(proposal.points))] != []
+    assert "new-" in " ".join(proposal.cautions) and "new point" not in " ".join(proposal.cautions)
     test = experiment.start_test("u1")
     assert known < len(experiment.stimuli) <= known + 6
     while test.outcome == "running":

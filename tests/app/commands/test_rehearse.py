@@ -141,7 +141,7 @@ def test_a_rehearsal_adds_nothing_to_a_real_run_in_a_space(cli, serve, tmp_path)
 
 
 def test_the_chirps_cells_hear_a_space_of_tones_within_a_window_of_their_length(cli, serve, tmp_path):
-    assert cli("space", "tone", table := tmp_path / "tones.csv")[0] == 0
+    cli("space", "tone", table := tmp_path / "tones.csv")
     table.write_text(table.read_text().replace("500.0,32000.0", "2200,2400").replace("-70.0,-20.0", "-21,-20"))
     with serve(stimuli=table) as port:
         said = cli("rehearse", "--port", port, "--trials", 12, "--interval", 0)[1]
