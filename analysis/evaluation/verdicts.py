@@ -31,6 +31,7 @@ _CONFOUNDED = (
     "from drift. Interleave them."
 )
 _BLOCKED = "The values of {} were played one after another, so only a large effect can be told from drift."
+_WAITING = "Other cells are still being tested, so q may yet fall."
 _CYCLED = (
     "The stimuli followed each other closely in a fixed cycle, so a late response to one cannot be told from a "
     "response to the next, and the best stimulus may be an earlier one. Shuffle the order."
@@ -55,8 +56,9 @@ def decided(cells: Sequence[Evidence], data: ResponseData, waiting: int = 0) -> 
     for cell in cells:
         scores = cell.scores if cell.scores.p_value is None else replace(cell.scores, q_value=next(adjusted))
         scores = replace(scores, verdict=_verdict(scores, cell.excluded))
-        if waiting and not scores.tuned and scores.p_value is not None and scores.p_value <= MOST_Q:
-            scores = replace(scores, verdict="too little data")  # the cells to come may yet lower its q-value
+        if waiting and scores.p_value is not None:
+            verdict = "too little data" if not scores.tuned and scores.p_value <= MOST_Q else scores.verdict
+            scores = replace(scores, verdict=verdict, remarks=(*scores.remarks, _WAITING))
         if not scores.tuned:
             scores = replace(scores, trials_needed=None)
         if cell.confounded and scores.verdict == "too little data":

@@ -69,12 +69,14 @@ class ResponseCharts:
             trials = trials[np.lexsort((of_trial[trials], self._values[of_trial[trials]]))]
         self.trials = trials
         """Positions in the raster, from the top line down."""
+        self.lines = of_trial[trials]
+        """The position of each line's stimulus."""
         self._picked_out = bool(self._chosen) and not only_chosen
 
     @cached_property
     def played(self) -> np.ndarray:
         """The positions of the stimuli on show, in order."""
-        stimuli, first = np.unique(self._raster.stimulus[self.trials], return_index=True)
+        stimuli, first = np.unique(self.lines, return_index=True)
         return stimuli[first.argsort()]
 
     def raster(self, marks: Sequence[Layer] = ()) -> Chart:
@@ -96,7 +98,7 @@ class ResponseCharts:
             kept &= picked
             layers.insert(0, self._chosen_lines())
             layers.append(Points(times[kept], y[kept], symbol="tick", size=9, colour="high", name="selected"))
-        name, ticks = self._axis(raster.stimulus[self.trials], "Trials")
+        name, ticks = self._axis(self.lines, "Trials")
         lines = (-0.5, len(self.trials) - 0.5)
         return Chart(layers, title=title, x=TIME, y=name, y_ticks=ticks, x_range=self._span, y_range=lines, y_down=True)
 
@@ -153,9 +155,7 @@ class ResponseCharts:
         errors = np.sqrt(squares / np.where(repeats > 1, repeats * (repeats - 1), np.nan))
         name = "mean ± s.e.m." if np.isfinite(errors).any() else "mean"
         layers = [
-            Points(
-                place[raster.stimulus[self.trials]], raster.response[self.trials], name="trial", colour="faint", size=3
-            ),
+            Points(place[self.lines], raster.response[self.trials], name="trial", colour="faint", size=3),
             Points(place[played], means, low=means - errors, high=means + errors, name=name, size=size, ids=played),
         ]
         if len(picked):

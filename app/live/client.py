@@ -15,7 +15,7 @@ from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0
 
-_LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring, m.Tunings, m.Tests)
+_LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring, m.Responses, m.Tests)
 _MOST_RESTARTS = 3
 _PRIORITY: dict[str, Priority] = {"snapshots": "normal", "scores": "low"}
 _PRIORITY_BESIDE_RIG: dict[str, Priority] = {"snapshots": "low", "scores": "idle"}
@@ -64,7 +64,8 @@ class LoopProcess:
             elif isinstance(command, m.Select):
                 self._selection = command
                 self._updates = [update for update in self._updates if not isinstance(update, m.Shown)]
-                self._workers["snapshots"].channel.send(command, latest=True)
+                for child in self._workers.values():
+                    child.channel.send(command, latest=True)
                 if shown := self._snapshots.find(command, self.status):
                     self._post(shown)
             elif isinstance(command, m.RunJob):
@@ -111,10 +112,10 @@ class LoopProcess:
         priority = (_PRIORITY_BESIDE_RIG if beside_rig else _PRIORITY)[name]
         child = ChildProcess(f"{__package__}.workers.{name}:main", partial(self._from_worker, name), priority)
         self._workers[name] = child
+        child.channel.send(self._selection)
         self._brief(child)
         if name == "snapshots":
             child.channel.send(self._log_length)
-            child.channel.send(self._selection)
         child.channel.start()
 
     def _brief(self, child: ChildProcess) -> None:

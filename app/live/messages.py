@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ...analysis.drift import Flag
     from ...analysis.equivalence.running import IsoResult
     from ...analysis.features.rows import Rows
-    from ...analysis.snapshot import CellScores, CellSnapshot
+    from ...analysis.snapshot import CellScores, CellSnapshot, Raster
     from ...analysis.tuning.summary import CellTuning
 
 LOOPBACK = "127.0.0.1"
@@ -492,8 +492,16 @@ class Shown:
 
 
 @dataclass(frozen=True, eq=False)
+class Responses:
+    """The single trials of a new `Select`. They need no fit, and so come ahead of its `Shown`."""
+
+    units: tuple[str, ...]
+    raster: Raster
+
+
+@dataclass(frozen=True, eq=False)
 class Scores:
-    """Every cell's scores, as they stood after so many trials."""
+    """The scores of every cell, or of those that are ready, as they stood after so many trials."""
 
     cells: tuple[CellScores, ...]
     trials: int
@@ -503,10 +511,14 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Tunings:
-    """What each cell does, by unit. It follows the `Scores` of the same trials."""
+    """What cells do, by unit, as they stood after so many trials."""
 
     cells: Mapping[str, CellTuning]
     trials: int
+    segment_s: float = 0.0
+    """That of the rows which they name."""
+    more: bool = False
+    """They join those already sent, instead of replacing them all."""
 
 
 @dataclass(frozen=True)
@@ -567,7 +579,7 @@ class Ended:
 
 Update = (
     Status | Working | Catalogue | Upcoming | Shown | Scores | Scoring | Logged | Notice | JobProgress | JobDone
-    | JobFailed | Ended | Tests | Tunings
+    | JobFailed | Ended | Tests | Tunings | Responses
 )  # fmt: skip
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal
@@ -16,7 +16,7 @@ from .widgets import one_shot
 
 if TYPE_CHECKING:
     from ...acquisition.journal.log import LogEntry
-    from ...analysis.snapshot import CellScores, CellSnapshot
+    from ...analysis.snapshot import CellScores, CellSnapshot, Raster
     from ...analysis.tuning.summary import CellTuning
     from ..live.client import LoopProcess
 
@@ -125,15 +125,22 @@ class Session(QObject):
             raise Empty(shown.problem)
         return shown.snapshot
 
+    def raster(self) -> Raster:
+        """The selected cells' single trials, which come before their snapshot. Watch `Responses` and `Shown`."""
+        early = self.get(m.Responses)
+        return early.raster if early else self.snapshot().raster
+
     def scores(self, unit: str) -> CellScores | None:
         """One cell's latest scores. Watch `Scores`."""
         return self._scores.get(unit)
 
     def tuning(self, unit: str) -> CellTuning | None:
-        """What one cell does, unless its scores have since changed on whether it is tuned. Watch `Tunings` too."""
-        tunings, scores = self.get(m.Tunings), self.scores(unit)
-        cell = tunings.cells.get(unit) if tunings else None
-        return cell if cell and scores and cell.tuned == scores.tuned else None
+        """What a scored cell does, if the `Catalogue` has the rows that this names. Watch `Tunings` too."""
+        tunings, catalogue = self.get(m.Tunings), self.get(m.Catalogue)
+        if not tunings or not catalogue or not self.scores(unit) or tunings.segment_s != catalogue.rows.segment_s:
+            return None
+        cell = tunings.cells.get(unit)
+        return cell if cell and all(row < len(catalogue.rows) for row, _ in cell.best_rows + cell.worst_rows) else None
 
     def select_cells(self, units: Iterable[str], sets: int | None = None, ahead: tuple[str, ...] = ()) -> None:
         """Select a cell or a group everywhere.
@@ -152,6 +159,7 @@ class Session(QObject):
             self._online, self.method = None, ""
             self._values[Cells] = cells
             self._values.pop(m.Shown, None)
+            self._values.pop(m.Responses, None)
             self.send(m.Select(cells.units, cells.sets, ahead))
             self.changed.emit(Cells)
             self.changed.emit(m.Shown)
@@ -269,6 +277,11 @@ class Session(QObject):
                 self._grown = update
             case m.Catalogue():
                 self._take_catalogue(update)
+            case m.Responses():
+                if update.units == self.cells.units and not self.get(m.Shown):
+                    self.publish(update)
+            case m.Tunings(more=True) if earlier := self.get(m.Tunings):
+                self.publish(replace(update, cells={**earlier.cells, **update.cells}))
             case m.Scores():
                 self._take_scores(update)
             case m.Status():
@@ -303,6 +316,7 @@ class Session(QObject):
                 self.receive(update)
 
     def _show(self, shown: m.Shown | None) -> None:
+        self._values.pop(m.Responses, None)
         if shown:
             self.publish(shown)
         else:
@@ -317,7 +331,7 @@ class Session(QObject):
         """Without any "too little data" that the trials have long outgrown, as they can on a busy computer."""
         if not self.status or self.status.trials <= 2 * scores.trials + _SPARE_TRIALS:
             return scores
-        return m.Scores(tuple(cell for cell in scores.cells if cell.verdict != "too little data"), scores.trials)
+        return replace(scores, cells=tuple(cell for cell in scores.cells if cell.verdict != "too little data"))
 
     def _take_catalogue(self, catalogue: m.Catalogue) -> None:
         before, self._grown = self.get(m.Catalogue), None
@@ -326,7 +340,6 @@ class Session(QObject):
         if before and before.rows.ids != catalogue.rows.ids[: len(before.rows)]:  # rows have moved: nothing fits them
             self._online, self.method = None, ""
             self._show(None)
-            self.forget(m.Tunings)
             self.select_stimuli(self.selection.stimuli)
 
     def _follow_job(self, update: m.JobProgress | m.JobDone | m.JobFailed) -> None:

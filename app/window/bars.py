@@ -10,7 +10,6 @@ from ..live import messages as m
 from ..ui import Choice, Elided, Job, JobBar, Label, Session, plain_tip
 from ..wording import counted, listed
 from .banner import Banner
-from .rig.link_text import health, source_state
 
 _PACES = (1, 2, 5, 10, 20, 50, 100)
 _MODES = {"demo": "demo", "replay": "replay with guidance", "rig": "", "opened": ""}
@@ -61,6 +60,8 @@ class ToolBar(QFrame):
         self.name.say(status.name if status else "")
         self.link.setVisible(mode == "rig")
         if status:
+            from .rig.link_text import health, source_state  # the rig's panels come with it
+
             self.link.say(*health(status))
             self.link.setToolTip(plain_tip(source_state(status).text))
         self.facts.say(_facts(status, catalogue) if status else "")
@@ -118,7 +119,7 @@ class StatusBar(QStatusBar):
         if kind not in (m.Status, m.Working, m.Scoring, m.Scores, m.Tunings):
             return
         session, status, scores = self._session, self._session.status, self._session.get(m.Scores)
-        steps = (session.get(m.Working), None if scores else session.get(m.Scoring))
+        steps = (session.get(m.Working), session.get(m.Scoring))
         busy = next((step for step in steps if status and step and step.share < 1), None)
         self._bar.setVisible(bool(busy))
         self._bar.setValue(round(100 * busy.share) if busy else 0)

@@ -7,7 +7,6 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QMessageBox, QVBoxLayout, QWidget
 
-from ...analysis.features.timed import runs_in_time
 from ..live import messages as m
 from ..ui import Check, Choice, Column, Form, JobBar, Label, Number, Session, Table, Text, button, row
 
@@ -76,6 +75,7 @@ class SettingsDialog(Sheet):
     """The analysis settings. Changing them refits from the stored trials, and can be undone."""
 
     def __init__(self, parent: QWidget, session: Session) -> None:
+        from ...analysis.features.timed import runs_in_time
         from ...analysis.responses.distances import DISTANCES
 
         settings = session.need(m.Status).settings

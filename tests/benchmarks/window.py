@@ -1,6 +1,6 @@
 """Times the window: how soon it appears, and how it keeps up with a rig. Needs a display, or `xvfb-run -a`.
 
-    python tests/benchmarks/window.py [start] [table] [overview] [live]
+    python tests/benchmarks/window.py [start] [table] [overview] [open] [live]
 
 The live case is simulated: 384 Poisson units tuned to 1,000 synthesised sounds, sent over the rig protocol on loopback.
 """
@@ -141,6 +141,67 @@ def time_overview(window):
     session.close()
 
 
+def wait(seconds):
+    from PyQt6.QtCore import QEventLoop, QTimer
+
+    loop = QEventLoop()
+    QTimer.singleShot(round(seconds * 1000), loop.quit)
+    loop.exec()
+
+
+def until(condition):
+    deadline = time.monotonic() + 400
+    while not condition():
+        assert time.monotonic() < deadline, "Too slow"
+        wait(0.01)
+
+
+def processor_s():
+    """Of this process and the window's loop and workers."""
+    import psutil
+
+    return sum(sum(process.cpu_times()[:2]) for process in (psutil.Process(), *psutil.Process().children(True)))
+
+
+def time_opening(window, path, units):
+    """An experiment file of simulated cells, a third of them tuned, in 300 trials of 50 tones."""
+    from isoresponse.acquisition import Recording, Stimuli, Trial
+    from isoresponse.acquisition.journal import write_recording
+    from isoresponse.app.live import messages as m
+
+    rng, session, names = np.random.default_rng(0), window.session, tuple(f"u{unit}" for unit in range(units))
+    octaves, db = (grid.ravel() for grid in np.meshgrid(np.linspace(9, 15, 25), [40.0, 70.0]))
+    stimuli = Stimuli(tuple(map(str, range(50))), parameters={"hz": 2**octaves, "db": db})
+    best, gain, trials = rng.uniform(10, 14, units), rng.random(units) < 1 / 3, []
+    for at in rng.permutation(300) % 50:
+        counts = rng.poisson(1 + gain * db[at] / 10 * np.exp(-((octaves[at] - best) ** 2)))
+        spikes = {name: np.sort(rng.uniform(0, 0.1, count)) for name, count in zip(names, counts, strict=True)}
+        trials.append(Trial.of_spikes(str(at), spikes, observed_s=(-0.1, 0.2)))
+    write_recording(Recording(stimuli, names, tuple(trials), settings={"window": (0, 0.1)}), path)
+
+    def lap(what, condition):
+        until(condition)
+        clock_s, used_s = time.perf_counter() - start, processor_s() - used
+        print(f"{units} units, {what}: {clock_s:.2f} s; {used_s:.2f} s of processor time in all processes", flush=True)
+
+    window.resize(1366, 768)
+    window.show()
+    start, used = time.perf_counter(), processor_s()
+    window.experiments.start(m.StartOpened(path))
+    lap("a cell's trials", lambda: session.get(m.Shown) or session.get(m.Responses))
+    lap("its fit", lambda: session.get(m.Shown))
+    lap("its scores and tuning", lambda: session.tuning(session.cells.units[0]))
+    wait(1)
+    first, start, used = (start, used), time.perf_counter(), processor_s()
+    session.select_cells([unit := names[np.flatnonzero(gain)[-1]]])
+    lap("scores and tuning of the last tuned cell, from its selection", lambda: session.tuning(unit))
+    start, used = first
+    lap("every verdict", lambda: len(session.get(m.Scores).cells) == units)
+    lap("every tuning", lambda: len(session.get(m.Tunings).cells) == units)
+    lap("final scores", lambda: not session.get(m.Scores).provisional)
+    session.close(wait=True)
+
+
 def tones():
     """Each sound's two frequencies, in octaves above 500 Hz."""
     return np.random.default_rng(0).uniform(0, 3.5, (CANDIDATES, 2))
@@ -174,23 +235,9 @@ def play_rig(port):
 
 
 def time_live(window, folder):
-    from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
+    from PyQt6.QtCore import QEvent, QObject, Qt, QTimer
 
     from isoresponse.app.live import messages as m
-
-    def wait(seconds):
-        loop = QEventLoop()
-        QTimer.singleShot(round(seconds * 1000), loop.quit)
-        loop.exec()
-
-    deadline = time.monotonic() + 400
-
-    def until(condition):
-        while not condition():
-            assert time.monotonic() < deadline, (
-                window.start_page.problem.text() or f"Too slow: {session.status.trials} trials"
-            )
-            wait(0.02)
 
     class Painted(QObject):
         """Notes when a plot is first painted with each cell's data."""
@@ -258,7 +305,7 @@ if __name__ == "__main__":
         play_rig(sys.argv[2])
     with tempfile.TemporaryDirectory() as home:
         os.environ["ISORESPONSE_HOME"] = home
-        parts = sys.argv[1:] or ["start", "table", "overview", "live"]
+        parts = sys.argv[1:] or ["start", "table", "overview", "open", "live"]
         if "start" in parts:
             time_start()
         from isoresponse.app.window.application import main_window
@@ -270,6 +317,9 @@ if __name__ == "__main__":
         if "overview" in parts:
             with main_window(Preferences()) as window:
                 time_overview(window)
+        for units in (48, 2000) if "open" in parts else ():
+            with main_window(Preferences()) as window:
+                time_opening(window, Path(home, f"{units}.isor"), units)
         if "live" in parts:
             with main_window(Preferences()) as window:
                 time_live(window, Path(home))

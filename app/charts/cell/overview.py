@@ -91,9 +91,9 @@ def leading_view(cells: Sequence[CellTuning], has_pictures: bool) -> str:
 def tally(scores: Sequence[CellScores], cells: int, trials_per_s: float | None = None, since: int = 0) -> str:
     """As in "159 of 384 tuned, 40 done, about 6 minutes left". `since` trials have come after the scores."""
     tuned = [cell for cell in scores if cell.tuned]
-    text = f"{len(tuned):,} of {cells:,} tuned, {sum(cell.verdict == 'done' for cell in tuned):,} done"
     if len(scores) < cells:
-        return f"{text}, {cells - len(scores):,} not scored yet"
+        return f"{len(tuned):,} tuned so far, with {len(scores):,} of {cells:,} scored"
+    text = f"{len(tuned):,} of {cells:,} tuned, {sum(cell.verdict == 'done' for cell in tuned):,} done"
     known = [cell.trials_needed for cell in tuned if cell.trials_needed is not None]
     if not known or not (needed := float(np.quantile(known, MOST_DONE, method="inverted_cdf"))):
         return text
@@ -120,7 +120,7 @@ def overview_chart(
             words = next((parameter_headline(t) for t in cell.parameters if t.quantity.parameter.name == view), words)
             _add_curve(cell, view, box, paths)
         elif cell and tuned and gallery.has_pictures:
-            shown = [gallery.thumbnail(row) for row, _ in cell.best_rows[:2] if row < len(gallery.rows)]
+            shown = [gallery.thumbnail(row) for row, _ in cell.best_rows[:2]]
             shown = [_picture(cell), *shown][not cell.receptive_field :][:2]
             for side, picture in zip((-1, 1), shown, strict=False):
                 pictures.append((left + grid.step / 2 + side * (_PICTURE / 2 + 2), box[1] + _PICTURE / 2, picture))

@@ -19,6 +19,7 @@ from ..snapshot_cache import KEPT_SNAPSHOTS
 from ..throttling import Notices
 from .inbox import Inbox
 from .jobs import outcome_of
+from .rasters import Rasters
 from .replica import Replica
 
 UPCOMING = 5
@@ -35,8 +36,8 @@ AHEAD_S = 5.0
 class SnapshotWorker:
     """Does one short piece of work at a time, the most urgent first, so that a new selection never waits long."""
 
-    def __init__(self, channel: Channel, inbox: Inbox, replica: Replica) -> None:
-        self._channel, self._inbox, self._replica = channel, inbox, replica
+    def __init__(self, channel: Channel, inbox: Inbox, replica: Replica, rasters: Rasters) -> None:
+        self._channel, self._inbox, self._replica, self._rasters = channel, inbox, replica, rasters
         self._notices = Notices(channel.send)
         self._log_sent: int = inbox.wait_for(int)
         self._status: m.Status = inbox.wait_for(m.Status)
@@ -102,7 +103,7 @@ class SnapshotWorker:
         grown = status.trials > old.trials > 0 and (status.basis, status.units) == (old.basis, old.units)
         grown &= not status.in_space
         earlier = self._experiment.model if self._experiment and grown else None
-        experiment = self._replica.follow(status, self._inbox.watching())
+        experiment = self._rasters.after(lambda: self._replica.follow(status, self._inbox.watching()))
         if earlier:
             self._prepare(experiment.model, earlier)
         catalogue = status.stimuli_version, experiment.rows.ids, experiment.unit_labels
@@ -145,6 +146,7 @@ class SnapshotWorker:
     def _show(self, model: ResponseModel, selection: m.Select) -> None:
         if selection is not self._shown[0]:
             self._full_due = time.monotonic() + SETTLE_S
+            self._rasters.send(selection)
         quick = time.monotonic() < self._full_due
         self._shown, start = (selection, self._edition), time.process_time()
         try:
@@ -204,9 +206,10 @@ class SnapshotWorker:
 
 
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
-    inbox = Inbox(queue)
+    rasters = Rasters(channel, queue)
+    inbox = Inbox(rasters.passed_on)
     with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
         if m.Status not in inbox.latest:
             with contextlib.suppress(InputError):  # the loop meets the same, and says so
                 replica.prepare(inbox.watching())
-        SnapshotWorker(channel, inbox, replica).serve()
+        SnapshotWorker(channel, inbox, replica, rasters).serve()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class CellPanel(Panel):
     """
 
     watches = (m.Shown, m.Scores, m.Catalogue, Options)
+    awaits: ClassVar[tuple[type, ...]] = (m.Shown,)
+    """The kinds of value, any of which lets it draw a newly selected cell."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -41,7 +43,6 @@ class CellPanel(Panel):
         raise NotImplementedError
 
     def refresh(self) -> None:
-        self._patience.stop()
         method = self.session.method
         self.set_subject(self.session.cells.name + (f" by {method}" if method else ""))
         snapshot = self.session.snapshot()
@@ -50,8 +51,9 @@ class CellPanel(Panel):
         self.draw(snapshot)
 
     def redraw(self) -> None:
-        waiting = self.session.status and self.session.cells.units and not self.session.get(m.Shown)
+        waiting = self.session.status and self.session.cells.units and not any(map(self.session.get, self.awaits))
         if not waiting or not self.isVisible() or self.empty.text():
+            self._patience.stop()
             super().redraw()
         elif not self._patience.isActive():
             self._patience.start(_PATIENCE_MS)

@@ -1,16 +1,9 @@
 """Raster and PSTH."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ...charts.responses import ResponseCharts, orders, window_marks
 from ...live import messages as m
-from ...ui import Check, Choice, Plot, Selection, Session, plain_tip, row, split
+from ...ui import Check, Choice, Empty, Plot, Selection, Session, plain_tip, row, split
 from .base import CellPanel
-
-if TYPE_CHECKING:
-    from ....analysis.snapshot import CellSnapshot
 
 _VIEWS = {"raster": "Raster", "heat": "PSTH by stimulus", "tuning": "Response by stimulus"}
 
@@ -19,7 +12,8 @@ class ResponsesPanel(CellPanel):
     id = "responses"
     title = "Responses"
     help = "Click to select a stimulus. Drag a blue handle to refit."
-    watches = (m.Shown, m.Catalogue, Selection)
+    watches = (m.Responses, m.Shown, m.Catalogue, Selection)
+    awaits = (m.Responses, m.Shown)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -35,21 +29,21 @@ class ResponsesPanel(CellPanel):
         self.add(row(self.view, "by", self.order, self.only, None))
         self._ordered: object = None
         self._charts: ResponseCharts | None = None
-        self._snapshot: CellSnapshot | None = None
 
-    def draw(self, snapshot: CellSnapshot) -> None:
-        stimuli, selection = self.session.need(m.Catalogue).stimuli, self.session.selection
-        timed = snapshot.raster.span_s is not None
+    def refresh(self) -> None:
+        session = self.session
+        self.set_subject(session.cells.name)
+        raster, catalogue, selection = session.raster(), session.need(m.Catalogue), session.selection
+        stimuli, timed = catalogue.stimuli, raster.span_s is not None
+        if raster.stimulus.max(initial=0) >= len(stimuli):  # a space has grown, and its catalogue follows
+            raise Empty("Fitting…")
         self.view.offer(_VIEWS if timed else {"tuning": _VIEWS["tuning"]})
         if stimuli is not self._ordered:
             self._ordered = stimuli
             self.order.offer(orders(stimuli))
-        chosen = [stimuli.positions[stimulus] for stimulus in selection.stimuli]
-        charts = self._charts = ResponseCharts(
-            snapshot.raster, stimuli, self.order.get(), chosen, self.only.get(), len(snapshot.units)
-        )
-        self._snapshot = snapshot
-        marks = window_marks(snapshot.rows, self.session.need(m.Status).settings.get("window"), selection.rows)
+        chosen, cells = [stimuli.positions[stimulus] for stimulus in selection.stimuli], len(session.cells.units)
+        charts = self._charts = ResponseCharts(raster, stimuli, self.order.get(), chosen, self.only.get(), cells)
+        marks = window_marks(catalogue.rows, session.need(m.Status).settings.get("window"), selection.rows)
         views = {"raster": lambda: charts.raster(marks), "heat": charts.heat_map, "tuning": charts.tuning}
         self.trials.show_chart(views[self.view.get()]())
         self.psth.setVisible(timed)
@@ -57,10 +51,10 @@ class ResponsesPanel(CellPanel):
             self.psth.show_chart(charts.psth(marks))
 
     def _click(self, x: float, y: float) -> None:
-        if not self._charts or not self._snapshot:
+        if not self._charts:
             return
         view = self.view.get()
-        lines = self._snapshot.raster.stimulus[self._charts.trials] if view == "raster" else self._charts.played
+        lines = self._charts.lines if view == "raster" else self._charts.played
         if 0 <= (line := round(x if view == "tuning" else y)) < len(lines):
             stimulus = self.session.need(m.Catalogue).stimuli.ids[lines[line]]
             self.session.select_stimuli([] if self.session.selection.stimuli == (stimulus,) else [stimulus])

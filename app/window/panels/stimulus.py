@@ -42,7 +42,7 @@ class StimulusPanel(Panel):
             self._row, whole, note = selected[0], len(selected) > 1, f" and {count - 1} more" if count > 1 else ""
         elif last in pictures.stimuli.positions and last:
             self._row, whole, note = pictures.first_row(last), True, " (last)"
-        elif cell and cell.best_rows and cell.best_rows[0][0] < len(pictures.rows):
+        elif cell and cell.best_rows:
             self._row, whole, note = cell.best_rows[0][0], False, " (best)"
         else:
             raise Empty("Hover over a stimulus in any panel, or click one.")

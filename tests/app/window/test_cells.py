@@ -67,6 +67,7 @@ def test_the_tally_counts_the_time_until_most_are_done():
     cells = [CellScores("u", 9, 9, "still improving", trials_needed=n) for n in (60, 120, 600, 99_000)]
     cells += [CellScores("u", 9, 9, "done", trials_needed=0), CellScores("u", 9, 9, "no better than chance")]
     assert tally(cells, 6, 2.0, since=120) == "5 of 6 tuned, 1 done, about 4 minutes left"
+    assert tally(cells, 2000, 2.0) == "5 tuned so far, with 6 of 2,000 scored"
 
 
 def test_a_slice_can_be_chosen(bench, tones):
@@ -115,3 +116,18 @@ def test_a_layout_saved_before_there_was_an_overview_gains_it(window, bench, ton
     window.use_layout("Recording")
     loop.settle()
     assert [workspace.docks[name].in_view() for name in ("overview", "tuning", "next")] == [True, True, False]
+
+
+def test_a_cell_is_drawn_before_it_is_fitted_and_stays_while_others_are_described(bench, tones):
+    loop = bench(tones, "opened")
+    loop.describe()
+    session, loop.answers = loop.session, False
+    tuning, responses, flat = loop.panel("tuning"), loop.panel("responses"), session.tuning("flat")
+    session.receive(m.Tunings({TUNED: session.tuning(TUNED)}, 96, more=True))
+    session.select_cells(["flat"])
+    session.receive(m.Responses((TUNED,), tones.snapshot(TUNED).raster))
+    assert not session.get(m.Responses)
+    session.receive(m.Responses(("flat",), tones.snapshot("flat").raster))
+    loop.settle()
+    assert not session.get(m.Shown) and tuning.sentence.text() == flat.sentence and responses.subject == "flat"
+    assert sorted(means(responses.trials).y) == sorted(trial.values[1] for trial in tones.trials)

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -184,3 +185,9 @@ def test_the_status_bar_says_how_many_trials_are_modelled(window, bench, rng):
         experiment.add(Trial.of_values("abcdef"[number % 6], {"u": rng.poisson(3 + number % 6)}, conditions=conditions))
     bench(experiment).describe()
     assert "only the 30 of 120 trials with correct 0" in window.statusBar().settings.text()
+
+
+def test_the_start_page_waits_for_no_analysis_and_no_plotting():
+    heavy = {"isoresponse.analysis", "pyqtgraph", "scipy"}
+    code = f"import sys, isoresponse.app.window.application; sys.exit(str({heavy} & set(sys.modules) or '') or 0)"
+    subprocess.run([sys.executable, "-P", "-c", code], check=True)

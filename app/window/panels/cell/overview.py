@@ -91,9 +91,9 @@ class OverviewPanel(Panel):
             self.bar.setValue(min(max(self.bar.value(), line + 1 - whole), line))
         self._revealed = selected
         shown = self.units[self.bar.value() * grid.columns :][: (whole + 1) * grid.columns]
-        if (state := (shown, scores, tunings, pictures, self.view.get(), grid, height)) != self._drawn_for:
+        cells = {unit: cell for unit in shown if (cell := self.session.tuning(unit))}
+        if (state := (shown, cells, pictures, self.view.get(), grid, height)) != self._drawn_for:
             self._drawn_for = state
-            cells = {unit: cell for unit in shown if (cell := self.session.tuning(unit))}
             self.plot.show_chart(overview_chart(shown, cells, self.view.get(), pictures, grid, height))
         self._frame_tiles([place for place, unit in enumerate(shown) if unit in selected])
 
@@ -111,8 +111,8 @@ class OverviewPanel(Panel):
             )
             return True
         if isinstance(a1, QHelpEvent):
-            unit, tunings = self._unit_at(*self.plot.projection().value(QPointF(a1.pos()))), self.session.get(m.Tunings)
-            cell = tunings.cells.get(unit) if tunings and unit else None
+            unit = self._unit_at(*self.plot.projection().value(QPointF(a1.pos())))
+            cell = self.session.tuning(unit) if unit else None
             QToolTip.showText(a1.globalPos(), plain_tip(f"{unit}: {cell.sentence}" if cell else unit or ""), self.plot)
             return True
         if (

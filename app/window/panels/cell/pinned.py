@@ -75,11 +75,10 @@ class PinnedPanel(Panel):
         self.view.offer(views | {name: title for name, title in _OF_SNAPSHOTS.items() if timed or name == "learned"})
         if not (units := (session.get(Pinned) or Pinned()).units):
             raise Empty("Pin cells to compare them here. They stay as you select others.")
-        tunings = session.get(m.Tunings)
-        if self.view.get() in _OF_SNAPSHOTS and self._asked != (asked := (units, tunings, pictures)):
+        cells = [session.tuning(unit) for unit in units]
+        if self.view.get() in _OF_SNAPSHOTS and self._asked != (asked := (units, cells, pictures)):
             self._asked = asked
             session.compute("Fitting the pinned cells", _SNAPSHOTS, units, done=self._take, brief=True)
-        cells = [session.tuning(unit) for unit in units]
         room = self.width() / len(units), self.height() - 70
         charts = [self._chart(unit, cell, response_title(timed), room) for unit, cell in zip(units, cells, strict=True)]
         scaled = [chart for chart in charts if chart.y.startswith(("Rate", "Response"))]

@@ -38,6 +38,7 @@ class TuningPanel(CellPanel):
     title = "Tuning"
     help = "What the cell responds to. Ranges in brackets are 95% intervals."
     watches = (Cells, m.Tunings, m.Scores, m.Catalogue, m.Shown)
+    awaits = (Cells,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -62,9 +63,6 @@ class TuningPanel(CellPanel):
         self._job: Job | None = None
         self._drawn: object = None
 
-    def redraw(self) -> None:
-        super(CellPanel, self).redraw()  # it does not wait for a snapshot
-
     def refresh(self) -> None:
         session, units = self.session, self.session.cells.units
         self.set_subject(session.cells.name)
@@ -86,7 +84,7 @@ class TuningPanel(CellPanel):
             self._show([])
             return
         cell = self._with_fresh_curves(cell, status, tunings.trials)
-        if (state := (cell.unit, tunings, cell.curves, pictures, self.size(), self.page.get())) == self._drawn:
+        if (state := (session.tuning(cell.unit), cell.curves, pictures, self.size(), self.page.get())) == self._drawn:
             return
         self._drawn, count = state, int(np.clip(self.width() // _PLOT_WIDTH, 1, _MOST_PLOTS))
         self.sentence.say(cell.sentence)
