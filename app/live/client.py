@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from ..faults import explain
+from ..mapped_files import remove_abandoned
 from . import messages as m
 from .ipc.channel import CLOSED, Channel, dial
 from .ipc.discovery import find_loop
 from .ipc.process import GRACE_S, ChildProcess, Priority
-from .sharing import remove_abandoned
 from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0

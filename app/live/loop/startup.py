@@ -21,10 +21,11 @@ from ....analysis.guidance.domain import first_stimuli
 from ....analysis.response_window import settings_for
 from ....analysis.stimulus_check import stimulus_remarks
 from ....analysis.synthesis.making import check_request
+from ...mapped_files import private_folder
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import given, settings_of
-from ..sharing import private_folder, share_basis, share_recording
+from ..sharing import share_basis, share_recording
 from ..spaces import renderer_of
 from ..steering import check_aim, check_goal, check_reference, from_json, steered, to_json
 from ..throttling import Notices

@@ -14,8 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from isoresponse.acquisition import Recording, Stimuli, load_stimuli
 from isoresponse.analysis import Experiment, describe
 from isoresponse.app.live import messages as m
-from isoresponse.app.live.sharing import private_folder, remove_abandoned, share_recording
+from isoresponse.app.live.sharing import share_recording
 from isoresponse.app.live.workers.replica import Replica
+from isoresponse.app.mapped_files import private_folder, remove_abandoned
 
 
 @pytest.fixture
@@ -72,12 +73,12 @@ def test_shared_stimuli_travel_by_name_and_any_made_from_them_whole(sounds):
 def test_the_folder_of_a_killed_loop_is_removed_and_that_of_a_running_one_is_not(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    script = "from isoresponse.app.live.sharing import *\nwith private_folder(): print(flush=True); input()"
+    script = "from isoresponse.app.mapped_files import *\nwith private_folder(): print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as loop:
         loop.stdout.readline()
         remove_abandoned()
-        assert len(list(tmp_path.glob("isoresponse-loop-*"))) == 1
+        assert len(list(tmp_path.glob("isoresponse-private-*"))) == 1
         loop.kill()
     with private_folder() as own:
         remove_abandoned()
-        assert list(tmp_path.glob("isoresponse-loop-*")) == [own]
+        assert list(tmp_path.glob("isoresponse-private-*")) == [own]
