@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logsumexp
+import scipy
 
 from ..model.parametric.inference import evenly
 from ..model.parametric.kernel import Encoder, Kernel, matern
@@ -68,7 +68,8 @@ def screen(banks: Sequence[np.ndarray], responses: np.ndarray, trends: int = 0) 
         explained += strengths @ along**2
         freedom += (shrinking @ strengths)[gain] * (bank == number)
         weights.append(axes @ along)
-    tuned = expit(logsumexp(evidence, 0) - np.log(len(evidence)) + constants.SCREEN_LOG_ODDS) * responses.any(0)
+    log_odds = scipy.special.logsumexp(evidence, 0) - np.log(len(evidence)) + constants.SCREEN_LOG_ODDS
+    tuned = scipy.special.expit(log_odds) * responses.any(0)
     error = freedom / count * (1 - explained)
     return Screen(tuned, explained, (error / (error + explained + 1e-30)).clip(0.01, 0.95), weights)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from ....acquisition.space import Parameter
 from . import priors
@@ -92,7 +92,7 @@ def _telling(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind) 
     hyper, anchors, solution, _ = condition(points.rows(first), observed.rows(first), climb.hyper(), climb.sites, 0)
     latent = hyper.level + hyper.kernel.between(hyper.kernel.scaled(points), anchors) @ solution.weights
     latent[first] = solution.cavity.mean  # no point is chosen for its own noise
-    slopes = expit(latent)
+    slopes = scipy.special.expit(latent)
     order = (np.arange(1, len(slopes) + 1) * GOLDEN % 1) / (slopes + priors.EVEN_SHARE * slopes.mean() + 1e-30)
     return np.sort(np.argsort(order, kind="stable")[: priors.MOST_EXACT])
 

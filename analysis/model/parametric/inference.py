@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+import scipy
 
 from . import priors
 from .kernel import Encoded, Kernel
@@ -15,8 +15,6 @@ from .likelihood import Link, Noise, Normal, Observed, Sites, Tilted
 GOLDEN = 0.6180339887498949
 """Its multiples' fractions are as evenly spread as any can be."""
 _MOST_ANCHOR_CHOICES = 2000
-_ROUTINES: Any = get_lapack_funcs(("potrf", "trtri", "pstrf"), dtype=float)
-_cholesky, _triangular_inverse, pivoted_cholesky = _ROUTINES
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,9 @@ def _anchors(kernel: Kernel, scaled: Encoded, precision: np.ndarray) -> np.ndarr
     rows = np.union1d(np.argsort(-precision, kind="stable")[: half // 2], evenly(len(precision), half))
     weights = np.sqrt(precision[rows] + 0.1)
     choices = scaled.rows(rows)
-    _, order, rank, _ = pivoted_cholesky(kernel.between(choices, choices) * weights * weights[:, None], tol=1e-4)
+    _, order, rank, _ = scipy.linalg.lapack.dpstrf(
+        kernel.between(choices, choices) * weights * weights[:, None], tol=1e-4
+    )
     return rows[order[: min(rank, priors.MOST_EXACT)] - 1]
 
 
@@ -132,10 +132,10 @@ def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     """The upper triangular root of a positive definite matrix's inverse. The matrix is overwritten."""
     if not len(matrix):
         return matrix
-    factor, failed = _cholesky(matrix.T, lower=1, overwrite_a=1)
+    factor, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
     if failed:
         raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
-    return _triangular_inverse(factor, lower=1, overwrite_c=1)[0].T
+    return scipy.linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
 
 
 def _with_marginals(weights: np.ndarray, root: np.ndarray, cavity: Normal, sites: Sites) -> Solution:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import scipy
 
 from . import priors
-from .inference import Hyperparameters, Solution, evenly, pivoted_cholesky
+from .inference import Hyperparameters, Solution, evenly
 from .kernel import Encoded
 from .likelihood import Noise, Normal, Observed, Sites
 
@@ -232,11 +232,11 @@ class Tuning:
     def _joint_root(self, points: np.ndarray) -> np.ndarray:
         """(point, rank), whose square is the covariance of `smooth`."""
         chosen = points[evenly(len(points), _MOST_JOINT)]
-        factor, order, rank, _ = pivoted_cholesky(self.joint(chosen)[1], tol=1e-6, lower=1)
+        factor, order, rank, _ = scipy.linalg.lapack.dpstrf(self.joint(chosen)[1], tol=1e-6, lower=1)
         pivots, _, pivots_learned = self._projected(chosen[order[:rank] - 1], float)
         scaled, _, learned = self._projected(points, float)
         shared = self.hyper.kernel.between(pivots, scaled) - pivots_learned @ learned.T
-        return solve_triangular(factor[:rank, :rank], shared, lower=True, check_finite=False).T
+        return scipy.linalg.solve_triangular(factor[:rank, :rank], shared, lower=True, check_finite=False).T
 
     def _own_parts(self, rows: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A latent value is ``kept * smooth + offset``, give or take an independent variance."""
