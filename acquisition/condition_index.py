@@ -8,11 +8,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from .conditions import Conditions, condition_levels
+from .conditions import MOST_LEVELS, Conditions, condition_levels
 from .errors import InputError, some
 
-MOST_LEVELS = 12
-"""Whatever takes more values than this is a measurement or a counter, and no condition."""
 _NEUTRAL = (
     *("off", "control", "0", "false", "no", "none"),
     *("baseline", "ctrl", "sham", "saline", "vehicle", "pre", "before"),

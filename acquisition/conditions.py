@@ -14,6 +14,8 @@ from .tables.values import as_label, canonical, natural_key
 
 MOST_CONDITIONS = 32
 MOST_CHARACTERS = 200
+MOST_LEVELS = 12
+"""Whatever takes more values than this is a measurement or a counter, and no condition."""
 
 
 class Conditions(dict[str, str]):

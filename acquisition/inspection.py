@@ -18,28 +18,16 @@ from .errors import InputError, some
 from .formats.contents import QUALITY, Contents, Events, count_each, positions_in
 from .formats.detect import identify, read_contents
 from .importing.assembling import with_files_in
-from .importing.idle_choices import IdleChoices
+from .importing.idle_choices import FOR_ARRAYS, IdleChoices, sparing
 from .loading import choices_for, load_with, whole_recording
 from .recording import Recording
 
 _FEW_CHANGES = 3
 _READING = (
-    "sample_rate",
-    "spike_unit",
-    "time_unit",
-    "part",
-    "sort",
-    "probe",
-    "sync_is_signal",
-    "offset",
-    "variable",
-    "axes",
-    "unit_ids",
-    "trial_ids",
-    "raster_bin",
-    "raster_start",
-    "duration",
+    *("sample_rate", "spike_unit", "time_unit", "part", "sort", "probe", "sync_is_signal", "offset", "duration"),
+    *FOR_ARRAYS,
 )
+"""The choices that bear on how files are read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,21 +153,18 @@ def inspect(
         If the source cannot be read, or trials were asked for and cannot be made.
     """
     given = {name: value for name, value in locals().items() if name != "source" and value is not None}
-    chosen, inspector = choices_for(source, given), Inspector(source)
-    while True:
-        try:
-            found = inspector.inspect(chosen)
-            if isinstance(found.problem, IdleChoices):
+    inspector = Inspector(source)
+
+    def attempt(chosen: Choices) -> Inspection:
+        if (found := inspector.inspect(chosen)).problem:
+            asked = with_files_in(identify(source)[1], chosen)
+            wanted = asked.trials or asked.onset or asked.stimulus or asked.playlist or asked.join
+            faulty = chosen.stimuli and not isinstance(found.problem, NeedsChoices)
+            if wanted or faulty or isinstance(found.problem, IdleChoices):
                 raise found.problem
-            break
-        except IdleChoices as error:
-            chosen = error.passed_over(chosen, given)
-    if found.problem:
-        asked = with_files_in(identify(source)[1], chosen)
-        wanted = asked.trials or asked.onset or asked.stimulus or asked.playlist or asked.join
-        if wanted or (chosen.stimuli and not isinstance(found.problem, NeedsChoices)):
-            raise found.problem
-    return found
+        return found
+
+    return sparing(attempt, choices_for(source, given), given)
 
 
 def conditions_found(recording: Recording) -> list[str]:

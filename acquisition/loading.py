@@ -16,16 +16,16 @@ from .choices import Choices, NeedsChoices, PathLike
 from .errors import InputError, some
 from .formats.contents import Contents
 from .formats.detect import OWN_ARRAYS, identify, read_contents
+from .formats.layouts.lists import ARRAY_ENDINGS
 from .formats.unit_columns import excluded_units
-from .importing.after_sorting import with_live_trials
-from .importing.alignment import aligned, recorded_at_once
-from .importing.array_files import ARRAY_ENDINGS
+from .importing.aligning.after_sorting import with_live_trials
+from .importing.aligning.latency_drift import with_drift_remark
+from .importing.aligning.probes import aligned, recorded_at_once
 from .importing.assembling import assemble, with_files_in
 from .importing.feature_files import OWN_FEATURES, find_features, read_features
 from .importing.frame_rates import with_frame_rate
 from .importing.idle_choices import only, refuse, sparing
 from .importing.joining import join
-from .importing.latency_drift import with_drift_remark
 from .importing.saved_choices import carried_over, read_choices
 from .importing.stimulus_files import load_stimuli, unlisted_files
 from .importing.tabular.responses import read_responses

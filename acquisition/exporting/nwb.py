@@ -14,10 +14,10 @@ import numpy as np
 
 from ..errors import optional_import
 from ..files.saving import atomic
+from ..formats.arrays import open_hdf5, values_of
 from ..formats.contents import STEP, count_each, told_apart, touching_joined
-from ..formats.hdf5 import open_hdf5, values_of
 from ..formats.nwb import columns_of, ragged
-from ..importing.schedule import Schedule, trials_of, value_trials
+from ..importing.schedule import Schedule
 from ..importing.tabular.columns import trial_details
 from ..importing.tabular.trials import ORIGINAL
 from ..progress import Progress, no_progress, part
@@ -139,12 +139,12 @@ def _trials(
     ids, known = columns["stimulus"], {name: columns.get(name) for name in ("duration_s", ORIGINAL)}
     texts = {name: np.array(column, object) for name, column in levels.items()}
     known |= trial_details(texts, ids, str, [], conditions=texts)
-    schedule = Schedule.of(ids, columns["start_time"], random=random, **known)
+    schedule = Schedule.of(ids, columns["start_time"], random=random, recorded=recorded, **known)
     if "response" in table:
         schedule.onset_s[:] = columns.get("onset_s", 0)
-        return value_trials(schedule, units, values_of(table["response"]))
+        return schedule.trials(units, values_of(table["response"]))
     schedule.observed_s[:] = np.c_[columns["observed_start_s"], columns["observed_stop_s"]]
-    return trials_of(schedule, units, Spikes.of_trains(ragged(file["units"], "spike_times", path)), recorded)
+    return schedule.trials(units, Spikes.of_trains(ragged(file["units"], "spike_times", path)))
 
 
 def _unit_columns(recording: Recording, trials: dict[str, np.ndarray], recorded: np.ndarray) -> dict[str, Any]:

@@ -1,11 +1,13 @@
-"""Reading arrays and fixed-size records, and saying so when a file is cut short."""
+"""Reading arrays, HDF5 datasets and fixed-size records, and saying so when a file is cut short."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, denied
+
+_MOST_PACKING = 2000
 
 
 def damaged(path: Path, cause: str) -> InputError:
@@ -29,6 +31,26 @@ def read_column(path: Path) -> np.ndarray:
     if values.dtype.kind not in "iuf" or (values.size != max(values.shape, default=0) and values.size):
         raise InputError(f"{path} holds {values.dtype} values shaped {values.shape}. It must be one list of numbers.")
     return values.reshape(-1)
+
+
+def open_hdf5(path: Path) -> Any:
+    """The file, read-only and without a lock, which read-only and network drives refuse."""
+    import h5py
+
+    try:
+        return h5py.File(path, "r", locking=False)
+    except PermissionError as error:
+        raise denied(path) from error
+    except OSError as error:
+        raise damaged(path, f"it is cut short, or is not HDF5 ({error})") from error
+
+
+def values_of(dataset: Any) -> np.ndarray:
+    """All of a dataset, unless it claims far more than its file can hold or lies in another file."""
+    path = Path(dataset.file.filename)
+    if dataset.external or dataset.is_virtual or dataset.nbytes > _MOST_PACKING * path.stat().st_size:
+        raise damaged(path, f"{dataset.name} claims {dataset.nbytes} bytes that the file does not hold")
+    return np.asarray(dataset[()])
 
 
 def layout(size: int, **fields: tuple[int, Any]) -> np.dtype:

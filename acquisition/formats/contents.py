@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import InputError
+from ..choices import NeedsChoices
+from ..errors import InputError, some
 from ..stimuli import Stimuli
 from ..tables.values import natural_key
 from ..trials import Spikes
@@ -107,11 +108,6 @@ class Contents:
             return {self.units[place] for place in np.flatnonzero(~np.nan_to_num(self.values).any(0))}
         return {self.units[place] for place in np.flatnonzero(~_occurring(self.spikes.unit, 0, len(self.units)))}
 
-    def noise(self) -> list[str]:
-        """The units that the sorter or the user labelled as noise."""
-        quality = self.unit_labels.get(QUALITY, {})
-        return [unit for unit in self.units if quality.get(unit, "").casefold() == "noise"]
-
     def channels(self) -> dict[str, Events]:
         """Everything that can give onsets, by the name that the ``onset`` choice takes."""
         found = {name: events for name, events in self.events.items() if events.kind != "edges"}
@@ -204,7 +200,7 @@ def number_units(keys: np.ndarray, name: Callable[[int], str]) -> tuple[tuple[st
     return units, look_up(positions, keys)
 
 
-def positions_in(names: Iterable[str], wanted: Iterable[str]) -> np.ndarray:
+def positions_in(names: Iterable[Hashable], wanted: Iterable[Hashable]) -> np.ndarray:
     """Where each wanted name stands among `names`, or -1."""
     places = {name: place for place, name in enumerate(names)}
     return np.array([places.get(name, -1) for name in wanted], np.int32)
@@ -260,6 +256,17 @@ def spans_without(spans_s: np.ndarray | None, gaps_s: np.ndarray) -> np.ndarray:
     unseen_s = np.r_[-np.inf, seen_s.ravel(), np.inf].reshape(-1, 2)
     left_s = touching_joined(np.r_[unseen_s, gaps_s]).ravel()[1:-1].reshape(-1, 2)
     return left_s if len(left_s) else np.zeros((1, 2))
+
+
+def noise_units(
+    units: tuple[str, ...], labels: Mapping[str, Mapping[str, str]], name: object, remarks: list[str]
+) -> list[str]:
+    """The units to leave out because the sorter or the user labelled them as noise."""
+    noise = [unit for unit in units if labels.get(QUALITY, {}).get(unit, "").casefold() == "noise"]
+    if len(noise) == len(units):
+        raise NeedsChoices(f"Every unit in {name} is labelled as noise. Use them anyway with --keep-noise.")
+    remarks += [f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them."] * bool(noise)
+    return noise
 
 
 def told_apart(names: Iterable[str]) -> list[str]:

@@ -20,7 +20,6 @@ from .contents import Contents
 from .layouts import tree
 from .parts import merged
 from .sortings import find_sortings, with_sortings
-from .truncation import with_silences
 from .vendors import neuralynx, open_ephys, open_ephys_legacy, spikeglx_files, tdt
 
 READERS = {
@@ -60,8 +59,6 @@ _BY_ENDING = {
 }
 _SIGNATURES = {"Plexon": (b"PLEX",), "Blackrock": (b"NEURALEV", b"BREVENTS"), "NeuroExplorer": (b"NEX1", b"NEX5")}
 _CONVERT = {".pl2": "Save it as .plx or .nex in Plexon's software", ".smrx": "Export it as .smr or .mat from Spike2"}
-_MAY_BE_CROPPED = ("tables", *OWN_ARRAYS, "neo", "NIX")
-"""Formats in which people save only the spikes around their trials, so that a long silence says nothing."""
 _FOLDER_FILES = ("params.py", "spike_times.npy", "spike_clusters.npy", "structure.oebin", "structure.openephys")
 _INNER_FOLDERS = ("record node", "kilosort", "sorter_output")
 _FOLDER_TABLES = tuple(name + end for name in ("spikes", "trials", "responses", "stimuli") for end in TABLE_ENDINGS)
@@ -104,8 +101,6 @@ def read_contents(source: Any, choices: Choices, *, events: bool = False) -> Con
                 raise InputError(f"{name} holds no spikes and no events. It may be cut short; check the original.")
             if not events:
                 parts = [_in_seconds(part, choices) for part in parts]
-            if not events and kind not in _MAY_BE_CROPPED:
-                parts = [with_silences(part, bursts=part.clock == "sorter") for part in parts]
             if choices.part and len(parts) > 1:
                 if choices.part > len(parts):
                     raise InputError(

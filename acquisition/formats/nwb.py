@@ -12,9 +12,8 @@ from ..choices import Choices
 from ..errors import InputError, some
 from ..sites import Site, site_labels
 from ..tables.values import as_label
-from .arrays import damaged
+from .arrays import damaged, open_hdf5, values_of
 from .contents import AMPLITUDES, QUALITY, Contents, Events, from_trains, rows_by_key, spans_without, touching_joined
-from .hdf5 import open_hdf5, values_of
 from .nwb_images import presentations
 
 _UNIT_NAMES = ("unit_name", "unit_id", "id")

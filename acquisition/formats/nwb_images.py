@@ -15,9 +15,8 @@ import numpy as np
 from ..errors import InputError
 from ..stimuli import Stimuli
 from ..tables.values import as_label, natural_key
-from .arrays import damaged
+from .arrays import damaged, open_hdf5, values_of
 from .contents import Events
-from .hdf5 import open_hdf5, values_of
 
 
 def presentations(file: Any, path: Path) -> tuple[dict[str, Events], dict[str, Callable[[], Stimuli]]]:

@@ -21,7 +21,6 @@ from ..tables.values import name_key, natural_key
 from ..trials import Spikes
 from .contents import Contents, look_up, positions_in, spans_without, touching_joined, unit_ids
 from .streams import Sorting, Stream, StreamPart, TimeMap, tie_remarks
-from .truncation import with_silences
 from .vendors.spikeglx_files import find_metas, run_folder, run_of
 
 _DEEPEST = 7
@@ -167,29 +166,22 @@ def side_by_side(probes: Sequence[Contents], titles: Sequence[str]) -> Contents:
     ids = [{unit: f"{title}/{unit}" for unit in probe.units} for probe, title in zip(probes, titles, strict=True)]
     units = unit_ids(name for renamed in ids for name in renamed.values())
     labels: dict[str, dict[str, str]] = {"probe": {}}
-    unit_spans_s, remarks, numbers, hulls = {}, [], [], []
+    unit_spans_s, remarks, numbers = {}, [], []
     for probe, title, renamed in zip(probes, titles, ids, strict=True):
         numbers.append(look_up(positions_in(units, renamed.values()), probe.spikes.unit))
         for name, texts in probe.unit_labels.items():
             labels.setdefault(name, {}).update({renamed[unit]: text for unit, text in texts.items()})
         labels["probe"] |= dict.fromkeys(renamed.values(), title)
         remarks += [remark if title in remark else f"{title}: {remark}" for remark in probe.remarks]
-        hulls.append(probe.spans_s)
-    times_s = np.concatenate([probe.spikes.times_s for probe in probes])
-    for probe, renamed in zip(probes, ids, strict=True):
-        if probe.spans_s is None and len(times_s):  # its spikes may end before the other probes' do
-            guessed = with_silences(replace(probe, spans_s=np.array([[times_s.min(), times_s.max()]])), bursts=True)
-            remarks += [remark for remark in guessed.remarks[len(probe.remarks) :] if not probe.unit_spans_s]
-            probe = replace(guessed, spans_s=None)
         outside_s = spans_without(None, probe.spans_s) if probe.spans_s is not None else np.empty((0, 2))
         for unit, name in renamed.items():
             if len(outside_s) or unit in probe.unit_spans_s:
                 unit_spans_s[name] = spans_without(probe.unit_spans_s.get(unit), outside_s)
-    known = [spans_s for spans_s in hulls if spans_s is not None]
+    known = [probe.spans_s for probe in probes if probe.spans_s is not None]
     return replace(
         probes[0],
         units=units,
-        spikes=Spikes.sorted(times_s, np.concatenate(numbers)),
+        spikes=Spikes.sorted(np.concatenate([probe.spikes.times_s for probe in probes]), np.concatenate(numbers)),
         unit_labels=labels,
         spans_s=touching_joined(np.concatenate(known)) if len(known) == len(probes) else None,
         unit_spans_s=unit_spans_s,
@@ -252,9 +244,7 @@ def _placed(contents: Contents, probe: str, stream: Stream, choices: Choices, ti
         return contents, clock
     if contents.spans_s is not None:
         spans_s = spans_without(spans_s, spans_without(None, contents.spans_s))
-    contents = replace(contents, spans_s=spans_s)
-    checked = with_silences(contents, bursts=True)
-    return replace(checked, remarks=contents.remarks) if contents.unit_spans_s else checked, clock
+    return replace(contents, spans_s=spans_s), clock
 
 
 def _sorted_parts(contents: Contents, stream: Stream, choices: Choices) -> tuple[list[StreamPart], float, list[str]]:

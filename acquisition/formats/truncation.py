@@ -1,4 +1,4 @@
-"""Time that was not recorded although no file says so: a file cut between two records, or data that were not sorted."""
+"""Time that the files show was not recorded: pauses that they mark, and a file that covers less than the others."""
 
 from __future__ import annotations
 
@@ -9,19 +9,10 @@ import numpy as np
 
 from ..errors import some
 from .clocks import longest_silence_s
-from .contents import STEP, Contents, spans_without
+from .contents import Contents, spans_without
 
 _MARGIN_S = 1.0
 _LEAST_FOR_START = 100
-_USUAL_RANK = 20
-"""The usual long silence of a recording is its 20th longest."""
-_STEADY_S = (0.05, 0.5)
-"""The least that the usual long silence counts as, and the most at which firing is steady."""
-_UNRECORDED = 20
-"""Amid steady firing, a silence this many times the usual long one was not recorded."""
-_LEAST_FOR_STEADY = 500
-_FEW_UNITS, _INHIBITED_S = 10, 10.0
-"""Fewer units than this may all be silenced by a stimulus, for up to so long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,46 +89,6 @@ def with_pauses(contents: Contents, stops_s: np.ndarray, starts_s: np.ndarray) -
     listed = [f"{start_s:.9g} to {stop_s:.9g} s" for start_s, stop_s in gaps_s]
     remarks = (*contents.remarks, f"Recording was paused from {some(listed, 4)}.")
     return replace(contents, spans_s=spans_without(spans_s, gaps_s), remarks=remarks)
-
-
-def with_silences(contents: Contents, *, bursts: bool = False) -> Contents:
-    """The contents with all units unobserved wherever they fall silent together for longer than cells could.
-
-    That is a pause that left no mark, data that were blanked, or the part of a raw file that was not sorted. Firing
-    must be steady for it to show. With `bursts`, it need not be for a silence at either end of the stated spans.
-    """
-    times_s = contents.spikes.times_s
-    if len(times_s) < _LEAST_FOR_START:
-        return contents
-    pieces = range(0, len(times_s) - 1, STEP)
-    before = np.concatenate([n + np.flatnonzero(np.diff(times_s[n : n + STEP + 1]) > _STEADY_S[0]) for n in pieces])
-    gaps_s = np.c_[times_s[before], times_s[before + 1]]
-    longest_s = np.sort(np.r_[np.diff(gaps_s).ravel(), np.full(_USUAL_RANK, _STEADY_S[0])])[::-1]
-    if longest_s[_USUAL_RANK - 1] <= _STEADY_S[1] and len(times_s) >= _LEAST_FOR_STEADY:
-        margin_s = longest_s[_USUAL_RANK - 1]
-        limit_s = _UNRECORDED * margin_s
-    elif bursts:
-        margin_s = longest_s[0]
-        limit_s = longest_silence_s(margin_s, (times_s[-1] - times_s[0]) / (len(times_s) - 1))
-    else:
-        return contents
-    ends_s = np.array([[-np.inf, times_s[0]], [times_s[-1], np.inf]])
-    inner_s = max(limit_s, _INHIBITED_S * (len(contents.units) < _FEW_UNITS))
-    gaps_s = np.r_[ends_s[:1], gaps_s[np.diff(gaps_s).ravel() > inner_s], ends_s[1:]]
-    stated_s = times_s[[0, -1]][None] if contents.spans_s is None else contents.spans_s
-    within_s = np.clip(stated_s, gaps_s[:, None, :1], gaps_s[:, None, 1:])
-    silent = np.diff(within_s).sum((1, 2)) > limit_s
-    if not silent.any():
-        return contents
-    listed = [
-        f"{start_s:.6g} to {stop_s:.6g} s" for start_s, stop_s in np.clip(gaps_s[silent], *stated_s.flat[[0, -1]])
-    ]
-    silent[[0, -1]] |= contents.spans_s is None
-    gaps_s = gaps_s[silent] + [margin_s, -margin_s]
-    shared_s, stated = spans_without(None, gaps_s), contents.unit_spans_s
-    spans_s = {unit: spans_without(stated[unit], gaps_s) if unit in stated else shared_s for unit in contents.units}
-    remark = f"No unit has any spike from {some(listed, 4)}. That time counts as not recorded, or not sorted."
-    return replace(contents, unit_spans_s=spans_s, remarks=(*contents.remarks, remark))
 
 
 def _shared_end_s(files: Sequence[SpikeFile]) -> float | None:

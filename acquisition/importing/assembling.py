@@ -9,23 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from ..choices import Choices, NeedsChoices
-from ..errors import InputError, some
-from ..formats.contents import AMPLITUDES, Contents, positions_in
+from ..errors import InputError
+from ..formats.contents import AMPLITUDES, Contents, noise_units, positions_in
 from ..formats.doubled import counted_once
 from ..formats.streams import TimeMap, nearest
 from ..recording import Recording
 from ..stimuli import Stimuli
 from ..tables.reading import find_table
-from .amplitudes import from_values
-from .checking import settle, without_dropouts, without_lost_units
+from .checking import settle
 from .coverage import with_unit_spans
 from .frame_rates import with_own_trace
-from .idle_choices import check_apply
+from .idle_choices import check_apply, only
 from .matching import schedule_from_events
-from .schedule import Schedule, trials_of
-from .tabular.missing_units import recorded_units
+from .schedule import Schedule
+from .silences import with_lost_units, with_silences, without_dropouts
+from .tabular.missing_units import with_missing_units
 from .tabular.trials import schedule_from_table
 
+_FOR_VALUES = ("stimuli", "onset", "stimulus", "codes", "playlist", "duration", "variable", "axes")
 _COPIED_S = 0.0006
 """An onset that was copied from an edge may have been rounded to milliseconds."""
 
@@ -60,7 +61,7 @@ def assemble(
         contents, events = once, once if events is contents else events
     remarks = list(dict.fromkeys((*contents.remarks, *events.remarks)))
     if contents.values is not None:
-        return from_values(contents, contents.values, stimuli, choices, name)
+        return _from_values(contents, contents.values, stimuli, choices, name)
     if not len(contents.spikes.times_s):
         advice = [remark for remark in remarks if AMPLITUDES in remark] or [
             "Open the sorted spikes instead, and give this as --events."
@@ -75,36 +76,38 @@ def assemble(
     if choices.trials:
         schedule, stimuli = schedule_from_table(choices.trials, stimuli, choices, remarks, exported or ())
     else:
-        channels = events.channels()
-        schedule, stimuli = schedule_from_events(channels, contents, events, stimuli, choices, remarks)
+        schedule, stimuli = schedule_from_events(contents, events, stimuli, choices, remarks)
 
     if contents.moved_by and (choices.trials or not events.streams):
         schedule = _from_own_edges(schedule, contents, contents.moved_by, remarks)
-    present = recorded_units(folder, schedule, contents.units, choices) if folder else None
-    every_unit = contents.units
-    schedule = settle(schedule, contents, choices, remarks)
-    spikes = contents.spikes
-    if (noise := contents.noise()) and not choices.keep_noise:
-        if len(noise) == len(contents.units):
-            raise NeedsChoices(f"Every unit in {name} is labelled as noise. Use them anyway with --keep-noise.")
-        remarks.append(f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them.")
-        contents = contents.without(noise)
-    schedule, recorded = with_unit_spans(schedule, contents.units, contents.unit_spans_s, remarks)
-    guessing = exported is None and not choices.keep_silent
+    if folder:
+        schedule = with_missing_units(schedule, folder, contents.units, choices)
+    if guessing := exported is None and not choices.keep_silent:
+        contents = with_silences(contents, remarks)
+    schedule, every = settle(schedule, contents, choices, remarks), contents
+    if not choices.keep_noise and (noise := noise_units(every.units, every.unit_labels, name, remarks)):
+        contents = every.without(noise)
+        if schedule.recorded.shape[1] > 1:
+            schedule = replace(schedule, recorded=schedule.recorded[:, positions_in(every.units, contents.units)])
+    units, spikes = contents.units, contents.spikes
+    schedule = with_unit_spans(schedule, units, contents.unit_spans_s, remarks)
     if guessing:  # after the files' own word on what was recorded, which is more exact
-        numbers, schedule = schedule.number, without_dropouts(schedule, spikes, remarks)
-        recorded = None if recorded is None else recorded[np.isin(numbers, schedule.number)]
-    if present is not None:
-        present = present[schedule.number - 1][:, positions_in(every_unit, contents.units)]
-        recorded = present if recorded is None else recorded & present
-    if guessing:
-        recorded = without_lost_units(schedule, contents.units, contents.spikes, recorded, remarks)
+        schedule = with_lost_units(without_dropouts(schedule, every.spikes, remarks), units, spikes, remarks)
     stimuli = with_own_trace(stimuli, contents.traces, schedule.duration_s, choices, remarks)
-    trials = trials_of(schedule, contents.units, contents.spikes, recorded)
-    excluded = frozenset(np.flatnonzero(schedule.excluded).tolist())
-    return Recording(
-        stimuli, contents.units, trials, name, contents.unit_labels, excluded_trials=excluded, remarks=tuple(remarks)
-    )
+    trials, excluded = schedule.trials(units, spikes), schedule.excluded_trials
+    return Recording(stimuli, units, trials, name, contents.unit_labels, {}, excluded, remarks=tuple(remarks))
+
+
+def _from_values(
+    contents: Contents, values: np.ndarray, stimuli: Stimuli | None, choices: Choices, name: str
+) -> Recording:
+    """From (trial, unit) counts or amplitudes, with a row for each of the contents' events."""
+    only(choices, _FOR_VALUES, f"{name} has one value for each trial, and no clock")
+    remarks = list(contents.remarks)
+    schedule, stimuli = schedule_from_events(contents, contents, stimuli, choices, remarks)
+    schedule.onset_s[:], schedule.duration_s[:] = 0, choices.duration or np.nan
+    trials, excluded = schedule.trials(contents.units, values[schedule.number - 1]), schedule.excluded_trials
+    return Recording(stimuli, contents.units, trials, name, excluded_trials=excluded, remarks=tuple(remarks))
 
 
 def _from_own_edges(schedule: Schedule, contents: Contents, moved_by: TimeMap, remarks: list[str]) -> Schedule:

@@ -9,16 +9,12 @@ import numpy as np
 from ..choices import Choices, NeedsChoices
 from ..errors import InputError, some
 from ..formats import clocks
-from ..formats.contents import STEP, Contents, count_each, rows_by_key, unknown_times
-from ..trials import EDGE_S, Spikes
-from .coverage import MOST_CELLS, around, needed_s, trial_lengths_s
+from ..formats.contents import Contents, unknown_times
+from ..trials import EDGE_S
+from .coverage import around, needed_s, trial_lengths_s
 from .schedule import Schedule
 
 _LONGEST_REACH_S = 10.0
-_SHORTEST_DROPOUT, _FEWEST_MISSED, _MOST_DROPOUTS = 4, 50, 100
-"""In trials; in spikes; and how many of the longest silences are looked at."""
-_LEAST_SURPRISE = 25.0
-"""Minus the log of the chance of such a silence, for cells that are sometimes silent elsewhere too."""
 
 
 def settle(schedule: Schedule, contents: Contents, choices: Choices, remarks: list[str]) -> Schedule:
@@ -59,99 +55,6 @@ def settle(schedule: Schedule, contents: Contents, choices: Choices, remarks: li
             raise NeedsChoices(f"{error} If the clocks do agree, --offset 0 leaves those trials out.")
         remarks.append(f"{problem}, and were left out: {some(schedule.number[~inside].tolist())}.")
     return replace(schedule, observed_s=np.where(continuous[:, None], seen_s, schedule.observed_s))[inside]
-
-
-def without_dropouts(schedule: Schedule, spikes: Spikes, remarks: list[str]) -> Schedule:
-    """A settled schedule, less each stretch of trials without any spike in which there should have been many.
-
-    That is judged from the other repeats of the same stimuli, so a block that silences the cells stays.
-    The trial on either side goes too, since the spikes may stop or start again in the middle of it.
-    """
-    counts = np.diff(spikes.times_s.searchsorted(_spans_s(schedule))).ravel()
-    runs = np.flatnonzero(np.diff(np.r_[0, counts == 0, 0])).reshape(-1, 2)
-    runs = runs[runs[:, 1] - runs[:, 0] >= _SHORTEST_DROPOUT]
-    if not len(runs):
-        return schedule
-    kind, kept = _kinds(schedule), np.ones(len(counts), bool)
-    for start, stop in runs[np.argsort(runs[:, 0] - runs[:, 1])[:_MOST_DROPOUTS]].tolist():
-        varied = len(set(kind[start:stop].tolist())) >= 10  # so those that were played only here are like the rest
-        if _is_dropout(counts, kind, start, stop, varied):
-            kept[stretch := slice(max(start - 1, 0), stop + 1)] = False
-            remarks.append(
-                f"No unit has a spike from {schedule.onset_s[start]:.9g} to {schedule.onset_s[stop - 1]:.9g} s, where "
-                "those stimuli otherwise draw many. It counts as not recorded, and trials "
-                f"{schedule.number[stretch][0]} to {schedule.number[stretch][-1]} were left out. "
-                "--keep-silent keeps them."
-            )
-    return schedule[kept] if kept.any() else schedule
-
-
-def without_lost_units(
-    schedule: Schedule, units: tuple[str, ...], spikes: Spikes, recorded: np.ndarray | None, remarks: list[str]
-) -> np.ndarray | None:
-    """(trial, unit) `recorded`, less any dropout before a unit's first spike or after its last."""
-    spans_s, count = _spans_s(schedule), len(schedule)
-    if count <= 2 * _SHORTEST_DROPOUT or count * len(units) > MOST_CELLS:
-        return recorded
-    starts = spans_s[:, 0].searchsorted(_first_spikes_s(spikes.times_s, spikes.unit, len(units)), "right") - 1
-    stops = spans_s[:, 0].searchsorted(_first_spikes_s(spikes.times_s[::-1], spikes.unit[::-1], len(units)), "right")
-    silent = np.maximum(starts, count - stops)
-    if not (suspect := (silent >= _SHORTEST_DROPOUT) & (stops > starts + 1)).any():
-        return recorded
-    suspect &= count_each(spikes.unit, len(units)) * silent >= _FEWEST_MISSED / 2 * (stops - starts)
-    rows, kind, lost = np.flatnonzero(suspect[spikes.unit]), _kinds(schedule), []
-    present = np.ones((count, len(units)), bool) if recorded is None else recorded.copy()
-    for unit, its_rows in rows_by_key(spikes.unit[rows]).items():
-        counts = np.diff(spikes.times_s[rows[its_rows]].searchsorted(spans_s)).ravel()
-        start, stop = max(int(starts[unit]), 0), int(stops[unit])
-        if present[:start, unit].any() and _is_dropout(counts[:stop], kind[:stop], 0, start):
-            present[: start + 1, unit] = False
-            lost.append(f"{units[unit]} until trial {schedule.number[start]}")
-        if present[stop:, unit].any() and _is_dropout(counts[start:], kind[start:], stop - start, count - start):
-            present[stop - 1 :, unit] = False
-            lost.append(f"{units[unit]} from trial {schedule.number[stop - 1]}")
-    if not lost:
-        return recorded
-    remarks.append(
-        "These units have no spike at one end of the recording, where those stimuli otherwise draw many from them, and "
-        f"count as missing there: {some(lost)}. --keep-silent counts them as silent."
-    )
-    return present
-
-
-def _first_spikes_s(times_s: np.ndarray, unit: np.ndarray, units: int) -> np.ndarray:
-    """Each unit's first time, or NaN. Most are found in the first few spikes, so the rest are seldom read."""
-    first_s = np.full(units, np.nan)
-    for start in range(0, len(unit), STEP):
-        if not (unseen := np.isnan(first_s)).any():
-            break
-        rows = start + np.flatnonzero(unseen[unit[start : start + STEP]])[::-1]
-        first_s[unit[rows]] = times_s[rows]
-    return first_s
-
-
-def _spans_s(schedule: Schedule) -> np.ndarray:
-    """(trial, 2) from each onset to about the next."""
-    stops_s = np.minimum(np.fmax(schedule.duration_s, clocks.pace_s(schedule.onset_s)), schedule.observed_s[:, 1])
-    return np.c_[schedule.onset_s, schedule.onset_s + stops_s] - EDGE_S
-
-
-def _kinds(schedule: Schedule) -> np.ndarray:
-    """(trial,) numbers from 0, equal for repeats of one stimulus under the same conditions."""
-    kinds: dict[tuple[str, int], int] = {}
-    played = zip(schedule.stimulus, map(id, schedule.conditions), strict=True)
-    return np.array([kinds.setdefault(key, len(kinds)) for key in played])
-
-
-def _is_dropout(counts: np.ndarray, kind: np.ndarray, start: int, stop: int, varied: bool = False) -> bool:
-    """Whether these silent trials should have had many spikes. If `varied`, one with no repeat is like the rest."""
-    others = np.r_[:start, stop : len(counts)]
-    sums = np.array([np.bincount(kind[others], w, kind.max() + 1) for w in (counts[others] == 0, counts[others], None)])
-    silences, totals, repeats = np.where(sums[2] > 0, sums, sums.sum(1, keepdims=True) * varied)[:, kind[start:stop]]
-    surprise = -np.log((silences + 1) / (repeats + 1)).sum()
-    usually_answered = surprise >= (stop - start) / 4 and (surprise >= _LEAST_SURPRISE or not silences.any())
-    missed = (totals / np.maximum(repeats, 1)).sum()
-    return bool(stop - start >= _SHORTEST_DROPOUT and usually_answered and missed >= _FEWEST_MISSED)
 
 
 def _check_durations(schedule: Schedule, choices: Choices) -> None:

@@ -46,14 +46,14 @@ def needed_s(schedule: Schedule, seen_s: np.ndarray) -> np.ndarray:
 
 def with_unit_spans(
     schedule: Schedule, units: tuple[str, ...], unit_spans_s: Mapping[str, np.ndarray], remarks: list[str]
-) -> tuple[Schedule, np.ndarray | None]:
-    """The schedule narrowed to what its recorded units observed, and (trial, unit) where a unit was recorded.
+) -> Schedule:
+    """The schedule narrowed to what its recorded units observed, with the other units missing.
 
     A unit is missing from a trial unless it observed as much of the trial's surroundings as most others did, so one
     unit that was lost just after a trial does not shorten that trial for all.
     """
     if not any(unit in unit_spans_s for unit in units):
-        return schedule, None
+        return schedule
     check_size(len(schedule), len(units))
     always = np.array([[-np.inf, np.inf]])
     keys = [unit_spans_s.get(unit, always).tobytes() for unit in units]
@@ -80,7 +80,8 @@ def with_unit_spans(
     recorded = present[kept][:, [groups[key] for key in keys]]
     if partly := [unit for unit, whole in zip(units, np.asarray(recorded.all(0)), strict=True) if not whole]:
         remarks.append(f"These units count as missing in the trials that they did not observe: {some(partly)}.")
-    return replace(schedule, observed_s=observed_s)[kept], recorded
+    schedule = replace(schedule, observed_s=observed_s)[kept]
+    return replace(schedule, recorded=schedule.recorded & recorded)
 
 
 def _most(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

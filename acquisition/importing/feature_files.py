@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, some
+from ..formats.layouts.lists import ARRAY_ENDINGS, read_arrays
 from ..stimuli import Stimuli
 from ..tables.reading import check_filled, find_table, read_table
 from ..tables.values import as_numbers, is_absent, is_number, name_key
-from .array_files import ARRAY_ENDINGS, read_arrays
 from .channels import labels_of
 from .naming import rows_for
 

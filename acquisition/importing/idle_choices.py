@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
 
 from ..choices import Choices, NeedsChoices
 from ..errors import some
 from ..formats.contents import Contents
 from ..formats.layouts.kinds import called
-from ..recording import Recording
 
+if TYPE_CHECKING:
+    from ..inspection import Inspection
+    from ..recording import Recording
+
+Found = TypeVar("Found", "Recording", "Inspection")
 _FOR_EVENTS = ("onset_codes", "pairing", "playlist", "skip_onsets", "skip_rows", "trust_order", "sync_is_signal")
-_FOR_ARRAYS = ("variable", "axes", "unit_ids", "trial_ids", "raster_bin", "raster_start")
+FOR_ARRAYS = ("variable", "axes", "unit_ids", "trial_ids", "raster_bin", "raster_start")
 
 
 class IdleChoices(NeedsChoices):
@@ -21,12 +26,6 @@ class IdleChoices(NeedsChoices):
     def __init__(self, message: str, names: Collection[str] = ()) -> None:
         super().__init__(message)
         self.names = set(names)
-
-    def passed_over(self, choices: Choices, typed: Collection[str]) -> Choices:
-        """The choices without these, if they were only saved earlier. If one was `typed` just now, this is raised."""
-        if self.names & set(typed) or not self.names <= choices.given().keys():
-            raise self
-        return replace(choices, **dict.fromkeys(self.names))
 
 
 def refuse(choices: Choices, names: Iterable[str], reason: str) -> None:
@@ -51,7 +50,7 @@ def check_apply(choices: Choices, contents: Contents, events: Contents) -> None:
     if not (contents.chosen_part or events.chosen_part) and choices.part != 1:
         refuse(choices, ["part"], "This recording has only one part")
     if not contents.arrays:
-        refuse(choices, _FOR_ARRAYS, "This format says itself how its spikes are laid out")
+        refuse(choices, FOR_ARRAYS, "This format says itself how its spikes are laid out")
     elif contents.clock == "invented":
         refuse(choices, ["time_unit"], "Onsets within a trial are in the unit of its spikes, which --spike-unit gives")
     if (
@@ -69,14 +68,16 @@ def check_apply(choices: Choices, contents: Contents, events: Contents) -> None:
         refuse(choices, ["codes"], "Several columns name the stimulus, and codes pick from one")
 
 
-def sparing(load: Callable[[Choices], Recording], choices: Choices, typed: Collection[str]) -> Recording:
+def sparing(load: Callable[[Choices], Found], choices: Choices, typed: Collection[str]) -> Found:
     """Load, passing over with a remark those idle choices that were saved earlier, and not `typed` just now."""
     try:
         return load(choices)
     except IdleChoices as error:
-        recording = sparing(load, error.passed_over(choices, typed), typed)
+        if error.names & set(typed) or not error.names <= choices.given().keys():
+            raise
+        found = sparing(load, replace(choices, **dict.fromkeys(error.names)), typed)
         remark = f"These choices do not apply to this recording: {_options(sorted(error.names))}."
-        return replace(recording, remarks=(*recording.remarks, remark))
+        return replace(found, remarks=(*found.remarks, remark))
 
 
 def _options(names: Iterable[str]) -> str:

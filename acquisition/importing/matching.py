@@ -29,15 +29,10 @@ _STIMULUS_NAMES = ("stimulus", "stimulusid", "stim", "stimid")
 
 
 def schedule_from_events(
-    channels: Mapping[str, Events],
-    contents: Contents,
-    source: Contents,
-    stimuli: Stimuli | None,
-    choices: Choices,
-    remarks: list[str],
+    contents: Contents, source: Contents, stimuli: Stimuli | None, choices: Choices, remarks: list[str]
 ) -> tuple[Schedule, Stimuli]:
-    """The trials that the choices describe. `channels` are the events of `source`, on the clock of `contents`."""
-    if not channels:
+    """The trials that the choices describe. The events of `source` are on the clock of `contents`."""
+    if not (channels := source.channels()):
         raise NeedsChoices(
             "The recording holds no events, so its trials are unknown. Give a table of stimulus and onset_s with "
             "--trials, or the recording or list that holds the events with --events."

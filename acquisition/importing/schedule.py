@@ -29,6 +29,8 @@ class Schedule:
     """Of `Conditions`."""
     original_onset_s: np.ndarray
     """NaN unless an export moved the trial."""
+    recorded: np.ndarray
+    """(trial, unit) False where a unit is missing; (trial, 1) until one is."""
 
     @classmethod
     def of(cls, stimulus: np.ndarray, onset_s: np.ndarray, **known: np.ndarray | None) -> Schedule:
@@ -41,6 +43,7 @@ class Schedule:
             "number": np.arange(1, count + 1),
             "conditions": np.full(count, Conditions(), object),
             "original_onset_s": np.full(count, np.nan),
+            "recorded": np.ones((count, 1), bool),
         }
         return cls(
             np.asarray(stimulus, object), onset_s, **defaults | {k: v for k, v in known.items() if v is not None}
@@ -52,57 +55,30 @@ class Schedule:
     def __getitem__(self, rows: np.ndarray) -> Schedule:
         return Schedule(*(getattr(self, column.name)[rows] for column in fields(self)))
 
+    @property
+    def excluded_trials(self) -> frozenset[int]:
+        return frozenset(np.flatnonzero(self.excluded).tolist())
 
-def trials_of(
-    schedule: Schedule, units: tuple[str, ...], spikes: Spikes, recorded: np.ndarray | None = None
-) -> list[Trial]:
-    """The trials of a settled schedule, all sharing `units` and `spikes`. `recorded` is (trial, unit)."""
-    partial = np.zeros(len(schedule), bool) if recorded is None else ~np.asarray(recorded.all(1))
-    columns = (schedule.stimulus, schedule.onset_s, schedule.observed_s, schedule.duration_s, schedule.random)
-    columns += (schedule.conditions, schedule.original_onset_s)
-    return [
-        Trial(
-            stimulus,
-            units,
-            spikes,
-            recorded=recorded[row] if recorded is not None and partial[row] else None,
-            onset_s=onset_s,
-            observed_s=(start_s, stop_s),
-            duration_s=duration_s if duration_s > 0 else None,
-            random=random,
-            conditions=conditions,
-            original_onset_s=None if math.isnan(original_s) or original_s == onset_s else original_s,
-        )
-        for row, (stimulus, onset_s, (start_s, stop_s), duration_s, random, conditions, original_s) in enumerate(
-            zip(*(column.tolist() for column in columns), strict=True)
-        )
-    ]
-
-
-def value_trials(schedule: Schedule, units: tuple[str, ...], values: np.ndarray) -> list[Trial]:
-    """Trials from (trial, unit) counts or amplitudes, with NaN where a unit was not recorded."""
-    seen = np.isfinite(values)
-    columns = (
-        schedule.stimulus,
-        values,
-        seen,
-        map(np.all, seen),
-        schedule.duration_s.tolist(),
-        schedule.random.tolist(),
-        schedule.conditions,
-        schedule.onset_s.tolist(),
-    )
-    return [
-        Trial(
-            stimulus,
-            units,
-            None,
-            responses,
-            None if whole else recorded,
-            duration_s=length_s if length_s > 0 else None,
-            random=random,
-            conditions=conditions,
-            onset_s=onset_s,
-        )
-        for stimulus, responses, recorded, whole, length_s, random, conditions, onset_s in zip(*columns, strict=True)
-    ]
+    def trials(self, units: tuple[str, ...], responses: Spikes | np.ndarray) -> list[Trial]:
+        """From spikes, which all the trials then share, or from (trial, unit) values with NaN for a missing unit."""
+        spikes, values = (responses, None) if isinstance(responses, Spikes) else (None, responses)
+        recorded = self.recorded if values is None else np.isfinite(values)
+        columns = (self.stimulus, self.onset_s, self.observed_s, self.duration_s, self.random, self.conditions)
+        columns += (self.original_onset_s, np.asarray(recorded.all(1)))
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [
+            Trial(
+                stimulus,
+                units,
+                spikes,
+                None if values is None else values[row],
+                None if whole else recorded[row],
+                onset_s,
+                None if math.isnan(seen_s[0]) else tuple(seen_s),
+                duration_s if duration_s > 0 else None,
+                random,
+                conditions,
+                None if math.isnan(original_s) or original_s == onset_s else original_s,
+            )
+            for row, (stimulus, onset_s, seen_s, duration_s, random, conditions, original_s, whole) in enumerate(rows)
+        ]

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..arrays import damaged
-from ..hdf5 import open_hdf5, values_of
+from ..arrays import damaged, open_hdf5, values_of
 from .kinds import as_cells, called
 
 DEEPEST = 8

@@ -17,8 +17,7 @@ import numpy as np
 from ...errors import InputError, check_choice
 from ...tables.reading import TABLE_ENDINGS
 from ...tables.values import as_label, natural_key
-from ..arrays import damaged, read_npy
-from ..hdf5 import open_hdf5, values_of
+from ..arrays import damaged, open_hdf5, read_npy, values_of
 from . import kinds
 from .matlab import DEEPEST, flattened, read_variables
 from .text import read_text

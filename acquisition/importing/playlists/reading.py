@@ -9,9 +9,9 @@ import numpy as np
 
 from ...choices import NeedsChoices
 from ...errors import InputError, some
+from ...formats.layouts.lists import ARRAY_ENDINGS, read_arrays
 from ...tables.reading import read_table
 from ...tables.values import name_key
-from ..array_files import ARRAY_ENDINGS, read_arrays
 from ..channels import find_name
 from ..tabular.columns import describing
 

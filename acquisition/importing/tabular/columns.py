@@ -8,11 +8,10 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from ...conditions import MOST_CHARACTERS, MOST_CONDITIONS, Conditions
+from ...conditions import MOST_CHARACTERS, MOST_CONDITIONS, MOST_LEVELS, Conditions
 from ...errors import InputError, some
 from ...tables.values import as_label, canonical, excludes, is_absent, name_key, truth
 
-MOST_LEVELS = 8
 MARKS = {"excluded": "excluded", "exclude": "excluded", "random": "random"}
 _COUNTER = re.compile(
     r"(trial|repeat|repetition|rep|block|run|sweep|cycle|presentation|row|stimulusblock)s?(n|no|nr|num|number|id|index)?"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,28 +18,23 @@ from ..schedule import Schedule
 from .trials import read_trials
 
 
-def recorded_units(folder: Path, schedule: Schedule, units: tuple[str, ...], choices: Choices) -> np.ndarray | None:
-    """(trial number, unit) False where the table says so. It names the folder's own trials, whichever are loaded."""
+def with_missing_units(schedule: Schedule, folder: Path, units: tuple[str, ...], choices: Choices) -> Schedule:
+    """With units missing where the table says so. It names the folder's own trials, whichever are loaded."""
     path, trials_path = find_table(folder, "missing"), find_table(folder, "trials")
     if path is None:
-        return None
-    if trials_path is None:
-        return _not_missing(path, units, _row_numbers(int(schedule.number.max())))
-    loaded = choices.trials == str(trials_path)
-    trials = read_trials(trials_path, choices if loaded else Choices())
-    present = _not_missing(path, units, trials["trial"].tolist() if "trial" in trials else _row_numbers(len(trials)))
-    if loaded:
-        return present
-    rows = {onset_s: row for row, onset_s in enumerate(trials["onset_s"].tolist())}
-    timed = schedule[np.isfinite(schedule.onset_s)]
-    if not rows.keys() >= set(timed.onset_s.tolist()):
-        raise InputError(
-            f"{path} names the trials of {trials_path.name}, and these trials have other onsets. "
-            "Put them in a folder with their own table of missing units."
-        )
-    by_number = np.ones((int(schedule.number.max()), len(units)), bool)
-    by_number[timed.number - 1] = present[[rows[onset_s] for onset_s in timed.onset_s.tolist()]]
-    return by_number
+        return schedule
+    rows, names = schedule.number - 1, _row_numbers(int(schedule.number.max()))
+    if trials_path:
+        loaded = choices.trials == str(trials_path)
+        trials = read_trials(trials_path, choices if loaded else Choices())
+        names = trials["trial"].tolist() if "trial" in trials else _row_numbers(len(trials))
+        rows = rows if loaded else positions_in(trials["onset_s"].tolist(), schedule.onset_s.tolist())
+        if (rows[np.isfinite(schedule.onset_s)] < 0).any():
+            raise InputError(
+                f"{path} names the trials of {trials_path.name}, and these trials have other onsets. "
+                "Put them in a folder with their own table of missing units."
+            )
+    return replace(schedule, recorded=_not_missing(path, units, names)[rows])
 
 
 def _row_numbers(count: int) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...choices import Choices, NeedsChoices
-from ...errors import InputError, some
-from ...formats.contents import QUALITY, positions_in
+from ...choices import Choices
+from ...errors import InputError
+from ...formats.contents import noise_units, positions_in
 from ...formats.unit_columns import table_units
 from ...recording import Recording
 from ...stimuli import Stimuli
@@ -18,7 +18,7 @@ from ...tables.values import natural_key, whole_numbers
 from ..channels import labels_of, naming_columns
 from ..coverage import check_size
 from ..naming import named_stimuli
-from ..schedule import Schedule, value_trials
+from ..schedule import Schedule
 from .columns import MARKS, describing, trial_details
 
 
@@ -93,17 +93,12 @@ def read_responses(
         values[alone] = np.nan
         remarks.append(f"Rows that are excluded for only some of a trial's units count as missing: {alone.sum()}.")
 
-    quality = units.labels.get(QUALITY, {})
-    noise = [unit for unit in units.ids if quality.get(unit, "").casefold() == "noise" and not choices.keep_noise]
-    if len(noise) == len(units.ids):
-        raise NeedsChoices(f"Every unit in {folder} is labelled as noise. Use them anyway with --keep-noise.")
-    if noise:
-        remarks.append(f"Units labelled as noise were left out: {some(noise)}. --keep-noise keeps them.")
+    noise = [] if choices.keep_noise else noise_units(units.ids, units.labels, folder, remarks)
     kept = tuple(unit for unit in units.ids if unit not in noise)
     return Recording(
         stimuli,
         kept,
-        value_trials(kinds[first], kept, values[:, positions_in(units.ids, kept)] if noise else values),
+        kinds[first].trials(kept, values[:, positions_in(units.ids, kept)] if noise else values),
         folder.resolve().name,
         {name: {unit: texts[unit] for unit in kept if unit in texts} for name, texts in units.labels.items()},
         excluded_trials=frozenset(np.flatnonzero(whole).tolist()),

@@ -185,11 +185,25 @@ def test_data_that_were_blanked_before_sorting_are_not_silence(tmp_path, rng, or
     samples, clusters = np.load(folder / "spike_times.npy"), np.load(folder / "spike_clusters.npy")
     kept = np.abs(samples / RATE_HZ - 14.8) > 3.1
     save(folder, spike_times=samples[kept], spike_clusters=clusters[kept])
-    assert inspect(folder).remarks == (), "two cells may have been inhibited"
-    save(folder, spike_clusters=(clusters * rng.integers(1, 12, len(clusters)))[kept])
     np.savetxt(tmp_path / "pulses.txt", ONSETS_S)
-    found = load(folder, **order() | {"events": tmp_path / "pulses.txt", "onset": None})
+    choices = order() | {"events": tmp_path / "pulses.txt", "onset": None}
+    assert not any("any spike" in r for r in load(folder, **choices).remarks), "two cells may have been inhibited"
+    save(folder, spike_clusters=(clusters * rng.integers(1, 12, len(clusters)))[kept])
+    found = load(folder, **choices)
     assert answered(found) == [*range(16), *range(25, 40)] and "No unit has any spike from 11.6" in found.remarks[0]
+    assert len(load(folder, **choices, keep_silent=True).trials) == 40
+
+
+def test_a_probe_that_falls_silent_is_missing_while_the_other_goes_on(tmp_path, rng, order):
+    folders = [kilosort(tmp_path / name, np.arange(30 * RATE_HZ) / RATE_HZ, rng) for name in "ab"]
+    samples = np.load(folders[1] / "spike_times.npy")
+    samples = samples[np.abs(samples / RATE_HZ - 14.8) > 3.1]
+    save(folders[1], spike_times=samples, spike_clusters=rng.integers(12, size=len(samples)))
+    np.savetxt(tmp_path / "pulses.txt", ONSETS_S)
+    found = load(folders, **order() | {"events": tmp_path / "pulses.txt", "onset": None})
+    partial = {row: trial.recorded for row, trial in enumerate(found.trials) if trial.recorded is not None}
+    assert len(found.trials) == 40 and list(partial) == [*range(16, 25)]
+    assert partial[20].tolist() == [unit.startswith("a/") for unit in found.units]
 
 
 def test_a_neuralynx_pause_holds_no_trials(known, tmp_path):

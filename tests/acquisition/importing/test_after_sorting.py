@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from isoresponse.acquisition import InputError, NeedsChoices, load
-from isoresponse.acquisition.importing.edge_matching import match_edges
-from isoresponse.acquisition.importing.latency_drift import latency_drift
+from isoresponse.acquisition.importing.aligning.edge_matching import match_edges
+from isoresponse.acquisition.importing.aligning.latency_drift import latency_drift
 from isoresponse.acquisition.iso_plans import IsoPlan
 from isoresponse.acquisition.journal import LogEntry, write_recording
 from isoresponse.acquisition.simulated.day import LATENCY_S, SimulatedDay

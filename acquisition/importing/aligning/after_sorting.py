@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import Choices, NeedsChoices
-from ..errors import InputError, some
-from ..formats.clocks import pace_s, per_second
-from ..formats.contents import Contents, Events, positions_in, unknown_times
-from ..iso_plans import IsoPlan
-from ..journal import JournalReader
-from ..recording import Recording
-from ..sites import Site
-from ..trials import Trial
-from .assembling import assemble
-from .channels import find_channel, listed
+from ...choices import Choices, NeedsChoices
+from ...errors import InputError, some
+from ...formats.clocks import pace_s, per_second
+from ...formats.contents import Contents, Events, positions_in, unknown_times
+from ...iso_plans import IsoPlan
+from ...journal import JournalReader
+from ...recording import Recording
+from ...sites import Site
+from ...trials import Trial
+from ..assembling import assemble
+from ..channels import find_channel, listed
+from ..idle_choices import check_apply, refuse
 from .edge_matching import SAME_CLOCK_S, Match, match_edges
-from .idle_choices import check_apply, refuse
 
 LIVE_UNITS = "live_units"
 """The label that lists, for a sorted unit, the guiding units of the live run that it lies at."""
@@ -44,13 +44,9 @@ def with_live_trials(contents: Contents, events: Contents, choices: Choices, nam
     kept = np.flatnonzero(np.isfinite(onsets_s))
     durations_s = np.array([live.trials[row].duration_s or np.nan for row in kept.tolist()])
     rows = Events(onsets_s[kept], {"stimulus": (kept + 1).astype(str).astype(object)}, durations_s, kind="table")
-    cut = assemble(
-        contents,
-        Contents(events={"live": rows}, remarks=(*events.remarks, *remarks)),
-        None,
-        Choices(onset="live", stimulus="stimulus", offset=0, duration=choices.duration, keep_noise=choices.keep_noise),
-        name,
-    )
+    own = Choices(duration=choices.duration, keep_noise=choices.keep_noise, keep_silent=choices.keep_silent)
+    placed = Contents(events={"live": rows}, remarks=(*events.remarks, *remarks))
+    cut = assemble(contents, placed, None, replace(own, onset="live", stimulus="stimulus", offset=0), name)
     kept = [int(trial.stimulus) - 1 for trial in cut.trials]
     played = [live.trials[row] for row in kept]
     fields = ("units", "spikes", "values", "recorded", "onset_s", "original_onset_s", "observed_s", "duration_s")

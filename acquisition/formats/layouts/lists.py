@@ -1,12 +1,12 @@
-"""Playlists and features that were saved as arrays."""
+"""Playlists and features that were saved as arrays, and so need no layout."""
 
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..formats.arrays import read_npy
-from ..formats.layouts.matlab import read_variables
+from ...errors import InputError
+from ..arrays import read_npy
+from .matlab import read_variables
 
 ARRAY_ENDINGS = (".npy", ".mat")
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..formats.contents import Contents
-from ..recording import Recording
+from ...formats.contents import Contents
+from ...recording import Recording
 
 _BIN_S, _SMOOTH_BINS = 0.002, 5
 _WINDOW_S = (-0.05, 0.35)

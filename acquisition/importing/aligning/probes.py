@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from ..choices import Choices, NeedsChoices
-from ..errors import InputError, some
-from ..formats.contents import Contents, told_apart
-from ..formats.detect import identify, read_contents
-from ..formats.sortings import named_stream, on_probe_clock, refuse_unknown, side_by_side, sorted_stream
-from ..formats.streams import Sorting, TimeMap, tie_by_edges
-from ..formats.vendors.spikeglx_files import find_metas
-from ..journal import is_journal
-from .assembling import with_files_in
-from .channels import find_name
-from .saved_choices import carried_over
+from ...choices import Choices, NeedsChoices
+from ...errors import InputError, some
+from ...formats.contents import Contents, told_apart
+from ...formats.detect import identify, read_contents
+from ...formats.sortings import named_stream, on_probe_clock, refuse_unknown, side_by_side, sorted_stream
+from ...formats.streams import Sorting, TimeMap, tie_by_edges
+from ...formats.vendors.spikeglx_files import find_metas
+from ...journal import is_journal
+from ..assembling import with_files_in
+from ..channels import find_name
+from ..saved_choices import carried_over
 
 _UP = 5
 """How many folders above a sorting its recording is looked for."""
