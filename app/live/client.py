@@ -230,10 +230,11 @@ class LoopProcess:
         self._closer.start()
 
     def _release(self, stop: bool) -> None:
+        if stop:
+            self._loop.send(m.Stop())
         for child in self._workers.values():
             child.end()
         if stop:
-            self._loop.send(m.Stop())
             self._hung_up.wait(STOP_S if self.status else GRACE_S)
         self._loop.close(wait_s=GRACE_S)
         if self._child and stop:

@@ -123,7 +123,8 @@ class Experiments(QObject):
             answer = None if answer == "Save" and not self.save() else answer
         if answer is None or not self._may_lose_sections():
             return False
-        self._session.close(keep_running=answer == "Leave it running")
+        # The next loop may want this one's port and file, and the start page must not list it as running.
+        self._session.close(keep_running=answer == "Leave it running", wait=answer == "Stop the loop")
         return True
 
     def save(self) -> bool:

@@ -189,5 +189,6 @@ def _picture(cell: CellTuning) -> np.ndarray:
 
 
 def _cut(text: str, letters: int) -> str:
-    """Long ids differ at their ends."""
+    """Long ids differ at their ends. Those of Open Ephys first lose their stream, which all of them share."""
+    text = text.partition("/")[2] if len(text) > letters and text.count("/") > 1 else text
     return text if len(text) <= letters else f"{text[: letters // 3]}…{text[letters // 3 + 1 - letters :]}"

@@ -64,13 +64,15 @@ class IsoTestPanel(Panel):
         self.set_subject(words.cells_of(plan) if plan else "")
         if not plan:
             raise Empty(_HOW)
+        if set(plan.stimuli).difference(pictures.stimuli.positions, plan.points):
+            raise Empty("Adding the test's stimuli…")
         if (state := (plan, result, pictures, self.width())) == self._drawn:
             return
         self._drawn = state
         self.details.say(words.prediction(plan))
         self.details.setVisible(not result)
         self.brief.setVisible(bool(result))
-        self.cautions.say(" ".join(plan.cautions))
+        self.cautions.say(" ".join(plan.cautions), "muted" if result and result.outcome != "running" else "warning")
         self.cautions.setVisible(bool(plan.cautions))
         self.stimuli.show_chart(charts.stimuli_chart(plan, pictures, min(36, self.width() / len(plan.stimuli) - 12)))
         if not result:

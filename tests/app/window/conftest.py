@@ -87,7 +87,7 @@ class Bench:
             QTimer.singleShot(0, lambda: self.session.loop is self and self.session.receive(shown))
 
     def close(self, keep_running=False, wait=False):
-        self.kept_running = keep_running
+        self.kept_running, self.awaited = keep_running, wait
 
     def score(self, **details):
         cells = tuple(CellScores(unit, 9, 9, **details) for unit in self.experiment.units)

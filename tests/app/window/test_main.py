@@ -119,6 +119,7 @@ def test_closing_at_the_rig_asks_first(window, bench, tones, choice, kept):
     answer(choice)
     window.close()
     assert loop.kept_running is kept
+    assert kept is None or loop.awaited is not kept  # or the day's next protocol finds the port still taken
     assert window.isVisible() == (choice == "Cancel")
 
 

@@ -96,3 +96,13 @@ def test_ranges_typed_in_the_editor_become_the_stimuli_of_the_setup(qtbot, tmp_p
     assert Space.read(dialog.files["stimuli"]) == space
     qtbot.addWidget(again := space_editor.SpaceEditor(None, space))
     assert again.space() == space
+
+
+def test_a_test_s_new_points_may_be_heard_of_before_the_stimuli(bench, visual):
+    made = bench(visual, "rig")
+    panel, ahead = made.panel("iso-test"), visual.rebuilt()
+    result = ahead.start_test(ahead.units[0]).result()
+    assert len(ahead.stimuli) > len(visual.stimuli)
+    made.session.receive(m.Tests((result,)))
+    made.settle()
+    assert "Adding" in panel.empty.text()
