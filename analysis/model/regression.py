@@ -7,9 +7,10 @@ features. So no pair is ever listed, and cells that saw the same trials share ev
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class _Doubt(NamedTuple):
     vectors: np.ndarray
     variances: np.ndarray
     """(cell, vector) over that of the noise, for the response summed over bins."""
+    squares: WeakKeyDictionary[FeatureMap, np.ndarray]
+    """(row, vector) a small map's squared projections, which serve every cell that saw the same trials."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,16 +105,34 @@ class Fit(Weights):
         """(row, factor) for the first cell. Their products are the covariance of its summed responses, over noise."""
         count = np.arange(len(maps[0].values))[rows].size
         parts, centred = [np.full((count, 1), max(len(self.row_weights), 1) ** -0.5)], {}
-        for position, centre, vectors, variances in self.doubts:
+        for position, centre, vectors, variances, _ in self.doubts:
             if position not in centred:
-                centred[position] = _joined(
-                    [
-                        x - centre if x.ndim == 2 else (x.sum(1) - centre.sum(1)) / x.shape[1] ** 0.5
-                        for _, x in _pieces(maps[position].values, rows)
-                    ]
-                )
+                centred[position] = _summed(maps[position].values, rows, centre)
             parts.append(centred[position] @ (vectors * np.sqrt(variances[0])).astype(centred[position].dtype))
         return np.hstack(parts)
+
+    def doubt(self, maps: Sequence[FeatureMap]) -> np.ndarray:
+        """(row,) the summed squares of the `loadings`: the variance of the first cell's summed response, over noise."""
+        total, centred = np.full(len(maps[0].values), 1 / max(len(self.row_weights), 1)), {}
+        for position, centre, vectors, variances, known in self.doubts:
+            if (squares := known.get(maps[position])) is None:
+                if position not in centred:
+                    centred[position] = _summed(maps[position].values, slice(None), centre)
+                squares = np.square(centred[position] @ vectors.astype(centred[position].dtype))
+                if squares.size <= _PIECE:
+                    known[maps[position]] = squares
+            total += squares @ variances[0].astype(squares.dtype)
+        return total
+
+
+def _summed(values: np.ndarray, rows: np.ndarray | slice, centre: np.ndarray) -> np.ndarray:
+    """(row, feature) a map's centred values for the response summed over bins."""
+    return _joined(
+        [
+            x - centre if x.ndim == 2 else (x.sum(1) - centre.sum(1)) / x.shape[1] ** 0.5
+            for _, x in _pieces(values, rows)
+        ]
+    )
 
 
 def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -178,6 +199,7 @@ class _System:
     values: np.ndarray
     vectors: np.ndarray
     """(feature, eigenvalue)."""
+    squares: WeakKeyDictionary[FeatureMap, np.ndarray] = field(default_factory=WeakKeyDictionary)
 
 
 class Regression:
@@ -237,8 +259,8 @@ class Regression:
             in_total = np.ones((len(left), 1)) if turn is None else turn.sum(1) ** 2 / turn.shape[1]
             for system, variances in found.variances:
                 leverage += (variances.reshape(len(flat), -1) @ self._squares(system).T).reshape(targets.shape)
-                k = system.position
-                doubts.append(_Doubt(k, played[k].centre, system.vectors, (in_total[:, None] @ variances)[:, 0]))
+                k, summed = system.position, (in_total[:, None] @ variances)[:, 0]
+                doubts.append(_Doubt(k, played[k].centre, system.vectors, summed, system.squares))
             kept = (1 - leverage - self._share[:, None]).clip(_LEAST_SPARED)
             if turn is None:
                 missed, spared = left / kept[:, 0], (1 - leverage[:, 0]).clip(_LEAST_SPARED)
