@@ -2,10 +2,12 @@
 
 import ast
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +42,13 @@ def test_links_lead_to_files_and_headings_and_every_page_is_in_a_list_of_content
                 listed.add(target)
     assert not broken
     assert not set(PAGES[2:]) - listed
+
+
+def test_each_plot_finds_its_figures_in_its_page_s_table():
+    for name, chart in runpy.run_path(str(ROOT / "docs" / "plots.py"))["charts"]():
+        assert f"images/benchmark-{name}.png" in (ROOT / "docs" / "benchmarks" / f"{name}.md").read_text("utf-8")
+        values = np.concatenate([layer.y for layer in chart.layers])
+        assert chart.y_range[0] <= np.nanmin(values) < np.nanmax(values) <= chart.y_range[1], name
 
 
 def test_names_in_a_function_s_docstring_exist():
