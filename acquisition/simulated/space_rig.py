@@ -66,7 +66,10 @@ class SpaceRig(Player):
         rng, names = np.random.default_rng(seed), [p.name for p in space.parameters if not p.fixed]
 
         def tuning() -> dict[str, tuple[float, float]]:
-            return {str(name): (rng.uniform(0.2, 0.8), rng.uniform(0.12, 0.25)) for name in rng.permutation(names)[:3]}
+            return {
+                str(name): (1.0, 0.5) if name == "contrast" else (rng.uniform(0.2, 0.8), rng.uniform(0.12, 0.25))
+                for name in rng.permutation(names)[:3]
+            }
 
         cells = [PeakedCell(f"simulated-{number}", 5, 120, tuning()) for number in range(1, 11)]
         cells += [PeakedCell("simulated-suppressed", 70, 2, tuning()), PeakedCell("simulated-untuned", 20, 20, {})]

@@ -11,7 +11,7 @@ from ...ui import Cells, Check, Form, Label, Number, Panel, Selection, Session, 
 from . import keys
 from .link_text import Said, cell_state, script_state, source_state, trial_state
 
-_LINES = ("Finished", "Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinned", "Banned")
+_LINES = ("Finished", "Script", "Spikes", "Cell", "Trials", "Last loss", "Stability", "Pinned", "Banned", "Held")
 
 
 class RigPanel(Panel):
@@ -32,7 +32,6 @@ class RigPanel(Panel):
         self.pin, self.ban = button("Pin", lambda: keys.pin(session)), button("Ban", lambda: keys.ban(session))
         self.clear = button("Clear", self._clear, "Lift every pin and ban.")
         self.window_form = Form(
-            across=True,
             start=("Window", Number(0, -600_000, 600_000, "ms", step=10), "The response window, from onset."),
             stop=("to", Number(100, -600_000, 600_000, "ms", step=10), "Changing it refits from the stored spikes."),
         )
@@ -50,17 +49,17 @@ class RigPanel(Panel):
         self.budget = Form(
             trials=("Stop at", Number(0, 0, 10**7, "trials", step=50, blank="Any number"), "Counting those so far."),
             minutes=("or after", Number(0, 0, 10**4, "min", 1, 5, blank="Any time"), "Counted from any change here."),
-            when_done=("or when", Check("all are done"), "Each cell is done, or no better than chance."),
+            when_done=("or when", Check("the cells are done"), "Each cell is done, or no better than chance."),
         )
         self.budget.changed.connect(self._send_budget)
         for name in ("trials", "minutes"):
             self.budget.fields[name].editingFinished.connect(self.budget.fields[name].clearFocus)
-        self.settle = row(
-            Label("played is sent", "muted"),
+        moments = row(
             button("At the start", lambda: session.send(m.SetTiming("start")), "As each stimulus starts."),
             button("At the end", lambda: session.send(m.SetTiming("end")), "Once each stimulus has ended."),
             None,
         )
+        self.settle = column(Label("played is sent", "muted"), moments)
         self.add(row(self.skip, self.pin, self.ban, self.clear))
         forms = (row(form, None) for form in (self.budget, self.window_form, self.deadline))
         self.add(scrolled(column(table, self.settle, None, *forms)), 1)
@@ -83,7 +82,8 @@ class RigPanel(Panel):
             Said(status.advice, "warning") if status.advice else Said(status.last_problem, "muted"),
             Said(f"Flagged: {some(flagged, 3)}." if flagged else "", "warning"),
             Said(some(guidance.pinned, 3) if guidance.pinned else ""),
-            Said(some(sorted(guidance.banned), 3) if guidance.banned else ""),
+            Said(some(banned, 3) if (banned := _banned(guidance)) else ""),
+            Said(f"{len(guidance.unreviewed)} new, until you allow them." if guidance.unreviewed else ""),
         )
         for line, (text, tone) in zip(self.lines.values(), said, strict=True):
             line.say(text, tone)
@@ -101,7 +101,7 @@ class RigPanel(Panel):
         self.skip.setEnabled(bool(keys.next_stimulus(self.session)))
         self.pin.setEnabled(bool(chosen))
         self.ban.setEnabled(bool(chosen))
-        self.clear.setEnabled(bool(guidance.pinned or guidance.banned))
+        self.clear.setEnabled(bool(guidance.pinned or _banned(guidance)))
 
     def _show_settings(self, status: m.Status) -> None:
         window = status.settings.get("window")
@@ -131,5 +131,10 @@ class RigPanel(Panel):
         guidance = self.session.status.guidance if self.session.status else m.GuidanceState()
         if guidance.pinned:
             self.session.send(m.Pin(guidance.pinned, False))
-        if guidance.banned:
-            self.session.send(m.Ban(tuple(sorted(guidance.banned)), False))
+        if banned := _banned(guidance):
+            self.session.send(m.Ban(banned, False))
+
+
+def _banned(guidance: m.GuidanceState) -> tuple[str, ...]:
+    """Without the new stimuli that are held, which only the New stimuli panel lets through."""
+    return tuple(sorted(guidance.banned - guidance.unreviewed))

@@ -143,3 +143,11 @@ def test_the_tool_bar_says_live_only_when_it_is(loop, qtbot, link, clients, said
     qtbot.addWidget(bar := ToolBar(loop.session, {name: QAction() for name in ("pause", "step", "replay")}, []))
     loop.report(link=link, clients=clients)
     assert (bar.link.text(), "live" in bar.facts.text()) == (said, False)
+
+
+def test_clearing_the_bans_lets_no_held_stimulus_through(loop, shown):
+    panel = shown(RigPanel)
+    loop.report(guidance=m.GuidanceState(banned=frozenset("cd"), unreviewed=frozenset("d")))
+    panel.refresh()
+    panel.clear.click()
+    assert (panel.lines["Banned"].text(), loop.sent[-1]) == ("c", m.Ban(("c",), False))
