@@ -99,21 +99,26 @@ def mixture(tones, cells, rng):
     return np.vstack([tones.means(kind, cells, rng) for kind in KINDS]), np.repeat(KINDS, cells)
 
 
-def tuned(cells, rng):
+def judged(tones, repeats, design, cells, rng):
     """The share of untuned cells with p < 0.05 under each nuisance, and of tuned ones that are found or rejected."""
+    order, (means, _) = tones.order(design, repeats, rng), mixture(tones, max(cells // 6, 1), rng)
+    flat = np.vstack([6 * tones.gains(nuisance, order, cells, rng) for nuisance in NUISANCES])
+    table = scores(tones.experiment(order, rng.poisson(np.vstack([flat, means[:, order]]))))
+    null, rest = table[: len(flat)], table[len(flat) :]
+    return {
+        **(null.p_value < 0.05).groupby(np.repeat(NUISANCES, cells), sort=False).mean(),
+        "called tuned": null.tuned.mean(),
+        "tuned: found": rest.tuned.mean(),
+        "tuned: rejected": (rest.verdict == "no better than chance").mean(),
+    }
+
+
+def tuned(cells, rng):
+    """`judged` for each design."""
     found, plans = {}, [(Tones(2), 20), (Tones(12), 10), (Tones(16, 4), 10)]
     plans = [(tones, repeats, design) for tones, repeats in plans for design in ("shuffled", "fixed cycle", "blocked")]
     for tones, repeats, design in [*plans, (Tones(300, rng=rng), 1, "shuffled"), (Tones(100, 3), 1, "fixed cycle")]:
-        order, (means, _) = tones.order(design, repeats, rng), mixture(tones, max(cells // 6, 1), rng)
-        flat = np.vstack([6 * tones.gains(nuisance, order, cells, rng) for nuisance in NUISANCES])
-        table = scores(tones.experiment(order, rng.poisson(np.vstack([flat, means[:, order]]))))
-        null, rest = table[: len(flat)], table[len(flat) :]
-        found[f"{tones.count} × {repeats}, {design}"] = {
-            **(null.p_value < 0.05).groupby(np.repeat(NUISANCES, cells), sort=False).mean(),
-            "called tuned": null.tuned.mean(),
-            "tuned: found": rest.tuned.mean(),
-            "tuned: rejected": (rest.verdict == "no better than chance").mean(),
-        }
+        found[f"{tones.count} × {repeats}, {design}"] = judged(tones, repeats, design, cells, rng)
     return pd.DataFrame(found).T
 
 
