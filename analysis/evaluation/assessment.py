@@ -21,7 +21,7 @@ from ..responses.sums import patterns
 from ..snapshot import CellScores
 from .cross_validation import Validation
 from .measured import Measured
-from .predictability import outlook_of, predictability, process_adds
+from .predictability import outlook_of, predictability, process_adds, share_mapped
 from .reliability import split_half
 from .verdicts import Evidence, block_remarks, decided, order_remarks
 
@@ -127,7 +127,8 @@ def _tested(model: ResponseModel, cells: list[int], progress: Progress) -> Itera
     data, validation, baseline_s = model.data, Validation(model, whole=False), baselines_s(model.data)
     for chunk, measured, report in _chunks(data, cells, progress, "Scoring cells"):
         validated, found = validation.run(chunk, measured, report), {}
-        tested = selectivity(measured, model.basis.design.raw[measured.rows], validated.predicted)
+        space = (model.parameters, model.points[measured.rows]) if data.stimuli.space and model.parameters else None
+        tested = selectivity(measured, model.basis.design.raw[measured.rows], validated.predicted, space)
         remarks = order_remarks(tested.order, data, measured.trials)
         sampled = outlook_of(data, measured).played >= 0.5 or len(measured.rows) >= _LEAST_SAMPLED
         for position, values in enumerate(predictability(data, measured, validated, validation.stages)):
@@ -160,12 +161,14 @@ def _refined(
                     "tuning": tuning_columns(model, cell) if tuning and model.basis.parameters else {},
                 },
             )
-            better += [position] * (data.settings.distance == "chi2" and process_adds(metric.posterior))
+            if data.settings.distance == "chi2" and (data.stimuli.space or process_adds(metric.posterior)):
+                better.append(position)
         if better:
             again = [chunk[position] for position in better]
             measured = Measured([measured.responses[position] for position in better], data.rows.stimulus)
             validated = validation.run(again, measured, part(report, 0.4, 1))
-            yield from zip(again, predictability(data, measured, validated, validation.stages), strict=True)
+            mapped = [share_mapped(data, metric.posterior) for metric in model.alone.metrics(again)]
+            yield from zip(again, predictability(data, measured, validated, validation.stages, mapped), strict=True)
 
 
 def _best_stimulus(data: ResponseData, mean: np.ndarray) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from ..snapshot import LearningCurve
 from .cross_validation import Validated
 from .measured import Measured
 from .reliability import Ceilings, rank_factors
-from .stopping import Outlook, coverage_gain, learning_gain, trials_needed
+from .stopping import Outlook, coverage_gain, learning_gain, mapping_gain, trials_needed
+
+_MAP_POINTS = 2000
 
 
 def outlook_of(data: ResponseData, measured: Measured) -> Outlook:
@@ -36,14 +39,28 @@ def process_adds(posterior: Posterior) -> bool:
     return bool(whole > np.sqrt(1 + priors.PROCESS_WORTH) * max(regressed, 0))
 
 
+def share_mapped(data: ResponseData, posterior: Posterior) -> float:
+    """The share of a cell's variance over the whole space that its posterior has settled; 0 in a list."""
+    if not (space := data.stimuli.space) or not (tuning := posterior.tuning):
+        return 0.0
+    columns = [space.names.index(parameter.name) for parameter in posterior.inputs.parameters]
+    mean, variance = tuning.as_fitted(space.sample(_MAP_POINTS, np.random.default_rng(0))[:, columns])
+    return float(mean.var() / (mean.var() + variance.mean()))
+
+
 def predictability(
-    data: ResponseData, measured: Measured, validated: Validated, stages: list[int]
+    data: ResponseData, measured: Measured, validated: Validated, stages: list[int], mapped: Sequence[float] = ()
 ) -> list[dict[str, Any]]:
-    """For each cell, those fields of `CellScores`. The learning curve was taken after so many `stages` of trials."""
+    """For each cell, those fields of `CellScores`. The learning curve was taken after so many `stages` of trials.
+
+    A cell is also done when little can be added to its share that is `mapped`.
+    """
     settings, found = data.settings, []
     columns, gain = _columns(
         measured, validated, outlook_of(data, measured), settings.distance == "chi2", settings.seed
     )
+    if gain is not None and any(mapped):
+        gain = np.minimum(gain, mapping_gain(np.array(mapped)) - 1)
     trials = np.unique(measured.trials).searchsorted(stages)
     distinct = np.diff(trials, prepend=0) > 0
     for cell in range(len(measured.means)):

@@ -6,20 +6,25 @@ the order does not allow it.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage, sparse, special
 from scipy.optimize import nnls
 
+from ...acquisition.space import Parameter
 from ..model import priors
 from ..model.order import Order
-from ..responses.grouping import centred, group_means
+from ..model.parametric import forecasts
+from ..responses.grouping import centred, group_means, rooted
 from .measured import Measured
 
 USEFUL_EFFECT = 0.1
 """The least variance between stimuli that is worth finding, over that of one trial's noise."""
 _LEAST_RUNS = 8
+_LEAST_FORECASTS, _MOST_FORECASTS = 20, 1000
+"""Forecasts are tested in a run's first trials. Their cost grows as the cube, and later the other tests suffice."""
 _ENOUGH_SILENCE = 150
 """A response that never changes in so many trials has no noise to compare an effect with, and is rejected."""
 _MOST_PARTS = 48
@@ -39,7 +44,12 @@ class Selectivity:
     """That of the trials."""
 
 
-def selectivity(measured: Measured, features: np.ndarray, predicted: np.ndarray | None) -> Selectivity:
+def selectivity(
+    measured: Measured,
+    features: np.ndarray,
+    predicted: np.ndarray | None,
+    space: tuple[Sequence[Parameter], np.ndarray] | None = None,
+) -> Selectivity:
     """Every test that the order of play allows.
 
     Parameters
@@ -50,6 +60,8 @@ def selectivity(measured: Measured, features: np.ndarray, predicted: np.ndarray 
         (played, feature), which say what stimuli may adapt the response to each other.
     predicted : numpy.ndarray or None
         (cell, played, bin) each row's response, as predicted without its stimulus.
+    space : tuple, optional
+        In a space, its parameters and the (played, parameter) shares.
     """
     place = measured.place[measured.row]
     order = Order(measured.played, group_means(features[None], measured.stimulus)[0])
@@ -66,6 +78,11 @@ def selectivity(measured: Measured, features: np.ndarray, predicted: np.ndarray 
     found = [test(trials, order) for test in (repeats_p, cycles_p, steps_p)]
     if predicted is not None and len(shown_order.starts) >= _LEAST_RUNS:
         found.append(prediction_p(shown, (centred(predicted, measured.place) @ courses)[:, measured.row], shown_order))
+    if space:
+        first = slice(_MOST_FORECASTS)
+        totals = np.stack([rooted(cell.counts[first].sum(1)) for cell in measured.responses])
+        expected = forecasts(space[0], space[1][measured.row[first]], totals)
+        found.append(forecast_p(totals[..., None], expected[..., None], order.first(_MOST_FORECASTS)))
     found = [p_value for p_value in found if p_value is not None]
     p_value = (len(found) * np.min(found, 0)).clip(_LEAST_P, 1) if found else None
     return Selectivity(p_value, effect_excluded(trials, order), order)
@@ -196,21 +213,14 @@ def prediction_p(values: np.ndarray, predicted: np.ndarray, order: Order) -> np.
     This needs no repeats. `predicted` is shaped as `values`. Where drift looks like tuning, the stimulus that agrees
     best is left out, since the cell may have been lost just then.
     """
-    left, predicted = _detrended(order.run_means(values)), _detrended(order.run_means(predicted))
-    sums, at = np.pad(left.cumsum(1), ((0, 0), (1, 0), (0, 0))), np.arange(left.shape[1])
-    around = []
-    for reach in (reach for reach in (1, 3, 9, 27, 81, 243) if reach == 1 or 4 * reach <= len(at)):
-        first, last = (at - reach).clip(0), (at + reach + 1).clip(None, len(at))
-        around.append((sums[:, last] - sums[:, first] - left) / (last - first - 1).clip(1)[:, None])
-    around = np.stack(around, -1)
-    left = _unexplained(left, around, _detrended(order.exposures[None])[0])
+    (left, around), predicted = _beyond_neighbours(values, order), _detrended(order.run_means(predicted))
     around = around.swapaxes(1, 2)
     along = np.linalg.pinv(around.swapaxes(2, 3) @ around) @ (predicted.swapaxes(1, 2)[:, :, None] @ around).swapaxes(
         2, 3
     )
     novel = predicted - (around @ along)[..., 0].swapaxes(1, 2)
     weights = 1 / ((left**2).mean(1, keepdims=True) + 1e-3 * (left**2).mean((1, 2), keepdims=True) + 1e-100)
-    by_stimulus = _indicator(order.run_stimulus, np.ones(len(at))).T
+    by_stimulus = _indicator(order.run_stimulus, np.ones(len(order.starts))).T
     sums = np.array([by_stimulus @ (weights * both).sum(2).T for both in (novel * left, novel**2, predicted * left)])
     if order.confounded:
         sums[:, sums[0].argmax(0), np.arange(len(values))] = 0
@@ -222,6 +232,19 @@ def prediction_p(values: np.ndarray, predicted: np.ndarray, order: Order) -> np.
     variance *= 1 + priors.CLOCK_DOUBT * following.clip(0) ** 2
     total = np.minimum(products.sum(0), plain.sum(0))
     return special.stdtr(3 * freedom, -total / np.sqrt(priors.FOLD_OVERLAP * variance + 1e-300))
+
+
+def forecast_p(values: np.ndarray, expected: np.ndarray, order: Order) -> np.ndarray | None:
+    """Whether responses followed what was `expected` of each from earlier trials alone. That is shaped as `values`.
+
+    It needs no repeats and no folds, and how the stimuli were chosen does not matter, so it is the first to show the
+    tuning that guidance has found.
+    """
+    if order.confounded or order.cyclic or len(order.starts) < _LEAST_FORECASTS:
+        return None
+    left = _levelled(_beyond_neighbours(values, order)[0])[..., 0]
+    left, expected = left - left.mean(1, keepdims=True), _detrended(order.run_means(expected))[..., 0]
+    return _upper_tail((expected * left).sum(1), *((expected**k).sum(1) * (left**k).mean(1) for k in (2, 3)))
 
 
 def effect_excluded(values: np.ndarray, order: Order) -> np.ndarray:
@@ -276,6 +299,17 @@ def _levelled(values: np.ndarray) -> np.ndarray:
     part = np.arange(values.shape[1]) * int(np.clip(values.shape[1] // 40, 1, 8)) // values.shape[1]
     power = group_means((values**2).sum(2), part)
     return values / np.sqrt(power + 0.1 * power.mean(1, keepdims=True) + 1e-300)[:, part, None]
+
+
+def _beyond_neighbours(values: np.ndarray, order: Order) -> tuple[np.ndarray, np.ndarray]:
+    """(cell, run, course) what drift and adaptation leave, and the (cell, run, course, reach) neighbours' means."""
+    left = _detrended(order.run_means(values))
+    sums, at, around = np.pad(left.cumsum(1), ((0, 0), (1, 0), (0, 0))), np.arange(left.shape[1]), []
+    for reach in (reach for reach in (1, 3, 9, 27, 81, 243) if reach == 1 or 4 * reach <= len(at)):
+        first, last = (at - reach).clip(0), (at + reach + 1).clip(None, len(at))
+        around.append((sums[:, last] - sums[:, first] - left) / (last - first - 1).clip(1)[:, None])
+    around = np.stack(around, -1)
+    return _unexplained(left, around, _detrended(order.exposures[None])[0]), around
 
 
 def _unexplained(values: np.ndarray, neighbours: np.ndarray, exposures: np.ndarray) -> np.ndarray:

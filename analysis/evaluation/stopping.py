@@ -53,6 +53,11 @@ def coverage_gain(outlook: Outlook, predicted: np.ndarray) -> np.ndarray:
     return later / now
 
 
+def mapping_gain(mapped: np.ndarray) -> np.ndarray:
+    """(cell,) the most that a fourfold can multiply the share of a space that is `mapped`: its doubt falls as noise."""
+    return 4 / (1 + 3 * mapped)
+
+
 def trials_needed(gain: float, trials: int) -> int:
     """About how many more trials bring the `gain` from a fourfold down to `MOST_GAIN`, to two figures.
 

@@ -39,8 +39,6 @@ GREED = 0.05
 
 ANCHORS = 160
 """The points on which the quick model of all units is built."""
-SCREEN_SCALES = (4.0, 12.0)
-"""Its correlation lengths in a range, for broad and for sharp cells, shared out over the parameters."""
 SCREEN_GAINS = (0.15, 0.4, 1.0, 2.5, 6.0)
 """The variances of tuning over that of noise which it tries. Weaker tuning is not worth steering for."""
 SCREEN_LOG_ODDS = -2.0

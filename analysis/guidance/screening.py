@@ -11,6 +11,7 @@ import scipy
 
 from ..model.parametric.inference import evenly
 from ..model.parametric.kernel import Encoder, Kernel, matern
+from ..model.parametric.priors import USUAL_SCALES
 from . import constants
 from .domain import Domain
 
@@ -79,12 +80,10 @@ class Banks:
 
     def __init__(self, domain: Domain) -> None:
         self._domain, self._encoder = domain, Encoder(domain.parameters)
-        count = len(domain.parameters)
         first = slice(constants.ANCHORS) if domain.space else evenly(len(domain.points), constants.ANCHORS)
-        anchors, mixtures = self._encoder(domain.points[first]), np.zeros((len(self._encoder.lines), 0))
-        self._parts = []
-        for scale in constants.SCREEN_SCALES:
-            kernel = Kernel(self._encoder, np.full(count, scale / count**0.5), mixtures, np.full(count, count**-0.5), 1)
+        anchors, self._parts = self._encoder(domain.points[first]), []
+        for scale in USUAL_SCALES:
+            kernel = Kernel.usual(self._encoder, scale, 1.0, 1.0)
             places = kernel.scaled(anchors).places
             strengths, axes = np.linalg.eigh(matern(places, places)[0])
             self._parts.append((kernel, places, axes / np.sqrt(strengths.clip(0) + 1e-3)))

@@ -28,6 +28,13 @@ class Order:
         self.earlier = occurrences(self.run_stimulus)
         """(run,) how many runs of the same stimulus came before."""
 
+    def first(self, count: int) -> Order:
+        """That of the first presentations."""
+        if count >= len(self.stimulus):
+            return self
+        played, stimulus = np.unique(self.stimulus[:count], return_inverse=True)
+        return Order(stimulus, self._features[played])
+
     @cached_property
     def blocked(self) -> bool:
         """Most stimuli had all their repeats on end."""

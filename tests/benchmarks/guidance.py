@@ -3,6 +3,7 @@
 python tests/benchmarks/guidance.py cells [--cells 6] [--kinds tone,grating] [--goals map,drive]
 python tests/benchmarks/guidance.py units [--kinds tone]
 python tests/benchmarks/guidance.py coverage [--cells 6] [--kinds tone,untuned]
+python tests/benchmarks/guidance.py verdicts [--cells 4] [--kinds tone,untuned]
 python tests/benchmarks/guidance.py long
 python tests/benchmarks/guidance.py aepsych --python PATH/TO/ITS/python
 """
@@ -26,10 +27,13 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from isoresponse.acquisition import Parameter, Space, Trial
 from isoresponse.analysis import Experiment
+from isoresponse.analysis.evaluation.assessment import assess
 from isoresponse.analysis.model.parametric import PointSums, fit_tuning
 
 GUIDED, UNGUIDED = (50, 100, 200), (25, 50, 100, 200, 400, 800)
 COVERED = (12, 50, 200)
+JUDGED = (20, 30, 45, 70, 100, 150, 220, 330, 500)
+UNTUNED = {"steady": {}, "drifting": {"drift": 1.0}, "adapting": {"adaptation": 0.7}}
 MAPPED = 0.8
 """A unit is mapped once this share of its true tuning's variance is explained."""
 
@@ -160,6 +164,35 @@ def coverage(options):
         print(f"| {kind} | {plan} | {shares[0]} | {shares[1] if kind != 'untuned' else ''} | {z} |", flush=True)
 
 
+def verdicts(options):
+    """When cells are called tuned and done under `map`, and how often untuned ones pass the test under each goal."""
+    kinds = options.kinds or ("tone", "grating", "suppressed", "weak", "untuned")
+    for kind in (kind for kind in kinds if kind != "untuned"):
+        found = np.full((options.cells, 3), np.inf)
+        for number, row in enumerate(found):
+            cell, test, _, rng = drawn(kind, number)
+            plan, respond, truth = Guided("map", cell.circular, None, number), cell.responder(rng), cell.rate(test)
+            for trials in range(1, JUDGED[-1] + 1):
+                plan.tell(None, respond(plan.ask()))
+                if trials in JUDGED and (scored := assess(plan.experiment, tuning=False)[0]).tuned:
+                    row[0] = min(row[0], trials)
+                    if scored.verdict == "done":
+                        row[1:] = trials, 1 - np.mean((plan.predict(test) - truth) ** 2) / truth.var()
+                        break
+        print(f"{kind}: tuned at {found[:, 0]}, done at {found[:, 1]}, with maps of {shown(found[:, 2])}", flush=True)
+    for name, nuisance in UNTUNED.items() if "untuned" in kinds else ():
+        p_values = []
+        for number in range(25 * options.cells):
+            circular, rate = ((False, False), (True, False, False, False))[number % 2], 0.5 * 2 ** (number % 5)
+            cell = Cell(circular, lambda x, rate=rate: np.full(len(x), rate), **nuisance)
+            plan = Guided(GOALS[number % 3], circular, None, number)
+            respond = cell.responder(np.random.default_rng([number, len(name)]))
+            for _ in range(100):
+                plan.tell(None, respond(plan.ask()))
+            p_values.append(assess(plan.experiment, tuning=False)[0].p_value)
+        print(f"untuned, {name}: {np.mean(np.less(p_values, 0.05)):.0%} of {len(p_values)} pass", flush=True)
+
+
 def population(kind, rng):
     """128 tuned cells, and a function from a point to the counts of those and of 256 untuned ones."""
     tuned, flat = [KINDS[kind](rng) for _ in range(128)], np.exp(rng.normal(0.7, 1, 256))
@@ -251,7 +284,7 @@ def aepsych(options):
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (cells, coverage, units, long, aepsych)}
+    measures = {measure.__name__: measure for measure in (cells, coverage, verdicts, units, long, aepsych)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--cells", type=int, default=6, help="of each kind")

@@ -6,6 +6,7 @@ its baseline, and factors that multiply each other's effect add up in f. docs/gu
 
 from ....acquisition.space import Parameter
 from .fitting import fit_tuning, hopeful_tuning
+from .forecasts import forecasts
 from .inference import Hyperparameters, Solution
 from .kernel import Encoded, Encoder, Kernel
 from .likelihood import Kind, Link, Noise, Normal, Observed, PointSums, Sites
@@ -14,4 +15,4 @@ from .tuning import Tuning
 STORED = (Tuning, Hyperparameters, Solution, Encoded, Encoder, Kernel, Link, Noise, Normal, Observed, Sites, Parameter)
 """The classes that a saved `Tuning` is made of."""
 
-__all__ = ["STORED", "Kind", "Noise", "PointSums", "Tuning", "fit_tuning", "hopeful_tuning"]
+__all__ = ["STORED", "Kind", "Noise", "PointSums", "Tuning", "fit_tuning", "forecasts", "hopeful_tuning"]

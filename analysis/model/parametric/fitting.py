@@ -63,16 +63,10 @@ def fit_tuning(
 def hopeful_tuning(parameters: Sequence[Parameter], sums: PointSums, kind: Kind) -> Tuning:
     """The posterior if the cell does answer strongly somewhere, with a usual matrix. It is for finding that place."""
     encoder = _encoder(parameters, sums)
-    played, count = np.flatnonzero(sums.repeats > 0), len(parameters)
-    observed, shared_out = Observed.of(sums, played), np.full(count, max(count, 2) ** -0.5)
-    summary, hope = _Summary(observed, kind), priors.HOPE
-    kernel = Kernel(
-        encoder,
-        hope.scale * shared_out * max(len(played) / priors.HOPE_POINTS, 1) ** (1 / max(count, 2)),
-        np.zeros((len(encoder.lines), 0)),
-        hope.single * shared_out,
-        hope.joint**2,
-    )
+    played, hope = np.flatnonzero(sums.repeats > 0), priors.HOPE
+    summary = _Summary(observed := Observed.of(sums, played), kind)
+    narrower = max(len(played) / priors.HOPE_POINTS, 1) ** (1 / max(len(parameters), 2))
+    kernel = Kernel.usual(encoder, hope.scale * narrower, hope.single, hope.joint**2)
     link = Link(summary.resting, hope.height * float(np.sqrt(summary.noise.variance(np.array(summary.mean)))))
     hyper = Hyperparameters(kernel, hope.level, np.exp(2 * priors.LOG_OWN.centre), link, summary.noise)
     sites = Sites.guessed(observed, link, summary.noise)

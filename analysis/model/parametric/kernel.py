@@ -108,6 +108,12 @@ class Kernel:
     joint: float
     """The variance of the Matérn part."""
 
+    @classmethod
+    def usual(cls, encoder: Encoder, scale: float, single: float, joint: float) -> Kernel:
+        """One that favours no parameter. The `scale` and the size of the `single` parts are shared out among them."""
+        shares = np.full(len(encoder.parameters), max(len(encoder.parameters), 2) ** -0.5)
+        return cls(encoder, scale * shares, np.zeros((len(encoder.lines), 0)), single * shares, joint)
+
     @cached_property
     def projection(self) -> np.ndarray:
         """(place, axis), whose square is the Mahalanobis matrix over places."""

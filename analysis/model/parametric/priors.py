@@ -26,6 +26,10 @@ HOPE = Hope(6.0, 1.2, 1.7, -4.0, 8.0)
 """The cell that is searched for, as in the priors below. The link's scale is `height` standard deviations of noise."""
 HOPE_POINTS = 30
 """Beyond this many points, the cell searched for gets narrower as the gaps between them do."""
+USUAL_SCALES = (4.0, 12.0)
+"""Correlation lengths in a range, for broad and for sharp cells, in the quick models that serve all units at once."""
+FORECAST_GAINS = (0.5, 3.0)
+"""The variances of tuning, over that of noise, with which `forecasts` are made."""
 
 LOG_SCALE = Prior(log(4.0), 1.0, 0.65)
 """Correlation lengths in a range, for one parameter. With p of them it is 1/√p of this: few of many matter."""

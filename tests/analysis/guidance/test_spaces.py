@@ -9,6 +9,7 @@ import pytest
 
 from isoresponse.acquisition import InputError, Parameter, Space, Trial
 from isoresponse.analysis import GOALS, Budget, Experiment
+from isoresponse.analysis.evaluation.assessment import assess
 from isoresponse.analysis.guidance import planning
 
 TONES = Space([Parameter("hz", 500, 32000, "log"), Parameter("db", 0, 80)])
@@ -177,6 +178,25 @@ def test_with_an_executor_each_cell_is_driven_although_the_rig_takes_turns_among
             rates.append(cells[unit](made.parameters) if made.parameters else 1)
             experiment.guide.executor.submit(int).result()
     assert min(np.median(rates[2::2]), np.median(rates[3::2])) > 8
+
+
+def test_the_verdict_keeps_up_with_the_map():
+    experiment, cell = Experiment(TONES), tone_cell()
+    run(experiment, {"u": cell}, 45)
+    (early,) = assess(experiment, tuning=False)
+    assert early.p_value < 1e-3 and early.verdict == "still improving"
+    run(experiment, {"u": cell}, 75, seed=1)
+    assert assess(experiment, tuning=False)[0].verdict == "done"
+    values = TONES.values(np.random.default_rng(0).random((500, 2)))
+    assert np.mean((experiment.predict("u", values) - cell(values)) ** 2) < 0.1 * cell(values).var()
+
+
+def test_untuned_cells_that_drift_seldom_pass_on_trials_chosen_for_a_tuned_one():
+    made, rng = run(guided := Experiment(TONES), {"u": tone_cell()}, 80, "drive"), np.random.default_rng(0)
+    experiment, units = Experiment(guided.stimuli), [f"u{k}" for k in range(200)]
+    for suggestion, gains in zip(made, np.exp(rng.normal(0, 0.15, (80, 200)).cumsum(0)), strict=True):
+        experiment.add(Trial.of_values(suggestion.stimulus, dict(zip(units, rng.poisson(5 * gains), strict=True))))
+    assert np.mean([cell.p_value < 0.05 for cell in assess(experiment, tuning=False)]) < 0.07
 
 
 def test_a_budget_ends_a_run_at_its_first_limit():

@@ -9,7 +9,7 @@ from scipy.stats import nbinom, norm
 
 from isoresponse.acquisition import Parameter
 from isoresponse.analysis.features.storage import from_arrays, to_arrays
-from isoresponse.analysis.model.parametric import STORED, Noise, PointSums, fit_tuning, priors
+from isoresponse.analysis.model.parametric import STORED, Noise, PointSums, fit_tuning, forecasts, priors
 from isoresponse.analysis.model.parametric.kernel import Encoder, Kernel, matern
 from isoresponse.analysis.model.parametric.likelihood import Link, Normal, Observed, Tilted
 
@@ -216,3 +216,13 @@ def test_no_trials_and_constant_responses_give_that_constant(kind, response, cou
     assert np.isfinite([*tuning.predict(points), *tuning.interval(points), *tuning.held_out()]).all()
     if count == 30:
         assert_allclose(tuning.predict(points)[0], response, rtol=0.03, atol=0.05)
+
+
+def test_a_forecast_knows_nothing_of_its_own_trial_or_of_later_ones():
+    rng, parameters = np.random.default_rng(0), [Parameter("a", 0, 1), Parameter("b", 0, 1, "circular")]
+    points = rng.random((60, 2))
+    responses = np.tile(np.sin(5 * points[:, 0]) + 0.3 * rng.normal(size=60), (2, 1))
+    responses[1, 40:] = rng.normal(size=20)
+    expected = forecasts(parameters, points, responses)
+    np.testing.assert_allclose(expected[0, :41], expected[1, :41], atol=1e-9)
+    assert np.corrcoef(expected[0, 20:], np.sin(5 * points[20:, 0]))[0, 1] > 0.9
