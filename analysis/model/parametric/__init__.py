@@ -1,7 +1,7 @@
 """A cell's tuning over stimulus parameters: a Gaussian process with a learned Mahalanobis matrix.
 
 The mean response at a point x is ``baseline + scale * softplus(f(x) + own part)``. Well below 0, f leaves the cell at
-its baseline, and factors that multiply each other's effect add up in f. docs/guides/spaces.md describes the model.
+its baseline, and factors that multiply each other's effect add up in f. docs/reference/model.md has the rest.
 """
 
 from ....acquisition.space import Parameter
