@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -262,6 +263,16 @@ class Experiment:
         experiment = Experiment.of(self.recording(), basis=self.basis, **settings)
         experiment.data.revision += self.data.revision
         return experiment
+
+    def alone(self) -> Experiment:
+        """The same with `borrow` off and nothing fitted yet, sharing the trials so far. Add to neither meanwhile."""
+        view = copy(self)
+        view.data = copy(self.data)
+        view.data.settings = replace(self.settings, borrow=False)
+        return view
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
 
     def add(self, trial: Trial) -> None:
         """Update every cell that a trial recorded, at a cost that does not grow with the trials so far.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,7 @@ from .cross_validation import Validation
 from .measured import Measured
 from .predictability import outlook_of, predictability, process_adds, share_mapped
 from .reliability import split_half
-from .verdicts import Evidence, block_remarks, decided, order_remarks
+from .verdicts import Evidence, block_remarks, decided, judged, order_remarks, with_q_values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,8 @@ _TYPES = {"unit": object, "verdict": object, "best_stimulus": object, "trials": 
 _WHOLE = ("spikes", "trials_needed")
 _LEAST_SAMPLED = 30
 """A cell is rejected only once so many stimuli were played, or half of those listed."""
+_GROWTH = 1.25
+"""Each new cell may change every q-value, so `ready` is called only when the cells have grown by this factor."""
 _MOST_CELLS = 64
 _MOST_NUMBERS = 8_000_000
 """Cells are scored together in groups that hold no more single responses than this."""
@@ -71,29 +73,49 @@ def assess(
     data = (model := experiment.model).data
     cells = list(range(len(data.units))) if units is None else data.unit_positions(units)
     wanted = [cell for cell in cells if data.units[cell] not in data.excluded_units]
-    found: dict[int, Evidence] = {}
+    found, sent = dict[int, Evidence](), 0
     for tested in _tested(model, wanted, part(progress, 0, 0.5)):
         found |= tested
-        if ready:
-            ready(decided(list(found.values()), data, len(wanted) - len(found)))
-    verdicts = decided(list(found.values()), data)
-    promising = [cell for cell, scores in zip(found, verdicts, strict=True) if scores.tuned]
-    for cell, values in _refined(model, promising, tuning, part(progress, 0.5, 1)):
-        found[cell] = replace(found[cell], scores=replace(found[cell].scores, **values))
-    remarks = block_remarks(model) if promising else ()
-    for cell in promising if remarks else ():
-        scores = found[cell].scores
-        found[cell] = replace(found[cell], scores=replace(scores, remarks=(*scores.remarks, *remarks)))
+        if ready and len(found) >= min(_GROWTH * sent, len(wanted)):
+            ready(decided(list(found.values()), data, len(wanted) - (sent := len(found))))
+    found = slow_pass(model, completed(data, cells, found), Halves(model), tuning, part(progress, 0.5, 1))
+    return [judged(found[cell], data) for cell in cells]
+
+
+def quick_pass(model: ResponseModel, cells: list[int], progress: Progress = no_progress) -> dict[int, Evidence]:
+    """For those cells that have trials: their activity, the tests, and the regression's scores."""
+    return {cell: found for chunk in _tested(model, cells, progress) for cell, found in chunk.items()}
+
+
+def completed(data: ResponseData, cells: Sequence[int], tested: Mapping[int, Evidence]) -> dict[int, Evidence]:
+    """Some `cells` in their order, with q-values for those that the `quick_pass` has `tested`."""
+    found = dict(zip(tested, with_q_values(list(tested.values())), strict=True))
     for cell in set(cells) - set(found):
         found[cell] = Evidence(CellScores(data.units[cell], len(data.unit_trials(data.units[cell]).trial), None))
-    return decided([found[cell] for cell in cells], data)
+    return {cell: found[cell] for cell in cells}
+
+
+def slow_pass(
+    model: ResponseModel,
+    cells: Mapping[int, Evidence],
+    halves: Halves,
+    tuning: bool = True,
+    progress: Progress = no_progress,
+) -> dict[int, Evidence]:
+    """Some of the `completed` cells, of which the tuned ones gain what needs their whole posterior."""
+    found = dict(cells)
+    tuned = [cell for cell in cells if judged(cells[cell], model.data).tuned]
+    for cell, values in _refined(model, tuned, halves, tuning, progress):
+        found[cell] = found[cell].with_scores(**values)
+    if remarks := tuned and block_remarks(model):
+        found |= {cell: found[cell].with_scores(remarks=(*found[cell].scores.remarks, *remarks)) for cell in tuned}
+    return found
 
 
 def first_scores(experiment: Modelled, units: Iterable[str]) -> list[CellScores]:
     """The quick pass for a few cells ahead of the rest, with q-values as if none of the rest were tuned."""
     data = experiment.data
-    tested = _tested(experiment.model, data.unit_positions(units), no_progress)
-    found = [cell for chunk in tested for cell in chunk.values()]
+    found = list(quick_pass(experiment.model, data.unit_positions(units)).values())
     return decided(found, data, len(data.unit_positions()) - len(found))
 
 
@@ -143,10 +165,10 @@ def _tested(model: ResponseModel, cells: list[int], progress: Progress) -> Itera
 
 
 def _refined(
-    model: ResponseModel, cells: list[int], tuning: bool, progress: Progress
+    model: ResponseModel, cells: list[int], halves: Halves, tuning: bool, progress: Progress
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """The slow pass, for tuned cells: what needs a cell's whole posterior, as fields of its scores."""
-    data, validation, halves = model.data, Validation(model, whole=True), Halves(model)
+    data, validation = model.data, Validation(model, whole=True)
     for chunk, measured, report in _chunks(data, cells, progress, "Describing tuned cells"):
         stability, better = halves.high_low_stability(chunk, measured.rows), []
         for position, (cell, metric) in enumerate(zip(chunk, model.alone.metrics(chunk), strict=True)):
@@ -179,6 +201,14 @@ def _best_stimulus(data: ResponseData, mean: np.ndarray) -> str:
     return data.stimuli.ids[means.argmax()]
 
 
+def alike_cells(data: ResponseData, cells: Sequence[int]) -> Iterator[list[int]]:
+    """A few cells at a time that had the same repeats of each row, and so are scored quickest together."""
+    for alike, _, repeats in patterns(data.sums.repeats, cells):
+        size = int(np.clip(_MOST_NUMBERS / (repeats.sum() * data.sums.bins + 1), 1, _MOST_CELLS))
+        size = size if data.settings.distance == "chi2" else 2
+        yield from (alike[first : first + size] for first in range(0, len(alike), size))
+
+
 def _chunks(
     data: ResponseData, cells: list[int], progress: Progress, doing: str
 ) -> Iterator[tuple[list[int], Measured, Progress]]:
@@ -186,21 +216,18 @@ def _chunks(
     shown, done = data.under() & (data.played() != data.stimuli.positions.get(BLANK, -1)), 0
     read = data.binned if data.settings.distance == "chi2" else data.responses
     progress(0, doing)
-    for alike, _, repeats in patterns(data.sums.repeats, cells):
-        size = int(np.clip(_MOST_NUMBERS / (repeats.sum() * data.sums.bins + 1), 1, _MOST_CELLS))
-        size = size if data.settings.distance == "chi2" else 2
-        for first in range(0, len(alike), size):
-            groups: dict[bytes, dict[int, CellResponses]] = {}
-            for cell in alike[first : first + size]:  # equal repeats need not be the same trials
-                if len((seen := read(data.units[cell], shown)).row):
-                    groups.setdefault(seen.trial.tobytes(), {})[cell] = seen
-            for group in groups.values():
+    for alike in alike_cells(data, cells):
+        groups: dict[bytes, dict[int, CellResponses]] = {}
+        for cell in alike:  # equal repeats need not be the same trials
+            if len((seen := read(data.units[cell], shown)).row):
+                groups.setdefault(seen.trial.tobytes(), {})[cell] = seen
+        for group in groups.values():
 
-                def report(share: float, _: str, before: int = done, count: int = len(group)) -> None:
-                    progress((before + share * count) / len(cells), f"{doing}: {before} of {len(cells)}")
+            def report(share: float, _: str, before: int = done, count: int = len(group)) -> None:
+                progress((before + share * count) / len(cells), f"{doing}: {before} of {len(cells)}")
 
-                yield list(group), Measured(list(group.values()), data.rows.stimulus), report
-                done += len(group)
+            yield list(group), Measured(list(group.values()), data.rows.stimulus), report
+            done += len(group)
 
 
 def _described(data: ResponseData, cell: int, responses: CellResponses, baseline_s: np.ndarray) -> CellScores:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,23 +49,33 @@ class Evidence:
     confounded: bool = False
     """The order of play makes drift look like tuning."""
 
+    def with_scores(self, **values: Any) -> Evidence:
+        return replace(self, scores=replace(self.scores, **values))
+
+
+def with_q_values(cells: Sequence[Evidence], waiting: int = 0) -> list[Evidence]:
+    """So many more cells are `waiting` to be tested."""
+    p_values = [cell.scores.p_value for cell in cells if cell.scores.p_value is not None]
+    adjusted = iter(q_values(np.r_[p_values, np.ones(waiting)]).tolist())
+    return [cell if cell.scores.p_value is None else cell.with_scores(q_value=next(adjusted)) for cell in cells]
+
 
 def decided(cells: Sequence[Evidence], data: ResponseData, waiting: int = 0) -> list[CellScores]:
     """With q-values, verdicts and reasons. So many more cells are `waiting` to be tested."""
-    p_values = [cell.scores.p_value for cell in cells if cell.scores.p_value is not None]
-    adjusted, found = iter(q_values(np.r_[p_values, np.ones(waiting)]).tolist()), []
-    for cell in cells:
-        scores = cell.scores if cell.scores.p_value is None else replace(cell.scores, q_value=next(adjusted))
-        scores = replace(scores, verdict=_verdict(scores, cell.excluded))
-        if waiting and scores.p_value is not None:
-            verdict = "too little data" if not scores.tuned and scores.p_value <= MOST_Q else scores.verdict
-            scores = replace(scores, verdict=verdict, remarks=(*scores.remarks, _WAITING))
-        if not scores.tuned:
-            scores = replace(scores, trials_needed=None)
-        if cell.confounded and scores.verdict == "too little data":
-            scores = replace(scores, remarks=(*scores.remarks, _CONFOUNDED))
-        found.append(replace(scores, reasons=_reasons(scores, data)))
-    return found
+    return [judged(cell, data, waiting) for cell in with_q_values(cells, waiting)]
+
+
+def judged(cell: Evidence, data: ResponseData, waiting: int = 0) -> CellScores:
+    """As `decided`, for one cell that has its q-value."""
+    scores = replace(cell.scores, verdict=_verdict(cell.scores, cell.excluded))
+    if waiting and scores.p_value is not None:
+        verdict = "too little data" if not scores.tuned and scores.p_value <= MOST_Q else scores.verdict
+        scores = replace(scores, verdict=verdict, remarks=(*scores.remarks, _WAITING))
+    if not scores.tuned:
+        scores = replace(scores, trials_needed=None)
+    if cell.confounded and scores.verdict == "too little data":
+        scores = replace(scores, remarks=(*scores.remarks, _CONFOUNDED))
+    return replace(scores, reasons=_reasons(scores, data))
 
 
 def q_values(p_values: np.ndarray) -> np.ndarray:

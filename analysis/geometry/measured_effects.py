@@ -7,9 +7,11 @@ every roughness, from a straight line to unrelated values. A linear trend is nev
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 
 from ..model import priors
 from ..snapshot import Effect
@@ -111,22 +113,28 @@ def _draws(centres: np.ndarray, precision: np.ndarray, pull: np.ndarray, shape: 
         trend = np.cos(2 * np.pi * apart) if shape == "circle" else np.outer(centres - 0.5, centres - 0.5) * 4
         apart = np.sin(np.pi * apart) / np.pi if shape == "circle" else apart
         correlations = np.exp(-0.5 * np.minimum((apart / priors.PROFILE_LENGTHS[:, None, None]) ** 2, 100))
-    covariances = (1 + trend + priors.PROFILE_SIZES[:, None, None, None] ** 2 * correlations).reshape(
-        -1, *identity.shape
-    )
-    root = np.sqrt(precision)
-    whitened = np.divide(pull, root, out=np.zeros_like(pull), where=root > 0)
-    factors = np.linalg.cholesky(identity + root[:, None] * covariances * root)
-    solved = np.linalg.solve(factors, np.broadcast_to(whitened[:, None], (len(covariances), len(root), 1)))[..., 0]
+    root, size, variances = np.sqrt(precision), len(centres), priors.PROFILE_SIZES**2
+    whitened, scales = np.divide(pull, root, out=np.zeros_like(pull), where=root > 0), np.outer(root, root)
+    shared, own = np.zeros((size + 1, size + 1)), np.zeros((len(correlations), size + 1, size + 1))
+    shared[:-1, :-1], own[:, :-1, :-1] = identity + (1 + trend) * scales, correlations * scales
+    shared[-1] = *whitened, 2 * whitened @ whitened + 1  # as a last row, the factorisation solves for it
+    factors = np.linalg.cholesky((shared + np.multiply.outer(variances, own)).reshape(-1, *shared.shape))
+    factors, solved = factors[:, :-1, :-1], factors[:, -1, :-1]
     evidence = -0.5 * (solved**2).sum(1) - np.log(factors.diagonal(0, 1, 2)).sum(1)
-    belief, rng, draws = np.exp(evidence - evidence.max()), np.random.default_rng(0), []
-    counts = np.diff(np.rint(np.r_[0, belief.cumsum()] / belief.sum() * DRAWS)).astype(int)
-    used = np.flatnonzero(counts)
-    learned = np.linalg.solve(factors[used], root[:, None] * covariances[used])
-    roots = np.linalg.cholesky(covariances[used] - learned.swapaxes(1, 2) @ learned + 1e-8 * identity)
-    for prior, gain, spread in zip(used, learned, roots, strict=True):
-        draws.append(solved[prior] @ gain + rng.standard_normal((counts[prior], len(root))) @ spread.T)
-    return np.concatenate(draws)
+    belief, draws = np.exp(evidence - evidence.max()), np.empty((DRAWS, size))
+    ends = np.rint(np.r_[0, belief.cumsum()] / belief.sum() * DRAWS).astype(int)
+    for prior in np.flatnonzero(np.diff(ends)).tolist():
+        which, length = divmod(prior, len(correlations))
+        covariance, part = 1 + trend + variances[which] * correlations[length], slice(ends[prior], ends[prior + 1])
+        gain = scipy.linalg.lapack.dtrtri(factors[prior], lower=1)[0] @ (root[:, None] * covariance)
+        spread = scipy.linalg.lapack.dpotrf(covariance - gain.T @ gain + 1e-8 * identity, lower=1)[0]
+        draws[part] = solved[prior] @ gain + _normals(size)[part] @ spread.T
+    return draws
+
+
+@cache
+def _normals(size: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((DRAWS, size))
 
 
 def independence(along: np.ndarray, others: np.ndarray, played: np.ndarray, weights: np.ndarray) -> float:

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.base import ResponseModel
-from ..model.refits import Refits
+from ..model.metric import Metric
+from ..model.posterior import Posterior
 from ..responses.cell import CellResponses
 from ..responses.grouping import occurrences, rooted
 from ..snapshot import CellSnapshot, Partition, SetCheck
@@ -34,14 +35,23 @@ class Halves:
             pairs = np.unique(pair * len(model.data.stimuli) + played[used], return_inverse=True)[1]
             first[used] = np.random.default_rng(0).integers(0, 2, pairs.max() + 1)[pairs] == second
         self._trials = first, used & ~first
-        self._refits = [Refits(model, trials) for trials in self._trials]
+        self._models = [model.limited(trials, quick=True) for trials in self._trials]
+        self._fitted: list[int] = []
+
+    def metrics(self, cells: Sequence[int]) -> list[list[Metric]]:
+        """Those of each half. Cells are fitted quickest together, and are kept until others are asked for."""
+        if not set(cells) <= set(self._fitted):
+            for model in self._models:
+                model.forget([cell for cell in self._fitted if cell not in cells])
+            self._fitted = list(cells)
+        return [model.metrics(cells) for model in self._models]
 
     def high_low_stability(self, cells: Sequence[int], played: np.ndarray) -> list[float | None]:
         """For each cell, the adjusted Rand index between the halves' high and low splits of its `played` rows."""
         if len(played) < LEAST_ROWS:
             return [None] * len(cells)
         rows = played[:: len(played) // _MOST_ROWS + 1]
-        first, second = (refits.levels(cells, rows) for refits in self._refits)
+        first, second = ([_level(metric.posterior, rows) for metric in half] for half in self.metrics(cells))
         return [adjusted_rand(high_low(a), high_low(b)) for a, b in zip(first, second, strict=True)]
 
     def checked(self, snapshot: CellSnapshot) -> CellSnapshot:
@@ -51,10 +61,18 @@ class Halves:
         if len(rows) < 4:
             return snapshot
         cells = self._data.unit_positions(units)
-        points = [np.hstack(list(refits.predict(cells, rows)[1])) for refits in self._refits]
-        others = [[_Half(self._data.binned(unit), trials, rows) for unit in units] for trials in self._trials[::-1]]
+        points = [np.hstack([metric.at(rows)[1] for metric in half]) for half in self.metrics(cells)]
+        responses = [self._data.binned(unit) for unit in units]
+        others = [[_Half(cell, trials, rows) for cell in responses] for trials in self._trials[::-1]]
         partitions = {name: _checked(sets, rows, points, others) for name, sets in snapshot.partitions.items()}
         return replace(snapshot, partitions=partitions)
+
+
+def _level(cell: Posterior, rows: np.ndarray) -> np.ndarray:
+    """(row,) the rooted response summed over bins, with own parts but without a Gaussian process."""
+    if cell.inputs.parameters:
+        cell = Posterior(cell.observed, replace(cell.inputs, parameters=()), cell.fit, cell.regressed)
+    return cell.roots_of(rows).sum(1)
 
 
 class _Half:
@@ -78,11 +96,13 @@ class _Half:
         if inside.sum() < 2 or not outside.any() or self.freedom.sum() < _LEAST_FREEDOM:
             return np.full(4, np.nan)
         near, far = self.means[inside], self.means[outside]
-        within = near.var(0, ddof=1).sum() - self._noise(inside) * (1 / self.repeats[inside]).mean()
-        scatter = np.atleast_2d(np.cov(near.T))
-        between = ((near.mean(0) - far.mean(0)) ** 2).sum() + near.var(0).sum() + far.var(0).sum()
-        between -= sum(self._noise(side) * (1 / self.repeats[side]).mean() for side in (inside, outside))
-        return np.array([2 * within, 8 * (scatter**2).sum() / (len(near) + 1), between, 2 * self._noise(inside)])
+        centres = [np.ones(len(side)) @ side / len(side) for side in (near, far)]
+        near, far, count = near - centres[0], far - centres[1], len(near)
+        scatter, noises = near.T @ near / (count - 1), [self._noise(side) for side in (inside, outside)]
+        errors = noises[0] * (1 / self.repeats[inside]).mean(), noises[1] * (1 / self.repeats[outside]).mean()
+        within = scatter.trace() - errors[0]
+        between = ((centres[0] - centres[1]) ** 2).sum() + np.vdot(near, near) / count + np.vdot(far, far) / len(far)
+        return np.array([2 * within, 8 * (scatter**2).sum() / (count + 1), between - sum(errors), 2 * noises[0]])
 
     def _noise(self, rows: np.ndarray) -> float:
         """That of some rows, drawn towards that of all where they have few repeats."""
@@ -101,7 +121,8 @@ def _checked(partition: Partition, rows: np.ndarray, points: list[np.ndarray], o
         found, size = np.full((2, 4), np.nan), np.count_nonzero(labels == label)
         for half in range(2 if size else 0):
             apart = ((points[half] - points[half][labels == label].mean(0)) ** 2).sum(1)
-            members = apart.argsort(kind="stable").argsort() < size
+            members = np.zeros(len(rows), bool)
+            members[apart.argsort(kind="stable")[:size]] = True
             found[half] = sum(cell.figures(members) for cell in others[half])
             closer = (apart < nearest[half]) & (members | (labels >= 0).all())
             again[half, closer], nearest[half, closer] = label, apart[closer]

@@ -40,6 +40,10 @@ class ResponseModel(Protocol):
         """Each cell's metric, solved when it is first asked for."""
         ...
 
+    def forget(self, cells: Sequence[int]) -> None:
+        """Free the memory of some cells' metrics."""
+        ...
+
     def prepare(self, cell: int, progress: Progress = no_progress) -> None:
         """Do the work that a cell shares with all that saw the same trials."""
         ...

@@ -131,6 +131,10 @@ class CellModels:
             self._metrics |= self._borrowing(wanted) if self._borrows else self._fitted(wanted)
         return [self._metrics[cell] for cell in cells]
 
+    def forget(self, cells: Sequence[int]) -> None:
+        for cell in cells:
+            self._metrics.pop(cell, None)
+
     @cached_property
     def _inputs(self) -> Inputs:
         return Inputs.of(self.basis.design, self.basis.feature_maps.maps)

@@ -148,7 +148,9 @@ class Posterior:
 
     def roots_of(self, rows: np.ndarray) -> np.ndarray:
         """`roots` for a few rows, at a cost that does not depend on the size of the pool."""
-        counts, totals = self._calibrated.regressed(self.fit.predict(self.inputs.maps, rows)[0])
+        most = 4 * len(rows) > len(self._place)  # the whole pool's are worked out for many cells at once
+        regressed = self.regressed()[rows] if most else self.fit.predict(self.inputs.maps, rows)[0]
+        counts, totals = self._calibrated.regressed(regressed)
         if (played := (place := self._place[rows]) >= 0).any():
             totals[played] = self._totals.mean[place[played]]
         return as_roots(self.observed.kind, self._with_played(counts, self._with_tuning(totals, rows), rows))
@@ -329,6 +331,10 @@ class Posterior:
     def _unplayed(self) -> tuple[np.ndarray, np.ndarray]:
         return self._without_trials(self.inputs.maps, self._expected[1])
 
+    @cached_property
+    def _doubt(self) -> np.ndarray:
+        return self.fit.doubt(self.inputs.maps)
+
     def _without_trials(self, maps: Sequence[FeatureMap], totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(row,) the variance of predicted `totals`, and the share of it that is doubt about the regression.
 
@@ -338,11 +344,12 @@ class Posterior:
             return np.full(len(totals), np.inf), np.zeros(len(totals))
         held_out = self._regressed_held_out[1]
         part = (self._totals if self._with_shared is self._regressed_held_out else self._own_part(held_out)).part
-        played = (self.fit.loadings(self.inputs.maps, self.rows) ** 2).sum(1)
+        played = self._doubt[self.rows]
         leverage, missed = (played * self.fit.row_weights).clip(0, 0.95), part.variance(held_out)
         errors = missed + part.noise(held_out) / self.observed.exposure
         share = min(float(leverage @ errors / (missed.sum() + 1e-300)), 1)
-        common = share * (self.fit.loadings(maps) ** 2).sum(1) / (played / (1 - leverage)).mean()
+        doubt = self._doubt if maps is self.inputs.maps else self.fit.doubt(maps)
+        common = share * doubt / (played / (1 - leverage)).mean()
         return part.variance(totals) * widening(part.freedom) * (1 - share + common), common / (1 - share + common)
 
     @cached_property

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from .base import ResponseModel
-from .posterior import Posterior
 
 
 class Refits:
@@ -24,12 +22,6 @@ class Refits:
         if self._model.data.settings.distance != "chi2":
             return self.predict(cells, rows, usable)
         return (responses := self._model.limited(rows=usable).regressed(cells, rows)), responses
-
-    def levels(self, cells: Sequence[int], rows: np.ndarray) -> np.ndarray:
-        """(cell, row) the rooted responses summed over bins, with own parts but without a Gaussian process."""
-        posteriors = (metric.posterior for metric in self._model.limited().metrics(cells))
-        plain = (Posterior(cell.observed, replace(cell.inputs, parameters=()), cell.fit) for cell in posteriors)
-        return np.stack([cell.roots_of(rows).sum(1) for cell in plain])
 
     def predict(
         self, cells: Sequence[int], rows: np.ndarray, usable: np.ndarray | None = None

@@ -42,12 +42,18 @@ class SavedMetrics:
     @classmethod
     def of(cls, model: ResponseModel, cells: Iterable[int]) -> SavedMetrics:
         """Of those cells that have trials."""
-        cells, edges_s = list(cells), model.data.sums.edges_s
+        cells = list(cells)
         placements = {
             model.data.units[cell]: metric.placement
             for cell, metric in zip(cells, model.alone.metrics(cells), strict=True)
             if len(metric.posterior.rows)
         }
+        return cls.of_placements(model, placements)
+
+    @classmethod
+    def of_placements(cls, model: ResponseModel, placements: Mapping[str, Placement]) -> SavedMetrics:
+        """From those that the `model`'s metrics gave, by unit."""
+        edges_s = model.data.sums.edges_s
         return cls(model.basis.fitted_transform, placements, 1.0 if edges_s is None else edges_s[-1] - edges_s[0])
 
     @classmethod

@@ -168,10 +168,14 @@ class Describer:
     def of(self, scores: Sequence[CellScores], progress: Progress = no_progress) -> list[CellTuning]:
         """Those of the scored cells that are not excluded."""
         scores = [cell for cell in scores if cell.unit not in self._data.excluded_units]
+        wanted = [cell.unit for cell in scores if _key(cell) not in self._described]
+        effects = defaultdict(list)
+        for effect in condition_effects(self._experiment, wanted) if wanted else ():
+            effects[effect.unit].append(effect)
         for done, cell in enumerate(scores):
             if _key(cell) not in self._described:
                 progress(done / len(scores), f"Describing cells: {done} of {len(scores)}")
-                self._described[_key(cell)] = self._cell(cell)
+                self._described[_key(cell)] = self._cell(cell, tuple(effects[cell.unit]))
         return [self._described[_key(cell)] for cell in scores]
 
     @cached_property
@@ -179,16 +183,9 @@ class Describer:
         cells = self._data.unit_positions()
         return dict(zip(cells, receptive_fields(self._model, cells), strict=True))
 
-    @cached_property
-    def _effects(self) -> dict[str, list[ConditionEffect]]:
-        effects = defaultdict(list)
-        for effect in condition_effects(self._experiment):
-            effects[effect.unit].append(effect)
-        return effects
-
-    def _cell(self, scores: CellScores) -> CellTuning:
+    def _cell(self, scores: CellScores, effects: tuple[ConditionEffect, ...]) -> CellTuning:
         slicer, (cell,) = self._slicer, self._data.unit_positions(scores.unit)
-        described = CellTuning(scores.unit, scores.tuned, conditions=tuple(self._effects[scores.unit]))
+        described = CellTuning(scores.unit, scores.tuned, conditions=effects)
         best_name = ""
         if not scores.tuned:
             described = replace(described, curves=tuple(slicer.curves(cell, None)) if slicer.varied else ())

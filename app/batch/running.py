@@ -11,18 +11,21 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, delayed, parallel_config
 
 from ...acquisition.choices import Choices
 from ...acquisition.errors import InputError, optional_import, some
 from ...acquisition.progress import Cancelled, Progress, no_progress, part
 from ..faults import explain
 from ..report.outputs.settings_file import absolute_choices
+from ..report.processes import jobs_with_room
 from .folders import folder_names, make_room
 from .summaries import Entry, write_summary
-from .tasks import Comparing, Outcome, Task
+from .tasks import Outcome, Task
 
 MOST_RECORDINGS = 5000
+_BYTES_EACH = 1.5e9
+"""The memory that a large recording takes."""
 _CONNECT_S = 15
 _ENDED = "Its process ended without a word, as happens when memory runs out. Try it alone, or with fewer --jobs."
 _one_at_a_time = Lock()
@@ -31,14 +34,14 @@ _one_at_a_time = Lock()
 
 @dataclass(frozen=True)
 class Workers:
-    """Where the work is done: on `jobs` cores, by default all; or on the Dask scheduler at the address `cluster`."""
+    """Where the work is done: on `jobs` cores, by default all that memory allows; or on a Dask `cluster`."""
 
     jobs: int | None = None
     cluster: str | None = None
 
 
 def run_one(task: Task, path: Path, folder: Path, workers: Workers, progress: Progress = no_progress) -> Outcome:
-    """Write one recording's results into the folder itself. A comparison is spread over the workers."""
+    """Write one recording's results into the folder itself. Its cells, or a comparison's folds, are spread out."""
     with _configured(workers):
         if workers.cluster and not task.plan:
             progress(0, "Working on the cluster")
@@ -77,9 +80,9 @@ def run_many(
 def _outcomes(
     task: Task, entries: list[Entry], folder: Path, workers: Workers, progress: Progress
 ) -> Iterator[tuple[str, Outcome]]:
-    """With cores to spare, recordings take turns and a comparison's folds are spread over them instead."""
-    cores, waiting = effective_n_jobs(workers.jobs or -1), {entry.name: entry.path for entry in entries}
-    if not workers.cluster and (cores == 1 or (isinstance(task, Comparing) and 2 * len(entries) <= cores)):
+    """With cores to spare, recordings take turns and their cells or folds are spread over them instead."""
+    cores, waiting = jobs_with_room(workers.jobs or -1, _BYTES_EACH), {entry.name: entry.path for entry in entries}
+    if not workers.cluster and (cores == 1 or 2 * len(entries) <= cores):
         for done, (name, path) in enumerate(waiting.items()):
             step = part(progress, done / len(entries), (done + 1) / len(entries))
             yield name, _attempt(task, path, folder / name, True, step, cores)
@@ -137,7 +140,7 @@ def _attempt(
 @contextmanager
 def _configured(workers: Workers) -> Iterator[None]:
     if not workers.cluster:
-        with parallel_config(n_jobs=workers.jobs or -1):
+        with parallel_config(n_jobs=jobs_with_room(workers.jobs or -1, _BYTES_EACH)):
             yield
         return
     distributed = optional_import("distributed", "cluster", "Running on a Dask cluster")

@@ -156,7 +156,14 @@ class Analysing(Task):
             origin = Provenance()
         origin = replace(origin, stamp=self._stamp(recipe, folder))
         write_report(
-            experiment, folder, progress, sections=sections, comparison=comparison, sets=recipe.sets, origin=origin
+            experiment,
+            folder,
+            progress,
+            sections=sections,
+            comparison=comparison,
+            sets=recipe.sets,
+            origin=origin,
+            jobs=jobs or 1,
         )
 
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..charts import LIGHT
 from ..charts.drawing import Drawing, as_svg
 from ..charts.drawing.shapes import Shape, TextShape
-from ..charts.drawing.svg import Photographs
 from ..wording import number
 
 if TYPE_CHECKING:
@@ -47,22 +46,14 @@ class Figure:
     """The editable copy, relative to the report's folder."""
 
     @classmethod
-    def saved(
-        cls,
-        drawing: Drawing,
-        caption: str,
-        folder: Path,
-        name: str,
-        banner: str = "",
-        photographs: Photographs | None = None,
-    ) -> Figure:
+    def saved(cls, drawing: Drawing, caption: str, folder: Path, name: str, banner: str = "") -> Figure:
         """A figure, once its editable copy is in the folder. That copy may travel alone, so it bears the `banner`."""
         path, note = folder / "figures" / f"{name}.svg", TextShape(0, drawing.height + 10, banner, 7, LIGHT.warning)
         whole = Drawing(drawing.width, drawing.height + 14, [*drawing.shapes, note]) if banner else drawing
         path.parent.mkdir(parents=True, exist_ok=True)
         light, known = drawing.lightened(), dict[Shape, str]()
-        path.write_text(as_svg(whole, known, photographs), "utf-8")
-        return cls(light, as_svg(light, known, photographs), caption, f"figures/{name}.svg")
+        path.write_text(as_svg(whole, known), "utf-8")
+        return cls(light, as_svg(light, known), caption, f"figures/{name}.svg")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,17 +13,25 @@ from ...acquisition.errors import InputError
 from ...acquisition.files.result_folder import ResultFolder
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress, part
-from ...analysis import Experiment, assess, conditions_table
+from ...analysis import Experiment, conditions_table
+from ...analysis.evaluation.assessment import alike_cells, completed
+from ...analysis.evaluation.verdicts import judged
 from ...analysis.geometry.snapshots import MOST_DIMENSIONS
+from ...analysis.model.metric import DIMENSIONS
+from ...analysis.model.saved import FILE as METRICS
+from ...analysis.model.saved import SavedMetrics
 from ...analysis.protocols import Comparison
+from ..charts.trust import trust_of
 from .document import Document, Section
 from .outputs import arrays, plugin_sections, settings_file
 from .outputs.html import write_page
 from .outputs.pdf import write_pdf
 from .outputs.provenance import COPY, Provenance, write_copy
 from .outputs.settings_file import ReportSettings
+from .processes import Processes
 from .sections import conditions, groups, iso_tests
-from .sections.assembly import POPULATION, SectionBuilder, cell_names
+from .sections.assembly import POPULATION, Population, SectionBuilder
+from .sections.cells import Cell, CellWorker, cell_names
 from .sections.facts import SIMULATED, ReportFacts
 from .sections.findings import Findings
 from .sections.logs import guidance_section, notes_section, write_log
@@ -33,7 +41,6 @@ if TYPE_CHECKING:
     from ..plugin import ReportSection
 
 OWNER = "report"
-METRICS = "metrics.npz"
 
 
 def write_report(
@@ -45,6 +52,7 @@ def write_report(
     comparison: Comparison | None = None,
     sets: int = 0,
     origin: Provenance | None = None,
+    jobs: int = 1,
 ) -> Path:
     """Write report.html, report.pdf, cells.csv, the figures, the numbers and settings.json.
 
@@ -65,6 +73,8 @@ def write_report(
         Into how many sets all the stimuli are divided. By default the data decide, and may leave stimuli out.
     origin : Provenance, optional
         Unless it has a path, a copy of the trials is kept for the settings file to refer to.
+    jobs : int
+        The most processes to use; -1 is one for each core, as far as memory allows. The results do not depend on it.
 
     Returns
     -------
@@ -74,20 +84,24 @@ def write_report(
     if len(experiment.trials) == len(experiment.excluded_trials):
         raise InputError("There are no trials to report on. Record some, or take back an exclusion.")
     given = experiment
-    if origin is None or experiment.settings.borrow:  # as the settings file will, and not from what a run has cached
-        experiment = Experiment.of(experiment.recording(), part(progress, 0, 0), borrow=False, basis=experiment.basis)
-    origin = origin or Provenance()
+    if origin is None:  # as the settings file will, and not from what a run has cached
+        experiment = Experiment.of(experiment.recording(), part(progress, 0, 0), basis=experiment.basis)
+    experiment, origin = experiment.alone(), origin or Provenance()
     facts, results = ReportFacts.of(experiment), ResultFolder(folder, OWNER)
     expected = ["report.html", "report.pdf", "cells.csv", METRICS, settings_file.FILE, *arrays.FILES]
     expected += [conditions.FILE] * bool(experiment.data.conditions.levels) + [iso_tests.FILE] * bool(experiment.tests)
     expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]
     with results.writing(expected) as draft, settings_file.one_thread():
-        contents = _sections(facts, draft, part(progress, 0, 0.75), sections, comparison, sets)
-        experiment.saved_metrics().write(draft / METRICS)
+        worker = CellWorker(facts, sets, draft)
+        cells, population = _worked_out(worker, jobs, part(progress, 0, 0.85))
+        progress(0.85, "Drawing the population")
+        contents = _sections(worker, cells, population, sections, comparison)
+        placements = {cell.scores.unit: cell.placement for cell in cells if cell.placement}
+        SavedMetrics.of_placements(experiment.model, placements).write(draft / METRICS)
         about = f"{facts.extent()}. Written by isoresponse on {time.strftime('%Y-%m-%d')}."
         document = Document(experiment.name, about, contents, SIMULATED * facts.simulated)
-        write_pdf(document, draft / "report.pdf", part(progress, 0.75, 0.93))
-        progress(0.93, "Writing the page")
+        write_pdf(document, draft / "report.pdf", part(progress, 0.87, 0.95))
+        progress(0.95, "Writing the page")
         write_page(document, draft / "report.html")
         if experiment.log:
             write_log(experiment.log, draft / "log.csv")
@@ -104,42 +118,61 @@ def write_report(
     return results.folder / "report.html"
 
 
+def _worked_out(worker: CellWorker, jobs: int, progress: Progress) -> tuple[list[Cell], Population | None]:
+    """Every cell, and the population. Their numbers go into the files as they come, and are not kept."""
+    experiment, data = worker.facts.experiment, worker.model.data
+    dimensions = min(data.sums.bins, MOST_DIMENSIONS) if data.settings.distance == "chi2" else DIMENSIONS
+
+    def counting(doing: str, start: float, stop: float) -> Progress:
+        count, step = len(worker.facts.units), part(progress, start, stop)
+        return lambda share, _: step(share, f"{doing}: {int(share * count)} of {count}")
+
+    with ExitStack() as stack:
+        processes, alike = Processes(worker, jobs, stack), list(alike_cells(data, data.unit_positions()))
+        parts = processes.map(CellWorker.tested, alike, counting("Scoring cells", 0, 0.3))
+        found = completed(data, range(len(data.units)), dict(item for tested in parts for item in tested.items()))
+        recorded = {cell: judged(found[cell], data) for cell in data.unit_positions() if found[cell].scores.trials}
+        members = [cell for cell, scores in recorded.items() if scores.tuned] or list(recorded)
+        batches, population, cells = worker.batches(found, members), None, list[Cell]()
+        described = processes.map(CellWorker.described, batches, counting("Describing cells", 0.3, 1))
+        if members:  # while any other processes go on with the cells
+            population = Population.of(worker, batches, trust_of([recorded[cell] for cell in members]).level)
+            numbers = arrays.numbers_of(POPULATION, POPULATION, population.snapshot)
+            arrays.NumberFiles(experiment, worker.folder, f"{POPULATION}-", numbers.dimensions, stack).add(numbers)
+        files = arrays.NumberFiles(experiment, worker.folder, "", dimensions, stack)
+        for cell in (cell for batch in described for cell in batch):
+            if cell.numbers:
+                files.add(cell.numbers)
+            cells.append(cell._replace(numbers=None))
+    return cells, population
+
+
 def _sections(
-    facts: ReportFacts,
-    folder: Path,
-    progress: Progress,
+    worker: CellWorker,
+    cells: Sequence[Cell],
+    population: Population | None,
     sections: Sequence[ReportSection],
     comparison: Comparison | None,
-    sets: int,
 ) -> list[Section]:
-    experiment = facts.experiment
-    scores = assess(experiment, progress=part(progress, 0, 0.4))
-    findings = Findings(experiment, scores, part(progress, 0.4, 0.45))
+    experiment, folder, scores = worker.facts.experiment, worker.folder, [cell.scores for cell in cells]
+    findings = Findings(experiment, scores, [cell.tuning for cell in cells if cell.tuning])
     write_csv(findings.frame, folder / "cells.csv")
     if findings.groupings:
         write_csv(groups.groups_frame(findings.groupings), folder / groups.FILE)
-    progress(0.45, "Drawing the population")
-    builder = SectionBuilder(facts, scores, findings, sets, folder)
-    population = builder.population()
-    first = [builder.summary(), *builder.groups(), builder.population_section(population), builder.table()]
+    builder = SectionBuilder(worker, cells, findings)
+    first = [builder.summary(), *builder.groups(), builder.population(population), builder.table()]
     if effects := [effect for cell in findings.tunings.values() for effect in cell.conditions]:
         write_csv(conditions_table(effects), folder / conditions.FILE)
         first.insert(1, conditions.conditions_section(effects, experiment.data.conditions.reference))
     if experiment.tests:
         write_csv(iso_tests.tests_frame(experiment), folder / iso_tests.FILE)
         first.insert(1, builder.tests())
-    dimensions = min(max((metric.coordinates.shape[1] for metric in experiment.metrics()), default=1), MOST_DIMENSIONS)
-    with ExitStack() as stack:
-        if population:
-            together = arrays.Numbers(experiment, folder, f"{POPULATION}-", population.coordinates.shape[1], stack)
-            together.add(POPULATION, POPULATION, population)
-        pages = builder.cell_pages(arrays.Numbers(experiment, folder, "", dimensions, stack), part(progress, 0.5, 1))
     return [
         *first,
         *([builder.comparison(comparison)] if comparison else []),
         *(builder.added(section, number) for number, section in enumerate(sections, 1)),
         guidance_section(experiment, scores),
         notes_section(experiment),
-        methods_section(facts, sets),
-        pages,
+        methods_section(worker.facts, worker.sets),
+        builder.cell_pages(),
     ]

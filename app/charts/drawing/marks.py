@@ -38,8 +38,10 @@ class Frame:
 
     def points(self, x: ArrayLike, y: ArrayLike) -> np.ndarray:
         """(n, 2) on the page, from the chart's own values."""
-        x, y = np.broadcast_arrays(np.ravel(self.chart.scaled("x", x)), np.ravel(self.chart.scaled("y", y)))
-        return np.column_stack([self.across(x), self.down(y)])
+        x, y = self.chart.scaled("x", x).ravel(), self.chart.scaled("y", y).ravel()
+        points = np.empty((len(y) if len(x) == 1 else len(x), 2))
+        points[:, 0], points[:, 1] = self.across(x), self.down(y)
+        return points
 
 
 def shapes_of(layer: Layer, frame: Frame) -> list[Shape]:
@@ -86,7 +88,9 @@ def _marks(layer: Points, frame: Frame) -> Marks:
     The marks are one shape, whose ink does not add up where they overlap, so it is made stronger.
     """
     points, size, box, opacity = frame.points(layer.x, layer.y), layer.size * POINTS_PER_PIXEL, frame.box, layer.opacity
-    points = points[((points >= np.array(box[:2]) - size) & (points <= (box.right + size, box.bottom + size))).all(1)]
+    x, y = points.T
+    inside = (x >= box.left - size) & (x <= box.right + size) & (y >= box.top - size) & (y <= box.bottom + size)
+    points = points.compress(inside, 0)
     if layer.symbol == "tick":
         size = min(size, max(0.9 * box.height / (frame.y_view[1] - frame.y_view[0]), 0.6))
     elif len(points) > _MOST_MARKS:

@@ -1,29 +1,46 @@
 """Shapes on a page of a PDF."""
 
+import hashlib
 import io
+import zlib
 from collections.abc import Iterable
 from math import cos, radians, sin
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-from PIL import Image
-from reportlab.lib.utils import ImageReader
+from reportlab.lib.pagesizes import A4
+from reportlab.pdfbase.pdfdoc import PDFImageXObject, PDFStreamFilterZCompress
 from reportlab.pdfgen.canvas import Canvas
 
 from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, TextShape, on_grid
 from .text import FONTS, printable, width_of
 
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
+_STEPS = "%d %d l ", "%d %d m "
 _SHARP_PIXELS = 96
 """Some viewers blur a small image as they enlarge it, so it is enlarged to about this size first."""
+
+
+class _QuickCompression(PDFStreamFilterZCompress):
+    """ReportLab's own takes five times as long, to save a sixth of the size."""
+
+    def encode(self, text: str | bytes) -> bytes:
+        return zlib.compress(text.encode() if isinstance(text, str) else text, 1)
+
+
+def new_canvas(file: str | IO[bytes], size: tuple[float, float] = A4) -> Canvas:
+    """One that `paint` can paint on."""
+    options: dict[str, Any] = {"pageCompression": 0, "initialFontName": FONTS[False], "lang": "en-GB"}
+    canvas: Any = Canvas(file, size, **options)
+    canvas._doc.defaultStreamFilters = [_QuickCompression()]
+    canvas.setCreator("isoresponse")
+    return canvas
 
 
 def as_pdf(drawing: Drawing) -> bytes:
     """A file of one page, the size of the drawing."""
     file, scale = io.BytesIO(), drawing.scale
-    options: dict[str, Any] = {"initialFontName": FONTS[False]}
-    canvas = Canvas(file, (drawing.width * scale, drawing.height * scale), **options)
-    canvas.setCreator("isoresponse")
+    canvas = new_canvas(file, (drawing.width * scale, drawing.height * scale))
     canvas.scale(scale, scale)
     paint(canvas, drawing.shapes, 0, drawing.height)
     canvas.save()
@@ -63,7 +80,7 @@ def _paint(canvas: Canvas, shapes: Iterable[Shape]) -> None:
 
 def _path(canvas: Canvas, path: Path) -> None:
     points, starts = path.on_grid()
-    steps = "".join(np.where(starts, "%d %d m ", "%d %d l ").tolist()) % tuple(points.ravel().tolist())
+    steps = "".join([_STEPS[start] for start in starts.tolist()]) % tuple(points.ravel().tolist())
     if steps and path.width:
         _inked(canvas, f"{path.width * GRID:.1f} w {'[25 18] 0 d ' * path.dashed}{steps}S", path.colour, path.opacity)
     elif steps:
@@ -87,12 +104,15 @@ def _marks(canvas: Canvas, marks: Marks) -> None:
 
 
 def _inked(canvas: Canvas, operators: str, colour: str, opacity: float) -> None:
+    shares = "{:.3f} {:.3f} {:.3f}".format(*_rgb(colour))
+    inked = f"q {shares} rg {shares} RG {operators} Q"
+    if opacity >= 1:
+        canvas.addLiteral(inked)
+        return
     canvas.saveState()
-    if opacity < 1:
-        canvas.setFillAlpha(round(opacity, 2))
-        canvas.setStrokeAlpha(round(opacity, 2))
-    shares = " ".join(f"{share:.3f}" for share in _rgb(colour))
-    canvas.addLiteral(f"{shares} rg {shares} RG {operators}")
+    canvas.setFillAlpha(round(opacity, 2))
+    canvas.setStrokeAlpha(round(opacity, 2))
+    canvas.addLiteral(inked)
     canvas.restoreState()
 
 
@@ -112,15 +132,23 @@ def _texts(canvas: Canvas, texts: list[TextShape]) -> None:
     canvas.drawText(writer)
 
 
-def _picture(canvas: Canvas, picture: Picture) -> None:
-    image, box = Image.fromarray(np.ascontiguousarray(picture.pixels)), picture.box
-    if not picture.smooth:
-        sides = [side * max(_SHARP_PIXELS // side, 1) if side > 1 else 1 for side in image.size]
-        image = image.resize((sides[0], sides[1]), Image.Resampling.NEAREST)
-    canvas.saveState()
-    canvas.transform(box.width * GRID, 0, 0, -box.height * GRID, box.left * GRID, box.bottom * GRID)
-    canvas.drawImage(ImageReader(image), 0, 0, 1, 1)
-    canvas.restoreState()
+def _picture(canvas: Any, picture: Picture) -> None:
+    """`drawImage` would compress each picture hard, and decode a JPEG only to name it."""
+    pixels, box = picture.pixels, picture.box
+    name = f"{hashlib.sha256(pixels.tobytes()).hexdigest()[:24]}-{len(pixels)}-{pixels.ndim}-{picture.smooth:d}"
+    if not canvas.hasForm(name):
+        for axis, side in enumerate(() if picture.smooth else pixels.shape[:2]):
+            pixels = pixels.repeat(max(_SHARP_PIXELS // side, 1) if side > 1 else 1, axis)
+        image: Any = PDFImageXObject(name)
+        image.height, image.width = pixels.shape[:2]
+        image.colorSpace, image.bitsPerComponent = "DeviceRGB" if pixels.ndim == 3 else "DeviceGray", 8
+        image._filters = ("DCTDecode" if picture.smooth else "FlateDecode",)
+        image.streamContent = picture.jpeg() if picture.smooth else zlib.compress(pixels.tobytes(), 1)
+        canvas._doc.addForm(name, image)
+    width, height, left, bottom = (f"{GRID * length:.2f}" for length in (box.width, -box.height, box.left, box.bottom))
+    canvas.addLiteral(f"q {width} 0 0 {height} {left} {bottom} cm")
+    canvas.doForm(name)
+    canvas.addLiteral("Q")
 
 
 def _rgb(colour: str) -> tuple[float, float, float]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from ..colours import LIGHT
 
@@ -49,8 +52,9 @@ class Path:
 
     def on_grid(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that are numbers, and for each whether it starts a line."""
-        drawn = np.isfinite(self.points.sum(1))
-        return on_grid(self.points[drawn]), ~np.r_[False, drawn[:-1]][drawn]
+        drawn, starts = np.isfinite(self.points[:, 0] + self.points[:, 1]), np.ones(len(self.points), bool)
+        starts[1:] = ~drawn[:-1]
+        return on_grid(self.points.compress(drawn, 0)), starts[drawn]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +90,17 @@ class Picture:
     pixels: np.ndarray
     smooth: bool = False
 
+    def jpeg(self) -> bytes:
+        """For a smooth one. The same stimuli are drawn for many cells, so the last are kept."""
+        return _jpeg(self.pixels.tobytes(), self.pixels.shape)
+
+
+@lru_cache(2048)
+def _jpeg(pixels: bytes, shape: tuple[int, ...]) -> bytes:
+    image, file = Image.fromarray(np.frombuffer(pixels, np.uint8).reshape(shape)), io.BytesIO()
+    image.save(file, "JPEG", quality=80, optimize=True)
+    return file.getvalue()
+
 
 @dataclass(frozen=True, eq=False)
 class Group:
@@ -112,7 +127,7 @@ class Drawing:
 
 
 def on_grid(points: np.ndarray) -> np.ndarray:
-    return np.rint(points.clip(-3000, 3000) * GRID).astype(int)
+    return np.rint(np.minimum(np.maximum(points, -3000), 3000) * GRID).astype(int)
 
 
 def _lightened(shape: Shape) -> Shape:

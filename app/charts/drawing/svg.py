@@ -11,18 +11,16 @@ from PIL import Image
 from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, TextShape, on_grid
 from .text import printable
 
-Photographs = dict[tuple[bytes, tuple[int, ...]], str]
-"""The stimuli's thumbnails, by their pixels, once they are encoded."""
+_STEPS = " %d %d", "m%d %d"
 
 
-def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None, photographs: Photographs | None = None) -> str:
+def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None) -> str:
     """The whole file. It holds double quotes only around attributes, and no single ones.
 
-    Calls that share a dictionary of `known` shapes write each of them only once, and likewise `photographs`.
+    Calls that share a dictionary of `known` shapes write each of them only once.
     """
     width, height, known = drawing.width, drawing.height, {} if known is None else known
-    photographs = {} if photographs is None else photographs
-    known |= {shape: "".join(_parts(shape, photographs)) for shape in drawing.shapes if shape not in known}
+    known |= {shape: "".join(_parts(shape)) for shape in drawing.shapes if shape not in known}
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
         f'width="{width * drawing.scale:g}pt" height="{height * drawing.scale:g}pt" '
@@ -32,7 +30,7 @@ def as_svg(drawing: Drawing, known: dict[Shape, str] | None = None, photographs:
     )
 
 
-def _parts(shape: Shape, photographs: Photographs) -> Iterator[str]:
+def _parts(shape: Shape) -> Iterator[str]:
     match shape:
         case Path():
             yield _path(shape)
@@ -41,7 +39,7 @@ def _parts(shape: Shape, photographs: Photographs) -> Iterator[str]:
         case TextShape():
             yield _text(shape)
         case Picture():
-            yield _picture(shape, photographs)
+            yield _picture(shape)
         case Group(clip=clip):
             if clip:
                 name = f"clip-{clip.left * GRID:.0f}-{clip.top * GRID:.0f}"
@@ -49,13 +47,13 @@ def _parts(shape: Shape, photographs: Photographs) -> Iterator[str]:
             else:
                 yield "<g>"
             for part in shape.shapes:
-                yield from _parts(part, photographs)
+                yield from _parts(part)
             yield "</g>"
 
 
 def _path(path: Path) -> str:
     points, starts = path.on_grid()
-    steps = "".join(np.where(starts, "m%d %d", " %d %d").tolist()) % _steps(points)
+    steps = "".join([_STEPS[start] for start in starts.tolist()]) % _steps(points)
     paint = _stroke(path.colour, path.width) if path.width else f'fill="{path.colour}"'
     return _element(steps, paint + ' stroke-dasharray="25 18"' * path.dashed, path.opacity)
 
@@ -74,7 +72,9 @@ def _marks(marks: Marks) -> str:
 
 
 def _steps(points: np.ndarray) -> tuple[int, ...]:
-    return tuple(np.diff(points, axis=0, prepend=0).ravel().tolist())
+    steps = points.copy()
+    steps[1:] -= points[:-1]
+    return tuple(steps.ravel().tolist())
 
 
 def _stroke(colour: str, width: float) -> str:
@@ -94,24 +94,17 @@ def _text(text: TextShape) -> str:
     return f'<text x="{x}" y="{y}" font-size="{text.size * GRID * 1.1:.0f}" fill="{text.colour}"{style}>{words}</text>'
 
 
-def _picture(picture: Picture, photographs: Photographs) -> str:
-    if picture.smooth:
-        key = picture.pixels.tobytes(), picture.pixels.shape
-        data = photographs[key] = photographs.get(key) or _encoded(picture.pixels, photograph=True)
-    else:
-        data = _encoded(picture.pixels, photograph=False)
+def _picture(picture: Picture) -> str:
+    kind, file = ("jpeg", picture.jpeg()) if picture.smooth else ("png", _png(picture.pixels))
+    data = f"data:image/{kind};base64,{base64.b64encode(file).decode()}"
     sharp = "" if picture.smooth else ' image-rendering="optimizeSpeed" style="image-rendering:pixelated"'
     sharp = sharp if max(picture.pixels.shape) < 2 * max(picture.box[2:]) else ""
     return f'<image {_place(*picture.box)} preserveAspectRatio="none"{sharp} xlink:href="{data}"/>'
 
 
-def _encoded(pixels: np.ndarray, photograph: bool) -> str:
-    image, file = Image.fromarray(np.ascontiguousarray(pixels)), io.BytesIO()
-    if photograph:
-        image.save(file, "JPEG", quality=80, optimize=True)
-    else:
-        image.save(file, "PNG", compress_level=3)
-    return f"data:image/{'jpeg' if photograph else 'png'};base64,{base64.b64encode(file.getvalue()).decode()}"
+def _png(pixels: np.ndarray) -> bytes:
+    Image.fromarray(np.ascontiguousarray(pixels)).save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()
 
 
 def _place(left: float, top: float, width: float, height: float) -> str:

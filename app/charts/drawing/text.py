@@ -1,6 +1,7 @@
 """Measuring, shortening and wrapping text, in the typeface of the PDF. SVG's own is narrower, and so fits too."""
 
 import re
+from functools import lru_cache
 from importlib.resources import files
 from itertools import repeat
 
@@ -29,6 +30,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
+@lru_cache(4096)
 def width_of(text: str, size: float, bold: bool = False) -> float:
     """In points."""
     widths = _WIDTHS[bold]

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from reportlab import rl_config
 from reportlab.lib.pagesizes import A4
-from reportlab.pdfgen.canvas import Canvas
 
 from ....acquisition.progress import Progress, no_progress
 from ...charts import LIGHT
 from ...charts.drawing import shapes
 from ...charts.drawing.axes import WIDTH
-from ...charts.drawing.pdf import paint
+from ...charts.drawing.pdf import new_canvas, paint
 from ...charts.drawing.shapes import Shape, TextShape
-from ...charts.drawing.text import FONTS, printable, shortened, width_of, wrapped
+from ...charts.drawing.text import printable, shortened, width_of, wrapped
 from ..document import Block, Document, Facts, Figure, Paragraph, Section, Table
 
 _LEFT, _TOP, _HEIGHT = (A4[0] - WIDTH) / 2, 40.0, A4[1] - 84
@@ -28,7 +25,6 @@ _MOST_LINES_IN_ROW = 60
 
 
 def write_pdf(document: Document, path: Path, progress: Progress = no_progress) -> None:
-    rl_config.useA85 = 0  # binary streams: a fifth smaller, and far quicker to write
     pages = _Pages(document, path)
     total, done = sum(1 + len(section.pages) for section in document.sections), 0
     pages.text(document.title, 17, bold=True)
@@ -49,11 +45,9 @@ class _Pages:
     """Sets blocks one under another, and turns the page when the next would not fit."""
 
     def __init__(self, document: Document, path: Path) -> None:
-        options: dict[str, Any] = {"pageCompression": 1, "initialFontName": FONTS[False], "lang": "en-GB"}
-        self._canvas = Canvas(str(path), A4, **options)
+        self._canvas = new_canvas(str(path))
         self._canvas.setTitle(printable(document.title))
         self._canvas.setAuthor("")
-        self._canvas.setCreator("isoresponse")
         self._footer = " · ".join(filter(None, (document.banner, document.title)))
         self._y = 0.0
         self._held: list[tuple[Sequence[Shape], float]] | None = None

@@ -4,30 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ....acquisition.files.names import distinct_file_names
-from ....acquisition.progress import Progress
-from ....analysis.geometry.stability import Halves
 from ....analysis.protocols import PROTOCOLS, Comparison
-from ....analysis.snapshot import CellScores, CellSnapshot
+from ....analysis.snapshot import CellSnapshot
 from ...charts import Chart
-from ...charts.cell.tuning import figures_of
 from ...charts.comparison import VIEWS, Focus
 from ...charts.directions import leanings
 from ...charts.drawing import Row, Subplot, lay_out
-from ...charts.drawing.svg import Photographs
 from ...charts.sets import checks_text
-from ...charts.trust import TONES, Level, trust_of
+from ...charts.trust import Level
 from ...wording import counted
 from ..document import Block, Figure, Paragraph, Section, Table
-from ..outputs.arrays import Numbers
-from .facts import SIMULATED, ReportFacts
-from .figures import Figures
+from .cells import Batch, Cell, CellWorker, features_text
+from .facts import SIMULATED
 from .findings import Findings
 from .iso_tests import tests_section
-from .scores import beats_chance, cell_facts, cells_table, score_charts
+from .scores import cells_table, score_charts
 from .summary import facts_blocks, metric_blocks
 
 if TYPE_CHECKING:
@@ -66,32 +59,37 @@ _COMPARED = {
 }
 
 
-def cell_names(facts: ReportFacts) -> dict[str, str]:
-    """For each cell that is not excluded, the name of its figure and of its arrays."""
-    return dict(zip(facts.units, distinct_file_names(facts.units), strict=True))
+class Population(NamedTuple):
+    """The tuned cells taken together or, if there are none, all that have trials."""
+
+    snapshot: CellSnapshot
+    level: Level
+    held_out: list[Row]
+
+    @classmethod
+    def of(cls, worker: CellWorker, batches: Sequence[Batch], level: Level) -> Population:
+        experiment, members = worker.facts.experiment, list[int]()
+        for batch in batches:  # each is fitted as it is for its pages, which then need not fit it again
+            worker.model.metrics(members := [*members, *batch.members])
+        snapshot = experiment.snapshot([experiment.units[cell] for cell in members], worker.sets, quick=True)
+        snapshot = worker.halves.checked(snapshot)
+        return cls(snapshot, level, worker.figures.held_out(snapshot) if level == "shown" else [])
+
+    def members(self) -> str:
+        cells = counted(len(self.snapshot.units), "cell")
+        if self.level == "shown":
+            return f"The metric of the {cells} shown to be tuned, taken together."
+        return f"The metric of {cells} taken together. None is shown to be tuned, so it may be noise."
 
 
 class SectionBuilder:
-    """Makes the sections, and writes their figures and numbers as it goes."""
+    """Makes the sections, and writes their figures as it goes."""
 
-    def __init__(
-        self, facts: ReportFacts, scores: Sequence[CellScores], findings: Findings, sets: int, folder: Path
-    ) -> None:
-        self._facts, self._scores, self._sets, self._folder = facts, scores, sets, folder
-        self._experiment, self._names = facts.experiment, cell_names(facts)
-        self._cells = [cell for cell in scores if cell.unit in self._names]
-        self._figures = Figures(facts.experiment)
-        self._findings = findings
-        self._halves = Halves(facts.experiment.model)
-        self._photographs: Photographs = {}
-        self._row = "segment of a stimulus" if facts.experiment.rows.segmented else "stimulus"
-        self._points = f"In the embeddings each point is a {self._row}, and those that lie close are alike."
-
-    def population(self) -> CellSnapshot | None:
-        """That of the tuned cells or, if none does, of all that have trials."""
-        recorded = [cell for cell in self._cells if cell.trials]
-        units = [cell.unit for cell in [cell for cell in recorded if beats_chance(cell)] or recorded]
-        return self._experiment.snapshot(units, self._sets) if units else None
+    def __init__(self, worker: CellWorker, cells: Sequence[Cell], findings: Findings) -> None:
+        self._facts, self._folder, self._figures = worker.facts, worker.folder, worker.figures
+        self._experiment, self._findings = worker.facts.experiment, findings
+        self._scores, self._pages = [cell.scores for cell in cells], [cell for cell in cells if cell.tuning]
+        self._cells = [cell.scores for cell in self._pages]
 
     def summary(self) -> Section:
         """The first page: what the cells do."""
@@ -105,24 +103,25 @@ class SectionBuilder:
     def tests(self) -> Section:
         return tests_section(self._experiment, self._saved)
 
-    def population_section(self, population: CellSnapshot | None) -> Section:
+    def population(self, population: Population | None) -> Section:
         """The step beyond tuning: how good the metrics are, and the population's."""
         if population is None:
             return Section(POPULATION, "Population", [Paragraph("No cell has trials, so there is no population.")])
-        blocks, (ranked, *others) = metric_blocks(self._cells, population), score_charts(self._cells)
+        snapshot, level, held_out = population
+        blocks, (ranked, *others) = metric_blocks(self._cells, snapshot), score_charts(self._cells)
         caption = (
             "Cross-validated scores, with 95% intervals. A cell on the dashed line is predicted as well as its "
             "noise allows."
         )
         blocks.append(self._saved([(165, [Subplot(ranked, 1.6), *others])], caption, "scores"))
-        rows = self._figures.overview(population, self._level(population), self._facts.proposed_s)
-        caption = f"{self._members(population)} Each point is a {self._row}; those that lie close are treated alike."
+        rows, row = self._figures.overview(snapshot, level, self._facts.proposed_s), self._facts.row_name
+        caption = f"{population.members()} Each point is a {row}; those that lie close are treated alike."
         blocks.append(self._saved(rows, caption, "overview"))
-        if self._level(population) == "shown" and (rows := self._figures.held_out(population)):
-            blocks.append(self._saved(rows, _HELD_OUT, "held-out"))
-        rows = self._figures.population(population, self._level(population))
-        caption = f"{self._members(population)} {self._points}{_features(population)}"
-        caption += f" {checks_text(population.partitions['sets'])} The key under “Cell by cell” holds here too."
+        if held_out:
+            blocks.append(self._saved(held_out, _HELD_OUT, "held-out"))
+        rows = self._figures.population(snapshot, level)
+        caption = f"{population.members()} {self._facts.points_text()}{features_text(leanings(snapshot))}"
+        caption += f" {checks_text(snapshot.partitions['sets'])} The key under “Cell by cell” holds here too."
         return Section(POPULATION, "Population", [*blocks, self._saved(rows, caption, POPULATION)])
 
     def table(self) -> Section:
@@ -134,16 +133,15 @@ class SectionBuilder:
         table = cells_table(self._experiment, self._scores, self._page_ids(), self._findings.tunings)
         return Section("cells", "All cells", [Paragraph(help_text, "muted"), table])
 
-    def cell_pages(self, numbers: Numbers, progress: Progress) -> Section:
+    def cell_pages(self) -> Section:
         pages, ids = [], self._page_ids()
-        for done, cell in enumerate(self._cells):
-            progress(done / len(self._cells), f"Drawing cells: {done} of {len(self._cells)}")
-            labels = {name: texts.get(cell.unit) for name, texts in self._experiment.unit_labels.items()}
-            labelled = "; ".join(f"{name}: {text}" for name, text in labels.items() if text)
-            blocks = [Paragraph(labelled, "muted")] * bool(labelled) + self._cell_blocks(cell, numbers)
-            pages.append(Section(ids[cell.unit], f"Cell {cell.unit}", blocks))
+        for cell in self._pages:
+            unit, labels = cell.scores.unit, self._experiment.unit_labels
+            labelled = "; ".join(f"{name}: {texts[unit]}" for name, texts in labels.items() if texts.get(unit))
+            blocks = [*[Paragraph(labelled, "muted")] * bool(labelled), *cell.blocks]
+            pages.append(Section(ids[unit], f"Cell {unit}", blocks))
         text = "Each cell that is not excluded has a page, in the order of the table. Its figure has up to five rows."
-        key = [Paragraph(words.format(row=self._row), lead=lead) for lead, words in _KEY.items()]
+        key = [Paragraph(words.format(row=self._facts.row_name), lead=lead) for lead, words in _KEY.items()]
         return Section("pages", "Cell by cell", [Paragraph(text), *key], pages)
 
     def comparison(self, comparison: Comparison) -> Section:
@@ -183,43 +181,12 @@ class SectionBuilder:
                 blocks.append(Table.of_frame(table, str(caption)))
         return Section(f"section-{number}", str(section.title), blocks)
 
-    def _cell_blocks(self, cell: CellScores, numbers: Numbers) -> list[Block]:
-        if not cell.trials:
-            return [Paragraph("This cell was recorded in none of the trials, so there is nothing to draw.", "warning")]
-        trust, name = trust_of([cell]), self._names[cell.unit]
-        snapshot = self._experiment.snapshot(cell.unit, self._sets, quick=True)
-        if trust.level != "chance":
-            snapshot = self._halves.checked(snapshot)
-        numbers.add(name, cell.unit, snapshot)
-        about = f"{_features(snapshot)} {checks_text(snapshot.partitions['sets'])}"
-        caption = self._points + about * (trust.level != "chance")
-        caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
-        tuning = self._findings.tunings[cell.unit]
-        figures = "; ".join(f"{title} {value}" for title, value in figures_of(tuning))
-        return [
-            Paragraph(trust.text + caution, TONES[trust.level], lead=tuning.sentence),
-            self._saved(self._figures.cell(snapshot, cell, trust.level, tuning), caption, f"cells/{name}"),
-            *[Paragraph(f"{figures}.", "muted")] * bool(figures),
-            *cell_facts(cell, snapshot.response_unit),
-        ]
-
     def _page_ids(self) -> Mapping[str, str]:
-        return {cell.unit: f"cell-{number}" for number, cell in enumerate(self._scores, 1) if cell.unit in self._names}
-
-    def _level(self, population: CellSnapshot) -> Level:
-        members = set(population.units)
-        return trust_of([cell for cell in self._cells if cell.unit in members]).level
-
-    def _members(self, population: CellSnapshot) -> str:
-        cells = counted(len(population.units), "cell")
-        if self._level(population) == "shown":
-            return f"The metric of the {cells} shown to be tuned, taken together."
-        return f"The metric of {cells} taken together. None is shown to be tuned, so it may be noise."
+        shown = self._findings.tunings
+        return {cell.unit: f"cell-{number}" for number, cell in enumerate(self._scores, 1) if cell.unit in shown}
 
     def _saved(self, rows: Sequence[Row], caption: str, name: str) -> Figure:
-        return Figure.saved(
-            lay_out(rows), caption, self._folder, name, SIMULATED * self._facts.simulated, self._photographs
-        )
+        return Figure.saved(lay_out(rows), caption, self._folder, name, SIMULATED * self._facts.simulated)
 
 
 @contextmanager
@@ -228,7 +195,3 @@ def _excused(caption: str, blocks: list[Block]) -> Iterator[None]:
         yield
     except Exception as error:
         blocks.append(Paragraph(f"“{caption}” could not be drawn: {error}", "warning"))
-
-
-def _features(snapshot: CellSnapshot) -> str:
-    return f" The metric rests on these features: {text}." if (text := leanings(snapshot)) else ""

@@ -40,7 +40,15 @@ class ReportFacts:
 
     @property
     def simulated(self) -> bool:
-        return self.experiment.recording().simulated
+        return self.experiment.simulated
+
+    @property
+    def row_name(self) -> str:
+        return "segment of a stimulus" if self.experiment.rows.segmented else "stimulus"
+
+    def points_text(self) -> str:
+        """For the caption of embeddings."""
+        return f"In the embeddings each point is a {self.row_name}, and those that lie close are alike."
 
     def extent(self) -> str:
         """ "12 cells in 600 trials of 280 sounds"."""

@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ....acquisition.progress import Progress, no_progress
-from ....analysis import Experiment, cell_tunings
+from ....analysis import Experiment
 from ....analysis.snapshot import CellScores
 from ....analysis.tuning.groups import clusters_of, population_gain
 from ....analysis.tuning.indices import Bounded
 from ....analysis.tuning.quantities import rounded
 from ....analysis.tuning.sentences import frequency_text
+from ....analysis.tuning.summary import CellTuning
 from ...charts.cell.overview import TILE, Grid, leading_view, overview_chart, strength
 from ...charts.drawing import Row
 from ...charts.drawing.axes import WIDTH
@@ -37,9 +37,9 @@ _CLUSTERS = "clusters of cells that lie at one site or share their trial-to-tria
 class Findings:
     """Of one experiment, from the scores of all its units."""
 
-    def __init__(self, experiment: Experiment, scores: Sequence[CellScores], progress: Progress = no_progress) -> None:
+    def __init__(self, experiment: Experiment, scores: Sequence[CellScores], tunings: Sequence[CellTuning]) -> None:
         self._experiment, self._scores = experiment, scores
-        self.tunings = {cell.unit: cell for cell in cell_tunings(experiment, scores=scores, progress=progress)}
+        self.tunings = {cell.unit: cell for cell in tunings}
         self._cells = sorted((cell for cell in scores if cell.unit in self.tunings), key=strength, reverse=True)
         self._tuned = [self.tunings[cell.unit] for cell in self._cells if cell.tuned]
         self._gallery = Gallery(experiment.stimuli, experiment.rows, experiment.settings.segment)

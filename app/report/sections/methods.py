@@ -21,7 +21,6 @@ from ....analysis.features import EARLIER
 from ....analysis.features.network import MODEL, NETWORK
 from ....analysis.features.recognition import how_read
 from ....analysis.model.metric import DIMENSIONS
-from ....analysis.model.priors import DONORS, ENOUGH_ROWS
 from ...wording import counted, listed
 from ..document import Paragraph, Section
 from ..outputs.settings_file import FILE, versions
@@ -205,12 +204,6 @@ def _model(experiment: Experiment) -> str:
         text += f" The model is of the trials with {listed([f'{name} {level}' for name, level in reference.items()])}."
     if experiment.settings.pooled:
         text += f" The levels of {listed(list(experiment.settings.pooled))} were pooled."
-    played = experiment.data.sums.repeats[:, experiment.data.unit_positions()].astype(bool).sum(0)
-    if experiment.settings.borrow and len(played) > 1 and played.min() < ENOUGH_ROWS:
-        text += (
-            f" Cells that had seen fewer than {ENOUGH_ROWS} {'segments' if experiment.rows.segmented else 'stimuli'} "
-            f"could also draw on the fitted responses of up to {DONORS} other cells, but not for verdicts or effects."
-        )
     return text + " The fits of an earlier experiment's cells were a further map." * (
         EARLIER in experiment.stimuli.features
     )

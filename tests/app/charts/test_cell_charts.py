@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import Stimuli, Trial
-from isoresponse.analysis import Experiment, assess
+from isoresponse.analysis import Experiment, assess, cell_tunings
 from isoresponse.app.charts.cell.overview import Grid, leading_view, overview_chart
 from isoresponse.app.charts.cell.tuning import cell_charts, figures_of
 from isoresponse.app.charts.drawing import as_svg, lay_out
@@ -45,7 +45,8 @@ def test_any_design_gets_its_sentence_and_charts(rng, design, signed):
     for at in np.concatenate([rng.permutation(len(rates)) for _ in range(max(120 // len(rates), 1))]):
         response = rng.normal(rates[at] - 10, 2) if signed else rng.poisson(rates[at])
         experiment.add(Trial.of_values(f"s{at}", {"u": response, "silent": 0}))
-    findings, gallery = Findings(experiment, assess(experiment)), Gallery(experiment.stimuli, experiment.rows)
+    scores, gallery = assess(experiment), Gallery(experiment.stimuli, experiment.rows)
+    findings = Findings(experiment, scores, cell_tunings(experiment, scores=scores))
     cells = findings.tunings
     assert re.search(expected, cells["u"].sentence) and findings.frame["sentence"].tolist() == [
         c.sentence for c in cells.values()

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from scipy.spatial.distance import cdist
 
@@ -20,7 +21,8 @@ from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.analysis import Experiment, SavedMetrics, assess
 from isoresponse.app.charts import Chart, Line
 from isoresponse.app.plugin import ReportSection
-from isoresponse.app.report import write_report
+from isoresponse.app.report import processes, write_report
+from isoresponse.app.report.sections import cells as cells_section
 
 
 def words_of(figure):
@@ -165,3 +167,42 @@ def test_the_saved_metrics_place_new_stimuli(report):
     new = Stimuli(tuple(map(str, range(9))), parameters={"pitch": pitch, "level": 0 * pitch})
     points = SavedMetrics.read(report / "metrics.npz").coordinates("tuned", new)
     assert (np.diff(np.linalg.norm(points - points[0], axis=1)) > 0).all()
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Batches of two cells, which go to other processes however quick they are."""
+    monkeypatch.setattr(cells_section, "_MOST_CELLS", 2)
+    monkeypatch.setattr(processes, "LEAST_SAVED_S", 0)
+
+
+def test_several_processes_write_the_very_files_that_one_does(eager, tmp_path):
+    rig = SimulatedRig(seed=0)
+    experiment, children = Experiment(rig.stimuli, window=(0, 0.1)), set()
+    for stimulus in np.random.default_rng(0).choice(rig.stimuli.ids[:40], 160):
+        experiment.add(rig.trial(stimulus))
+    experiment.set_excluded(units=experiment.units[6:])
+    one = write_report(experiment, tmp_path / "one").parent
+    before = set(psutil.Process().children())
+    two = write_report(experiment, tmp_path / "two", lambda *_: children.update(_workers(before)), jobs=2).parent
+    assert len(children) == 2 and not _workers(before)
+    for path in [*one.glob("*.csv"), *one.rglob("*.svg"), one / "report.html"]:
+        assert path.read_bytes() == (two / path.relative_to(one)).read_bytes(), path.name
+    for name in ("results.npz", "metrics.npz"):
+        np.testing.assert_equal(dict(np.load(one / name)), dict(np.load(two / name)))
+
+
+def test_cancelling_ends_the_other_processes_and_leaves_nothing(eager, experiment, tmp_path):
+    before = set(psutil.Process().children())
+
+    def cancel(share, text):
+        if _workers(before):
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        write_report(experiment, tmp_path / "report", cancel, jobs=2)
+    assert not _workers(before) and not list(tmp_path.rglob("*.*"))
+
+
+def _workers(before):
+    return {child for child in set(psutil.Process().children()) - before if "popen_loky" in " ".join(child.cmdline())}
