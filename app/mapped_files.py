@@ -55,9 +55,7 @@ def write_mapped(file: Path, value: object) -> None:
         value, 5, buffer_callback=lambda part: part.raw().nbytes < _LEAST_MAPPED or buffers.append(part)
     )
     with ExitStack() as stack:
-        stack.callback(
-            (draft := file.with_name(f".{file.name}")).unlink, missing_ok=True
-        )  # half of one would fill the disk
+        stack.callback((draft := file.with_name(f".{file.name}")).unlink, missing_ok=True)
         stream, places = stack.enter_context(draft.open("wb")), []
         for raw in (buffer.raw() for buffer in buffers):
             if (key := (np.frombuffer(raw, np.uint8).ctypes.data, raw.nbytes)) not in written:  # views share theirs
