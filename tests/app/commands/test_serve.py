@@ -11,10 +11,11 @@ from isoresponse.acquisition import load
 stress = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "live.py")))
 
 
-def test_kills_lose_and_duplicate_nothing(tmp_path):
-    outcome = stress.kills(tmp_path, 2)
-    assert outcome["acknowledged"] > 0
-    assert outcome["lost"] == outcome["duplicated"] == outcome["altered"] == 0
+@pytest.mark.parametrize("run", ["list", "space"])
+def test_kills_lose_and_duplicate_nothing(tmp_path, run):
+    outcome = stress.kills(tmp_path, 1, run)
+    assert outcome["Trials acknowledged"] > 0
+    assert outcome["Lost"] == outcome["Duplicated"] == outcome["Altered"] == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
