@@ -20,8 +20,8 @@ from .feature_maps import FeatureMap
 
 _LEAST_SPARED = 0.05
 """One less a row's leverage is taken to be at least this, since the leverages of several maps are only added up."""
-_MOST_KEPT = 1 << 24
-"""A map with more numbers than this in the rows at hand is worked through in pieces, and never copied whole."""
+_MOST_ROWS, _MOST_KEPT = 4096, 1 << 24
+"""More rows of a map than the first, or more numbers than the second, are worked through in pieces of `_PIECE`."""
 _PIECE = 1 << 20
 
 
@@ -146,8 +146,8 @@ def apply(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _pieces(values: np.ndarray, rows: np.ndarray | slice) -> Iterator[tuple[slice, np.ndarray]]:
     """`values[rows]`, whole or a part at a time, each with its place among the rows."""
-    width = prod(values.shape[1:])
-    if isinstance(rows, slice) or len(rows := np.arange(len(values))[rows]) * width <= _MOST_KEPT:
+    width = max(prod(values.shape[1:]), 1)
+    if isinstance(rows, slice) or len(rows := np.arange(len(values))[rows]) <= min(_MOST_ROWS, _MOST_KEPT / width):
         yield slice(None), values[rows]
         return
     for first in range(0, len(rows), size := max(_PIECE // width, values.shape[-1])):
@@ -168,17 +168,13 @@ class _Played:
     def __iter__(self) -> Iterator[tuple[slice, np.ndarray]]:
         return iter(self._kept or ((piece, self._weighted(piece, x)) for piece, x in _pieces(self._values, self._rows)))
 
-    def flat(self) -> Iterator[np.ndarray]:
-        """The pieces as (row [× bin], feature)."""
-        return (x.reshape(-1, x.shape[-1]) for _, x in self)
-
     def moments(self, targets: np.ndarray) -> np.ndarray:
         """(target, feature) xᵀy, from (target, played, bin or 1)."""
-        first, *others = (
+        products = (
             targets[:, piece].reshape(len(targets), -1).astype(x.dtype) @ x.reshape(-1, x.shape[-1])
             for piece, x in self
         )
-        return sum(others, first)
+        return sum(products, next(products))
 
     def _weighted(self, piece: slice, x: np.ndarray) -> np.ndarray:
         x -= self.centre
@@ -255,10 +251,9 @@ class Regression:
                     left = left - _joined([apply(x, part) for _, x in played[k]], 1) / self._root
             if only_weights:
                 continue
-            leverage = np.zeros(targets.shape)
+            leverage = self._leverage(found.variances, targets.shape)
             in_total = np.ones((len(left), 1)) if turn is None else turn.sum(1) ** 2 / turn.shape[1]
             for system, variances in found.variances:
-                leverage += (variances.reshape(len(flat), -1) @ self._squares(system).T).reshape(targets.shape)
                 k, summed = system.position, (in_total[:, None] @ variances)[:, 0]
                 doubts.append(_Doubt(k, played[k].centre, system.vectors, summed, system.squares))
             kept = (1 - leverage - self._share[:, None]).clip(_LEAST_SPARED)
@@ -269,14 +264,19 @@ class Regression:
                 missed = left / spared + (along / kept[..., 0].swapaxes(1, 2) - along) @ turn.swapaxes(1, 2)
         return Fit(weights, offset, evidence, tuning, responses - missed, self._root[:, 0] ** 2, tuple(doubts))
 
-    def _squares(self, system: _System) -> np.ndarray:
-        """(played [× bin], vector) the squared projections of the weighted rows, which give their leverage."""
-        if (squares := self._projected.get(system)) is None:
-            pieces = self._played[system.position].flat()
-            squares = _joined([np.square(x @ system.vectors.astype(x.dtype)) for x in pieces])
-            if sum(kept.size for kept in self._projected.values()) < _MOST_KEPT:
-                self._projected[system] = squares
-        return squares
+    def _leverage(self, believed: list[tuple[_System, np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:
+        """(cell, course, played, bin or 1), from the squared projections of the weighted rows on each system."""
+        leverage = np.zeros(shape)
+        for position in dict.fromkeys(system.position for system, _ in believed):
+            for piece, x in self._played[position]:
+                for system, variances in (pair for pair in believed if pair[0].position == position):
+                    if (squares := self._projected.get(system)) is None:
+                        squares = np.square(x.reshape(-1, x.shape[-1]) @ system.vectors.astype(x.dtype))
+                        if len(x) == len(self._rows):
+                            self._projected[system] = squares
+                    found = variances.reshape(shape[0] * shape[1], -1) @ squares.T
+                    leverage[:, :, piece] += found.reshape(*shape[:2], len(x), shape[3])
+        return leverage
 
 
 def time_courses(responses: np.ndarray, smooth: bool = True) -> np.ndarray:
@@ -292,7 +292,7 @@ def _joined(parts: list[np.ndarray], axis: int = 0) -> np.ndarray:
 
 def _eigen(played: _Played, feature_map: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The eigenvalues and vectors of xᵀx under each of the map's priors, from the smaller of xᵀx and xxᵀ."""
-    x = next(pieces := played.flat())
+    x = next(pieces := (x.reshape(-1, x.shape[-1]) for _, x in played))
     dual = not feature_map.priors and len(x) < x.shape[1]
     scatter = x @ x.T if dual else sum((more.T @ more for more in pieces), x.T @ x)
     for prior in feature_map.priors or (None,):
