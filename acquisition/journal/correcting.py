@@ -18,7 +18,7 @@ from ..sources.readings import Edge
 from ..trials import Spikes, Trial
 from .reading import JournalReader
 from .safekeeping import create
-from .schema import readable
+from .schema import readable, version_of
 from .writing import PLAY_DETAILS, Journal
 
 
@@ -125,7 +125,7 @@ def _relabel(journal: Journal, timing: Timing, runs: list[str]) -> None:
 def _plays(reader: JournalReader) -> dict[str, list[Play]]:
     found = defaultdict(list)
     query = "SELECT run, id, stimulus, details FROM played WHERE details IS NOT NULL ORDER BY time"
-    for run, number, stimulus, text in reader._database.execute(query) if reader._version > 1 else ():
+    for run, number, stimulus, text in reader._database.execute(query) if version_of(reader._database) > 1 else ():
         if (details := json.loads(text)).get("reach_s"):
             times: dict[str, Any] = {name: details[name] for name in PLAY_DETAILS if name in details}
             found[run].append(Play(TrialKey(run, number), stimulus, **times))

@@ -15,7 +15,7 @@ from ..recording import Recording
 from ..stimuli import Stimuli
 from ..trials import Spikes, Trial
 from .log import LogEntry
-from .schema import connect, readable, side_file, version_of
+from .schema import connect, details_column, readable, side_file, version_of
 from .stimulus_rows import read_stimuli
 
 TRIAL_COLUMNS = (
@@ -38,8 +38,6 @@ class JournalReader:
         """Those whose file no longer had its stored hash at the last call of `stimuli`."""
         self._alone = not side_file(self.path, "wal").exists()
         self._database = connect(self.path)
-        with readable(self.path):
-            self._version = version_of(self._database)
         self._unit_lists: dict[int, tuple[str, ...]] = {}
 
     def __enter__(self) -> Self:
@@ -71,8 +69,9 @@ class JournalReader:
 
     def trials(self, start: int = 0, stop: int = _ALL) -> list[Trial]:
         """The trials at these positions. Each one's `units` are those known when it arrived."""
-        query = f"SELECT {self._trial_columns} FROM trials WHERE position >= ? AND position < ? ORDER BY position"
         with self._one_moment():
+            columns = f"{TRIAL_COLUMNS}, {details_column(self._database)}"
+            query = f"SELECT {columns} FROM trials WHERE position >= ? AND position < ? ORDER BY position"
             return [self._trial(row) for row in self._database.execute(query, [start, stop])]
 
     def log(self, start: int = 0) -> list[LogEntry]:
@@ -110,15 +109,8 @@ class JournalReader:
     def held_count(self) -> int:
         """How many plays are held back unlabelled."""
         with readable(self.path):
-            return (
-                self._database.execute("SELECT count(*) FROM played WHERE held").fetchone()[0]
-                if self._version > 1
-                else 0
-            )
-
-    @property
-    def _trial_columns(self) -> str:
-        return f"{TRIAL_COLUMNS}, {'details' if self._version > 1 else 'NULL'}"
+            query = "SELECT count(*) FROM played WHERE held"
+            return self._database.execute(query).fetchone()[0] if version_of(self._database) > 1 else 0
 
     def _place(self) -> str:
         return f"{self.path.resolve()} {self.path.stat().st_ino}"

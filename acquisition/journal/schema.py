@@ -102,6 +102,11 @@ def version_of(database: sqlite3.Connection) -> int:
     return database.execute("PRAGMA user_version").fetchone()[0]
 
 
+def details_column(database: sqlite3.Connection) -> str:
+    """What to select for a table's `details`, which version 1 lacks."""
+    return "details" if version_of(database) > 1 else "NULL"
+
+
 def migrate(database: sqlite3.Connection) -> None:
     """Bring a file up to `VERSION` in one transaction, so that a crash leaves it whole in either version."""
     if steps := _STEPS[version_of(database) :]:

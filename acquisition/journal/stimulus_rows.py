@@ -18,6 +18,7 @@ import numpy as np
 from ..errors import InputError
 from ..sounds import Sound
 from ..stimuli import Stimuli
+from .schema import details_column
 
 
 class Fingerprint(NamedTuple):
@@ -57,6 +58,8 @@ class StimulusRows:
     stimuli: Stimuli
     listed: list[tuple[Any, ...]]
     arrays: list[tuple[str, str, int, np.ndarray]]
+    table: str
+    """The state "stimuli"."""
 
     @classmethod
     def of(cls, stimuli: Stimuli, stored: Stimuli, folder: Path) -> StimulusRows:
@@ -67,7 +70,8 @@ class StimulusRows:
         for position in range(len(stored), len(stimuli)):
             medium = stimuli.media[position] if stimuli.media else None
             found = Fingerprint.of(medium, folder) if isinstance(medium, Path) else (None,) * len(Fingerprint._fields)
-            listed.append((position, stimuli.ids[position], getattr(medium, "rate_hz", None), *found))
+            details = (recipe := stimuli.recipes.get(stimuli.ids[position])) and json.dumps({"recipe": recipe})
+            listed.append((position, stimuli.ids[position], getattr(medium, "rate_hz", None), *found, details))
             if isinstance(medium, Sound):  # it has no file, so this is its only home
                 arrays.append(("sound", "", position, medium.samples))
         for role in ("features", "descriptors"):
@@ -75,12 +79,6 @@ class StimulusRows:
                 old = getattr(stored, role).get(name, ())
                 new = (i for i in range(len(column)) if i >= len(old) or not _same(old[i], column[i]))
                 arrays += [(role, name, i, np.asarray(column[i])) for i in (new if old is not column else ())]
-        return cls(stimuli, listed, arrays)
-
-    def write(self, database: sqlite3.Connection) -> None:
-        stimuli = self.stimuli
-        database.executemany("INSERT INTO stimuli VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", self.listed)
-        database.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?)", self._array_rows())
         table = {
             "kind": stimuli.kind,
             "groups": stimuli.groups,
@@ -88,27 +86,32 @@ class StimulusRows:
             "features": list(stimuli.features),
             "descriptors": list(stimuli.descriptors),
             **stimuli.extras(),
+            "recipes": {},
         }
-        database.execute("REPLACE INTO state VALUES ('stimuli', ?)", [json.dumps(table)])
+        return cls(stimuli, listed, arrays, json.dumps(table))
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.executemany("INSERT INTO stimuli VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", self.listed)
+        database.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?)", self._array_rows())
+        database.execute("REPLACE INTO state VALUES ('stimuli', ?)", [self.table])
 
     def _array_rows(self) -> Iterator[tuple[Any, ...]]:
         for role, name, position, array in self.arrays:
             yield role, name, position, array.dtype.str, " ".join(map(str, array.shape)), array.tobytes()
 
 
-def read_fingerprints(database: sqlite3.Connection) -> dict[str, Fingerprint]:
+def read_fingerprints(database: sqlite3.Connection, start: int) -> dict[str, Fingerprint]:
     """By stimulus, for those that have a file."""
-    rows = database.execute("SELECT id, file, relative_file, bytes, modified_ns, sha256 FROM stimuli WHERE file > ''")
-    return {name: Fingerprint(*rest) for name, *rest in rows}
+    query = f"SELECT id, {', '.join(Fingerprint._fields)} FROM stimuli WHERE position >= ? AND file > ''"
+    return {name: Fingerprint(*rest) for name, *rest in database.execute(query, [start])}
 
 
 def read_stimuli(
     database: sqlite3.Connection, table: Mapping[str, Any], folder: Path, start: int = 0
 ) -> tuple[Stimuli, list[str]]:
     """The stimuli from `start` on, and the ids of those whose file has changed. Such a file is None in `media`."""
-    listed = database.execute(
-        "SELECT id, rate_hz FROM stimuli WHERE position >= ? ORDER BY position", [start]
-    ).fetchall()
+    query = f"SELECT id, rate_hz, {details_column(database)} FROM stimuli WHERE position >= ? ORDER BY position"
+    listed = [(name, rate_hz, json.loads(text or "{}")) for name, rate_hz, text in database.execute(query, [start])]
     arrays: dict[tuple[str, str], dict[int, np.ndarray]] = defaultdict(dict)
     for role, name, position, dtype, shape, data in database.execute(
         "SELECT * FROM arrays WHERE stimulus >= ?", [start]
@@ -116,8 +119,8 @@ def read_stimuli(
         arrays[role, name][position - start] = np.frombuffer(data, _numeric(dtype)).reshape(
             [int(n) for n in shape.split()]
         )
-    fingerprints, media, changed = read_fingerprints(database), [], []
-    for position, (name, rate_hz) in enumerate(listed):
+    fingerprints, media, changed = read_fingerprints(database, start), [], []
+    for position, (name, rate_hz, _) in enumerate(listed):
         medium = Sound(arrays["sound", ""][position], rate_hz) if rate_hz else None
         if known := fingerprints.get(name):
             places = dict.fromkeys([Path(os.path.normpath(folder / known.relative_file)), Path(known.file)])
@@ -131,14 +134,12 @@ def read_stimuli(
 
     parameters = {name: values[start:] for name, values in table["parameters"].items()}
     if table.get("space"):  # the points that were added one by one follow those of the table
-        first = max(start, len(next(iter(table["parameters"].values()))))
-        rows = database.execute("SELECT details FROM stimuli WHERE position >= ? ORDER BY position", [first])
-        points = [json.loads(details or "{}").get("parameters", {}) for (details,) in rows]
+        points = [details.get("parameters", {}) for *_, details in listed[len(next(iter(parameters.values()))) :]]
         for parameter in table["space"]["parameters"]:
             name, absent = parameter["name"], "" if parameter["levels"] else None
             parameters[name] += [point.get(name, absent) for point in points]
     stimuli = Stimuli(
-        tuple(name for name, _ in listed),
+        tuple(name for name, *_ in listed),
         table["kind"],
         () if table["kind"] == "parameters" else tuple(media),
         {name: _column(values) for name, values in parameters.items()},
@@ -146,7 +147,8 @@ def read_stimuli(
         columns("features"),
         columns("descriptors"),
     )
-    return stimuli.with_extras(table), changed
+    recipes = {name: details["recipe"] for name, _, details in listed if "recipe" in details}
+    return stimuli.with_extras({**table, "recipes": recipes}), changed
 
 
 def _same(old: np.ndarray, new: np.ndarray) -> bool:

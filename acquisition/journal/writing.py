@@ -26,7 +26,7 @@ from .lock import WriterLock
 from .log import LogEntry, LogKind
 from .reading import PARTIAL_COPY, TRIAL_COLUMNS, JournalReader
 from .safekeeping import Checkpoints, cannot_store, checkpoint, create, free_name, identity
-from .schema import MOST_UNITS, VERSION, CannotStore, connect, migrate, readable, side_file
+from .schema import MOST_UNITS, CannotStore, connect, migrate, readable, side_file
 from .stimulus_rows import Fingerprint, StimulusRows, read_fingerprints
 
 
@@ -93,7 +93,7 @@ class Journal(JournalReader):
                 migrate(self._database)
             except sqlite3.Error as error:
                 raise cannot_store(path, error) from error
-            self._version, self._alone, self._marked, self._real = VERSION, alone, False, path.resolve()
+            self._alone, self._marked, self._real = alone, False, path.resolve()
             self._checkpoints = undo.enter_context(closing(Checkpoints(path, self._lock)))
             self._identity, self._mark = identity(self._real), self._place()
             self._release = undo.pop_all()
@@ -115,10 +115,10 @@ class Journal(JournalReader):
     def stimuli(self, start: int = 0) -> Stimuli:
         return super().stimuli(start) if start else self._stored_stimuli
 
-    def fingerprints(self) -> dict[str, Fingerprint]:
-        """The hashes of the stimulus files, by stimulus."""
+    def fingerprints(self, start: int = 0) -> dict[str, Fingerprint]:
+        """The hashes of the stimulus files from this position on, by stimulus."""
         with readable(self.path):
-            return read_fingerprints(self._database)
+            return read_fingerprints(self._database, start)
 
     def rows_for(self, stimuli: Stimuli) -> StimulusRows:
         """Prepare to `save` the stored stimuli with more of them, or with other features. Any thread may call this."""
@@ -227,7 +227,7 @@ class Journal(JournalReader):
 
     def find(self, key: TrialKey) -> tuple[Trial, bool] | None:
         """The trial stored under a key, and whether its observed span was assumed."""
-        query = f"SELECT observed_assumed, {self._trial_columns} FROM trials WHERE run = ? AND id = ?"
+        query = f"SELECT observed_assumed, {TRIAL_COLUMNS}, details FROM trials WHERE run = ? AND id = ?"
         with readable(self.path):
             row = self._database.execute(query, key).fetchone()
             return row and (self._trial(row[1:]), bool(row[0]))

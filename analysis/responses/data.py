@@ -37,7 +37,7 @@ class ResponseData:
     def __init__(
         self, stimuli: Stimuli, rows: Rows, durations_s: np.ndarray, units: Iterable[str], settings: Settings
     ) -> None:
-        _check_size(rows)
+        check_size(rows)
         self.stimuli, self.rows, self._durations_s = stimuli, rows, durations_s
         self.settings = settings.with_window(settings.window) if settings.window else settings
         self.trials: list[Trial] = []
@@ -103,7 +103,7 @@ class ResponseData:
 
     def set_stimuli(self, stimuli: Stimuli, rows: Rows, durations_s: np.ndarray) -> None:
         """Take stimuli and rows that begin with the present ones. No trial is counted again."""
-        _check_size(rows)
+        check_size(rows)
         self.stimuli, self.rows, self._durations_s = stimuli, rows, durations_s
         self.sums = self.sums.grown(rows)
         self._make_index()
@@ -236,6 +236,6 @@ class ResponseData:
         self.revision += 1
 
 
-def _check_size(rows: Rows) -> None:
+def check_size(rows: Rows) -> None:
     if len(rows) > MOST_ROWS:
         raise InputError(f"{len(rows):,} stimuli or segments are past the limit of {MOST_ROWS:,}. Use fewer.")

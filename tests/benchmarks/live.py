@@ -173,7 +173,7 @@ class Script:
 def kills(folder, count=100, run="list"):
     """Kill the server while a rig sends as fast as it can, and a quarter as often again while it starts.
 
-    Where sounds are made, kills come by turns just after a batch's first file is written, and once the batch has joined.
+    Where sounds are made, kills come by turns just after a batch's first file, and just after the batch has joined.
     """
     cells, file, rng = Cells(folder, 100, 32, run), Path(folder) / "day.isor", np.random.default_rng(0)
     script, unanswered, start_s = Script(cells), 0, 1.0

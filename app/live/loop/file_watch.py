@@ -17,9 +17,9 @@ class FileWatch:
         self.add(stimuli, fingerprints)
 
     def add(self, stimuli: Stimuli, fingerprints: Mapping[str, Fingerprint]) -> None:
-        for name, file in zip(stimuli.ids, stimuli.media, strict=False):
-            if isinstance(file, Path) and name in fingerprints and name not in self._watched:
-                self._watched[name] = file, fingerprints[name], _stamp(file)
+        for name, known in fingerprints.items():
+            if isinstance(file := stimuli.media[stimuli.index(name)], Path):
+                self._watched[name] = file, known, _stamp(file)
 
     def has_changed(self, stimulus: str) -> bool:
         """True once for each change that leaves the file with other content than it had at the start."""

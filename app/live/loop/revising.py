@@ -13,8 +13,9 @@ from ....acquisition.journal.log import LogKind
 from ....acquisition.journal.stimulus_rows import StimulusRows
 from ....acquisition.progress import Cancelled, Progress
 from ....analysis import Experiment, describe
-from ....analysis.features import EARLIER
+from ....analysis.features import EARLIER, durations_s, rows_of
 from ....analysis.features.network import NETWORK, network_features
+from ....analysis.responses.data import check_size
 from ...faults import explain
 from ...wording import stretches
 from .. import messages as m
@@ -143,22 +144,29 @@ class Reviser:
                 self._refit(text, edit=lambda fresh: fresh.use_population(earlier), population=earlier.name)
 
     def _add_stimuli(self, added: Stimuli) -> None:
-        """Extend the serving model, which replays no trial. Only if the disk then refuses is it built again."""
-        run = self._run
-        if added.recipes and not run.model.experiment.basis.joined(added).fitted:
-            # They come in the middle of a run, and no trial may wait while the features are fitted anew.
-            self._refit(f"Add {len(added)} stimuli", edit=lambda fresh: fresh.add_stimuli(added))
-            return
+        """No trial is replayed. The longer basis is made while the old one serves, so trials wait only for the disk."""
+        run, old = self._run, self._run.model.experiment.basis
+        stimuli = old.joined(added)
+        check_size(rows := rows_of(stimuli, old.rows.segment_s))
+        basis = old.extended(stimuli, rows)
+        for name in ("features", *old.parts()):
+            getattr(basis, name)
+        to_store, lengths_s = run.journal.rows_for(stimuli), durations_s(stimuli)
+
+        def take(experiment: Experiment) -> None:
+            experiment.data.set_stimuli(stimuli, rows, lengths_s)
+            experiment.basis = basis
+
+        if not stimuli.fitted:
+            share_basis(self._shared, basis, self.features_version)
         with run.lock:
-            before = run.model.ask(Experiment.recording)
-            run.model.apply(lambda experiment: experiment.add_stimuli(added))
-            try:
-                run.journal.save({}, run.journal.rows_for(run.stimuli), ("settings", f"Add {len(added)} stimuli."))
-            except Exception:
-                run.model.exchange(Experiment.of(before))
-                raise
-            run.stimuli_changed()
-            self._feed.follow_model()
+            if run.model.experiment.basis is old:
+                run.journal.save({}, to_store, ("settings", f"Add {len(added)} stimuli."))
+                run.model.apply(take)
+                run.watch_files(len(old.stimuli))
+                self._feed.follow_model()
+                return
+        self._add_stimuli(added)  # a first trial has settled the bins meanwhile
 
     def _exclusion(self, command: m.Exclude) -> Change | None:
         count = self._run.trials
@@ -233,7 +241,6 @@ class Reviser:
             self.population = population
             if rows:
                 self.features_version += 1
-                run.stimuli_changed()
             self._feed.follow_model()
         run.measure_span(fresh.trials, trials)
 

@@ -306,8 +306,9 @@ class Run:
         spans = {trial.observed_s for position, trial in enumerate(trials) if position not in excluded}
         self.observed_s = reduce(_common, spans, None)
 
-    def stimuli_changed(self) -> None:
-        self._files.add(self.stimuli, self.journal.fingerprints())
+    def watch_files(self, start: int) -> None:
+        """Those of the stimuli from this position on, which are new."""
+        self._files.add(self.stimuli, self.journal.fingerprints(start))
 
     def close(self) -> None:
         self.model.close()
