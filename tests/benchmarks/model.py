@@ -28,11 +28,11 @@ CHANGES = {
     "No Gaussian process over parameters": {"MOST_PARAMETERS": 0},
     "No borrowing": {"ENOUGH_ROWS": 1},
     "No borrowing of own parts": {"SHARED_PARTS": 0},
-    "The borrowed fit at its full evidence": {"BORROWING_SLOPE": 1.0},
-    "No doubt after a tied map": {"DOUBT": 0.0},
+    "Borrowed fits trusted as much as the cell's own": {"BORROWING_SLOPE": 1.0},
+    "No preference for the receptive field alone": {"DOUBT": 0.0},
     "Own parts in proportion to the count": {"OWN_POWER": 1.0},
-    "Hardly any floor": {"FLOOR": 0.003},
-    "Held-out predictions not stretched": {"SLOPE_DOUBT": 1e-3},
+    "Silent stimuli taken to be surely silent": {"FLOOR": 0.003},
+    "Held-out predictions not rescaled": {"SLOPE_DOUBT": 1e-3},
     "No slow gain": {"EPOCHS": 0},
 }
 WINDOWS_S = {"ferret-tones": (0, 0.1), "retina-gratings": (0.1, 0.3)}

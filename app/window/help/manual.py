@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from PyQt6.QtCore import Qt, QUrl
-from PyQt6.QtGui import QDesktopServices, QTextCursor, QTextDocument, QTextFrameFormat, QTextTable
-from PyQt6.QtWidgets import QDialog, QListWidget, QTextBrowser, QVBoxLayout, QWidget
+from PyQt6.QtGui import QDesktopServices, QImage, QTextCursor, QTextDocument, QTextFrameFormat, QTextTable
+from PyQt6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QTextBrowser, QVBoxLayout, QWidget
 
 from .... import assets
 from ...ui import Text, column, split, tell
@@ -22,11 +22,15 @@ class Manual(QDialog):
         super().__init__(parent)
         self.setWindowTitle("isoresponse manual")
         self._path = FOLDER / "index.md"
-        paths = [self._path, *_linked(self._path)]
-        self._texts = {path: path.read_text("utf-8") for path in paths}
+        self._rows = [self._path, *_contents(self._path)]
+        self._texts = [row.read_text("utf-8") if isinstance(row, Path) else "" for row in self._rows]
         self.search, self.pages, self.page = Text(hint="Search the manual"), QListWidget(), QTextBrowser()
-        self.pages.addItems(text.partition("\n")[0].lstrip("# ").replace("`", "") for text in self._texts.values())
-        self.pages.currentRowChanged.connect(lambda row: self._show(paths[row]))
+        for row, text in zip(self._rows, self._texts, strict=True):
+            item = QListWidgetItem(text.partition("\n")[0].lstrip("# ").replace("`", ""), self.pages)
+            if isinstance(row, str):
+                item.setText(row.upper())
+                item.setFlags(Qt.ItemFlag.NoItemFlags)
+        self.pages.currentRowChanged.connect(lambda row: self._show(Path(self._rows[row])))
         self.pages.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.page.setOpenLinks(False)
         self.page.anchorClicked.connect(self.follow)
@@ -55,12 +59,11 @@ class Manual(QDialog):
             return
         self._path, document = path, QTextDocument(self.page)
         document.setDocumentMargin(14)
-        document.setBaseUrl(QUrl.fromLocalFile(f"{path.parent}/"))
         document.setMarkdown(path.read_text("utf-8"))
-        headings = _dress(document)
+        headings = _dress(document, path.parent, self.devicePixelRatioF())
         self.page.setDocument(document)
         self.pages.blockSignals(True)
-        self.pages.setCurrentRow([*self._texts].index(path) if path in self._texts else -1)
+        self.pages.setCurrentRow(self._rows.index(path) if path in self._rows else -1)
         self.pages.blockSignals(False)
         if heading in headings:
             self.page.moveCursor(QTextCursor.MoveOperation.End)  # so that the heading comes to stand at the top
@@ -70,7 +73,7 @@ class Manual(QDialog):
 
     def _filter(self) -> None:
         words = self.search.get().casefold()
-        for row, text in enumerate(self._texts.values()):
+        for row, text in enumerate(self._texts):
             self.pages.setRowHidden(row, words not in " ".join(text.casefold().split()))
 
     def _find(self) -> None:
@@ -79,12 +82,13 @@ class Manual(QDialog):
             self.page.find(self.search.get())
 
 
-def _linked(contents: Path) -> list[Path]:
-    """The pages that a page of contents lists, in its order."""
-    return [FOLDER / name for name in dict.fromkeys(re.findall(r"\]\(([\w/-]+\.md)\)", contents.read_text("utf-8")))]
+def _contents(index: Path) -> list[Path | str]:
+    """The pages that the index lists, in its order, each section's after its title."""
+    found = re.findall(r"^## (.+)|^\| \[.+?\]\((.+?\.md)\)", index.read_text("utf-8"), re.MULTILINE)
+    return [section or FOLDER / page for section, page in found]
 
 
-def _dress(document: QTextDocument) -> dict[str, QTextCursor]:
+def _dress(document: QTextDocument, folder: Path, pixel_ratio: float) -> dict[str, QTextCursor]:
     """Give headings and tables room, and fit the pictures to the page. Returns each heading by the name in links."""
     headings, block = {}, document.begin()
     while block.isValid():
@@ -98,6 +102,12 @@ def _dress(document: QTextDocument) -> dict[str, QTextCursor]:
             if run.format.isImageFormat():
                 picture, chosen = run.format.toImageFormat(), QTextCursor(block)
                 picture.setWidth(_PICTURE_WIDTH)
+                file = QUrl.fromLocalFile(str((folder / picture.name()).resolve()))
+                smooth = QImage(file.toLocalFile()).scaledToWidth(
+                    round(_PICTURE_WIDTH * pixel_ratio), Qt.TransformationMode.SmoothTransformation
+                )
+                picture.setName(file.toString())
+                document.addResource(QTextDocument.ResourceType.ImageResource, file, smooth)
                 chosen.setPosition(block.position() + run.start)
                 chosen.setPosition(block.position() + run.start + run.length, QTextCursor.MoveMode.KeepAnchor)
                 chosen.setCharFormat(picture)

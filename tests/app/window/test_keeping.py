@@ -78,6 +78,10 @@ def test_the_manual_opens_searches_and_follows_links(window):
     assert "Iso-response set" in manual.page.toPlainText()
     manual.follow(QUrl("guides/window.md#keys-and-mouse"))
     assert manual.page.textCursor().block().text() == "Keys and mouse"
+    document = manual.page.document()
+    pictures = [QUrl(form.toImageFormat().name()) for form in document.allFormats() if form.isImageFormat()]
+    shown = [document.resource(document.ResourceType.ImageResource, url) for url in pictures if url.isLocalFile()]
+    assert {picture.width() for picture in shown} == {700 * manual.devicePixelRatioF()}
     manual.search.put("peri-stimulus time histogram: the mean")
     rows = [row for row in range(manual.pages.count()) if not manual.pages.isRowHidden(row)]
     assert [manual.pages.item(row).text() for row in rows] == ["Glossary"]
