@@ -18,6 +18,7 @@ _UNITS = {
     **{"s": "s", "sec": "s", "ms": "ms", "us": "µs", "mm": "mm", "cm": "cm", "um": "µm", "px": "px"},
     **{"deg": "°", "degs": "°", "degree": "°", "degrees": "°", "rad": "rad", "radians": "rad", "dva": "°"},
     **{"cpd": "cycles/°", "dps": "°/s", "deg s": "°/s", "deg per s": "°/s", "cyc per deg": "cycles/°"},
+    **{f"{cycles} {degree}": "cycles/°" for cycles in ("cycles per", "cycles") for degree in ("deg", "degree")},
     **{"oct": "octaves", "octaves": "octaves", "oct s": "octaves/s", "oct per s": "octaves/s"},
     **{"cpo": "cycles/octave", "cyc per oct": "cycles/octave", "cycles per octave": "cycles/octave"},
     **{"pct": "%", "percent": "%", "mw": "mW", "ua": "µA", "mv": "mV"},
@@ -28,6 +29,8 @@ _ALONE = {
     "dB": "level",
     "dB SPL": "level",
     "°": "angle",
+    "cycles/°": "spatial frequency",
+    "°/s": "speed",
     "ms": "time",
     "s": "time",
 }

@@ -46,7 +46,7 @@ class ChoicesForm(Form):
             "probe": ("Probe", Text(hint="such as imec0")),
             "part": ("Part", Text(hint="all")),
             "events": ("Events from", PathField("either", hint="this recording")),
-            "trials": ("Table of trials", PathField("file", hint="or the live run's .isor")),
+            "trials": ("Live run or trials", PathField("file", hint=".isor, or a table")),
             "onset": ("Onsets", Choice()),
             "onset_codes": ("Onset codes", Text(hint="all, or 3, 10-20, start*")),
             "named_by": ("Stimulus named by", Choice()),
@@ -175,6 +175,7 @@ class ChoicesForm(Form):
         shown = {*_ALWAYS, *self._asked_for, *_BY_FORMAT.get(self._preview.format, ())}
         shown |= set(_FOR_ARRAYS[: None if self._everything else 2]) if self._preview.arrays else set()
         shown |= {name for name, value in self.values().items() if value}
+        shown |= {"trials"} if self._channels and not (self._preview.arrays or self._preview.repeats) else set()
         shown |= {"part"} if self._preview.parts > 1 else set()
         shown |= (
             {"codes"}

@@ -47,7 +47,7 @@ class ProbePanel(Panel):
         self._depths: dict[str, float] = {}
         self._profile: DepthProfile | None = None
         self._counted: tuple[object, int] = None, 0
-        self._catalogue = self._drawn = self._anchor = None
+        self._catalogue = self._drawn = self._anchor = self._followed = None
         self._across_chosen, self._lacking = False, _NO_SPIKES
 
     def refresh(self) -> None:
@@ -59,6 +59,11 @@ class ProbePanel(Panel):
             self._catalogue, self._probes = catalogue, depths_by_probe(sites_in(catalogue.unit_labels))
             self.probe.offer({probe: probe for probe in self._probes})
             self.probe.setVisible(len(self._probes) > 1)
+        if session.cells.units != self._followed:  # show the probe on which a newly selected cell lies
+            self._followed = units = session.cells.units
+            for probe, (_, depths) in self._probes.items():
+                if units and depths.keys() >= set(units):
+                    self.probe.put(probe)
         scale, depths = self._probes.get(self.probe.get(), ("", {}))
         shown = set(status.units) - status.excluded_units
         self._depths = {unit: depth for unit, depth in depths.items() if unit in shown}

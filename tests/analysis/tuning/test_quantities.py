@@ -14,6 +14,8 @@ from isoresponse.analysis.tuning.quantities import Quantity
         (Parameter("AM_rate_Hz", 2, 128, "log"), 4.26, "AM rate (Hz)", "4.3 Hz"),
         (Parameter("ori", 0, 180, "circular"), 134.6, "Orientation (°)", "135°"),
         (Parameter("sf_cpd", 0.02, 2, "log"), 0.081, "Spatial frequency (cycles/°)", "0.081 cycles/°"),
+        (Parameter("cycles_per_deg", 0.02, 2, "log"), 0.081, "Spatial frequency (cycles/°)", "0.081 cycles/°"),
+        (Parameter("deg_per_s", 1, 100, "log"), 20, "Speed (°/s)", "20°/s"),
         (Parameter("x", -1, 1, unit="mm"), -0.26, "x (mm)", "−0.3 mm"),
         (Parameter("s", 0, 1), 0.5, "s", "0.5"),
         (Parameter("ear", levels=("left", "right")), "left", "Ear", "left"),

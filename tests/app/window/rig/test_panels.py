@@ -126,6 +126,8 @@ def test_a_range_of_depths_selects_a_group(loop, shown, qtbot):
     panel.range.put(low=0, high=250)
     panel.select.click()
     assert loop.session.cells.units == ("u", "v")
+    loop.session.select_cells(["x"])
+    qtbot.waitUntil(lambda: panel.probe.get() == "b")
 
 
 @pytest.mark.parametrize(
