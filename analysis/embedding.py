@@ -12,8 +12,6 @@ LEAST_SHARE = 0.02
 
 def leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues of a symmetric matrix that are clearly positive, descending, and their vectors."""
-    from scipy import linalg
-
     size = len(matrix)
     if size > 256 and count < size // 8:  # subspace iteration: only a few of many are wanted
         span = np.random.default_rng(0).normal(size=(size, count + 16)).astype(matrix.dtype)
@@ -22,7 +20,7 @@ def leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.n
         values, vectors = np.linalg.eigh(span.T @ matrix @ span)
         vectors = span @ vectors
     else:
-        values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False) if size else (np.empty(0), matrix)
+        values, vectors = np.linalg.eigh(matrix)
     kept = np.flatnonzero(values > 30 * np.finfo(matrix.dtype).eps * np.abs(values).max(initial=0))[::-1][:count]
     values, vectors = values[kept], vectors[:, kept]
     return values, vectors * np.sign(vectors[np.abs(vectors).argmax(0), np.arange(len(kept))]) if len(kept) else vectors

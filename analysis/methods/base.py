@@ -78,7 +78,7 @@ class Method(DistanceModel):
 def fit_cells(
     model: Model, x: Design | np.ndarray, targets: Sequence[Target], groups: np.ndarray | None = None
 ) -> list[Model]:
-    """A fitted copy of `model` for each cell: what `fit` gives, but with the work on the stimuli shared.
+    """A fitted copy of `model` for each cell: what `fit` gives, to its tolerance, sharing the work on the stimuli.
 
     Parameters
     ----------

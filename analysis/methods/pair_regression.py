@@ -14,7 +14,7 @@ from ..features.design import Design
 from . import DEFAULT_PAIRS
 from .base import Method, Scaling, Target, choices
 from .pairs import Pairs, agreement
-from .solver import solve
+from .solver import held_out_fits, precision, solve
 
 C_GRID = (0.03, 0.3, 3.0)
 EPSILON_GRID = (0.05, 0.3)
@@ -116,11 +116,10 @@ class PairRegression(Method):
     ) -> np.ndarray:
         """(cell, C, ε) the agreement on pairs with a held-out stimulus, summed over the inner folds."""
         scores = np.zeros((len(values), len(cs), len(epsilons)))
+        tolerance, repeated = 10 * self.tolerance, np.repeat(values, len(epsilons), 0)
+        gram = np.ascontiguousarray(gram, precision(gram, max(cs), tolerance))
         for _, known, held in pairs.splits():
-            lines = gram[known]
-            inner, across = lines.take(known, 1), lines.take(held, 1)
-            repeated, widths = np.repeat(values[:, known], len(epsilons), 0), np.tile(epsilons, len(values))
-            found = [solve(inner, repeated, c, widths, 10 * self.tolerance).coefficients @ across for c in cs]
+            found = held_out_fits(gram, repeated, known, held, cs, np.tile(epsilons, len(values)), tolerance)
             predicted = np.reshape(found, (len(cs), len(values), len(epsilons), -1))
             scores += agreement(predicted, values[:, None, held]).swapaxes(0, 1)
         return scores
@@ -139,8 +138,4 @@ class PairRegression(Method):
         weights = np.array([model.dual_coef_.astype(float) * model.target_scale_ for model in models])
         for gamma in np.unique(gammas):
             cells = np.flatnonzero(gammas == gamma)
-            yield (
-                float(gamma),
-                cells,
-                weights[cells],
-            )
+            yield float(gamma), cells, weights[cells]

@@ -2,11 +2,13 @@
 
 The dual (Kliper 2013, equation 3.20), in β = ν − ν̂, is to minimise ½ βᵀKβ − dᵀβ + ε‖β‖₁ with |β| ≤ C. With no
 bias there is no equality constraint, so Douglas-Rachford splitting alternates a linear solve, which is one matrix
-product for all targets together, with a threshold on each coefficient. The duality gap says when to stop.
+product for all targets together, with a threshold on each coefficient. That needs an inverse, which a few targets do
+not repay, so rough fits to those descend one coefficient at a time. In both, the duality gap says when to stop.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ _STIFFNESS = 0.6
 _RELAXATION = 1.8
 _CHECK_EVERY = 6
 _MOST_STEPS = 20_000
+_FEW_TARGETS = 8
+_MOST_SWEEPS = 1000
 
 
 class Solution(NamedTuple):
@@ -60,6 +64,68 @@ def solve(gram: np.ndarray, targets: np.ndarray, c: float, epsilon: np.ndarray, 
                 array[going] for array in (state, boxed, pulled, targets, epsilon)
             )
     return Solution(found * kind(c), gaps)
+
+
+def held_out_fits(
+    gram: np.ndarray,
+    targets: np.ndarray,
+    known: np.ndarray,
+    held: np.ndarray,
+    cs: Sequence[float],
+    epsilon: np.ndarray,
+    tolerance: float,
+) -> np.ndarray:
+    """(C, target, held) what `solve` on the `known` examples predicts of the `held` ones, under each C."""
+    found = np.empty((len(cs), len(targets), len(held)))
+    coefficients, fits = np.zeros((2, *targets.shape), gram.dtype)
+    for place in np.argsort(cs):  # each starts from the solution under a smaller C
+        problem = gram, targets, known, float(cs[place]), epsilon, tolerance
+        if len(targets) > _FEW_TARGETS or not _descend(*problem, coefficients, fits):
+            break
+        found[place] = fits[:, held]
+    else:
+        return found
+    lines = gram[known]
+    inner, across = lines.take(known, 1), lines.take(held, 1)
+    return np.array([solve(inner, targets[:, known], c, epsilon, tolerance).coefficients @ across for c in cs])
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _descend(
+    gram: np.ndarray,
+    targets: np.ndarray,
+    known: np.ndarray,
+    c: float,
+    epsilon: np.ndarray,
+    tolerance: float,
+    coefficients: np.ndarray,
+    fits: np.ndarray,
+) -> bool:
+    """Improve the `known` examples' `coefficients` and all the `fits` in place, and say if every gap was reached."""
+    for t in range(len(targets)):
+        beta, fit, order, state = coefficients[t], fits[t], known.copy(), 1
+        for sweep in range(_MOST_SWEEPS + 1):
+            primal = dual = 0.0
+            for i in known:
+                primal += 0.5 * beta[i] * fit[i] + c * max(abs(fit[i] - targets[t, i]) - epsilon[t], 0.0)
+                dual += beta[i] * (targets[t, i] - 0.5 * fit[i]) - epsilon[t] * abs(beta[i])
+            if primal - dual <= tolerance * max(primal, 1e-6 * c):
+                break
+            if sweep == _MOST_SWEEPS:
+                return False
+            for k in range(len(order) - 1, -1, -1):  # in a new order each time, or it would take far longer
+                state = state * 48271 % 2147483647
+                other = state % (k + 1)
+                order[k], order[other] = order[other], order[k]
+                i = order[k]
+                before, own = beta[i], gram[i, i] + 1e-12
+                pull = before * own + targets[t, i] - fit[i]
+                beta[i] = min(max((pull - min(max(pull, -epsilon[t]), epsilon[t])) / own, -c), c)
+                if beta[i] != before:
+                    step, line = beta[i] - before, gram[i]
+                    for j in range(len(fit)):
+                        fit[j] += step * line[j]
+    return True
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:

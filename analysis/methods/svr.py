@@ -8,11 +8,14 @@ from typing import Self
 import numpy as np
 
 from ...acquisition.errors import check_choice
+from ..embedding import squared_distances
 from ..features.design import Design
 from .pair_regression import KERNELS, PairRegression
 from .pairs import Pairs
 
 _FEW_FEATURES = 200
+_FEW_CELLS = 6
+_LARGEST_EXPONENT = 300
 _CHUNK = 64_000
 """Kernel values made at a time: what fits in a processor's cache."""
 
@@ -72,11 +75,7 @@ class DistanceRegression(PairRegression):
         left, right = self.scaling_(a.raw), self.scaling_(b.raw)
         kind = np.float32 if self.tolerance >= 1e-3 else np.float64
         z = _differences(self.stimuli_, self.pairs_)
-        along_left, along_right, lengths = (
-            (left @ z.T).astype(kind),
-            (right @ z.T).astype(kind),
-            (z**2).sum(1).astype(kind),
-        )
+        along, lengths, apart = (left @ z.T, right @ z.T), (z**2).sum(1), squared_distances(left, right)
         found = np.empty((len(models), len(left), len(right)))
         step = max(_CHUNK // len(z), 1)
         for gamma, cells, weights in self._by_width(models):
@@ -86,15 +85,36 @@ class DistanceRegression(PairRegression):
                     diagonal = (pulled_left * left).sum(1)[:, None] + (pulled_right * right).sum(1)
                     found[cell] = diagonal - 2 * pulled_left @ right.T
                 continue
+            largest = 4 * gamma * max(np.abs(side).max(initial=0) for side in along)
+            if len(cells) <= _FEW_CELLS and (self.kernel != "rbf" or largest < _LARGEST_EXPONENT):
+                for cell, cell_weights in zip(cells, weights, strict=True):
+                    found[cell] = self._factored(*along, apart, lengths, gamma, cell_weights)
+                continue
             scales = np.abs(weights).max(1, keepdims=True) + 1e-300
-            weights = (weights / scales).astype(kind)
+            weights, p, q, between, own = (x.astype(kind) for x in (weights / scales, *along, apart, lengths))
             for row in range(len(left)):
-                apart = ((left[row] - right) ** 2).sum(1).astype(kind)
                 for start in range(0, len(right), step):
                     part = slice(start, start + step)
-                    kernel = self._squared_kernel(along_left[row] - along_right[part], apart[part], lengths, gamma)
+                    kernel = self._squared_kernel(p[row] - q[part], between[row, part], own, gamma)
                     found[cells, row, part] = weights @ kernel.T * scales
         return found
+
+    def _factored(
+        self, p: np.ndarray, q: np.ndarray, apart: np.ndarray, lengths: np.ndarray, gamma: float, weights: np.ndarray
+    ) -> np.ndarray:
+        """(a, b) one cell's sum of `_squared_kernel` over the pairs, from a·z and b·z, each (stimulus, pair).
+
+        The kernel of p − q is a short sum of terms in p times terms in q, so its values need never be listed.
+        """
+        if self.kernel == "rbf":
+            p, q, weights = np.exp(4 * gamma * p), np.exp(4 * gamma * q), weights * np.exp(-2 * gamma * lengths) / 2
+            return np.exp(-2 * gamma * apart) * ((p * weights) @ (1 / q).T + (weights / p) @ q.T)
+        if self.kernel == "linear":
+            return (p**2 @ weights)[:, None] + q**2 @ weights - 2 * (p * weights) @ q.T
+        p, q = gamma * p, gamma * q
+        p2, q2 = p**2, q**2
+        ends = ((1 + p2 * (6 + p2)) @ weights)[:, None] + (q2 * (6 + q2)) @ weights
+        return ends - 4 * (p * (3 + p2) * weights) @ q.T + 6 * (p2 * weights) @ q2.T - 4 * (p * weights) @ (q * q2).T
 
 
 def _differences(x: np.ndarray, pairs: Pairs) -> np.ndarray:

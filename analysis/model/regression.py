@@ -7,10 +7,9 @@ features. So no pair is ever listed, and cells that saw the same trials share ev
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import prod
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -53,8 +52,8 @@ class _Doubt(NamedTuple):
     vectors: np.ndarray
     variances: np.ndarray
     """(cell, vector) over that of the noise, for the response summed over bins."""
-    squares: WeakKeyDictionary[FeatureMap, np.ndarray]
-    """(row, vector) a small map's squared projections, which serve every cell that saw the same trials."""
+    squares: dict[FeatureMap, np.ndarray | None]
+    """(row, vector) the squared projections of the fitted map, if small. They serve all cells with the same trials."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +118,7 @@ class Fit(Weights):
                 if position not in centred:
                     centred[position] = _summed(maps[position].values, slice(None), centre)
                 squares = np.square(centred[position] @ vectors.astype(centred[position].dtype))
-                if squares.size <= _PIECE:
+                if squares.size <= _PIECE and maps[position] in known:
                     known[maps[position]] = squares
             total += squares @ variances[0].astype(squares.dtype)
         return total
@@ -195,7 +194,7 @@ class _System:
     values: np.ndarray
     vectors: np.ndarray
     """(feature, eigenvalue)."""
-    squares: WeakKeyDictionary[FeatureMap, np.ndarray] = field(default_factory=WeakKeyDictionary)
+    squares: dict[FeatureMap, np.ndarray | None]
 
 
 class Regression:
@@ -218,7 +217,7 @@ class Regression:
         for position, feature_map in enumerate(maps if len(rows) > 1 else ()):
             self._played.append(played := _Played(feature_map.values, rows, self._share, self._root))
             for found in _eigen(played, feature_map):
-                self._systems.append(_System(position, *found))
+                self._systems.append(_System(position, *found, {feature_map: None}))
                 progress(position / len(maps), "Fitting")
 
     def fit(self, responses: np.ndarray, smooth: bool = True, only_weights: bool = False) -> Fit:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import threadpool_limits
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
@@ -33,7 +35,7 @@ _MOST_DISTANCES = 21_000_000
 
 _METHODS_IN_TASK = 5
 _WORTH_PROCESSES = 400
-"""Fewer fits than this take less time than starting processes does."""
+"""Fewer fits than this do not repay starting processes, so they are spread over threads."""
 
 
 def compare(
@@ -220,12 +222,13 @@ class _Run:
         ]
         if not folds:
             return
-        small = len(cells) * len(folds) * len(self.methods) < _WORTH_PROCESSES and self.jobs == -1
-        jobs, measuring = 1 if small else self.jobs, 0.3 if self.distance in SPIKE_METRICS else 0.05
+        small = len(cells) * len(folds) * len(self.methods) < _WORTH_PROCESSES and self.jobs is not None
+        spread = partial(Parallel, self.jobs, return_as="generator", backend="threading" if small else None)
+        measuring = 0.3 if self.distance in SPIKE_METRICS else 0.05
         responses = ([experiment.responses(unit) for unit in units] for units in cells.values())
         tasks = (delayed(Batch.measured)(members, rows, self.distance) for members in responses)
         measured = {}
-        with Parallel(jobs if self.distance == "victor-purpura" else 1, return_as="generator") as parallel:
+        with spread() if self.distance == "victor-purpura" else Parallel(1, return_as="generator") as parallel:
             for done, (name, cell) in enumerate(zip(cells, parallel(tasks), strict=True)):
                 progress(measuring * done / len(cells), "Measuring response distances")
                 if cell and cell.distances.max() > 0:
@@ -236,19 +239,19 @@ class _Run:
             return
         names, batch = list(measured), Batch.joined(list(measured.values()))
         measured.clear()
-        scored = self._fit(rows, batch, folds, jobs, part(progress, measuring, 1))
+        scored = self._fit(rows, batch, folds, spread(), part(progress, measuring, 1))
         self.subsampled |= {result.method for result in scored if result.subsampled}
         ids = np.array(experiment.rows.ids, object)[rows], np.array(experiment.stimuli.ids, object)[stimulus]
         for table, parts in tally(scored, names, *ids).items():
             self.parts[table] += parts
 
     def _fit(
-        self, rows: np.ndarray, batch: Batch, folds: list[Fold], jobs: int | None, progress: Progress
+        self, rows: np.ndarray, batch: Batch, folds: list[Fold], parallel: Parallel, progress: Progress
     ) -> list[Scored]:
         x, stimulus, seed = self.experiment.design[rows], self.experiment.rows.stimulus[rows], self.plan.seed
         found: list[Scored] = []
         thesis = self.plan.thesis_features
-        if Parallel(jobs).n_jobs == 1:
+        if parallel.n_jobs == 1:
             for done, fold in enumerate(folds):
 
                 def step(share: float, method: str, done: int = done, fold: Fold = fold) -> None:
@@ -257,12 +260,13 @@ class _Run:
                 found += score_fold(self.methods, x, stimulus, batch, fold, seed, thesis, step)
             return found
         named = list(self.methods.items())
-        shares = [dict(named[first : first + _METHODS_IN_TASK]) for first in range(0, len(named), _METHODS_IN_TASK)]
+        size = _METHODS_IN_TASK if 2 * effective_n_jobs(parallel.n_jobs) > len(folds) + 1 else len(named)
+        shares = [dict(named[first : first + size]) for first in range(0, len(named), size)]
         tasks = [
             delayed(score_fold)(methods, x, stimulus, batch, fold, seed, thesis) for fold in folds for methods in shares
         ]
         progress(0, PROTOCOLS[folds[0].protocol])
-        with Parallel(jobs, return_as="generator") as parallel:
+        with threadpool_limits(1), parallel:  # threads must not lift each other's limit
             for done, scored in enumerate(parallel(tasks), 1):
                 found += scored or []
                 progress(done / len(tasks), PROTOCOLS[found[-1].fold.protocol])

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from ..estimator import DistanceModel
 from ..features.design import Design
@@ -81,7 +80,7 @@ def _held_out_errors(features: np.ndarray, responses: np.ndarray) -> np.ndarray:
     products, errors = features @ features.T, []
     squared = np.diag(products)[:, None] + np.diag(products) - 2 * products
     for kernel in (products, np.exp(-1.5 * squared)):
-        values, vectors = eigh(kernel + 1, driver="evd")
+        values, vectors = np.linalg.eigh(kernel + 1)
         along = vectors.T @ y
         for penalty in _PENALTIES:
             scaled = vectors / (np.maximum(values, 0) + penalty)
@@ -95,6 +94,6 @@ def _reduced(features: np.ndarray, train: np.ndarray) -> np.ndarray:
     if features.shape[1] <= _MOST_COMPONENTS:
         return features
     known = features[train] - features[train].mean(0)
-    values, vectors = eigh(known @ known.T, driver="evd")
+    values, vectors = np.linalg.eigh(known @ known.T)
     kept = np.flatnonzero(values > 1e-9 * values[-1])[::-1][:_MOST_COMPONENTS]
     return features @ (known.T @ vectors[:, kept] / np.sqrt(values[kept]))

@@ -17,6 +17,6 @@ def as_png(drawing: Drawing) -> bytes:
     file, pdf = io.BytesIO(), as_pdf(drawing)
     with _pdfium, pypdfium2.PdfDocument(pdf) as document:
         bitmap = document[0].render(DPI / 72 - 1e-6)  # pyright: ignore[reportArgumentType]
-        bitmap.to_pil().save(file, "PNG", dpi=(DPI, DPI), compress_level=3)
+        bitmap.to_pil().save(file, "PNG", dpi=(DPI, DPI), compress_level=2)
         bitmap.close()
     return file.getvalue()

@@ -8,9 +8,10 @@ from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kerne
 
 from isoresponse.acquisition import InputError
 from isoresponse.analysis.methods import make_method
+from isoresponse.analysis.methods.base import Target, fit_cells, predict_cells
 from isoresponse.analysis.methods.pairs import Pairs
 from isoresponse.analysis.methods.pairwise import PairwiseRelations
-from isoresponse.analysis.methods.solver import solve
+from isoresponse.analysis.methods.solver import held_out_fits, solve
 from isoresponse.analysis.methods.svr import DistanceRegression
 from isoresponse.analysis.scores import chi_square
 
@@ -115,3 +116,23 @@ def test_hundreds_of_stimuli_are_subsampled_in_little_memory(rng):
 def test_bad_settings_are_refused(settings, tuned):
     with pytest.raises(InputError):
         make_method("svr-rbf", **settings).fit(*tuned)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_few_targets_descend_to_the_fits_that_an_independent_solver_finds(kernel, rng):
+    z, d = rng.normal(size=(50, 4)) / 2, rng.exponential(size=(2, 50))
+    gram, known, held, cs = KERNELS[kernel](z, z) ** 2, np.arange(40), np.arange(40, 50), (0.3, 0.03)
+    found = held_out_fits(gram, d, known, held, cs, np.array([0.3, 0.05]), 1e-6)
+    for c, fits in zip(cs, found, strict=True):
+        for target, epsilon, fit in zip(d, (0.3, 0.05), fits, strict=True):
+            _, beta = quadratic_programme(gram[:40, :40], target[:40], c, epsilon)
+            assert_allclose(fit, beta @ gram[:40, 40:], atol=0.01)
+
+
+@pytest.mark.parametrize("kernel", ["poly", "rbf"])
+def test_many_cells_get_the_predictions_that_each_gets_alone_even_of_an_outlier(kernel, tuned):
+    x, y = tuned
+    model, asked = DistanceRegression(kernel, 0.4, 0.1, 0.5, tolerance=1e-8), np.vstack([x[10:15], 300 * x[:1]])
+    cells = fit_cells(model, x[:10], [Target(y[:10] * (1 + cell)) for cell in range(8)])
+    for stimuli in (asked[:-1], asked):
+        assert_allclose(predict_cells(cells, stimuli)[3], cells[3].predict(stimuli), rtol=1e-6, atol=1e-9)

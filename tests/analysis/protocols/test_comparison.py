@@ -177,6 +177,7 @@ def test_spreading_the_work_changes_nothing(simulate):
         spread = compare(experiment, units="a0,b0")
     for name, table in alone.tables.items():
         pd.testing.assert_frame_equal(table, spread.tables[name], check_exact=True)
+    pd.testing.assert_frame_equal(alone.tables["methods"], compare(experiment, units="a0,b0", jobs=2).tables["methods"])
 
 
 def test_progress_rises_and_can_cancel(simulate):
