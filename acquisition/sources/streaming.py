@@ -120,7 +120,7 @@ class WiredSource(Source):
             outcomes = self._pairing.decide(heard_s, last=last)
         for outcome in outcomes:
             self._accept(outcome, down)
-        for onset in list(self._watched.values()):
+        for onset in sorted(self._watched.values(), key=lambda onset: onset.edge.at_s):  # trials keep their order
             if not onset.closed:
                 self._close(onset, down or last)
             if onset.closed:

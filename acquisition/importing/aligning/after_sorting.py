@@ -28,6 +28,7 @@ _UNUSED = ("stimuli", "stimulus", "playlist", "codes", "onset_codes", "pairing",
 _WITHIN_S = (0.002, 0.02, 0.1)
 """How far an onset may lie from its edge: if it was that edge, was timed by the rig, or by its message's arrival."""
 _NEAR_UM, _NEAR_CHANNELS = 50.0, 2
+_MOST_LISTED = 12
 _COINCIDENT_S, _FLANK_S, _COMPARED = 0.00075, 0.006, 300
 
 
@@ -223,6 +224,9 @@ def _labels(at: Mapping[str, list[str]]) -> dict[str, dict[str, str]]:
 
 def _unit_remarks(guiding: Sequence[str], at: Mapping[str, list[str]], live: Recording) -> list[str]:
     remarks = []
+    if len(at) > _MOST_LISTED:
+        remarks.append(f"The label {LIVE_UNITS} gives the live run's channels at which each sorted unit lies.")
+        guiding, at = [unit for unit in guiding if unit not in at], {}
     if pairs := [f"{unit} ({some(units, 6)})" for unit, units in at.items() if units]:
         remarks.append(
             f"Sorted units at the channels that guided the run: {some(pairs)}. {LIVE_UNITS} labels them all."

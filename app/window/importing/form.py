@@ -193,7 +193,8 @@ class ChoicesForm(Form):
         visible["onset"] |= self._live_run() and bool(self._channels)
         visible["playlist"] = by_events and named_by == _PLAYLIST
         optional = visible["stimulus"] and (self._from_table() or (by_events and named_by == _PLAYLIST))
-        visible["stimulus"] = optional or (by_events and named_by == _TYPED)
+        visible["stimulus"] = (optional and not self._live_run()) or (by_events and named_by == _TYPED)
+        visible["stimuli"] = bool(self["stimuli"]) or not self._live_run()
         visible |= {name: visible["playlist"] and visible[name] for name in ("skip_rows", "trust_order")}
         visible["joined_units"] = bool(self["join"])
         self.reveal(**visible)

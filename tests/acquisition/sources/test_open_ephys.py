@@ -268,3 +268,12 @@ def test_with_codes_played_may_come_early_or_late(bench, lag_s):
     rig.run(14)
     assert [delivery.trial.stimulus for delivery in rig.deliveries if delivery.trial] == [f"s{n}" for n in range(1, 11)]
     assert not any(delivery.problem for delivery in rig.deliveries)
+
+
+@pytest.mark.parametrize("interval_s", [0.11, 0.15, 0.2, 0.3])
+def test_the_first_trials_arrive_in_their_order_once_they_can_be_labelled(bench, interval_s):
+    rig = bench()
+    for number in range(8):
+        rig.trial(number, 0.501 + number * interval_s)
+    rig.run(4)
+    assert [delivery.key.id for delivery in rig.deliveries if delivery.trial] == list(range(8))
