@@ -140,6 +140,8 @@ def locate(
     if headless > heard / 2:
         probabilities[:], found[:] = np.nan, np.nan
         remarks.append(f"it does not sound recorded through {model.head}, so no direction is given")
+    if ear and len(model.directions_of("best")) < _MOST_KEPT:  # one ear cannot show that a talker is between them
+        found[1] /= 2
     if not model.calibrated:
         remarks.append(
             f"this model is of an earlier kind, which knows only {len(directions)} directions: train it again"

@@ -55,13 +55,12 @@ def held_out_margins(
 ) -> np.ndarray:
     """(labelling, group, segment) from machines that never saw the segment's speaker, for (labelling, segment) labels.
 
-    Features are standardised on the training speakers. An empty one takes their mean, and that it was empty is a
-    feature too. Groups weigh the same in training, and so do the voters within a group.
+    Features are standardised on the training speakers. An empty one takes their mean, so that short recordings do not
+    set a group apart. Groups weigh the same in training, and so do the voters within a group.
     """
     groups, voter_sizes = int(labels.max()) + 1, np.bincount(voter)[voter]
     members = labels[:, None] == np.arange(groups)[:, None]
     machines = 1 if groups == 2 else groups
-    x = np.column_stack([x, np.isnan(x)])
     found = np.empty((len(labels), machines, len(x)), np.float32)
     for left_out in range(speaker.max() + 1):
         progress(left_out / (speaker.max() + 1), "Classifying, leaving one speaker out")

@@ -137,6 +137,8 @@ def test_a_localiser_is_sure_only_on_its_grid():
     on, off = (localisation.locate(model, localisation.render(voice, azimuth)) for azimuth in (90, 140))
     assert (on.azimuth_deg == 90).all() and np.median(on.confidence) > 0.9
     assert not (off.confidence > 0.9).any() and "train it again" in off.remarks[-1]
+    one_ear = localisation.locate(model, localisation.render(voice, 140), ear="right")
+    assert np.isfinite(one_ear.confidence).any() and not (one_ear.confidence > 0.9).any()
 
 
 def test_filters_keep_their_classes_and_corrections(right):

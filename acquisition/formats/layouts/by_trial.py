@@ -11,13 +11,15 @@ from ...errors import InputError
 from ..contents import Contents, Events, from_spikes, positions_in, unit_ids
 from ..parts import GAP_S
 from .events import Vectors, about_units, labels
-from .kinds import called, last, numeric, rising
+from .kinds import called, last, numeric, rising, whole
 from .proposing import time_base
 
 _LONGEST_TRIAL_S = 60.0
 _LONG_TRIAL_S, _LEAST_HZ = 15.0, 0.3
 """Trials so long in which units fire less than this may be a short window in milliseconds."""
 _MOST_SPIKES = 2**28
+_NEARLY_SILENT, _MOST_ROWLESS = 2, 0.02
+"""In spikes; and the share of silent trials that can be left out without raising the rates."""
 _LEAST_RATES = 30
 """So many counts are not all multiples of the bins in a second by chance."""
 
@@ -91,7 +93,11 @@ def from_list(
         _, first, trial = np.unique(np.stack(codes, 1), axis=0, return_index=True, return_inverse=True)
         trial = trial.ravel()
         columns = {key: values[first] for key, values in each.items() if (values[first][trial] == values).all()}
-        count, remarks = len(first), ["A trial in which no unit fired has no row, so it is not among the trials."]
+        count, remarks, spikes = len(first), [], np.bincount(trial)
+        if len(trials) == 1 and numeric(trials[0]) and whole(trials[0]) and spikes.min() <= _NEARLY_SILENT:
+            stimulus = np.unique(np.stack(codes[1:], 1)[first], axis=0, return_inverse=True)[1].ravel()
+            places, alike = _with_rowless(name, trials[0][first].astype(int), stimulus, spikes, columns, remarks)
+            trial, columns, count = places[trial], {key: values[alike] for key, values in columns.items()}, len(alike)
     else:
         if len(trials) > 1 or not numeric(trials[0]) or not trials[0].min() >= 0:
             raise NeedsChoices(f"Nothing beside {name} names each spike's stimulus. Give that column with --stimulus.")
@@ -107,6 +113,31 @@ def from_list(
         columns = {key: values for key, values in vectors.items() if len(values) == count}
     absent = np.zeros((count, len(ids)), bool)
     return _timed(name, times_s, trial * len(ids) + unit, absent, ids, columns, rate, choices, remarks)
+
+
+def _with_rowless(
+    name: str, numbers: np.ndarray, stimulus: np.ndarray, spikes: np.ndarray, columns: Vectors, remarks: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the listed trials stand among all that were played; and for each of those, a listed one of its stimulus.
+
+    A trial in which no unit fired has no row, and shows as a gap in the `numbers`. It is put back where repeats are
+    counted afresh for each stimulus, if that stimulus ever draws so few `spikes`.
+    """
+    lacking, example = int(np.ptp(numbers)) + 1 - len(numbers), np.unique(stimulus, return_index=True)[1]
+    if len(np.unique(numbers)) < len(numbers) and (np.ptp(numbers) + 1) * len(example) <= 20 * len(numbers):
+        played = np.tile(np.bincount(stimulus, spikes <= _NEARLY_SILENT) > 0, np.ptp(numbers) + 1)
+        played[slots := (numbers - numbers.min()) * len(example) + stimulus] = True
+        lacking = int(played.sum()) - len(numbers)
+        if lacking and all((values == values[example][stimulus]).all() for values in columns.values()):
+            remarks.append(f"Repeats with no row were taken as silent: {lacking}.")
+            return played.cumsum()[slots] - 1, example[np.flatnonzero(played) % len(example)]
+    if lacking > _MOST_ROWLESS * len(numbers):
+        raise InputError(
+            f"{lacking} trials have no row in {name}. If no unit fired in them, leaving them out would raise the "
+            "rates: give each a row with its stimulus and an empty time. If they were deleted, number the rest anew."
+        )
+    remarks += [f"Trials with no row were left out: {lacking}."] * (lacking > 0)
+    return np.arange(len(numbers)), np.arange(len(numbers))
 
 
 def bin_times(name: str, bins: int, vectors: Vectors, choices: Choices) -> tuple[float, float]:

@@ -168,6 +168,26 @@ def test_a_raster_with_its_times_opens_in_any_order_of_axes(tmp_path, order):
     check(load(mat(tmp_path, raster=RASTER.transpose(order), level=LEVELS, t=np.arange(-50, 400) / 1000)))
 
 
+def test_trials_in_which_no_unit_fired_have_no_row_and_still_count(tmp_path, rng):
+    counts = rng.poisson([[0.7], [2], [20]], (3, 12))
+    counts[2, 9:] = 0  # this stimulus was played only nine times
+    level, repeat = (np.repeat(place.ravel(), counts.ravel()) for place in np.indices(counts.shape))
+    table = pd.DataFrame({"spike_time": rng.uniform(0, 0.4, counts.sum()), "trial": repeat + 1, "level": level})
+
+    def responses(table):
+        table.to_csv(tmp_path / "rows.csv", index=False)
+        trials = load(tmp_path / "rows.csv").trials
+        return [[len(t.between(0, 0.4).unit) for t in trials if t.stimulus == name] for name in "012"]
+
+    right = [[*counts[0]], [*counts[1]], [*counts[2, :9]]]
+    assert right[0].count(0) > 3 and responses(table) == right
+    with pytest.raises(InputError, match="trials have no row"):
+        responses(throughout := table.assign(trial=12 * level + repeat + 1))
+    level, repeat = np.nonzero(counts[:2] == 0)
+    empty = pd.DataFrame({"trial": 12 * level + repeat + 1, "level": level})
+    assert responses(pd.concat([throughout, empty])) == right
+
+
 def test_counts_and_amplitudes_are_one_value_a_trial(tmp_path):
     check(load(mat(tmp_path, counts=COUNTS, level=LEVELS)), timed=False)
     with pytest.raises(NeedsChoices, match="--variable X --axes trial,unit"):

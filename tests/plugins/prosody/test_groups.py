@@ -83,6 +83,11 @@ def test_only_a_real_difference_beats_chance(segments):
     assert table["chance"].tolist() == pytest.approx([0.5, 0.5, 0.5, 1 / 3], abs=0.1)
 
 
+def test_features_that_short_recordings_left_empty_tell_no_groups_apart(segments):
+    segments.loc[(segments["group"] == "a") & (segments.index % 4 > 0), ["gap_s", "jitter_pct", "shimmer_pct"]] = np.nan
+    assert classify(segments.loc[segments["group"] != "c"], 60)["p"][0] > 0.1
+
+
 def test_a_table_as_people_save_it_reads_the_same(study_table):
     clean, messy = read_study(study_table), study_table.with_name("messy.csv")
     table = pd.read_csv(study_table).rename(columns={"file": "File", "group": " Group"}).assign(sex="f")
