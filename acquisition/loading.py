@@ -30,7 +30,7 @@ from .importing.saved_choices import carried_over, read_choices
 from .importing.stimulus_files import load_stimuli, unlisted_files
 from .importing.tabular.responses import read_responses
 from .journal import is_journal, read_recording
-from .progress import Progress, no_progress, part
+from .progress import Progress, no_progress, steps
 from .recording import Recording
 from .stimuli import Stimuli
 from .tables.reading import find_table
@@ -184,9 +184,8 @@ def load_with(
     if recorded_at_once(sources, choices, read):
         return _load_one(source, choices, progress, read, sources[1:])
     origin, recordings = Path(source) if _is_path(source) else Path(), []
-    for number, joined in enumerate(sources):
+    for number, (joined, step) in enumerate(steps(sources, progress)):
         its_choices = carried_over(choices, origin, joined if _is_path(source) else None) if number else choices
-        step = part(progress, number / len(sources), (number + 1) / len(sources))
         attempt = partial(_load_one, joined, progress=step, read=read)
         recordings.append(sparing(attempt, its_choices, ()) if number else attempt(its_choices))
     return join(recordings, same_units={"same": True, "separate": False}.get(choices.joined_units or ""))

@@ -132,22 +132,12 @@ class Trial:
     ) -> Trial:
         """A trial from one count or amplitude for each unit.
 
+        The other parameters are those of `of_spikes`.
+
         Parameters
         ----------
-        stimulus : str
-            The stimulus's id.
         values : mapping
             Each unit's response, in any unit of measurement. NaN means not recorded.
-        observed_s : (float, float), optional
-            The span from onset over which the values were taken, in seconds.
-        onset_s : float
-            The stimulus's onset on the recording's clock, in seconds.
-        duration_s : float, optional
-            How long the stimulus lasted, in seconds.
-        random : bool
-            Whether the stimulus was a marked random choice.
-        conditions : mapping, optional
-            The level of each condition, such as ``{"laser": "on"}``.
         """
         found = np.array(list(values.values()), float)
         finite = np.isfinite(found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal
@@ -13,7 +13,7 @@ import numpy as np
 from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..stimuli import Stimuli
-from ..tables.values import natural_key
+from ..tables.values import as_label, natural_key
 from ..trials import Spikes
 from .streams import Sorting, Stream, TimeMap
 
@@ -284,6 +284,12 @@ def sorting_labels(units: Iterable[str], noise: str = "") -> dict[str, dict[str,
     """Labels for ids of the form ``electrode#code``, where code 0 is unsorted and the code `noise` is noise."""
     meanings = {noise: "noise", "0": "unsorted"}
     return {QUALITY: {u: meanings.get(u.rpartition("#")[2], "sorted") if "#" in u else "unsorted" for u in units}}
+
+
+def counted_afresh(units: Collection[tuple[Any, ...]]) -> bool:
+    """Whether each site numbers its own units, since most have one of the two lowest ids. Each is (*site, id)."""
+    lowest = sorted({unit[-1] for unit in units}, key=lambda name: natural_key(as_label(name)))[:2]
+    return 3 * len({unit[:-1] for unit in units if unit[-1] in lowest}) >= 2 * len({unit[:-1] for unit in units})
 
 
 def unit_ids(names: Iterable[str]) -> tuple[str, ...]:

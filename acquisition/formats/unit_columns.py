@@ -13,8 +13,8 @@ import numpy as np
 
 from ..errors import InputError, some
 from ..tables.reading import check_filled, find_table, read_table
-from ..tables.values import as_label, excludes, name_key, natural_key, truth, whole_numbers
-from .contents import QUALITY, count_each, look_up, positions_in, unit_ids
+from ..tables.values import as_label, excludes, name_key, truth, whole_numbers
+from .contents import QUALITY, count_each, counted_afresh, look_up, positions_in, unit_ids
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,15 +112,13 @@ def _ids_within_sites(
             sites.remove(name)
     if not sites:
         return names.tolist(), rows, []
-    pairs = [([as_label(site) for site in key[:-1]], str(names[key[-1]])) for key in found.itertuples(index=False)]
-    lowest = sorted({unit for _, unit in pairs}, key=natural_key)[:2]
-    places = {tuple(place) for place, _ in pairs}
-    if 3 * len({tuple(place) for place, unit in pairs if unit in lowest}) < 2 * len(places):
+    pairs = [(*map(as_label, key[:-1]), str(names[key[-1]])) for key in found.itertuples(index=False)]
+    if not counted_afresh(pairs):
         raise InputError(
             f"In {path}, some units have spikes on more than one {sites[-1]}, so they could be one cell or several. "
             f"If each {sites[-1]} has its own units, give them different ids; otherwise delete that column."
         )
-    return ["#".join((*place, unit)) for place, unit in pairs], grouped.ngroup().to_numpy(), sites
+    return ["#".join(pair) for pair in pairs], grouped.ngroup().to_numpy(), sites
 
 
 def _listed(folder: Path, known: list[str]) -> tuple[list[str], dict[str, dict[str, str]]]:

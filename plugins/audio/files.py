@@ -13,10 +13,9 @@ import numpy as np
 
 from ...acquisition.errors import InputError, some
 from ...acquisition.files.saving import atomic
-from ...acquisition.progress import Progress, no_progress
+from ...acquisition.progress import Progress, no_progress, steps
 from ...acquisition.sounds import SOUND_ENDINGS, Sound
 from .outputs import check_ending
-from .steps import steps
 
 if TYPE_CHECKING:
     import soundfile
@@ -81,20 +80,7 @@ class Audio:
         return span.resampled(self.rate_hz).samples[start - first * up : stop - first * up]
 
     def pieces(self, piece_s: float = 30.0, margin_s: float = 0.0) -> Iterator[Piece]:
-        """The whole in order, each piece with up to `margin_s` of its neighbours on either side.
-
-        Parameters
-        ----------
-        piece_s : float
-            The length of each core.
-        margin_s : float
-            How much of the neighbours to add.
-
-        Returns
-        -------
-        iterator of Piece
-            Their cores make up the whole exactly.
-        """
+        """The whole in order, in cores of `piece_s`, each with up to `margin_s` of its neighbours on either side."""
         length, margin = max(round(piece_s * self.rate_hz), 1), round(margin_s * self.rate_hz)
         for start in range(0, len(self), length):
             first, stop = max(start - margin, 0), min(start + length, len(self))
@@ -165,22 +151,7 @@ def open_audio(source: AudioSource, rate_hz: int | None = None, mono: bool = Tru
 
 
 def open_all(sounds: Sounds, rate_hz: int | None = None, progress: Progress = no_progress) -> list[Audio]:
-    """Open sounds, files and the files in folders, in order and as mono.
-
-    Parameters
-    ----------
-    sounds : path, sound or list of them
-        Files, folders or sounds in memory.
-    rate_hz : int, optional
-        The sample rate to deliver; by default the sound's own.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
-
-    Returns
-    -------
-    list of Audio
-        In the order given, and by name within a folder.
-    """
+    """Open sounds, files and the files in folders as `open_audio` does: mono, in the order given, and then by name."""
     given = [sounds] if isinstance(sounds, AudioSource) else sounds
     sources = [found for item in given for found in (find_sounds(item) if isinstance(item, Path | str) else [item])]
     if not sources:
@@ -189,18 +160,7 @@ def open_all(sounds: Sounds, rate_hz: int | None = None, progress: Progress = no
 
 
 def find_sounds(places: Path | str | Iterable[Path | str]) -> list[Path]:
-    """The files given, and the sounds in and under the folders given, sorted. Hidden files are left out.
-
-    Parameters
-    ----------
-    places : path or iterable of paths
-        Files and folders.
-
-    Returns
-    -------
-    list of Path
-        Each file once.
-    """
+    """The files given, and the sounds in and under the folders given, sorted, each once. Hidden files are left out."""
     found: list[Path] = []
     for place in map(Path, [places] if isinstance(places, Path | str) else places):
         if not place.exists():
@@ -247,15 +207,7 @@ def sound_writer(path: Path | str, rate_hz: int, channels: int = 1) -> Iterator[
 
 
 def write_sound(path: Path | str, sound: Sound) -> None:
-    """Write a whole sound, as `sound_writer` does.
-
-    Parameters
-    ----------
-    path : path
-        A name that ends in .wav, .aif, .aiff or .flac.
-    sound : Sound
-        With full scale at 1.
-    """
+    """Write a whole sound, with full scale at 1, as `sound_writer` does."""
     with sound_writer(path, sound.rate_hz, sound.channels().shape[1]) as append:
         append(sound.samples)
 

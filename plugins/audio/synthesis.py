@@ -85,24 +85,7 @@ def synthesise_speech(
 
 
 def example_speech(count: int = 1, duration_s: float = 6.0, rate_hz: int = 16_000, seed: int = 0) -> list[Audio]:
-    """Different synthetic voices, low and high by turns, each named as synthesised.
-
-    Parameters
-    ----------
-    count : int
-        How many voices.
-    duration_s : float
-        The length of each.
-    rate_hz : int
-        Their sample rate.
-    seed : int
-        Fixes all that is drawn at random.
-
-    Returns
-    -------
-    list of Audio
-        Mono.
-    """
+    """So many mono voices from `synthesise_speech`, low and high by turns, each named as synthesised."""
     rng, voices = np.random.default_rng(seed), []
     for voice in range(count):
         pitch_hz, scale = np.array([(115, 1.0), (205, 1.17)][voice % 2]) * rng.uniform((0.85, 0.95), (1.15, 1.05))

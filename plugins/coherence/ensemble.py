@@ -78,20 +78,7 @@ class Ensemble:
         return 100 * self.classes.count(shape) / len(self)
 
     def corrected(self, positions: Sequence[int], shape: str | None) -> Ensemble:
-        """With some filters put in a class.
-
-        Parameters
-        ----------
-        positions : sequence of int
-            The filters, counted from 0.
-        shape : str or None
-            One of `SHAPES`; None leaves them to the rules again.
-
-        Returns
-        -------
-        Ensemble
-            A copy.
-        """
+        """A copy with some filters, counted from 0, put in one of `SHAPES`. None leaves them to the rules again."""
         if shape is not None:
             check_choice("shape", shape, SHAPES)
         if not all(0 <= position < len(self) for position in positions):
@@ -186,15 +173,7 @@ def all_remarks(ensembles: Sequence[Ensemble]) -> list[str]:
 def summary(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
     """One row for each interval: mean coherence, median bandwidths and activation, and each class's percentage.
 
-    Parameters
-    ----------
-    ensembles : sequence of Ensemble
-        For different coherence intervals.
-
-    Returns
-    -------
-    DataFrame
-        Times are in seconds, and spectral bandwidths in octaves.
+    Times are in seconds, and spectral bandwidths in octaves.
     """
     import pandas as pd
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...acquisition.errors import InputError, some
-from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.progress import Progress, named, no_progress, part, steps
 from ...acquisition.stimuli import FRAME_S
 from ..audio import Sounds
-from ..audio.steps import steps
 from .ascent import ascend
 from .corpus import read_corpus
 from .ensemble import Ensemble, interval_name
@@ -44,18 +43,12 @@ def learn(
 ) -> Ensemble:
     """Learn filters that maximise equation 4 of Carlin and Elhilali under the constraints of their equation 6.
 
+    The other parameters are those of `sweep`.
+
     Parameters
     ----------
-    sounds : path, sound or list of them
-        Files, folders or sounds in memory.
     interval_s : float
         The coherence interval, from 0.005 to 2.5 s.
-    settings : Settings, optional
-        The size of the problem, and the spectrogram.
-    held_out : path, sound or list of them, optional
-        Sounds to test on; by default every fifth file.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------
@@ -111,9 +104,9 @@ def sweep(
     start = np.random.default_rng(settings.seed).standard_normal((len(training.basis), settings.filters))
     for lags, step in steps(usable, part(progress, prepared, 1)):
         interval_s, objective, weights = round(lags * FRAME_S, 6), [], start
-        named = _named(step, interval_name(interval_s))
+        shown = named(step, f"Coherence over {interval_name(interval_s)}")
         for weights, value in ascend(
-            training.patches, training.runs, start, lags, settings.passes, settings.batch, named
+            training.patches, training.runs, start, lags, settings.passes, settings.batch, shown
         ):
             objective.append(value)
             if show:
@@ -195,7 +188,3 @@ def _beats_chance(found: np.ndarray, first: np.ndarray, second: np.ndarray) -> n
     """Which filters' log coherence exceeds that on two shuffles, by more than the shuffles differ from each other."""
     spread = 1.28 * np.median(np.abs(first - second))  # the standard deviation of the excess, if it were chance
     return found - (first + second) / 2 > np.maximum(_CHANCE_SPREADS * spread, _LEAST_GAIN)
-
-
-def _named(progress: Progress, name: str) -> Progress:
-    return lambda share, text: progress(share, f"Coherence over {name}: {text.lower()}")

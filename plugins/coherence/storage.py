@@ -27,15 +27,7 @@ _UNTESTED = "These filters were saved before classes were tested against shuffle
 
 
 def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
-    """Write ensembles, with the user's corrections.
-
-    Parameters
-    ----------
-    ensembles : sequence of Ensemble
-        For different coherence intervals.
-    path : path
-        The NPZ file.
-    """
+    """Write ensembles of different coherence intervals, with the user's corrections, to an NPZ file."""
     arrays: dict = {"version": VERSION}
     for position, ensemble in enumerate(ensembles):
         about = {
@@ -57,18 +49,7 @@ def save_ensembles(ensembles: Sequence[Ensemble], path: Path | str) -> None:
 
 
 def load_ensembles(path: Path | str) -> list[Ensemble]:
-    """Read what `save_ensembles` wrote.
-
-    Parameters
-    ----------
-    path : path
-        The NPZ file.
-
-    Returns
-    -------
-    list of Ensemble
-        In the order saved.
-    """
+    """Read what `save_ensembles` wrote, in the order saved."""
     return read_archive(path, "learned filters", MOST_BYTES, _ensembles)
 
 

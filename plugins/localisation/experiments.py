@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
-from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.progress import Progress, no_progress, part, steps
 from ..audio import Sounds
-from ..audio.steps import steps
 from .heads import Head, circle, wrapped
 from .models.frames import steps_in
 from .models.localiser import EARS, METHODS
@@ -69,26 +68,14 @@ def evaluate(
 ) -> Evaluation:
     """Accuracy and confusion matrices (figure 5.6). See `split_speech` for how the speech is given.
 
+    The other parameters are those of `sweep`.
+
     Parameters
     ----------
-    train : path, sound or list of them
-        Mono speech to train on.
-    test : path, sound or list of them, optional
-        Speech of other speakers. By default some of `train` are held out.
-    head : Head or path, optional
-        A head or its SOFA file; by default MIT KEMAR.
     snr_db : float, optional
         The source over diffuse pink noise, both summed over the two ears. None is no noise.
     averaging_s : float
         How long each decision listens, from 0 to 10 s.
-    directions : int
-        How many directions, evenly spaced all round, from 2 to 72.
-    methods : sequence of str
-        Names from `METHODS`.
-    seed : int
-        Fixes all that is drawn at random.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------
@@ -202,26 +189,14 @@ def audible_angles(
 ) -> pd.DataFrame:
     """How well each ear's SVM tells a target from each other direction on the left half circle (figure 5.4).
 
+    The other parameters are those of `evaluate`.
+
     Parameters
     ----------
-    train : path, sound or list of them
-        Mono speech to train on.
-    test : path, sound or list of them, optional
-        Speech of other speakers. By default some of `train` are held out.
-    head : Head or path, optional
-        A head or its SOFA file; by default MIT KEMAR.
     targets_deg : sequence of float
         Up to twelve azimuths.
     step_deg : float
         The spacing of the references.
-    snr_db : float, optional
-        The source over diffuse pink noise, both summed over the two ears. None is no noise.
-    averaging_s : float
-        How long each decision listens, from 0 to 10 s.
-    seed : int
-        Fixes all that is drawn at random.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------

@@ -105,18 +105,7 @@ def wrapped(azimuths_deg: Any) -> np.ndarray:
 
 
 def circle(count: int) -> np.ndarray:
-    """`count` evenly spaced azimuths that include straight ahead, rising from -180.
-
-    Parameters
-    ----------
-    count : int
-        From 2 to 72.
-
-    Returns
-    -------
-    ndarray, shape (count,)
-        In degrees.
-    """
+    """From 2 to 72 evenly spaced azimuths, in degrees, that include straight ahead and rise from -180."""
     if not 2 <= count <= 72:
         raise InputError(f"{count} directions cannot be used. Choose from 2 to 72.")
     return evenly(count)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...acquisition.errors import InputError
+from ...acquisition.files.names import distinct_file_names
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress
 from ...acquisition.sounds import Sound
@@ -77,22 +78,14 @@ def render_stimuli(
 
     If any would clip, all are turned down by one gain, so that level differences between directions stay true.
 
+    The other parameters are those of `render`.
+
     Parameters
     ----------
     sounds : sequence of paths or sounds
         Each is mixed to mono.
     azimuths_deg : array_like, shape (direction,)
         0 is ahead and +90 on the right.
-    head : Head, optional
-        By default MIT KEMAR.
-    elevation_deg : float
-        Up is positive.
-    snr_db : float, optional
-        The source over diffuse pink noise, both summed over the two ears. None is no noise.
-    seed : int
-        Fixes all that is drawn at random.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------
@@ -106,8 +99,10 @@ def render_stimuli(
     _check_length(sum(map(len, audios)) * len(azimuths))
     heads = {rate: head.resampled(rate).trimmed() for rate in {audio.rate_hz for audio in audios}}
     suffix = (f"_el{elevation_deg:+g}" if elevation_deg else "") + ("" if snr_db is None else f"_snr{snr_db:g}")
+    stems = (re.sub(r"[^\w-]+", "_", re.sub(r"\.\w{3,4}$", "", audio.name)).strip("-_")[:80] for audio in audios)
+    names = distinct_file_names(stem or "sound" for stem in stems)
     rng, ids, groups, media = np.random.default_rng(seed), [], [], []
-    for audio, name in zip(audios, _distinct_names([audio.name for audio in audios]), strict=True):
+    for audio, name in zip(audios, names, strict=True):
         check_audio(audio, 0.001)
         samples = audio.read().samples
         for azimuth in azimuths:
@@ -208,15 +203,3 @@ def _check_length(samples: int) -> None:
             f"Rendering would make {samples:,} samples for each ear, over the limit of {MOST_SAMPLES:,} (ten minutes "
             "at 48 kHz). Use shorter or fewer sounds, or fewer directions."
         )
-
-
-def _distinct_names(names: list[str]) -> list[str]:
-    """Names that are safe in a file name, and differ even where letter case is ignored."""
-    found: dict[str, str] = {}
-    for name in names:
-        stem = candidate = re.sub(r"[^\w-]+", "_", re.sub(r"\.\w{3,4}$", "", name)).strip("-_")[:80] or "sound"
-        copies = 1
-        while candidate.casefold() in found:
-            candidate = f"{stem}-{(copies := copies + 1)}"
-        found[candidate.casefold()] = candidate
-    return list(found.values())

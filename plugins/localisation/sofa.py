@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...acquisition.errors import InputError
+from ...acquisition.formats.arrays import open_hdf5, values_of
 from ..audio.files import RATES_HZ
 from .heads import Head, unit_vectors, wrapped
 
@@ -32,15 +33,13 @@ def read_head(path: Path | str | Head | None = None) -> Head:
     Head
         Its `responses` are (direction, ear, tap), left first.
     """
-    import h5py
-
     if isinstance(path, Head):
         return path
     name, path = ("MIT KEMAR", KEMAR) if path is None else (Path(path).name, Path(path))
     if not path.is_file():
         raise InputError(f"There is no SOFA file at {path}. Check the name and the folder.")
     try:
-        with h5py.File(path, "r") as file, np.errstate(over="raise", invalid="raise"):
+        with open_hdf5(path) as file, np.errstate(over="raise", invalid="raise"):
             return _head(file, name)
     except InputError:
         raise
@@ -101,7 +100,7 @@ def _right_ear_first(head: Head, file: Any) -> bool:
 def _numbers(file: Any, key: str) -> np.ndarray:
     if file[key].size > MOST_VALUES:
         raise InputError(f"The head's {key} has over {MOST_VALUES:,} values. Keep fewer directions or taps.")
-    values = np.asarray(file[key], float)
+    values = values_of(file[key]).astype(float)
     if not np.isfinite(values).all():
         raise InputError(f"The head's {key} holds values that are not numbers. Export it again.")
     return values

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.progress import Progress, no_progress
-from ..audio.steps import steps
+from ...acquisition.progress import Progress, no_progress, steps
 from ..audio.svm import fit_svms, margins
 from .features import FEATURES
 from .noise import TOLERANCES

@@ -72,22 +72,7 @@ class Prosody:
         return segment_edges(self.turns, self.tracks.audio.duration_s, self.settings.segment_s)
 
     def relabelled(self, start_s: float, stop_s: float, who: str) -> Prosody:
-        """With a span given to another speaker.
-
-        Parameters
-        ----------
-        start_s : float
-            Where the span starts.
-        stop_s : float
-            Where it stops.
-        who : {"subject", "interviewer", "silence"}
-            Whose it is.
-
-        Returns
-        -------
-        Prosody
-            A corrected copy.
-        """
+        """A copy in which a span, in seconds, belongs to the "subject", the "interviewer" or "silence"."""
         span = max(start_s, 0.0), min(stop_s, self.tracks.audio.duration_s)
         return replace(self, turns=relabelled(self.turns, *span, who), corrected=True)
 
@@ -182,14 +167,12 @@ def measure(
 ) -> pd.DataFrame:
     """The features of any number of recordings.
 
+    The other parameters are those of `analyse`.
+
     Parameters
     ----------
     sources : path, sound or list of them
         Files, folders or sounds in memory.
-    settings : Settings
-        How to measure.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
     each : callable, optional
         Given every recording's `Prosody` in turn.
 

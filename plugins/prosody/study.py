@@ -76,17 +76,7 @@ class Comparison:
 def read_study(path: Path | str) -> Study:
     """Read a table with `file`, `speaker`, `group` and optionally `task`. Any other column of numbers is a rating.
 
-    Files are found from the table's folder. Labels that differ only in letter case or spacing are the same.
-
-    Parameters
-    ----------
-    path : path
-        The table.
-
-    Returns
-    -------
-    Study
-        No sound has been read yet.
+    Files are found from the table's folder, and not yet read. Labels that differ only in case or spacing are the same.
     """
     import pandas as pd
 

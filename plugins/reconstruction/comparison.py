@@ -40,18 +40,12 @@ def compare(
 ) -> Comparison:
     """Restore a sound, or degrade a clean one, restore it and score both.
 
+    The other parameters are those of `restore`.
+
     Parameters
     ----------
-    source : path, Sound or Audio
-        A sound file, or a sound in memory.
-    codebook : Codebook or None
-        The good recordings. The two baselines need none.
     degradation : Degradation, optional
         With it, `source` is taken as clean.
-    method : str
-        One of `METHODS`.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------

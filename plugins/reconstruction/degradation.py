@@ -27,18 +27,7 @@ class Degradation:
 
     @classmethod
     def quantisation(cls, bits: int) -> Degradation:
-        """Rounding to the nearest multiple of 2^(1 − bits), as in Kliper (2013), section 4.3.3.
-
-        Parameters
-        ----------
-        bits : int
-            From 1 to 8.
-
-        Returns
-        -------
-        Degradation
-            With full scale at 1.
-        """
+        """Rounding to 1 to 8 bits, in steps of 2^(1 − bits) of full scale, as in Kliper (2013), section 4.3.3."""
         if bits not in BITS:
             raise InputError(f"Cannot quantise to {bits} bits. Use a whole number from {BITS[0]} to {BITS[-1]}.")
         return cls(step=2.0 ** (1 - bits))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import InputError, check_choice
-from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.progress import Progress, named, no_progress, part, steps
 from ...acquisition.sounds import Sound
 from ..audio import Sounds, check_audio, open_all, open_audio
 from .codebook import LEVEL, MOST_MINUTES, SHORTEST_S, Codebook, Condition
@@ -76,18 +76,12 @@ def self_similarity(
     The columns are `source`, `minutes`, `stoi` and `fwsnr_db`. The source "self" is the speaker's earlier speech,
     and "diversified" takes an equal share of each recording in `others`.
 
+    The other parameters are those of `sweep`.
+
     Parameters
     ----------
-    speaker : path, sound or list of them
-        Clean recordings of one speaker, which are joined in order.
     others : path, sound or list of them, optional
         Other speakers.
-    minutes : sequence of float
-        The sizes of codebook.
-    test_s : float
-        How much speech is held out.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------
@@ -104,8 +98,8 @@ def self_similarity(
         runs += [("diversified", size) for size in sorted({min(size, max(available, 0.1)) for size in split.minutes})]
     condition = Condition(Degradation(), speech_level(level_frames(split.test.samples, _RATE_HZ)) / LEVEL, _RATE_HZ)
     rows = []
-    for number, (source, size) in enumerate(runs):
-        step = _step(progress, number, len(runs), f"{source.capitalize()}, {size:.3g} min")
+    for (source, size), share in steps(runs, progress):
+        step = named(share, f"{source.capitalize()}, {size:.3g} min")
         codebook = split.codebook(size) if source == "self" else Codebook.of(voices, size, part(step, 0, 0.1))
         restorer = prepare(codebook, condition, "thesis", part(step, 0.1, 0.2))
         pieces = restored_pieces(open_audio(split.test), restorer, 0.0, Degradation(), part(step, 0.2, 1))
@@ -157,15 +151,11 @@ def sweep(
     settings = [(DEGRADED, np.nan)]
     settings += [(m, size) for m in dict.fromkeys(methods) for size in ([np.nan] if m in BASELINES else split.minutes)]
     runs, rows = list(product(settings, degradations)), []
-    for number, ((method, size), depth) in enumerate(runs):
-        step = _step(progress, number, len(runs), f"{METHODS.get(method, 'Input')}, {depth} bits")
+    for ((method, size), depth), share in steps(runs, progress):
+        step = named(share, f"{METHODS.get(method, 'Input')}, {depth} bits")
         step(0, "")
         result = Sound(degradations[depth].apply(split.test.samples), _RATE_HZ)
         if method != DEGRADED and np.ptp(result.samples):  # One bit can leave nothing at all.
             result = restore(result, None if np.isnan(size) else split.codebook(size), depth, method, None, step).audio
         rows.append({"method": method, "minutes": size, "bits": depth, **asdict(score(split.test, result))})
     return pd.DataFrame(rows)
-
-
-def _step(progress: Progress, number: int, count: int, text: str) -> Progress:
-    return lambda share, _: progress((number + share) / count, f"{text} ({number + 1} of {count})")

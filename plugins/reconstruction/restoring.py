@@ -46,16 +46,12 @@ def degrade(
 ) -> Audio:
     """Bring a clean sound's peak to full scale, then degrade it, as in the thesis.
 
+    The other parameters are those of `restore`.
+
     Parameters
     ----------
-    source : path, Sound or Audio
-        A sound file, or a sound in memory.
     degradation : Degradation
         With full scale at 1.
-    out : path, optional
-        A file for the result, which is then never whole in memory.
-    progress : callable
-        Called with the share done, from 0 to 1, and a text. It cancels the work by raising.
 
     Returns
     -------

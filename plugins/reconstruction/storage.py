@@ -22,15 +22,7 @@ MOST_BYTES = 500_000_000
 
 
 def save_codebook(codebook: Codebook, path: Path | str) -> None:
-    """Write the codebook with its fits. The file holds the good recordings themselves, as 32-bit samples.
-
-    Parameters
-    ----------
-    codebook : Codebook
-        With all that it has learned so far.
-    path : path
-        A name that ends in .codebook.
-    """
+    """Write a .codebook file: the good recordings themselves, as 32-bit samples, and all that was learned so far."""
     check_ending(path, "a codebook", ENDING)
     fits = list(codebook.fits)
     described = [{"method": fit.method, "arrays": list(fit.arrays), **asdict(fit.condition)} for fit in fits]
@@ -43,18 +35,7 @@ def save_codebook(codebook: Codebook, path: Path | str) -> None:
 
 
 def load_codebook(path: Path | str) -> Codebook:
-    """Read what `save_codebook` wrote.
-
-    Parameters
-    ----------
-    path : path
-        A .codebook file.
-
-    Returns
-    -------
-    Codebook
-        With what it had learned.
-    """
+    """Read what `save_codebook` wrote."""
     return read_archive(path, "a codebook", MOST_BYTES, _assembled)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ...choices import Choices, NeedsChoices
 from ...errors import check_choice
 from ...tables.values import name_key
+from ..contents import counted_afresh
 from . import kinds
 from .events import Vectors, about_units, labels, running_events
 from .kinds import called, last
@@ -254,11 +255,9 @@ def _within_sites(vectors: Vectors, sites: list[str], unit: str) -> list[str]:
         return [unit]
     step = len(vectors[unit]) // 200_000 + 1
     pairs = set(zip(*(vectors[key][::step].tolist() for key in (*sites, unit)), strict=True))
-    ids, places = sorted({pair[-1] for pair in pairs}), {pair[:-1] for pair in pairs}
-    if len(pairs) == len(ids):
+    if len(pairs) == len({pair[-1] for pair in pairs}):
         return [unit]
-    afresh = 3 * len({pair[:-1] for pair in pairs if pair[-1] in ids[:2]}) >= 2 * len(places)
-    return ["+".join((*sites, unit))] + [unit] * (not afresh)
+    return ["+".join((*sites, unit))] + [unit] * (not counted_afresh(pairs))
 
 
 def _level_role(pattern: str, level: int) -> str:

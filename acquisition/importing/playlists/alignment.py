@@ -46,18 +46,10 @@ class Matching:
 def match_pulses(
     pulses_s: np.ndarray, labels: np.ndarray, spikes: Spikes | None = None, logged_s: np.ndarray | None = None
 ) -> Matching:
-    """Pair pulses with rows.
+    """Pair ascending pulses, on the clock of `spikes`, with rows.
 
-    Parameters
-    ----------
-    pulses_s : ndarray of shape (pulse,)
-        Ascending, on the clock of `spikes`.
-    labels : ndarray of shape (row,)
-        Whole numbers from 0, equal for rows that repeat each other.
-    spikes : Spikes, optional
-        The responses, as further evidence.
-    logged_s : ndarray of shape (row,), optional
-        When the stimulus program says that it played each row, on any clock.
+    `labels` count from 0, and are equal for rows that repeat each other. `logged_s` is when the stimulus program says
+    that it played each row, on any clock.
     """
     count, equal = len(pulses_s), len(pulses_s) == len(labels)
     plain = np.where(np.arange(count) < len(labels), np.arange(count), -1)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QTabWidget, QWidget
 
+from ....app.plugin.panel import PluginPanel
 from ....app.ui import tell
 
 
@@ -15,6 +16,14 @@ def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:
     for title, page in pages.items():
         made.addTab(page, title)
     return made
+
+
+class ToolPanel(PluginPanel):
+    """A tool whose tabs are panels themselves."""
+
+    @property
+    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return " and ".join(tab.unsaved for tab in self.findChildren(PluginPanel) if tab.unsaved)
 
 
 def tell_saved(path: Path) -> Callable[[object], None]:

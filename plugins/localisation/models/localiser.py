@@ -107,13 +107,7 @@ class Localiser:
         return shares.astype(np.float32)
 
     def save(self, path: Path | str) -> None:
-        """Write plain arrays in NumPy's NPZ format.
-
-        Parameters
-        ----------
-        path : path
-            The NPZ file.
-        """
+        """Write plain arrays to an NPZ file."""
         if not (self.svms and self.interaural):
             raise InputError("Only a model with all its methods can be saved. Make one with `train`.")
         arrays = {
@@ -132,18 +126,7 @@ class Localiser:
 
     @classmethod
     def load(cls, path: Path | str) -> Localiser:
-        """Read what `save` wrote.
-
-        Parameters
-        ----------
-        path : path
-            The NPZ file.
-
-        Returns
-        -------
-        Localiser
-            Ready for `locate`.
-        """
+        """Read the NPZ file that `save` wrote."""
         return read_archive(path, "a localisation model", _MOST_BYTES, cls._of_arrays)
 
     @classmethod

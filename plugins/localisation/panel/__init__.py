@@ -2,21 +2,16 @@
 
 from pathlib import Path
 
-from ....app.plugin.panel import PluginPanel
 from ....app.ui import PathField, Session, row
-from ...audio.widgets import tabs
+from ...audio.widgets import ToolPanel, tabs
 from ..sofa import KEMAR_CREDIT
 from .experiments import ExperimentsTab
 from .locate import LocateTab
 from .render import RenderTab
 
 
-class LocalisationPanel(PluginPanel):
+class LocalisationPanel(ToolPanel):
     """All three tabs use the head at the top."""
-
-    @property
-    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.locating.unsaved
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

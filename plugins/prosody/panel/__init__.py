@@ -2,20 +2,15 @@
 
 from PyQt6.QtWidgets import QMenu, QPushButton, QWidgetAction
 
-from ....app.plugin.panel import PluginPanel
 from ....app.ui import Form, Number, Session
-from ...audio.widgets import tabs
+from ...audio.widgets import ToolPanel, tabs
 from ..measuring import DEFAULTS, Settings
 from .groups import GroupsTab
 from .recording import RecordingTab
 
 
-class ProsodyPanel(PluginPanel):
+class ProsodyPanel(ToolPanel):
     """Both tabs measure with the settings behind the button in the corner."""
-
-    @property
-    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.recording.unsaved
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

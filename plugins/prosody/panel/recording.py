@@ -9,7 +9,7 @@ from PyQt6.QtCore import pyqtSignal
 
 from ....acquisition.errors import InputError
 from ....acquisition.files.saving import write_csv
-from ....acquisition.progress import Progress
+from ....acquisition.progress import Progress, steps
 from ....app.plugin.panel import PluginPanel
 from ....app.ui import (
     Choice,
@@ -33,7 +33,6 @@ from ....app.ui import (
     split,
 )
 from ...audio import Audio, AudioSource
-from ...audio.steps import steps
 from ...audio.widgets import SoundPicker, SoundView, tell_saved
 from .. import charts
 from ..activity import INTERVIEWER, SILENCE, SUBJECT

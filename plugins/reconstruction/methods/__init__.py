@@ -8,8 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ....acquisition.errors import InputError, check_choice
-from ....acquisition.progress import Progress, no_progress, part
-from ...audio.steps import steps
+from ....acquisition.progress import Progress, no_progress, part, steps
 from ..codebook import Codebook, Condition, Fit
 from ..degradation import Degradation
 from .baselines import LogMmse, SpectralSubtraction

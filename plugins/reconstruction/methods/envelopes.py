@@ -22,7 +22,7 @@ from . import network
 from .audition import holds_up
 from .baselines import SpectralSubtraction
 from .consistency import declipped, dequantised, within
-from .loss import STACK, EnvelopeLoss, stacked
+from .network import STACK, EnvelopeLoss, stacked
 
 VERDICT = "holds_up"
 """Among the learned arrays, once they have been tried: whether they passed."""

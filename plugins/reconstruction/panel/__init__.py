@@ -1,18 +1,13 @@
 """The reconstruction panel: restore a sound, and run the thesis's experiments."""
 
-from ....app.plugin.panel import PluginPanel
 from ....app.ui import Session
-from ...audio.widgets import tabs
+from ...audio.widgets import ToolPanel, tabs
 from .experiments import ExperimentsTab
 from .restore import RestoreTab
 
 
-class ReconstructionPanel(PluginPanel):
+class ReconstructionPanel(ToolPanel):
     """The two tabs share nothing."""
-
-    @property
-    def unsaved(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.restoring.unsaved
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
