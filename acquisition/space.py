@@ -78,7 +78,9 @@ class Parameter:
             if len(set(self.levels)) < len(self.levels) or "" in self.levels:
                 return "has an empty level, or the same level twice. Name each level once"
             return ""
-        if self.low > self.high or not isfinite(self.high - self.low):
+        if any(number and not 1e-30 < abs(number) < 1e30 for number in (self.low, self.high, self.step)):
+            return "has a number below 1e-30 or above 1e30 in size. Give it in another unit"
+        if self.low > self.high:
             return f"runs from {self.low:g} to {self.high:g}. Put the smaller number first"
         if self.scale == "log" and self.low <= 0:
             return f"is on a log scale, and starts at {self.low:g}. Start above 0, or use a linear scale"

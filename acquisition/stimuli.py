@@ -160,7 +160,8 @@ class Stimuli:
 
     def with_features(self, name: str, features: Sequence[np.ndarray] | np.ndarray) -> Stimuli:
         """These stimuli with one more feature set, or with that name's replaced."""
-        arrays = [np.atleast_1d(np.asarray(array, np.float32)) for array in features]
+        with np.errstate(over="ignore"):  # what overflows is refused below
+            arrays = [np.atleast_1d(np.asarray(array, np.float32)) for array in features]
         if len({(array.ndim, array.shape[-1]) for array in arrays}) > 1 or any(array.ndim > 2 for array in arrays):
             raise InputError(f"The features {name!r} differ in shape. Give each stimulus a vector of one length.")
         if not all(np.isfinite(array).all() for array in arrays):

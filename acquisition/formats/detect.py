@@ -14,10 +14,10 @@ from ..choices import Choices
 from ..errors import InputError, denied, some
 from ..tables.reading import TABLE_ENDINGS, find_table, has_header
 from ..trials import Spikes
-from .arrays import damaged
+from .arrays import damaged, read_column
 from .clocks import per_second
 from .contents import Contents
-from .layouts import tree
+from .layouts import kinds, tree
 from .parts import merged
 from .sortings import find_sortings, with_sortings
 from .vendors import neuralynx, open_ephys, open_ephys_legacy, spikeglx_files, tdt
@@ -168,7 +168,7 @@ def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
     if spikes := find_table(folder, "spikes"):
         by_trial = not find_table(folder, "trials") and has_header(spikes, ["unit", "time_s", "trial"])
         return "tables" if has_header(spikes, ["unit", "time_s"]) and not by_trial else "arrays", folder
-    if any((folder / name).is_file() for name in ("spike_times.npy", "spike_clusters.npy")):
+    if _is_sorting(folder):
         return "phy", folder
     if open_ephys.find_recordings(folder):
         return "Open Ephys binary", folder
@@ -199,3 +199,11 @@ def _folder(folder: Path, depth: int = 0) -> tuple[str, Path]:
         f"{folder} holds no recording. Open the folder that has spikes.csv, responses.csv, spike_times.npy "
         "or the acquisition system's own files in it."
     )
+
+
+def _is_sorting(folder: Path) -> bool:
+    """Whether Kilosort or phy wrote a folder. A lab's own arrays may have the same names, with times in seconds."""
+    times, clusters = folder / "spike_times.npy", folder / "spike_clusters.npy"
+    if not times.is_file():
+        return clusters.is_file()
+    return (folder / "params.py").is_file() or kinds.whole(read_column(times))

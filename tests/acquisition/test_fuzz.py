@@ -1,20 +1,37 @@
-"""Every file parser of ours, on seeded damage to a good file. It gives a recording or one message, and nothing else."""
+"""Every file parser of ours, on seeded damage to a good file. It gives a recording or one message, and nothing else.
+
+For a longer search, set FUZZ_ROUNDS.
+"""
 
 import json
+import os
 import shutil
+from dataclasses import replace
 
 import h5py
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from scipy.io import savemat
 
-from isoresponse.acquisition import Choices, InputError, export, inspect, load, save_choices
+from isoresponse.acquisition import Choices, InputError, Space, export, inspect, load, save_choices
+from isoresponse.acquisition.journal import write_recording
+from isoresponse.acquisition.simulated.day import SimulatedDay
+from isoresponse.acquisition.space_files import load_stimuli_or_space
+from isoresponse.acquisition.space_rules import Rule
 
-ROUNDS = 30
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 30))
 BYTES = [0, 1, 127, 128, 255, *b'0-9.,;e"\n\t']
 ODD_VALUES = [None, True, -1, 0, 1e308, 10**30, "", "x", "\0", "../..", [], [[]], [-1], [None], {}, {"a": 1}]
 ODD_ARRAYS = [[], 0.0, [np.nan] * 30, [np.inf] * 3, -np.arange(30), np.zeros((30, 2)), np.ones((2, 3, 4)), [b"x"] * 30]
+ODD_CELLS = ["", "0", "-1", "1.5", "1e308", "1e-320", "9" * 30, "inf", "-inf", "nan", "x", "²", "1,1", "|", "TRUE"]
+SPACE = """parameter,low,high,scale,step,levels,exclude
+hz,500,16000,log,,,hz > 8000 and level > 70
+level,30,80,linear,5,,
+angle,0,360,circular,,,
+ear,,,,,left|right,ear = left and level < 35
+"""
 TTL = {"onset": "line 1", "stimulus": "lines 2-4"}
 
 
@@ -53,7 +70,84 @@ def saved_choices(known, folder):
     return source, {"choices": folder / "choices.json"}, unit
 
 
+def playlist(write):
+    def written(known, folder):
+        source, given, unit = phy(known, folder.with_name("source"))
+        return source, given | {"playlist": write(known, folder)}, unit
+
+    return written
+
+
+def psychopy_log(known, folder):
+    rows = [f"{code},{n // 5},{n},{known.onsets_s[n] + 8:.4f},{n % 2},0.5,0,\n" for n, code in enumerate(known.codes)]
+    header = "stimulus,trials.thisRepN,trials.thisN,grating.started,laser,duration_s,rejected,\n,,,,,,,\n"
+    (folder / "log.csv").write_text(header + "".join(rows))
+    return folder / "log.csv"
+
+
+def array_playlist(known, folder):
+    savemat(folder / "order.mat", {"stimulus": known.codes.astype(object), "onset": known.onsets_s + 8})
+    return folder / "order.mat"
+
+
+def own_arrays(ending):
+    def written(known, folder):
+        (samples, units), path = known.spikes(), folder / f"day{ending}"
+        arrays = {"spike_times": samples / 30000, "clusters": units, "onsets": known.onsets_s, "stimulus": known.codes}
+        if ending == ".h5":
+            with h5py.File(path, "w") as file:
+                file.update(arrays)
+        elif ending == ".npy":
+            for name, values in arrays.items():
+                np.save(folder / name, values)
+        else:
+            savemat(path, arrays) if ending == ".mat" else np.savez(path, **arrays)
+        return folder if ending == ".npy" else path, {}, "1"
+
+    return written
+
+
+def text_lines(known, folder):
+    for unit, train in known.trains.items():
+        lines = [train[(train >= onset_s) & (train < onset_s + 0.9)] - onset_s for onset_s in known.onsets_s]
+        (folder / f"unit{unit}.txt").write_text("".join(" ".join(map("{:.4f}".format, line)) + "\n" for line in lines))
+    np.savetxt(folder / "stimulus.txt", known.codes, "%d")
+    return folder, {}, "unit1"
+
+
+def row_for_each_spike(known, folder):
+    trial = known.onsets_s.searchsorted(known.trains[1]) - 1
+    columns = {"spike_time": known.trains[1] - known.onsets_s[trial], "trial": trial, "stimulus": known.codes[trial]}
+    pd.DataFrame(columns).to_csv(folder / "rows.csv", index=False)
+    return folder / "rows.csv", {}, "spike_time"
+
+
+def spikeglx(known, folder):
+    day = SimulatedDay.of(trials=30)
+    (folder / "order.txt").write_text("\n".join(["stimulus", *day.played]))
+    return day.write(folder, catgt=True), {"playlist": folder / "order.txt"}, None
+
+
+def live_run(known, folder):
+    write_recording((day := SimulatedDay.of(trials=30)).live_run(), folder / "day.isor")
+    return day.write(folder.with_name("source"), catgt=True), {"trials": folder / "day.isor"}, None
+
+
+def saved_work(known, folder):
+    recording = load(tables(known, folder.with_name("source"))[0])
+    write_recording(replace(recording, trials=[t.cropped(0, 0.5) for t in recording.trials]), folder / "work.isor")
+    return folder / "work.isor", {}, "1"
+
+
 WRITERS = {
+    "psychopy log": playlist(psychopy_log),
+    "array playlist": playlist(array_playlist),
+    **{f"own {ending}": own_arrays(ending) for ending in (".mat", ".npz", ".npy", ".h5")},
+    "text lines": text_lines,
+    "row for each spike": row_for_each_spike,
+    "catgt": spikeglx,
+    "live run": live_run,
+    "saved work": saved_work,
     "tables": tables,
     "responses": responses,
     "phy": phy,
@@ -105,6 +199,13 @@ def with_an_odd_value(value, rng):
     key = list(value)[rng.integers(len(value))] if isinstance(value, dict) else rng.integers(len(value))
     value[key] = with_an_odd_value(value[key], rng)
     return value
+
+
+def with_an_odd_cell(table, rng):
+    rows = [line.split(",") for line in table.splitlines()]
+    row = rows[rng.integers(len(rows))]
+    row[rng.integers(len(row))] = rng.choice(ODD_CELLS)
+    return "".join(",".join(row) + "\n" for row in rows)
 
 
 @pytest.fixture
@@ -201,3 +302,61 @@ def test_random_codes_and_channel_names(known, tmp_path, rng):
         }
         refused += is_refused(node, **{"onset": "line 1", "stimulus": "MessageCenter"} | typed)
     assert 0 < refused < 4 * ROUNDS
+
+
+def test_odd_values_in_spikeglx_meta(tmp_path, rng):
+    run, refused = SimulatedDay.of(trials=8).write(tmp_path), 0
+    for path in rng.choice(sorted(run.rglob("*.meta")), 2 * ROUNDS):
+        lines = (content := path.read_text()).splitlines()
+        key = lines.pop(rng.integers(len(lines))).partition("=")[0]
+        key = rng.choice([key] * 6 + ["syncSourcePeriod", "niMaxInt", "snsSaveChanSubset", "fileTimeSecs"])
+        path.write_text("\n".join([*lines, f"{key}={rng.choice(ODD_CELLS)}"]))
+        refused += is_refused(run, onset="bit 1", stimulus="bits 2-5")
+        path.write_text(content)
+    assert 0 < refused < 2 * ROUNDS
+
+
+@pytest.mark.parametrize("name", ["tables", "responses", "psychopy log", "row for each spike"])
+def test_odd_cells_in_tables(written, rng):
+    folder, source, choices, _ = written
+    refused = 0
+    for path in rng.choice(sorted(folder.glob("*.csv")), ROUNDS):
+        content = path.read_text()
+        path.write_text(with_an_odd_cell(content, rng))
+        refused += is_refused(source, **choices)
+        path.write_text(content)
+    assert 0 < refused < ROUNDS
+
+
+def test_a_table_of_ranges(tmp_path, rng):
+    """Whatever is accepted must give points that keep to it."""
+    refused = 0
+    for turn in range(3 * ROUNDS):
+        damaged = with_an_odd_cell(SPACE, rng).encode() if turn % 3 else mangled(SPACE.encode(), rng)
+        (tmp_path / "space.csv").write_bytes(damaged)
+        try:
+            space = load_stimuli_or_space(tmp_path)
+        except InputError:
+            refused += 1
+            continue
+        values = space.values(space.sample(20, rng))
+        for parameter in space.parameters:
+            parameter.check(values[parameter.name])
+        assert space.allows(values).all() and Space.from_data(space.to_data()).names == space.names
+    assert 0 < refused < 3 * ROUNDS
+
+
+def test_random_rules(rng):
+    values = {"hz": np.array([0.0, 4000]), "level": np.array([-5.0, 70]), "ear": np.array(["left", "right"], object)}
+    terms = ["hz", "level", "ear", "'left'", "0", "50", "1e999", "9" * 330, "1j", "True", "abs(level)", "min(hz)", ""]
+    signs, refused = [*"<>=+-*/^%≤,.[(", "!=", "and", "or not", "if", "in", ""], 0
+    for _ in range(30 * ROUNDS):
+        words = [word for _ in range(rng.integers(1, 4)) for word in (rng.choice(signs), rng.choice(terms))]
+        text = " ".join([rng.choice(terms), *words, rng.choice(["", "> 60"])])
+        try:
+            rule = Rule(text, {"hz": (), "level": (), "ear": ("left", "right")})
+        except InputError:
+            refused += 1
+        else:
+            assert np.broadcast_to(rule.holds(values), 2).dtype == bool
+    assert 0 < refused < 30 * ROUNDS

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import mmap
+import struct
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,8 @@ from .kinds import as_cells, called
 DEEPEST = 8
 _MOST_VALUES = 2**31
 _OBJECT = "a MATLAB object"
+_MATRIX, _PACKED, _PLAIN_TYPES = 14, 15, frozenset((*range(1, 8), 9, 12, 13, 16, 17, 18))
+_MOST_UNPACKED_TWICE = 2**23
 
 
 def read_variables(path: Path) -> dict[str, np.ndarray | str]:
@@ -28,6 +33,9 @@ def read_variables(path: Path) -> dict[str, np.ndarray | str]:
 
         try:
             with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+                if order := {b"IM": "<", b"MI": ">"}.get(header[126:]):
+                    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                        _check_elements(data, struct.Struct(f"{order}II").unpack_from, 128, len(data))
                 raw = loadmat(file)
         except Exception as error:  # scipy raises errors of many kinds, its own and zlib's among them
             raise damaged(path, f"it is cut short, or is not a MATLAB file ({error})") from error
@@ -51,6 +59,26 @@ def flattened(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from flattened(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+def _check_elements(data: Any, tag_at: Callable[..., Any], at: int, stop: int) -> list[int]:
+    """The types of the elements in a span of a file. SciPy crashes where numbers should be and are not."""
+    types = []
+    while at + 8 <= stop:
+        kind, size = tag_at(data, at)
+        kind, size = (kind & 0xFFFF, 0) if kind >> 16 else (kind, size)  # up to four bytes lie in the tag itself
+        if at + 8 + size > stop or (kind not in _PLAIN_TYPES and kind not in (_MATRIX, _PACKED)):
+            raise ValueError(f"there is no whole element at byte {at}")
+        if kind == _PACKED and len(data) < _MOST_UNPACKED_TWICE:
+            zlib.decompressobj().decompress(data[at + 8 : at + 8 + size], 16 * _MOST_UNPACKED_TWICE)  # for its checksum
+        elif kind == _MATRIX and size:
+            inner, flags = _check_elements(data, tag_at, at + 8, at + 8 + size), tag_at(data, at + 16)[0]
+            parts = 4 + 2 * (flags & 255 == 5) + bool(flags & 0x800)  # two more if sparse, and one if complex
+            if 4 <= flags & 255 <= 15 and (len(inner) != parts or not _PLAIN_TYPES.issuperset(inner)):
+                raise ValueError(f"the array at byte {at} lacks its numbers")
+        types.append(kind)
+        at += 8 + size + (-size % 8) * (kind != _PACKED)
+    return types
 
 
 def _elements(items: list[Any], shape: tuple[int, ...], name: str) -> Any:

@@ -103,6 +103,16 @@ def test_stored_features_stand_in_for_stimulus_files_that_are_absent(rng, out):
     np.testing.assert_equal(stimuli.descriptors, descriptors)
 
 
+def test_spikes_on_the_edges_of_bins_stay_there_when_trials_are_moved_apart(out, rng):
+    """Or an export would give other latencies."""
+    times_ms = np.sort(rng.integers(-200, 300, (200, 5)))
+    trials = [Trial.of_spikes("a", {"u": row / 1000}, observed_s=(-0.2, 0.3)) for row in times_ms]
+    export(Recording(Stimuli(("a",)), ("u",), trials), out)
+    found = load(out).trials
+    assert found[-1].onset_s > 200
+    assert np.array_equal([trial.between(-0.2, 0.3).times_s for trial in found], times_ms / 1000)
+
+
 def test_nothing_is_overwritten_and_a_failure_leaves_nothing(rng, out):
     def interrupt(share, text):
         if share >= 0.2:
