@@ -194,7 +194,7 @@ def load_with(
 def whole_recording(source: Any, choices: Choices) -> Recording | None:
     """The recording, if the source holds finished trials and so has no events to choose from."""
     if _is_path(source) and is_journal(source):
-        return _as_stored(read_recording(source), choices)
+        return _as_stored(_intact(read_recording(source), source), choices)
     kind, place = identify(source)
     if kind == "NWB" and not (choices.onset or choices.trials) and (recording := exporting.read_nwb_export(place)):
         return _as_stored(recording, choices)
@@ -230,7 +230,7 @@ def _load_one(source: Any, choices: Choices, progress: Progress, read: Reader, p
     folder = place if kind == "tables" and not (probes or live) else None
     exported = exporting.exported_columns(folder, "conditions") if folder else None
     if live:
-        recording = with_live_trials(contents, events, choices, name)
+        recording = _intact(with_live_trials(contents, events, choices, name), choices.trials)
     else:
         recording = assemble(contents, events, stimuli, choices, name, folder, exported)
     if contents.clock != "invented" and (choices.events or contents.streams or (choices.trials and not folder)):
@@ -292,6 +292,12 @@ def _own_stimuli(folder: Path, choices: Choices) -> bool:
     """Whether the stimuli are the folder's own, and not another list."""
     places = (folder, folder / "stimuli", find_table(folder, "stimuli"))
     return not choices.stimuli or Path(choices.stimuli).resolve() in [place.resolve() for place in places if place]
+
+
+def _intact(recording: Recording, file: object) -> Recording:
+    if lost := {trial.stimulus for trial in recording.trials} - recording.stimuli.positions.keys():
+        raise InputError(f"{file} is damaged: it has trials of {some(lost, 3)}, but not those stimuli. Use a backup.")
+    return recording
 
 
 def _as_stored(recording: Recording, choices: Choices) -> Recording:

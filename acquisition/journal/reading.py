@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..conditions import Conditions
-from ..errors import InputError, some
+from ..errors import some
 from ..iso_plans import plans_from_json
 from ..recording import Recording
 from ..stimuli import Stimuli
@@ -90,13 +90,11 @@ class JournalReader:
                     f"The files of these stimuli have changed since they were played: {some(self.changed_stimuli)}. "
                     "Their stored features are used, and the files are not."
                 )
-            remarks, trials = [*remarks, *self._caveats()], self.trials()
-            if unlisted := {trial.stimulus for trial in trials} - stimuli.positions.keys():
-                raise InputError(f"{self.path} is damaged: it lacks the stimuli {some(unlisted, 3)}. Use a backup.")
+            remarks += self._caveats()
             return Recording(
                 stimuli,
                 self._units(),
-                trials,
+                self.trials(),
                 self.state("name") or self.path.stem,
                 self.state("unit_labels", {}),
                 self.settings(),

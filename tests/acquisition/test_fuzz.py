@@ -176,7 +176,7 @@ def is_refused(source, **choices):
         return True
     for trial in recording.trials:
         assert trial.stimulus in recording.stimuli.positions and np.isfinite(trial.onset_s)
-    if spikes := recording.trials[0].spikes:
+    if spikes := recording.trials and recording.trials[0].spikes:
         assert np.isfinite(spikes.times_s).all() and (np.diff(spikes.times_s) >= 0).all()
         assert spikes.unit.max(initial=0) < len(recording.units)
     return False

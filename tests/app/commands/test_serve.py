@@ -68,6 +68,12 @@ def test_bad_input_gets_one_message_and_leaves_no_file(cli, tmp_path, monkeypatc
     assert list(tmp_path.iterdir()) == [table]
 
 
+def test_a_start_that_the_model_refuses_leaves_no_file_to_resume(cli, tmp_path):
+    (table := tmp_path / "stimuli.csv").write_text("stimulus\n" + "".join(f"s{n}\n" for n in range(600)))
+    status, _, errors = cli("serve", table, "--file", tmp_path / "day.isor", "--port", 0)
+    assert status == 2 and "Nothing tells these 600" in errors and list(tmp_path.iterdir()) == [table]
+
+
 def test_it_hands_out_the_clients_but_keeps_an_edited_one(cli, tmp_path):
     assert cli("serve", "--clients", tmp_path)[0] == 0
     assert "class Rig" in (tmp_path / "isoresponse_rig.py").read_text()
