@@ -31,8 +31,11 @@ def snapshot_of(
     model: ResponseModel, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
 ) -> CellSnapshot:
     """See `Experiment.snapshot`."""
-    if not 0 <= sets <= MOST_SETS:
-        raise InputError(f"{sets} sets cannot be shown. Ask for 1 to {MOST_SETS}, or for 0 to let the data decide.")
+    return completed(model, sketch_of(model, units, previous), sets, previous, quick)
+
+
+def sketch_of(model: ResponseModel, units: str | Iterable[str], previous: CellSnapshot | None) -> CellSnapshot:
+    """A snapshot without its directions and the partition "sets", which take most of the time."""
     sums, cells = model.data.sums, model.data.unit_positions(units)
     names = tuple(model.data.units[cell] for cell in cells)
     metrics = model.metrics(cells)
@@ -42,7 +45,7 @@ def snapshot_of(
     measured = per_s * _mean_response(model, names)
     points = _measured_points(model, cells, metrics)
     like = previous.embeddings if previous else {}
-    level = np.sum([metric.response.sum(1) for metric in metrics], 0)
+    level = _level(metrics)
     learned = embed(coordinates, like.get("learned")) if "learned" in like else _rising(embed(coordinates), level)
     embeddings = {
         "measured": embed(points, learned if learned.explained.size else like.get("measured")),
@@ -53,8 +56,7 @@ def snapshot_of(
     for metric in (sample := metrics[:: len(metrics) // 16 + 1]):
         for name, share in metric.shares.items():
             weights[name] += share / sum(bool(other.shares) for other in sample)
-    labels = k_sets(coordinates, level, sets) if sets else _tight_sets(model, cells, metrics, coordinates, level)
-    snapshot = CellSnapshot(
+    return CellSnapshot(
         names,
         model.revision,
         model.data.rows,
@@ -66,11 +68,24 @@ def snapshot_of(
         coordinates,
         points,
         embeddings,
-        _partitions(level, labels, measured),
-        tuple(directions(model, cells)),
+        {"high-low": _partition(high_low(level), measured, ("Low", "High"))},
+        (),
         dict(sorted(weights.items(), key=lambda item: -item[1])),
         raster_of(model.data, names, baselines_s(model.data)),
     )
+
+
+def completed(
+    model: ResponseModel, sketch: CellSnapshot, sets: int, previous: CellSnapshot | None, quick: bool
+) -> CellSnapshot:
+    """The whole snapshot, from the same model's sketch."""
+    if not 0 <= sets <= MOST_SETS:
+        raise InputError(f"{sets} sets cannot be shown. Ask for 1 to {MOST_SETS}, or for 0 to let the data decide.")
+    names, coordinates, cells = sketch.units, sketch.coordinates, model.data.unit_positions(sketch.units)
+    level = _level(metrics := model.metrics(cells))
+    labels = k_sets(coordinates, level, sets) if sets else _tight_sets(model, cells, metrics, coordinates, level)
+    partitions = {**sketch.partitions, "sets": _partition(labels, sketch.measured)}
+    snapshot = replace(sketch, partitions=partitions, directions=tuple(directions(model, cells)))
     if not quick:
         return Halves(model).checked(snapshot)
     for name, before in previous.partitions.items() if previous and previous.units == names else ():
@@ -90,10 +105,17 @@ def snapshot_with(snapshot: CellSnapshot, coordinates: np.ndarray) -> CellSnapsh
         snapshot,
         coordinates=coordinates,
         embeddings={**snapshot.embeddings, "learned": embed(coordinates, snapshot.embeddings["learned"])},
-        partitions=_partitions(level, k_sets(coordinates, level, count), snapshot.measured),
+        partitions={
+            "high-low": _partition(high_low(level), snapshot.measured, ("Low", "High")),
+            "sets": _partition(k_sets(coordinates, level, count), snapshot.measured),
+        },
         directions=(),
         feature_weights={},
     )
+
+
+def _level(metrics: list[Metric]) -> np.ndarray:
+    return np.sum([metric.response.sum(1) for metric in metrics], 0)
 
 
 def _compact(coordinates: np.ndarray) -> np.ndarray:
@@ -153,11 +175,9 @@ def _same_sets(before: Partition, now: Partition) -> bool:
     return before.names == now.names and adjusted_rand(before.labels[:rows] + 1, now.labels[:rows] + 1) > 0.7
 
 
-def _partitions(level: np.ndarray, sets: np.ndarray, measured: np.ndarray) -> dict[str, Partition]:
-    found, played = {}, ~np.isnan(measured[:, 0])
-    for name, labels in (("high-low", high_low(level)), ("sets", sets)):
-        members = (labels == np.arange(labels.max() + 1)[:, None])[:, played]
-        means = members @ measured[played] / np.where(members.any(1), members.sum(1), np.nan)[:, None]
-        names = ("Low", "High") if name == "high-low" else tuple(f"Set {k + 1}" for k in range(len(members)))
-        found[name] = Partition(labels, names if labels.any() else ("All",), means)
-    return found
+def _partition(labels: np.ndarray, measured: np.ndarray, names: tuple[str, ...] = ()) -> Partition:
+    played = ~np.isnan(measured[:, 0])
+    members = (labels == np.arange(labels.max() + 1)[:, None])[:, played]
+    means = members @ measured[played] / np.where(members.any(1), members.sum(1), np.nan)[:, None]
+    names = names or tuple(f"Set {k + 1}" for k in range(len(members)))
+    return Partition(labels, names if labels.any() else ("All",), means)

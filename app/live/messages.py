@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -484,7 +484,10 @@ class Tests:
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """The snapshot for the latest `Select`, never for an earlier one. If there is none, `problem` says why."""
+    """The snapshot for the latest `Select`, never for an earlier one. If there is none, `problem` says why.
+
+    A cell's first may be a sketch, without directions or the partition "sets". The whole one follows at once.
+    """
 
     selection: Select
     snapshot: CellSnapshot | None
@@ -507,6 +510,12 @@ class Scores:
     trials: int
     provisional: bool = False
     """They are of the quick pass, and verdicts may yet change with no further trial."""
+
+    def after(self, trials: int) -> Scores:
+        """Without any "too little data" that so many trials have long outgrown, as they can on a busy computer."""
+        if trials <= 2 * self.trials + 30:
+            return self
+        return replace(self, cells=tuple(cell for cell in self.cells if cell.verdict != "too little data"))
 
 
 @dataclass(frozen=True, eq=False)

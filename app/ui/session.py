@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from ..live.client import LoopProcess
 
 Value = TypeVar("Value")
-_SPARE_TRIALS = 30
 _TONES: dict[str, Any] = {"info": "good", "warning": "warning", "error": "bad"}
 
 
@@ -289,7 +288,7 @@ class Session(QObject):
                 self.publish(update)
                 if before and before.basis != update.basis:  # another method's snapshot is never refitted
                     self.show_method(None)
-                if (scores := self.get(m.Scores)) and len(self._current(scores).cells) < len(scores.cells):
+                if (scores := self.get(m.Scores)) and len(scores.after(update.trials).cells) < len(scores.cells):
                     self._take_scores(scores)
             case m.Logged():
                 self.log += update.entries
@@ -323,15 +322,9 @@ class Session(QObject):
             self.forget(m.Shown)
 
     def _take_scores(self, scores: m.Scores) -> None:
-        scores = self._current(scores)
+        scores = scores.after(self.status.trials if self.status else 0)
         self._scores = {cell.unit: cell for cell in scores.cells}
         self.publish(scores)
-
-    def _current(self, scores: m.Scores) -> m.Scores:
-        """Without any "too little data" that the trials have long outgrown, as they can on a busy computer."""
-        if not self.status or self.status.trials <= 2 * scores.trials + _SPARE_TRIALS:
-            return scores
-        return replace(scores, cells=tuple(cell for cell in scores.cells if cell.verdict != "too little data"))
 
     def _take_catalogue(self, catalogue: m.Catalogue) -> None:
         before, self._grown = self.get(m.Catalogue), None

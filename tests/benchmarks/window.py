@@ -17,6 +17,7 @@ import numpy as np
 UNITS, CANDIDATES, EARLIER_TRIALS, TRIALS_PER_S, SELECTIONS = 384, 1000, 500, 10, 30
 
 WAYS = ("a cell with no warning", "the next cell, by key", "a cell pointed at for 0.3 s")
+EMBEDDED = "a cell with no warning, with the embeddings in view"
 
 BARE = """
 import os, pyqtgraph as pg
@@ -149,10 +150,10 @@ def wait(seconds):
     loop.exec()
 
 
-def until(condition):
-    deadline = time.monotonic() + 400
+def until(condition, seconds=400, why=lambda: "Too slow"):
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "Too slow"
+        assert time.monotonic() < deadline, why()
         wait(0.01)
 
 
@@ -217,13 +218,14 @@ def write_sounds(folder):
 
 
 def play_rig(port):
-    """Send the earlier trials at once, then keep the pace."""
+    """Send the earlier trials at once, wait to be told, then keep the pace."""
     from isoresponse.assets.clients.isoresponse_rig import Rig
 
     rng, rig = np.random.default_rng(1), Rig(port=int(port), patience_s=1)
     drive = np.exp(-((tones()[:, :, None] - rng.uniform(0, 3.5, UNITS)) ** 2) / 0.3).sum(1)
     for trial in range(10**6):
         if trial == EARLIER_TRIALS:
+            sys.stdin.read()
             start = time.monotonic()
         stimulus = rig.next()
         evoked = rng.poisson(5 * drive[int(stimulus.removeprefix("s").removesuffix(".wav"))])
@@ -260,29 +262,46 @@ def time_live(window, folder):
     session = window.session
     window.experiments.start(m.StartRig(folder / "sounds", folder / "run.isor", 0, settings={"window": (0, 0.1)}))
     until(lambda: session.status and session.status.address)
-    rig = subprocess.Popen([sys.executable, "-P", __file__, "rig", str(session.status.address[1])])
+    rig = subprocess.Popen(
+        [sys.executable, "-P", __file__, "rig", str(session.status.address[1])], stdin=subprocess.PIPE
+    )
     try:
-        until(lambda: session.status.trials > EARLIER_TRIALS + 20 and session.get(m.Shown))
-        until(lambda: (tunings := session.get(m.Tunings)) and len(tunings.cells) == UNITS)
+        until(lambda: (scores := session.get(m.Scores)) and scores.trials > EARLIER_TRIALS * 0.8)
+        until(lambda: all(map(session.tuning, session.status.units)))
+        rig.stdin.close()
+        until(lambda: session.status.trials > EARLIER_TRIALS + 20)
         tuning, responses, cells = (window.workspace().reveal(name).panel for name in ("tuning", "responses", "cells"))
         watchers = [Painted(tuning, tuning.plots[0]), Painted(responses, responses.trials)]
         ticks, ticker = [], QTimer()
         ticker.setTimerType(Qt.TimerType.PreciseTimer)
         ticker.timeout.connect(lambda: ticks.append(time.perf_counter()))
         ticker.start(1)
-        first_trial, drawn = session.status.trials, {kind: [] for kind in WAYS}
-        for count, unit in enumerate(np.random.default_rng(2).permutation(UNITS // 6 - 1)[:SELECTIONS] * 6 + 6):
-            for kind, times in drawn.items():
-                row = int(unit) + 3 * (kind == WAYS[2])
-                if kind == WAYS[2]:
-                    cells.table.entered.emit(cells.table.model().index(row, 0))
-                    wait(0.3)
-                start = time.perf_counter()
-                window.step_cell(1) if kind == WAYS[1] else cells.table.selectRow(row)
-                name = session.cells.name
-                until(lambda name=name: all(name in watcher.times for watcher in watchers))
-                times.append(max(watcher.times[name] for watcher in watchers) - start)
-                wait(0.3 + count % 5 * 0.03)
+        first_trial, drawn = session.status.trials, {kind: [] for kind in (*WAYS, EMBEDDED)}
+        rows = np.random.default_rng(2).permutation(UNITS // 6 - 1)[:SELECTIONS] * 6 + 6
+
+        def select(kind, row):
+            if kind == WAYS[2]:
+                cells.table.entered.emit(cells.table.model().index(row, 0))
+                wait(0.3)
+            start = time.perf_counter()
+            window.step_cell(1) if kind == WAYS[1] else cells.table.selectRow(row)
+            name = session.cells.name
+            until(
+                lambda: all(name in watcher.times for watcher in watchers),
+                30,
+                lambda: [w.panel.empty.text() for w in watchers],
+            )
+            drawn[kind].append(max(watcher.times[name] for watcher in watchers) - start)
+            wait(0.3 + len(drawn[kind]) % 5 * 0.03)
+
+        for row in rows.tolist():
+            for kind in WAYS:
+                select(kind, row + 3 * (kind == WAYS[2]))
+        embeddings = window.workspace().reveal("embeddings").panel
+        watchers[0] = Painted(embeddings, embeddings.plots["learned"])
+        wait(1)
+        for row in rows.tolist():
+            select(EMBEDDED, row + 2)
         ticker.stop()
         pace = (session.status.trials - first_trial) / (ticks[-1] - ticks[0])
     finally:

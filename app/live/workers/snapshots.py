@@ -8,7 +8,7 @@ from typing import Any
 
 from ....acquisition import InputError
 from ....analysis import Experiment
-from ....analysis.geometry.snapshots import snapshot_of
+from ....analysis.geometry.snapshots import completed, sketch_of
 from ....analysis.model.base import ResponseModel
 from ....analysis.snapshot import CellSnapshot
 from ...faults import explain
@@ -166,7 +166,10 @@ class SnapshotWorker:
     def _snapshot(self, model: ResponseModel, selection: m.Select, quick: bool = True) -> CellSnapshot:
         edition, snapshot = self._snapshots.get(selection, (None, None))
         if snapshot is None or edition != self._edition or not quick:
-            snapshot = snapshot_of(model, list(selection.units), selection.sets, snapshot, quick)
+            sketch = sketch_of(model, selection.units, snapshot)
+            if snapshot is None and selection is self._shown[0]:  # the window has nothing of this cell yet
+                self._send(m.Shown(selection, sketch))
+            snapshot = completed(model, sketch, selection.sets, snapshot, quick)
         self._snapshots[selection] = self._edition, snapshot
         self._snapshots.move_to_end(selection)
         if len(self._snapshots) > KEPT_SNAPSHOTS:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,8 +28,6 @@ class CellPanel(Panel):
     """
 
     watches = (m.Shown, m.Scores, m.Catalogue, Options)
-    awaits: ClassVar[tuple[type, ...]] = (m.Shown,)
-    """The kinds of value, any of which lets it draw a newly selected cell."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -42,16 +40,25 @@ class CellPanel(Panel):
         """Draw the selected cell, or raise `Empty`."""
         raise NotImplementedError
 
+    def ready(self) -> bool:
+        """Whether what it draws of the selected cell has come."""
+        shown = self.session.get(m.Shown)
+        return bool(shown and (not shown.snapshot or self.partition_name() in shown.snapshot.partitions))
+
+    def partition_name(self) -> str:
+        """That of the partition which the user chose."""
+        return options(self.session).partition
+
     def refresh(self) -> None:
         method = self.session.method
         self.set_subject(self.session.cells.name + (f" by {method}" if method else ""))
         snapshot = self.session.snapshot()
-        if len(snapshot.rows) != len(self.session.need(m.Catalogue).rows):
-            raise Empty("Refitting…")
+        if len(snapshot.rows) != len(self.session.need(m.Catalogue).rows) or not self.ready():
+            raise Empty("Fitting…")
         self.draw(snapshot)
 
     def redraw(self) -> None:
-        waiting = self.session.status and self.session.cells.units and not any(map(self.session.get, self.awaits))
+        waiting = self.session.status and self.session.cells.units and not self.ready()
         if not waiting or not self.isVisible() or self.empty.text():
             self._patience.stop()
             super().redraw()
@@ -79,7 +86,7 @@ class CellPanel(Panel):
 
     def partition(self, snapshot: CellSnapshot) -> Partition:
         """The partition that the user chose."""
-        return snapshot.partitions[options(self.session).partition]
+        return snapshot.partitions[self.partition_name()]
 
     def row_plot(self, name: str, lasso: bool = False, zoom: str = "xy") -> Plot:
         """A plot whose marks are rows: hovering shows one, and a click or a lasso selects."""

@@ -13,7 +13,6 @@ class ResponsesPanel(CellPanel):
     title = "Responses"
     help = "Click to select a stimulus. Drag a blue handle to refit."
     watches = (m.Responses, m.Shown, m.Catalogue, Selection)
-    awaits = (m.Responses, m.Shown)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -29,6 +28,9 @@ class ResponsesPanel(CellPanel):
         self.add(row(self.view, "by", self.order, self.only, None))
         self._ordered: object = None
         self._charts: ResponseCharts | None = None
+
+    def ready(self) -> bool:
+        return bool(self.session.get(m.Responses) or self.session.get(m.Shown))
 
     def refresh(self) -> None:
         session = self.session

@@ -52,7 +52,7 @@ class OverviewPanel(Panel):
         self.units: list[str] = []
         """In the order of the tiles."""
         self._frames: list[QFrame] = []
-        self._sorted_for = self._drawn_for = self._revealed = self._pointed = None
+        self._sorted_for = self._counted_for = self._drawn_for = self._revealed = self._pointed = None
         self._view_chosen = False
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=_PACE_TRIALS)
         self._dwell = one_shot(self, lambda: self._pointed and session.expect_cell(self._pointed))
@@ -76,10 +76,10 @@ class OverviewPanel(Panel):
         if state != self._sorted_for:
             self._sorted_for = state
             self._sort(status, pictures)
-        scored = [cell for cell in (scores.cells if scores else ()) if cell.unit not in status.excluded_units]
-        since = status.trials - scores.trials if scores else 0
-        self.tally.say(tally(scored, len(self.units), self._pace(status), since) if scores else "Scoring the cells…")
-        self.tally.setToolTip(plain_tip(f"{self.tally.text()}. {_TALLY}"))
+        if (state := (status, scores)) != self._counted_for:
+            self._counted_for = state
+            self.tally.say(self._tally(status, scores) if scores else "Scoring the cells…")
+            self.tally.setToolTip(plain_tip(f"{self.tally.text()}. {_TALLY}"))
         grid, height = self._grid(), max(self.plot.height() - _MARGINS[1], 10)
         whole = max(height // TILE[1], 1)
         self.bar.setRange(0, max(grid.lines(len(self.units)) - whole, 0))
@@ -137,6 +137,10 @@ class OverviewPanel(Panel):
         self.view.offer(views)
         if tunings and not self._view_chosen:
             self.view.put(leading_view(list(tunings.cells.values()), pictures.has_pictures))
+
+    def _tally(self, status: m.Status, scores: m.Scores) -> str:
+        scored = [cell for cell in scores.cells if cell.unit not in status.excluded_units]
+        return tally(scored, len(self.units), self._pace(status), status.trials - scores.trials)
 
     def _pace(self, status: m.Status) -> float | None:
         """Trials a second, from the gaps between the latest ones, without the pauses."""

@@ -38,7 +38,6 @@ class TuningPanel(CellPanel):
     title = "Tuning"
     help = "What the cell responds to. Ranges in brackets are 95% intervals."
     watches = (Cells, m.Tunings, m.Scores, m.Catalogue, m.Shown)
-    awaits = (Cells,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -62,6 +61,9 @@ class TuningPanel(CellPanel):
         """Which cell and slice, at which snapshot, and the curves. Asking once a snapshot keeps the worker's pace."""
         self._job: Job | None = None
         self._drawn: object = None
+
+    def ready(self) -> bool:
+        return True
 
     def refresh(self) -> None:
         session, units = self.session, self.session.cells.units

@@ -40,6 +40,9 @@ class AxesPanel(CellPanel):
         self.add(self.note)
         self._read: tuple[Stimuli | None, list[str]] = None, []
 
+    def partition_name(self) -> str:
+        return "sets"  # the directions come with it
+
     def draw(self, snapshot: CellSnapshot) -> None:
         self.metric_level()
         counts = Counter(direction.kind for direction in snapshot.directions)
