@@ -48,6 +48,8 @@ class Inspection:
     parts: int = 1
     arrays: Mapping[str, str] = field(default_factory=dict)
     """The shape of each array, in a lab's own files."""
+    evident_onset: str | None = None
+    """The channel that gives the onsets there, unless another is chosen."""
 
     def counts(self) -> dict[str, Any]:
         """The spikes of each unit, the events of each channel, and the numbers of trials and stimuli."""
@@ -83,6 +85,7 @@ class Inspector:
             remarks=tuple(dict.fromkeys((*contents.remarks, *events.remarks))),
             parts=max(contents.parts, events.parts),
             arrays=contents.arrays,
+            evident_onset=events.evident[0] or None,
         )
         try:
             recording = load_with(self.source, choices, [], read=self._contents)

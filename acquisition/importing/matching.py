@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -67,11 +69,20 @@ def schedule_from_events(
     numbers, tabular = numbers[named], events.kind == "table" or choices.playlist
     selecting = list(channels[name].columns)[:1] if choices.onset_codes and not choices.playlist else []
     others = {key: column for key, column in events.columns.items() if key not in (*texts, *selecting, "stop_time")}
+    if source.format == "MATLAB" and not choices.playlist:
+        texts, others = _by_field(texts, [*texts, *others]), _by_field(others, [*texts, *others])
     ids, stimuli = named_stimuli(texts, describing(others), stimuli, remarks)
     details = trial_details(
         others if tabular else {}, ids, lambda row: f"Onset {numbers[row]}", remarks, parameters=stimuli.parameters
     )
     return Schedule.of(ids, events.times_s, **{"duration_s": events.durations_s} | details, number=numbers), stimuli
+
+
+def _by_field(columns: dict[str, np.ndarray], names: list[str]) -> dict[str, np.ndarray]:
+    """Columns under their own names, as ``freq`` for ``trials.freq``, wherever that tells them from all `names`."""
+    own = {name: re.split(r"\.(?=\D)", name)[-1] for name in names}
+    counts = Counter(own.values())
+    return {own[name] if counts[own[name]] == 1 else name: column for name, column in columns.items()}
 
 
 def likeliest(channels: Mapping[str, Events], stimuli: Stimuli | None) -> list[tuple[str, str]]:
@@ -127,7 +138,7 @@ def _evident_column(name: str, events: Events, stimuli: Stimuli | None) -> str:
     if len(found) == 1 and (found != ["word"] or name.endswith(":word")):
         return found[0]
     options = [*events.columns, *["lines 2-9"] * ("word" in events.columns)]
-    its_columns = f"one of its columns ({some(options)}), or " if options else ""
+    its_columns = f"one of its columns ({some(options)}), several joined by +, or " if options else ""
     raise NeedsChoices(
         f"Say what names the stimulus at each onset in {name}. With --stimulus, give {its_columns}another channel; "
         "with --playlist, give the order in which they were played."

@@ -87,11 +87,12 @@ class ImportDialog(QDialog):
         self.channels.chosen.connect(lambda names: names and self.form.fields["onset"].put(names[0]))
         self.import_button = button("Import", self.accept, primary=True)
         self._save_button = button("Save choices…", self._save, "For the next recording, or for --choices.")
-        found = column("Events found. Click the channel whose events start a trial.", self.channels)
+        self._events = column("Events found. Click the channel whose events start a trial.", self.channels)
         made = split(self.counts, self.psth, shares=(1, 2))
         self.arrays, self.readings = Table("arrays"), Readings()
         self.readings.chosen.connect(lambda reading: self._take(replace(self.form.choices(), **reading)))
-        self._tree, self._trials = column("Arrays found", self.arrays), split(found, made, vertical=True, shares=(2, 3))
+        self._tree = column("Arrays found", self.arrays)
+        self._trials = split(self._events, made, vertical=True, shares=(2, 3))
         right = QWidget()
         either = QVBoxLayout(right)
         either.setContentsMargins(0, 0, 0, 0)
@@ -99,13 +100,13 @@ class ImportDialog(QDialog):
         either.addWidget(self.readings, 1)
         layout = QVBoxLayout(self)
         layout.addWidget(self._heading)
+        layout.addWidget(self.status)
         left = column(self.form, self.more, self.notes, None)
         left.setContentsMargins(0, 0, 12, 0)
         asked = split(scrolled(left), self._tree, vertical=True, shares=(3, 2))
         layout.addWidget(split(asked, right, shares=(2, 3)), 1)
         self._tree.hide()
         self.readings.hide()
-        layout.addWidget(self.status)
         others = (
             button("Load choices…", self._load),
             self._save_button,
@@ -159,6 +160,8 @@ class ImportDialog(QDialog):
         self.readings.show_readings(preview.readings)
         self.readings.setVisible(bool(preview.readings))
         self._trials.setVisible(not preview.readings)
+        self._events.setVisible(bool(preview.channels))
+        self.counts.setVisible(bool(preview.repeats))
         channels = preview.channels.values()
         self.channels.fill(
             [
@@ -178,7 +181,7 @@ class ImportDialog(QDialog):
             list(preview.channels),
         )
         self.channels.setColumnWidth(4, 100)  # it stretches
-        self.channels.select([self.form["onset"]])
+        self.channels.select([self.form["onset"] or preview.evident_onset])
         repeats = preview.repeats
         self.counts.fill([Column("stimulus", list(repeats)), Column("trials", list(repeats.values()), ".0f")])
         if preview.psth:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import fields
+from itertools import combinations
 from typing import Any
 
 from PyQt6.QtWidgets import QComboBox
@@ -27,6 +28,8 @@ _TIME_UNITS = {
 }
 _ALWAYS = ("onset", "named_by", "stimuli")
 _FOR_ARRAYS = ("variable", "axes", "unit_ids", "trial_ids", "raster_bin", "raster_start")
+_MOST_PAIRED = 5
+"""With more columns than this, their pairs would be too many to list, and are typed."""
 _BY_FORMAT = {"TDT": ("sort",)}
 
 
@@ -36,7 +39,7 @@ class ChoicesForm(Form):
     def __init__(self) -> None:
         entries: dict[str, tuple[str, Any]] = {
             "sample_rate": ("Sample rate (Hz)", Text(hint="such as 30000")),
-            "variable": ("Variable", Text()),
+            "variable": ("Variable", Text(hint="the array of spikes, if in doubt")),
             "axes": ("Axes", Text(hint="such as unit,stimulus,trial")),
             "unit_ids": ("Each spike's unit", Text(hint="such as clusters")),
             "trial_ids": ("Each spike's trial", Text()),
@@ -147,11 +150,15 @@ class ChoicesForm(Form):
         """Fill the two lists. Without `keep`, a column that the new onsets lack is dropped."""
         onset = (onset and find_name(onset, self._channels)) or onset
         blank = "As is evident from the file" if self._preview.repeats else "Choose…"
+        evident = self._preview.evident_onset
         onsets = {name: f"{name} ({channel.count})" for name, channel in self._channels.items()}
-        self.fields["onset"].offer({None: blank} | onsets | ({onset: onset} if onset and onset not in onsets else {}))
+        onsets |= {onset: onset} if onset and onset not in onsets else {}
+        self.fields["onset"].offer({None: f"As is evident: {evident}" if evident else blank} | onsets)
         options: dict[Any, str] = {None: blank}
-        if onset_channel := self._channels.get(onset or ""):
+        if onset_channel := self._channels.get(onset or evident or ""):
             options |= {name: f"{name} ({count} values)" for name, count in onset_channel.columns.items()}
+            if len(varied := [name for name, count in onset_channel.columns.items() if count > 1]) <= _MOST_PAIRED:
+                options |= {"+".join(pair): " and ".join(pair) for pair in combinations(varied, 2)}
             for name, channel in self._channels.items():
                 if channel.coded and (name != onset or self["onset_codes"]):
                     options |= {f"{name}:{column}": f"{column} in {name}" for column in channel.columns}
@@ -170,18 +177,18 @@ class ChoicesForm(Form):
 
     def _arrange(self) -> None:
         self._offer(self["onset"], self["named_by"], keep=self["onset"] == self._onset)
-        named_by, onset_channel = self["named_by"], self._channels.get(self["onset"] or "")
+        named_by, onset_channel = (
+            self["named_by"],
+            self._channels.get(self["onset"] or self._preview.evident_onset or ""),
+        )
         by_events = bool(self._channels) and not self["trials"]
         shown = {*_ALWAYS, *self._asked_for, *_BY_FORMAT.get(self._preview.format, ())}
         shown |= set(_FOR_ARRAYS[: None if self._everything else 2]) if self._preview.arrays else set()
         shown |= {name for name, value in self.values().items() if value}
         shown |= {"trials"} if self._channels and not (self._preview.arrays or self._preview.repeats) else set()
         shown |= {"part"} if self._preview.parts > 1 else set()
-        shown |= (
-            {"codes"}
-            if isinstance(named_by, str) and onset_channel and named_by not in onset_channel.columns
-            else set()
-        )
+        if isinstance(named_by, str) and onset_channel and named_by.split("+")[0] not in onset_channel.columns:
+            shown.add("codes")
         shown |= {"onset_codes", "codes"} if onset_channel and onset_channel.coded else set()
         if self._everything:
             particular = {name for names in _BY_FORMAT.values() for name in names}

@@ -58,6 +58,7 @@ class Preview:
     psth: tuple[np.ndarray, np.ndarray] | None = None
     arrays: dict[str, str] = field(default_factory=dict)
     """The shape of each of a lab's own arrays."""
+    evident_onset: str | None = None
     readings: tuple[Reading, ...] = ()
     """The ways to read them, if there is a choice to make."""
 
@@ -98,6 +99,7 @@ class Previewer:
             {name: played[name] for name in recording.stimuli.ids} if recording else {},
             population_psth(recording) if recording and timed else None,
             dict(found.arrays),
+            found.evident_onset,
         )
 
 

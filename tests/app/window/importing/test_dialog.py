@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
+from scipy.io import savemat
 
 from isoresponse.acquisition import load
 from isoresponse.acquisition.journal import write_recording
@@ -111,3 +112,16 @@ def test_each_reading_of_a_labs_arrays_has_a_raster_and_a_button(qtbot, opened, 
     qtbot.mouseClick(dialog.readings.buttons[offered.index("trial,stimulus,time")], Qt.MouseButton.LeftButton)
     assert settled(qtbot, dialog).status.text() == "40 trials of 5 stimuli, 8 of each."
     assert len(load(tmp_path / "day.npz", **dialog.choices()).stimuli) == 5
+
+
+def test_a_structure_s_fields_are_offered_alone_and_in_pairs_and_keep_their_own_names(qtbot, opened, tmp_path, rng):
+    trials = np.empty((1, 24), [(name, object) for name in ("spikes", "freq", "dB", "rejected")])
+    for row in range(24):
+        trials[0, row] = np.sort(rng.uniform(0, 0.3, 5)), 1000 * 2 ** (row % 3), 40 + 20 * (row % 2), row == 7
+    savemat(path := tmp_path / "day.mat", {"trials": trials})
+    dialog = opened(path)
+    field = dialog.form.fields["named_by"]
+    field.setCurrentIndex(field.findText("trials.freq and trials.dB"))
+    assert settled(qtbot, dialog).status.text() == "24 trials of 6 stimuli, 4 of each."
+    recording = load(path, **dialog.choices())
+    assert (list(recording.stimuli.parameters), recording.excluded_trials) == (["freq", "dB"], {7})
