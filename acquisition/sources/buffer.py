@@ -8,6 +8,7 @@ import numpy as np
 from ..trials import EDGE_S, Span, Spikes, Trial
 
 MOST_UNITS = 10_000
+_LONGEST_ID = 200
 _MOST_DELAY_S = 5.0
 
 
@@ -58,8 +59,10 @@ class SpikeBuffer:
         if new := [name for name in dict.fromkeys(names) if name not in self._positions]:
             if len(self.units) + len(new) > MOST_UNITS:
                 raise ValueError(f"there are over {MOST_UNITS:,} units")
-            self.units += tuple(new)
-            self._positions = {name: position for position, name in enumerate(self.units)}
+            if max(map(len, new)) > _LONGEST_ID:
+                raise ValueError(f"a unit's id has over {_LONGEST_ID} characters")
+            self._positions |= {name: position for position, name in enumerate(new, len(self.units))}
+            self.units += tuple(name if name.isprintable() else repr(name)[1:-1] for name in new)
 
     def advance(self, clock_s: float) -> None:
         """Learn that the source's clock has come this far. That ends any stretch of loss."""

@@ -3,7 +3,9 @@
 import numpy as np
 
 NOISE_S = 0.5
-"""The noise is measured once, in so much data. Thresholds then stay put, so that trials can be compared."""
+"""The noise is measured in so much data, at the start and after each break."""
+_OTHER_GAIN = 1.25
+"""A threshold stays put, so that trials can be compared, unless the noise has changed by this factor over a break."""
 DEAD_S = 0.001
 """A channel must have been above its threshold for this long before it can cross again."""
 _MEDIAN_OF_NORMAL = 0.6745
@@ -15,14 +17,14 @@ class Crossings:
     """Finds where channels fall below `threshold` standard deviations of their own noise."""
 
     def __init__(self, channels: int, rate_hz: float, threshold: float) -> None:
-        self._threshold, self._rate_hz, self._dead = threshold, rate_hz, round(DEAD_S * rate_hz)
-        self._noise: list[np.ndarray] = []
-        self._levels: np.ndarray | None = None
+        self._threshold, self._levels = threshold, np.zeros(channels, np.int16)
         self._last_below = np.empty(channels, np.int64)
-        self.restart()
+        self.restart(rate_hz)
 
-    def restart(self) -> None:
-        """Learn that the next block does not follow the last."""
+    def restart(self, rate_hz: float) -> None:
+        """Learn that the next block does not follow the last, and may be of a run with other gains."""
+        self._rate_hz, self._dead = rate_hz, round(DEAD_S * rate_hz)
+        self._noise: list[np.ndarray] | None = []
         self._last_below[:] = -self._dead - 1
         self._zeros = np.empty(0, np.int64)
 
@@ -33,8 +35,8 @@ class Crossings:
         """
         if self._zeroed(first, samples):
             return None
-        if self._levels is None:
-            self._measure(samples)
+        if self._noise is not None:
+            self._measure(self._noise, samples)
             return None
         row, channel = np.divmod(np.flatnonzero(samples < self._levels), samples.shape[1])
         order = channel.argsort(kind="stable")
@@ -51,11 +53,13 @@ class Crossings:
         self._zeros = zeros[-self._dead :]
         return bool((zeros[self._dead :] - zeros[: -self._dead] == self._dead).any())
 
-    def _measure(self, samples: np.ndarray) -> None:
-        self._noise.append(np.abs(samples[::_EVERY].astype(np.float32)))
-        if _EVERY * sum(map(len, self._noise)) >= NOISE_S * self._rate_hz:
-            sizes, self._noise = np.concatenate(self._noise), []
+    def _measure(self, so_far: list[np.ndarray], samples: np.ndarray) -> None:
+        so_far.append(np.abs(samples[::_EVERY].astype(np.float32)))
+        if _EVERY * sum(map(len, so_far)) >= NOISE_S * self._rate_hz:
+            sizes, self._noise = np.concatenate(so_far), None
             # A median of a few whole steps is coarse, so it only says which samples are spikes.
             quiet = sizes <= 4 * np.maximum(np.median(sizes, 0) / _MEDIAN_OF_NORMAL, 1)
             noise = np.maximum(np.sqrt(np.mean(sizes**2, 0, where=quiet)), 1)
-            self._levels = -np.minimum(self._threshold * noise, 2**15 - 1).astype(np.int16)
+            levels = -np.minimum(self._threshold * noise, 2**15 - 1).astype(np.int16)
+            alike = (1 / _OTHER_GAIN < self._levels / levels) & (self._levels / levels < _OTHER_GAIN)
+            self._levels = np.where(alike, self._levels, levels)

@@ -15,6 +15,10 @@ _MOST_S = 0.25
 """Of one stream in one request."""
 _TIE_S = 0.5
 """How often a stream's clock is tied to the first probe's. At 100 ppm they part by 0.05 ms in that time."""
+_MOST_JUMP_S, _MOST_SKIPPED_S = 0.005, 60
+"""By which a tie may move a clock, and a block come late. Beyond either, the reading begins again."""
+_MOST_APART_S = 5.0
+_MOST_STREAMS = 64
 _WORD_BITS, _ONEBOX_BITS = 16, 12
 _MOST_CHANNELS = 10_000
 _MOST_CHANGES = 2000
@@ -46,17 +50,23 @@ class _Cursor:
             raise ValueError(f"the sample rate of {stream.name} is {self.rate_hz:g} Hz")
         self.next = max(commands.integer("GETSTREAMSAMPLECOUNT", *stream) - 1, 0)
         self._tie = (0, 0) if main is None else self._tied()
+        if not abs(apart_s := self.seconds(self.next) - self._main.seconds(self._main.next)) < _MOST_APART_S:
+            raise Refused(f"{stream.name} is {apart_s:.3g} s from the first probe's clock. Check SpikeGLX's sync.")
 
     def seconds(self, sample: np.ndarray | int) -> np.ndarray:
         return np.asarray((sample - self._tie[0]) / self.rate_hz + self._tie[1] / self._main.rate_hz)
 
     def read(self, block: Block) -> tuple[int, np.ndarray]:
         if self is not self._main and self.next - self._tie[0] > _TIE_S * self.rate_hz:
-            self._tie = self._tied()
+            before_s, self._tie = self.seconds(self.next), self._tied()
+            if not abs(jump_s := self.seconds(self.next) - before_s) < _MOST_JUMP_S:
+                raise Refused(f"The clock of {self.stream.name} jumped by {jump_s:.3g} s. Check SpikeGLX's sync.")
         most = round(_MOST_S * self.rate_hz)
         stream = self.stream._replace(kind=FILTERED) if self.stream.kind == PROBE else self.stream
         first, samples = self._commands.fetch(stream, self.next, most, self._channels)
         if len(samples):
+            if not 0 <= first - self.next <= _MOST_SKIPPED_S * self.rate_hz:
+                raise Refused(f"The sample numbers of {self.stream.name} jumped, as when a run is restarted.")
             if first != self.next:
                 block.lost_until_s = max(block.lost_until_s, float(self.seconds(first)))
             self.next = first + len(samples)
@@ -84,7 +94,7 @@ class Reader:
             channels, units = [site.peak_channel or 0 for site in sites.values()], tuple(sites)
             cursor = _Cursor(commands, stream, channels, self._probes[0][0] if self._probes else None)
             detector = detectors.setdefault(units, Crossings(len(units), cursor.rate_hz, spec.threshold))
-            detector.restart()
+            detector.restart(cursor.rate_hz)
             self._probes.append((cursor, units, detector))
             self.sites |= sites
         stream, words = _digital_words(commands, spec)
@@ -139,6 +149,7 @@ def _sites(commands: Commands, probe: StreamId, wanted: Sequence[int] | None) ->
     except Refused:  # an older SpikeGLX
         pairs = []
     geometry = {key.strip(): float(value) for key, _, value in pairs if key.startswith(("ch", "head_shankPitch"))}
+    geometry = {key: value for key, value in geometry.items() if abs(value) < 1e6}
     sites = {}
     for channel in wanted or range(count):
         shank, x_um, y_um, used = (geometry.get(f"ch{channel}_{key}") for key in "sxzu")
@@ -150,7 +161,8 @@ def _sites(commands: Commands, probe: StreamId, wanted: Sequence[int] | None) ->
 
 def _digital_words(commands: Commands, spec: SpikeGlxSpec) -> tuple[StreamId, range]:
     """The stream with the triggers, and those of its channels that hold the lines."""
-    streams = [StreamId(kind, index) for kind in (NI, ONEBOX) for index in range(commands.integer("GETSTREAMNP", kind))]
+    had = {kind: min(commands.integer("GETSTREAMNP", kind), _MOST_STREAMS) for kind in (NI, ONEBOX)}
+    streams = [StreamId(kind, index) for kind, count in had.items() for index in range(count)]
     stream = next((stream for stream in streams if spec.triggers in (None, stream.name)), None)
     if stream is None:
         raise Refused(f"SpikeGLX's run has no {spec.triggers or 'NI or OneBox'} stream for the triggers. Enable it.")

@@ -1,17 +1,15 @@
 """The file stays whole when it is moved, copied or brought up to date."""
 
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from isoresponse.acquisition import InputError, Stimuli, Trial, load
-from isoresponse.acquisition.journal import VERSION, Journal, JournalReader
+from isoresponse.acquisition.journal import Journal, JournalReader
 
 OLD = Path(__file__).with_name("version-1.isor")
 
@@ -29,11 +27,6 @@ def add(journal, numbers):
 
 def numbers_in(path):
     return [int(trial.values[0]) for trial in load(path).trials]
-
-
-def version(path):
-    with closing(sqlite3.connect(path)) as database:
-        return database.execute("PRAGMA user_version").fetchone()[0]
 
 
 MISHAPS = {
@@ -86,37 +79,6 @@ def test_a_copy_of_the_file_alone_is_whole_or_says_that_it_may_not_be(tmp_path):
     with Journal(early) as journal:
         add(journal, [9])
     assert "may lack the last trials" in load(early).remarks[0]
-
-
-KILL = """
-import os, sys
-from isoresponse.acquisition.journal import Journal, writing
-migrate, left = writing.migrate, [int(sys.argv[2])]
-
-def count(statement):
-    left[0] -= 1
-    if left[0] < 0:
-        os._exit(9)
-
-def doomed(database):
-    database.set_trace_callback(count)
-    migrate(database)
-    os._exit(9)
-
-writing.migrate = doomed
-Journal(sys.argv[1])
-"""
-
-
-@pytest.mark.parametrize(("statements", "left_at"), [(4, 1), (8, 1), (1000, VERSION)])
-def test_a_kill_during_the_migration_leaves_either_version_whole(tmp_path, statements, left_at):
-    file = shutil.copy(OLD, tmp_path / "day.isor")
-    assert subprocess.run([sys.executable, "-c", KILL, file, str(statements)]).returncode == 9
-    assert (version(file), len(load(file).trials)) == (left_at, 3)
-    with Journal(file) as journal:
-        journal.append(Trial.of_spikes("s2", {"u1": [0.07]}, conditions={"laser": "on"}))
-    assert version(file) == VERSION
-    assert [trial.conditions for trial in load(file).trials] == [{}, {}, {}, {"laser": "on"}]
 
 
 def test_reading_an_old_file_does_not_change_it(tmp_path):

@@ -1,7 +1,9 @@
+from dataclasses import fields
+
 import pytest
 
 from isoresponse.acquisition import InputError
-from isoresponse.acquisition.sources import LslSpec, OpenEphysSpec, check_spec
+from isoresponse.acquisition.sources import LslSpec, OpenEphysSpec, SpikeGlxSpec, check_spec
 from isoresponse.acquisition.sources.codes import TtlDecoder, code_book
 
 
@@ -32,13 +34,38 @@ def test_a_bad_spec_gets_its_cause(text, said):
 
 
 def test_random_specs_are_read_or_refused(rng):
-    pieces = ["://", "?", "&", "=", ":", "-", "line=", "codes=", "by=", "lead=", "id", "1", "8", "%", "²", "\0", "x"]
-    for _ in range(2000):
+    names = sorted({field.name for kind in (LslSpec, OpenEphysSpec, SpikeGlxSpec) for field in fields(kind)})
+    values = [
+        "",
+        "0",
+        "1",
+        "8",
+        "-1",
+        "0.5",
+        "1e9",
+        "nan",
+        "2-9",
+        "9-2",
+        "0-63",
+        "1,3-4",
+        "id",
+        "end",
+        "obx0",
+        "%",
+        "²",
+        "\0",
+    ]
+    read = 0
+    for _ in range(4000):
+        options = "&".join(f"{rng.choice(names)}={rng.choice(values)}" for _ in range(rng.integers(4)))
+        address = rng.choice(["", "", "://", "://x:1", "://:", f"://{rng.choice(values)}"])
         try:
-            spec = check_spec(rng.choice(["lsl", "open-ephys"]) + "".join(rng.choice(pieces, rng.integers(6))))
+            spec = check_spec(f"{rng.choice(['lsl', 'open-ephys', 'spikeglx'])}{address}?{options}")
         except InputError:
             continue
+        read += bool(options)
         assert check_spec(str(spec)) == spec
+    assert read > 50
 
 
 def test_codes_are_rows_unless_numeric_ids_make_that_doubtful():
