@@ -2,9 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ...acquisition import InputError
+from ...acquisition.journal.schema import connect
 from ..faults import explain
 from ..mapped_files import remove_abandoned
 from . import messages as m
@@ -241,4 +244,7 @@ class LoopProcess:
             self._child.end(GRACE_S)
         elif self._child:
             self._child.release()
+        if stop and self.status and self.status.file:
+            with suppress(InputError):  # the last to close a file removes SQLite's own, and a killed worker cannot
+                connect(self.status.file).close()
         remove_abandoned()

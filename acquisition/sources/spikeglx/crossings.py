@@ -61,5 +61,5 @@ class Crossings:
             quiet = sizes <= 4 * np.maximum(np.median(sizes, 0) / _MEDIAN_OF_NORMAL, 1)
             noise = np.maximum(np.sqrt(np.mean(sizes**2, 0, where=quiet)), 1)
             levels = -np.minimum(self._threshold * noise, 2**15 - 1).astype(np.int16)
-            alike = (1 / _OTHER_GAIN < self._levels / levels) & (self._levels / levels < _OTHER_GAIN)
+            alike = (self._levels / levels > 1 / _OTHER_GAIN) & (self._levels / levels < _OTHER_GAIN)
             self._levels = np.where(alike, self._levels, levels)

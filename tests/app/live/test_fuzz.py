@@ -109,11 +109,11 @@ def test_every_field_is_fuzzed(rng):
 def test_the_loop_refuses_cleanly_or_obeys_and_its_file_resumes(
     serving,
     table,
-    tones,
+    tones,  # noqa: F811
     tmp_path,
     monkeypatch,
     pool,
-    seed,  # noqa: F811
+    seed,
 ):
     monkeypatch.setattr("isoresponse.app.live.loop.score_watch.LEAST_TRIALS", INF)
     (space := tmp_path / "space.csv").write_text("parameter,low,high,scale\nx,1,9,log\ny,0,360,circular\n")
