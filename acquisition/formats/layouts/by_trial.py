@@ -86,6 +86,8 @@ def from_list(
     choices: Choices,
 ) -> Contents:
     """A row for each spike, with its trial. Trials are counted throughout, or afresh for each stimulus."""
+    if any(numeric(column) and not np.isfinite(column).all() for column in trials):
+        raise InputError(f"Some rows of {name} have no trial. Give each one, or delete those rows.")
     each = {key: values for key, values in vectors.items() if len(values) == len(times_s)}
     naming = [key for key in each if key in (choices.stimulus or "").split("+")] or labels(each, len(times_s))
     if naming:

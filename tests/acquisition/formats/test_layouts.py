@@ -181,6 +181,8 @@ def test_trials_in_which_no_unit_fired_have_no_row_and_still_count(tmp_path, rng
 
     right = [[*counts[0]], [*counts[1]], [*counts[2, :9]]]
     assert right[0].count(0) > 3 and responses(table) == right
+    with pytest.raises(InputError, match="have no trial"):
+        responses(table.assign(trial=table.trial.where(table.index > 0)))
     with pytest.raises(InputError, match="trials have no row"):
         responses(throughout := table.assign(trial=12 * level + repeat + 1))
     level, repeat = np.nonzero(counts[:2] == 0)
