@@ -387,9 +387,12 @@ class Experiment:
 
     def warm_up(self) -> None:
         """Import and compute now whatever the first trial and the first suggestion would wait for."""
+        import scipy.linalg
+        import scipy.special  # noqa: F401
+
         for goal in ("map", "boundary"):
             self.suggest_batch(2, goal, keep=False)
-        _ = self.basis.response_surrogate, self.basis.spaces
+        _ = self.basis.surrogate, self.basis.spaces
         if self.settings.distance in SPIKE_METRICS:
             spikes = np.arange(2)
             raw_distances(self.settings.distance, CellResponses(spikes, spikes, np.eye(2), spikes, spikes / 9, 1.0))

@@ -23,6 +23,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def by_stimulus(self, values: np.ndarray, mean: bool = True) -> np.ndarray:
+        """(stimulus, ...) the means of (row, ...) values over each stimulus's segments, or else their sums."""
+        if not self.segmented:
+            return values
+        firsts = np.flatnonzero(np.diff(self.stimulus, prepend=-1))
+        return (np.add.reduceat(values, firsts).T / (np.diff(firsts, append=len(self)) if mean else 1)).T
+
     def of_stimuli(self, first: int, stop: int) -> Rows:
         """The rows of the stimuli from `first` up to `stop`, as if there were no others."""
         chosen = slice(*self.stimulus.searchsorted([first, stop]))

@@ -9,11 +9,9 @@ import numpy as np
 from ...acquisition.errors import InputError
 from ...acquisition.stimuli import BLANK
 from ..model.base import ResponseModel
-from .briefing import Briefing
 from .domain import keys_of
 from .following import Guide
-from .goals import QuickGoals
-from .history import Blend
+from .mapping import most_teaching
 from .planning import Aim
 from .plans import Plan, SpreadPlan
 
@@ -21,6 +19,8 @@ _FEWEST_CANDIDATES = 24
 """A plan is set aside if fewer than this many of its candidates, and under half of the open stimuli, are open."""
 _DRAWS = 64
 _MAPPING_INSTEAD = {
+    "map": "",
+    "drive": "No response stands out yet, so this maps instead. ",
     "boundary": "No border is known among these, so this maps instead. ",
     "iso": "No match can be predicted yet, so this maps instead. ",
 }
@@ -40,8 +40,7 @@ class ListChooser:
             raise InputError("No stimulus is both allowed and not banned. Allow more, or lift a ban.")
         self._last = [self._stimuli.positions[trial.stimulus] for trial in model.data.trials[-1:]]
         self._waiting: list[int] = []
-        self._plan: Plan | Briefing | None = None
-        self._goals: QuickGoals | None = None
+        self._plans: dict[bool, tuple[Plan | None, int]] = {}
 
     def is_open(self, stimulus: int) -> bool:
         return bool(self._open[stimulus])
@@ -49,7 +48,6 @@ class ListChooser:
     def wait_for(self, stimulus: int) -> None:
         """Go on as if it had been played."""
         self._waiting.append(stimulus)
-        self._tell(stimulus)
 
     def blank(self) -> int | None:
         position = self._stimuli.positions.get(BLANK)
@@ -66,25 +64,19 @@ class ListChooser:
             choices = np.flatnonzero(self._fresh())
             if found := self._guide.ranker.best(self._model.basis, self._aim.cells, choices, self._waiting):
                 return found[0], f"Its expected response ranks {found[1] + 1} of {len(choices)}, and may be higher."
-        fresh, aim, plan = self._fresh(), self._aim, self._planned()
-        choices, blend = np.flatnonzero(fresh), plan.blend if isinstance(plan, Briefing) else None
-        if isinstance(plan, SpreadPlan):
-            return self._quick(None).map(choices, self._waiting, _padded(plan.density, len(fresh), 1))
-        if isinstance(plan, Plan):
-            usable = fresh[plan.candidates.keys]
-            if usable.sum() >= min(_FEWEST_CANDIDATES, len(choices) / 2):
+        fresh, domain, weights = self._fresh(), self._guide.domain, None
+        choices = np.flatnonzero(fresh)
+        for listed in (False, True) if domain and not domain.space else (True,):
+            if listed and self._aim.goal == "map":
+                break
+            if isinstance(plan := self._plan(listed), SpreadPlan):
+                weights = np.pad(plan.density**2, (0, len(fresh) - len(plan.density)), constant_values=1)
+                break
+            if plan and (usable := fresh[plan.candidates.keys]).sum() >= min(_FEWEST_CANDIDATES, len(choices) / 2):
                 candidate = int(np.where(usable, plan.worth(), -np.inf).argmax())
                 return int(plan.candidates.keys[candidate]), plan.reason(candidate)
-        if aim.goal == "drive":
-            return self._quick(blend).drive(choices, self._waiting)
-        if aim.goal == "boundary" and isinstance(plan, Briefing) and plan.near is not None and plan.above is not None:
-            return self._quick(blend).boundary(
-                choices,
-                self._waiting,
-                *(_padded(values, len(self._model.data.rows), 0.5) for values in (plan.near, plan.above)),
-            )
-        chosen, reason = self._quick(blend).map(choices, self._waiting)
-        return chosen, _MAPPING_INSTEAD.get(aim.goal, "") + reason
+        chosen, reason = most_teaching(self._model, self._aim.cells, choices, self._waiting, weights)
+        return chosen, _MAPPING_INSTEAD[self._aim.goal] + reason
 
     def described(self, stimulus: int) -> tuple[str, dict[str, Any], str]:
         """Its id, its parameters, and the words that begin its reason."""
@@ -96,24 +88,13 @@ class ListChooser:
         history = {0: "has not been played yet", 1: "was played once"}.get(times, f"was played {times} times")
         return name, values, f"{name} {history}."
 
-    def _planned(self) -> Plan | Briefing:
-        aim, domain = self._aim, self._guide.domain
-        if self._plan is None:
-            quick = aim.goal == "map" or (aim.goal == "drive" and len(aim.cells) == 1)
-            unplanned = bool(domain.space) if domain else quick and not (aim.in_turn and len(aim.cells) > 1)
-            self._plan = Briefing() if unplanned else self._guide.plan(aim, self._model.basis)
-            for stimulus in self._waiting:
-                self._tell(stimulus)
-        return self._plan
-
-    def _tell(self, stimulus: int) -> None:
-        if isinstance(self._plan, Plan):
-            self._plan = self._plan.told(stimulus)
-
-    def _quick(self, blend: Blend | None) -> QuickGoals:
-        if self._goals is None:
-            self._goals = QuickGoals(self._model, blend or Blend(self._aim.cells, ()))
-        return self._goals
+    def _plan(self, listed: bool) -> Plan | None:
+        """That over parameters has only some candidates, so the `listed` one stands in where too few are open."""
+        plan, told = self._plans.get(listed) or (self._guide.plan(self._aim, self._model.basis, listed), 0)
+        for stimulus in self._waiting[told:]:
+            plan = plan and plan.told(stimulus)
+        self._plans[listed] = plan, len(self._waiting)
+        return plan
 
     def _fresh(self) -> np.ndarray:
         """(stimulus,) the open ones but the latest, since a stimulus played twice in a row would adapt the cell."""
@@ -123,11 +104,6 @@ class ListChooser:
             fresh = self._open.copy()
             fresh[recent[-1]] = self._open.sum() == 1 and self._open[recent[-1]]
         return fresh
-
-
-def _padded(values: np.ndarray, count: int, value: float) -> np.ndarray:
-    """With a `value` for those that were added to the pool after the plan was made."""
-    return values if len(values) == count else np.r_[values, np.full(count - len(values), value)]
 
 
 class SpaceChooser:

@@ -2,6 +2,8 @@
 
 OPENING = 10
 """Trials that are spread evenly before any cell is fitted."""
+FEATURE_OPENING = 4
+"""The same among features, where a regression needs fewer."""
 FOUND_EVIDENCE = 8.0
 """Until `Tuning.evidence` passes this, guidance searches for a strong response instead of trusting the fit."""
 LIVELY = 2.5
@@ -36,6 +38,8 @@ SURPRISE = 2.0
 """`drive` values a trial by how far a response this many standard deviations from its forecast would move the best."""
 GREED = 0.05
 """And by this share of the response itself, so that it plays the best stimulus once little is left to learn."""
+FACTORS = 32
+"""Among features, a plan keeps so many patterns of the doubt that stimuli share. The rest counts as each one's own."""
 
 ANCHORS = 160
 """The points on which the quick model of all units is built."""

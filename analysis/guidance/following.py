@@ -13,8 +13,9 @@ from ..model.growth import SpareRows
 from ..model.stimulus_basis import StimulusBasis
 from ..responses.data import ResponseData
 from ..synthesis.ranking import Ranker
-from .briefing import Briefer, Briefing
+from . import constants
 from .domain import Domain, keys_of
+from .feature_planning import FeaturePlanner
 from .history import History, HistoryKeeper
 from .planning import Aim, Known, Planner, checkpoints
 from .plans import Plan
@@ -30,7 +31,7 @@ class _Followed:
     about: tuple[object, ...]
     """What it was made for. If any of that changes, it is of no use."""
     checkpoint: int
-    plan: Plan | Briefing
+    plan: Plan | None
     trials: int
     """How many the plan has taken in."""
 
@@ -53,7 +54,7 @@ class Guide:
         self.ranker = Ranker(data)
         self._stimuli: Stimuli | None = None
         self._planner: Planner | None = None
-        self._briefer, self._pool = Briefer(), 0
+        self._feature_planner, self._pool = FeaturePlanner(), 0
         self._points = np.empty((0, 0))
         self._rows: dict[float, int] = {}
         self._followed: dict[object, _Followed] = {}
@@ -83,22 +84,24 @@ class Guide:
     def history(self) -> History:
         return self._history.current()
 
-    def plan(self, aim: Aim, basis: StimulusBasis) -> Plan | Briefing:
-        """With every trial so far taken in."""
+    def plan(self, aim: Aim, basis: StimulusBasis, listed: bool = False) -> Plan | None:
+        """With every trial so far taken in. If `listed`, it holds every stimulus there is, and no other candidate."""
         history = self.history()
-        checkpoint = checkpoints(len(history))[1]
-        last = self._followed.get(aim)
+        listed = listed or not self._planner_for(aim)
+        checkpoint = checkpoints(len(history), constants.FEATURE_OPENING if listed else constants.OPENING)[
+            not (listed and len(aim.cells) == 1 and aim.goal != "iso")
+        ]
+        key = aim, listed
+        last = self._followed.get(key)
         self._follow_stimuli(
-            fully=not last or (last.checkpoint, last.about[:2]) != (checkpoint, (aim, self._history.usable))
+            fully=not last or (last.checkpoint, last.about[:2]) != (checkpoint, (key, self._history.usable))
         )
-        planner = self._planner
-        if planner is None or (aim.goal == "iso" and not planner.domain.space):
-            planner = self._briefer
-        about = aim, self._history.usable, self._pool
+        planner = (not listed and self._planner_for(aim)) or self._feature_planner
+        about = key, self._history.usable, self._pool
         if self._coming and self._coming.done():
             coming, self._coming = self._coming, None
             self._followed[coming.result().about[0]] = coming.result()
-        followed = self._followed.get(aim)
+        followed = self._followed.get(key)
         followed = followed if followed and followed.about == about else None
         if followed is None or (followed.checkpoint != checkpoint and not self._coming):
             known = self._known(history.first(checkpoint), basis)
@@ -111,16 +114,18 @@ class Guide:
             else:
                 self._coming = self._coming or self.executor.submit(planned)
                 followed = followed or _Followed(about, -1, planner.unfitted(self._known(history, basis)), len(history))
-        if isinstance(followed.plan, Plan):
-            for trial in range(followed.trials, len(history)):
-                totals = history.totals[trial] if history.usable[trial] else None
-                followed.plan = followed.plan.told(self.key_of(history.rows[trial]), totals)
+        for trial in range(followed.trials, len(history)):
+            row, totals = history.rows[trial], history.totals[trial] if history.usable[trial] else None
+            followed.plan = followed.plan and followed.plan.told(row if listed else self.key_of(row), totals)
         followed.trials = len(history)
-        recent = [
-            (key, kept) for key, kept in self._followed.items() if key != aim and kept.trials >= checkpoint - _KEPT
-        ]
-        self._followed = dict([*recent, (aim, followed)][-_KEPT:])
+        recent = [(other, kept) for other, kept in self._followed.items() if kept.trials >= checkpoint - _KEPT]
+        self._followed = dict([*(item for item in recent if item[0] != key), (key, followed)][-_KEPT:])
         return followed.plan
+
+    def _planner_for(self, aim: Aim) -> Planner | None:
+        """The one over parameters, where there is one and it serves this goal."""
+        domain = self.domain
+        return self._planner if domain and (domain.space or aim.goal != "iso") else None
 
     def _known(self, history: History, basis: StimulusBasis) -> Known:
         data = self._data

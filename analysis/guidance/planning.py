@@ -61,11 +61,11 @@ class Known:
         return None if self.basis.bin_edges_s is None else float(np.ptp(self.basis.bin_edges_s))
 
 
-def checkpoints(trials: int) -> tuple[int, int]:
+def checkpoints(trials: int, opening: int = constants.OPENING) -> tuple[int, int]:
     """How many of so many trials the Mahalanobis matrices are learned from, and how many the plan is made from."""
-    if trials < constants.OPENING:
+    if trials < opening:
         return 0, 0
-    refit = constants.OPENING
+    refit = opening
     while (following := ceil(refit * constants.REFIT_GROWTH)) <= trials:
         refit = following
     length = following - refit

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from ..model.parametric import Noise
 from ..model.parametric.likelihood import Link, Normal, Observed, Tilted
@@ -125,7 +125,27 @@ class Subject:
 
     def amount(self, total: float) -> str:
         shown = total * self.per_total
+        if len(self.blend.cells) > 1:
+            return f"{total:.2f}"
         return f"{shown:.3g}" if abs(shown) < 1000 else f"{shown:.0f}"
+
+    def forecast(self, mean: float, low: float, high: float) -> str:
+        """The start of a reason, which the next two end."""
+        if len(self.blend.cells) > 1:
+            return f"It should give {self.who} {self.amount(mean)} times their mean response so far"
+        return f"It should give {self.who} {self.amount(low)} to {self.amount(high)}{self.unit}"
+
+    def against_best(self, means: np.ndarray, candidate: int) -> str:
+        beaten = means.max() > means[candidate]
+        return f", and may beat the best so far, {self.amount(means.max())}." if beaten else ": the best so far."
+
+    def against_level(self, level: float, above: np.ndarray, candidate: int) -> str:
+        """`above` is each candidate's chance of lying above it."""
+        if above.max() < 0.01 or above.min() > 0.99:
+            return f". The level of {self.amount(level)} seems out of reach, so this tries the nearest."
+        if not 0.01 < above[candidate] < 0.99:
+            return f", and shows whether others near it cross the border at {self.amount(level)}."
+        return f", with a {above[candidate]:.0%} chance of lying above the border at {self.amount(level)}."
 
 
 class PosteriorPlan(Plan):
@@ -190,13 +210,9 @@ class PosteriorPlan(Plan):
         return removed / (weights @ self._latent.variance)
 
     def _forecast(self, candidate: int) -> str:
-        subject, reach = self._subject, 1.96 * np.sqrt(self._latent.variance[candidate] + self._unshared)
-        if len(subject.blend.cells) > 1:
-            return f"It should give {subject.who} {self._mean[candidate]:.2f} times their mean response so far"
-        low, high = (
-            subject.amount(end) for end in self._link(self._latent.mean[candidate] + np.array([-reach, reach]))
-        )
-        return f"It should give {subject.who} {low} to {high}{subject.unit}"
+        reach = 1.96 * np.sqrt(self._latent.variance[candidate] + self._unshared)
+        ends = self._link(self._latent.mean[candidate] + np.array([-reach, reach]))
+        return self._subject.forecast(self._mean[candidate], *ends)
 
 
 class MapPlan(PosteriorPlan):
@@ -249,7 +265,9 @@ class BoundaryPlan(PosteriorPlan):
     def _above(self) -> np.ndarray:
         if self._level <= self._link.baseline:
             return np.ones(len(self._areas))
-        return ndtr((self._latent.mean - self._link.inverse(self._level)) / np.sqrt(self._latent.variance))
+        return scipy.special.ndtr(
+            (self._latent.mean - self._link.inverse(self._level)) / np.sqrt(self._latent.variance)
+        )
 
     def doubt(self) -> float:
         above, areas = self._above, self._areas
@@ -257,12 +275,7 @@ class BoundaryPlan(PosteriorPlan):
         return float(areas @ np.minimum(above, 1 - above) / max(smaller_side, constants.LEAST_AREA))
 
     def reason(self, candidate: int) -> str:
-        level, chance = self._subject.amount(self._level), self._above[candidate]
-        if self._above.max() < 0.01 or self._above.min() > 0.99:
-            return f"{self._forecast(candidate)}. The level of {level} seems out of reach, so this tries the nearest."
-        if not 0.01 < chance < 0.99:
-            return f"{self._forecast(candidate)}, and shows whether others near it cross the border at {level}."
-        return f"{self._forecast(candidate)}, with a {chance:.0%} chance of lying above the border at {level}."
+        return self._forecast(candidate) + self._subject.against_level(self._level, self._above, candidate)
 
 
 class DrivePlan(PosteriorPlan):
@@ -290,12 +303,7 @@ class DrivePlan(PosteriorPlan):
         )
 
     def reason(self, candidate: int) -> str:
-        rank = int((self._mean > self._mean[candidate]).sum())
-        best = self._mean.max()
-        against = f"{best:.2f}" if len(self._subject.blend.cells) > 1 else self._subject.amount(best)
-        return self._forecast(candidate) + (
-            f", and may beat the best so far, {against}." if rank else ": the best so far."
-        )
+        return self._forecast(candidate) + self._subject.against_best(self._mean, candidate)
 
 
 PLANS: dict[str, type[PosteriorPlan]] = {"map": MapPlan, "drive": DrivePlan, "boundary": BoundaryPlan}

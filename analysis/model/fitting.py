@@ -124,6 +124,20 @@ class CellModels:
         regression, roots = self._regressions(observed[0].rows, observed[0].repeats), [cell.roots for cell in observed]
         return regression.fit(np.stack(roots), only_weights=True).predict(self._inputs.maps, rows)
 
+    def blended(self, cells: Sequence[int], weights: np.ndarray) -> Posterior:
+        """That of a weighted sum of some cells' responses, in the rows where most of the weight was recorded."""
+        sums, cells = self.data.sums, list(cells)
+        recorded = (sums.repeats[:, cells] > 0) @ weights / weights.sum()
+        rows = np.flatnonzero(recorded >= 0.5)
+        taken = np.ix_(rows, np.array(cells))
+        repeats = sums.repeats[taken]
+        totals = sums.totals[taken] / repeats.clip(1) @ weights / recorded[rows]
+        courses = np.einsum("rcb,c->rb", sums.roots[taken] ** 2, weights) + 1e-30
+        means, repeats = totals[:, None] * courses / courses.sum(1, keepdims=True), repeats.max(1).astype(float)
+        observed = replace(Observed.of_means(means, repeats), rows=rows)
+        fit = self._regressions(rows, repeats).fit(observed.roots[None])
+        return Posterior(observed, replace(self._inputs, parameters=()), fit)
+
     def metrics(self, cells: Sequence[int]) -> list[Metric]:
         if wanted := [cell for cell in dict.fromkeys(cells) if cell not in self._metrics]:
             if len(self._metrics) * len(self.data.rows) * self.data.sums.bins > _MOST_KEPT:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...acquisition.space import Parameter
+from ..embedding import leading_eigenpairs
 from ..features.design import Design
 from . import priors
 from .feature_maps import FeatureMap
@@ -224,17 +225,31 @@ class Posterior:
     def draws(self, count: int, rng: np.random.Generator, rows: np.ndarray | None = None) -> np.ndarray:
         """(draw, row) joint draws of the true `mean`, by default at all rows."""
         rows = np.arange(len(self.mean)) if rows is None else np.asarray(rows)
-        loadings = self.fit.loadings(self.inputs.maps, rows)
-        loadings /= np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-300
-        common = self._common_shares[rows]
-        scores = np.sqrt(common) * (rng.standard_normal((count, loadings.shape[1])) @ loadings.T)
-        scores += np.sqrt(1 - common) * rng.standard_normal(scores.shape)
+        loadings = self._loadings(rows)
+        scores = rng.standard_normal((count, loadings.shape[1])) @ loadings.T
+        scores += np.sqrt(1 - self._common_shares[rows]) * rng.standard_normal(scores.shape)
         drawn = quantiles(self.mean[rows], self.variance[rows], scores, self.signed)
         if self.predictor.tuning_share >= 0.5 and (found := self._from_tuning(rows)) is not None:
             placed, points, known = found
             shift = self.mean[rows[placed]] - self._tuning.as_fitted(points, known)[0]
             drawn[:, placed] = self._tuning.draws(points, count, rng, known) + shift
         return drawn if self.signed else drawn.clip(0)
+
+    def factors(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The doubt about `mean` in two parts: (row, factor) loadings on shared normal values, and (row,) the rest.
+
+        Unlike `variance` it is not widened for a played row's unknown noise, so a trial always lessens it.
+        """
+        variance = self._unplayed[0].copy()
+        variance[self.rows] *= 1 - self._totals.trust
+        loadings = self._loadings(slice(None)) * np.sqrt(variance)[:, None]
+        loadings = loadings @ leading_eigenpairs(loadings.T @ loadings, most)[1]
+        return loadings, (variance - (loadings**2).sum(1)).clip(0)
+
+    def _loadings(self, rows: np.ndarray | slice) -> np.ndarray:
+        """(row, factor) whose products are the correlations between different rows' true means."""
+        loadings = self.fit.loadings(self.inputs.maps, rows)
+        return loadings * np.sqrt(self._common_shares[rows] / ((loadings**2).sum(1) + 1e-300))[:, None]
 
     @property
     def _level_variance(self) -> np.ndarray:

@@ -183,12 +183,7 @@ class StimulusBasis:
         return self.fitted_transform.transform(stimuli)
 
     @cached_property
-    def response_surrogate(self) -> Surrogate:
-        """For predicting which responses are strong."""
-        return Surrogate(self.feature_maps.general)
-
-    @cached_property
-    def variance_surrogate(self) -> Surrogate:
+    def surrogate(self) -> Surrogate:
         """For judging what a trial would teach. Its map is never linear alone, since that would chase outliers.
 
         One bin says less than a whole response, and features explain less the more dimensions the stimuli have.

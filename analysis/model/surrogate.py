@@ -33,37 +33,15 @@ class Surrogate:
         weighted = weighted.reshape(-1, self._flat.shape[1])
         return np.linalg.inv(weighted.T @ weighted + self._prior).astype(np.float32)
 
-    def predicted(self, covariance: np.ndarray, repeats: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """(row,) responses summed over bins, from (row, bin) or (row, 1) `means` of the played rows."""
-        rows, bins = np.flatnonzero(repeats), self._values.shape[1]
-        targets = means[rows] if means.shape[1] == bins else np.repeat(means[rows].sum(1)[:, None] / bins, bins, 1)
-        weights, level = precision(repeats[rows])[:, None], targets.mean()
-        moments = (weights * (targets - level)).ravel() @ self._values[rows].reshape(-1, self._flat.shape[1])
-        return bins * (self._means @ (covariance @ moments) + level)
-
-    def variance(self, covariance: np.ndarray) -> np.ndarray:
-        """(row,) that of `predicted`."""
-        return self._values.shape[1] * np.einsum("ij,ij->i", self._means @ covariance, self._means)
-
     def shared(self, covariance: np.ndarray, rows: slice) -> np.ndarray:
         """(row,) the covariance of each row's mean over bins with that of some `rows`, without the intercept's."""
         weights = covariance[:, :-1] @ self._means[rows, :-1].sum(0) / (rows.stop - rows.start)
         weights[-1] = 0
         return self._means @ weights.astype(np.float32)
 
-    def variance_removed(
-        self, covariance: np.ndarray, repeats: np.ndarray, near: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(row,) how far one more trial of each would lower the mean variance of all responses.
-
-        Given (row,) weights `near`, it is the weighted variance of the responses' sums over bins.
-        """
+    def variance_removed(self, covariance: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+        """(row,) how far one more trial of each would lower the mean variance of all responses."""
         moved = self._flat @ covariance
         variance = np.einsum("ij,ij->i", moved, self._flat).reshape(len(repeats), -1).sum(1)
-        if near is None:
-            removed = np.square(moved, out=moved) @ self._spread
-        else:
-            removed = np.einsum("ij,ij->i", moved @ ((self._means.T * near.astype(np.float32)) @ self._means), moved)
-        return removed.reshape(len(repeats), -1).sum(1) / (
-            1 / (precision(repeats + 1) - precision(repeats) + 1e-9) + variance
-        )
+        removed = (np.square(moved, out=moved) @ self._spread).reshape(len(repeats), -1).sum(1)
+        return removed / (1 / (precision(repeats + 1) - precision(repeats) + 1e-9) + variance)

@@ -113,7 +113,7 @@ def test_nothing_is_pool_by_pool(rng):
         experiment.add(
             Trial.of_spikes(str(position), {"u": rng.random(30 * (stimuli.parameters["p0"][position] > 0)) / 5})
         )
-    assert "settles the border" in experiment.rebuilt(random_share=0).suggest("boundary").reason
+    assert "the border at" in experiment.rebuilt(random_share=0).suggest("boundary").reason
     assert len(experiment.snapshot("u").partitions["sets"].labels) == 20_000
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
