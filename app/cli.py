@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import glob
 import io
 import os
@@ -40,6 +42,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input exits with status 2 and one message."""
     if arguments is None:
         arguments = with_patterns_expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
+        if arguments[:1] in (["analyze"], ["compare"]):  # searching for cycles, also at the exit, took 7% of their time
+            gc.set_threshold(50_000)
+            atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # sent to a file on Windows, it holds only the local code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -234,7 +234,7 @@ def _described(data: ResponseData, cell: int, responses: CellResponses, baseline
     unit, sums = data.units[cell], data.sums
     raster = raster_of(data, [unit], baseline_s)
     counts = not (sums.signed[cell] or sums.fractional[cell])
-    random = np.array([data.trials[position].random for position in raster.trial])
+    random = data.facts().random[raster.trial]
     checked = not sums.signed[cell] and 3 <= random.sum() <= len(random) - 3 and raster.response[random].any()
     seen_s, timed = baseline_s[raster.trial], sums.edges_s is not None
     return CellScores(

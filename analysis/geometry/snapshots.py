@@ -132,7 +132,7 @@ def _rising(embedding: Embedding, level: np.ndarray) -> Embedding:
 def _mean_response(model: ResponseModel, names: tuple[str, ...]) -> np.ndarray:
     total, cells = np.zeros((len(model.data.rows), model.data.sums.bins)), np.zeros((len(model.data.rows), 1))
     for name in names:
-        responses = model.data.responses(name)
+        responses = model.data.binned(name)
         total[responses.rows] += responses.mean
         cells[responses.rows] += 1
     return total / np.where(cells, cells, np.nan)

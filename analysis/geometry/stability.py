@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,19 @@ MOST_WITHIN = 0.5
 _MOST_ROWS = 2000
 _MOST_CELLS = 16
 _LEAST_FREEDOM = 6
+
+
+class Placed(NamedTuple):
+    """Where each half puts some rows for one cell."""
+
+    rows: np.ndarray
+    points: Sequence[np.ndarray]
+    """For each half, (row, dimension)."""
+
+
+def sampled(units: Sequence[str]) -> Sequence[str]:
+    """The cells of a group on which its partitions are checked."""
+    return units[:: len(units) // _MOST_CELLS + 1]
 
 
 class Halves:
@@ -54,14 +68,24 @@ class Halves:
         first, second = ([_level(metric.posterior, rows) for metric in half] for half in self.metrics(cells))
         return [adjusted_rand(high_low(a), high_low(b)) for a, b in zip(first, second, strict=True)]
 
-    def checked(self, snapshot: CellSnapshot) -> CellSnapshot:
-        """With each partition's stability and checks, from a sample of the rows and of a large group's cells."""
-        rows = np.flatnonzero(snapshot.repeats)
-        rows, units = rows[:: len(rows) // _MOST_ROWS + 1], snapshot.units[:: len(snapshot.units) // _MOST_CELLS + 1]
+    def placed(self, snapshot: CellSnapshot, known: Mapping[str, Placed] | None = None) -> dict[str, Placed]:
+        """For a sample of the played rows and of a large group's cells. What is `known` of those is not redone."""
+        rows, units = np.flatnonzero(snapshot.repeats), sampled(snapshot.units)
+        rows = rows[:: len(rows) // _MOST_ROWS + 1]
         if len(rows) < 4:
+            return {}
+        found = {unit: cell for unit, cell in (known or {}).items() if np.array_equal(cell.rows, rows)}
+        if wanted := [unit for unit in units if unit not in found]:
+            for unit, *halves in zip(wanted, *self.metrics(self._data.unit_positions(wanted)), strict=True):
+                found[unit] = Placed(rows, [metric.at(rows)[1] for metric in halves])
+        return {unit: found[unit] for unit in units}
+
+    def checked(self, snapshot: CellSnapshot, known: Mapping[str, Placed] | None = None) -> CellSnapshot:
+        """With each partition's stability and checks, from what is `placed`."""
+        if not (units := self.placed(snapshot, known)):
             return snapshot
-        cells = self._data.unit_positions(units)
-        points = [np.hstack([metric.at(rows)[1] for metric in half]) for half in self.metrics(cells)]
+        rows = next(iter(units.values())).rows
+        points = [np.hstack([cell.points[half] for cell in units.values()]) for half in range(2)]
         responses = [self._data.binned(unit) for unit in units]
         others = [[_Half(cell, trials, rows) for cell in responses] for trials in self._trials[::-1]]
         partitions = {name: _checked(sets, rows, points, others) for name, sets in snapshot.partitions.items()}

@@ -11,6 +11,7 @@ from .observed import TrialNoise
 
 _RATIOS = np.logspace(-2.5, 0, 21)
 """The shares of the held-out error that the own part may have, beside the noise."""
+_BEYOND = np.linspace(0, 1, 25)[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +72,9 @@ def _excess(error: float, noise: float, freedom: float, noise_freedom: float) ->
     if noise <= 1e-12 * error or not error:
         return error
     spread = 1 / (1 / freedom + 1 / max(noise_freedom, 1.0))
-    beyond = np.logspace(0, max(np.log10(error / noise) + 1.5, 1.5), 25)[1:]
-    totals = 1 + np.r_[_RATIOS, beyond]
-    steps = np.gradient(np.log(totals - 1)) * np.minimum(totals - 1, 1) ** 0.5
+    ratios = np.concatenate([_RATIOS, (10**1.5 * max(error / noise, 1)) ** _BEYOND])
+    totals, gaps = 1 + ratios, np.log(ratios[1:] / ratios[:-1])
+    steps = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]]) * np.minimum(ratios, 1) ** 0.5
     likelihood = -spread / 2 * (np.log(totals) + error / noise / totals)
     belief = np.exp(likelihood - likelihood.max()) * steps / totals
-    return noise * float(belief @ (totals - 1) / belief.sum())
+    return noise * float(belief @ ratios / belief.sum())

@@ -23,9 +23,8 @@ def windows_s(data: ResponseData) -> tuple[float, np.ndarray]:
 def baselines_s(data: ResponseData, first: int = 0, stop: int | None = None) -> np.ndarray:
     """(trial,) how long before onset each was observed, free of the response to the trial before. 0 if too short."""
     part = slice(max(first - 1, 0), stop)
-    trials, stops_s = data.trials[part], windows_s(data)[1][part]
-    seen_s = np.array([-trial.observed_s[0] if trial.observed_s else 0.0 for trial in trials])
-    gaps_s = np.diff([trial.onset_s for trial in trials])
+    facts, stops_s = data.facts(), windows_s(data)[1][part]
+    seen_s, gaps_s = np.nan_to_num(-facts.observed_s[part, 0]), np.diff(facts.onset_s[part])
     seen_s[1:] = np.where(gaps_s > 0, np.minimum(seen_s[1:], (gaps_s - stops_s[:-1]) / 2), seen_s[1:])
     seen_s = seen_s[first > 0 :].clip(0, -data.index.span_s[0])
     return seen_s * (seen_s >= LEAST_BASELINE_S - 1e-9)
@@ -49,8 +48,8 @@ def raster_of(data: ResponseData, units: Sequence[str], baseline_s: np.ndarray) 
     start_s, stops_s = windows_s(data)
     response = pooled.counts(start_s, stops_s[trial]) / (stops_s[trial] - start_s) / cells
     baseline = pooled.counts(-baseline_s[trial], 0.0) / np.where(baseline_s[trial], baseline_s[trial], np.nan) / cells
-    spans_s = [data.trials[at].observed_s or (start_s, stops_s[at]) for at in trial]
-    observed_s = np.array(spans_s, float).reshape(-1, 2).clip(*data.index.span_s)
+    given_s, window_s = data.facts().observed_s[trial], np.column_stack(np.broadcast_arrays(start_s, stops_s[trial]))
+    observed_s = np.where(np.isnan(given_s), window_s, given_s).clip(*data.index.span_s)
     return Raster(trial, stimulus, data.index.span_s, observed_s, *spikes, response, baseline)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,15 @@ MOST_ROWS = 200_000
 _SLACK_S = 1e-6
 
 
+class TrialFacts(NamedTuple):
+    """Each is (trial,), and as in `Trial`."""
+
+    onset_s: np.ndarray
+    random: np.ndarray
+    observed_s: np.ndarray
+    """(trial, 2) NaN where it is not given."""
+
+
 class ResponseData:
     """Trials, exclusions and units, with the sums and the index that are kept from them.
 
@@ -47,7 +57,7 @@ class ResponseData:
         self.revision = 0
         self.conditions = ConditionIndex(settings.pooled)
         self._unit_index = UnitIndex(units)
-        self._played = np.empty(0, int)
+        self._played, self._facts = np.empty(0, int), np.empty((0, 4))
         self._recount()
 
     @property
@@ -184,6 +194,13 @@ class ResponseData:
             more = [self.stimuli.positions[trial.stimulus] for trial in self.trials[len(self._played) :]]
             self._played = np.r_[self._played, more]
         return self._played
+
+    def facts(self) -> TrialFacts:
+        """Of every trial, as arrays."""
+        if more := self.trials[len(self._facts) :]:
+            rows = [(trial.onset_s, trial.random, *(trial.observed_s or (np.nan, np.nan))) for trial in more]
+            self._facts = np.vstack([self._facts, np.array(rows, float)])
+        return TrialFacts(self._facts[:, 0], self._facts[:, 1] > 0, self._facts[:, 2:])
 
     def _settled(self, trial: Trial | None) -> Settings:
         """The settings as they would be if this trial came first."""

@@ -108,7 +108,7 @@ class Slicer:
         """
         trials = {}
         for name, mask in self.conditions.items():
-            responses = self._data.responses(self._data.units[cell], mask)
+            responses = self._data.binned(self._data.units[cell], mask)
             trials[name] = self._points[responses.rows[responses.row]], self.per_trial * responses.counts.sum(1)
         tunings = {} if point is None else {name: self.tuning(cell, k) for k, name in enumerate(self.conditions)}
         found = []

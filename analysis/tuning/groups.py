@@ -174,7 +174,7 @@ def _totals(data: ResponseData, units: Sequence[str], trials: np.ndarray | None 
     """(trial, unit) the response over the window; NaN where a unit was not recorded."""
     totals = np.full((len(data.trials), len(units)), np.nan)
     for column, unit in enumerate(units):
-        responses = data.responses(unit, trials=trials)
+        responses = data.binned(unit, trials)
         totals[responses.trial, column] = np.bincount(responses.trial, responses.counts.sum(1))[responses.trial]
     return totals
 

@@ -55,7 +55,7 @@ def condition_changes(
 
     def means(trials: np.ndarray) -> np.ndarray:
         totals, cells = np.zeros((2, len(data.rows)))
-        for responses in (data.responses(unit, trials) for unit in units):
+        for responses in (data.binned(unit, trials) for unit in units):
             totals[responses.rows] += responses.mean.sum(1)
             cells[responses.rows] += 1
         return per_trial * totals / np.where(cells, cells, np.nan)

@@ -25,6 +25,6 @@ def outlines(x: np.ndarray, y: np.ndarray, field: np.ndarray, level: float) -> t
     """The x and y of the lines on which a (y, x) field equals `level`, parted by NaN. NaN in the field is a gap."""
     from contourpy import contour_generator
 
-    lines: list[Any] = list(contour_generator(x, y, np.ma.masked_invalid(field), line_type="Separate").lines(level))
-    points = np.vstack([np.empty((0, 2)), *(np.vstack([line, [np.nan, np.nan]]) for line in lines)])
+    found: Any = contour_generator(x, y, field, line_type="ChunkCombinedNan").lines(level)
+    points = np.empty((0, 2)) if found[0][0] is None else np.vstack([found[0][0], [np.nan, np.nan]])
     return points[:, 0], points[:, 1]

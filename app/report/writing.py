@@ -17,6 +17,7 @@ from ...analysis import Experiment, conditions_table
 from ...analysis.evaluation.assessment import alike_cells, completed
 from ...analysis.evaluation.verdicts import judged
 from ...analysis.geometry.snapshots import MOST_DIMENSIONS
+from ...analysis.geometry.stability import Halves, Placed, sampled
 from ...analysis.model.metric import DIMENSIONS
 from ...analysis.model.saved import FILE as METRICS
 from ...analysis.model.saved import SavedMetrics
@@ -140,10 +141,15 @@ def _worked_out(worker: CellWorker, jobs: int, progress: Progress) -> tuple[list
             numbers = arrays.numbers_of(POPULATION, POPULATION, population.snapshot)
             arrays.NumberFiles(experiment, worker.folder, f"{POPULATION}-", numbers.dimensions, stack).add(numbers)
         files = arrays.NumberFiles(experiment, worker.folder, "", dimensions, stack)
+        sample, placed = sampled([data.units[cell] for cell in members]), dict[str, Placed]()
         for cell in (cell for batch in described for cell in batch):
             if cell.numbers:
                 files.add(cell.numbers)
-            cells.append(cell._replace(numbers=None))
+            if cell.placed and cell.scores.unit in sample:
+                placed |= cell.placed
+            cells.append(cell._replace(numbers=None, placed=None))
+    if population:
+        population = population._replace(snapshot=Halves(worker.model).checked(population.snapshot, placed))
     return cells, population
 
 

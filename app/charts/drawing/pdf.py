@@ -4,12 +4,14 @@ import hashlib
 import io
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from math import cos, radians, sin
 from typing import IO, Any
 
 import numpy as np
 from reportlab.lib.pagesizes import A4
 from reportlab.pdfbase.pdfdoc import PDFImageXObject, PDFStreamFilterZCompress
+from reportlab.pdfbase.pdfmetrics import getFont
 from reportlab.pdfgen.canvas import Canvas
 
 from .shapes import GRID, THIN, Drawing, Group, Marks, Path, Picture, Shape, TextShape, on_grid
@@ -79,7 +81,7 @@ def _paint(canvas: Canvas, shapes: Iterable[Shape]) -> None:
 
 
 def _path(canvas: Canvas, path: Path) -> None:
-    points, starts = path.on_grid()
+    points, starts = path.on_grid
     steps = "".join([_STEPS[start] for start in starts.tolist()]) % tuple(points.ravel().tolist())
     if steps and path.width:
         _inked(canvas, f"{path.width * GRID:.1f} w {'[25 18] 0 d ' * path.dashed}{steps}S", path.colour, path.opacity)
@@ -104,8 +106,7 @@ def _marks(canvas: Canvas, marks: Marks) -> None:
 
 
 def _inked(canvas: Canvas, operators: str, colour: str, opacity: float) -> None:
-    shares = "{:.3f} {:.3f} {:.3f}".format(*_rgb(colour))
-    inked = f"q {shares} rg {shares} RG {operators} Q"
+    inked = f"q {_shares(colour)} rg {_shares(colour)} RG {operators} Q"
     if opacity >= 1:
         canvas.addLiteral(inked)
         return
@@ -116,20 +117,24 @@ def _inked(canvas: Canvas, operators: str, colour: str, opacity: float) -> None:
     canvas.restoreState()
 
 
-def _texts(canvas: Canvas, texts: list[TextShape]) -> None:
-    writer, colour, style = canvas.beginText(), None, None
+def _texts(canvas: Any, texts: list[TextShape]) -> None:
+    """Written out here, since ReportLab's text objects take several times as long over so many short lines."""
+    operators, colour, style = ["BT"], None, None
     for text in texts:
         if text.colour != colour:
-            writer.setFillColorRGB(*_rgb(colour := text.colour))
-        if (text.bold, text.size) != style:
-            style = text.bold, text.size
-            writer.setFont(FONTS[text.bold], text.size * GRID)
+            operators.append(f"{_shares(colour := text.colour)} rg")
         words, along, up = printable(text.text), cos(radians(text.angle)), sin(radians(text.angle))
         back = _ANCHORS[text.anchor] and _ANCHORS[text.anchor] * width_of(words, text.size, text.bold)
         x, y = round((text.x - back * along) * GRID), round((text.y + back * up) * GRID)
-        writer.setTextTransform(along, -up, -up, -along, x, y)
-        writer.textLine(words)
-    canvas.drawText(writer)
+        turn = f"{along:.4f} {-up:.4f} {-up:.4f} {-along:.4f}" if text.angle else "1 0 0 -1"
+        operators.append(f"{turn} {x} {y} Tm")
+        font: Any = getFont(FONTS[text.bold])
+        for subset, codes in font.splitString(words, canvas._doc):
+            if (text.bold, text.size, subset) != style:
+                style = text.bold, text.size, subset
+                operators.append(f"{font.getSubsetInternalName(subset, canvas._doc)} {text.size * GRID:.2f} Tf")
+            operators.append(f"<{codes.hex()}> Tj")
+    canvas.addLiteral(" ".join([*operators, "ET"]))
 
 
 def _picture(canvas: Any, picture: Picture) -> None:
@@ -151,6 +156,6 @@ def _picture(canvas: Any, picture: Picture) -> None:
     canvas.addLiteral("Q")
 
 
-def _rgb(colour: str) -> tuple[float, float, float]:
-    red, green, blue = bytes.fromhex(colour[1:])
-    return red / 255, green / 255, blue / 255
+@lru_cache(256)
+def _shares(colour: str) -> str:
+    return " ".join(f"{part / 255:.3f}" for part in bytes.fromhex(colour[1:]))

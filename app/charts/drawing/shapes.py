@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -50,6 +50,7 @@ class Path:
     opacity: float = 1.0
     dashed: bool = False
 
+    @cached_property
     def on_grid(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that are numbers, and for each whether it starts a line."""
         drawn, starts = np.isfinite(self.points[:, 0] + self.points[:, 1]), np.ones(len(self.points), bool)
@@ -127,7 +128,7 @@ class Drawing:
 
 
 def on_grid(points: np.ndarray) -> np.ndarray:
-    return np.rint(np.minimum(np.maximum(points, -3000), 3000) * GRID).astype(int)
+    return np.rint(np.minimum(np.maximum(points, -3000), 3000) * GRID).astype(np.int32)
 
 
 def _lightened(shape: Shape) -> Shape:

@@ -52,7 +52,7 @@ def _parts(shape: Shape) -> Iterator[str]:
 
 
 def _path(path: Path) -> str:
-    points, starts = path.on_grid()
+    points, starts = path.on_grid
     steps = "".join([_STEPS[start] for start in starts.tolist()]) % _steps(points)
     paint = _stroke(path.colour, path.width) if path.width else f'fill="{path.colour}"'
     return _element(steps, paint + ' stroke-dasharray="25 18"' * path.dashed, path.opacity)
@@ -67,13 +67,16 @@ def _marks(marks: Marks) -> str:
         "ring": (f"a{radius} {radius} 0 1 0 1 0", (0, -radius), (1, 0), _stroke(marks.colour, THIN)),
         "tick": (f"v{size}", (0, -size // 2), (0, size), _stroke(marks.colour, THIN * 0.7)),
     }[marks.symbol]
-    places = points + start - np.arange(len(points))[:, None] * end
-    return _element(f"m%d %d{mark}" * len(points) % _steps(places), paint, marks.opacity)
+    return _element(f"m%d %d{mark}" * len(points) % _steps(points, start, end), paint, marks.opacity)
 
 
-def _steps(points: np.ndarray) -> tuple[int, ...]:
-    steps = points.copy()
+def _steps(points: np.ndarray, start: tuple[int, int] = (0, 0), end: tuple[int, int] = (0, 0)) -> tuple[int, ...]:
+    """From each point to the next, for marks that begin at `start` from their point and move the pen by `end`."""
+    steps = np.array(points, order="C")
     steps[1:] -= points[:-1]
+    for axis in range(2):
+        steps[:1, axis] += start[axis]
+        steps[1:, axis] -= end[axis]
     return tuple(steps.ravel().tolist())
 
 

@@ -63,6 +63,7 @@ class Population(NamedTuple):
     """The tuned cells taken together or, if there are none, all that have trials."""
 
     snapshot: CellSnapshot
+    """`of` leaves its partitions unchecked."""
     level: Level
     held_out: list[Row]
 
@@ -72,7 +73,6 @@ class Population(NamedTuple):
         for batch in batches:  # each is fitted as it is for its pages, which then need not fit it again
             worker.model.metrics(members := [*members, *batch.members])
         snapshot = experiment.snapshot([experiment.units[cell] for cell in members], worker.sets, quick=True)
-        snapshot = worker.halves.checked(snapshot)
         return cls(snapshot, level, worker.figures.held_out(snapshot) if level == "shown" else [])
 
     def members(self) -> str:

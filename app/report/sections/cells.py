@@ -17,7 +17,7 @@ from ....acquisition.files.names import distinct_file_names
 from ....acquisition.progress import Progress, part
 from ....analysis.evaluation.assessment import quick_pass, slow_pass
 from ....analysis.evaluation.verdicts import Evidence, judged
-from ....analysis.geometry.stability import Halves
+from ....analysis.geometry.stability import Halves, Placed
 from ....analysis.model.base import ResponseModel
 from ....analysis.model.metric import Placement
 from ....analysis.snapshot import CellScores
@@ -54,6 +54,8 @@ class Cell(NamedTuple):
     blocks: Sequence[Block] = ()
     numbers: Numbers | None = None
     placement: Placement | None = None
+    placed: Mapping[str, Placed] | None = None
+    """What the population's checks may use again."""
 
 
 def cell_names(facts: ReportFacts) -> dict[str, str]:
@@ -127,9 +129,9 @@ class CellWorker:
             nothing = Paragraph("This cell was recorded in none of the trials, so there is nothing to draw.", "warning")
             return Cell(scores, tuning, [nothing], None, placement)
         trust, snapshot = trust_of([scores]), self.facts.experiment.snapshot(scores.unit, self.sets, quick=True)
-        caption = self.facts.points_text()
+        caption, placed = self.facts.points_text(), None
         if trust.level != "chance":
-            snapshot = self.halves.checked(snapshot)
+            snapshot = self.halves.checked(snapshot, placed := self.halves.placed(snapshot))
             caption += f"{features_text(leanings(snapshot))} {checks_text(snapshot.partitions['sets'])}"
         caution = " What is drawn of the metric may be noise." * (trust.level == "unproven")
         drawing = lay_out(self.figures.cell(snapshot, scores, trust.level, tuning))
@@ -140,7 +142,7 @@ class CellWorker:
             *[Paragraph(f"{figures}.", "muted")] * bool(figures),
             *cell_facts(scores, snapshot.response_unit),
         ]
-        return Cell(scores, tuning, blocks, numbers_of(name, scores.unit, snapshot), placement)
+        return Cell(scores, tuning, blocks, numbers_of(name, scores.unit, snapshot), placement, placed)
 
 
 def features_text(leanings: str) -> str:
