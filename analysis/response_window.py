@@ -40,6 +40,11 @@ def propose_window(trials: Sequence[Trial], longest_s: float | None = None) -> S
     return max(found, key=found.__getitem__) if found else None
 
 
+def misses(window: Span, response: Span) -> bool:
+    """Whether most of the span in which the cells respond lies outside a window."""
+    return min(response[1], window[1]) - max(response[0], window[0]) < (response[1] - response[0]) / 2
+
+
 def proposal_reach_s(trials: Sequence[Trial]) -> float:
     """How long after onset `propose_window` looks by default."""
     longest_s = max((trial.duration_s or 0 for trial in trials), default=0)

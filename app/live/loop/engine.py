@@ -28,6 +28,7 @@ from .revising import Reviser, Revision
 from .rig_requests import RigRequests
 from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
+from .window_watch import WindowWatch
 
 TICK_S = 0.01
 STATUS_S = 0.05
@@ -57,6 +58,7 @@ class LiveLoop:
         self._reviser = Reviser(feed, tell, origin.shared)
         self.making = Making(self.run, self._reviser, resumed=mode == "rig")
         self._drift = DriftMonitor(self.run, warns=mode != "opened")
+        self._window = WindowWatch(self.run, self._reviser)
         self._due = 0.0
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
@@ -109,6 +111,8 @@ class LiveLoop:
         if self.mode != "opened":
             self._budget.check()
             self._tests.check()
+        if self.mode == "rig":
+            self._window.check()
         if self.trials_per_s and self._playing() and time.monotonic() >= self._due:
             self._due = max(self._due + 1 / self.trials_per_s, time.monotonic())
             try:

@@ -236,6 +236,7 @@ class Reviser:
             self._catch_up(fresh)
             line = ("exclusion" if excluded else "settings", f"{text}.")
             more = {"settings": settings_of(fresh), "population": population}
+            more |= {"window_open": False} if "window" in (settings or {}) else {}
             self._commit(line, history or self.history, trials, units, more, rows)
             run.model.exchange(fresh)
             self.population = population

@@ -180,6 +180,7 @@ class _Opener:
             source = self._source(spec, listed)
             empty = Recording(listed, (), (), file.stem, settings=settings)
             journal, experiment = self._begin(empty, journal or file, source)
+            journal.save({"window_open": "window" not in settings})
         else:
             raise InputError(f"There is no experiment to resume in {start.file}. Give the stimuli to start one.")
         state = {

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ....analysis.response_window import misses
 from ....analysis.snapshot import CellScores, CellSnapshot
 from ..document import Block, Facts, Paragraph
 from .facts import ReportFacts
 from .scores import beats_chance, median_of, score_text
-
-_LEAST_OVERLAP = 0.5
-"""Where the window used holds less than this of the one proposed, the summary says so."""
 
 
 def metric_blocks(cells: Sequence[CellScores], population: CellSnapshot) -> list[Block]:
@@ -28,13 +26,12 @@ def metric_blocks(cells: Sequence[CellScores], population: CellSnapshot) -> list
 def facts_blocks(facts: ReportFacts, cells: Sequence[CellScores]) -> list[Block]:
     """The experiment's main facts, after a warning if the window misses the response."""
     experiment, played, blocks = facts.experiment, facts.repeats[facts.repeats > 0], list[Block]()
-    if facts.proposed_s:
-        (start, stop), (first, last) = facts.proposed_s, experiment.settings.span_s
-        if min(stop, last) - max(start, first) < _LEAST_OVERLAP * (stop - start):
-            advice = (
-                f"Most of the span in which the cells respond lies outside the window. Try --window {start:g} {stop:g}."
-            )
-            blocks.append(Paragraph(advice, "warning"))
+    if facts.proposed_s and misses(experiment.settings.span_s, facts.proposed_s):
+        start, stop = facts.proposed_s
+        advice = (
+            f"Most of the span in which the cells respond lies outside the window. Try --window {start:g} {stop:g}."
+        )
+        blocks.append(Paragraph(advice, "warning"))
     repeats = f"{played.min()} to {played.max()}, median {np.median(played):g}" if np.ptp(played) else f"{played[0]}"
     overview = [
         ("Cells", _less(len(cells), len(experiment.excluded_units))),

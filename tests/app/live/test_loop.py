@@ -345,3 +345,14 @@ def test_adding_stimuli_replays_no_trial_in_the_loop_or_a_worker(rig, play, monk
         copy = replica.follow(rig.loop.status())
     assert_allclose(copy.predicted_distances("ux"), rig.experiment().predicted_distances("ux"), atol=1e-8)
     assert copy.stimuli.parameters["y"][20] == 4
+
+
+@pytest.mark.parametrize("given", [{}, {"window": (0, 0.05)}])
+def test_a_default_window_takes_in_a_late_response_and_a_chosen_one_is_only_warned_of(serving, play, until, given):
+    with serving(settings=given) as served:
+        play(served, 41, duration=0.05)  # the cell tuned to y fires from 0.1 to 0.2 s
+        if given:
+            until(lambda: any("mostly outside the response window" in notice for notice in served.notices))
+        else:
+            until(lambda: served.experiment().settings.window[1] > 0.19)
+        assert served.experiment().settings.window == pytest.approx(given.get("window", (0, 0.21)), abs=0.025)
