@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +15,11 @@ from ...acquisition.stimuli import FRAME_S, Stimuli
 from . import images, movies, sounds
 from .image_files import Frame
 from .rows import Rows
+from .threads import in_threads
 from .timed import EARLIER as EARLIER
 from .timed import traces_of
 
 _BATCH = 64
-_MOST_THREADS = 4
 _NEEDED = {
     "sound": (sounds.DESCRIPTORS, "ears"),
     "image": (images.DESCRIPTORS, "frame"),
@@ -71,8 +69,6 @@ def describe(stimuli: Stimuli, progress: Progress = no_progress, like: Stimuli |
 
 
 def _descriptors(stimuli: Stimuli, frame: Frame | None, progress: Progress) -> dict[str, list[np.ndarray]]:
-    """Many sounds or images are shared among threads. A few, as join a running rig's pool, leave it the processor."""
-
     def batch(first: int) -> dict[str, list[np.ndarray]]:
         paths = [Path(str(medium)) for medium in stimuli.media[first : first + size] if stimuli.kind != "sound"]
         if stimuli.kind == "movie":
@@ -81,18 +77,13 @@ def _descriptors(stimuli: Stimuli, frame: Frame | None, progress: Progress) -> d
             return images.describe_images(paths, frame)
         return sounds.describe_sounds([stimuli.sound(at) for at in range(first, min(first + size, len(stimuli)))])
 
-    size = 1 if stimuli.kind == "movie" else _BATCH
-    threads = min(os.cpu_count() or 1, _MOST_THREADS) if size > 1 and len(stimuli) > 4 * size else 1
+    size, each = (1, map) if stimuli.kind == "movie" else (_BATCH, in_threads)
     found: dict[str, list[np.ndarray]] = {}
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            progress(0.0, text := f"Computing the features of {len(stimuli):,} {stimuli.kind}s")
-            for done, described in enumerate(pool.map(batch, range(0, len(stimuli), size)), 1):
-                progress(min(done * size / len(stimuli), 1.0), text)
-                for name, arrays in described.items():
-                    found.setdefault(name, []).extend(arrays)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    progress(0.0, text := f"Computing the features of {len(stimuli):,} {stimuli.kind}s")
+    for done, described in enumerate(each(batch, range(0, len(stimuli), size)), 1):
+        progress(min(done * size / len(stimuli), 1.0), text)
+        for name, arrays in described.items():
+            found.setdefault(name, []).extend(arrays)
     return found
 
 
@@ -150,8 +141,8 @@ def _check_told_apart(stimuli: Stimuli) -> None:
     alike: dict[bytes, list[int]] = {}
     for position, arrays in enumerate(zip(*columns, strict=True)):
         alike.setdefault(hashlib.sha1(b"".join(array.tobytes() for array in arrays)).digest(), []).append(position)
-    if 2 * len(alike) > len(stimuli):
-        return
+        if 2 * len(alike) > len(stimuli):
+            return
     files = [{_digest(stimuli.media[position]): position for position in group} for group in alike.values()]
     if sum(map(len, files)) > max(2 * len(alike), 3):
         names = [stimuli.ids[position] for position in max(files, key=len).values()]

@@ -18,6 +18,7 @@ from . import ears
 from .auditory import Cochlea
 from .base import CUES, Timing
 from .rows import Rows
+from .threads import in_threads
 
 DESCRIPTORS = ("spectrogram", "spectrum", "duration_s")
 MOST_SOUND_BINS = 1_000_000
@@ -241,7 +242,8 @@ class Spectrograms(Timeline):
         bands = _bumps(channels, min(_BANDS, channels), max(0.7 * channels / _BANDS, 0.5))
         behind = np.arange(1, 25)
         cues = np.empty((len(rows), len(bin_edges_s) - 1, 4, len(LAGS_S), bands.shape[1]), np.float32)
-        for chosen in _chunks(rows, steps):
+
+        def fill(chosen: slice) -> None:
             positions = self.positions(rows, chosen, steps)
             level, power = self.frames[positions], self._power[positions]
             onset = level.copy()
@@ -250,6 +252,8 @@ class Spectrograms(Timeline):
             edges = np.abs(np.diff(level, axis=2, prepend=level[..., :1]))
             for slot, cue in enumerate((level, onset.clip(0), power / (power + np.float32(0.003)), edges)):
                 cues[chosen, :, slot] = (taps @ (cue @ bands)).reshape(cues[chosen, :, slot].shape)
+
+        list(in_threads(fill, _chunks(rows, steps)))
         return cues
 
 

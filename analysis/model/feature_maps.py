@@ -13,6 +13,7 @@ import numpy as np
 from ..embedding import leading_eigenpairs, squared_distances
 from ..features.design import Design
 from ..features.sounds import LAGS_S
+from ..features.threads import in_threads
 from . import priors
 from .growth import SpareRows
 
@@ -73,10 +74,13 @@ class Saturation:
     def transform(self, cues: np.ndarray) -> np.ndarray:
         flat = cues.reshape(-1, len(self.prior))
         values = np.empty((len(flat), self.matrix.shape[1]), np.float32)
-        for first in range(0, len(flat), 512):
+
+        def fill(first: int) -> None:
             kernel = _gaussian(flat[first : first + 512] @ self.prior, self.landmarks)
             kernel -= self.means
             values[first : first + 512] = kernel @ self.matrix
+
+        list(in_threads(fill, range(0, len(flat), 512)))
         return values.reshape(*cues.shape[:2], -1)
 
 
@@ -126,14 +130,17 @@ class MapTransform:
             FeatureMap(projection.kernel.name, np.empty((len(design), projection.matrix.shape[1]), self.precision))
             for projection in self.projections
         ]
-        for first in range(0, len(design), 2048):
-            blocks, products = _blocks(design[first : first + 2048]), {}
+
+        def fill(first: int) -> None:
+            blocks, products = _blocks(design[first : first + 1024]), {}
             for name, spread in self.spreads.items():
                 scaled = (blocks[name] - self.centres[name]) / spread
                 products[name] = _products(scaled, self.landmarks[name], self._landmark_norms[name], self.precision)
             for feature_map, projection in zip(maps, self.projections, strict=True):
                 centred = _matrix(projection.kernel, products) - projection.means
-                feature_map.values[first : first + 2048] = centred @ projection.matrix
+                feature_map.values[first : first + 1024] = centred @ projection.matrix
+
+        list(in_threads(fill, range(0, len(design), 1024)))
         if design.cues is not None and self.saturation:
             name = "lagged features" if design.frequencies_hz is None else "spectrogram"
             maps.append(FeatureMap(name, self.saturation.transform(design.cues)))

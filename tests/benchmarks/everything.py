@@ -40,13 +40,17 @@ def run_here(name, size, folder):
 
 
 def watch(process, most_s, most_gb):
-    """Wait for a process and those that it starts. Returns their processor time, their peak bytes, and any problem."""
-    start, tally, used_s, peak, problem = time.monotonic(), Tally(), 0.0, 0, ""
+    """Wait for a process and those that it starts. Returns their processor time, their peak bytes, and any problem.
+
+    The bytes are given twice: with each page counted once (PSS), and as the sum of the processes' resident sizes.
+    """
+    start, tally, used_s, peak, summed, problem = time.monotonic(), Tally(), 0.0, 0, 0, ""
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         with suppress(psutil.Error):
             members = family(process.pid)
             used_s = tally.total_s(members)
-            peak = max(peak, sum(member.memory_info().rss for member in members))
+            sizes = [member.memory_full_info() for member in members]
+            peak, summed = max(peak, sum(size.pss for size in sizes)), max(summed, sum(size.rss for size in sizes))
         if used_s > most_s or time.monotonic() - start > WALL_PER_PROCESSOR_S * most_s:
             problem = f"stopped at the cap of {most_s:g} s"
         elif peak > most_gb * 1e9:
@@ -57,7 +61,7 @@ def watch(process, most_s, most_gb):
     _, status, usage = ended
     process.returncode = os.waitstatus_to_exitcode(status)
     problem = problem or (f"failed with status {process.returncode}" if process.returncode else "")
-    return max(used_s, usage.ru_utime + usage.ru_stime), max(peak, 1024 * usage.ru_maxrss), problem
+    return max(used_s, usage.ru_utime + usage.ru_stime), peak, max(summed, 1024 * usage.ru_maxrss), problem
 
 
 def run(name, size, options):
@@ -83,14 +87,15 @@ def run(name, size, options):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (round(2e9 * most_gb),) * 2),
         )
         try:
-            used_s, peak, problem = watch(process, most_s, most_gb)
+            used_s, peak, summed, problem = watch(process, most_s, most_gb)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         steps = Path(scratch, "steps.jsonl")
         for step in map(json.loads, steps.read_text().splitlines() if steps.exists() else ()):
             print(ROW.format(name, size, step["name"], f"{step['wall_s']:.3f}", f"{step['cpu_s']:.3f}", step["note"]))
-        total = (f"{time.monotonic() - start:.1f}", f"{used_s:.1f}", f"peak {peak / 1e6:.0f} MB {problem}")
+        memory = f"peak {summed / 1e6:.0f} MB, or {peak / 1e6:.0f} with shared pages counted once"
+        total = (f"{time.monotonic() - start:.1f}", f"{used_s:.1f}", f"{memory} {problem}")
         print(ROW.format(name, size, "= the whole process", *total), flush=True)
         if problem:
             output.seek(0)

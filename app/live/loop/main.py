@@ -1,7 +1,9 @@
 """A process that holds a loop, and the windows that are looking at it."""
 
 import contextlib
+import ctypes
 import gc
+import platform
 import signal
 import socket
 import sys
@@ -149,6 +151,8 @@ def _tuned(inbox: SimpleQueue[Any]) -> Iterator[None]:
         sys.setswitchinterval(SWITCH_S)
         gc.freeze()  # or each full collection would walk through every imported library
         stack.callback(gc.unfreeze)
+        if platform.libc_ver()[0] == "glibc":  # which otherwise keeps the memory that preparing the features used
+            ctypes.CDLL(None).malloc_trim(0)
         for number in _STOP_SIGNALS:
             if number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN:  # under nohup
                 continue
