@@ -67,7 +67,7 @@ class ConditionIndex:
         )
         return options and (
             f"The model and the scores use only {self.modelled()}. To use the others too, pool each condition that "
-            f"should not divide the trials, such as the animal's answer: {options}."
+            f"should not divide the trials: {options}."
         )
 
     def under(self, conditions: Mapping[str, object] | None = None) -> np.ndarray:

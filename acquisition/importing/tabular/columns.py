@@ -27,6 +27,11 @@ _LOGGED = re.compile(
 )
 """What PsychoPy, E-Prime and OpenSesame log by themselves for each part of a trial."""
 _MEASURED = re.compile(r"(baseline|spont(aneous)?)(count|rate|spikes|hz)?|(rt|reactiontime|latency)(s|ms)?")
+_ANSWER = re.compile(
+    r"(is|was|trial)?(correct|error|hit|miss|success|outcome|result|choice|answer|response|resp|accuracy|acc"
+    r"|confidence|lick(ed|s)?|rewarded)"
+)
+"""The animal's answer. As a condition it would leave the model only the trials with one answer, such as the errors."""
 
 
 def describing(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -134,7 +139,7 @@ def _follows(codes: np.ndarray, played: np.ndarray) -> bool:
 
 def _why_no_condition(name: str, codes: np.ndarray, texts: list[str], played: np.ndarray) -> str:
     key = name_key(name)
-    if _LOGGED.fullmatch(name) or (_MEASURED.fullmatch(key) and len(texts) > 2):
+    if _LOGGED.fullmatch(name) or _ANSWER.fullmatch(key) or (_MEASURED.fullmatch(key) and len(texts) > 2):
         return "hold what was measured in a trial, and not what was set"
     if len(texts) == 1 and re.fullmatch(r"(stim(ulus)?)?dur(ation)?(ms|msec|sec)?", key):
         return "are not named duration_s, as a duration in seconds must be"

@@ -138,6 +138,14 @@ def test_choices_replace_only_choices(known, tmp_path):
         assert path.read_text() == before
 
 
+def test_the_animals_answer_does_not_leave_the_model_only_the_errors(known, tmp_path):
+    folder, trial = known.write_tables(tmp_path), np.arange(30)
+    edit(folder / "trials.csv", isCorrect=(trial % 7 > 0) * 1, Choice=np.where(trial % 4, "left", "right"))
+    recording = load(folder)
+    assert not any(each.conditions for each in recording.trials)
+    assert recording.remarks[0].endswith("not what was set: isCorrect, Choice.")
+
+
 def test_few_levels_make_a_condition_and_counters_do_not(known, tmp_path):
     folder, trial = known.write_tables(tmp_path), np.arange(30)
     laser = np.where(trial // 5 % 2, "on", "off")
