@@ -120,7 +120,7 @@ class Observed:
         if not spare.any() and not guessed:
             return None
         if self.kind == "signed":
-            return TrialNoise(constant=scatter.sum() / spare.sum() / bins, freedom=spare.sum())
+            return _signed_noise(self.totals, scatter / bins, spare)
         usual, level = self.totals.mean() + 1e-300, spare @ self.totals
         dispersion = (scatter.sum() + guessed * usual * priors.USUAL_DISPERSION) / (level + guessed * usual + 1e-300)
         freedom = guessed + float(level**2 / (spare @ self.totals**2 + 1e-300))
@@ -135,6 +135,18 @@ class Observed:
         slope = evidence / (spare @ (self.totals * apart**2)) * evidence**2 / (evidence**2 + terms @ terms)
         square = min(slope, (1.0 if self.kind == "amplitudes" else 0.6) * dispersion / centre)
         return TrialNoise(0.0, dispersion - square * centre, square, freedom)
+
+
+def _signed_noise(means: np.ndarray, scatter: np.ndarray, spare: np.ndarray) -> TrialNoise:
+    """A constant, unless it clearly grows as the mean departs from its median, as that of calcium signals does."""
+    rest, freedom = float(np.median(means)), spare.sum()
+    squares = (means - rest) ** 2
+    growths = np.r_[0, np.geomspace(1, 1000, 13)] / (squares.max() + 1e-100)
+    shapes = 1 + growths[:, None] * squares
+    levels = (scatter / shapes).sum(1) / freedom
+    misfit = (freedom * np.log(levels + 1e-300) + np.log(shapes) @ spare) / 2 + priors.EVEN_NOISE * (growths > 0)
+    level, growth = levels[misfit.argmin()], growths[misfit.argmin()]
+    return TrialNoise(level * (1 + growth * rest**2), -2 * level * growth * rest, level * growth, freedom)
 
 
 def kind_of(values: np.ndarray) -> Kind:

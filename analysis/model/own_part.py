@@ -28,30 +28,36 @@ class OwnPart:
     freedom: float
     """About how many independent errors the `size` rests on."""
     noise: TrialNoise
+    rest: float = 0.0
+    """The prediction at which the variance is least."""
 
     @classmethod
     def fit(
-        cls, prior: np.ndarray, means: np.ndarray, exposure: np.ndarray, noise: TrialNoise | None, power: float
+        cls, prior: np.ndarray, means: np.ndarray, exposure: np.ndarray, noise: TrialNoise | None, signed: bool
     ) -> OwnPart:
         """From held-out predictions, the measured `means` and their trials, which all broadcast together.
 
-        A `power` of 0 is for signed responses. Where the `noise` is not known, it is taken for half of the error.
+        The own part of `signed` responses grows only if the errors do. Where the `noise` is not known, it is taken
+        for half of the error.
         """
-        floor = priors.FLOOR * float(means.mean()) + 1e-100 if power else 0.0
-        level = prior + floor if power else np.ones_like(prior)
+        rest = float(np.median(means)) if signed else 0.0
+        floor = (1.0 if signed else priors.FLOOR) * float(abs(means - rest).mean()) + 1e-100
+        level, power = abs(prior - rest) + floor, priors.OWN_POWER
+        if signed and not _grows((means - prior) ** 2, (level / floor) ** power):
+            level, power = np.ones_like(prior), 0.0
         errors = (means - prior) ** 2 / level
         if noise is None:
             half = float((errors * exposure).mean()) / 2
-            noise = TrialNoise(linear=half, freedom=errors.size) if power else TrialNoise(half, freedom=errors.size)
+            noise = TrialNoise(*((half * level.mean(), 0) if signed else (0, half)), freedom=errors.size)
         reach, chance = level ** (power - 1), noise(means) / (exposure * level)
         error, noisy, unit = float(errors.sum()), float(chance.sum()), float(reach.sum())
-        expected = max(error - noisy, 0) / unit * reach + noise(level if power else prior) / (exposure * level)
+        expected = max(error - noisy, 0) / unit * reach + noise(prior if signed else level) / (exposure * level)
         freedom = max(float(expected.sum() ** 2 / (np.vdot(expected, expected) + 1e-300)) - 1, 1.0)
-        return cls(_excess(error, noisy, freedom, noise.freedom) / unit, power, floor, freedom, noise)
+        return cls(_excess(error, noisy, freedom, noise.freedom) / unit, power, floor, freedom, noise, rest)
 
     def variance(self, prior: np.ndarray) -> np.ndarray:
         """That of a true response about its prediction."""
-        return self.size * (prior + self.floor) ** self.power if self.power else np.full(prior.shape, self.size)
+        return self.size * (abs(prior - self.rest) + self.floor) ** self.power
 
     def updated(
         self, prior: np.ndarray, means: np.ndarray, exposure: np.ndarray
@@ -62,6 +68,12 @@ class OwnPart:
         mean = prior + trust * (means - prior)
         doubt = 2 * (1 - trust) ** 2 * (1 / self.freedom + 1 / max(self.noise.freedom, 1))  # the variance of the trust
         return mean, trust * self.noise(mean) / exposure + doubt.clip(0, 1 / 12) * (means - prior) ** 2, trust
+
+
+def _grows(squares: np.ndarray, shape: np.ndarray) -> bool:
+    """Whether squared errors are clearly likelier with variances in proportion to a `shape` than with even ones."""
+    even, shaped = (np.log(np.mean(squares / each) + 1e-300) + np.mean(np.log(each)) for each in (1.0, shape))
+    return bool(squares.size / 2 * (even - shaped) > priors.EVEN_NOISE)
 
 
 def _excess(error: float, noise: float, freedom: float, noise_freedom: float) -> float:

@@ -86,11 +86,14 @@ class Posterior:
         placed = np.isfinite(points[self.rows]).all(1)
         if not self.inputs.parameters or placed.sum() < 2 or not observed.counts.any():
             return None
-        totals = observed.totals * observed.exposure
-        scatter = observed.scatter[:, 0]
+        exposure, scatter = observed.exposure, observed.scatter[:, 0]
         if np.isnan(scatter).any():
             scatter = (observed.repeats - 1) * self._totals.part.noise(observed.totals)
-        columns = totals, scatter + totals * observed.totals, observed.repeats, observed.exposure
+        if self.signed and (noise := observed.noise()) and noise.square:  # the process takes their noise for even
+            weights = noise(np.median(observed.totals)) / noise(self._totals.mean)
+            exposure, scatter = exposure * weights, scatter * weights
+        totals = observed.totals * exposure
+        columns = totals, scatter + totals * observed.totals, observed.repeats, exposure
         sums = PointSums(points[self.rows[placed]], *(column[placed] for column in columns))
         return fit_tuning(self.inputs.parameters, sums, kind=observed.kind, quick=self._quick)
 
@@ -106,6 +109,8 @@ class Posterior:
             step, error = self.tuning.held_out()[0] - regressed, self.observed.totals[placed] - regressed
             penalty = 4 * error @ error / len(error) + 1e-300
             share = float(np.clip((step @ error + priors.BLEND * penalty) / (step @ step + penalty), 0, 1))
+        if self.signed and self._totals.part.power:  # the process takes their own parts for even, and they are not
+            share = min(share, priors.BLEND)
         return replace(self._calibrated, tuning=self.tuning, tuning_share=share)
 
     @property
@@ -316,8 +321,7 @@ class Posterior:
         )
         if not len(self.rows):
             return _Played(OwnPart(0.0, 0.0, 0.0, 1.0, TrialNoise()), means, means, means)
-        power = 0.0 if self.signed else priors.OWN_POWER
-        part = OwnPart.fit(prior, means, exposure, observed.noise(of_bins), power)
+        part = OwnPart.fit(prior, means, exposure, observed.noise(of_bins), self.signed)
         return _Played(part, *part.updated(prior, means, exposure))
 
     @cached_property

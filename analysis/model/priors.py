@@ -42,6 +42,8 @@ USUAL_DISPERSION = 1.2
 """A count's variance over its mean, until repeats show the cell's own."""
 DISPERSION_TRIALS = 3.0
 """That guess weighs as much as this many repeats."""
+EVEN_NOISE = 3.0
+"""The log odds that signed amplitudes scatter as much at every mean."""
 
 # The slow gain
 

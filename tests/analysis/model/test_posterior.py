@@ -272,3 +272,18 @@ def test_a_stimulus_far_above_its_neighbours_in_a_parameter_keeps_its_measured_r
     stimuli, order = Stimuli(tuple(ids(41)), parameters={"pitch": rng.permutation(41) / 7}), blocks(rng, 41, 12)
     _, low, high = played(stimuli, [rng.poisson(means[order])], order).predict("u0", "s40", interval=True)
     assert 80 < low < 100 < high < 120
+
+
+@pytest.mark.parametrize("described_by", ["features", "parameters"])
+def test_intervals_hold_at_the_top_of_signed_amplitudes_whose_noise_grows(described_by):
+    covered, ids = [], tuple(f"s{k}" for k in range(60))
+    for seed in range(10):
+        x = (rng := np.random.default_rng(seed)).uniform(-1, 1, (60, 2))
+        stimuli = Stimuli(ids, parameters={"a": x[:, 0], "b": x[:, 1]})
+        experiment = Experiment(Stimuli(ids).with_features("given", x) if described_by == "features" else stimuli)
+        truth = 2 * np.exp(-((x - 0.3) ** 2).sum(1) / 0.25 + 0.2 * rng.normal(size=60))
+        for k in np.concatenate([rng.permutation(60) for _ in range(4)]):
+            experiment.add(Trial.of_values(ids[k], {"u": rng.normal(truth[k], np.hypot(0.15, 0.4 * truth[k]))}))
+        mean, low, high = experiment.predict("u", ids, interval=True)
+        covered += list(((low < truth) & (truth < high))[np.argsort(-mean)[:6]])
+    assert np.mean(covered) > 0.78  # even noise would give about 0.63
