@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -105,7 +106,7 @@ def _field(x: Parameter, y: Parameter, values: np.ndarray, known: np.ndarray, na
     if high - low < _FLAT * max(abs(low), abs(high)):  # stretched over the colours, a ripple would pass for tuning
         return [Image(field, *ends, name=name, limits=(min(low, 0), max(high, 0)))]
     layers: list[Layer] = [Image(field, *ends, name=name)]
-    places, texts = [], []
+    places, texts, light = [], [], []
     for level, text in round_ticks(low + 0.1 * (high - low), high - 0.08 * (high - low), 4):
         along, upward = outlines(columns, lines, field, level)
         layers.append(Line(x.unscaled(along), y.unscaled(upward), colour="white", width=1.2, opacity=0.85))
@@ -116,8 +117,13 @@ def _field(x: Parameter, y: Parameter, values: np.ndarray, known: np.ndarray, na
             if room[at := room.argmax()] > 0.04:
                 places.append((along[at], upward[at], across[at], up[at]))
                 texts.append(text)
+                light.append(level > (low + high) / 2)
     along, upward = np.reshape(places, (-1, 4)).T[:2]
-    return [*layers, Labels(x.unscaled(along), y.unscaled(upward), texts, colour="white")]
+    for colour, kept in (((0, 0, 0), np.array(light, bool)), ("white", ~np.array(light, bool))):
+        layers.append(
+            Labels(x.unscaled(along[kept]), y.unscaled(upward[kept]), [*compress(texts, kept)], colour=colour)
+        )
+    return layers
 
 
 def _curve(x: Parameter, values: np.ndarray, known: np.ndarray) -> list[Layer]:

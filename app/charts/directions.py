@@ -28,7 +28,7 @@ def direction_title(direction: Direction) -> str:
     """Its name, with its effect and interval or, for an axis, its share of the metric."""
     name = _name(direction)
     if effect := direction.effect:
-        return f"{name} · {effect.size:.0%} ({100 * effect.low:.0f}–{100 * effect.high:.0f})"
+        return f"{name} · effect {effect.size:.0%} ({100 * effect.low:.0f}–{100 * effect.high:.0f})"
     return f"{name} · {direction.share:.0%} of the metric" if direction.kind == "sensitive" else name
 
 
@@ -41,7 +41,11 @@ def _name(direction: Direction) -> str:
 def margin_in_words(directions: Sequence[Direction]) -> str:
     """What an effect is and what makes it invariant; or nothing if no direction has one."""
     margins = [direction.effect.margin for direction in directions if direction.effect]
-    return f"Change in rate, as % of the peak. Invariant: surely under {margins[0]:.0%}." if margins else ""
+    return (
+        f"An effect is the change in rate, as % of the peak. Invariant: surely under {margins[0]:.0%}."
+        if margins
+        else ""
+    )
 
 
 def effects_chart(directions: Sequence[Direction]) -> Chart:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...acquisition.errors import some
+from ...acquisition.stimuli import BLANK
 from ..wording import number
 from .contours import quantities
 from .embeddings import set_colours
@@ -227,11 +228,13 @@ class ResponseCharts:
             return f"{what}, as played", None
         named = self._order in ("stimulus", "response")
         values = stimuli if named else self._values[stimuli]
-        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        starts = np.flatnonzero(np.append(True, (values[1:] != values[:-1]) & (values[:-1] == values[:-1])))
         if named and len(starts) > 12:
             return f"{what}, {'as listed' if (what, by) == ('Stimuli', 'Stimulus') else 'by ' + by.lower()}", None
         middles, firsts = (starts + np.append(starts[1:], len(values)) - 1) / 2, values[starts].tolist()
         texts = [self._stimuli.ids[v] if named else v if isinstance(v, str) else number(v, ".3g") for v in firsts]
+        if firsts[-1] != firsts[-1]:  # those without the parameter are sorted last
+            texts[-1] = BLANK if self._stimuli.ids[stimuli[-1]] == BLANK else "none"
         return ("" if named else by), dict(zip(middles.tolist(), texts, strict=True))
 
     def _no_trials(self) -> str:

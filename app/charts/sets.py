@@ -53,7 +53,7 @@ def gallery_chart(
     for label, colour in enumerate(colours):
         rows = np.flatnonzero(partition.labels == label)
         layers.append(Points(best.values[rows], label + scatter[rows], colour=colour, size=6, opacity=0.8, ids=rows))
-    title = "Stimuli, by the parameter that parts them most"
+    title = "Stimuli in each set"
     return Chart(
         layers, title=title, x=best.name, x_ticks=best.categories, log_x=best.log, y_ticks=names, y_range=lines
     )
@@ -66,9 +66,9 @@ def checks_chart(partition: Partition) -> Chart:
         return Chart(title=title, message=checks_text(partition) if partition.names else "No sets.")
     x, checks = zip(*checked, strict=True)
     layers = [
-        Bars(x, [check.within for check in checks], name="within", colour=0),
-        Points(x, [check.between for check in checks], name="to others", colour=1),
-        Points(x, [check.repeats for check in checks], name="repeats", colour="muted", symbol="ring"),
+        Bars(x, [check.within for check in checks], name="within", colour="faint"),
+        Points(x, [check.between for check in checks], name="to others", colour="ink"),
+        Points(x, [check.repeats for check in checks], name="repeats", colour="muted", symbol="ring", size=11),
     ]
     top = 1.35 * max(max(check.within, check.between, check.repeats, 1e-9) for check in checks)
     ticks = [name.removeprefix("Set ") for name in partition.names]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...acquisition.stimuli import FRAME_S
+from ...analysis.features.sounds import channel_frequencies_hz, describe_sounds
 from ...analysis.features.timed import traces_of
 from ..wording import counted, number
 from .contours import quantities
@@ -16,12 +18,14 @@ from .directions import FREQUENCY, frequency_edges
 from .layers import Chart, Image, Layer, Line, Range, Span
 
 if TYPE_CHECKING:
-    from ...acquisition import Stimuli
+    from ...acquisition import Sound, Stimuli
     from ...analysis.features.rows import Rows
     from ...analysis.snapshot import CellSnapshot
 
 _SIDE = 64
 _RANGE_DB = 50
+_QUIETEST_DB = -100
+"""Silence must not be stretched over the colours."""
 
 
 class Gallery:
@@ -34,7 +38,7 @@ class Gallery:
         self._spectrograms = stimuli.descriptors.get("spectrogram")
         self._images = _eight_bits(stimuli.descriptors.get("thumbnail"))
         self._films = stimuli.descriptors.get("film")
-        self._traces = next(iter(traces_of(stimuli).values()), None)
+        self._trace_name, self._traces = next(iter(traces_of(stimuli).items()), ("", None))
         self.has_pictures = any(
             part is not None for part in (self._spectrograms, self._images, self._films, self._traces)
         )
@@ -69,25 +73,18 @@ class Gallery:
             return Chart([Image(self._images[position])], y_down=True, equal=True)
         if self._films is not None:
             frames = np.pad(self._frames(row, 6, mark_segment), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
-            return Chart(
-                [Image(np.vstack([np.hstack(list(line)) for line in (frames[:3], frames[3:])]))],
-                y_down=True,
-                equal=True,
-            )
+            sheet = Image(np.vstack([np.hstack(list(line)) for line in (frames[:3], frames[3:])]))
+            return Chart([sheet], x="Six frames, first to last", x_ticks={}, y_down=True, equal=True)
         if self._traces is not None:
             return self._trace_chart(row, mark_segment)
         if self._spectrograms is None:
             return Chart(message="\n".join(self.facts(row)[:8]) or "This stimulus has no picture.")
-        from ...analysis.features.sounds import channel_frequencies_hz
-
-        values, start = self._spectrograms[position], float(self.rows.start_s[row])
-        times = (0, len(values) * FRAME_S)
-        first = min(self._scale[1], values.shape[1] - 1)
-        frequencies = frequency_edges(channel_frequencies_hz(values.shape[1])[first:])
-        layers: list[Layer] = [Image(values.T[first:], times, frequencies, limits=self._scale[0])]
-        if self._segment_s and mark_segment:
-            layers.append(Span(start, start + self._segment_s, colour="white", opacity=0.35))
-        return Chart(layers, x="Time (s)", y=FREQUENCY, log_y=True, x_range=times)
+        chart, start = _spectrogram_chart(self._spectrograms[position], *self._scale), float(self.rows.start_s[row])
+        if not (self._segment_s and mark_segment):
+            return chart
+        return replace(
+            chart, layers=[*chart.layers, Span(start, start + self._segment_s, colour="white", opacity=0.35)]
+        )
 
     def _frames(self, row: int, count: int, segment: bool = True) -> np.ndarray:
         """(count, 64, 64, 3) uint8, evenly spread over the row's movie or its segment."""
@@ -118,7 +115,7 @@ class Gallery:
         if few := values.shape[1] <= 4:
             layers = [Line(np.linspace(*times, len(values)), channel) for channel in values.T]
         layers += [Span(start, start + marked, opacity=0.25)] if marked else []
-        return Chart(layers, x="Time (s)", y="Value" if few else "Channel", x_range=times)
+        return Chart(layers, x="Time (s)", y=self._trace_name if few else "Channel", x_range=times)
 
     @cached_property
     def _scale(self) -> tuple[Range, int]:
@@ -153,6 +150,22 @@ class Gallery:
         return Image(values[frames][:, channels[::-1]].T, limits=limits).pixels()[..., :3]
 
 
+def rendered_chart(made: Sound | np.ndarray) -> Chart:
+    """The spectrogram of a sound, or a grey image, as a ready-made space renders them."""
+    if isinstance(made, np.ndarray):
+        return Chart([Image(np.dstack([made] * 3))], y_down=True, equal=True)
+    (levels_db,) = describe_sounds([made])["spectrogram"]
+    loudest = max(float(levels_db.max()), _QUIETEST_DB)
+    return _spectrogram_chart(levels_db, (loudest - _RANGE_DB, loudest), 0)
+
+
+def _spectrogram_chart(levels_db: np.ndarray, limits: Range, lowest_channel: int) -> Chart:
+    times, first = (0, len(levels_db) * FRAME_S), min(lowest_channel, levels_db.shape[1] - 1)
+    frequencies = frequency_edges(channel_frequencies_hz(levels_db.shape[1])[first:])
+    image = Image(levels_db.T[first:], times, frequencies, limits=limits)
+    return Chart([image], x="Time (s)", y=FREQUENCY, log_y=True, x_range=times)
+
+
 def _eight_bits(images: Sequence[np.ndarray] | None) -> Sequence[np.ndarray] | None:
     """Deeper images have no fixed white, so they are shown from the darkest to the brightest of them all."""
     deep = [image for image in images or () if image.dtype != np.uint8]
@@ -167,5 +180,5 @@ def response_in_words(snapshot: CellSnapshot, row: int) -> list[str]:
     unit = "" if snapshot.response_unit == "amplitude" else f" {snapshot.response_unit}"
     repeats = int(snapshot.repeats[row])
     trials = counted(repeats, "trial")
-    measured = f"Measured {snapshot.measured[row].mean():.3g}{unit} in {trials}" if repeats else "Not played yet"
+    measured = f"Measured {snapshot.measured[row].mean():.3g}{unit} ({trials})" if repeats else "Not played yet"
     return [measured, f"Predicted {snapshot.predicted[row].mean():.3g}{unit}"]

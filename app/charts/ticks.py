@@ -15,7 +15,7 @@ Ticks = list[tuple[float, str]]
 def ticks_of(chart: Chart, axis: str, view: tuple[float, float], most: int, most_named: float) -> Ticks:
     """About `most` round numbers within the view, or those named places that leave room for `most_named`."""
     low, high = view
-    if named := chart.ticks(axis):
+    if (named := chart.ticks(axis)) is not None:
         places = chart.scaled(axis, list(named))
         seen = [(place, str(text)) for place, text in zip(places, named.values(), strict=True) if low <= place <= high]
         kept, gap = list[tuple[float, str]](), (high - low) / max(most_named, 1)

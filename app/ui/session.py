@@ -278,6 +278,8 @@ class Session(QObject):
                 self._take_catalogue(update)
             case m.Responses():
                 if update.units == self.cells.units and not self.get(m.Shown):
+                    if self._grown:
+                        self._take_catalogue(self._grown)
                     self.publish(update)
             case m.Tunings(more=True) if earlier := self.get(m.Tunings):
                 self.publish(replace(update, cells={**earlier.cells, **update.cells}))

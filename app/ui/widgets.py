@@ -55,6 +55,20 @@ class Elided(Label):
             painter.drawText(self.rect(), self.alignment(), text)
 
 
+class Lines(Label):
+    """So many lines of muted, wrapped text, whatever it says. Its tooltip has all of it."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(tone="muted", wrap=True)
+        self.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setFixedHeight(count * self.fontMetrics().lineSpacing())
+
+    def say(self, text: str, tone: LabelTone | None = None) -> None:
+        super().say(text, tone)
+        self.setToolTip(plain_tip(text))
+
+
 def plain_tip(text: str) -> str:
     """Text for `setToolTip` that wraps and is never taken for markup."""
     return text and f"<p>{escape(text).replace(chr(10), '<br>')}</p>"

@@ -70,7 +70,7 @@ class ToolBar(QFrame):
 def _facts(status: m.Status, catalogue: m.Catalogue | None) -> str:
     counts = {"trial": status.trials, "cell": len(status.units)}
     facts = [_MODES[status.mode], *(counted(count, what) for what, count in counts.items() if count)]
-    facts += [counted(len(catalogue.stimuli), "stimulus", "stimuli")] if catalogue else []
+    facts += [counted(len(catalogue.stimuli), "stimulus", "stimuli")] if catalogue and not status.in_space else []
     facts += [f"{counted(len(status.excluded_trials), 'trial')} excluded"] if status.excluded_trials else []
     facts += ["paused"] if status.paused and status.mode != "opened" else []
     return " · ".join(filter(None, facts))
@@ -138,7 +138,7 @@ def _settings(status: m.Status, scores: m.Scores | None, tunings: m.Tunings | No
         parts.append(f"window {window[0] * 1000:.4g} to {window[1] * 1000:.4g} ms")
         names = {"bin_width": "bins", "segment": "segments"}
         parts += [f"{what} of {settings[name] * 1000:.4g} ms" for name, what in names.items() if settings.get(name)]
-    parts.append(f"distance: {settings.get('distance')}")
+    parts.append(f"distance: {settings.get('distance')}".replace("chi2", "χ²"))
     parts += [f"new cells start from {status.population}"] if status.population else []
     parts += [f"saved in {status.file}"] if status.file else []
     text = " · ".join(parts)

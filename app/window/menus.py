@@ -16,7 +16,7 @@ from ..ui import ask_folder, ask_open, report, theme
 from .dialogs import SettingsDialog, run_dialog, show_shortcuts
 from .exporting import Exports
 from .icons import icon
-from .options import Options, change_options, listen, options
+from .options import Options, change_options, listen, medium, options
 from .workspace import LAYOUTS
 
 if TYPE_CHECKING:
@@ -131,8 +131,8 @@ class Menus(QObject):
         self._rig_place = menu.addSeparator()
         self._add(menu, "settings", "&Analysis settings…", self._settings, "Ctrl+,", self._catalogued)
         self._add(menu, "features", "Load your own &features…", self._features, "", _open)
-        text, has_images = "Use a pretrained image &network", partial(self._has, "image")
-        network = self._add(menu, "network", text, lambda: send(m.AddNetworkFeatures()), "", has_images)
+        text = "Use a pretrained image &network"
+        network = self._add(menu, "network", text, lambda: send(m.AddNetworkFeatures()), "", self._has_images)
         network.setToolTip("Add its features, which help in higher visual areas. The first use downloads 47 MB")
         self._feature_sets = self._menu(menu, "Remo&ve features")
         self._feature_sets.aboutToShow.connect(self._list_features)
@@ -152,9 +152,7 @@ class Menus(QObject):
         self._add(menu, "filter", "&Filter the cells", window.filter_cells, "Ctrl+F", _open)
         menu.addSeparator()
         self._add(menu, "no stimuli", "N&o stimuli", lambda: session.select_rows(()), "Esc", _open)
-        self._add(
-            menu, "listen to", "&Listen to the stimulus", lambda: listen(session), "L", partial(self._has, "sound")
-        )
+        self._add(menu, "listen to", "&Listen to the stimulus", lambda: listen(session), "L", self._audible)
 
     def _view(self, menu: QMenu) -> None:
         window, group = self._window, QActionGroup(self)
@@ -255,6 +253,10 @@ class Menus(QObject):
     def _catalogued(self, status: m.Status) -> bool:
         return self._session.get(m.Catalogue) is not None
 
-    def _has(self, kind: str, status: m.Status) -> bool:
+    def _has_images(self, status: m.Status) -> bool:
         catalogue = self._session.get(m.Catalogue)
-        return catalogue is not None and catalogue.stimuli.kind == kind
+        return catalogue is not None and catalogue.stimuli.kind == "image"
+
+    def _audible(self, status: m.Status) -> bool:
+        catalogue = self._session.get(m.Catalogue)
+        return catalogue is not None and medium(catalogue.stimuli) == "sound"

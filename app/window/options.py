@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from ...acquisition.errors import InputError
 from ..live import messages as m
 from ..ui import Session, play, run_job, tell
 
 if TYPE_CHECKING:
+    from ...acquisition import Stimuli
+    from ...acquisition.ready_made import ReadyMade
     from ..charts.stimuli import Gallery
 
 
@@ -60,10 +65,30 @@ def pick_rows(session: Session, rows: list[int]) -> None:
         listen(session, rows[0])
 
 
+def renderer(stimuli: Stimuli) -> ReadyMade | None:
+    """The ready-made space that renders these stimuli, if any does and it is installed."""
+    from ...acquisition.ready_made import renderer_name
+
+    return _ready_made(name) if stimuli.space and (name := renderer_name(stimuli.space)) else None
+
+
+@cache
+def _ready_made(name: str) -> ReadyMade | None:
+    from ..live.spaces import ready_made
+
+    with contextlib.suppress(InputError):
+        return ready_made(name)
+
+
+def medium(stimuli: Stimuli) -> str:
+    """Their kind or, if they are rendered from their parameters, that of the result."""
+    return made.medium if (made := renderer(stimuli)) else stimuli.kind
+
+
 def listen(session: Session, row: int | None = None) -> None:
     """Play the sound of a row, by default the first selected one: only its segment, if no others of it are selected."""
     catalogue, status, selected = session.get(m.Catalogue), session.status, session.selection.rows
-    if not catalogue or not status or catalogue.stimuli.kind != "sound":
+    if not catalogue or not status or medium(catalogue.stimuli) != "sound":
         return
     if row is None and not selected:
         tell("Select a stimulus to listen to.", "warning")
@@ -72,7 +97,10 @@ def listen(session: Session, row: int | None = None) -> None:
     segment_s = status.settings.get("segment") if rows.segmented and selected == (row,) else None
 
     def read() -> Any:
-        sound = catalogue.stimuli.sound(int(rows.stimulus[row]))
+        stimuli, position = catalogue.stimuli, int(rows.stimulus[row])
+        if stimuli.space and (made := renderer(stimuli)):
+            return made.stimulus(stimuli.space, stimuli.point(position))
+        sound = stimuli.sound(position)
         first = round(rows.start_s[row] * sound.rate_hz)
         return replace(sound, samples=sound.samples[first:][: round(segment_s * sound.rate_hz)]) if segment_s else sound
 

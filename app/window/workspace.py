@@ -35,7 +35,7 @@ LAYOUTS: dict[str, Split | str] = {
         (
             52,
             _down(
-                (56, "tuning embeddings pinned distances contours response-map iso-test new-stimuli"),
+                (56, "tuning embeddings pinned distances response-map iso-test new-stimuli"),
                 (44, "responses sets axes trust probe stability stimulus-check"),
             ),
         ),
@@ -46,7 +46,7 @@ LAYOUTS: dict[str, Split | str] = {
         (
             65,
             _down(
-                (56, "tuning embeddings pinned distances contours response-map iso-test new-stimuli cell-map compare"),
+                (56, "tuning embeddings pinned distances response-map iso-test new-stimuli cell-map compare"),
                 (44, _across((68, "responses sets axes trust probe stability log"), (32, "stimulus stimuli next"))),
             ),
         ),

@@ -75,10 +75,10 @@ def depths(labels: Mapping[str, Mapping[str, str]]) -> dict[str, tuple[str, floa
 
 
 def leading_view(cells: Sequence[CellTuning], has_pictures: bool) -> str:
-    """The parameter that most cells have a peak in or else are sensitive to; or `PICTURES`."""
+    """The parameter that most cells have a peak in or else are sensitive to, but an intensity last; or `PICTURES`."""
     votes = Counter[str]()
     for tuning in (tuning for cell in cells for tuning in cell.parameters if tuning.best is not None):
-        votes[tuning.quantity.parameter.name] += 3 if tuning.width else 1
+        votes[tuning.quantity.parameter.name] += (9 if tuning.width else 3) // (9 if tuning.quantity.intensity else 1)
     if votes:
         return votes.most_common(1)[0][0]
     return (
@@ -95,12 +95,9 @@ def tally(scores: Sequence[CellScores], cells: int, trials_per_s: float | None =
         return f"{len(tuned):,} tuned so far, with {len(scores):,} of {cells:,} scored"
     text = f"{len(tuned):,} of {cells:,} tuned, {sum(cell.verdict == 'done' for cell in tuned):,} done"
     known = [cell.trials_needed for cell in tuned if cell.trials_needed is not None]
-    if not known or not (needed := float(np.quantile(known, MOST_DONE, method="inverted_cdf"))):
+    if not trials_per_s or not known or not (needed := float(np.quantile(known, MOST_DONE, method="inverted_cdf"))):
         return text
-    needed = max(needed - since, 1)
-    if not trials_per_s:
-        return f"{text}; needs about {counted(int(float(f'{needed:.2g}')), 'more trial')}"
-    minutes = needed / trials_per_s / 60
+    minutes = max(needed - since, 1) / trials_per_s / 60
     left = "under a minute" if minutes < 0.75 else f"about {counted(int(float(f'{minutes:.2g}') + 0.5), 'minute')}"
     return f"{text}, {left} left"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,7 +29,9 @@ def cell_charts(cell: CellTuning, gallery: Gallery, response: str, room: tuple[f
     charts = [curve_chart(curves, response, cell.tuned) for curves in ranked(cell, cell.curves)]
     charts += [field_chart(cell.receptive_field)] if cell.receptive_field else []
     return charts + (
-        [extremes_chart(cell, gallery, room)] if cell.best_rows and (gallery.has_pictures or not charts) else []
+        [extremes_chart(cell, gallery, response, room)]
+        if cell.best_rows and (gallery.has_pictures or not charts)
+        else []
     )
 
 
@@ -92,9 +95,10 @@ def field_chart(receptive: ReceptiveField) -> Chart:
     return Chart([image], title=title, x=x, y=FREQUENCY, log_y=True)
 
 
-def extremes_chart(cell: CellTuning, gallery: Gallery, room: tuple[float, float]) -> Chart:
+def extremes_chart(cell: CellTuning, gallery: Gallery, response: str, room: tuple[float, float]) -> Chart:
     """The best and the worst stimuli, each under its expected response. Marks have their rows as ids."""
     title, layers = "Best and worst stimuli", list[Layer]()
+    expected = f"Expected {response[0].lower()}{response[1:]}"
     lines: tuple[tuple[tuple[tuple[int, float], ...], Colour], ...] = (
         (cell.best_rows, "high"),
         (cell.worst_rows, "low"),
@@ -102,8 +106,8 @@ def extremes_chart(cell: CellTuning, gallery: Gallery, room: tuple[float, float]
     if not gallery.has_pictures:
         rows, rates = zip(*cell.best_rows, *cell.worst_rows[::-1], strict=True)
         marks = Points(rates, np.arange(len(rows)), ids=rows)
-        return Chart([marks], title=title, x="Expected response", y_ticks=list(map(gallery.name, rows)), y_down=True)
-    width, height = room[0] - 62, (room[1] - 28) / 2
+        return Chart([marks], title=title, x=expected, y_ticks=list(map(gallery.name, rows)), y_down=True)
+    width, height = room[0] - 62, (room[1] - 42) / 2
     size = float(np.clip(min(height - 28, width / 3 - 8), 20, 96))
     across = int(np.clip(width // (size + 7), 1, len(cell.best_rows)))
     for line, (extremes, colour) in enumerate(lines):
@@ -111,9 +115,8 @@ def extremes_chart(cell: CellTuning, gallery: Gallery, room: tuple[float, float]
         x, y = np.arange(across), np.full(across, line + 8 / height)
         layers.append(Pictures(x, y, list(map(gallery.thumbnail, rows)), size=size, colour=colour, ids=rows))
         layers.append(Labels(x, y - (size / 2 - 1) / height, [rounded(rate) for rate in rates], colour="muted"))
-    return Chart(
-        layers, title=title, y_ticks=("Best", "Worst"), y_down=True, x_range=(-0.5, across - 0.5), y_range=(-0.5, 1.5)
-    )
+    chart = Chart(layers, title=title, x=f"{expected} above each", x_ticks={}, y_ticks=("Best", "Worst"), y_down=True)
+    return replace(chart, x_range=(-0.5, across - 0.5), y_range=(-0.5, 1.5))
 
 
 def figures_of(cell: CellTuning) -> list[tuple[str, str]]:

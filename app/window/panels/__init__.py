@@ -7,7 +7,6 @@ from .cell_map import CellMapPanel
 from .cells import CellsPanel
 from .iso_test import IsoTestPanel
 from .metric.axes import AxesPanel
-from .metric.contours import ContoursPanel
 from .metric.distances import DistancesPanel
 from .metric.embeddings import EmbeddingsPanel
 from .metric.response_map import ResponseMapPanel
@@ -31,7 +30,6 @@ PANELS = (
     ResponsesPanel,
     SetsPanel,
     AxesPanel,
-    ContoursPanel,
     ResponseMapPanel,
     DistancesPanel,
     IsoTestPanel,

@@ -1,5 +1,6 @@
 """Raster and PSTH."""
 
+from ....acquisition import Stimuli
 from ...charts.responses import ResponseCharts, orders, window_marks
 from ...live import messages as m
 from ...ui import Check, Choice, Empty, Plot, Selection, Session, plain_tip, row, split
@@ -26,7 +27,7 @@ class ResponsesPanel(CellPanel):
         self.trials.clicked.connect(self._click)
         self.add(split(self.trials, self.psth, shares=(3, 2)), 1)
         self.add(row(self.view, "by", self.order, self.only, None))
-        self._ordered: object = None
+        self._ordered: Stimuli | None = None
         self._charts: ResponseCharts | None = None
 
     def ready(self) -> bool:
@@ -41,8 +42,10 @@ class ResponsesPanel(CellPanel):
             raise Empty("Fitting…")
         self.view.offer(_VIEWS if timed else {"tuning": _VIEWS["tuning"]})
         if stimuli is not self._ordered:
-            self._ordered = stimuli
-            self.order.offer(orders(stimuli))
+            fresh, self._ordered = not self._ordered or self._ordered.ids[0] != stimuli.ids[0], stimuli
+            self.order.offer(ways := orders(stimuli))
+            if fresh:  # means that are in no order look like noise
+                self.order.put(next(iter(ways)) if timed or stimuli.parameters else "response")
         chosen, cells = [stimuli.positions[stimulus] for stimulus in selection.stimuli], len(session.cells.units)
         charts = self._charts = ResponseCharts(raster, stimuli, self.order.get(), chosen, self.only.get(), cells)
         marks = window_marks(catalogue.rows, session.need(m.Status).settings.get("window"), selection.rows)

@@ -38,8 +38,8 @@ def test_every_panel_draws_or_says_why_not(bench, request, name):
         empty |= {kind.id} if panel.empty.text() else set()
         for plot in panel.findChildren(Plot):
             assert not plot.isVisible() or plot.chart.layers or plot.chart.message
-    assert empty <= {"cell-map", "contours", "iso-test", "new-stimuli", "response-map"}
-    assert ("contours" in empty) == (not loop.experiment.stimuli.parameters)
+    assert empty <= {"cell-map", "iso-test", "new-stimuli", "response-map"}
+    assert ("response-map" in empty) == (not loop.experiment.stimuli.parameters)
 
 
 def test_only_a_cell_that_beats_chance_gets_a_confident_picture(bench, chirps):
@@ -66,7 +66,7 @@ def test_counts_give_a_one_dimensional_metric_and_contours_that_follow_frequency
     loop.score(**GOOD)
     chart = loop.panel("embeddings").plots["learned"].chart
     assert "one-dimensional" in chart.title and chart.y == "Stimuli (count)"
-    plot = loop.panel("contours").plot
+    plot = loop.panel("response-map").plots[0]
     field = layers(plot, Image)[0].values
     assert plot.chart.log_x and not plot.chart.log_y
     assert np.ptp(np.nanmean(field, axis=0)) > 10 * np.ptp(np.nanmean(field, axis=1))
@@ -169,17 +169,18 @@ def test_an_excluded_cell_gets_no_picture_of_its_metric(bench, tones):
     loop = bench(tones)
     loop.session.select_cells(["flat"])
     loop.session.receive(replace(loop.session.status, excluded_units=frozenset({"flat"})))
-    assert "Excluded" in loop.panel("contours").empty.text()
+    assert "Excluded" in loop.panel("response-map").empty.text()
 
 
 def test_contours_are_labelled_and_their_axes_have_units(bench, tones):
     loop = bench(tones)
     loop.score(**GOOD)
-    plot = loop.panel("contours").plot
+    plot = loop.panel("response-map").plots[0]
     assert (plot.chart.x, plot.chart.y, plot.chart.log_x) == ("Frequency (kHz)", "Level (dB)", True)
-    (labels,) = layers(plot, Labels)
-    assert len(labels.texts) > 1  # the simulated rate is the root of the frequency
-    assert [float(text) for text in labels.texts] == pytest.approx((1000 * labels.x) ** 0.5, rel=0.25)
+    on_light, on_dark = layers(plot, Labels)
+    for labels in (on_light, on_dark):  # the simulated rate is the root of the frequency
+        assert [float(text) for text in labels.texts] == pytest.approx((1000 * labels.x) ** 0.5, rel=0.25)
+    assert min(on_light.x) > max(on_dark.x) and on_dark.colour == "white" != on_light.colour
 
 
 def test_embeddings_are_coloured_by_a_parameter(bench, tones):

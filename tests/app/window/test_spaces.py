@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PyQt6.QtWidgets import QTableWidgetItem
 
-from isoresponse.acquisition import Parameter, Space
-from isoresponse.analysis import Budget
+from isoresponse.acquisition import Parameter, Space, Trial
+from isoresponse.acquisition.ready_made import TONE
+from isoresponse.analysis import Budget, Experiment
 from isoresponse.app.charts import Line
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.loop.startup import play_through
@@ -42,6 +43,7 @@ def test_the_map_follows_the_level_of_the_goal(bench, visual):
     assert made.sent[-1] == m.SetGoal("boundary", level=25.0)
     made.session.receive(replace(made.session.status, guidance=m.GuidanceState("boundary", level=25.0)))
     panel = made.panel("response-map")
+    assert panel.view.count() == 1  # no average over the other parameters, whose values guidance chose
     assert panel.words.text().startswith("Contour at 25 spikes/s, with orientation")
     made.session.receive(replace(made.session.status, guidance=m.GuidanceState("boundary", level=15.0)))
     made.settle()
@@ -63,6 +65,25 @@ def test_a_new_point_waits_for_its_snapshot_and_can_be_skipped_but_not_banned(be
     session.receive(m.Shown(m.Select(session.cells.units), experiment.snapshot(list(session.cells.units), quick=True)))
     made.settle()
     assert not panel.empty.text() and len(session.need(m.Catalogue).stimuli) == before + 1
+
+
+def test_a_rendered_tone_has_a_picture_and_can_be_heard_and_a_blank_is_named(qtbot, bench, monkeypatch):
+    experiment, heard = Experiment(TONE.space, window=(0, 0.1)), []
+    point = {parameter.name: parameter.high for parameter in TONE.parameters} | {"hz": 4000.0, "render": "tone"}
+    experiment.add_points({"mine": point, "blank": None})
+    for stimulus in ("mine", "blank", "blank"):
+        experiment.add(Trial.of_spikes(stimulus, {"u": [0.01]}))
+    monkeypatch.setattr("isoresponse.app.window.options.play", heard.append)
+    made = bench(experiment, "rig")
+    made.session.select_stimuli(["mine"])
+    panel = made.panel("stimulus")
+    panel.play.click()
+    qtbot.waitUntil(lambda: bool(heard and panel.picture.chart.layers))
+    image, samples = panel.picture.chart.layers[0], heard[0].samples.ravel()
+    assert np.abs(np.fft.rfft(samples)).argmax() / heard[0].duration_s == pytest.approx(4000, abs=20)
+    share = (image.values.mean(1).argmax() + 0.5) / len(image.values)
+    assert image.y[0] * (image.y[1] / image.y[0]) ** share == pytest.approx(4, rel=0.1)
+    assert list(made.panel("responses").trials.chart.y_ticks.values()) == ["4", "blank"]
 
 
 def test_the_rig_panel_sets_a_budget(bench, tones):

@@ -86,10 +86,10 @@ class OverviewPanel(Panel):
         self.bar.setPageStep(whole)
         self.bar.setVisible(self.bar.maximum() > 0)
         selected = self.session.cells.units
-        if selected != self._revealed and len(selected) == 1 and selected[0] in self.units:
+        if (selected, self.order.get()) != self._revealed and len(selected) == 1 and selected[0] in self.units:
             line = self.units.index(selected[0]) // grid.columns
             self.bar.setValue(min(max(self.bar.value(), line + 1 - whole), line))
-        self._revealed = selected
+        self._revealed = selected, self.order.get()
         shown = self.units[self.bar.value() * grid.columns :][: (whole + 1) * grid.columns]
         cells = {unit: cell for unit in shown if (cell := self.session.tuning(unit))}
         if (state := (shown, cells, pictures, self.view.get(), grid, height)) != self._drawn_for:
@@ -133,7 +133,8 @@ class OverviewPanel(Panel):
             self.units.sort(key=lambda unit: (unit not in depth, depth.get(unit, ("", 0.0))))
         views = {name: quantity.title for name, quantity in pictures.quantities.items()}
         if pictures.has_pictures or not views:
-            views[PICTURES] = "Field and best stimulus" if pictures.has_pictures else "Best stimulus"
+            fields = tunings and any(cell.receptive_field for cell in tunings.cells.values())
+            views[PICTURES] = "Field and best stimulus" if fields else "Best stimuli"
         self.view.offer(views)
         if tunings and not self._view_chosen:
             self.view.put(leading_view(list(tunings.cells.values()), pictures.has_pictures))

@@ -13,7 +13,9 @@ from ....charts.embeddings import embedding_chart
 from ....charts.responses import ResponseCharts, response_title
 from ....charts.trust import trust_of
 from ....live import messages as m
-from ....ui import Check, Choice, Elided, Empty, Panel, Plot, Session, button, column, row, tell
+from ....ui import Check, Choice, Empty, Panel, Plot, Session, button, column, row, tell
+from ....ui.plot.axes import Key
+from ....ui.widgets import Lines
 from ...options import gallery
 
 if TYPE_CHECKING:
@@ -52,7 +54,9 @@ class PinnedPanel(Panel):
         super().__init__(session)
         self.view, self.same = Choice(), Check("Same scale", True)
         self.plots = [Plot(f"pinned cell {place + 1}") for place in range(MOST_PINNED)]
-        self.sentences = [Elided(tone="muted") for _ in self.plots]
+        self.sentences, self.key = [Lines(3) for _ in self.plots], Key()
+        for plot in self.plots:
+            plot.shows_legend = False
         self._columns = [
             column(plot, row(sentence, button("Unpin", partial(self._unpin, place))))
             for place, (plot, sentence) in enumerate(zip(self.plots, self.sentences, strict=True))
@@ -60,7 +64,12 @@ class PinnedPanel(Panel):
         for control in (self.view, self.same):
             control.changed.connect(self.redraw)
         self.add_controls(
-            row(button("Pin the selected cell", lambda: pin(session, session.cells.units)), self.view, self.same, None)
+            row(
+                button("Pin the selected cell", lambda: pin(session, session.cells.units)),
+                self.view,
+                self.same,
+                self.key,
+            )
         )
         self.add(row(*self._columns), 1)
         self._snapshots: dict[str, CellSnapshot] = {}
@@ -79,7 +88,7 @@ class PinnedPanel(Panel):
         if self.view.get() in _OF_SNAPSHOTS and self._asked != (asked := (units, cells, pictures)):
             self._asked = asked
             session.compute("Fitting the pinned cells", _SNAPSHOTS, units, done=self._take, brief=True)
-        room = self.width() / len(units), self.height() - 70
+        room = self.width() / len(units), self.height() - 90
         charts = [self._chart(unit, cell, response_title(timed), room) for unit, cell in zip(units, cells, strict=True)]
         scaled = [chart for chart in charts if chart.y.startswith(("Rate", "Response"))]
         polar = [chart for chart in charts if chart.equal and not chart.x and chart.x_range]
@@ -88,11 +97,12 @@ class PinnedPanel(Panel):
             charts = [replace(c, x_range=widest.x_range, y_range=widest.y_range) if c in polar else c for c in charts]
         self.same.setVisible(bool(scaled or polar))
         ends = [end for chart in scaled for end in chart.view("y")]
+        self.key.show_chart(replace(charts[0], title=""))
         for place, holder in enumerate(self._columns):
             holder.setVisible(place < len(units))
         for unit, cell, chart, plot, sentence in zip(units, cells, charts, self.plots, self.sentences, strict=False):
             y_range = (min(ends), max(ends)) if chart in scaled and self.same.get() else chart.y_range
-            plot.show_chart(replace(chart, title=unit, y_range=y_range, legend=plot is self.plots[0]))
+            plot.show_chart(replace(chart, title=unit, y_range=y_range))
             sentence.say(cell.sentence if cell else "")
 
     def _chart(self, unit: str, cell: CellTuning | None, response: str, room: tuple[float, float]) -> Chart:
@@ -112,7 +122,7 @@ class PinnedPanel(Panel):
         if view == "field" and cell.receptive_field:
             return field_chart(cell.receptive_field)
         if view == "extremes" and cell.best_rows:
-            return extremes_chart(cell, pictures, room)
+            return extremes_chart(cell, pictures, response, room)
         return Chart(
             message="No linear filter predicts this cell." if cell.tuned and view == "field" else cell.sentence
         )

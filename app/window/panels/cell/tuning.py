@@ -8,15 +8,14 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent
-from PyQt6.QtWidgets import QSizePolicy
 
 from ....charts.cell.tuning import cell_charts, figures_of
 from ....charts.responses import response_title
 from ....charts.trust import TONES
 from ....live import messages as m
 from ....ui import Cells, Choice, Empty, Job, Label, Session, button, plain_tip, row
+from ....ui.widgets import Lines
 from ...options import gallery
 from ..base import CellPanel
 from .pinned import pin
@@ -41,10 +40,7 @@ class TuningPanel(CellPanel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.sentence, self.figures = Label(tone="heading", wrap=True), Label(tone="muted", wrap=True)
-        self.figures.setFixedHeight(2 * self.fontMetrics().lineSpacing())
-        self.figures.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.figures.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.sentence, self.figures = Label(tone="heading", wrap=True), Lines(2)
         self.plots = [self.row_plot(f"tuning {place + 1}") for place in range(_MOST_PLOTS)]
         self.held, self.page = [Choice() for _ in range(_MOST_HELD)], Choice()
         for choice in (*self.held, self.page):
@@ -75,9 +71,7 @@ class TuningPanel(CellPanel):
         self.caution.say(trust.text, TONES[trust.level])
         cell = session.tuning(units[0]) if len(units) == 1 else None
         if len(units) == 1 and (not cell or units[0] in status.excluded_units):
-            raise Empty(
-                trust.text if units[0] in status.excluded_units else "Its tuning follows its scores in a moment."
-            )
+            raise Empty(trust.text if units[0] in status.excluded_units else "Scoring this cell…")
         self._offer_slices(pictures, cell)
         if not tunings or not cell:
             self.sentence.say("Tuning is of one cell. Pin these to see them side by side.")
@@ -90,9 +84,9 @@ class TuningPanel(CellPanel):
             return
         self._drawn, count = state, int(np.clip(self.width() // _PLOT_WIDTH, 1, _MOST_PLOTS))
         self.sentence.say(cell.sentence)
-        figures = [f"{name} {value}" for name, value in figures_of(cell)]
-        self.figures.say("  ·  ".join(figures))
-        self.figures.setToolTip(plain_tip("\n".join(figures)))
+        self.figures.say(
+            "  ·  ".join(" ".join(figure).replace(" ", "\N{NO-BREAK SPACE}") for figure in figures_of(cell))
+        )
         shown = min(count, max(len(cell.curves) + bool(cell.receptive_field) + pictures.has_pictures, 1))
         room = (self.width() - 16) / shown, self.height() - 115
         charts = cell_charts(cell, pictures, response_title(status.settings.get("window") is not None), room)

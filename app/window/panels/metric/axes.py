@@ -64,7 +64,7 @@ class AxesPanel(CellPanel):
         catalogue = self.session.get(m.Catalogue)
         if (stimuli := catalogue.stimuli if catalogue else None) is not self._read[0]:
             self._read = stimuli, how_read(stimuli) if stimuli else []
-        self.note.say(note := " ".join(filter(None, [margin_in_words(snapshot.directions), *self._read[1]])))
+        self.note.say(note := " ".join(filter(None, [margin_in_words(shown or snapshot.directions), *self._read[1]])))
         self.note.setVisible(bool(note))
 
     def resizeEvent(self, a0: QResizeEvent | None) -> None:

@@ -1,28 +1,36 @@
-"""The response over two parameters, with the contour that the goal "boundary" traces."""
+"""The response over two parameters, with its contours."""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ....charts.contours import quantities
+import numpy as np
+
+from ....charts.contours import Parameter, contour_chart, quantities
 from ....live import messages as m
-from ....ui import Chart, Choice, Empty, Job, Label, Number, Plot, Session, plain_tip, row
+from ....ui import Chart, Choice, Empty, Job, Label, Number, Selection, Session, plain_tip, row
+from ....wording import listed
 from ..base import CellPanel
 
 if TYPE_CHECKING:
+    from .....acquisition import Stimuli
     from .....analysis.snapshot import CellSnapshot
 
 _JOB = "isoresponse.app.live.workers.response_maps:response_maps"
 _MOST_PLOTS = 3
+_SLICE = {"slice": "One contour, with its bounds"}
+_AVERAGES = {"predicted": "Predicted response", "measured": "Measured response", "distance": "Distance from selected"}
+_SLICED = "Dashed lines bound it (95%), and dots are trials at any other values."
 
 
 class ResponseMapPanel(CellPanel):
-    """Asks for a new map once for each snapshot, and so keeps the worker's pace."""
+    """A slice is asked for once for each snapshot, and so keeps the worker's pace."""
 
     id = "response-map"
     title = "Response map"
-    help = "The solid line is the contour, and the dashed ones bound it (95%). Dots are trials, at any other values."
+    help = "Along a white line the response stays the same."
+    watches = (*CellPanel.watches, Selection)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -30,11 +38,12 @@ class ResponseMapPanel(CellPanel):
         session.changed.connect(self._follow_goal)
         self.level = Number(0, 0, 1e9, decimals=1, step=1, blank="The goal's level")
         self.level.setToolTip(plain_tip("The response to draw the contour at. With no level, half way to the peak."))
-        self.across, self.up, self.words = Choice(), Choice(), Label(tone="muted", wrap=True)
-        for control in (self.level, self.across, self.up):
+        self.view, self.across, self.up, self.words = Choice(), Choice(), Choice(), Label(tone="muted", wrap=True)
+        for control in (self.view, self.level, self.across, self.up):
             control.changed.connect(self.redraw)
-        self.plots = [Plot(f"response map {place + 1}") for place in range(_MOST_PLOTS)]
-        self.add(row(self.level, "over", self.across, "and", self.up, None))
+        self.plots = [self.row_plot(f"response map {place + 1}", lasso=not place) for place in range(_MOST_PLOTS)]
+        self._controls = row(self.view, self.level, "over", self.across, "and", self.up, None)
+        self.add_controls(self._controls)
         self.add(self.caution)
         self.add(row(*self.plots), 1)
         self.add(self.words)
@@ -43,17 +52,60 @@ class ResponseMapPanel(CellPanel):
         self._made: tuple[object, list[Chart], str] = None, [], ""
         """For which cell of which run, the charts, and the line about them."""
 
+    def refresh(self) -> None:
+        catalogue = self.session.get(m.Catalogue)
+        self._controls.setVisible(bool(catalogue and self._offer(catalogue.stimuli)))
+        super().refresh()
+
     def draw(self, snapshot: CellSnapshot) -> None:
-        session, status = self.session, self.session.need(m.Status)
-        stimuli = session.need(m.Catalogue).stimuli
-        names = {name: q.title for name, q in quantities(stimuli).items() if not q.parameter.levels}
-        if len(names) < 2:
-            raise Empty("A map needs two parameters with ranges. For one, see Tuning.")
-        if len(snapshot.units) != 1:
-            raise Empty("A map is of one cell. Select just one.")
-        self.across.offer(names)
-        self.up.offer({name: title for name, title in names.items() if name != self.across.get()})
+        stimuli = self.session.need(m.Catalogue).stimuli
+        if not self.view.count():
+            raise Empty("A map needs stimuli whose parameters vary. In a space, two of them must have ranges.")
         self.caution.hide()
+        charts, words = self._sliced(snapshot) if self.view.get() in _SLICE else self._averaged(snapshot, stimuli)
+        self.words.say(words)
+        self.words.setVisible(bool(words))
+        for place, plot in enumerate(self.plots):
+            plot.setVisible(place < len(charts))
+        for plot, chart in zip(self.plots, charts, strict=False):
+            plot.show_chart(chart)
+
+    def _offer(self, stimuli: Stimuli) -> bool:
+        """Guidance crowds a space's points where the cell responds, so there no parameter is averaged over."""
+        varied = quantities(stimuli)
+        ranges = {name: quantity for name, quantity in varied.items() if not quantity.parameter.levels}
+        sliced = _SLICE if len(ranges) > 1 else {}
+        averaged = _AVERAGES if varied and (len(varied) <= 2 or not stimuli.space) else {}
+        self.view.offer(sliced | averaged if stimuli.space else averaged | sliced)
+        self.view.setVisible(self.view.count() > 1)
+        self.level.setVisible(slicing := self.view.get() in _SLICE)
+        names = {name: quantity.title for name, quantity in (ranges if slicing else varied).items()}
+        self.across.offer(names)
+        names.pop(self.across.get(), None)
+        self.up.offer(names if slicing or (stimuli.space and names) else names | {"": "nothing else"})
+        return bool(sliced or averaged)
+
+    def _averaged(self, snapshot: CellSnapshot, stimuli: Stimuli) -> tuple[list[Chart], str]:
+        kind, rows, shown = self.view.get(), self.session.selection.rows, (self.across.get(), self.up.get())
+        if kind != "measured":
+            self.metric_level()
+        if kind != "distance":
+            values, name = getattr(snapshot, kind).mean(axis=1), f"{kind.capitalize()} ({snapshot.response_unit})"
+        elif rows:
+            values = np.linalg.norm(snapshot.coordinates - snapshot.coordinates[list(rows)].mean(axis=0), axis=1)
+            name = "Learned distance (a.u.)"
+        else:
+            raise Empty("Select a stimulus to measure the learned distance from.")
+        across = Parameter.of(shown[0], stimuli, snapshot.rows)
+        up = Parameter.of(shown[1], stimuli, snapshot.rows) if shown[1] else None
+        others = [quantity.name for name, quantity in quantities(stimuli).items() if name not in shown]
+        chart = self.marked(contour_chart(across, up, values, snapshot.repeats > 0, name))
+        return [chart], f"Averaged over {listed(others)}." if others else ""
+
+    def _sliced(self, snapshot: CellSnapshot) -> tuple[list[Chart], str]:
+        session, status = self.session, self.session.need(m.Status)
+        if len(snapshot.units) != 1:
+            raise Empty("This contour is of one cell. Select just one.")
         if not (demo := status.mode == "demo"):  # the demo shows the truth beside it
             self.metric_level()
         level, plane = self.level.get() or status.guidance.level, (self.across.get(), self.up.get())
@@ -65,11 +117,7 @@ class ResponseMapPanel(CellPanel):
             raise Empty("Mapping…")
         if not (charts := self._made[1]):
             raise Empty(self._made[2])
-        self.words.say(self._made[2])
-        for place, plot in enumerate(self.plots):
-            plot.setVisible(place < len(charts))
-        for plot, chart in zip(self.plots, charts, strict=False):
-            plot.show_chart(chart)
+        return charts, f"{self._made[2]} {_SLICED}"
 
     def _follow_goal(self, kind: type) -> None:
         if kind is m.Status and (status := self.session.status) and status.guidance.level != self._goal_level:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ....charts.responses import sets_chart
 from ....charts.sets import checks_chart, checks_text, gallery_chart
-from ....ui import Elided, Plot, Selection, Session, row, split
+from ....ui import Elided, Plot, Selection, Session, plain_tip, row, split
 from ...options import gallery
 from ..base import CellPanel
 from .embeddings import SetsChoice
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 class SetsPanel(CellPanel):
     id = "sets"
     title = "Sets"
-    help = "A set is iso-response if held-out trials show that the cell treats its members alike."
+    help = "Whether the cell treats a set's members alike, in held-out trials."
     watches = (*CellPanel.watches, Selection)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.gallery, self.means = self.row_plot("sets", lasso=True, zoom=""), Plot("mean response of sets")
         self.checks, self.finding, self.sets = Plot("held-out distances"), Elided(), SetsChoice(session)
+        self.means.shows_legend = False  # the gallery beside it names the colours
         self.gallery.resized.connect(self.redraw)
         self.add(self.caution)
         self.add(split(self.gallery, self.means, self.checks, shares=(3, 2, 2)), 1)
@@ -37,7 +38,8 @@ class SetsPanel(CellPanel):
         self.gallery.show_chart(self.marked(chart))
         self.means.show_chart(sets_chart(snapshot, partition))
         self.checks.show_chart(checks_chart(partition))
-        self.finding.say(checks_text(partition))
+        self.finding.say((text := checks_text(partition)).partition(" In brackets")[0])
+        self.finding.setToolTip(plain_tip(text))
         self.sets.sync()
 
     def _room(self) -> tuple[float, float]:
