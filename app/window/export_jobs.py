@@ -21,7 +21,8 @@ def write_scores(experiment: analysis.Experiment, path: Path, progress: Progress
     from ..report.sections.findings import Findings
 
     scores = analysis.assess(experiment, progress=part(progress, 0, 0.9))
-    write_csv(Findings(experiment, scores, part(progress, 0.9, 1)).frame, path)
+    tunings = analysis.cell_tunings(experiment, scores=scores, progress=part(progress, 0.9, 1))
+    write_csv(Findings(experiment, scores, tunings).frame, path)
 
 
 def save_work(experiment: analysis.Experiment, path: Path, progress: Progress) -> None:

@@ -16,7 +16,7 @@ def test_parameters_are_curves_with_their_effects_and_the_margin(bench, rng):
     loop.score(verdict="done", pair_score=0.8)
     panel = loop.panel("axes")
     chart = panel.plots[0].chart
-    assert chart.title.startswith("direction · 9")
+    assert chart.title.startswith("direction · effect 9")
     assert abs(chart.layers[1].x[np.argmax(chart.layers[1].y)] - 90) < 15
     assert all(part in panel.note.toolTip() + panel.note.text() for part in ("under 25%", "every 360", "index only"))
     panel.kind.setCurrentIndex(1)
