@@ -1,6 +1,7 @@
 """Times every feature through every interface on simulated inputs, each case in a fresh, capped process. Linux only.
 
     python tests/benchmarks/everything.py                                   # all of it
+    python tests/benchmarks/everything.py --tables > tables.md              # what the manual shows, as Markdown
     python tests/benchmarks/everything.py window command/analyze --sizes usual trials --folder KEEP_HERE
 
 A case is chosen by the start of its name, and `--list` shows them all. The size `large` stands for all the large
@@ -16,18 +17,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import everything_cases
+import everything_lab
 import everything_limits
 import everything_rig
+import everything_tables
 import everything_window
 import psutil
 from everything_inputs import LARGE, Inputs
 from everything_steps import CASES, Tally, family
 
-MODULES = (everything_cases, everything_rig, everything_window, everything_limits)  # importing them fills CASES
+MODULES = (everything_cases, everything_rig, everything_window, everything_lab, everything_limits)  # they fill CASES
 LIMIT_CAPS = (20, 1.5)
 """The processor seconds and gigabytes within which input past a limit must be made and refused."""
 WALL_PER_PROCESSOR_S = 3
@@ -64,13 +67,16 @@ def watch(process, most_s, most_gb):
     return max(used_s, usage.ru_utime + usage.ru_stime), peak, max(summed, 1024 * usage.ru_maxrss), problem
 
 
-def run(name, size, options):
-    """Run one case in a fresh process, print its steps, and return its processor time and whether it went well."""
+def run(name, size, options, figures):
+    """Run one case in a fresh process, and return its processor time and whether it went well.
+
+    Its steps are printed, and added to the `figures`.
+    """
     most_s, most_gb = LIMIT_CAPS if name.startswith("limit") else (options.seconds, options.gigabytes)
     script = [sys.executable, str(Path(__file__).resolve())]
     if (needs := CASES[name].needs) and not Inputs(options.folder, size).has(needs):
         subprocess.run([*script, "--make", needs, size, "--folder", options.folder], check=True)
-    environment = {"QT_QPA_PLATFORM": "offscreen"} | os.environ
+    environment = {"QT_QPA_PLATFORM": "offscreen", "TABLES_ONLY": "1" * options.tables} | os.environ
     if options.profile:
         options.profile.mkdir(exist_ok=True)
         environment["PROFILE_STEM"] = str(options.profile.resolve() / f"{name.replace('/', '-')}-{size}")
@@ -94,6 +100,8 @@ def run(name, size, options):
         steps = Path(scratch, "steps.jsonl")
         for step in map(json.loads, steps.read_text().splitlines() if steps.exists() else ()):
             print(ROW.format(name, size, step["name"], f"{step['wall_s']:.3f}", f"{step['cpu_s']:.3f}", step["note"]))
+            figures[name, size, step["name"]] = step["wall_s"]
+        figures[name, size, everything_tables.PEAK] = None if problem else peak / 1e6
         memory = f"peak {summed / 1e6:.0f} MB, or {peak / 1e6:.0f} with shared pages counted once"
         total = (f"{time.monotonic() - start:.1f}", f"{used_s:.1f}", f"{memory} {problem}")
         print(ROW.format(name, size, "= the whole process", *total), flush=True)
@@ -108,6 +116,7 @@ def main():
     parser.add_argument("cases", nargs="*", default=[""])
     parser.add_argument("--sizes", nargs="+", choices=["small", "usual", "large", *LARGE])
     parser.add_argument("--list", action="store_true", help="only list the cases")
+    parser.add_argument("--tables", action="store_true", help="time only what the manual shows, and print its tables")
     parser.add_argument("--folder", type=Path, help="keep the simulated inputs here, and reuse them")
     parser.add_argument("--seconds", type=float, default=240, help="the cap on a case's processor time")
     parser.add_argument("--gigabytes", type=float, default=4, help="the cap on a case's memory")
@@ -128,16 +137,20 @@ def main():
         for name, case in CASES.items()
         for size in case.sizes
         if name.startswith(tuple(options.cases)) and (size in wanted or not wanted)
+        if not options.tables or (name, size) in everything_tables.needed()
     ]
     if not chosen:
         parser.error("no case has that name and size; see --list")
     if options.list:
         return print(*(f"{name:<22} {size}" for name, size in chosen), sep="\n")
-    with tempfile.TemporaryDirectory() as scratch:
+    figures = {}
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr if options.tables else sys.stdout):
         options.folder = (options.folder or Path(scratch)).resolve()
         print(ROW.format("case", "size", "step", "wall s", "CPU s", ""), flush=True)
-        used_s, passed = zip(*(run(name, size, options) for name, size in chosen), strict=True)
+        used_s, passed = zip(*(run(name, size, options, figures) for name, size in chosen), strict=True)
     print(f"{sum(passed)} of {len(passed)} cases finished within their caps, in {sum(used_s) / 60:.1f} CPU minutes.")
+    if options.tables:
+        print(everything_tables.markdown(figures))
     sys.exit(not all(passed))
 
 

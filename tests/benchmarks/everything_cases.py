@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from everything_inputs import RECORDINGS, WINDOW
-from everything_steps import case, step, timed
+from everything_steps import case, extra, step, timed
 
 MAIN = "from isoresponse.app.cli import main; main()"
 COMMAND = [sys.executable, "-c", MAIN]
@@ -38,10 +38,11 @@ def files(inputs):
 
     tables = timed("load tables", load, inputs.tables)
     run = timed("load an experiment file", load, inputs.experiment_file)
-    timed("join two", join, [tables, tables])
-    timed("export tables", export, tables, "tables")
     timed("export an experiment file as NWB", export, run, "run.nwb")
-    timed("load NWB", load, "run.nwb")
+    if extra():
+        timed("join two", join, [tables, tables])
+        timed("export tables", export, tables, "tables")
+        timed("load NWB", load, "run.nwb")
 
 
 @case("python/values", "", "small", "usual", "units", "stimuli", "trials")
@@ -79,17 +80,21 @@ def formats(inputs):
 def model(inputs):
     from isoresponse.acquisition import load
     from isoresponse.acquisition.replay import Replay
-    from isoresponse.analysis import GOALS, Experiment, assess, describe, propose_window
+    from isoresponse.analysis import GOALS, Experiment, assess, propose_window
     from isoresponse.analysis.protocols.cell_map import cell_map
 
     recording = load(inputs.tables)
-    timed("describe the stimuli", describe, recording.stimuli)
     experiment = timed("add all trials", Experiment.of, recording, window=WINDOW, random_share=0)
+    timed("first snapshot", experiment.snapshot, "u0", quick=True)
+    timed("next snapshot", experiment.snapshot, "u1", quick=True)
+    timed("make 20 stimuli for drive", experiment.create_stimuli, "drive", "u0", folder="made")
+    if not extra():
+        return
+    timed("make 5 metamers", experiment.create_stimuli, "iso", "u0", 5, folder="made", reference="s0")
+    timed("propose a test", experiment.propose_test, "u0")
     for goal in GOALS:
         timed(f"suggest for {goal}", experiment.suggest, goal, banned=["s0"], reference="s0")
     timed("suggest ten", experiment.suggest_batch, 10, "map")
-    timed("first snapshot", experiment.snapshot, "u0")
-    timed("next snapshot", experiment.snapshot, "u1")
     timed("snapshot of all cells as one", experiment.snapshot, list(experiment.units))
     timed("score four cells", assess, experiment, list(experiment.units[:4]))
     timed("map of cells", cell_map, experiment)
@@ -134,12 +139,12 @@ def file_commands(inputs):
 
 @case("command/analyze", "recording", *RECORDINGS)
 def analyze(inputs):
-    command(f"{inputs.shape.units} cells", "analyze", inputs.tables, "--out", "report", "--window", *WINDOW)
+    command("every cell", "analyze", inputs.tables, "--out", "report", "--window", *WINDOW)
 
 
 @case("command/compare", "recording", "small", "usual", "stimuli", "trials")
 def compare(inputs):
-    options = ("--units", "u0", "--jobs", 1, "--out", "methods")
+    options = ("--units", "u0", "--out", "methods")
     command("all methods on one cell", "compare", inputs.experiment_file, *options)
 
 
@@ -170,15 +175,17 @@ def demo(inputs):
 @case("command/prosody", "speech", "small", "usual", "hour")
 def prosody(inputs):
     command("measure", "prosody", inputs.long, "--out", "features.csv")
-    command("compare groups", "prosody", "groups", inputs.study, "--out", "groups")
+    if extra():
+        command("compare groups", "prosody", "groups", inputs.study, "--out", "groups")
 
 
 @case("command/reconstruct", "speech", "small", "usual", "hour")
 def reconstruct(inputs):
-    command("degrade", "reconstruct", "degrade", inputs.long, "--bits", 4, "--out", "damaged.wav")
     command("train a codebook", "reconstruct", "codebook", inputs.train, "--bits", 4, "--out", "own.codebook")
-    command("restore", "reconstruct", "damaged.wav", "--codebook", "own.codebook", "--out", "restored.wav")
-    command("score", "reconstruct", "score", inputs.long, "restored.wav")
+    command("restore", "reconstruct", inputs.damaged, "--codebook", "own.codebook", "--out", "restored.wav")
+    if extra():
+        command("degrade", "reconstruct", "degrade", inputs.long, "--bits", 4, "--out", "damaged.wav")
+        command("score", "reconstruct", "score", inputs.long, "restored.wav")
 
 
 @case("command/strf", "speech", "small", "usual", "hour")
@@ -190,7 +197,7 @@ def strf(inputs):
 def localize(inputs):
     command("train", "localize", "train", inputs.train, "--out", "model.npz")
     command("apply", "localize", "apply", "model.npz", inputs.ears, "--out", "directions.csv")
-    if inputs.size == "small":
+    if inputs.size == "small" and extra():
         command("evaluate", "localize", "evaluate", "--train", inputs.train, "--test", inputs.test)
         command("render", "localize", "render", inputs.test, "--out", "rendered")
 

@@ -19,8 +19,8 @@ GOALS = [{"goal": "map"}, {"goal": "drive"}, {"goal": "boundary"}, {"goal": "iso
 
 
 @contextmanager
-def serving(connect, *arguments):
-    """Yield what `connect` makes of a running server."""
+def serving(connect, *arguments, lean=True):
+    """Yield what `connect` makes of a running server. One that is not `lean` starts workers, which do import."""
     from live import running
 
     errors, environment = Path("errors"), os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
@@ -32,7 +32,7 @@ def serving(connect, *arguments):
         before = len(imports_in(errors.read_text()))
         yield link
         imported = imports_in(errors.read_text())[before:]
-    assert before and not imported, f"imported during the run: {imported}"
+    assert before and not (imported and lean), f"imported during the run: {imported}"
 
 
 def play(inputs, *arguments):
@@ -103,6 +103,12 @@ def rehearse(source):
 def open_ephys(inputs):
     with reserved_ports() as wire:
         rehearse(f"open-ephys://127.0.0.1:{wire}")
+
+
+@case("rig/spikeglx", "", "small")
+def spikeglx(inputs):
+    with reserved_ports() as wire:
+        rehearse(f"spikeglx://127.0.0.1:{wire}")
 
 
 @case("rig/lsl", "", "small")

@@ -27,6 +27,11 @@ def case(name, needs, *sizes):
     return lambda function: CASES.setdefault(name, Case(function, needs, sizes)).function
 
 
+def extra():
+    """Whether to time the steps that no table of the manual shows."""
+    return not os.environ.get("TABLES_ONLY")
+
+
 def family(pid):
     process = psutil.Process(pid)
     return [process, *process.children(recursive=True)]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from everything_inputs import RECORDINGS, WINDOW
-from everything_steps import case, step
+from everything_steps import case, extra, step
 
 WITH_A_JOB = ("cell-map",)
 
@@ -85,6 +85,8 @@ def recording(inputs):
             driver.until(lambda: session.get(m.Shown))
         with driver.doing("score every cell"):
             driver.until(lambda: session.get(m.Scores) and session.get(m.Shown))
+        if not extra():
+            return
         with driver.doing("select another cell"):
             session.select_cells(["u3" if session.cells.units == ("u2",) else "u2"])
             driver.until(lambda: session.get(m.Shown))
@@ -100,6 +102,10 @@ def recording(inputs):
             session.select_stimuli(session.get(m.Catalogue).stimuli.ids)
         with driver.doing("change the theme"):
             window.switch_theme()
+        with driver.doing("make 20 stimuli"):
+            count = session.status.stimulus_count
+            session.send(m.MakeStimuli("drive", ("u0",), folder=Path("made").resolve()))
+            driver.until(lambda: session.status.stimulus_count > count)
         with driver.doing("exclude a trial"):
             shown = session.get(m.Shown)
             session.send(m.Exclude((0,)))
