@@ -181,7 +181,10 @@ def conditions_found(recording: Recording) -> list[str]:
         listed = [f"{level} ({counts[level]})" for level in levels] + [f"not given ({counts[None]})"] * (None in counts)
         rarely = " It changes so seldom that it is confounded with drift." if 0 < changes <= _FEW_CHANGES else ""
         lines.append(f"Condition {name}: {some(listed)}.{rarely}")
-    return lines + [index.how_to_pool()] * bool(index.levels)
+    for name in list(index.levels)[:1]:
+        crossing = f" If {name} is part of the stimulus, add +{name} to --stimulus instead."
+        lines.append(index.how_to_pool() + crossing * (recording.stimuli.kind == "parameters"))
+    return lines
 
 
 def population_psth(recording: Recording, bins: int = 80, most: int = 400) -> tuple[np.ndarray, np.ndarray]:

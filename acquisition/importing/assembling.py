@@ -107,7 +107,7 @@ def _from_values(
     schedule, stimuli = schedule_from_events(contents, contents, stimuli, choices, remarks)
     schedule.onset_s[:], schedule.duration_s[:] = 0, choices.duration or np.nan
     trials, excluded = schedule.trials(contents.units, values[schedule.number - 1]), schedule.excluded_trials
-    return Recording(stimuli, contents.units, trials, name, excluded_trials=excluded, remarks=tuple(remarks))
+    return Recording(stimuli, contents.units, trials, name, contents.unit_labels, {}, excluded, remarks=tuple(remarks))
 
 
 def _from_own_edges(schedule: Schedule, contents: Contents, moved_by: TimeMap, remarks: list[str]) -> Schedule:

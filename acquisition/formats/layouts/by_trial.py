@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...choices import Choices, NeedsChoices
 from ...errors import InputError
+from ...tables.values import name_key
 from ..contents import Contents, Events, from_spikes, positions_in, unit_ids
 from ..parts import GAP_S
 from .events import Vectors, about_units, labels
@@ -17,6 +19,7 @@ from .proposing import time_base
 _LONGEST_TRIAL_S = 60.0
 _LONG_TRIAL_S, _LEAST_HZ = 15.0, 0.3
 """Trials so long in which units fire less than this may be a short window in milliseconds."""
+_DURATION = re.compile(r"(stim(ulus)?)?dur(ation)?s?(ms|msec|s|sec)?")
 _MOST_SPIKES = 2**28
 _NEARLY_SILENT, _MOST_ROWLESS = 2, 0.02
 """In spikes; and the share of silent trials that can be left out without raising the rates."""
@@ -197,7 +200,7 @@ def _timed(
         raise InputError(f"{name} holds no spike times. Choose another variable with --variable.")
     trial = slot // len(ids)
     clocks = {
-        key: values / (1000 if called(last(key), "ms") else 1 if called(last(key), "s") else rate)
+        key: _in_seconds(key, values, rate)
         for key, values in columns.items()
         if values.dtype.kind in "fiu" and called(last(key), "onset", "event", "time") and not called(last(key), "stop")
     }
@@ -235,7 +238,12 @@ def _timed(
     ]
     columns = {key: values for key, values in columns.items() if key not in within}
     kept, span_s = times_s >= start_s, np.array([start_s, stop_s])
-    return _end_to_end(name, times_s[kept], slot[kept], absent, span_s, ids, columns, within, remarks)
+    return _end_to_end(name, times_s[kept], slot[kept], absent, span_s, ids, columns, within, remarks, rate)
+
+
+def _in_seconds(name: str, values: np.ndarray, rate: float) -> np.ndarray:
+    """Times that are in the unit that their name says, or else in that of the spikes."""
+    return values / (1000 if called(last(name), "ms") else 1 if called(last(name), "s") else rate)
 
 
 def _end_to_end(
@@ -248,14 +256,19 @@ def _end_to_end(
     columns: Vectors,
     onsets: Vectors,
     remarks: list[str],
+    rate: float = 1.0,
 ) -> Contents:
     """`slot` is each spike's place in `absent`, (trial, unit). `onsets` are other moments within each trial."""
     zeros_s = np.ceil(span_s[1] - span_s[0] + GAP_S) * np.arange(len(absent)) + np.ceil(GAP_S - span_s[0])
     spans_s, played, units = zeros_s[:, None] + span_s, ~np.asarray(absent.all(1)), unit_ids(ids)
-    events = {}
+    events, lasts_s = {}, None
+    for key in [key for key in columns if numeric(columns[key]) and _DURATION.fullmatch(name_key(last(key)))][:1]:
+        if ((stated_s := _in_seconds(key, columns[key], rate)) > 0).all() and stated_s.max() <= span_s[1]:
+            lasts_s = stated_s
+            columns = {other: values for other, values in columns.items() if other != key or np.ptp(values)}
     for key, after_s in {name: np.zeros(len(absent)), **onsets}.items():
         left_s = np.full(len(absent), span_s[1] - np.nanmax(after_s))
-        events[key] = Events(zeros_s + after_s, columns, left_s, kind="table")[played]
+        events[key] = Events(zeros_s + after_s, columns, left_s if lasts_s is None else lasts_s, kind="table")[played]
     named = [key for key in onsets if called(last(key), "onset")]
     return from_spikes(
         units,

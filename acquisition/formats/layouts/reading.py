@@ -174,10 +174,11 @@ def _contents(tree: Tree, layout: Layout, choices: Choices) -> Contents:
         return _from_flat(tree, layout, values, rate, vectors, choices)
     count = values.shape[layout.axes.index("unit")] if "unit" in layout.axes else 1
     ids = named.get("unit") or _unit_names(vectors, count)
-    if {"trial", "stimulus"} & {*layout.axes}:
-        return from_array(name, values, layout.axes, ids, named.get("stimulus"), vectors, rate, choices)
     described = {k: v for k, v in vectors.items() if len(v) == count and about_units(k)}
     unit_labels = {last(key): dict(zip(ids, map(as_label, v), strict=True)) for key, v in described.items()}
+    if {"trial", "stimulus"} & {*layout.axes}:
+        found = from_array(name, values, layout.axes, ids, named.get("stimulus"), vectors, rate, choices)
+        return replace(found, unit_labels=unit_labels)
     if "time" not in layout.axes:
         if layout.values:
             raise NeedsChoices(f"{name} has no axis of trials, stimuli or time. Name one in --axes.")

@@ -190,6 +190,15 @@ def test_trials_in_which_no_unit_fired_have_no_row_and_still_count(tmp_path, rng
     assert responses(pd.concat([throughout, empty])) == right
 
 
+def test_trials_saved_one_by_one_keep_their_duration_and_their_units_depths(tmp_path):
+    spikes = [cells(1000 * AFTER_S[unit][trial] for unit in range(UNITS)) for trial in range(TRIALS)]
+    trials = structs(spikes=spikes, level=LEVELS, dur=[100.0] * TRIALS)
+    path = mat(tmp_path, trials=trials, info={"depth_um": 100.0 * np.arange(UNITS)})
+    check(recording := load(path, spike_unit="ms"))
+    assert {trial.duration_s for trial in recording.trials} == {0.1} and not recording.trials[0].conditions
+    assert recording.unit_labels["depth_um"]["2"] == "100"
+
+
 def test_counts_and_amplitudes_are_one_value_a_trial(tmp_path):
     check(load(mat(tmp_path, counts=COUNTS, level=LEVELS)), timed=False)
     with pytest.raises(NeedsChoices, match="--variable X --axes trial,unit"):
