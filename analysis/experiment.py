@@ -295,8 +295,7 @@ class Experiment:
         more : Stimuli
             Of the same kind as the present ones, with new ids. Where they lack a feature set, they stand at its mean.
         """
-        stimuli = self.basis.joined(more)
-        self._set_basis(self.basis.extended(stimuli, rows_of(stimuli, self.rows.segment_s)))
+        self.set_basis(self.basis.followed_by(more))
 
     def create_stimuli(
         self,
@@ -358,7 +357,7 @@ class Experiment:
         features : array, shape (stimulus, feature), or list of arrays
             For each stimulus a vector or, for sounds, (frame, channel) with a frame every 5 ms.
         """
-        self._set_basis(StimulusBasis(self.stimuli.with_features(name, features), self.rows, self.data.sums.edges_s))
+        self.set_basis(StimulusBasis(self.stimuli.with_features(name, features), self.rows, self.data.sums.edges_s))
 
     def use_population(self, recording: Recording) -> None:
         """Let cells start from those of an earlier recording.
@@ -683,7 +682,8 @@ class Experiment:
 
         return snapshot_of(self.model, units, sets, previous, quick)
 
-    def _set_basis(self, basis: StimulusBasis) -> None:
+    def set_basis(self, basis: StimulusBasis) -> None:
+        """Take a basis that was made from this one's, such as on another thread, with its stimuli."""
         _ = basis.features  # refuses unusable stimuli before anything changes
         self.data.set_stimuli(basis.stimuli, basis.rows, durations_s(basis.stimuli))
         self.basis = basis

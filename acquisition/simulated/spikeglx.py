@@ -10,12 +10,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..sources.codes import code_book, word_of
-from ..sources.senders import Mark, Sender
 from ..sources.spec import SpikeGlxSpec
 from ..sources.spikeglx.commands import FILTERED, NI, PROBE, StreamId
 from ..stimuli import Stimuli
 from ..trials import Spikes
 from .day import CHANNELS, CLOCKS, PROBES, SimulatedDay, channel_of, position_um, sorted_unit
+from .senders import Mark, Sender
 
 _BUFFER_S = 8.0
 _PULSE_S = 0.005

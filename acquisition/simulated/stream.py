@@ -5,10 +5,10 @@ from time import perf_counter
 
 import numpy as np
 
-from ..sources.senders import Mark, Sender
 from ..trials import Spikes
 from .ear import STEP_S, STEPS
 from .rig import SimulatedRig
+from .senders import Mark, Sender
 from .space_rig import SpaceRig
 
 RESPONSE_S = STEPS * STEP_S

@@ -94,9 +94,6 @@ class Wiring(NamedTuple):
 class Source(ABC):
     """Turns played stimuli into trials. The live loop calls it from one thread, and no call may block."""
 
-    plays = False
-    """True where `played` itself presents the stimulus, so the loop drives the run: simulation and replay."""
-
     span_s: Span = (-0.2, 0.5)
     """The span from onset that trials must observe."""
 

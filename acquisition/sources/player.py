@@ -11,7 +11,6 @@ from .base import Delivery, Play, Source
 class Player(Source):
     """What the simulated rig and a replay share."""
 
-    plays = True
     stimuli: Stimuli
     """Those that it can play."""
 

@@ -79,7 +79,7 @@ def _of_new(model: ResponseModel, posteriors: list[Posterior], stimuli: Stimuli,
             found.append(np.array([tuning.predict(points)[0], *(tuning.interval(points) if interval else ())]))
             continue
         if rows is None or maps is None:
-            rows, maps = model.basis.maps_of(stimuli)
+            rows, maps = model.basis.fitted_transform.transform(stimuli)
         totals = posterior.predictor.counts(posterior.fit.predict(maps)[0], points[rows.stimulus]).sum(1)
         variance, segments = posterior.variance_of_new(maps, totals), np.bincount(rows.stimulus)
         mean = np.bincount(rows.stimulus, totals) / segments

@@ -25,6 +25,7 @@ from ..features.recognition import shares_of
 from ..features.rows import Rows
 from ..features.sounds import SoundFeatures
 from ..features.timed import TimedFeatures
+from ..responses.data import check_size
 from ..snapshot import Embedding
 from .feature_maps import FeatureMap, FeatureMaps, Kernel, MapTransform, Projection, Saturation
 from .growth import SpareRows
@@ -93,7 +94,7 @@ class StimulusBasis:
     """Everything that depends on the stimuli and the bins, and on no response. Each part is made when first needed.
 
     Transforms are fitted to the first `stimuli.fitted` of the described stimuli, and applied to the rest. So a basis
-    that was `extended` equals one made at once from its stimuli, as it is when a recording is opened again.
+    that has grown equals one made at once from its stimuli, as it is when a recording is opened again.
     """
 
     def __init__(self, stimuli: Stimuli, rows: Rows, bin_edges_s: np.ndarray | None) -> None:
@@ -120,25 +121,24 @@ class StimulusBasis:
         """Take the `parts` of a basis of the same stimuli and bins."""
         vars(self).update(parts)
 
-    def joined(self, more: Stimuli) -> Stimuli:
-        """The pool followed by more stimuli, which says how many of them to fit.
+    def followed_by(self, more: Stimuli) -> StimulusBasis:
+        """The basis of the pool with more stimuli, which are refused if they cannot be used.
 
-        The fit is kept unless the pool has doubled since, grows by over a quarter at once, or does not cover them.
+        The fit is kept, and only the new rows are transformed, unless the pool has doubled since, grows by over a
+        quarter at once, or does not cover them.
         """
-        pool = joined(self.stimuli, more)
-        added = pool.subset(range(len(self.stimuli), len(pool)))
-        kept = len(pool) < 2 * self.fitted and len(more) <= len(self.stimuli) / 4
-        kept = kept and frame_of(pool) == frame_of(self.stimuli) and self.features.covers(added)
-        return replace(pool, fitted=self.fitted) if kept else pool
-
-    def extended(self, stimuli: Stimuli, rows: Rows) -> StimulusBasis:
-        """The basis of a pool that `joined` gave. If that keeps the fit, only the new rows are transformed."""
-        grown, had = StimulusBasis(stimuli, rows, self.bin_edges_s), len(self.stimuli)
-        if not stimuli.fitted or grown.fitted != self.fitted or len(stimuli) == had:
+        pool, had = joined(self.stimuli, more), len(self.stimuli)
+        more = pool.subset(range(had, len(pool)))
+        check_size(rows := rows_of(pool, self.rows.segment_s))
+        kept = len(pool) < 2 * self.fitted and len(more) <= had / 4
+        kept = kept and frame_of(pool) == frame_of(self.stimuli) and self.features.covers(more)
+        grown = StimulusBasis(replace(pool, fitted=self.fitted) if kept else pool, rows, self.bin_edges_s)
+        if not (kept and len(more)):
+            _ = grown.features
             return grown
-        more, made, spare = stimuli.subset(range(had, len(stimuli))), vars(self), self._spare
+        made, spare = self.parts(), self._spare
         grown._spare, grown.features = spare, self.features
-        design = self.features.transform(more, rows.of_stimuli(had, len(stimuli)))
+        design = self.features.transform(more, rows.of_stimuli(had, len(pool)))
         if "design" in made:
             grown.design = self.design.followed_by(design, spare.joined)
         if "feature_maps" in made:
@@ -177,10 +177,6 @@ class StimulusBasis:
     def fitted_transform(self) -> BasisTransform:
         """What places stimuli that are not in the pool."""
         return BasisTransform(self.rows.segment_s, self.features, self.feature_maps.fitted, frame_of(self.stimuli))
-
-    def maps_of(self, stimuli: Stimuli) -> tuple[Rows, list[FeatureMap]]:
-        """The rows and maps of any stimuli of the pool's kind."""
-        return self.fitted_transform.transform(stimuli)
 
     @cached_property
     def surrogate(self) -> Surrogate:

@@ -18,12 +18,12 @@ from ...acquisition.ready_made import BUILT_IN, renderer_name
 from ...acquisition.simulated import SimulatedRig
 from ...acquisition.simulated.cells import REHEARSED
 from ...acquisition.simulated.day import sorted_unit
+from ...acquisition.simulated.senders import LslSender, OpenEphysSender
 from ...acquisition.simulated.space_rig import SpaceRig
 from ...acquisition.simulated.spikeglx import SpikeGlxSender
 from ...acquisition.simulated.stream import RESPONSE_S, Stream, under_laser
 from ...acquisition.sounds import Sound, read_sound
 from ...acquisition.sources import LslSpec, OpenEphysSpec, Spec, SpikeGlxSpec
-from ...acquisition.sources.senders import LslSender, OpenEphysSender
 from ...assets.clients.isoresponse_rig import Finished, Rig
 
 _PATIENCE_S = 20.0

@@ -13,7 +13,7 @@ from ..mapped_files import remove_abandoned
 from . import messages as m
 from .ipc.channel import CLOSED, Channel, dial
 from .ipc.discovery import find_loop
-from .ipc.process import GRACE_S, ChildProcess, Priority
+from .ipc.process import GRACE_S, ChildProcess, Priority, start_worker
 from .snapshot_cache import SnapshotCache
 
 STOP_S = 20.0
@@ -113,27 +113,12 @@ class LoopProcess:
     def _start_worker(self, name: str) -> None:
         beside_rig = isinstance(self.start, m.StartRig) or not self._child
         priority = (_PRIORITY_BESIDE_RIG if beside_rig else _PRIORITY)[name]
-        child = ChildProcess(f"{__package__}.workers.{name}:main", partial(self._from_worker, name), priority)
-        self._workers[name] = child
-        child.channel.send(self._selection)
-        self._brief(child)
-        if name == "snapshots":
-            child.channel.send(self._log_length)
-        child.channel.start()
-
-    def _brief(self, child: ChildProcess) -> None:
-        for news in (self._origin, self.status):
-            if news:
-                child.channel.send(news)
+        news = self._selection, self._origin, self.status, self._log_length
+        self._workers[name] = start_worker(name, partial(self._from_worker, name), priority, *news)
 
     def _start_job(self, job: m.RunJob) -> None:
-        child = None
-        if not job.brief:
-            child = ChildProcess(
-                f"{__package__}.workers.jobs:main", partial(self._from_job, job.id), "low", one_thread=False
-            )
-            child.channel.start()
-            self._brief(child)
+        deliver = partial(self._from_job, job.id)
+        child = None if job.brief else start_worker("jobs", deliver, "low", self._origin, self.status)
         self._jobs[job.id] = child
         try:
             (child or self._workers["snapshots"]).channel.send(job)

@@ -1,6 +1,6 @@
 """What the user has said about which stimuli to play: the goal, pins, bans and skips."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from math import isfinite
 from typing import Any
@@ -37,30 +37,33 @@ def from_json(stored: Mapping[str, Any]) -> m.GuidanceState:
     )
 
 
-def check_goal(guidance: m.GuidanceState, stimuli: Stimuli) -> None:
-    check_choice("goal", guidance.goal, GOALS)
-    if guidance.reference is not None:
-        stimuli.index(guidance.reference)
-    elif guidance.goal == "iso":
-        raise InputError("The goal 'iso' needs a reference stimulus. Choose one, or another goal.")
-
-
-def check_reference(goal: str, reference: str | None) -> None:
-    """Refuse a reference that has just been given, and that the goal would not use."""
+def overridden(
+    guidance: m.GuidanceState,
+    stimuli: Stimuli,
+    goal: str | None = None,
+    reference: str | None = None,
+    level: float | None = None,
+    in_turn: bool | None = None,
+) -> m.GuidanceState:
+    """With the parts that are given. One that the goal would not use is refused if new, and dropped if old."""
+    check_choice("goal", goal := goal or guidance.goal, GOALS)
     if reference is not None and goal != "iso":
         raise InputError(
             f"A reference is for the goal 'iso', and the goal is {goal!r}. Give that goal, or no reference."
         )
-
-
-def check_aim(goal: str, level: float | None, in_turn: bool | None) -> None:
-    """Refuse a level or "in turn" that has just been given, and that the goal would not use."""
+    if (reference := reference or guidance.reference) is not None:
+        stimuli.index(reference)
+    elif goal == "iso":
+        raise InputError("The goal 'iso' needs a reference stimulus. Choose one, or another goal.")
     if level is not None and goal != "boundary":
         raise InputError(f"A level is for the goal 'boundary', and the goal is {goal!r}. Give that goal, or no level.")
     if level is not None and not isfinite(level):
         raise InputError(f"The level is {level}. Give a number, in spikes/s or in the units of the values.")
     if in_turn and goal == "iso":
         raise InputError("The goal 'iso' matches for its cells together, not in turn. Name one cell instead.")
+    level = guidance.level if level is None and goal == "boundary" else level
+    in_turn = guidance.in_turn and goal != "iso" if in_turn is None else in_turn
+    return replace(guidance, goal=goal, reference=reference, level=level, in_turn=in_turn)
 
 
 def budget_in_words(budget: Budget) -> str:
@@ -70,21 +73,14 @@ def budget_in_words(budget: Budget) -> str:
     return " or ".join(limits + ["when the cells are done"] * budget.when_done) or "only when told to"
 
 
-def check_units(units: Collection[str], known: Collection[str]) -> None:
-    for unit in sorted(set(units).difference(known))[:1]:
-        check_choice("unit", unit, known)
-
-
 def steered(
     guidance: m.GuidanceState, command: m.SetGoal | m.Pin | m.Ban, stimuli: Stimuli
 ) -> tuple[m.GuidanceState, str]:
     """The guidance after a command, and a line for the log. Pinning lifts a ban or a skip, and banning unpins."""
     if isinstance(command, m.SetGoal):
         units = tuple(command.units) if command.units else None
-        guidance = replace(guidance, goal=command.goal, units=units, reference=command.reference)
-        guidance = replace(guidance, level=command.level, in_turn=command.in_turn)
-        check_goal(guidance, stimuli)
-        check_aim(command.goal, command.level, command.in_turn)
+        guidance = replace(guidance, goal=command.goal, units=units, reference=command.reference, level=None)
+        guidance = overridden(guidance, stimuli, level=command.level, in_turn=command.in_turn)
         like = f", with the reference {command.reference}" if command.goal == "iso" else ""
         like = " in turn" * command.in_turn + like + ("" if command.level is None else f", at {command.level:g}")
         return guidance, f"Goal: {command.goal}, for {some(units) if units else 'all cells'}{like}."
@@ -125,8 +121,8 @@ def suggest(experiment: Experiment, guidance: m.GuidanceState, count: int = 1) -
         "pinned": _pins(guidance),
         "pending": guidance.pending,
         "reference": guidance.reference,
-        "level": guidance.level if guidance.goal == "boundary" else None,
-        "in_turn": guidance.in_turn and guidance.goal != "iso",
+        "level": guidance.level,
+        "in_turn": guidance.in_turn,
     }
     return experiment.suggest_batch(count, guidance.goal, units, guidance.allowed, keep=False, **options)
 

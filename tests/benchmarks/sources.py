@@ -9,8 +9,8 @@ import zmq
 
 from isoresponse.acquisition import Spikes, Stimuli
 from isoresponse.acquisition.simulated import SimulatedRig
+from isoresponse.acquisition.simulated.senders import OpenEphysFrames
 from isoresponse.acquisition.sources import OpenEphysSpec, open_source
-from isoresponse.acquisition.sources.senders import OpenEphysFrames
 from isoresponse.analysis.drift import TrialRates, find_flags
 
 SPAN_S = (-0.2, 0.3)

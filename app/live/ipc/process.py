@@ -1,7 +1,9 @@
 """Processes of our own. Each is a fresh interpreter on every system, and never imports the user's main script."""
 
 import contextlib
+import ctypes
 import os
+import platform
 import queue
 import secrets
 import socket
@@ -86,6 +88,22 @@ class ChildProcess:
         """Hang up, and leave the process to itself."""
         self.channel.close()
         self._errors.close()
+
+
+def start_worker(name: str, deliver: Callable[[Any], None], priority: Priority, *news: object) -> ChildProcess:
+    """Run the `main` of a module in `workers`, and send it the `news` that are not None. Only a job gets all cores."""
+    child = ChildProcess(f"isoresponse.app.live.workers.{name}:main", deliver, priority, one_thread=name != "jobs")
+    for message in news:
+        if message is not None:
+            child.channel.send(message)
+    child.channel.start()
+    return child
+
+
+def release_free_memory() -> None:
+    """glibc otherwise keeps much of what a large computation has used."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _windows_flags(priority: Priority) -> int:

@@ -19,20 +19,20 @@ from ...faults import explain
 from .. import messages as m
 from ..rig_server.server import RigServer
 from ..settings import settings_of
-from ..steering import check_units
-from .budget_watch import BudgetWatch
-from .drift_monitor import DriftMonitor
-from .iso_tests import IsoTestWatch
-from .making import Making
 from .revising import Reviser, Revision
 from .rig_requests import RigRequests
-from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
-from .window_watch import WindowWatch
+from .watches.budget import BudgetWatch
+from .watches.drift import DriftWatch
+from .watches.iso_tests import IsoTestWatch
+from .watches.making import Making
+from .watches.scores import ScoreWatch
+from .watches.window import WindowWatch
 
 TICK_S = 0.01
 STATUS_S = 0.05
 Mode = Literal["demo", "opened", "replay", "rig"]
+_MODES: dict[type, Mode] = {m.StartDemo: "demo", m.StartOpened: "opened", m.StartReplay: "replay", m.StartRig: "rig"}
 
 
 class LiveLoop:
@@ -40,33 +40,33 @@ class LiveLoop:
 
     def __init__(
         self,
-        mode: Mode,
+        start: m.Start,
         origin: m.JournalLocation,
         feed: SourceFeed,
         tell: Callable[[m.Update | m.JournalLocation], None],
-        *,
-        kept: bool,
-        server: RigServer | None = None,
-        trials_per_s: float | None = None,
-        budget: Budget | None = None,
-        test: m.PlannedTest | None = None,
+        server: RigServer | None,
     ) -> None:
-        self.mode: Mode = mode
+        self.mode: Mode = (mode := _MODES[type(start)])
         self.origin, self.feed, self.run, self.server = origin, feed, feed.run, server
-        self.trials_per_s = trials_per_s
-        self._tell, self._kept = tell, kept
+        self.trials_per_s = start.trials_per_s if isinstance(start, m.StartDemo | m.StartReplay) else None
+        rig = start if isinstance(start, m.StartRig) else None
+        if mode != "opened":
+            feed.take_up_unclosed()
+        self._tell, self._kept = tell, origin.journal.parent != origin.shared
         self._reviser = Reviser(feed, tell, origin.shared)
         self.making = Making(self.run, self._reviser, resumed=mode == "rig")
-        self._drift = DriftMonitor(self.run, warns=mode != "opened")
+        if rig and rig.make is not None:
+            self.making.set(m.MakeStimuli(count=rig.make, every=rig.make) if rig.make else None)
+        self._drift = DriftWatch(self.run, warns=mode != "opened")
         self._window = WindowWatch(self.run, self._reviser)
         self._due = 0.0
         self._counted: tuple[Trial | None, Mapping[str, float]] = (None, {})
         self._sent: m.Status | None = None
         self._scores = ScoreWatch(self.run.notices)
-        self._tests = IsoTestWatch(self.run, test)
+        self._tests = IsoTestWatch(self.run, rig and rig.test)
         self._budget = BudgetWatch(self.run, self._scores, self._tests)
-        if budget:
-            self._budget.set(budget)
+        if rig and rig.budget:
+            self._budget.set(rig.budget)
         if server:
             self.run.model.fit_aside()
             refused = "A request from the rig was refused. "
@@ -237,7 +237,7 @@ class LiveLoop:
                 case m.SetDeadline(deadline_s):
                     run.set_deadline(deadline_s)
                 case m.SetGoal(units=units):
-                    check_units(units or (), (*run.model.experiment.units, *run.journal.units))
+                    run.check_units(units)
                     run.steer(command)
                 case m.Pin() | m.Ban():
                     run.steer(command)

@@ -1,9 +1,7 @@
 """A process that holds a loop, and the windows that are looking at it."""
 
 import contextlib
-import ctypes
 import gc
-import platform
 import signal
 import socket
 import sys
@@ -19,6 +17,7 @@ from ...faults import explain
 from .. import messages as m
 from ..ipc.channel import CLOSED, Channel
 from ..ipc.discovery import LoopDiscovery
+from ..ipc.process import release_free_memory
 from ..throttling import throttled
 
 MOST_WINDOWS = 16
@@ -151,8 +150,7 @@ def _tuned(inbox: SimpleQueue[Any]) -> Iterator[None]:
         sys.setswitchinterval(SWITCH_S)
         gc.freeze()  # or each full collection would walk through every imported library
         stack.callback(gc.unfreeze)
-        if platform.libc_ver()[0] == "glibc":  # which otherwise keeps the memory that preparing the features used
-            ctypes.CDLL(None).malloc_trim(0)
+        release_free_memory()
         for number in _STOP_SIGNALS:
             if number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN:  # under nohup
                 continue

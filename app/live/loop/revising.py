@@ -1,8 +1,8 @@
 """Changes to what the model rests on: exclusions, the window, stimuli and features. None holds up a trial."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,13 @@ from ....acquisition.journal.log import LogKind
 from ....acquisition.journal.stimulus_rows import StimulusRows
 from ....acquisition.progress import Cancelled, Progress
 from ....analysis import Experiment, describe
-from ....analysis.features import EARLIER, durations_s, rows_of
+from ....analysis.features import EARLIER
 from ....analysis.features.network import NETWORK, network_features
-from ....analysis.responses.data import check_size
 from ...faults import explain
 from ...wording import stretches
 from .. import messages as m
 from ..settings import given, settings_of
 from ..sharing import share_basis
-from ..steering import check_units
 from ..throttling import throttled
 from .source_feed import SourceFeed
 from .undo import Change, History
@@ -58,48 +56,36 @@ class Reviser:
         self.population: str = self._run.journal.state("population", "")
         self.features_version = 0
         self._queue: deque[Revision] = deque()
-        self._changed = threading.Condition()
+        """Each stays here until it has been carried out."""
         self._closing = False
-        self._current: Revision | None = None
         self._show: Progress | None = None
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        self._thread = ThreadPoolExecutor(1, "revisions")
 
     def submit(self, revision: Revision) -> None:
-        with self._changed:
-            self._queue.append(revision)
-            self._changed.notify()
+        self._queue.append(revision)
+        self._thread.submit(self._work)
 
     @property
     def busy(self) -> bool:
-        with self._changed:
-            return bool(self._queue or self._current)
+        return bool(self._queue)
 
     def close(self) -> None:
         """Finish the exclusions that are queued, and drop the refits."""
-        with self._changed:
-            self._closing = True
-            self._changed.notify()
-        self._thread.join()
+        self._closing = True
+        self._thread.shutdown()
 
     def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._current = None
-                self._changed.wait_for(lambda: self._queue or self._closing)
-                if not self._queue:
-                    return
-                self._current = self._queue.popleft()
-            try:
-                self._revise(self._current)
-            except Cancelled:
-                pass
-            except Exception as error:
-                text, details = explain(error)
-                self._tell(m.Notice(f"{text} Nothing was changed.", details=details))
-            if self._show:
-                self._show = None
-                self._tell(m.Working(1.0, ""))
+        try:
+            self._revise(self._queue[0])
+        except Cancelled:
+            pass
+        except Exception as error:
+            text, details = explain(error)
+            self._tell(m.Notice(f"{text} Nothing was changed.", details=details))
+        self._queue.popleft()
+        if self._show:
+            self._show = None
+            self._tell(m.Working(1.0, ""))
 
     def _revise(self, revision: Revision) -> None:
         stimuli = self._run.stimuli
@@ -146,23 +132,16 @@ class Reviser:
     def _add_stimuli(self, added: Stimuli) -> None:
         """No trial is replayed. The longer basis is made while the old one serves, so trials wait only for the disk."""
         run, old = self._run, self._run.model.experiment.basis
-        stimuli = old.joined(added)
-        check_size(rows := rows_of(stimuli, old.rows.segment_s))
-        basis = old.extended(stimuli, rows)
-        for name in ("features", *old.parts()):
+        basis = old.followed_by(added)
+        for name in old.parts():
             getattr(basis, name)
-        to_store, lengths_s = run.journal.rows_for(stimuli), durations_s(stimuli)
-
-        def take(experiment: Experiment) -> None:
-            experiment.data.set_stimuli(stimuli, rows, lengths_s)
-            experiment.basis = basis
-
-        if not stimuli.fitted:
+        to_store = run.journal.rows_for(basis.stimuli)
+        if not basis.stimuli.fitted:
             share_basis(self._shared, basis, self.features_version)
         with run.lock:
             if run.model.experiment.basis is old:
                 run.journal.save({}, to_store, ("settings", f"Add {len(added)} stimuli."))
-                run.model.apply(take)
+                run.model.apply(lambda experiment: experiment.set_basis(basis))
                 run.watch_files(len(old.stimuli))
                 self._feed.follow_model()
                 return
@@ -172,7 +151,7 @@ class Reviser:
         count = self._run.trials
         if beyond := [trial for trial in command.trials if not 0 <= trial < count]:
             raise InputError(f"There is no trial {beyond[0] + 1}. Choose from the {count} so far.")
-        check_units(command.units, self._run.model.ask(lambda experiment: tuple(experiment.units)))
+        self._run.check_units(command.units)
         trials = sorted({int(trial) for trial in command.trials if (trial in self.excluded_trials) != command.excluded})
         units = sorted({unit for unit in command.units if (unit in self.excluded_units) != command.excluded})
         named = [_listed("trial", stretches(trials), len(trials)), _listed("cell", units, len(units))]
@@ -267,13 +246,13 @@ class Reviser:
         return len(newer)
 
     def _progress(self, share: float, text: str) -> None:
-        following = self._queue[0] if self._queue else None
+        current, following = self._queue[0], self._queue[1] if len(self._queue) > 1 else None
         overtaken = (
-            isinstance(self._current, m.ChangeSettings)
+            isinstance(current, m.ChangeSettings)
             and isinstance(following, m.ChangeSettings)
-            and following.changes.keys() >= self._current.changes.keys()
+            and following.changes.keys() >= current.changes.keys()
         )
-        if overtaken or (self._closing and not isinstance(self._current, m.Exclude | m.Undo | m.Redo)):
+        if overtaken or (self._closing and not isinstance(current, m.Exclude | m.Undo | m.Redo)):
             raise Cancelled
         self._show = self._show or throttled(lambda share, text: self._tell(m.Working(share, text)))
         self._show(share, text)

@@ -2,6 +2,7 @@
 
 import base64
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,11 +23,11 @@ from ..rig_server.protocol import (
     TrialRequest,
 )
 from ..rig_server.server import Finished, Later
-from .budget_watch import BudgetWatch
-from .iso_tests import IsoTestWatch
 from .points import StimulusFiles
-from .score_watch import ScoreWatch
 from .source_feed import SourceFeed
+from .watches.budget import BudgetWatch
+from .watches.iso_tests import IsoTestWatch
+from .watches.scores import ScoreWatch
 
 WAIT_SHARE = 0.8
 """Of the deadline, for the model. The rest is for waking up and replying."""
@@ -79,7 +80,8 @@ class RigRequests:
         self._offered = []
         asked, self._last_asked = self._last_asked, None  # read once, since another client's thread may clear it
         if asked:  # the rig will ask again, so start on the answer while this reply is on its way
-            run.model.suggestions(self._guidance(asked))
+            with suppress(InputError):  # the goal has changed, and its `next` will be refused
+                run.model.suggestions(self._guidance(asked))
         return reply
 
     def _warning(self) -> dict[str, Any]:
@@ -89,13 +91,10 @@ class RigRequests:
     def _next(self, request: NextRequest) -> dict[str, Any]:
         run, start = self._run, time.monotonic()
         guidance = self._guidance(request)
-        steering.check_goal(guidance, run.stimuli)
-        steering.check_reference(guidance.goal, request.reference)
-        steering.check_aim(guidance.goal, request.level, request.in_turn)
-        for stimulus in set(request.allowed or ()).difference(run.stimuli.positions):
+        for stimulus in request.allowed or ():
             run.stimuli.index(stimulus)
         if request.units and run.journal.units:
-            steering.check_units(request.units, run.journal.units)
+            run.check_units(request.units)
             if run.model.experiment.excluded_units.issuperset(request.units):
                 raise InputError('Each of those "units" is excluded. Name another, or leave the field out.')
         if finished := self._budget.check():
@@ -117,11 +116,12 @@ class RigRequests:
         return replies[0] | ({"batch": replies} if request.count else {}) | self._warning()
 
     def _guidance(self, request: NextRequest) -> GuidanceState:
-        guidance = self._run.guidance
-        changes = {name: value for name, value in vars(request).items() if value is not None and name != "count"}
-        if not self._run.journal.units:  # the rig may name its cells before their first trial
-            changes.pop("units", None)
-        return replace(guidance, **changes) if changes else guidance
+        run = self._run
+        units = request.units if run.journal.units else None  # the rig may name its cells before their first trial
+        guidance = replace(old := run.guidance, units=units or old.units, allowed=request.allowed or old.allowed)
+        return steering.overridden(
+            guidance, run.stimuli, request.goal, request.reference, request.level, request.in_turn
+        )
 
     def _status(self, request: StatusRequest) -> dict[str, Any]:
         run, link = self._run, self._feed.link()
@@ -154,4 +154,6 @@ class RigRequests:
             reply["file"] = str(file.absolute())
         if stimulus in stimuli.recipes:
             reply["made"] = True
+        return reply
+
         return reply

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ....acquisition import InputError, Stimuli, Trial
+from ....acquisition.errors import check_choice
 from ....acquisition.journal import CannotStore, Journal
 from ....acquisition.journal.writing import Played
 from ....acquisition.sources.base import Play, TrialKey
@@ -93,6 +94,12 @@ class Run:
     def advice(self) -> str:
         """What would settle the plays that this loop has held back, if it has any."""
         return self._advice if self._held else ""
+
+    def check_units(self, units: Iterable[str] | None) -> None:
+        if units:
+            known = dict.fromkeys((*self.model.experiment.units, *self.journal.units))
+            for unit in units:
+                check_choice("unit", unit, known)
 
     def choose(self, guidance: m.GuidanceState, deadline_s: float | None = None, count: int = 1) -> list[Suggestion]:
         """The stimuli to play next: the model's answer or, failing that in time, marked random choices."""

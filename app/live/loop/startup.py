@@ -27,10 +27,9 @@ from ..rig_server.server import RigServer
 from ..settings import given, settings_of
 from ..sharing import share_basis, share_recording
 from ..spaces import renderer_of
-from ..steering import check_aim, check_goal, check_reference, from_json, steered, to_json
+from ..steering import from_json, overridden, steered, to_json
 from ..throttling import Notices
-from .engine import LiveLoop, Mode
-from .making import Making
+from .engine import LiveLoop
 from .resuming import check_settings, check_space, compare_stimuli, rows_problem, source_to_resume
 from .run import Run, check_deadline
 from .source_feed import SourceFeed
@@ -80,20 +79,12 @@ def _settings_for(space: Space) -> dict[str, Any]:
     return {"blank_share": BLANK_SHARE} | ({"window": (0.0, lengths_ms[0] / 1000)} if lengths_ms else {})
 
 
-def _check_goal(start: m.StartRig, stored: m.GuidanceState, stimuli: Stimuli) -> None:
-    goal = start.goal or stored.goal
-    check_goal(m.GuidanceState(goal, reference=start.reference or stored.reference), stimuli)
-    check_reference(goal, start.reference)
+def _goal_of(start: m.StartRig, stored: m.GuidanceState, stimuli: Stimuli) -> m.SetGoal:
+    """The goal that a start asks for. One that cannot be had is refused, as are new stimuli that cannot be made."""
+    new = overridden(stored, stimuli, start.goal, start.reference, start.level, start.in_turn)
     if start.make:
         check_request(stimuli, "drive", start.make, None)
-    check_aim(goal, start.level, start.in_turn)
-
-
-def _goal_of(start: m.StartRig, old: m.GuidanceState) -> m.SetGoal:
-    goal = start.goal or old.goal
-    level = old.level if start.level is None and goal == "boundary" else start.level
-    in_turn = old.in_turn and goal != "iso" if start.in_turn is None else start.in_turn
-    return m.SetGoal(goal, old.units, start.reference or old.reference, level, in_turn)
+    return m.SetGoal(new.goal, new.units, new.reference, new.level, new.in_turn)
 
 
 class _Opener:
@@ -112,12 +103,12 @@ class _Opener:
             settings = {"window": cell.response_s, "seed": start.seed, "blank_share": BLANK_SHARE}
             stimuli, settings = first_stimuli(cell.space, start.seed), settings | given(start.settings)
             empty = Recording(stimuli, (), (), "Simulated visual cell", settings=settings, simulated=True)
-            return self._played("demo", start, cell, empty)
+            return self._played(start, cell, empty)
         rig = SimulatedRig(start.seed)
         kinds = {"kind": {unit: kind.partition(":")[0] for unit, kind in rig.kinds.items()}}
         settings = {"window": (0.0, 0.1), "seed": start.seed} | given(start.settings)
         empty = Recording(rig.stimuli, (), (), "Simulated rig", kinds, settings, simulated=True)
-        return self._played("demo", start, rig, empty)
+        return self._played(start, rig, empty)
 
     def replay(self, start: m.StartReplay) -> LiveLoop:
         recording = self._load(start)
@@ -127,7 +118,7 @@ class _Opener:
             features = {name: arrays[: len(recording.stimuli)] for name, arrays in start.features.items()}
             recording = replace(recording, stimuli=replace(recording.stimuli, features=features))
         empty = replace(recording, units=(), trials=(), excluded_trials=frozenset(), log=(), tests=())
-        return self._played("replay", start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
+        return self._played(start, Replay(recording), replace(empty, name=f"Replay of {recording.name}"))
 
     def opened(self, start: m.StartOpened) -> LiveLoop:
         path = Path(start.path)
@@ -136,11 +127,11 @@ class _Opener:
             found = "it was opened with other settings" if altered else self._writer_or_why_not(path)
             if isinstance(found, Journal):
                 self._locate(found)
-                return self._loop("opened", found, self._for_viewing(found.recording()), kept=True)
+                return self._loop(start, found, self._for_viewing(found.recording()))
             self._tell(m.Notice(f"Notes and exclusions will not be saved in {path.name}, since {found}.", "warning"))
         recording = share_recording(self._folder, self._load(start))
         self._locate(journal := self._stack.enter_context(Journal(self._folder / "changes")), opened=True)
-        return self._loop("opened", journal, self._for_viewing(recording), kept=False)
+        return self._loop(start, journal, self._for_viewing(recording))
 
     def _for_viewing(self, recording: Recording) -> Experiment:
         experiment = Experiment.of(recording, part(self._progress, 0.6, 0.7))
@@ -175,7 +166,7 @@ class _Opener:
                 listed, settings = first_stimuli(listed, settings.get("seed", 0)), _settings_for(listed) | settings
             elif "repeat_share" in settings:
                 raise InputError("A share of repeats is for a space; a list's stimuli come round anyway. Leave it out.")
-            _check_goal(start, m.GuidanceState(), listed)
+            _goal_of(start, m.GuidanceState(), listed)
             spec, known, news = start.source or RIG, 0, "Started."
             source = self._source(spec, listed)
             empty = Recording(listed, (), (), file.stem, settings=settings)
@@ -190,12 +181,9 @@ class _Opener:
         }
         journal.save({name: value for name, value in state.items() if value}, log=("run", news))
         if len(experiment.stimuli) > known and not experiment.stimuli.space:
-            self._check_stimuli(journal, listed or experiment.stimuli)
-        return self._loop("rig", journal, experiment, kept=True, source=source, server=server, rig=start)
-
-    def _check_stimuli(self, journal: Journal, stimuli: Stimuli) -> None:
-        for remark in stimulus_remarks(stimuli, part(self._progress, 0.9, 1)):
-            self._warn(journal, remark)
+            for remark in stimulus_remarks(listed or experiment.stimuli, part(self._progress, 0.9, 1)):
+                self._warn(journal, remark)
+        return self._loop(start, journal, experiment, source, server)
 
     def _warn(self, journal: Journal, text: str, kind: LogKind = "warning") -> None:
         journal.jot(kind, text)
@@ -209,13 +197,13 @@ class _Opener:
         except InUse:
             return "another isoresponse is writing to it"
 
-    def _played(self, mode: Mode, start: m.StartDemo | m.StartReplay, source: Source, empty: Recording) -> LiveLoop:
+    def _played(self, start: m.StartDemo | m.StartReplay, source: Source, empty: Recording) -> LiveLoop:
         if not start.trials_per_s > 0 or (start.trials is not None and start.trials < 1):
             raise InputError("The number of trials and the pace must be above 0.")
         if start.file and Path(start.file).exists():
             raise InputError(f"{start.file} exists already. Give a new name for this run.")
         journal, experiment = self._begin(empty, Path(start.file or self._folder / "run").absolute(), source)
-        return self._loop(mode, journal, experiment, kept=bool(start.file), source=source, pace=start)
+        return self._loop(start, journal, experiment, source)
 
     def _begin(self, empty: Recording, where: Journal | Path, source: Source | None) -> tuple[Journal, Experiment]:
         """Start a run. The file is made last, so that bad input leaves none behind."""
@@ -251,7 +239,7 @@ class _Opener:
             source.distrust_rows(problem)
         experiment.warm_up()
         guidance = from_json(journal.state("guidance", {}))
-        _check_goal(start, guidance, experiment.stimuli)
+        _goal_of(start, guidance, experiment.stimuli)
         state: dict[str, Any] = {"settings": settings_of(experiment)}
         if listed and start.stimuli:
             state |= self._follow_list(journal, guidance, experiment.stimuli, listed)
@@ -293,29 +281,17 @@ class _Opener:
 
     def _loop(
         self,
-        mode: Mode,
+        start: m.Start,
         journal: Journal,
         experiment: Experiment,
-        *,
-        kept: bool,
         source: Source | None = None,
         server: RigServer | None = None,
-        rig: m.StartRig | None = None,
-        pace: m.StartDemo | m.StartReplay | None = None,
     ) -> LiveLoop:
-        run = Run(journal, experiment, Notices(self._tell), pace and (0 if pace.paused else pace.trials))
-        self._stack.callback(run.close)
-        if rig and (rig.goal, rig.reference, rig.level, rig.in_turn) != (None,) * 4:
-            run.steer(_goal_of(rig, run.guidance))
-        feed = SourceFeed(run, source)
-        if mode != "opened":
-            feed.take_up_unclosed()
-        if rig and rig.make is not None:
-            Making.store(run, m.MakeStimuli(count=rig.make, every=rig.make) if rig.make else None)
-        rate, budget, test = pace and pace.trials_per_s, rig and rig.budget, rig and rig.test
-        return LiveLoop(
-            mode, self._origin, feed, self._tell, kept=kept, server=server, trials_per_s=rate, budget=budget, test=test
-        )
+        allowance = (0 if start.paused else start.trials) if isinstance(start, m.StartDemo | m.StartReplay) else None
+        run = self._stack.enter_context(closing(Run(journal, experiment, Notices(self._tell), allowance)))
+        if isinstance(start, m.StartRig) and (start.goal, start.reference, start.level, start.in_turn) != (None,) * 4:
+            run.steer(_goal_of(start, run.guidance, run.stimuli))
+        return LiveLoop(start, self._origin, SourceFeed(run, source), self._tell, server)
 
     def _load(self, start: m.StartOpened | m.StartReplay) -> Recording:
         recording = load(start.path, progress=part(self._progress, 0, 0.3), **start.choices)

@@ -130,13 +130,12 @@ def parse(fields: dict[str, Any]) -> Request:
         raise InputError(f'"{op}" has no field {_quoted(unknown[0])}. It takes: {some(FIELDS[op])}.')
     if op == "next":
         goal, reference = _optional_name(fields, "goal"), _optional_name(fields, "reference")
-        level, in_turn = fields.get("level"), fields.get("in_turn")
-        if level is not None:
-            level = float(_numbers([level], LARGEST_VALUE, '"level" must be one number, such as spikes/s')[0])
+        level, in_turn = _number(fields, "level", LARGEST_VALUE, "such as spikes/s"), fields.get("in_turn")
         if in_turn not in (None, True, False):
             raise InputError(f'"in_turn" is {_quoted(in_turn)}. Give true or false.')
         units, allowed = _names(fields, "units"), _names(fields, "allowed")
-        return NextRequest(goal, units, allowed, reference, _count(fields), level, in_turn and bool(in_turn))
+        count = _whole(fields, "count", MOST_IN_BATCH)
+        return NextRequest(goal, units, allowed, reference, count, level, in_turn and bool(in_turn))
     if op in ("start_test", "stop_test"):
         return _test(fields) if op == "start_test" else TestRequest()
     if op == "fetch":
@@ -153,7 +152,8 @@ def parse(fields: dict[str, Any]) -> Request:
     if op == "status":
         return StatusRequest(run)
     key, stimulus = TrialKey(run or "", _id(fields.get("id"))), _name(fields.get("stimulus"), '"stimulus"')
-    conditions, onset_s = Conditions.of(fields.get("conditions")), _onset(fields.get("onset"))
+    conditions = Conditions.of(fields.get("conditions"))
+    onset_s = _number(fields, "onset", LATEST_ONSET_S, "in seconds on the rig's own clock")
     if op == "trial":
         return TrialRequest(key, _trial(stimulus, conditions, fields), onset_s)
     timing = None if fields.get("timing") is None else check_timing(fields["timing"])
@@ -161,21 +161,15 @@ def parse(fields: dict[str, Any]) -> Request:
 
 
 def _test(fields: dict[str, Any]) -> TestRequest:
-    def whole(name: str) -> int | None:
-        if (value := fields.get(name)) is None:
-            return None
-        if type(value) not in _NUMBERS or not 1 <= value <= LARGEST_ID or value != int(value):
-            raise InputError(f'"{name}" is {_quoted(value)}. Give a whole number above 0.')
-        return int(value)
-
     if not (units := _names(fields, "units")):
         raise InputError('A test needs "units", the cells that it is about.')
     matches, controls = (
-        whole(name) if type(fields.get(name)) in _NUMBERS else _names(fields, name) for name in ("matches", "controls")
+        _whole(fields, name) if type(fields.get(name)) in _NUMBERS else _names(fields, name)
+        for name in ("matches", "controls")
     )
-    margin = 0.5 if fields.get("margin") is None else fields["margin"]
-    margin = float(_numbers([margin], LARGEST_VALUE, '"margin" must be one number, such as 0.5')[0])
-    return TestRequest(units, _optional_name(fields, "reference"), matches, controls, margin, whole("most_trials"))
+    margin = _number(fields, "margin", LARGEST_VALUE, "such as 0.5")
+    reference, most_trials = _optional_name(fields, "reference"), _whole(fields, "most_trials")
+    return TestRequest(units, reference, matches, controls, 0.5 if margin is None else margin, most_trials)
 
 
 def _site(given: Any) -> Site:
@@ -186,24 +180,25 @@ def _site(given: Any) -> Site:
     return Site(_optional_name(given, "probe"), *numbers)
 
 
-def _count(fields: dict[str, Any]) -> int | None:
-    if (count := fields.get("count")) is None:
+def _whole(fields: dict[str, Any], field: str, most: int = 10**6) -> int | None:
+    if (value := fields.get(field)) is None:
         return None
-    if type(count) not in _NUMBERS or not 1 <= count <= MOST_IN_BATCH or count != int(count):
-        raise InputError(f'"count" is {_quoted(count)}. Give a whole number from 1 to {MOST_IN_BATCH}.')
-    return int(count)
+    if type(value) not in _NUMBERS or not 1 <= value <= most or value != int(value):
+        raise InputError(f'"{field}" is {_quoted(value)}. Give a whole number from 1 to {most:,}.')
+    return int(value)
 
 
-def _onset(value: Any) -> float | None:
-    rule = '"onset" must be one number: seconds on the rig\'s own clock'
-    return None if value is None else float(_numbers([value], LATEST_ONSET_S, rule)[0])
+def _number(fields: dict[str, Any], field: str, largest: float, advice: str) -> float | None:
+    value = fields.get(field)
+    return None if value is None else float(_numbers([value], largest, f'"{field}" must be one number, {advice}')[0])
 
 
 def _trial(stimulus: str, conditions: Conditions, fields: dict[str, Any]) -> Trial:
     given = [name for name in ("spikes", "values") if fields.get(name) is not None]
     if len(given) != 1 or not isinstance(responses := fields[given[0]], dict):
         raise InputError('A trial needs either "spikes", as {"u1": [0.012, 0.031]}, or "values", as {"u1": 2.5}.')
-    if not ("".join(responses).isprintable() and "" not in responses and _longest(responses) <= LONGEST_NAME):
+    longest = max(map(len, responses), default=0)
+    if not ("".join(responses).isprintable() and "" not in responses and longest <= LONGEST_NAME):
         for unit in responses:
             _name(unit, "A unit's id")
     duration = fields.get("duration")
@@ -272,10 +267,6 @@ def _names(fields: dict[str, Any], field: str) -> tuple[str, ...] | None:
     if names == []:
         raise InputError(f'"{field}" is empty. List at least one, or leave the field out.')
     return tuple(_name(name, f'One of "{field}"') for name in (names if isinstance(names, list) else [names]))
-
-
-def _longest(names: dict[str, Any]) -> int:
-    return max(map(len, names), default=0)
 
 
 def _quoted(value: Any) -> str:

@@ -7,6 +7,9 @@ from typing import Any
 from ....acquisition.progress import Cancelled, Progress
 from .. import messages as m
 from ..ipc.channel import CLOSED
+from ..ipc.process import release_free_memory
+
+IDLE_S = 0.5
 
 
 class Inbox:
@@ -20,7 +23,7 @@ class Inbox:
     def take(self, timeout_s: float | None = 0.0) -> None:
         """Wait so long for a message, and take all that have come. Raises `SystemExit` once the window has gone."""
         try:
-            message = self._queue.get(timeout=timeout_s)
+            message = self._idle() if timeout_s is None else self._queue.get(timeout=timeout_s)
             while message is not CLOSED:
                 if isinstance(message, m.RunJob):
                     self.jobs.append(message)
@@ -30,6 +33,13 @@ class Inbox:
         except Empty:
             return
         raise SystemExit
+
+    def _idle(self) -> Any:
+        try:
+            return self._queue.get(timeout=IDLE_S)
+        except Empty:
+            release_free_memory()
+        return self._queue.get()
 
     def wait_for(self, kind: type) -> Any:
         while kind not in self.latest:

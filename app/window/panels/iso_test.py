@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ....acquisition.iso_plans import IsoPlan
     from ....analysis.equivalence.running import IsoResult
 
-_PROPOSE = "isoresponse.app.live.loop.iso_tests:proposal"
+_PROPOSE = "isoresponse.app.live.loop.watches.iso_tests:proposal"
 _STRIP = 84
 _HOW = (
     "A test plays stimuli that should match a reference, and controls that should not, until it can say whether they "

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import Spikes, Stimuli
+from isoresponse.acquisition.simulated.senders import OpenEphysFrames
 from isoresponse.acquisition.sources import check_spec
 from isoresponse.acquisition.sources.base import Delivery, Play, TrialKey
 from isoresponse.acquisition.sources.open_ephys import OpenEphys
-from isoresponse.acquisition.sources.senders import OpenEphysFrames
 
 STIMULI = Stimuli(tuple(f"s{number}" for number in range(1, 41)))
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import Spikes, Stimuli
+from isoresponse.acquisition.simulated.senders import LslSender
 from isoresponse.acquisition.sources import LslSpec, open_source
 from isoresponse.acquisition.sources.base import Play, TrialKey, steady_time
-from isoresponse.acquisition.sources.senders import LslSender
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 STIMULI = Stimuli(("a", "b", "c"))

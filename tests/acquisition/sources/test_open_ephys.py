@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import InputError, Spikes, Stimuli
+from isoresponse.acquisition.simulated.senders import OpenEphysFrames, OpenEphysSender
 from isoresponse.acquisition.sources import OpenEphysSpec, open_source
-from isoresponse.acquisition.sources.senders import OpenEphysFrames, OpenEphysSender
 
 
 def ten_trials(rig, **options):
@@ -242,7 +242,7 @@ def test_a_jump_in_sample_numbers_makes_the_trial_missing_though_no_message_is(b
 @pytest.mark.parametrize("timing", [None, "start"])
 @pytest.mark.parametrize(("first_s", "period_s"), [(4.52, 1.0), (0.52, 1.017), (4.9, 1.017), (4.52, 2.0)])
 def test_a_sync_wave_is_not_taken_for_onsets(bench, monkeypatch, timing, first_s, period_s):
-    monkeypatch.setattr("isoresponse.acquisition.sources.senders._PULSE", 15_000)
+    monkeypatch.setattr("isoresponse.acquisition.simulated.senders._PULSE", 15_000)
     rig = bench()
     rig.timing, rig.marks = timing, [(second + 0.5, None) for second in range(40)]
     for number in range(10):
@@ -253,7 +253,7 @@ def test_a_sync_wave_is_not_taken_for_onsets(bench, monkeypatch, timing, first_s
 
 
 def test_a_trigger_that_only_looks_like_the_sync_wave_is_used(bench, monkeypatch):
-    monkeypatch.setattr("isoresponse.acquisition.sources.senders._PULSE", 15_000)
+    monkeypatch.setattr("isoresponse.acquisition.simulated.senders._PULSE", 15_000)
     rig = bench()
     for number in range(10):
         rig.trial(number, 2.501 + number)

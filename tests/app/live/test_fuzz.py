@@ -115,7 +115,7 @@ def test_the_loop_refuses_cleanly_or_obeys_and_its_file_resumes(
     pool,
     seed,
 ):
-    monkeypatch.setattr("isoresponse.app.live.loop.score_watch.LEAST_TRIALS", INF)
+    monkeypatch.setattr("isoresponse.app.live.loop.watches.scores.LEAST_TRIALS", INF)
     (space := tmp_path / "space.csv").write_text("parameter,low,high,scale\nx,1,9,log\ny,0,360,circular\n")
     rng, acknowledged, served_ops = np.random.default_rng(seed), set(), set()
     with serving(stimuli={"list": table, "space": space, "sounds": tones}[pool]) as rig:

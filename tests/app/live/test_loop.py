@@ -322,7 +322,7 @@ def test_a_lost_cell_is_told_and_logged_once_with_no_window(serving, rng, until,
             spikes = {unit: rng.uniform(-0.2, 0.3, rng.poisson(hz / 2)).tolist() for unit, hz in rates_hz.items()}
             assert rig.ask(op="trial", id=number, stimulus=f"s{number % 4}", spikes=spikes, observed=[-0.2, 0.3])["ok"]
 
-    monkeypatch.setattr("isoresponse.app.live.loop.drift_monitor.REST_S", 0.05)
+    monkeypatch.setattr("isoresponse.app.live.loop.watches.drift.REST_S", 0.05)
     with serving() as rig:
         send(rig, range(120), u=30, v=30)
         send(rig, range(120, 140), u=30, v=0)

@@ -6,16 +6,16 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-from ....acquisition import InputError
-from ....acquisition.iso_plans import IsoPlan, plans_to_json
-from ....acquisition.progress import Progress, no_progress
-from ....analysis import Experiment, Suggestion
-from ....analysis.equivalence.running import IsoResult
-from ... import iso_wording as words
-from .. import messages as m
-from .. import steering
-from ..rig_server.protocol import TestRequest
-from .run import Run
+from .....acquisition import InputError
+from .....acquisition.iso_plans import IsoPlan, plans_to_json
+from .....acquisition.progress import Progress, no_progress
+from .....analysis import Experiment, Suggestion
+from .....analysis.equivalence.running import IsoResult
+from .... import iso_wording as words
+from ... import messages as m
+from ... import steering
+from ...rig_server.protocol import TestRequest
+from ..run import Run
 
 
 def proposal(
@@ -74,7 +74,7 @@ class IsoTestWatch:
         """The plan is on disk before any of its stimuli is suggested. Plays that are still open do not count."""
         run = self._run
         with run.lock:
-            steering.check_units(plan.units, (*run.model.experiment.units, *run.journal.units))
+            run.check_units(plan.units)
             if barred := sorted(run.guidance.banned.intersection(plan.stimuli)):
                 raise InputError(f"{barred[0]} is banned, and the test would play it. Propose the test again.")
             points = run.kept([Suggestion(name, "", parameters=dict(values)) for name, values in plan.points.items()])

@@ -4,14 +4,14 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from ....acquisition.errors import some
-from ....acquisition.progress import Cancelled
-from ....acquisition.sites import sites_in
-from ....analysis import Experiment
-from ....analysis.drift import Flag, TrialRates, find_flags, trial_rates
-from ....analysis.probe import find_shifts, near_trials
-from .. import messages as m
-from .run import Run
+from .....acquisition.errors import some
+from .....acquisition.progress import Cancelled
+from .....acquisition.sites import sites_in
+from .....analysis import Experiment
+from .....analysis.drift import Flag, TrialRates, find_flags, trial_rates
+from .....analysis.probe import find_shifts, near_trials
+from ... import messages as m
+from ..run import Run
 
 REST_S = 2.0
 """New trials are judged at most this often, and for at most a tenth of the time."""
@@ -21,7 +21,7 @@ _BATCH = 100
 """So many trials are counted at a time on the model's thread, which a rig may be waiting for."""
 
 
-class DriftMonitor:
+class DriftWatch:
     """Counts only the new trials' spikes, and judges them on a thread of its own.
 
     If it `warns`, each cell's drift or loss, or each shift of a probe, is told and logged once, even across restarts.

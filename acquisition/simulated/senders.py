@@ -10,11 +10,11 @@ import numpy as np
 import zmq
 
 from ..errors import InputError
+from ..sources.codes import code_book, word_of
+from ..sources.lsl import MARKERS, SPIKES, import_pylsl
+from ..sources.open_ephys import DATA, DEFERRED_SAMPLES, EVENT, TTL, TTL_TYPE
+from ..sources.spec import LslSpec, OpenEphysSpec
 from ..trials import Spikes
-from .codes import code_book, word_of
-from .lsl import MARKERS, SPIKES, import_pylsl
-from .open_ephys import DATA, DEFERRED_SAMPLES, EVENT, TTL, TTL_TYPE
-from .spec import LslSpec, OpenEphysSpec
 
 RATE_HZ = 30_000
 STREAM = "simulated"

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ....acquisition.trials import Span
-from ....analysis.response_window import misses, propose_window, with_late_response
-from .. import messages as m
-from .revising import Reviser
-from .run import Run
+from .....acquisition.trials import Span
+from .....analysis.response_window import misses, propose_window, with_late_response
+from ... import messages as m
+from ..revising import Reviser
+from ..run import Run
 
 FIRST_LOOK, LAST_LOOK = 20, 160
 """The window is judged whenever the trials have doubled, between these counts."""

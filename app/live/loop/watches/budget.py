@@ -3,12 +3,12 @@
 import time
 from dataclasses import asdict
 
-from ....analysis import Budget
-from .. import messages as m
-from ..steering import budget_in_words
+from .....analysis import Budget
+from ... import messages as m
+from ...steering import budget_in_words
+from ..run import Run
 from .iso_tests import IsoTestWatch
-from .run import Run
-from .score_watch import ScoreWatch
+from .scores import ScoreWatch
 
 
 class BudgetWatch:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from .. import messages as m
-from ..ipc.channel import CLOSED
-from ..ipc.process import ChildProcess
-from ..throttling import Notices
+from ... import messages as m
+from ...ipc.channel import CLOSED
+from ...ipc.process import ChildProcess, start_worker
+from ...throttling import Notices
 
 LEAST_TRIALS = 50
 
@@ -37,9 +37,7 @@ class ScoreWatch:
 
     def follow(self, origin: m.JournalLocation, status: m.Status) -> None:
         if not self._worker and self._wanted and status.trials >= LEAST_TRIALS:
-            self._worker = ChildProcess("isoresponse.app.live.workers.scores:main", self._hear, "idle")
-            self._worker.channel.send(origin)
-            self._worker.channel.start()
+            self._worker = start_worker("scores", self._hear, "idle", origin)
         if self._worker and status is not self._sent:
             if self._scores and self._sent and status.basis != self._sent.basis:  # as with a new response window
                 self._scores = replace(self._scores, provisional=True)

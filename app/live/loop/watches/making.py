@@ -7,15 +7,14 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from ....acquisition import InputError, Stimuli
-from ....acquisition.errors import some
-from ....analysis.synthesis.making import GOALS, check_request
-from .. import messages as m
-from ..ipc.channel import CLOSED
-from ..ipc.process import ChildProcess
-from ..steering import check_units
-from .revising import Reviser
-from .run import Run
+from .....acquisition import InputError, Stimuli
+from .....acquisition.errors import some
+from .....analysis.synthesis.making import GOALS, check_request
+from ... import messages as m
+from ...ipc.channel import CLOSED
+from ...ipc.process import ChildProcess, start_worker
+from ..revising import Reviser
+from ..run import Run
 
 OPENING_TRIALS = 60
 """Before so many trials, stimuli are made only if they are asked for once."""
@@ -38,18 +37,11 @@ class Making:
         self._due_trials = 0
 
     def set(self, order: m.MakeStimuli | None) -> None:
-        """Put an order in force, or with None stop. A batch that is under way is given up."""
-        self.store(self._run, order)
-        self.close()
-        self.order, self.state, self._due_trials = order, "", 0
-
-    @staticmethod
-    def store(run: Run, order: m.MakeStimuli | None) -> None:
-        """Check an order and log it. One that repeats is kept for the next start."""
-        text = "Stop making new stimuli."
+        """Put an order in force, or with None stop. A batch under way is given up. An order that repeats is stored."""
+        run, text = self._run, "Stop making new stimuli."
         if order:
             check_request(run.stimuli, order.goal or "drive", order.count, order.reference)
-            check_units(order.units or (), (*run.model.experiment.units, *run.journal.units))
+            run.check_units(order.units)
             if order.every is not None and order.every < 1:
                 raise InputError(f"New stimuli cannot be made every {order.every} trials. Give 1 or more.")
             aim = f" to {order.goal} {some(order.units or ['all cells'])}" if order.goal == "drive" else ""
@@ -57,6 +49,8 @@ class Making:
             text = f"Make {order.count} new stimuli{aim}" + (f", every {order.every} trials." if order.every else ".")
         lasting = order and order.every and asdict(order) | {"folder": order.folder and str(order.folder.absolute())}
         run.journal.save({"making": lasting or None}, log=("guidance", text))
+        self.close()
+        self.order, self.state, self._due_trials = order, "", 0
 
     def follow(self, origin: m.JournalLocation, status: Callable[[], m.Status]) -> None:
         if self._batch and not self._answers.empty():
@@ -78,9 +72,7 @@ class Making:
         else:
             folder = order.folder or origin.journal.with_name(f"{origin.journal.stem}-stimuli")
             if not self._worker:
-                self._worker = ChildProcess("isoresponse.app.live.workers.making:main", self._answers.put, "low")
-                self._worker.channel.send(origin)
-                self._worker.channel.start()
+                self._worker = start_worker("making", self._answers.put, "low", origin)
             self._batch, self.state = m.Batch(replace(order, folder=folder), status()), "Making new stimuli…"
             self._worker.channel.send(self._batch)
 

@@ -1,0 +1,1 @@
+"""What a loop keeps an eye on between trials."""
