@@ -20,6 +20,7 @@ DISTANCE = "Distance"
 _NO_ROUND = "No round is complete yet."
 _LEAST_TOP = 1.25
 _TOP_LINE = 0.78
+_LONGEST_NAME = 19
 
 
 def colours_of(plan: IsoPlan) -> list[Colour]:
@@ -32,6 +33,14 @@ def roles_of(plan: IsoPlan) -> list[str]:
     return ["reference", *["match"] * len(plan.matches), *["control"] * len(plan.controls)]
 
 
+def names_of(plan: IsoPlan) -> list[str]:
+    """The stimuli's ids or, where those are too long to stand side by side, such names as "match 2"."""
+    if max(map(len, plan.stimuli)) <= _LONGEST_NAME:
+        return list(plan.stimuli)
+    numbered = {"match": plan.matches, "control": plan.controls}
+    return ["reference", *(f"{role} {place + 1}" for role, ids in numbered.items() for place in range(len(ids)))]
+
+
 def stimuli_chart(plan: IsoPlan, gallery: Gallery, size: float) -> Chart:
     """The stimuli in a row: pictures of `size` pixels, or else their parameters."""
     x, colours = np.arange(len(plan.stimuli)), colours_of(plan)
@@ -41,13 +50,14 @@ def stimuli_chart(plan: IsoPlan, gallery: Gallery, size: float) -> Chart:
     if pictured := gallery.has_pictures and None not in rows:
         pictures = [gallery.thumbnail(row) for row in rows]
         layers.append(Pictures(x, np.full(len(x), 0.54), pictures, size=size, frames=colours))
-    for place, (name, role) in enumerate(zip(plan.stimuli, roles_of(plan), strict=True)):
+    for place, (name, role, short) in enumerate(zip(plan.stimuli, roles_of(plan), names_of(plan), strict=True)):
+        top, foot = (role, name) if short == name else (short, "")
         if pictured:
-            layers.append(Labels([place] * 2, [_TOP_LINE, 0], [role, name], colour=colours[place]))
+            layers.append(Labels([place] * 2, [_TOP_LINE, 0], [top, foot], colour=colours[place]))
             continue
         values = plan.points.get(name) or gallery.stimuli.point(known[name]) or {}
         facts = [q.text(values[key], 3) for key, q in gallery.quantities.items() if key in values][:3]
-        layers.append(Labels([place], [_TOP_LINE], [f"{role} {name}"], colour=colours[place]))
+        layers.append(Labels([place], [_TOP_LINE], [f"{top} {foot}".strip()], colour=colours[place]))
         layers.append(Labels([place] * len(facts), np.array([0.52, 0.26, 0])[: len(facts)], facts, colour="muted"))
     return Chart(layers, x_range=(-0.5, len(x) - 0.5), y_range=(0, 1))
 
@@ -58,7 +68,7 @@ def responses_chart(result: IsoResult) -> Chart:
     title = f"Responses of {plan.units[result.clearest]}"
     if not rounds:
         return Chart(title=title, message=_NO_ROUND)
-    ticks, colours, layers = list(plan.stimuli), colours_of(plan), list[Layer]()
+    ticks, colours, layers = names_of(plan), colours_of(plan), list[Layer]()
     if not plan.edges_s:
         values, spread = result.responses[:, :, result.clearest].sum(-1), 0.6 * (np.arange(rounds) + 0.5) / rounds - 0.3
         for place, colour in enumerate(colours):
@@ -107,7 +117,12 @@ def outcome_chart(result: IsoResult) -> Chart:
         distance, low, high = np.minimum([[match.distance], [match.low], [match.high]], top)
         layers.append(Points([place], distance, low=low, high=high, colour=place))
     return Chart(
-        layers, title="Outcome", y=DISTANCE, x_ticks=plan.matches, x_range=(-0.6, len(x) - 0.4), y_range=(0, top)
+        layers,
+        title="Outcome",
+        y=DISTANCE,
+        x_ticks=names_of(plan)[1 : 1 + len(x)],
+        x_range=(-0.6, len(x) - 0.4),
+        y_range=(0, top),
     )
 
 

@@ -183,7 +183,7 @@ class ImportDialog(QDialog):
         self.channels.setColumnWidth(4, 100)  # it stretches
         self.channels.select([self.form["onset"] or preview.evident_onset])
         repeats = preview.repeats
-        self.counts.fill([Column("stimulus", list(repeats)), Column("trials", list(repeats.values()), ".0f")])
+        self.counts.fill([Column("trials", list(repeats.values()), ".0f"), Column("stimulus", list(repeats))])
         if preview.psth:
             edges_s, rates = preview.psth
             curve = Line.steps(edges_s, rates)

@@ -81,7 +81,8 @@ class IsoTestPanel(Panel):
             self.course.say("The distances will appear here.")
             return
         self.headline.say(words.headline(result))
-        found = "  ·  ".join(f"{match.stimulus} {match.outcome}: {words.interval(match)}" for match in result.results)
+        named = zip(charts.names_of(plan)[1:], result.results, strict=False)
+        found = "  ·  ".join(f"{name} {match.outcome}: {words.interval(match)}" for name, match in named)
         self.brief.say(found if result.trials else words.prediction(plan))
         self.responses.show_chart(charts.responses_chart(result))
         self.course.show_chart(charts.course_chart(result))
