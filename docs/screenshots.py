@@ -15,12 +15,12 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 os.environ |= {"QT_QPA_PLATFORM": "offscreen", "QT_SCALE_FACTOR": "1.25"}
 
 import pypdfium2
 from PIL import Image, ImageQt
-from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QWidget
 
@@ -31,6 +31,7 @@ from isoresponse.app.window.main import MainWindow
 from isoresponse.app.window.options import change_options
 from isoresponse.app.window.preferences import Preferences
 from isoresponse.app.window.rig import SetupDialog
+from isoresponse.app.window.workspace import LAYOUTS, Split
 
 DOCS = Path(__file__).resolve().parent
 COMMAND = [sys.executable, "-c", "from isoresponse.app.cli import main; main()"]
@@ -45,7 +46,7 @@ def until(condition: Callable[[], object]) -> None:
 
 
 def write(picture: Image.Image, name: str) -> None:
-    small = picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    small = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE)
     small.save(DOCS / "images" / f"{name}.png", optimize=True)
 
 
@@ -138,17 +139,12 @@ def run_test(window: MainWindow, name: str) -> None:
 
 def first(window: MainWindow) -> None:
     """The README's picture: the visual demo, with the map above the tuning curves."""
-    window.experiments.start(m.StartDemo(150, visual=True))
-    scored(window, 150)
-    workspace = window.workspace()
-    for name, dock in workspace.docks.items():
-        dock.setVisible(name in ("response-map", "tuning", "next", "responses"))
-    workspace.tabifyDockWidget(workspace.docks["responses"], workspace.docks["tuning"])
-    workspace.docks["responses"].hide()
+    maps_and_curves = Split(False, ((50, "response-map"), (50, "tuning")))
+    with patch.dict(LAYOUTS, Recording=Split(True, ((80, maps_and_curves), (20, "next")))):
+        window.experiments.start(m.StartDemo(200, visual=True))
+        scored(window, 200)
     window.tour.hide()
-    workspace.resizeDocks([workspace.docks["response-map"], workspace.docks["tuning"]], [1, 1], Qt.Orientation.Vertical)
-    workspace.resizeDocks([workspace.docks["next"]], [280], Qt.Orientation.Horizontal)
-    until(lambda: "150 trials" in panel(window, "response-map").words.text())
+    until(lambda: "200 trials" in panel(window, "response-map").words.text())
     save(window.centralWidget(), "window")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from .many import Cluster, Distance, Jobs, Sources, run
-from .options import Bin, Margin, NoBorrow, Pool, Segment, Window, given_settings, with_import_options
+from .options import Bin, Margin, NoBorrow, Pool, Segment, Window, cells_named, given_settings, with_import_options
 
 
 @with_import_options
@@ -45,7 +45,7 @@ def command(
         {"distance": distance.lower()} if distance else {}
     )
     Settings(**settings)  # a bad value gets one message, not one for each recording
-    tested = tuple(tuple(unit.strip() for unit in group.split(",")) for group in test or ())
+    tested = tuple(map(cells_named, test or ()))
     if outcome := run(
         Analysing(choices, settings, Plan() if compare else None, sets, tested), paths, out, jobs, cluster
     ):

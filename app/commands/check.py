@@ -7,23 +7,21 @@ import typer
 
 from ..live import messages as m
 from ..terminal import progress_bar
-from .options import Window, given_settings
+from .options import Host, Port, SpikeSource, Token, Window, given_settings
 
 
 def command(
     stimuli: Annotated[Path, typer.Argument(metavar="STIMULI", help="As for `serve`.")],
-    source: Annotated[str, typer.Option(metavar="TEXT", help="As for `serve`.")] = "rig",
+    source: SpikeSource = "rig",
     file: Annotated[
         Path, typer.Option("--file", metavar="FILE", help="The day's experiment file. Only its disk is checked.")
     ] = Path("day.isor"),
     trials: Annotated[int, typer.Option(metavar="N", min=4, max=1000, help="How many trials to ask for.")] = 20,
     wait: Annotated[float, typer.Option(metavar="S", min=1, help="How long to wait for the first trial.")] = 120,
     window: Window = None,
-    port: Annotated[int, typer.Option(metavar="N", min=1, help="The port that the rig connects to.")] = m.DEFAULT_PORT,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="As for `serve`.")] = m.LOOPBACK,
-    token: Annotated[
-        str | None, typer.Option(metavar="TEXT", envvar="ISORESPONSE_TOKEN", help="As for `serve`.")
-    ] = None,
+    port: Port = m.DEFAULT_PORT,
+    host: Host = m.LOOPBACK,
+    token: Token = None,
 ) -> None:
     """Serve a few trials to the rig's script, and check link, lines, codes, timing, response and disk.
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ...acquisition.choices import Choices
+from ...acquisition.errors import InputError
 
 Source = Annotated[Path, typer.Argument(metavar="PATH", help="A recording's file or folder, or an experiment file.")]
 Window = Annotated[
@@ -33,8 +34,16 @@ Margin = Annotated[
     float | None,
     typer.Option("--margin", metavar="SHARE", help="The largest change in rate that is invariance; by default 0.2."),
 ]
-Features = Annotated[
-    Path | None, typer.Option("--features", metavar="FILE", help="Your own features, as .npy or a table.")
+SpikeSource = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="Where spikes come from: rig (the script's own requests), open-ephys, spikeglx or lsl."
+    ),
+]
+Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port that the rig's script connects to.")]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="The loop's address. Any but loopback needs --token.")]
+Token = Annotated[
+    str | None, typer.Option(metavar="TEXT", envvar="ISORESPONSE_TOKEN", help="A secret that every request carries.")
 ]
 
 _PANEL = "Importing"
@@ -63,6 +72,13 @@ def given_settings(
     given = {"window": window, "bin_width": bin_width, "segment": segment, "margin": margin}
     given |= {"borrow": False if no_borrow else None, "pooled": pool or None}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def cells_named(text: str) -> tuple[str, ...]:
+    """The cell or the group that `--test` names."""
+    if not all(units := tuple(unit.strip() for unit in text.split(","))):
+        raise InputError("--test has an empty name. Give a cell, or a group such as a,b.")
+    return units
 
 
 def with_import_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,23 +7,17 @@ import typer
 
 from ...acquisition.errors import InputError
 from ..live.messages import DEFAULT_PORT, LOOPBACK
+from .options import Host, Port, SpikeSource, Token
 
 
 def command(
     write_stimuli: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Only write the simulated rig's stimuli, for `serve` to load.")
     ] = None,
-    source: Annotated[
-        str,
-        typer.Option(metavar="TEXT", help="The same text that `serve` was given: rig, open-ephys, spikeglx or lsl."),
-    ] = "rig",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=1, max=65535, help="The port that `serve` listens on.")
-    ] = DEFAULT_PORT,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The computer that runs `serve`.")] = LOOPBACK,
-    token: Annotated[
-        str | None, typer.Option(metavar="TEXT", envvar="ISORESPONSE_TOKEN", help="The secret that `serve` was given.")
-    ] = None,
+    source: SpikeSource = "rig",
+    port: Port = DEFAULT_PORT,
+    host: Host = LOOPBACK,
+    token: Token = None,
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many stimuli to play.")] = 300,
     interval: Annotated[
         float, typer.Option(min=0, max=60, metavar="S", help="Seconds from one onset to the next.")
@@ -37,7 +31,7 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="With spikeglx, also write the run's files and a sorting here.")
     ] = None,
 ) -> None:
-    """Play the simulated rig to a running `serve` or window, over the rig protocol and the source's wire."""
+    """Play the simulated rig to a running `serve` or window, with the same --source, --port and --token."""
     from ...acquisition.exporting.details import check_free
     from ...acquisition.simulated import SimulatedRig
     from ...acquisition.sources import SpikeGlxSpec, check_spec
@@ -45,14 +39,14 @@ def command(
     from ..terminal import progress_bar
     from .rehearsal import Rehearsal, save_stimuli
 
-    spec = check_spec(source)
+    spec = check_spec(source or "rig")
     if save:
         if write_stimuli or not isinstance(spec, SpikeGlxSpec):
             raise InputError("--save writes what the simulated SpikeGLX has played. Give it with --source spikeglx.")
         check_free(save)
     if write_stimuli:
         save_stimuli(SimulatedRig().stimuli, write_stimuli)
-        options = f" --port {port}" + (f' --source "{spec}"' if spec else "")
+        options = f" --port {port}" * (port != DEFAULT_PORT) + (f' --source "{spec}"' if spec else "")
         print(f"Wrote the simulated stimuli to {write_stimuli}. Now run these in two terminals:")
         print(f'  isoresponse serve "{write_stimuli}" --file rehearsal.isor{options}')
         print(f"  isoresponse rehearse{options}")

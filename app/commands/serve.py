@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.files.saving import atomic
 from ..live import messages as m
 from ..terminal import progress_bar
-from .options import Bin, Features, Segment, Window, given_settings
+from .options import Bin, Host, Port, Segment, SpikeSource, Token, Window, cells_named, given_settings
 
 REPORT_EVERY = 100
 _EXAMPLES = ("gratings.csv", "gratings_psychopy.py", "gratings_psychtoolbox.m")
@@ -34,19 +34,12 @@ def command(
             "--file", metavar="FILE", help="The experiment file. If it exists, it is resumed with its settings."
         ),
     ] = None,
-    port: Annotated[
-        int, typer.Option(metavar="N", help="The port that the rig connects to; 0 takes any free one.")
-    ] = m.DEFAULT_PORT,
+    port: Port = m.DEFAULT_PORT,
     window: Window = None,
     bin_width: Bin = None,
     segment: Segment = None,
-    features: Features = None,
-    source: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TEXT", help="Where spikes come from: rig (its own requests), open-ephys or lsl. A resume keeps it."
-        ),
-    ] = None,
+    features: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own features: .npy or a table.")] = None,
+    source: SpikeSource = None,
     goal: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to choose stimuli for: map, drive, boundary or iso.")
     ] = None,
@@ -93,13 +86,8 @@ def command(
             help=f"Suggest within this many seconds, if need be at random; by default {m.DEFAULT_DEADLINE_S}.",
         ),
     ] = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs --token.")
-    ] = m.LOOPBACK,
-    token: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", envvar="ISORESPONSE_TOKEN", help="A secret that every request must carry."),
-    ] = None,
+    host: Host = m.LOOPBACK,
+    token: Token = None,
     stop: Annotated[bool, typer.Option("--stop", help="Stop the loop that is running on the file.")] = False,
     clients: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Only copy the clients and their examples to this folder.")
@@ -130,9 +118,7 @@ def command(
     start = m.StartRig(stimuli, file, port, host, token, source, goal, deadline, settings, features, reference)
     start = replace(start, level=level, in_turn=in_turn, make=make, budget=None if budget == Budget() else budget)
     if test is not None:
-        units, after = tuple(unit.strip() for unit in test.split(",")), TEST_AFTER if test_after is None else test_after
-        if not all(units):
-            raise InputError("--test has an empty name. Give a cell, or a group such as a,b.")
+        units, after = cells_named(test), TEST_AFTER if test_after is None else test_after
         if trials is not None and trials <= after:
             raise InputError(
                 f"The test begins after {after:,} trials, and --trials ends the run at {trials:,}. "

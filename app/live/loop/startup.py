@@ -160,6 +160,8 @@ class _Opener:
             spec = start.source or source_to_resume(journal, next(iter(journal.trials(journal.trial_count - 1)), None))
             known, news = len(journal.stimuli()), f"Resumed after {journal.trial_count} trials."
             experiment, source = self._resume(journal, start, listed, spec)
+            if experiment.simulated:
+                self._tell(m.Notice(f"{file.name} holds simulated trials. Record real cells in a new file.", "warning"))
         elif listed:
             settings = given(start.settings)
             if isinstance(listed, Space):

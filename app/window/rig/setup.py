@@ -180,7 +180,7 @@ class SetupDialog(QDialog):
     def _show_findings(self, findings: list[Finding]) -> None:
         for state, label in self.findings.items():
             lines = [f"{finding.part}, {state}: {finding.text}" for finding in findings if finding.state == state]
-            label.say("\n".join(lines), _TONES[state])
+            label.say("\n".join(lines).replace("`", ""), _TONES[state])
             label.setVisible(bool(lines))
 
     def _choose_old(self) -> None:

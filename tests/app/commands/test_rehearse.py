@@ -176,7 +176,8 @@ def test_a_rehearsal_plays_the_sounds_that_were_made_for_it(cli, tmp_path):
     made = experiment.create_stimuli("drive", units=["mid-high"], count=2, folder=tmp_path / "day-stimuli")
     write_recording(experiment.recording(), tmp_path / "day")
     inbox = SimpleQueue()
-    with open_loop(m.StartRig(None, tmp_path / "day", 0), lambda _: None) as loop:
+    with open_loop(m.StartRig(None, tmp_path / "day", 0), (told := []).append) as loop:
+        assert any("holds simulated trials" in getattr(update, "text", "") for update in told)
         loop.handle(m.Pin(tuple(made)))
         (thread := threading.Thread(target=loop.serve, args=(inbox,))).start()
         status, _, errors = cli("rehearse", "--port", loop.server.address[1], "--trials", 4, "--interval", 0)
