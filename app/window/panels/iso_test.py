@@ -72,7 +72,8 @@ class IsoTestPanel(Panel):
         self.details.say(words.prediction(plan))
         self.details.setVisible(not result)
         self.brief.setVisible(bool(result))
-        self.cautions.say(" ".join(plan.cautions), "muted" if result and result.outcome != "running" else "warning")
+        ended = bool(result and result.outcome != "running")
+        self.cautions.say("Noted at the start: " * ended + " ".join(plan.cautions), "muted" if ended else "warning")
         self.cautions.setVisible(bool(plan.cautions))
         self.stimuli.show_chart(charts.stimuli_chart(plan, pictures, min(36, self.width() / len(plan.stimuli) - 12)))
         if not result:
