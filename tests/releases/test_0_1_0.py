@@ -111,7 +111,8 @@ def test_preferences_layouts_and_the_rig_s_set_up(qtbot, right, monkeypatch):
     for layout, closed in (("Recording", "next"), ("Analysis", "trust")):
         workspace.use(layout)
         shown = {name for name, dock in workspace.docks.items() if not dock.isHidden()}
-        assert shown >= {*right[layout], "overview", "tuning"} and right[layout] and closed not in shown
+        before = {{"contours": "response-map"}.get(name, name) for name in right[layout]}
+        assert shown >= {*before, "overview", "tuning"} and before and closed not in shown
 
     shutil.move(moved_here("home/rig.json"), "home/rig.json")
     qtbot.addWidget(dialog := SetupDialog())
