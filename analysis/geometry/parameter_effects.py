@@ -138,11 +138,8 @@ class ParameterEffects:
         varied = independence(along, others, played, np.sqrt(exposure)) if len(played) > 1 else 0.0
         if varied < LEAST_INDEPENDENCE:
             return None, variance
-        mean, covariance = tuning.joint(candidates[np.ptp(rates, axis=1).argmax()])
-        latent = np.random.default_rng(0).multivariate_normal(
-            mean, covariance, DRAWS, check_valid="ignore", method="eigh"
-        )
-        effect = effect_of(tuning.hyper.link(latent) - self._zero, self._peak, self._margin)
+        draws = tuning.line_draws(candidates[np.ptp(rates, axis=1).argmax()], DRAWS)[1:]
+        effect = effect_of(draws - self._zero, self._peak, self._margin)
         means = tuning.observed.means[kept]
         expected = _context_means(others[played], places[played], means, exposure)
         expected = self._rates(lines(self._points[played], 5)).mean(1) if expected is None else expected

@@ -77,9 +77,8 @@ class SpreadPlan(CountingPlan):
         return self.density / (1 + np.arange(len(self.plays)) + len(self.plays) * self.plays)
 
     def reason(self, candidate: int) -> str:
-        if self.answering is None:
+        if self.answering is None or not (count := round(float(self.answering[candidate]))):
             return "Fills a gap among the stimuli played so far."
-        count = round(float(self.answering[candidate]))
         return f"Fills a gap where {count} of the cells being mapped should answer."
 
 
@@ -263,7 +262,7 @@ class BoundaryPlan(PosteriorPlan):
 
     @property
     def _above(self) -> np.ndarray:
-        if self._level <= self._link.baseline:
+        if self._level <= self._link.lowest:
             return np.ones(len(self._areas))
         return scipy.special.ndtr(
             (self._latent.mean - self._link.inverse(self._level)) / np.sqrt(self._latent.variance)
@@ -297,7 +296,7 @@ class DrivePlan(PosteriorPlan):
     def doubt(self) -> float:
         best, variance = int(self._mean.argmax()), self._latent.variance
         apart = np.sqrt((variance + variance[best] - 2 * self._covariance[best]).clip(0))
-        height = self._mean[best] - max(self._link.baseline, self._mean.min())
+        height = self._mean[best] - max(self._link.lowest, self._mean.min())
         return float(
             np.clip((self._link(self._latent.mean + apart).max() - self._mean[best]) / (height + 1e-300), 0, 1)
         )

@@ -24,15 +24,6 @@ class Bounded(NamedTuple):
     high: float = np.nan
 
 
-def line_draws(tuning: Tuning, line: np.ndarray) -> np.ndarray:
-    """(1 + draw, point) the expected response along a line, and then joint draws of it."""
-    mean, covariance = tuning.joint(line)
-    variances, axes = np.linalg.eigh(covariance)
-    scores = np.random.default_rng(0).standard_normal((1 + DRAWS, len(mean)))
-    scores[0] = 0
-    return tuning.hyper.link(mean + scores @ (axes * np.sqrt(variances.clip(0))).T)
-
-
 def peak(parameter: Parameter, shares: np.ndarray, draws: np.ndarray, value: float | None = None) -> Bounded:
     """Where the response is highest, in the parameter's unit. On a circle the bounds may lie beyond its ends.
 

@@ -226,10 +226,10 @@ class Describer:
                 found = replace(found, best=str(best))
                 if tuning:
                     line = slicer.line(place, point)
-                    found = _with_ties(found, line[:, place], indices.line_draws(tuning, line))
+                    found = _with_ties(found, line[:, place], tuning.line_draws(line, indices.DRAWS))
             elif best is not None and tuning:
                 line = slicer.line(place, point)
-                draws = indices.line_draws(tuning, line)
+                draws = tuning.line_draws(line, indices.DRAWS)
                 found = replace(found, best=indices.peak(quantity.parameter, line[:, place], draws, best))
                 if len(line) > 3 and (rest is not None or _is_dip(quantity, line[:, place], draws[0])):
                     found = _with_dip(found, line[:, place], draws, rest)

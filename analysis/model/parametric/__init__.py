@@ -9,10 +9,11 @@ from .fitting import fit_tuning, hopeful_tuning
 from .forecasts import forecasts
 from .inference import Hyperparameters, Solution
 from .kernel import Encoded, Encoder, Kernel
-from .likelihood import Kind, Link, Noise, Normal, Observed, PointSums, Sites
+from .likelihood import Kind, Link, Noise, Normal, Observed, PointSums, Sites, SuppressedLink
 from .tuning import Tuning
 
-STORED = (Tuning, Hyperparameters, Solution, Encoded, Encoder, Kernel, Link, Noise, Normal, Observed, Sites, Parameter)
+_PARTS = Hyperparameters, Solution, Encoded, Encoder, Kernel, Link, SuppressedLink, Noise, Normal, Observed, Sites
+STORED = (Tuning, Parameter, *_PARTS)
 """The classes that a saved `Tuning` is made of."""
 
 __all__ = ["STORED", "Kind", "Noise", "PointSums", "Tuning", "fit_tuning", "forecasts", "hopeful_tuning"]

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
-import scipy
 
 from ....acquisition.space import Parameter
 from . import priors
 from .inference import GOLDEN, Hyperparameters, condition, evenly, solve
 from .kernel import Encoded, Encoder, Kernel, matern
-from .likelihood import Kind, Link, Noise, Observed, PointSums, Sites
+from .likelihood import Kind, Link, Noise, Normal, Observed, PointSums, Sites, SuppressedLink
 from .tuning import Tuning
 
+_Start = Literal["resting", "broad", "suppressed"]
 _shared_encoder = lru_cache(4)(Encoder)
 
 
@@ -86,21 +87,21 @@ def _telling(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind) 
     hyper, anchors, solution, _ = condition(points.rows(first), observed.rows(first), climb.hyper(), climb.sites, 0)
     latent = hyper.level + hyper.kernel.between(hyper.kernel.scaled(points), anchors) @ solution.weights
     latent[first] = solution.cavity.mean  # no point is chosen for its own noise
-    slopes = scipy.special.expit(latent)
+    slopes = 1 - hyper.link.resting(Normal(latent, 0 * latent))
     order = (np.arange(1, len(slopes) + 1) * GOLDEN % 1) / (slopes + priors.EVEN_SHARE * slopes.mean() + 1e-30)
     return np.sort(np.argsort(order, kind="stable")[: priors.MOST_EXACT])
 
 
 def _best_climb(encoder: Encoder, points: Encoded, observed: Observed, kind: Kind, quick: bool) -> _Climb:
-    """Start from a cell that rests at its baseline, and from one that is always above it, and follow the better."""
+    """Start from a cell that rises from rest, one that never rests and one that is suppressed, and follow the best."""
     summary = _Summary(observed, kind, points)
     if not len(observed.means):
-        return _Climb(encoder, points, observed, summary, True, 1)
+        return _Climb(encoder, points, observed, summary, "resting", 1)
     steps = priors.FLAT_STEPS if summary.flat else priors.QUICK_STEPS if quick else priors.STEPS
-    climbs = [_Climb(encoder, points, observed, summary, resting, steps) for resting in summary.starts]
+    climbs = [_Climb(encoder, points, observed, summary, start, steps) for start in summary.starts]
     if len(climbs) > 1:
-        scores = [climb.take(priors.TRIAL_STEPS, learn_noise=False) for climb in climbs]
-        climbs = [climbs[scores[1] > scores[0] + summary.resting_odds]]
+        scores = [climb.take(priors.TRIAL_STEPS * (len(climbs) - 1), learn_noise=False) for climb in climbs]
+        climbs = [climbs[np.add(scores, list(summary.starts.values())).argmax()]]
     climbs[0].take(steps - climbs[0].taken)
     return climbs[0]
 
@@ -145,18 +146,23 @@ class _Summary:
         roots = means if kind == "signed" else np.sqrt(means)
         skew = np.mean(((roots - roots.mean()) / (roots.std() or 1)) ** 3)
         quiet = kind == "counts" and self.resting < priors.QUIET_COUNT
-        peaked = skew > (0 if quiet else priors.LEAST_SKEW)
-        self.resting_odds = priors.RESTING_ODDS * (1 if peaked else 0 if quiet else -1)
         sparse = kind != "signed" and self.mean < 1.5 * self.unit / exposure.mean()
-        self.starts = (True,) if self.flat or sparse else (True, False)
+        peaked = quiet or skew > priors.LEAST_SKEW
+        odds = priors.RESTING_ODDS + peaked * priors.PEAKED_ODDS / repeats.mean()
+        self.starts: dict[_Start, float] = {"resting": odds}
+        """Each with its log odds."""
+        if not (self.flat or sparse):
+            self.starts["broad"] = 0.0
+            if kind != "signed" and not peaked and len(means) >= 20:
+                self.starts["suppressed"] = 0.0
 
 
-def _quietest(places: np.ndarray, means: np.ndarray, exposure: np.ndarray) -> float:
+def _quietest(places: np.ndarray, means: np.ndarray, exposure: np.ndarray, share: float = 0.2) -> float:
     """The mean response of the points whose neighbours answer least. Their own noise has no part in choosing them."""
     apart = (places**2).sum(1) - 2 * places @ places.T
     np.fill_diagonal(apart, np.inf)
     neighbours = means[np.argpartition(apart, 6)[:, :6]].mean(1)
-    chosen = np.argsort(neighbours, kind="stable")[: max(int(len(means) * 0.2), 6)]
+    chosen = np.argsort(neighbours, kind="stable")[: max(int(len(means) * share), 6)]
     return float(np.average(means[chosen], weights=exposure[chosen]))
 
 
@@ -164,14 +170,19 @@ class _Climb:
     """Adam's steps on the hyperparameters, each with one sweep of expectation propagation."""
 
     def __init__(
-        self, encoder: Encoder, points: Encoded, observed: Observed, summary: _Summary, resting: bool, steps: int
+        self, encoder: Encoder, points: Encoded, observed: Observed, summary: _Summary, start: _Start, steps: int
     ) -> None:
         self._encoder, self._points, self._observed, self._steps, self.taken = encoder, points, observed, steps, 0
+        resting = start != "broad"
         baseline, self._noise = summary.resting if resting else summary.lowest, summary.noise
         floor = baseline if resting else max(baseline, summary.bottom - 0.5 * (summary.top - summary.bottom))
         self._link = Link(baseline, priors.KNEE * max(summary.top - floor, priors.LEAST_HEIGHT * summary.error))
         count, shared_out = len(encoder.parameters), -0.5 * np.log(max(len(encoder.parameters), 2))
         level = priors.LEVEL if resting else priors.LEVEL._replace(centre=float(self._link.inverse(summary.mean)))
+        if start == "suppressed":
+            level = level._replace(centre=priors.SUPPRESSED_LEVEL)
+            baseline = max(-_quietest(points.places, -observed.means, observed.exposure, 0.5), 1.05 * summary.mean)
+            self._link = SuppressedLink(baseline, baseline)
         quieter = 0 if resting else np.log(np.clip(2 * (summary.top - summary.mean) / self._link.scale, 0.3, 1) / 2)
         fano = priors.LOG_FANO if summary.kind == "counts" else priors.LOG_NOISE
         self._baseline_unit = min(self._link.scale, np.inf if self._noise.signed else baseline)

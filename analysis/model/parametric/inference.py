@@ -74,7 +74,7 @@ def condition(
         sites = sites.towards(tilted.sites(), priors.DAMPING)
         step = tilted.gradient()[0] / (observed.exposure / hyper.noise.variance(link(solution.marginal.mean))).sum()
         step = step if hyper.noise.signed else np.clip(step, -0.2 * link.baseline, 0.2 * link.baseline)
-        hyper = replace(hyper, link=Link(link.baseline + float(step), link.scale))
+        hyper = replace(hyper, link=replace(link, baseline=link.baseline + float(step)))
     return hyper, solver.anchors, solver.solve(sites), sites
 
 

@@ -85,6 +85,11 @@ class Link:
     baseline: float
     scale: float
 
+    @property
+    def lowest(self) -> float:
+        """No response is below it."""
+        return self.baseline
+
     def __call__(self, latent: np.ndarray) -> np.ndarray:
         return self.baseline + self.scale * (np.log1p(np.exp(np.minimum(latent, 30))) + np.maximum(latent - 30, 0))
 
@@ -93,6 +98,18 @@ class Link:
         above = np.maximum((response - self.baseline) / self.scale, least)
         return above + np.log(-np.expm1(-above))
 
+    def slope(self, response: np.ndarray) -> np.ndarray:
+        """By the latent value, where it gives this response."""
+        return -self.scale * np.expm1((self.baseline - response) / self.scale)
+
+    def resting(self, latent: Normal) -> np.ndarray:
+        """How far the response follows the baseline and not the latent value, by the probit approximation."""
+        return 0.5 - 0.5 * np.tanh(0.5 * latent.mean / np.sqrt(1 + np.pi / 8 * latent.variance))
+
+    def by_baseline(self, response: np.ndarray) -> np.ndarray | float:
+        """The response's slope by the baseline."""
+        return 1.0
+
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean, variance and mean slope of the response, for normal latent values."""
         spread = np.sqrt(variance)
@@ -100,6 +117,31 @@ class Link:
         expected = responses @ _HERMITE_WEIGHTS
         responses -= expected[:, None]
         return expected, responses**2 @ _HERMITE_WEIGHTS, responses @ (_HERMITE_WEIGHTS * _HERMITE) / spread
+
+
+@dataclass(frozen=True)
+class SuppressedLink(Link):
+    """The mean response is ``baseline * logistic(latent)``: the cell rests at high latent values. `scale` is unused."""
+
+    @property
+    def lowest(self) -> float:
+        return 0.0
+
+    def __call__(self, latent: np.ndarray) -> np.ndarray:
+        return self.baseline / (1 + np.exp(-latent.clip(-8, 30)))
+
+    def inverse(self, response: np.ndarray | float, least: float = 1e-3) -> np.ndarray:
+        share = np.clip(response / self.baseline, least / 3, 1 - least)
+        return np.log(share / (1 - share))
+
+    def slope(self, response: np.ndarray) -> np.ndarray:
+        return response * (1 - response / self.baseline)
+
+    def resting(self, latent: Normal) -> np.ndarray:
+        return 1 - super().resting(latent)
+
+    def by_baseline(self, response: np.ndarray) -> np.ndarray | float:
+        return response / self.baseline
 
 
 class Normal(NamedTuple):
@@ -117,8 +159,8 @@ class Sites(NamedTuple):
     @classmethod
     def guessed(cls, observed: Observed, link: Link, noise: Noise) -> Sites:
         latent = link.inverse(observed.means, 0.15)
-        slope = link.scale / (1 + np.exp(-latent))
-        precision = np.maximum(observed.exposure * slope**2 / noise.variance(link(latent)), 0.05)
+        response = link(latent)
+        precision = np.maximum(observed.exposure * link.slope(response) ** 2 / noise.variance(response), 0.05)
         return cls(precision, precision * latent)
 
     @property
@@ -127,11 +169,6 @@ class Sites(NamedTuple):
 
     def towards(self, other: Sites, share: float) -> Sites:
         return Sites(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))
-
-
-def _information(response: np.ndarray, link: Link, noise: Noise) -> np.ndarray:
-    """One trial's Fisher information about the latent value."""
-    return (link.scale * np.expm1((link.baseline - response) / link.scale)) ** 2 / noise.variance(response)
 
 
 class Tilted:
@@ -163,16 +200,17 @@ class Tilted:
         shift, cavity, near = self._weights @ _NODES, self._cavity, self._near
         variance = np.maximum(self._weights @ _NODES**2 - shift**2, 0.1) * near.variance
         mean = near.mean + np.sqrt(near.variance) * shift
-        link, believed = self._link, self._responses[:, len(_NODES) // 2]
-        measured = np.maximum(self._observed.means, link.baseline + 0.02 * link.scale)
-        most = np.maximum(_information(measured, link, self._noise), _information(believed, link, self._noise))
-        most = 3 * self._observed.exposure * most + 1
+        link = self._link  # no site is far more precise than its trials are, at the measured or the believed response
+        likely = np.array([link(link.inverse(self._observed.means, 0.02)), self._responses[:, len(_NODES) // 2]])
+        most = 3 * self._observed.exposure * (link.slope(likely) ** 2 / self._noise.variance(likely)).max(0) + 1
         precision = np.minimum(np.maximum(1 / variance - 1 / cavity.variance, _LEAST_PRECISION), most)
         return Sites(precision, mean * (precision + 1 / cavity.variance) - cavity.mean / cavity.variance)
 
     def log_predictive(self) -> float:
-        """The log likelihood of each point's trials, predicted from the others', summed."""
-        return float((self._top + np.log(self._total * np.sqrt(self._near.variance / self._cavity.variance))).sum())
+        """The log likelihood of each point's trials, predicted from the others', summed, over the most possible."""
+        means, spreads = self._observed.means, self._near.variance / self._cavity.variance * (1 - self._share[:, 0])
+        most = self._noise.log_likelihood(means, means if self._noise.signed else means.clip(1e-100))
+        return float((self._top - self._exposure[:, 0] * most + np.log(self._total * np.sqrt(spreads))).sum())
 
     def gradient(self) -> tuple[float, float, float, float]:
         """That of the log evidence by the baseline, and by the logs of `fano`, `gain` and `baseline_variance`."""
@@ -183,4 +221,5 @@ class Tilted:
         excess = 0.5 * self._weights * ((1 - self._share) * between + scatter / variance - (repeats - 1))
         by_gain = 0.0 if self._noise.signed else self._noise.gain * np.vdot(excess, self._responses**2 / variance)
         by_variance = 0.5 * np.vdot(self._weights, self._share * between)
-        return float(np.vdot(self._weights, pulls)), float(excess.sum() - by_gain), float(by_gain), float(by_variance)
+        by_baseline = np.vdot(self._weights, pulls * self._link.by_baseline(self._responses))
+        return float(by_baseline), float(excess.sum() - by_gain), float(by_gain), float(by_variance)

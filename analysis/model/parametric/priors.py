@@ -55,6 +55,8 @@ LOG_OWN_BASELINE = Prior(log(0.06), 1.0, 0.55)
 """The size of a stimulus's own part of the baseline, as a share of it: where a cell rests, f changes nothing."""
 LEVEL = Prior(-1.5, 1.5, 0.55)
 """The mean of f for a cell that is at its baseline for most stimuli."""
+SUPPRESSED_LEVEL = 3.5
+"""Its centre for a suppressed cell, which rests at high values of f."""
 LOG_BASELINE = Prior(0.0, 1.0, 0.15)
 """The baseline, over a first guess from the weaker responses."""
 LOG_FANO = Prior(0.0, 0.15, 0.2)
@@ -74,6 +76,9 @@ GAP_DOUBT = 1.5
 Errors of leaving one point out cannot stand in for it: they are smallest when a peak has been missed."""
 TELLING_POINTS = 4.0
 """That share is halved once this many points stand out from the usual response."""
+PEAK_DOUBT, PEAK_POINTS = 2.0, 20.0
+"""A further share on peaks and in troughs, with the points that halve it. One matrix serves the whole space, and the
+flat parts, which are most of it, make it too smooth where the response changes fastest."""
 PLAIN_POINT = 0.01
 """Every point counts as this much of such a one, since it leaves a peak less room to hide."""
 GAP_LENGTHS = 0.15
@@ -88,14 +93,15 @@ FLAT_STEPS = 4
 MEMORIES = (0.4, 0.7)
 """The shares of the mean gradient and of its square that each step keeps. They are short, since the steps are few."""
 TRIAL_STEPS = 2
-"""Steps after which the better of the two starts, with and without a baseline, goes on alone."""
-RESTING_ODDS = 8.0
-"""The log odds for the start with a baseline if responses skew upwards, since a true one looks worse after those steps
-than at the end. Otherwise they are against it, or even for a quiet cell: a false one cuts off the lowest responses."""
+"""Steps for each rival start, after which the start that predicts best goes on alone."""
+RESTING_ODDS = -6.0
+"""The log odds for the resting start. They are against it, since a false baseline cuts off the lowest responses."""
+PEAKED_ODDS = 22.0
+"""Added if responses skew upwards, over the mean repeats. With few, a true baseline looks worse at first than later."""
 LEAST_SKEW = 0.6
 """The skew of the rooted responses that counts as upwards."""
 QUIET_COUNT = 2.5
-"""For a cell that rests below this count any skew does, since it has no room to be suppressed."""
+"""For a cell that rests below this count the skew does not matter, since it has no room to be suppressed."""
 DAMPING = 0.75
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400

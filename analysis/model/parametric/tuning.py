@@ -43,14 +43,14 @@ class Tuning:
 
     @property
     def baseline(self) -> float:
-        """The response that the tuning rises from. It is far below any response if the cell never rests."""
+        """The response at rest. It is far below any response if the cell never rests."""
         return self.hyper.link.baseline
 
     def predict(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """(point,) the mean and the variance of the true mean response."""
         smooth = self.smooth(points)
-        mean = self._response(self._with_own_parts(smooth, rows), rows)[0]
-        return mean, self._response(self._with_own_parts(smooth, rows, self._gap_widening(points)), rows)[1]
+        mean, widening = self._response(self._with_own_parts(smooth, rows), rows)[0], self._gap_widening(points, smooth)
+        return mean, self._response(self._with_own_parts(smooth, rows, widening), rows)[1]
 
     def as_fitted(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """`predict` without the doubt that is added between played points. It is for choosing, not for stating."""
@@ -58,7 +58,8 @@ class Tuning:
 
     def interval(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """(point,) the ends of the 95% interval of the true mean response."""
-        latent, link = self._with_own_parts(self.smooth(points), rows, self._gap_widening(points)), self.hyper.link
+        smooth, link = self.smooth(points), self.hyper.link
+        latent = self._with_own_parts(smooth, rows, self._gap_widening(points, smooth))
         middle, reach, doubt = link(latent.mean), _Z_95 * np.sqrt(latent.variance), self.baseline_doubt(latent)
         kept, offset, own_variance = self._own_baselines(rows, len(points))
         more = _Z_95 * np.sqrt((kept * doubt) ** 2 + own_variance)
@@ -74,7 +75,8 @@ class Tuning:
 
         They spread as the `interval` does, so in wide gaps between played points their mean is above `predict`'s.
         """
-        (mean, variance), widening = self.smooth(points), self._widening * self._gap_widening(points)
+        mean, variance = self.smooth(points)
+        widening = self._widening * self._gap_widening(points, Normal(mean, variance))
         root, variance = self._joint_root(points) * np.sqrt(widening)[:, None], variance * widening
         smooth = mean + rng.standard_normal((count, root.shape[1])) @ root.T
         kept, offset, own_variance = self._own_parts(rows, len(points))
@@ -85,6 +87,15 @@ class Tuning:
         kept, offset, own_variance = self._own_baselines(rows, len(points))
         responses = kept * responses + offset + np.sqrt(own_variance) * rng.standard_normal(smooth.shape)
         return responses if self.noise.signed else responses.clip(0)
+
+    def line_draws(self, line: np.ndarray, count: int) -> np.ndarray:
+        """(1 + count, point) the median response at a few points, and then seeded joint draws, without own parts."""
+        mean, covariance = self.joint(line)
+        variances, axes = np.linalg.eigh(covariance)
+        scores = np.random.default_rng(0).standard_normal((1 + count, len(mean)))
+        scores[0] = 0
+        widening = self._widening * self._gap_widening(line, Normal(mean, covariance.diagonal()))
+        return self.hyper.link(mean + scores @ (axes * np.sqrt(variances.clip(0))).T * np.sqrt(widening))
 
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
         """(row,) `as_fitted` for every row of the sums, without that row's trials, but with the matrix of all."""
@@ -171,7 +182,7 @@ class Tuning:
 
     def baseline_doubt(self, latent: Normal) -> np.ndarray:
         """The standard deviation that the baseline's own uncertainty adds, where the cell may be resting."""
-        return self._baseline_error * _resting(latent)
+        return self._baseline_error * self.hyper.link.resting(latent)
 
     @property
     def _widening(self) -> float:
@@ -187,18 +198,29 @@ class Tuning:
         signal, error = (responses - np.median(responses)) ** 2, self.noise.variance(responses) / self.observed.exposure
         return float((signal / (signal + error) + priors.PLAIN_POINT).sum())
 
-    def _gap_widening(self, points: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _usual(self) -> tuple[float, float]:
+        """The median response over all points, and how far from it the played ones reach."""
+        points = np.random.default_rng(0).random((256, self.points.shape[1]))
+        usual = float(self.hyper.link(np.median(self.smooth(points, np.float32).mean)))
+        return usual, float(np.abs(self.hyper.link(self.solution.marginal.mean) - usual).max(initial=1e-100))
+
+    def _gap_widening(self, points: np.ndarray, smooth: Normal) -> np.ndarray:
         """(point,) the factor on the variance of `smooth` for a matrix and sizes that few points fix.
 
-        It is 1 at a played point, where the trials speak for themselves.
+        It is largest on peaks and in troughs, and nears 1 at played points as their repeats grow.
         """
         kernel, anchors, nearest = self.hyper.kernel, self.anchors.places, np.empty(len(points))
         for first in range(0, len(points), _AT_ONCE):
             places = kernel.encoder(points[first : first + _AT_ONCE]).places @ kernel.projection
             apart = ((anchors**2).sum(1) - 2 * places @ anchors.T).min(1, initial=np.inf)
             nearest[first : first + _AT_ONCE] = apart + (places**2).sum(1)
-        in_gap = -np.expm1(-nearest.clip(0) / priors.GAP_LENGTHS**2)
-        return 1 + in_gap * priors.GAP_DOUBT / (1 + self._telling_points / priors.TELLING_POINTS)
+        settled = 1 - 0.6 * len(self.played) / max(self.observed.repeats.sum(), 1)
+        in_gap = 1 - settled * np.exp(-nearest.clip(0) / priors.GAP_LENGTHS**2)
+        (usual, reach), telling = self._usual, self._telling_points
+        standing_out = np.minimum(2 * np.abs(self.hyper.link(smooth.mean) - usual) / reach, 1)
+        anywhere = priors.GAP_DOUBT / (1 + telling / priors.TELLING_POINTS)
+        return 1 + in_gap * (anywhere + standing_out * priors.PEAK_DOUBT / (1 + telling / priors.PEAK_POINTS))
 
     def _with_own_parts(self, smooth: Normal, rows: np.ndarray | None, widening: np.ndarray | float = 1.0) -> Normal:
         kept, offset, own_variance = self._own_parts(rows, len(smooth.mean))
@@ -213,7 +235,7 @@ class Tuning:
     def _baseline_error(self) -> float:
         link, marginal = self.hyper.link, self.solution.marginal
         error = self.noise.variance(link(marginal.mean)) / self.observed.exposure + self.noise.baseline_variance
-        information = _resting(marginal) ** 2 / error
+        information = link.resting(marginal) ** 2 / error
         at_most = 0.5 * link.scale if self.noise.signed else min(0.5 * link.scale, 2 * link.baseline)
         return float((priors.BASELINE_INFORMATION * information.sum() + at_most**-2) ** -0.5)
 
@@ -256,8 +278,3 @@ class Tuning:
         taken[self.played], values[self.played] = shares, measured
         rows = np.full(count, -1) if rows is None else np.where(np.asarray(rows) < len(self.points), rows, -1)
         return 1 - taken[rows], taken[rows] * values[rows], variance * (1 - taken[rows])
-
-
-def _resting(latent: Normal) -> np.ndarray:
-    """One less the link's mean slope, over its scale, by the probit approximation."""
-    return 0.5 - 0.5 * np.tanh(0.5 * latent.mean / np.sqrt(1 + np.pi / 8 * latent.variance))

@@ -141,9 +141,9 @@ def test_drift_is_not_the_effect_of_a_parameter_played_in_blocks(rng):
 def test_a_parameter_that_matters_for_one_stimulus_is_not_invariant(rng):
     table = grid(place=np.linspace(0, 1, 12), contrast=np.linspace(0, 1, 5))
     tuning = 1 + 25 * bump(table["place"], 5 / 11, 0.2)
-    means = {f"u{k}": tuning + 12 * (np.arange(60) == 25 + k % 5) for k in range(6)}
+    means = {f"u{k}": tuning + 12 * (np.arange(60) == 25 + k % 5) for k in range(20)}
     experiment = played(table, means, rng)
-    assert all(by_name(experiment, unit)["contrast"].kind != "invariant" for unit in means)
+    assert sum(by_name(experiment, unit)["contrast"].kind == "invariant" for unit in means) <= 1  # a 95% bound
 
 
 def test_new_stimuli_may_be_given_as_lists_but_need_every_parameter(rng):

@@ -128,8 +128,8 @@ def test_a_dozen_trials_leave_room_for_a_sharp_peak_between_them():
         squares.extend((mean - truth) ** 2 / variance)
         fitted_mean, fitted_variance = tuning.as_fitted(points)
         assert_array_equal(mean, fitted_mean)
-        assert_allclose(variance[:12], fitted_variance[:12])
-    assert np.mean(inside) > 0.92 and np.mean(on_peak) > 0.6 and np.mean(squares) ** 0.5 < 1.7
+        assert (variance >= fitted_variance).all()
+    assert np.mean(inside) > 0.92 and np.mean(on_peak) > 0.65 and np.mean(squares) ** 0.5 < 1.7
 
 
 @pytest.mark.parametrize("offset", [-1, 5])
@@ -226,3 +226,19 @@ def test_a_forecast_knows_nothing_of_its_own_trial_or_of_later_ones():
     expected = forecasts(parameters, points, responses)
     np.testing.assert_allclose(expected[0, :41], expected[1, :41], atol=1e-9)
     assert np.corrcoef(expected[0, 20:], np.sin(5 * points[20:, 0]))[0, 1] > 0.9
+
+
+def test_a_suppressed_cell_is_flat_where_it_rests_and_its_trough_is_covered():
+    parameters, errors, covered = [Parameter("a", 0, 1), Parameter("b", 0, 1)], [], []
+
+    def rate(points):
+        return 10 - 9.5 * np.exp(-0.5 * ((points[:, 0] - 0.4) / 0.08) ** 2) * (points[:, 1] > 0.3)
+
+    for rng in map(np.random.default_rng, range(4)):
+        points, fresh = rng.random((2, 150, 2))
+        counts, truth = rng.poisson(rate(points) * rng.gamma(11, 1 / 11, 150)).astype(float), rate(fresh)
+        tuning = fit_tuning(parameters, PointSums(points, counts, counts**2, np.ones(150)))
+        errors.append(tuning.predict(fresh)[0].max() / 10 - 1)
+        low, high = tuning.interval(fresh)
+        covered += ((low < truth) & (truth < high))[truth < 7].tolist()
+    assert np.mean(errors) < 0.15 and np.mean(covered) > 0.88
