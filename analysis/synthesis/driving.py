@@ -22,8 +22,8 @@ class Driving:
 
     tried: tuple[int, ...] = (3, 2, 2, 1)
 
-    def __init__(self, ranking: Ranking, usable: np.ndarray, supplied: np.ndarray, per_s: float) -> None:
-        self._ranking, self._per_s = ranking, per_s
+    def __init__(self, ranking: Ranking, usable: np.ndarray, supplied: np.ndarray) -> None:
+        self._ranking = ranking
         self._listed = usable[np.argsort(-ranking.mean[usable])[:SHORTLIST]]
         self._own = supplied[np.argsort(-ranking.mean[supplied])[: len(supplied) // 4 + 1]]
         self._belief = belief = ranking.of_pool(self._listed)
@@ -40,7 +40,7 @@ class Driving:
         self._vectors.append(self._ranking.points.of(design, rows))
 
     def best(self, count: int) -> list[tuple[int, dict[str, float]]]:
-        """Each is chosen as if those before it had been played."""
+        """Each is chosen as if those before it had been played. The ranking only chooses, so nothing is stated."""
         belief = self._ranking.of_new(np.concatenate(self._vectors))
         places, chosen = np.arange(len(belief.mean)), []
         for _ in range(min(count, len(places))):
@@ -48,4 +48,4 @@ class Driving:
             hope[chosen] = -np.inf
             chosen.append(int(hope.argmax()))
             belief = belief.told(2.0 * (places == chosen[-1]))
-        return [(place, {"response": float(belief.mean[place] * self._per_s)}) for place in chosen]
+        return [(place, {}) for place in chosen]

@@ -82,8 +82,7 @@ class Maker:
             stimuli, supplied[np.unique(np.linspace(0, len(supplied) - 1, MOST_MEASURED).astype(int))]
         )
         if reference is None:
-            window_s = 1.0 if data.sums.edges_s is None else float(np.ptp(data.sums.edges_s))
-            aim: Goal = Driving(ranking, usable, supplied, 1 / window_s)
+            aim: Goal = Driving(ranking, usable, supplied)
         else:
             aim = Matching(model, cells, stimuli.index(reference), ranking.points, usable, supplied)
         rng = np.random.default_rng([data.settings.seed, len(data.trials), len(stimuli)])

@@ -12,7 +12,7 @@ def recipe_in_words(recipe: Mapping[str, Any]) -> str:
     made = f"From {' and '.join(recipe['parents'])}: {changes}. Made after {recipe['trials']} trials"
     cells = some(recipe["units"] or ["all cells"], 3)
     if recipe["goal"] == "drive":
-        return f"{made} to drive {cells}, with an expected response of {expected['response']:.3g}."
+        return f"{made} to drive {cells}."
     return (
         f"{made} to match {recipe['reference']} in {cells}. It was expected to lie "
         f"{expected['distance']:.0%} as far in response as a typical stimulus, and lies {expected['physical']:.0%} "
