@@ -157,11 +157,6 @@ class Parameter:
             elif not self.low <= _number(f"value of {self.name}", value) <= self.high:
                 raise InputError(f"{self.name} is {value}. Give a value from {self.low:g} to {self.high:g}.")
 
-    def describe(self, value: Any) -> str:
-        """Such as ``level 55 dB``."""
-        shown = value if self.levels else format(float(value), ".3g" if abs(value) < 100 else ".0f")
-        return f"{self.name} {shown} {self.unit}".strip()
-
 
 @dataclass(frozen=True, init=False)
 class Space:

@@ -106,6 +106,9 @@ class Stimuli:
         if self.space is None:
             raise InputError("Only the stimuli of a space can take new points. Add listed stimuli with their table.")
         more = Stimuli.of_points(self.space, points)
+        allowed = zip(points.items(), self.space.allows(more.parameters), strict=True)
+        if excluded := [name for (name, values), kept in allowed if values and not kept]:
+            raise InputError(f"A rule of the space excludes {some(excluded)}. Give other values, or change the rule.")
         if self.media or self.features or self.groups or self.parameters.keys() != more.parameters.keys():
             return self.extended(more.with_feature_sets_of(self))
         if known := [name for name in points if name in self.positions]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..quantities import in_words
 from ..ready_made import BUILT_IN
 from ..sources.base import Link
 from ..sources.player import Player
@@ -34,7 +35,7 @@ class PeakedCell:
     def kind(self, space: Space) -> str:
         """Its true tuning, in words."""
         tuned = [parameter for parameter in space.parameters if parameter.name in self.tuning]
-        best = [p.describe(p.playable([self.tuning[p.name][0]]).item()) for p in tuned]
+        best = in_words(space.parameters, {p.name: p.playable([self.tuning[p.name][0]]).item() for p in tuned})
         extreme = "best" if self.peak_hz > self.spontaneous_hz else "weakest"
         return f"{extreme} at {', '.join(best)}" if best else "untuned"
 

@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...acquisition.space import MOST_PARAMETERS
 from ..embedding import principal_coordinates
 from ..model.base import ResponseModel
 from ..model.parametric import Tuning
@@ -85,13 +84,10 @@ def _differs(posterior: Posterior, cells: int) -> bool:
 
 def _parameters(model: ResponseModel, tuned: Sequence[Posterior], mixtures: bool) -> list[Direction]:
     basis, edges_s, by_cell = model.basis, model.data.sums.edges_s, []
-    if len(basis.parameters) > MOST_PARAMETERS:
+    if not model.parameters:
         return []
     for posterior in tuned:
         inputs = posterior.inputs
-        if not inputs.parameters:  # too many for the model to predict with, but not to ask about
-            inputs = replace(inputs, parameters=basis.parameters, points=basis.shares)
-            posterior = Posterior(posterior.observed, inputs, posterior.fit)
         if tuning := posterior.tuning:
             per_trial = 1.0 if edges_s is None else 1 / float(edges_s[-1] - edges_s[0])
             courses = posterior.observed.counts[np.isfinite(inputs.points[posterior.rows]).all(1)]

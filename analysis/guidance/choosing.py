@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...acquisition.errors import InputError
+from ...acquisition.quantities import in_words
 from ...acquisition.stimuli import BLANK
 from ..model.base import ResponseModel
 from .domain import keys_of
@@ -170,7 +171,7 @@ class SpaceChooser:
             values = {key: column.item() for key, column in self._space.values(point[None]).items()}
         if name == BLANK:
             return name, {}, ""
-        shown = [p.describe(values[p.name]) for p in self._space.parameters if not p.fixed]
+        shown = in_words(self._space.parameters, values)
         return name, values, f"{name}: {', '.join(shown[:4])}{', …' * (len(shown) > 4)}."
 
     def _point(self, stimulus: int) -> np.ndarray:

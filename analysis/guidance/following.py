@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...acquisition.space import MOST_PARAMETERS
 from ...acquisition.stimuli import Stimuli
 from ..features.recognition import parameters_of, shares_of
 from ..model.growth import SpareRows
@@ -20,8 +21,6 @@ from .history import History, HistoryKeeper
 from .planning import Aim, Known, Planner, checkpoints
 from .plans import Plan
 
-MOST_PARAMETERS = 12
-"""A list with more than this is guided by its features."""
 _KEPT = 64
 """A rig may take turns among so many aims. The plan of one that was not asked for in so many trials is dropped."""
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..model.growth import SpareRows
 from ..model.parametric import Kind, PointSums
+from ..model.slow_gain import slow_gains
 from ..responses.data import ResponseData
 
 
@@ -33,8 +34,9 @@ class History:
         values = blend.of(self.totals)
         counted = self.usable & np.isfinite(values)
         rows, values = self.rows[counted], values[counted]
-        sums = (np.bincount(rows, weights, len(points)) for weights in (values, values**2, None))
         kind = "signed" if (values < 0).any() else "amplitudes" if (values % 1).any() else "counts"
+        gains = np.ones(len(rows)) if kind == "signed" else slow_gains(rows, np.flatnonzero(counted), values)
+        sums = (np.bincount(rows, weights, len(points)) for weights in (values, values**2 / gains, None, gains))
         return PointSums(points, *sums), kind
 
 

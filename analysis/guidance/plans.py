@@ -140,8 +140,9 @@ class Subject:
 
     def against_level(self, level: float, above: np.ndarray, candidate: int) -> str:
         """`above` is each candidate's chance of lying above it."""
-        if above.max() < 0.01 or above.min() > 0.99:
-            return f". The level of {self.amount(level)} seems out of reach, so this tries the nearest."
+        if (crossing := min(above.max(), 1 - above.min())) < 0.5:
+            state = "seems out of the cell's reach" if crossing < 0.1 else "has not been reached yet"
+            return f". The level of {self.amount(level)} {state}, so this tries the nearest."
         if not 0.01 < above[candidate] < 0.99:
             return f", and shows whether others near it cross the border at {self.amount(level)}."
         return f", with a {above[candidate]:.0%} chance of lying above the border at {self.amount(level)}."

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...acquisition.space import Parameter
+from ...acquisition.space import MOST_PARAMETERS, Parameter
 from ..embedding import leading_eigenpairs
 from ..features.design import Design
 from . import priors
@@ -49,9 +49,10 @@ class Inputs:
 
     @classmethod
     def of(cls, design: Design, maps: Sequence[FeatureMap]) -> Inputs:
-        if design.shares is None or len(design.ranges) > priors.MOST_PARAMETERS:
+        if design.shares is None or len(design.ranges) > MOST_PARAMETERS:
             return cls(maps, (), np.empty((len(design), 0)), True)
-        return cls(maps, design.ranges, design.shares, set(design.feature_sets) != {"parameters"})
+        mixed = set(design.feature_sets) != {"parameters"} or len(design.ranges) > priors.MOST_UNMIXED
+        return cls(maps, design.ranges, design.shares, mixed)
 
 
 class Posterior:
@@ -344,7 +345,7 @@ class Posterior:
     def _tuned(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """The rows that the Gaussian process has a say in, with its means and variances."""
         found = self._from_tuning(np.arange(len(self._place)))
-        return None if found is None else (found[0], *self._tuning.as_fitted(*found[1:]))
+        return None if found is None else (found[0], *self._tuning.predict(*found[1:]))
 
     @cached_property
     def _unplayed(self) -> tuple[np.ndarray, np.ndarray]:

@@ -14,8 +14,8 @@ MISFIT = 0.2
 """A stimulus's own part over one trial's noise, as assumed in weighing rows. Fixed, so that cells share their work."""
 DOUBT = 7.0
 """The log odds against there being anything left for other maps to fit after a tied one."""
-MOST_PARAMETERS = 16
-"""With more, parameters are treated as any other features: an hour's trials teach no matrix over so many."""
+MOST_UNMIXED = 16
+"""With more parameters, the Gaussian process is mixed with the regression, which learns a weighted sum sooner."""
 BLEND = 0.5
 """Where other features describe the stimuli too, the weight of the process over parameters before any evidence."""
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...acquisition.quantities import Quantity
 from ..model.base import ResponseModel
 from ..model.parametric import Tuning
-from .quantities import Quantity
 
 POINTS = 65
 _FEW_VALUES = 3

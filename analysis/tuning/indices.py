@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...acquisition.quantities import Quantity
 from ...acquisition.space import Parameter
 from ..model.parametric import Tuning
-from .quantities import Quantity
 
 DRAWS = 200
 _MOSTLY = 0.8

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import ceil, isfinite, log2
 from typing import TYPE_CHECKING
 
-from .quantities import Quantity, rounded
+from ...acquisition.quantities import Quantity, rounded
 
 if TYPE_CHECKING:
     from ..evaluation.conditions import ConditionEffect

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
+from ...acquisition.quantities import Quantity
 from ..evaluation.assessment import assess
 from ..evaluation.conditions import ConditionEffect, condition_effects
 from ..geometry.directions import tuning_columns
@@ -21,7 +22,6 @@ from . import indices
 from .curves import Curves, Slicer
 from .fields import ReceptiveField, receptive_fields
 from .indices import Bounded
-from .quantities import Quantity
 from .sentences import headline, sentence
 
 EXTREMES = 6

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...acquisition.quantities import Quantity
 from ...acquisition.tables.values import as_label
 from ...analysis.features.recognition import parameters_of
-from ...analysis.tuning.quantities import Quantity
 from .layers import Chart, Image, Labels, Layer, Line, Points
 from .smoothing import outlines, spread
 from .ticks import round_ticks

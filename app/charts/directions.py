@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...acquisition.quantities import Quantity
 from ...acquisition.space import Parameter
-from ...analysis.tuning.quantities import Quantity
 from .layers import Band, Bars, Chart, Colour, Image, Line, Points, Range, Rule
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...analysis.tuning.quantities import Quantity, rounded
+from ...acquisition.quantities import Quantity, rounded
 from .layers import Chart, Image, Layer, Line, Points
 from .smoothing import outlines
 

@@ -1,6 +1,7 @@
 """What the user has said about which stimuli to play: the goal, pins, bans and skips."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from ...acquisition import InputError, Stimuli
 from ...acquisition.errors import check_choice, some
+from ...acquisition.journal.log import LogEntry
 from ...analysis import GOALS, Budget, Experiment, Suggestion
 from . import messages as m
 
@@ -104,6 +106,13 @@ def steered(
         case m.Ban():
             verb, guidance = "Allowed again", replace(guidance, banned=unbanned)
     return guidance, f"{verb}: {some(named)}."
+
+
+def last_level(log: Sequence[LogEntry]) -> float | None:
+    """The level of the last contour that guidance traced, as `steered` logged it."""
+    changes = "\n".join(entry.text for entry in log if entry.kind == "guidance")
+    levels = re.findall(r"^Goal: boundary, .*, at (-?[\d.]+(?:e[-+]\d+)?)\.$", changes, re.MULTILINE)
+    return float(levels[-1]) if levels else None
 
 
 def without_pin(guidance: m.GuidanceState, stimulus: str) -> m.GuidanceState:

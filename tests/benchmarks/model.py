@@ -19,7 +19,7 @@ from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.embedding import squared_distances
 from isoresponse.analysis.evaluation.reliability import split_half
-from isoresponse.analysis.model import priors
+from isoresponse.analysis.model import posterior, priors
 from isoresponse.analysis.responses.grouping import occurrences
 from isoresponse.analysis.scores import chi_square, pair_score
 
@@ -67,7 +67,7 @@ def one_split(whole, units, rng):
         responses = whole.responses(unit)
         measured[unit] = chi_square(responses.mean[responses.rows.searchsorted(unplayed)])
     for name, constants in CHANGES.items():
-        with patch.multiple(priors, **constants, DONORS=priors.DONORS):
+        with patch.multiple(posterior if "MOST_PARAMETERS" in constants else priors, **constants, __doc__=""):
             experiment, scores, errors = Experiment.of(replace(recording, trials=trials), basis=whole.basis), [], []
             for unit, metric in zip(units, experiment.metrics(units), strict=True):
                 scores.append(pair_score(squared_distances(metric.coordinates[unplayed]), measured[unit]))

@@ -23,6 +23,7 @@ from ...charts.responses import ResponseCharts, response_title, sets_chart, wind
 from ...charts.sets import checks_chart, gallery_chart
 from ...charts.stimuli import Gallery
 from ...charts.trust import Level, curve_chart
+from ...live.steering import last_level
 
 _DOUBTS: dict[Level, str] = {"shown": "", "unproven": " (may be noise)", "chance": " (no better than chance)"}
 _MOST_AXES = 4
@@ -152,7 +153,7 @@ class Figures:
         if not self._stimuli.space or len(snapshot.units) != 1:
             return None
         try:
-            contour = self._experiment.contour(snapshot.units[0], plane=plane)
+            contour = self._experiment.contour(snapshot.units[0], last_level(self._experiment.log), plane)
         except InputError:
             return None
         chart = response_map_chart(contour, self._experiment, f"Predicted ({snapshot.response_unit})")

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ....acquisition.quantities import rounded
 from ....analysis import Experiment
 from ....analysis.snapshot import CellScores
 from ....analysis.tuning.groups import clusters_of, population_gain
 from ....analysis.tuning.indices import Bounded
-from ....analysis.tuning.quantities import rounded
 from ....analysis.tuning.sentences import frequency_text
 from ....analysis.tuning.summary import CellTuning
 from ...charts.cell.overview import TILE, Grid, leading_view, overview_chart, strength

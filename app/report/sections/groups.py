@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ....acquisition.quantities import Quantity
 from ....analysis.tuning.groups import MOST_GROUPS, Difference, Estimate, differences
-from ....analysis.tuning.quantities import Quantity
 from ...charts import Chart, Points
 from ...charts.cell.tuning import INDICES
 from ...charts.drawing import Row

@@ -12,8 +12,8 @@ from ...live import messages as m
 from ...ui import Cells, Choice, Empty, Form, Number, Panel, Plot, Session, button, row, split
 
 if TYPE_CHECKING:
+    from ....acquisition.quantities import Quantity
     from ....analysis.probe import DepthProfile
-    from ....analysis.tuning.quantities import Quantity
 
 _SCORES = {"response_r": "Response r", "pair_score": "Pair score", "responsiveness": "Responsiveness (z)"}
 _GROWTH = 1.1

@@ -1,5 +1,6 @@
 """Experiments in a space, with simulated cells whose tuning is known."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -11,6 +12,7 @@ from isoresponse.acquisition import InputError, Parameter, Space, Trial
 from isoresponse.analysis import GOALS, Budget, Experiment
 from isoresponse.analysis.evaluation.assessment import assess
 from isoresponse.analysis.guidance import planning
+from isoresponse.analysis.guidance.history import Blend, History
 
 TONES = Space([Parameter("hz", 500, 32000, "log"), Parameter("db", 0, 80)])
 AWKWARD = Space(
@@ -105,6 +107,8 @@ def test_points_of_ones_own_are_checked():
             experiment.add_points({"other": point})
     with pytest.raises(InputError, match="more than once"):
         experiment.add_points({"mine": {"hz": 1000, "db": 30}})
+    with pytest.raises(InputError, match="excludes loud"):
+        Experiment(Space(TONES.parameters, "db > 60")).add_points({"none": None, "loud": {"hz": 1000, "db": 70}})
 
 
 def test_each_goal_plays_where_it_should():
@@ -120,6 +124,27 @@ def test_each_goal_plays_where_it_should():
     assert np.median(late_rates("boundary", level=1e4)) > 8
     for level in (5, 10):
         assert np.mean(np.abs(late_rates("boundary", level=level) - level) < 2.5) > 0.4
+
+
+@pytest.mark.parametrize("level", [20, 0.2])
+def test_a_level_that_the_cell_cannot_reach_is_said_to_be_out_of_reach(level):
+    made = run(Experiment(TONES, random_share=0, repeat_share=0), {"u": tone_cell()}, 70, "boundary", level=level)
+    assert all(f"The level of {level} seems out of the cell's reach" in last.reason for last in made[-10:])
+    assert re.match(r"p\d+: [\d.]+ k?Hz, \d+ dB\. ", made[-1].reason)
+
+
+def test_guidance_does_not_take_an_early_stimulus_for_the_best_because_the_cell_has_faded():
+    rows = np.r_[np.tile([0, 1, 2, 3], 30), np.tile([1, 2, 3, 4], 30)]
+    totals = np.random.default_rng(0).poisson(np.where(rows == 4, 30, 20) * np.repeat([1, 0.4], 120))
+    sums, _ = History(rows, totals[:, None], np.ones(240, bool)).sums(Blend((0,)), np.zeros((5, 1)))
+    assert (sums.totals / sums.repeats).argmax() == 0 and (sums.totals / sums.exposure).argmax() == 4
+
+
+def test_a_space_of_the_most_parameters_is_guided_and_predicted():
+    space = Space([*TONES.parameters, *(Parameter(f"ignored{k}", 0, 1) for k in range(22))])
+    run(experiment := Experiment(space), {"u": lambda values: values["db"] / 4}, 40)
+    values = space.values(np.random.default_rng(0).random((100, 24)))
+    assert np.corrcoef(experiment.predict("u", values), values["db"])[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("level", [0, -2.5])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log2, log10
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...acquisition.space import Parameter
+from .space import Parameter
 
 _UNITS = {
     **{"hz": "Hz", "khz": "kHz", "db": "dB", "db spl": "dB SPL", "dbspl": "dB SPL", "spl": "dB SPL"},
@@ -126,6 +126,12 @@ class Quantity:
         """As in "0.6 octaves"."""
         text = rounded(self.width(width), 2)
         return _with_unit(text, "octave" if self.log and text == "1" else self.width_unit)
+
+
+def in_words(parameters: Sequence[Parameter], values: Mapping[str, Any]) -> list[str]:
+    """Each of some values, as in "4.2 kHz" and "contrast 0.5". Those of fixed parameters are left out."""
+    varied = [Quantity.of(parameter) for parameter in parameters if not parameter.fixed]
+    return [q.named(values[q.parameter.name], varied) for q in varied if q.parameter.name in values]
 
 
 def rounded(number: float, digits: int = 2, reach: float = 0.0) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from isoresponse.acquisition import Parameter
-from isoresponse.analysis.tuning.quantities import Quantity
+from isoresponse.acquisition.quantities import Quantity
 
 
 @pytest.mark.parametrize(
