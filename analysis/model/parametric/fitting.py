@@ -36,7 +36,7 @@ def fit_tuning(
     kind : {"counts", "amplitudes", "signed"}
         Amplitudes are never negative, and have no natural unit. Signed ones have the same noise at every level.
     quick : bool
-        Take fewer steps towards the matrix.
+        Learn the matrix in fewer steps, from fewer points.
     like : Tuning, optional
         Keep this fit's matrix, link and noise, and only take in the trials. Its rows must be the first of `sums`.
     """
@@ -46,7 +46,7 @@ def fit_tuning(
     if like:
         hyper, known, known_sites = like.hyper, like.played, like.sites
     else:
-        subset = _telling(encoder, points, observed, kind)
+        subset = evenly(len(played), priors.MOST_QUICK) if quick else _telling(encoder, points, observed, kind)
         climb = _best_climb(encoder, points.rows(subset), observed.rows(subset), kind, quick)
         hyper, known, known_sites = climb.hyper(), played[subset], climb.sites
     sites = Sites.guessed(observed, hyper.link, hyper.noise)

@@ -107,8 +107,8 @@ class _Anchored:
         variance = np.einsum("ij,ij->i", whitened, whitened)
         kept = np.maximum(1 - precision * variance, 1e-9)
         cavity = Normal(level + values - (values - features @ mean) / kept, variance / kept + self._left)
-        learned, axes = np.linalg.eigh(identity - spread @ spread.T)
-        return _with_marginals(self._whitening @ mean, self._whitening @ axes * np.sqrt(learned.clip(0)), cavity, sites)
+        learned = np.linalg.cholesky((1 + 1e-10) * identity - spread @ spread.T)
+        return _with_marginals(self._whitening @ mean, self._whitening @ learned, cavity, sites)
 
 
 def _anchors(kernel: Kernel, scaled: Encoded, precision: np.ndarray) -> np.ndarray:

@@ -106,5 +106,7 @@ DAMPING = 0.75
 """The share of each update of expectation propagation that is taken. Undamped parallel updates oscillate."""
 MOST_EXACT = 400
 """Beyond this many points, the matrix is learned from this many, and the posterior is held at this many."""
+MOST_QUICK = 250
+"""A quick fit learns its matrix from at most this many."""
 EVEN_SHARE = 0.2
 """Those that teach the matrix are taken in proportion to the link's slope, plus this share of its mean."""

@@ -129,7 +129,7 @@ class Tuning:
         """
         parameters = self.hyper.kernel.encoder.parameters
         rng = np.random.default_rng(0)
-        points = rng.random((1024, len(parameters)))
+        points = rng.random((512, len(parameters)))
         slopes = np.zeros_like(points)
         for position, parameter in enumerate(parameters):
             a, b, size = points.copy(), points.copy(), 1 / len(parameter.levels) if parameter.levels else 0.05
@@ -139,7 +139,7 @@ class Tuning:
             elif not parameter.fixed:
                 a[:, position] *= 1 if parameter.scale == "circular" else 1 - size
                 b[:, position] = a[:, position] + size
-            slopes[:, position] = self.as_fitted(b)[0] - self.as_fitted(a)[0]
+            slopes[:, position] = np.subtract(*(self._moments(self.smooth(end, np.float32))[0] for end in (b, a)))
             slopes[:, position] /= 6**-0.5 if parameter.levels else size
         matrix = slopes.T @ slopes / len(points)
         numeric = np.array([not parameter.levels for parameter in parameters])
