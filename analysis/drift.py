@@ -26,6 +26,8 @@ _LOST_RATIO = 0.1
 _LOST_CHANCE = 1e-8
 _LEAST_TRIALS = 10
 _CUTS = 40
+_AT_ONCE = 1 << 18
+"""Trials × units. It bounds the memory that judging a long run takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,15 +277,15 @@ def _usual_share(strata: np.ndarray, cut: int, hits: np.ndarray, tries: np.ndarr
 
 
 def _recorded_alike(values: np.ndarray, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows and columns of each set of units that were recorded in the same trials, a few hundred at a time."""
+    """The rows and columns of each set of units that were recorded in the same trials, a part at a time."""
     seen = np.isfinite(values) & kept[:, None]
     groups: dict[bytes, list[int]] = {}
     for column, pattern in enumerate(np.packbits(seen, axis=0).T):
         groups.setdefault(pattern.tobytes(), []).append(column)
     for columns in groups.values():
         if len(rows := np.flatnonzero(seen[:, columns[0]])) >= 2 * _LEAST_TRIALS:
-            for start in range(0, len(columns), 256):
-                yield rows, np.array(columns[start : start + 256])
+            for start in range(0, len(columns), size := max(_AT_ONCE // len(rows), 32)):
+                yield rows, np.array(columns[start : start + size])
 
 
 def _kept(rates: TrialRates, excluded: Collection[int]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
 
 from .....acquisition.errors import some
@@ -11,12 +12,14 @@ from .....analysis import Experiment
 from .....analysis.drift import Flag, TrialRates, find_flags, trial_rates
 from .....analysis.probe import find_shifts, near_trials
 from ... import messages as m
+from ...ipc.process import release_free_memory
 from ..run import Run
 
 REST_S = 2.0
 """New trials are judged at most this often, and for at most a tenth of the time."""
 _COMPANY_TRIALS = 10
 """A cell on a probe is warned of so many trials late, in case its neighbours follow and the probe has shifted."""
+_RELEASE_TRIALS = 500
 _BATCH = 100
 """So many trials are counted at a time on the model's thread, which a rig may be waiting for."""
 
@@ -28,6 +31,7 @@ class DriftWatch:
     """
 
     def __init__(self, run: Run, *, warns: bool) -> None:
+        import_module("scipy.sparse")  # now, and not while a rig waits for the interpreter
         self.flags: dict[str, Flag] = {}
         self._run, self._warns = run, warns
         self._told = {tuple(pair) for pair in run.journal.state("flagged", [])}
@@ -38,7 +42,7 @@ class DriftWatch:
         self._thread = ThreadPoolExecutor(1, "drift")
         self._work: Future[None] | None = None
         self._judged: tuple[int, Any] = (0, None)
-        self._due = 0.0
+        self._due, self._released = 0.0, 0
         self._closing = False
 
     def tick(self, excluded_trials: frozenset[int], excluded_units: frozenset[str]) -> None:
@@ -64,6 +68,9 @@ class DriftWatch:
             pass
         except Exception as error:
             self._run.notices.report(error, "The cells could not be checked for drift. ")
+        if trials >= self._released + _RELEASE_TRIALS:
+            self._released = trials
+            release_free_memory()
         self._due = time.monotonic() + max(REST_S, 10 * (time.monotonic() - start))
 
     def _counted(self, trials: int) -> TrialRates:
