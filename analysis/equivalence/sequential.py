@@ -19,6 +19,8 @@ FEWEST_ROUNDS = 3
 LEAST_SPIKES = 0.2
 """A reference that evokes fewer in a trial, from all the cells together, counts as silent."""
 _SHARES = np.r_[np.arange(0, 150) / 100, np.geomspace(1.5, 20, 40)]
+_HANDFUL = 0.5
+"""The variance that is added to a mean root of no spikes, for one round, before a match is refuted."""
 _TINY = 1e-300
 
 
@@ -42,21 +44,23 @@ def first_look(most_rounds: int) -> int:
 @cache
 def critical_z(most_rounds: int, error: float) -> float:
     """The level that a standardised random walk exceeds with the chance `error`, at any of a test's looks."""
-    from scipy.optimize import brentq
-    from scipy.special import ndtr
+    from scipy.special import ndtr, ndtri
 
     first, step = first_look(most_rounds), 0.25
     sums = np.arange(-round(24 * most_rounds**0.5), round(24 * most_rounds**0.5) + 1) * step
     kernel = np.exp(-((np.arange(-20, 21) * step) ** 2) / 2)
 
-    def excess(level: float) -> float:
+    def crossed(level: float) -> float:
         mass = ndtr((sums + step / 2) / first**0.5) - ndtr((sums - step / 2) / first**0.5)
         for rounds in range(first, most_rounds + 1):
             below = ((level * rounds**0.5 - sums) / step + 0.5).clip(0, 1)
             mass = np.convolve(mass * below, kernel / kernel.sum(), "same")
-        return 1 - mass.sum() - error
+        return 1 - mass.sum()
 
-    return float(brentq(excess, 1, 6, xtol=1e-3))  # pyright: ignore[reportArgumentType]
+    level, step_up = -float(ndtri(error)), 1.0
+    while abs(step_up) > 2e-4:  # the chance falls with the level almost as one look's does
+        level += (step_up := float(ndtri(crossed(level)) - ndtri(error)))
+    return level
 
 
 def look(responses: np.ndarray, kinds: Sequence[str], matches: int, margin: float, most_rounds: int) -> Look:
@@ -116,7 +120,9 @@ def look(responses: np.ndarray, kinds: Sequence[str], matches: int, margin: floa
 
     within, beyond = (stdtrit(rounds - 1, ndtr(critical_z(most_rounds, e))) for e in (ERROR, ERROR / matches))
     too_high = np.logical_and.accumulate((worst > within)[..., ::-1], -1).sum(-1)
-    skewed = standardised(distance, along[..., :matches, :], 2 * more)  # squared noise has a long upper tail
+    # Squared noise has a long upper tail, and a handful of spikes shows too little of its own scatter.
+    handful = ((np.asarray(kinds) == "counts") / (1 + responses.sum(-3).clip(0))).mean((-1, -2))[..., None, None]
+    skewed = standardised(distance, along[..., :matches, :], 2 * more + _HANDFUL * handful / rounds)
     too_low = np.logical_and.accumulate(skewed < -beyond, -1).sum(-1)
     control, error = control[..., 0], np.sqrt(control_variance + control_wobble)[..., 0, 0]
     return Look(

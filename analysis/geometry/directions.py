@@ -168,7 +168,7 @@ def _along(score: np.ndarray, others: np.ndarray, posterior: Posterior, margin: 
     predicted, powers = posterior.held_out.sum(1), np.vander(coarse, 4)
     trend = powers @ np.linalg.lstsq(powers, predicted)[0]
     expected = predicted - trend + trend.mean()
-    zero = predicted.min() if posterior.signed else 0.0
+    zero = 0.0 if observed.has_zero else predicted.min()
     measured = Measured(observed.totals - zero, expected - zero, posterior.noise(np.abs(expected)) / observed.exposure)
     return measured_effect(places, observed.rows, measured, "line", margin, 1 / min(varied, 1))
 

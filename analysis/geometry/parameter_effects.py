@@ -217,7 +217,7 @@ class ParameterEffects:
 
     @cached_property
     def _zero(self) -> float:
-        """What effects are measured from. Signed amplitudes have no true zero, so it is the weakest response."""
+        """What effects are measured from. Where the responses have no true zero, it is the weakest response."""
         return float(self._played_rates.min()) if self._tuning.noise.signed else 0.0
 
     @cached_property

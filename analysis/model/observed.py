@@ -111,6 +111,18 @@ class Observed:
         """(played,) the mean response over the whole window."""
         return self.counts.sum(1)
 
+    @cached_property
+    def has_zero(self) -> bool:
+        """Whether 0 means no response. It does not for signed values, nor on an offset such as a resting fluorescence.
+
+        An offset shows in that even the weakest response lies far further from 0 than noise or tuning ever moves it.
+        """
+        if self.kind == "signed" or not (freedom := (self.repeats - 1).sum()):
+            return self.kind != "signed"
+        weakest, variance = self.totals.min(), self.scatter[:, 0].sum() / freedom
+        like_spikes = self.kind == "counts" and (variance > weakest / 4 or weakest < 100)
+        return bool(like_spikes or not weakest > np.maximum(10 * np.sqrt(variance), 2 * np.ptp(self.totals)))
+
     def noise(self, of_bins: bool = False) -> TrialNoise | None:
         """That of a trial's total, or of one of its bins. None for amplitudes without repeats."""
         scatter = self.scatter[:, int(of_bins)]

@@ -96,7 +96,9 @@ class Posterior:
         totals = observed.totals * exposure
         columns = totals, scatter + totals * observed.totals, observed.repeats, exposure
         sums = PointSums(points[self.rows[placed]], *(column[placed] for column in columns))
-        return fit_tuning(self.inputs.parameters, sums, kind=observed.kind, quick=self._quick)
+        return fit_tuning(
+            self.inputs.parameters, sums, kind=observed.kind if observed.has_zero else "signed", quick=self._quick
+        )
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -13,7 +13,9 @@ import pandas as pd
 from ...acquisition.errors import InputError, check_choice
 from ...acquisition.progress import Progress, no_progress
 from ..embedding import coordinates_of, squared_distances
+from ..evaluation.verdicts import q_values
 from ..scores import u_centred, unit_ranks
+from ..tuning.groups import clusters_of
 
 if TYPE_CHECKING:
     from ..experiment import Experiment
@@ -40,7 +42,7 @@ class CellMap:
     groups: tuple[str, ...]
     """That label's text for each unit; "" for none."""
     comparison: pd.DataFrame
-    """For each two groups, the mean similarity within each and between them, and a permutation p value."""
+    """For each two groups, the mean similarity within each and between them, and a permutation p value with its q."""
     notes: tuple[str, ...] = ()
 
     def table(self) -> pd.DataFrame:
@@ -108,30 +110,37 @@ def cell_map(
     groups = tuple(by_unit.get(unit, "") for unit in units)
     notes = [f"Subsampled: the metrics were compared on {len(rows)} of {count:,} rows."] * (count > len(rows))
     notes += [f"{len(units) - len(placed)} of {len(units)} cells have no metric yet."] * (len(placed) < len(units))
-    compared = compare_groups(alike, np.array(groups)[placed], rng)
+    clusters = clusters_of(experiment.data, experiment.unit_labels)[cells] if label else np.arange(len(cells))
+    compared = compare_groups(alike, np.array(groups)[placed], clusters[placed], rng)
     return CellMap(units, similarity, coordinates, label, groups, compared, tuple(notes))
 
 
-def compare_groups(similarity: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+def compare_groups(
+    similarity: np.ndarray, groups: np.ndarray, clusters: np.ndarray, rng: np.random.Generator
+) -> pd.DataFrame:
     """Are cells more alike within two groups than between them? One row for each two groups of two or more cells.
 
-    The p value is the share of shuffles of the two groups' labels that do as well, with no correction for the rows.
+    The p value is the share of shuffles of the two groups' labels that do as well. Neighbours are alike whatever their
+    group, so a group's cells in one of the `clusters` are shuffled as one.
     """
     names, sizes = np.unique(groups, return_counts=True)
     found = []
     for a, b in combinations(names[(sizes > 1) & (names != "")].tolist(), 2):
         cells = np.flatnonzero((groups == a) | (groups == b))
         among = similarity[np.ix_(cells, cells)] * (1 - np.eye(len(cells)))
-        first = np.tile(groups[cells] == a, (_PERMUTATIONS + 1, 1)).astype(float)
+        labels, cluster = np.unique(2 * clusters[cells] + (groups[cells] == a), return_inverse=True)
+        first = np.tile(labels % 2.0, (_PERMUTATIONS + 1, 1))
         first[1:] = rng.permuted(first[1:], axis=1)
-        m, n = int(first[0].sum()), int((1 - first[0]).sum())
-        towards = first @ among
+        first = first[:, cluster]
+        m, n, towards = first.sum(1), (1 - first).sum(1), first @ among
         inside, across = (towards * first).sum(1), (towards * (1 - first)).sum(1)
-        within = inside / (m * (m - 1)), (among.sum() - inside - 2 * across) / (n * (n - 1))
-        excess = (within[0] + within[1]) / 2 - across / (m * n)
+        within = inside / (m * (m - 1)).clip(1), (among.sum() - inside - 2 * across) / (n * (n - 1)).clip(1)
+        between = across / (m * n)
+        excess = (within[0] + within[1]) / 2 - between
         p_value = (excess >= excess[0] - 1e-12).mean()
-        found.append((a, b, m, n, within[0][0], within[1][0], across[0] / (m * n), p_value))
-    return pd.DataFrame(found, columns=list(_COMPARED))
+        found.append((a, b, int(m[0]), int(n[0]), within[0][0], within[1][0], between[0], p_value))
+    table = pd.DataFrame(found, columns=list(_COMPARED))
+    return table.assign(q_value=q_values(np.array([row[-1] for row in found])))
 
 
 def chosen_units(experiment: Experiment, units: Sequence[str] | None) -> tuple[str, ...]:

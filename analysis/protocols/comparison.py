@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
 from ...acquisition.recording import Recording
+from ..evaluation.folds import held_together
 from ..experiment import Experiment
 from ..methods import configured
 from ..responses.distances import SPIKE_METRICS
@@ -148,6 +149,11 @@ class _Run:
         self.methods = {name: configured(name, **shared) for name in (*plan.methods, *BASELINES)}
         self.parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self.notes = [_features_note(list(experiment.design.feature_sets), plan)]
+        self.together, played = experiment.rows.stimulus.copy(), experiment.data.sums.repeats.any(1)
+        """(row,) what is held out together: a stimulus or, of a few long ones, a block of time."""
+        self.together[played] = held_together(stimulus := self.together[played])
+        if (blocks := len(np.unique(self.together[played]))) > len(np.unique(stimulus)):
+            self.notes.append(f"The stimuli are few and long, so {blocks} blocks of time were held out in their place.")
         self.flat: set[str] = set()
         self.subsampled: set[str] = set()
 
@@ -214,11 +220,11 @@ class _Run:
 
     def _score(self, rows: np.ndarray, cells: dict[str, list[str]], progress: Progress) -> None:
         experiment, plan = self.experiment, self.plan
-        stimulus = experiment.rows.stimulus[rows]
+        stimulus, together = experiment.rows.stimulus[rows], self.together[rows]
         folds = [
             f
             for protocol in plan.protocols
-            for f in folds_of(protocol, stimulus, self.groups[stimulus], plan, self.notes)
+            for f in folds_of(protocol, together, self.groups[stimulus], plan, self.notes)
         ]
         if not folds:
             return
@@ -248,7 +254,7 @@ class _Run:
     def _fit(
         self, rows: np.ndarray, batch: Batch, folds: list[Fold], parallel: Parallel, progress: Progress
     ) -> list[Scored]:
-        x, stimulus, seed = self.experiment.design[rows], self.experiment.rows.stimulus[rows], self.plan.seed
+        x, stimulus, seed = self.experiment.design[rows], self.together[rows], self.plan.seed
         found: list[Scored] = []
         thesis = self.plan.thesis_features
         if parallel.n_jobs == 1:

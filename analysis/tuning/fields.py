@@ -20,6 +20,7 @@ _PLAINER = 0.04
 _MOST_SAMPLES = 12_000
 _SIDE = 16
 _LEAST_Z = 3.0
+_RIVAL = 0.7
 """How many standard errors above 0 the held-out correlation must lie."""
 
 
@@ -46,10 +47,17 @@ class ReceptiveField:
         return _summit(weights[:, column], int(line)), _summit(weights[line], int(column)), sign
 
     def centre(self) -> dict[str, float]:
-        """Where the `peak` lies, by the names of its columns in cells.csv. In an image it is in shares of each side."""
-        line, column, _ = self.peak()
+        """Where the `peak` lies, by the names of its columns in cells.csv. In an image it is in shares of each side.
+
+        A sound's field has none if it peaks at the end of its frequencies, or almost as high at others.
+        """
+        line, column, sign = self.peak()
         if self.times_s is None or self.frequencies_hz is None:
             return {"field_x": (column + 0.5) / self.weights.shape[1], "field_y": (line + 0.5) / self.weights.shape[0]}
+        profile = (sign * self.weights).max(1)
+        rivals = np.delete(profile, _run(profile, top := int(profile.argmax())))
+        if top in (0, len(profile) - 1) or rivals.max(initial=0) > _RIVAL * profile[top]:
+            return {}
         hz = 2 ** np.interp(line, np.arange(len(self.frequencies_hz)), np.log2(self.frequencies_hz))
         time_s = float(np.interp(column, np.arange(len(self.times_s)), self.times_s))
         return {"field_hz": float(hz)} | ({"field_lag_s": -time_s} if self.times_s[-1] <= 0 else {})
@@ -167,7 +175,12 @@ def _interpolation(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _summit(values: np.ndarray, highest: int) -> float:
-    """The centre of mass of the run around the highest value that stays above half of it."""
-    below = np.flatnonzero(values < values[highest] / 2)
-    run = np.arange(below[below < highest].max(initial=-1) + 1, below[below > highest].min(initial=len(values)))
+    """The centre of mass of the `_run`."""
+    run = _run(values, highest)
     return float(np.average(run, weights=values[run] - values[highest] / 2 + 1e-12))
+
+
+def _run(values: np.ndarray, highest: int) -> np.ndarray:
+    """The positions around the highest value that stay above half of it."""
+    below = np.flatnonzero(values < values[highest] / 2)
+    return np.arange(below[below < highest].max(initial=-1) + 1, below[below > highest].min(initial=len(values)))

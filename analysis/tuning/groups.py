@@ -9,6 +9,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from ...acquisition.sites import sites_in
+from ..evaluation.verdicts import q_values
 from ..responses.data import ResponseData
 
 SITE_UM = 100
@@ -59,8 +60,6 @@ def differences(
     clusters : sequence, length cell
         What cells share: a recording, or a site. A cluster may hold cells of both groups.
     """
-    from scipy.stats import false_discovery_control
-
     group, cluster = np.asarray(groups, str), np.unique(np.asarray(clusters, str), return_inverse=True)[1]
     names, found = [name for name in dict.fromkeys(groups) if name], list[Difference]()
     pairs = list(combinations(names, 2) if len(names) <= MOST_GROUPS else pairwise(names))
@@ -70,10 +69,9 @@ def differences(
             if all(member.any() for member in members):
                 found.append(_difference(measure, pair, values, members, cluster))
     p_values = np.array([difference.estimate.p_value for difference in found])
-    q_values = p_values.copy()
-    if (tested := np.isfinite(p_values)).any():
-        q_values[tested] = false_discovery_control(p_values[tested])
-    return [replace(difference, q_value=float(q)) for difference, q in zip(found, q_values, strict=True)]
+    adjusted, tested = p_values.copy(), np.isfinite(p_values)
+    adjusted[tested] = q_values(p_values[tested])
+    return [replace(difference, q_value=float(q)) for difference, q in zip(found, adjusted, strict=True)]
 
 
 def clustered_mean(values: np.ndarray, clusters: Sequence[object]) -> Estimate:

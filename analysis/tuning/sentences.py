@@ -187,7 +187,8 @@ def _parameter_clause(tuning: ParameterTuning, among: Sequence[Quantity]) -> str
 
 def _telling_field(cell: CellTuning, scores: CellScores) -> ReceptiveField | None:
     least = max(_LEAST_FIELD_R, _FIELD_SHARE * (scores.response_r or 0))
-    return cell.receptive_field if cell.receptive_field and cell.receptive_field.held_out_r >= least else None
+    receptive = cell.receptive_field
+    return receptive if receptive and receptive.held_out_r >= least and receptive.centre() else None
 
 
 def _spot(receptive: ReceptiveField) -> tuple[str, str]:

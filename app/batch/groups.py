@@ -13,7 +13,7 @@ from ...acquisition.files.saving import write_csv
 from ...analysis.tuning.groups import clustered_mean
 from ..charts.drawing import lay_out
 from ..report.document import Block, Column, Figure, Paragraph, Section, Table
-from ..report.sections.groups import FILE, Grouping, dividing, estimate_text, groups_frame
+from ..report.sections.groups import FILE, Grouping, dividing, estimate_text, groups_frame, with_gains
 from ..report.sections.scores import EXCLUDED
 
 _WITHIN = "clusters of cells within a recording, so a difference is one between these very recordings"
@@ -25,14 +25,15 @@ def groups_sections(cells: Any, reports: Mapping[str, Path], folder: Path, banne
     if len(reports) < 2 or "cluster" not in cells or cells.empty:
         return []
     labels = [name for path in reports.values() for name in _labels(path)]
-    recordings = cells["recording"].tolist()
+    effects, recordings = _effects(reports), cells["recording"].tolist()
+    cells = with_gains(cells, effects, ["recording", "unit"])
     groupings = [
         Grouping.of(cells, label, recordings, "recordings", {}) for label in dividing(cells, [*dict.fromkeys(labels)])
     ]
     clusters = (cells["recording"] + "/" + cells["cluster"].fillna("")).tolist()
     groupings.append(Grouping.of(cells, "recording", clusters, _WITHIN, {}))
     write_csv(groups_frame(groupings), folder / FILE)
-    blocks = _conditions(reports)
+    blocks = _conditions(effects.query("gain > 0"))
     for number, grouping in enumerate(groupings, 1):
         name = f"groups-{number}"
         blocks += grouping.blocks(lambda rows, text, name=name: Figure.saved(lay_out(rows), text, folder, name, banner))
@@ -45,13 +46,17 @@ def _labels(report: Path) -> list[str]:
     return [name for name in names[names.index("notes") + 1 :] if name != "recording"]
 
 
-def _conditions(reports: Mapping[str, Path]) -> list[Block]:
-    files = {name: file for name, path in reports.items() if (file := path / "conditions.csv").is_file()}
-    if not files:
-        return []
-    tables = {name: pd.read_csv(file, dtype=str, keep_default_na=False) for name, file in files.items()}
-    effects: Any = pd.concat(tables, names=["recording"]).reset_index(level=0)
-    effects = effects.assign(gain=pd.to_numeric(effects["gain"], errors="coerce")).query("gain > 0")
+def _effects(reports: Mapping[str, Path]) -> Any:
+    """Their conditions.csv, one after another."""
+    tables = [pd.DataFrame(columns=pd.Index(["recording", "unit", "condition", "level", "gain"]))]
+    for name, path in reports.items():
+        if (file := path / "conditions.csv").is_file():
+            tables.append(pd.read_csv(file, dtype=str, keep_default_na=False).assign(recording=name))
+    effects: Any = pd.concat(tables)
+    return effects.assign(gain=pd.to_numeric(effects["gain"], errors="coerce"))
+
+
+def _conditions(effects: Any) -> list[Block]:
     rows = []
     for (condition, level), alike in effects.groupby(["condition", "level"], sort=False):
         gain = clustered_mean(np.log(alike["gain"].to_numpy()), alike["recording"].tolist())

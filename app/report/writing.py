@@ -13,7 +13,7 @@ from ...acquisition.errors import InputError
 from ...acquisition.files.result_folder import ResultFolder
 from ...acquisition.files.saving import write_csv
 from ...acquisition.progress import Progress, no_progress, part
-from ...analysis import Experiment, conditions_table
+from ...analysis import Experiment
 from ...analysis.evaluation.assessment import alike_cells, completed
 from ...analysis.evaluation.verdicts import judged
 from ...analysis.geometry.snapshots import MOST_DIMENSIONS
@@ -167,9 +167,9 @@ def _sections(
         write_csv(groups.groups_frame(findings.groupings), folder / groups.FILE)
     builder = SectionBuilder(worker, cells, findings)
     first = [builder.summary(), *builder.groups(), builder.population(population), builder.table()]
-    if effects := [effect for cell in findings.tunings.values() for effect in cell.conditions]:
-        write_csv(conditions_table(effects), folder / conditions.FILE)
-        first.insert(1, conditions.conditions_section(effects, experiment.data.conditions.reference))
+    if findings.effects:
+        write_csv(findings.conditions, folder / conditions.FILE)
+        first.insert(1, conditions.conditions_section(findings.effects, experiment.data.conditions.reference))
     if experiment.tests:
         write_csv(iso_tests.tests_frame(experiment), folder / iso_tests.FILE)
         first.insert(1, builder.tests())

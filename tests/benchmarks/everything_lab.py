@@ -150,7 +150,7 @@ def lab_window(inputs):
         with driver.doing("propose a test"):
             panel.propose.click()
             driver.until(lambda: panel.proposal)
-        for name in ("tuning", "pinned", "probe", "contours") * extra():
+        for name in ("tuning", "pinned", "probe") * extra():
             driver.panel(name)
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from ....acquisition.quantities import rounded
-from ....analysis import Experiment
+from ....analysis import Experiment, conditions_table
 from ....analysis.snapshot import CellScores
 from ....analysis.tuning.groups import clusters_of, population_gain
 from ....analysis.tuning.indices import Bounded
@@ -23,7 +25,7 @@ from ...charts.drawing.marks import POINTS_PER_PIXEL
 from ...charts.stimuli import Gallery
 from ...wording import counted, listed
 from ..document import Block, Paragraph, Section
-from .groups import Grouping, dividing, estimate_text
+from .groups import Grouping, dividing, estimate_text, with_gains
 from .scores import cells_frame, median_of, score_text
 
 Saved = Callable[[Sequence[Row], str, str], Block]
@@ -40,6 +42,9 @@ class Findings:
     def __init__(self, experiment: Experiment, scores: Sequence[CellScores], tunings: Sequence[CellTuning]) -> None:
         self._experiment, self._scores = experiment, scores
         self.tunings = {cell.unit: cell for cell in tunings}
+        self.effects = [effect for cell in tunings for effect in cell.conditions]
+        self.conditions = conditions_table(self.effects)
+        """conditions.csv."""
         self._cells = sorted((cell for cell in scores if cell.unit in self.tunings), key=strength, reverse=True)
         self._tuned = [self.tunings[cell.unit] for cell in self._cells if cell.tuned]
         self._gallery = Gallery(experiment.stimuli, experiment.rows, experiment.settings.segment)
@@ -64,7 +69,7 @@ class Findings:
     @cached_property
     def groupings(self) -> list[Grouping]:
         """For each label that divides the cells, such as the area or the day."""
-        cells = self.frame[self.frame["unit"].isin(list(self.tunings))]
+        cells = with_gains(self.frame[self.frame["unit"].isin(list(self.tunings))], self.conditions, ["unit"])
         labels = [f"{name} (label)" if f"{name} (label)" in cells else name for name in self._experiment.unit_labels]
         clusters, quantities = list(cells["cluster"]), self._gallery.quantities
         return [Grouping.of(cells, label, clusters, _CLUSTERS, quantities) for label in dividing(cells, labels)]
@@ -78,8 +83,11 @@ class Findings:
         if others := [f"{verdicts[verdict]:,} {words}" for verdict, words in rest.items() if verdicts[verdict]]:
             text += f" That leaves {listed(others)}."
         blocks: list[Block] = [Paragraph(" ".join([text, *self._prediction()]), lead=lead)]
-        if pooling := self._experiment.data.conditions.how_to_pool():
-            blocks.append(Paragraph(pooling, "warning"))
+        if (conditions := self._experiment.data.conditions).levels:
+            if self._conditions_matter():
+                blocks.append(Paragraph(f"The model and the scores use only {conditions.modelled()}."))
+            else:
+                blocks.append(Paragraph(conditions.how_to_pool(), "warning"))
         found = [
             f"By {grouping.label}: {' '.join(sentences[:_MOST_QUOTED])}"
             for grouping in self.groupings
@@ -98,6 +106,14 @@ class Findings:
         for number, grouping in enumerate(self.groupings, 1):
             blocks += grouping.blocks(lambda rows, caption, number=number: saved(rows, caption, f"groups-{number}"))
         return [Section("groups", "Groups of cells compared", blocks)] if self.groupings else []
+
+    def _conditions_matter(self) -> bool:
+        """Whether each changed the gains of far more cells than chance would, so that none should be pooled."""
+        table: Any = self.conditions.dropna(subset="gain_low")
+        changed = ((table["gain_low"] > 1) | (table["gain_high"] < 1)) & ~table["confounded"].astype(bool)
+        counts = changed.groupby(table["condition"]).agg(["sum", "size"])
+        clear = scipy.special.bdtrc(counts["sum"] - 1, counts["size"].to_numpy(), 0.05) < 0.01
+        return np.count_nonzero(clear) == len(self._experiment.data.conditions.levels)
 
     def _prediction(self) -> list[str]:
         tuned = [cell for cell in self._cells if cell.tuned]

@@ -29,6 +29,7 @@ _MEASURES = {
 _PREFIXES = {"best": "Best", "width": "Width in", "threshold": "Half-height"}
 _NO_GROUPS = ("x_um", "y_um", "peak_channel", "channel", "ch", "electrode", "tetrode", "site")
 _MOST_CHARTS = 8
+_GAIN = "Gain with "
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,14 @@ class Grouping:
         return Chart(layers, y=measure, x_ticks=names, x_range=(-0.6, len(names) - 0.4))
 
 
+def with_gains(cells: Any, effects: Any, keys: list[str]) -> Any:
+    """With a column for each level of each condition, from a table like conditions.csv. The `keys` name a cell."""
+    for (condition, level), alike in effects.groupby(["condition", "level"], sort=False):
+        gains = alike[[*keys, "gain"]].rename(columns={"gain": f"{_GAIN}{condition} {level}"})
+        cells = cells.merge(gains, how="left", on=keys)
+    return cells
+
+
 def dividing(cells: Any, labels: Sequence[str]) -> list[str]:
     """The labels that put the cells into a few groups, of which at least two have several cells."""
     found = []
@@ -127,10 +136,10 @@ def estimate_text(estimate: Estimate, shown: Callable[[float], float] = float) -
 def _measures(cells: Any, quantities: Mapping[str, Quantity]) -> dict[str, np.ndarray]:
     tuned = (cells["verdict"].map(LEVELS) == "shown").to_numpy()
     found = {"Share tuned": tuned.astype(float)}
-    for column in cells.columns:
+    for column in sorted(cells.columns, key=lambda column: not str(column).startswith(_GAIN)):
         values: Any = np.asarray(pd.to_numeric(cells[column], errors="coerce"), float)
         kind, _, name = str(column).partition("_")
-        title, quantity = _MEASURES.get(column, ""), quantities.get(name)
+        title, quantity = _MEASURES.get(column, column * str(column).startswith(_GAIN)), quantities.get(name)
         angle = any(f"{index}_{name}" in cells for index in INDICES) or (
             quantity and quantity.parameter.scale == "circular"
         )

@@ -21,7 +21,7 @@ _COMPARED = {
     "between": ("Between", ".2f", "The mean similarity of a cell in one group to a cell in the other."),
     "within_a": ("In first", ".2f", "The mean similarity among the first group's cells."),
     "within_b": ("In second", ".2f", "The mean similarity among the second group's cells."),
-    "p_value": ("p", ".2g", "The chance of such a difference with the labels shuffled."),
+    "p_value": ("p", ".2g", "The chance of such a difference with the labels shuffled among clusters of cells."),
 }
 
 

@@ -247,3 +247,10 @@ def test_held_back_repeats_that_were_played_in_blocks_decide_nothing(rng):
     result = experiment.start_test("u", "a", ["b"], controls=["c"], held_back=True).result()
     assert result.results[0].high < 0.5
     assert result.outcome == "undecided" and "played together" in result.why
+
+
+def test_matches_at_the_margin_are_seldom_refuted_with_one_spike_a_trial(rng):
+    roots = np.array([1, 1 - (1 - 0.2**0.5) / 2, 1 + (1 - 0.2**0.5) / 2, 0.2**0.5, 0.2**0.5])
+    counts = rng.poisson(roots[:, None] ** 2 / 3, (400, 20, 5, 3)).astype(float)
+    lows = [look(counts[:, :rounds], ["counts"] * 3, 2, 0.5, 40).low for rounds in range(5, 21, 2)]
+    assert np.mean(np.max(lows, (0, 2)) >= 0.5) < 0.03

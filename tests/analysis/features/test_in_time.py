@@ -13,6 +13,7 @@ from isoresponse.acquisition.stimuli import held
 from isoresponse.analysis import Experiment, assess, describe
 from isoresponse.analysis.evaluation.folds import held_together
 from isoresponse.analysis.features.movies import describe_movies, net_motion
+from isoresponse.analysis.protocols import compare
 from isoresponse.app.charts.stimuli import Gallery
 
 
@@ -112,6 +113,8 @@ def test_one_long_flicker_is_held_out_in_blocks_and_its_filter_is_learned(tmp_pa
     adapting, deaf, off = assess(experiment)
     assert off.tuned and adapting.p_value > 0.05
     assert found > 0.9 and off.pair_low > 0.5 and deaf.pair_low < 0 < deaf.pair_high and deaf.p_value > 0.05
+    compared = compare(experiment, units="off,deaf", methods="mahalanobis").tables["methods"].set_index("unit")
+    assert compared.loc["off", "pair_score"] > 0.4 and abs(compared.loc["deaf", "pair_score"]) < 0.1
     gallery = Gallery(experiment.stimuli, experiment.rows, 0.1)
     assert gallery.thumbnail(30).shape == (64, 64, 3) and gallery.chart(30).x_range == pytest.approx((2, 4))
 

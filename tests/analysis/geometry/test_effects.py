@@ -156,8 +156,8 @@ def test_new_stimuli_may_be_given_as_lists_but_need_every_parameter(rng):
             place("u", Stimuli(("new",), parameters={"place": [0.5]}))
 
 
-@pytest.mark.parametrize("offset", [-60, -0.5])
-def test_signed_amplitudes_are_judged_against_their_range(rng, offset):
+@pytest.mark.parametrize("offset", [-60, -0.5, 8, 1000])
+def test_amplitudes_with_no_true_zero_are_judged_against_their_range(rng, offset):
     table = grid(hz=np.geomspace(500, 16000, 12), laser=[0.0, 1])
     ids, means = tuple(f"s{k}" for k in range(24)), offset + 2 * bump(np.log2(table["hz"]), 12, 0.7)
     experiment = Experiment(Stimuli(ids, parameters=table))
@@ -166,3 +166,9 @@ def test_signed_amplitudes_are_judged_against_their_range(rng, offset):
     found = by_name(experiment)
     assert (found["hz"].kind, found["laser"].kind) == ("sensitive", "invariant")
     assert found["hz"].effect.size == pytest.approx(1, abs=0.1)
+
+
+def test_high_spike_counts_are_not_taken_for_an_offset(rng):
+    table = grid(hz=np.geomspace(500, 16000, 12))
+    experiment = played(table, {"u": 300 + 100 * bump(np.log2(table["hz"]), 12, 0.7)}, rng)
+    assert by_name(experiment)["hz"].effect.size == pytest.approx(0.25, abs=0.04)

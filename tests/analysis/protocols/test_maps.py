@@ -26,9 +26,10 @@ def test_cells_of_one_area_lie_together(simulate):
 
 def test_groups_that_do_not_differ_have_uniform_p_values(rng):
     groups = np.array(["a"] * 6 + ["b"] * 10)
-    found = [
-        compare_groups(similarity := np.corrcoef(rng.normal(size=(16, 9))), groups, rng).iloc[0] for _ in range(60)
-    ]
+    clusters, found = np.arange(16) // 2, []
+    for _ in range(60):  # neighbours are alike, in either group
+        similarity = np.corrcoef(2 * rng.normal(size=(8, 9))[clusters] + rng.normal(size=(16, 9)))
+        found.append(compare_groups(similarity, groups, clusters, rng).iloc[0])
     assert 0.38 < np.mean([row["p_value"] for row in found]) < 0.62
     assert found[-1]["between"] == pytest.approx(similarity[:6, 6:].mean())
     assert found[-1]["within_b"] == pytest.approx(similarity[6:, 6:][np.triu_indices(10, 1)].mean())

@@ -5,7 +5,7 @@ from PIL import Image
 from isoresponse.acquisition import Stimuli, Trial
 from isoresponse.acquisition.sounds import Sound
 from isoresponse.analysis import Experiment
-from isoresponse.analysis.tuning.fields import receptive_fields
+from isoresponse.analysis.tuning.fields import ReceptiveField, receptive_fields
 
 
 def test_an_image_s_field_lies_where_a_simulated_cell_looks(tmp_path, rng):
@@ -37,3 +37,11 @@ def test_a_sound_s_field_has_the_true_frequency_and_delay(rng):
     centre = receptive_fields(experiment.model, [0])[0].centre()
     assert np.log2(centre["field_hz"] / 2000) == pytest.approx(0, abs=0.2)
     assert centre["field_lag_s"] == pytest.approx(0.02, abs=0.006)
+
+
+@pytest.mark.parametrize(("peaks", "named"), [({8: 1}, True), ({8: 1, 15: 0.8}, False), ({19: 1}, False)])
+def test_a_frequency_is_named_only_for_one_clear_peak_inside_the_range(peaks, named):
+    profile = sum(height * np.exp(-((np.arange(20) - place) ** 2) / 2) for place, height in peaks.items())
+    weights, hz = np.outer(profile, [0.2, 1, 0.2]), 500 * 2 ** (np.arange(20) / 4)
+    centre = ReceptiveField("sound level", weights, 0.5, np.array([-0.03, -0.02, -0.01]), hz).centre()
+    assert centre.get("field_hz") == (pytest.approx(2000, rel=0.01) if named else None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from isoresponse.acquisition import Recording, Stimuli, Trial, export
 
@@ -24,8 +25,11 @@ def test_areas_days_and_conditions_are_compared_in_a_report_and_across_a_batch(c
     assert cells["sentence"].str.match(r"Best at size [38]°, \d(\.\d)?° wide; laser (halves|lowers) the gain").all()
     assert re.search(r"With laser on, the mean gain of 4 tuned cells is 0\.[45]\d* \(0\.", page)
     reference = (pd.read_csv(tmp_path / "day0" / "responses.csv").query("unit == 'w'")["laser"] == "off").sum()
-    assert f"use only {reference} of 144 trials, with laser off" in page and "--pool laser" in page
+    assert f"use only {reference} of 144 trials, with laser off" in page and "--pool laser" not in page
     assert 4 < pd.read_csv(out / "day0" / "groups.csv").set_index("measure").loc["Best size (°)", "difference"] < 6
+    gains = pd.read_csv(out / "groups.csv").query("measure == 'Gain with laser on' and label == 'area'")
+    assert gains[["mean_1", "mean_2"]].to_numpy() == pytest.approx(0.5, abs=0.05) and len(gains) == 1
+    assert "Gain with laser on" in page
     groups = pd.read_csv(out / "groups.csv").query("measure == 'Best size_deg'")
     (area,) = groups.query("label == 'area'").itertuples()
     assert (area.cells_1, area.clusters_1) == (6, 3) and area.low < 5 < area.high and area.q_value < 0.05
