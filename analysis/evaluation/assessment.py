@@ -36,7 +36,8 @@ _LEAST_SAMPLED = 30
 """A cell is rejected only once so many stimuli were played, or half of those listed."""
 _GROWTH = 1.25
 """Each new cell may change every q-value, so `ready` is called only when the cells have grown by this factor."""
-_MOST_CELLS = 64
+_USUAL_CELLS, _MOST_CELLS = 64, 256
+"""With few trials, setting up the folds is much of the work, so more cells share it."""
 _MOST_NUMBERS = 8_000_000
 """Cells are scored together in groups that hold no more single responses than this."""
 
@@ -204,7 +205,8 @@ def _best_stimulus(data: ResponseData, mean: np.ndarray) -> str:
 def alike_cells(data: ResponseData, cells: Sequence[int]) -> Iterator[list[int]]:
     """A few cells at a time that had the same repeats of each row, and so are scored quickest together."""
     for alike, _, repeats in patterns(data.sums.repeats, cells):
-        size = int(np.clip(_MOST_NUMBERS / (repeats.sum() * data.sums.bins + 1), 1, _MOST_CELLS))
+        fitting = _MOST_NUMBERS // (int(repeats.sum()) * data.sums.bins + 1)
+        size = min(max(fitting // 8, _USUAL_CELLS), max(fitting, 1), _MOST_CELLS)
         size = size if data.settings.distance == "chi2" else 2
         yield from (alike[first : first + size] for first in range(0, len(alike), size))
 
