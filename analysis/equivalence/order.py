@@ -18,7 +18,8 @@ def is_patterned(positions: np.ndarray) -> bool:
     # Guidance plays nothing twice running, and that alone is no pattern.
     fresh = (np.arange(orders.shape[1]) != before[..., None]) | (orders == before)[..., None]
     by_place = _log_odds(orders, np.indices(orders.shape)[1], np.ones_like(fresh))
-    return bool(max(by_place, _log_odds(orders, before, fresh)) > np.log(_MOST_ODDS))
+    each = np.r_[by_place, _log_odds(orders, before, fresh)]  # their mean is fair however often it is looked at
+    return bool(np.logaddexp.reduce(each) > np.log(_MOST_ODDS * len(each)))
 
 
 def in_blocks(positions: np.ndarray) -> bool:
@@ -27,8 +28,8 @@ def in_blocks(positions: np.ndarray) -> bool:
     return bool(np.count_nonzero(np.diff(stimulus)) < stimulus.size / 2)
 
 
-def _log_odds(orders: np.ndarray, clues: np.ndarray, possible: np.ndarray) -> float:
-    """How much better than chance (round, place) stimuli are guessed by what went with the same clue before."""
+def _log_odds(orders: np.ndarray, clues: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """(pseudocount,) how far above chance (round, place) stimuli are guessed by what went with their clue before."""
     rounds, size = orders.shape
     each, seen = np.arange(rounds)[:, None], np.zeros((rounds + 1, size, size))
     np.add.at(seen, (each + 1, clues, orders), 1)
@@ -36,4 +37,4 @@ def _log_odds(orders: np.ndarray, clues: np.ndarray, possible: np.ndarray) -> fl
     counts, choices = seen.cumsum(0)[each, clues] * left, left.sum(2, keepdims=True)
     hits = np.take_along_axis(counts, orders[..., None], 2)
     guessed = (hits + _PSEUDOCOUNTS) / (counts.sum(2, keepdims=True) + choices * _PSEUDOCOUNTS)
-    return float(np.log(guessed * choices).sum((0, 1)).max())
+    return np.log(guessed * choices).sum((0, 1))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from ...acquisition.progress import Progress, no_progress
 from ..model import priors
 from ..model.base import ResponseModel
-from ..model.refits import Refits
 from ..responses.grouping import centred, group_means
 from ..scores import LEAST_HELD_OUT, HeldOutPairs, unit_ranks
 from .folds import LEAST_STIMULI, ancestors, pair_blocks, steady_folds
@@ -71,8 +70,8 @@ class Validation:
         self._settings, count = model.data.settings, len(model.data.trials)
         self.stages = sorted({-(-count // part) for part in (4, 2, 1)})
         """The trials so far at each point of the learning curves."""
-        refits = [Refits(model, model.data.under() & (np.arange(count) < stage)) for stage in self.stages]
-        self._refits = [stage.predict if whole else stage.regressed for stage in refits]
+        self._models = [model.limited(model.data.under() & (np.arange(count) < stage)) for stage in self.stages]
+        self._whole = whole or self._settings.distance != "chi2"
         self._rows = len(model.data.rows)
         self._stimulus, self._ancestors = model.data.rows.stimulus, ancestors(model.data.stimuli)
 
@@ -88,7 +87,7 @@ class Validation:
         if count < FOLDS or not pairs:
             for held in steady_folds(family, played, min(families, _SMALL_FOLDS), self._settings.seed):
                 progress(1, "")
-                self._fold(cells, measured, held, self._refits[-1], predicted)
+                self._fold(cells, measured, held, self._models[-1], predicted)
         return Validated(predicted, response_correlation(predicted, measured), pairs)
 
     def _families(self, measured: Measured) -> np.ndarray:
@@ -98,12 +97,19 @@ class Validation:
         return family if len(roots) < len(np.unique(stimulus)) else measured.stimulus
 
     def _fold(
-        self, cells: Sequence[int], measured: Measured, held: np.ndarray, refits: Callable, predicted: np.ndarray
+        self, cells: Sequence[int], measured: Measured, held: np.ndarray, model: ResponseModel, predicted: np.ndarray
     ) -> np.ndarray:
         """(cell, played, dimension) coordinates learned without the `held` rows, whose `predicted` is filled in."""
         usable = np.ones(self._rows, bool)
         usable[measured.rows[held]] = False
-        responses, points = refits(cells, measured.rows, usable)
+        model = model.limited(rows=usable, quick=True)
+        if self._whole:
+            each, places = zip(*(metric.at(measured.rows) for metric in model.metrics(cells)), strict=True)
+            width = max(cell.shape[1] for cell in places)
+            responses = np.stack(each)
+            points = np.stack([np.pad(cell, ((0, 0), (0, width - cell.shape[1]))) for cell in places])
+        else:
+            responses = points = model.regressed(cells, measured.rows)
         predicted[:, held] = centred(responses, measured.place)[:, held]
         return points
 
@@ -129,9 +135,9 @@ class Validation:
         curve, variances, rows, blocks = [], [], [], []
         for done, (held, parts) in enumerate(zip(folds, by_fold, strict=True)):
             points = []
-            for refits in self._refits:
+            for model in self._models:
                 progress(done / len(folds), "")
-                points.append(self._fold(cells, measured, held, refits, predicted))
+                points.append(self._fold(cells, measured, held, model, predicted))
             for block in parts:
                 blocks.append((block, pairs := HeldOutPairs(measured.stimulus[block])))
                 truth = pairs.ranks(between(block, block))

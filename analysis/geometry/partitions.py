@@ -85,8 +85,17 @@ def tight_sets(coordinates: np.ndarray, scatter: np.ndarray, level: np.ndarray, 
 
 def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
     """Agreement between two labellings over what chance gives; 0 where either has a single set."""
-    table = np.bincount(a * (b.max() + 1) + b, minlength=(a.max() + 1) * (b.max() + 1)).reshape(a.max() + 1, -1)
-    both, first, second = ((n * (n - 1.0)).sum() for n in (table, table.sum(1), table.sum(0)))
-    chance = first * second / max(len(a) * (len(a) - 1), 1)
-    room = (first + second) / 2 - chance
-    return float((both - chance) / room) if room > 0 else 0.0
+    return rand_indices(a, b)[1] if np.ptp(a) and np.ptp(b) else 0.0
+
+
+def rand_indices(a: np.ndarray, b: np.ndarray, skipped: int = 0) -> tuple[float, float]:
+    """The Rand index of two labellings, plain and adjusted for chance, without the pairs among the first `skipped`."""
+
+    def together(labels: np.ndarray) -> float:
+        whole, left_out = np.bincount(labels), np.bincount(labels[:skipped])
+        return float(whole @ (whole - 1) - left_out @ (left_out - 1))
+
+    pairs, in_a, in_b, in_both = map(together, (0 * a, a, b, a * (b.max() + 1) + b))
+    chance = in_a * in_b / pairs
+    room = (in_a + in_b) / 2 - chance
+    return 1 - (in_a + in_b - 2 * in_both) / pairs, (in_both - chance) / room if room else 1.0

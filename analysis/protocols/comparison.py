@@ -104,22 +104,7 @@ def compare(
     Comparison
         The tables of scores, with notes on what was subsampled or left empty.
     """
-    plan = Plan(
-        methods=methods,
-        protocols=protocols,
-        distance=distance,
-        units=units,
-        together=together,
-        selective=selective,
-        folds=folds,
-        splits=splits,
-        most_pairs=most_pairs,
-        most_rows=most_rows,
-        group_by=group_by,
-        label=label,
-        seed=seed,
-        thesis_features=thesis_features,
-    )
+    plan = Plan(**{name: value for name, value in locals().items() if name not in ("source", "jobs", "progress")})
     if isinstance(source, Recording):
         source, progress = Experiment.of(source, progress=part(progress, 0, 0.05)), part(progress, 0.05, 1)
     if not source.trials:

@@ -26,31 +26,22 @@ MOST_ROWS = 4000
 
 @dataclass(frozen=True)
 class Plan:
-    """The options of `compare`. Lists of names may also be given as one text with commas."""
+    """The options of `compare`, which explains each. Lists of names may also be given as one text with commas."""
 
     methods: Sequence[str] = METHODS
     protocols: Sequence[str] = ("folds",)
     distance: str | None = None
-    """One of `DISTANCES`; by default the experiment's own."""
     units: Sequence[str] | None = None
-    """By default all that are not excluded."""
     together: bool = False
-    """Treat the units as one population."""
     selective: float | None = None
-    """Keep only the cells whose ANOVA across stimuli has a p value below this."""
     folds: int = 5
     splits: int | None = None
-    """How many times to leave stimuli out: by default 20 for five or ten, and each of up to 64 for one."""
     most_pairs: int = DEFAULT_PAIRS
     most_rows: int = DEFAULT_ROWS
-    """More played stimuli, or segments, than this are subsampled."""
     group_by: str | None = None
-    """The parameter that groups the stimuli, in place of their `group` column. Numbers are split at the median."""
     label: str | None = None
-    """The unit label that groups the cells; by default one called area, region or group."""
     seed: int = 0
     thesis_features: bool = False
-    """Give the thesis's methods only the thesis's features."""
 
     def features_of(self, method: str) -> str:
         """What a method may learn from: "all" the feature sets, or those of the "thesis"."""

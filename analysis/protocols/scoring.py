@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from ...acquisition.progress import Progress, no_progress
 from ..estimator import DistanceModel
 from ..features.design import Design
+from ..geometry.partitions import rand_indices
 from ..methods.base import Target, fit_cells, predict_cells
 from ..methods.constraints import CLUSTERS, complete_linkage
 from ..methods.pairs import Pairs, agreement
@@ -95,19 +96,6 @@ def score_fold(
             scores["train_score"] = train_score
             found.append(Scored(method, fold, name, scores, row_scores, train[shown], example, subsampled, sets))
     return found
-
-
-def rand_indices(a: np.ndarray, b: np.ndarray, skipped: int = 0) -> tuple[float, float]:
-    """The Rand index of two labellings, plain and adjusted for chance, without the pairs among the first `skipped`."""
-
-    def together(labels: np.ndarray) -> float:
-        whole, left_out = np.bincount(labels), np.bincount(labels[:skipped])
-        return float(whole @ (whole - 1) - left_out @ (left_out - 1))
-
-    pairs, in_a, in_b, in_both = map(together, (0 * a, a, b, a * (b.max() + 1) + b))
-    chance = in_a * in_b / pairs
-    room = (in_a + in_b) / 2 - chance
-    return 1 - (in_a + in_b - 2 * in_both) / pairs, (in_both - chance) / room if room else 1.0
 
 
 class _Test:

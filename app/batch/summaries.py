@@ -19,26 +19,16 @@ from ...analysis.protocols import PROTOCOLS
 from ..charts import Chart, Colour, Layer, Points, Rule
 from ..charts.drawing import lay_out
 from ..charts.trust import LEVELS
-from ..report.document import Block, Document, Figure, Paragraph, Section, Table
+from ..report.document import Block, Document, Figure, Paragraph, Section
 from ..report.outputs.html import write_page
 from ..report.outputs.pdf import write_pdf
 from ..report.sections.facts import SIMULATED
-from ..report.sections.scores import EXCLUDED
+from ..report.sections.scores import EXCLUDED, titled
 from ..wording import counted
 from .groups import groups_sections
 from .tasks import Analysing, Outcome, Task
 
 _SCORES = ["pair_score", "pair_ceiling", "row_score", "row_blind", "reliability", "response_r", "response_ceiling"]
-_TITLES = {
-    "pair_score": "Pair score",
-    "pair_ceiling": "Best possible pair",
-    "response_r": "Prediction (r)",
-    "response_ceiling": "Best possible r",
-    "pair_score_sd": "Its s.d.",
-    "row_score": "Row score",
-    "row_blind": "Blind row score",
-    "beat_chance": "Tuned",
-}
 _MOST_IN_FIGURE = 60
 
 
@@ -123,7 +113,7 @@ def _of_reports(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Block]
         drawing = lay_out([(60 + max(10 * len(page), 90), [replace(chart, layers=[*chart.layers, ceilings])])])
         name = f"recordings-{first // _MOST_IN_FIGURE + 1}"
         blocks.append(Figure.saved(drawing, "The cross-validated pair score of every cell.", folder, name, banner))
-    listing = _listing(table.drop(columns=["row_score", "row_blind"]), "")
+    listing = titled(table.drop(columns=["row_score", "row_blind"]), "")
     pages = replace(listing.columns[0], links=[f"{name}/report.html" for name in listing.columns[0].texts])
     return table, [*blocks[:1], replace(listing, columns=[pages, *listing.columns[1:]]), *blocks[1:]]
 
@@ -142,14 +132,14 @@ def _of_comparisons(cells: Any, folder: Path, banner: str) -> tuple[Any, list[Bl
         means.insert(0, "recordings", methods["row_score"].count())
         means["features"] = methods["features"].first()
         means = means.sort_values(["pair_score", "row_score"], ascending=False)
-        blocks.append(_listing(means.reset_index(), f"{PROTOCOLS[protocol]}: means over recordings"))
+        blocks.append(titled(means.reset_index(), f"{PROTOCOLS[protocol]}: means over recordings"))
         chart = _strips([(of_protocol, "recording", 0)], "method", means["pair_score"], "mean")
         drawing, caption = (
             lay_out([(60 + max(10 * len(means), 90), [chart])]),
             f"{PROTOCOLS[protocol]}: the pair scores.",
         )
         blocks.append(Figure.saved(drawing, caption, folder, f"methods-{protocol}", banner))
-    return table, [*blocks, _listing(table, "Each recording: means over cells")]
+    return table, [*blocks, titled(table, "Each recording: means over cells")]
 
 
 def _strips(kinds: Sequence[tuple[Any, str, Colour]], by: str, centres: Any, centre: str) -> Chart:
@@ -163,10 +153,6 @@ def _strips(kinds: Sequence[tuple[Any, str, Colour]], by: str, centres: Any, cen
         layers += [Points(rows["pair_score"], y, name=name, colour=colour, size=4.5, opacity=0.8)] * bool(len(rows))
     layers.append(Points(centres, np.arange(len(line)), name=centre, colour="ink", size=9))
     return Chart(layers, x="Pair score (ρ)", y_ticks=list(line), y_down=True, y_range=(-0.6, len(line) - 0.4))
-
-
-def _listing(table: Any, caption: str) -> Table:
-    return Table.of_frame(table.rename(columns=lambda name: _TITLES.get(name, name.capitalize())), caption)
 
 
 def _with_outcomes(table: Any, entries: Sequence[Entry]) -> pd.DataFrame:

@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 
 LEAST_SAVED_S = 2.5
 """Processes are started only to save more time than this, which is about twice what starting them takes."""
+_MOST_JOBS = 16
+"""More would only wait, while this process draws the population and writes the files."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -53,9 +55,10 @@ class Processes(Generic[Worker]):
         futures, start_s = self._submitted(method, tasks[1:]), time.process_time()
         first = [method(self._worker, task, steps[0]) for task in tasks[:1]]
         if not self._started and len(tasks) > 2:
-            jobs = min(jobs_with_room(self._jobs, psutil.Process().memory_info().rss), len(tasks) - 1)
-            if (time.process_time() - start_s) * (len(tasks) - 1) * (1 - 1 / jobs) > LEAST_SAVED_S:
-                self._start()
+            jobs = min(jobs_with_room(self._jobs, psutil.Process().memory_info().rss), _MOST_JOBS)
+            saved_s = (time.process_time() - start_s) * (len(tasks) - 1) * (1 - 1 / min(jobs, len(tasks) - 1))
+            if saved_s > LEAST_SAVED_S:
+                self._start(jobs)
                 futures = self._submitted(method, tasks[1:])
 
         def results() -> Iterator[Result]:
@@ -65,9 +68,9 @@ class Processes(Generic[Worker]):
 
         return results()
 
-    def _start(self) -> None:
+    def _start(self, jobs: int) -> None:
         write_mapped(file := self._stack.enter_context(private_folder()) / "worker", self._worker)
-        pool = ProcessPoolExecutor(jobs_with_room(self._jobs, psutil.Process().memory_info().rss), env=_ONE_THREAD)
+        pool = ProcessPoolExecutor(jobs, env=_ONE_THREAD)
         self._stack.callback(pool.shutdown, kill_workers=True)
         self._started = pool, file
 

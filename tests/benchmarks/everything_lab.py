@@ -53,8 +53,8 @@ def space(inputs):
                 rig.learn(suggestion.stimulus, suggestion.parameters)
                 experiment.add(rig.trial(suggestion.stimulus, (-0.1, 0.3)))
     timed("a contour", experiment.contour, rig.units[0])
-    timed("a snapshot", experiment.snapshot, rig.units[1])
-    timed("score every cell", assess, experiment)
+    timed("a snapshot", experiment.snapshot, rig.units[1], quick=True)
+    timed("score two cells", assess, experiment, rig.units[:2])
 
 
 @case("python/ready-made", "", "usual")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from everything_inputs import LAB, RECORDINGS
+from everything_inputs import LAB, PROBE_TRIALS, RECORDINGS, SHAPES, SPACE_TRIALS
 from everything_steps import CASES
 
 PEAK = "peak"
@@ -18,6 +18,8 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
+    about: str
+    """The paragraph before it."""
     title: str
     sizes: tuple[str, ...]
     rows: list[Row]
@@ -26,8 +28,31 @@ class Table(NamedTuple):
 
 _HEADINGS = {"tenfold": "Ten times", "hour": "1 hour"}
 _GOALS = ("map", "drive", "boundary", "iso")
+_DIMENSIONS = ("units", "stimuli", "trials")
+
+
+def _column(shapes, name):
+    return [getattr(shape, name) for shape in shapes.values()]
+
+
+def _table(title, sizes, rows):
+    lines = [[title, *(_HEADINGS.get(size, size.capitalize()) for size in sizes)]]
+    lines += [[label, *map(_rounded, values)] for label, values in rows.items()]
+    head, *body = (f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join([head, "|---" * len(lines[0]) + "|", *body])
+
+
+def _rounded(value):
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 10 or isinstance(value, int) else f"{value:.{1 if value >= 1 else 2}f}"
+
+
 TABLES = [
     Table(
+        "## Sounds and images\n\nEach large input stresses one dimension. The stimuli are sounds of 100 ms, but under "
+        "Pixels they are images of 1,000 pixels a side.\n\n"
+        + _table("Input", RECORDINGS, {name.capitalize(): _column(SHAPES, name) for name in _DIMENSIONS}),
         "Seconds",
         RECORDINGS,
         [
@@ -46,6 +71,7 @@ TABLES = [
         ],
     ),
     Table(
+        "Memory is the peak over all of a case's processes, with the pages that they share counted once.",
         "Peak MB",
         RECORDINGS,
         [
@@ -55,6 +81,7 @@ TABLES = [
         ],
     ),
     Table(
+        "At the rig, these are one `trial` and one `next`, over the first 120 trials of a run, with each goal in turn.",
         "Milliseconds",
         tuple(size for size in RECORDINGS if size != "trials"),
         [
@@ -65,6 +92,15 @@ TABLES = [
         1000,
     ),
     Table(
+        "## Parameters, spaces and probes\n\nThe tones have a frequency and a level. A laser is on in 30% of their "
+        "trials, and the units lie in two areas. The space has four parameters and 12 cells. Each probe has 100 "
+        "units.\n\n"
+        + _table(
+            "Input",
+            tuple(LAB),
+            {f"Tones: {name}": _column(LAB, name) for name in _DIMENSIONS}
+            | {"Space: trials": SPACE_TRIALS.values(), "Probes: trials": PROBE_TRIALS.values()},
+        ),
         "Seconds",
         tuple(LAB),
         [
@@ -78,7 +114,7 @@ TABLES = [
             Row("Python: 100 trials of that test", "python/tuning", "100 trials of a test"),
             Row("Python: 20 more trials in a space, for `map`", "python/space", "20 trials for map"),
             Row("Python: the same for `boundary`", "python/space", "20 trials for boundary"),
-            Row("Python: score every cell in a space", "python/space", "score every cell"),
+            Row("Python: score two cells in a space", "python/space", "score two cells"),
             Row("`inspect` a MATLAB file", "command/lab", "inspect a MATLAB file"),
             Row("`analyze`, with conditions, groups and a test", "command/lab", "analyze"),
             Row("Window: open, until a cell is drawn", "window/lab", "open, until a cell is drawn"),
@@ -87,6 +123,7 @@ TABLES = [
         ],
     ),
     Table(
+        "At the rig, these are one `trial` and one `next`, over trials 101 to 150 of a run with 4, 48 and 480 units.",
         "Milliseconds, median",
         tuple(LAB),
         [
@@ -97,6 +134,7 @@ TABLES = [
         1000,
     ),
     Table(
+        "## Audio\n\nThese are commands, on synthesised speech at 16 kHz. The small input is 20 s long.",
         "Seconds",
         ("small", "hour"),
         [
@@ -117,16 +155,9 @@ def needed():
 
 def markdown(figures):
     """The tables, from a number for each case, size and step."""
-    lines = []
+    parts = []
     for table in TABLES:
-        headings = [_HEADINGS.get(size, size.capitalize()) for size in table.sizes]
-        lines += ["", f"| {' | '.join([table.title, *headings])} |", "|---" * (len(headings) + 1) + "|"]
-        for row in table.rows:
-            values = [figures.get((row.case, size, row.step)) for size in table.sizes]
-            texts = ["" if value is None else f" {_rounded(value * table.scale)}" for value in values]
-            lines.append(f"| {' |'.join([row.label, *texts])} |")
-    return "\n".join(lines)
-
-
-def _rounded(value):
-    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+        found = {row.label: [figures.get((row.case, size, row.step)) for size in table.sizes] for row in table.rows}
+        scaled = {label: [value and value * table.scale for value in values] for label, values in found.items()}
+        parts += [table.about, _table(table.title, table.sizes, scaled)]
+    return "\n\n".join(parts)

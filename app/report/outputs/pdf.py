@@ -127,7 +127,7 @@ class _Pages:
         self._put(*head)
         for position in range(count):
             row, height = _row(table, position, size, widths)
-            if self._room(height):
+            if self._room(height * (3 if position == count - 3 else 1)):  # no page begins with a lone last row
                 self._put(*head)
             links = table.columns[0].links
             if links and links[position] and "/" not in links[position]:

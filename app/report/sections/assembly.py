@@ -20,7 +20,7 @@ from .cells import Batch, Cell, CellWorker, features_text
 from .facts import SIMULATED
 from .findings import Findings
 from .iso_tests import tests_section
-from .scores import cells_table, score_charts
+from .scores import cells_table, score_charts, titled
 from .summary import facts_blocks, metric_blocks
 
 if TYPE_CHECKING:
@@ -48,15 +48,7 @@ _KEY = {
     "largest change in rate, as a percentage of the peak, with its 95% interval. A direction is invariant if that "
     "interval lies within the margin, and untested if the data cannot tell.",
 }
-_COMPARED = {
-    "method": "Method",
-    "features": "Features",
-    "cells": "Cells",
-    "pair_score": "Pair score",
-    "pair_score_sd": "Its s.d.",
-    "row_score": "Row score",
-    "row_blind": "Blind row score",
-}
+_COMPARED = ("method", "features", "cells", "pair_score", "pair_score_sd", "row_score", "row_blind")
 
 
 class Population(NamedTuple):
@@ -155,7 +147,7 @@ class SectionBuilder:
         blocks: list[Block] = [Paragraph(" ".join((text, *comparison.notes)))]
         for _, means in comparison.tables["summary"].groupby(["protocol", "cell_group"], sort=False):
             caption = f"{PROTOCOLS[means['protocol'].iloc[0]]}, {means['cell_group'].iloc[0]}: means over cells"
-            blocks.append(Table.of_frame(means.filter(_COMPARED).rename(columns=_COMPARED), caption))
+            blocks.append(titled(means.filter(_COMPARED), caption))
         focus = Focus.of(comparison)
         for name, view in VIEWS.items():
             if charts := [chart for chart in view.charts(focus) if not chart.message]:

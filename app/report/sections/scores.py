@@ -27,12 +27,20 @@ _ALONE = (
     *("explained", "stability", "guided_over_random"),
 )
 _FULLER = {"explained": "Variance embedded", "stability": "High/low stability", "responsiveness": "Responsiveness"}
+_TITLES = {
+    "pair_score_sd": "Its s.d.",
+    "row_score": "Row score",
+    "row_blind": "Blind row score",
+    "beat_chance": "Tuned",
+}
 _MOST_LABELS = 3
 _MOST_NAMED = 16
 
 
-def beats_chance(cell: CellScores) -> bool:
-    return LEVELS[cell.verdict] == "shown"
+def titled(table: pd.DataFrame, caption: str) -> Table:
+    """A table of scores, with titles in place of the names of its columns."""
+    titles = _TITLES | {name: field.title for name, field in FIELDS.items()}
+    return Table.of_frame(table.rename(columns=lambda name: titles.get(name, name.capitalize())), caption)
 
 
 def median_of(cells: Sequence[CellScores], name: str) -> float | None:

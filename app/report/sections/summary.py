@@ -10,7 +10,7 @@ from ....analysis.response_window import misses
 from ....analysis.snapshot import CellScores, CellSnapshot
 from ..document import Block, Facts, Paragraph
 from .facts import ReportFacts
-from .scores import beats_chance, median_of, score_text
+from .scores import median_of, score_text
 
 
 def metric_blocks(cells: Sequence[CellScores], population: CellSnapshot) -> list[Block]:
@@ -19,7 +19,7 @@ def metric_blocks(cells: Sequence[CellScores], population: CellSnapshot) -> list
         "A cell's metric says which stimuli it treats as alike. Its pair score says how well it predicts the distances "
         "between the responses to stimuli that it was not fitted to."
     )
-    shown = [cell for cell in cells if beats_chance(cell) and cell.pair_score is not None]
+    shown = [cell for cell in cells if cell.tuned and cell.pair_score is not None]
     return [Paragraph(" ".join([text, _quality(cells, shown), _shape(population)]) if shown else text)]
 
 

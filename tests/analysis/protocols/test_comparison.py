@@ -15,9 +15,9 @@ from isoresponse.acquisition.sounds import Sound
 from isoresponse.acquisition.trials import Trial
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.evaluation.measured import scored_distances
+from isoresponse.analysis.geometry.partitions import rand_indices
 from isoresponse.analysis.methods import METHODS, make_method
 from isoresponse.analysis.protocols import Plan, batches, compare
-from isoresponse.analysis.protocols.scoring import rand_indices
 from isoresponse.analysis.protocols.splits import folds_of
 from isoresponse.analysis.responses.distances import DISTANCES, raw_distances
 from isoresponse.analysis.scores import pair_score
