@@ -15,6 +15,7 @@ from .ipc.channel import CLOSED, Channel, dial
 from .ipc.discovery import find_loop
 from .ipc.process import GRACE_S, ChildProcess, Priority, start_worker
 from .snapshot_cache import SnapshotCache
+from .spare import take_spare
 
 STOP_S = 20.0
 
@@ -106,7 +107,8 @@ class LoopProcess:
             if rig:
                 self._post(m.Notice(f"Joined the loop that was running on {file}. It keeps its settings.", "warning"))
             return dial(running.port, running.key, self._from_loop)
-        self._child = ChildProcess(f"{__package__}.loop.main:main", self._from_loop, "loop", detached=rig)
+        spare = None if rig else take_spare(self._from_loop)
+        self._child = spare or ChildProcess(f"{__package__}.loop.main:main", self._from_loop, "loop", detached=rig)
         self._child.channel.send(start)
         return self._child.channel
 

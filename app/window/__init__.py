@@ -19,6 +19,10 @@ def launch(
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist. Give a recording or an experiment file, or see isoresponse --help.")
     with display_check.probing() as problem:
+        if path or demo or start:  # while Qt loads
+            from ..live.spare import start_spare
+
+            start_spare()
         try:
             from .application import run
         except ImportError as error:

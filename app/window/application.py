@@ -16,10 +16,14 @@ from PyQt6.QtWidgets import QApplication
 
 from ... import assets
 from ..live import messages as m
+from ..live.spare import start_spare
 from ..ui import report, tell
 from ..ui.garbage import collect_due, collector_paused
 from .main import MainWindow
 from .preferences import Preferences
+
+_SPARE_MS = 200
+"""The start page is painted first."""
 
 
 @cache
@@ -78,6 +82,8 @@ def run(path: Path | None, demo: bool, start: m.Start | None, reset_layout: bool
             QTimer.singleShot(0, lambda: window.experiments.start(start or m.StartDemo()))
         elif path:
             QTimer.singleShot(0, lambda: window.experiments.open(path))
+        else:
+            QTimer.singleShot(_SPARE_MS, start_spare)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: QTimer.singleShot(0, window.quit_now))
         QApplication.exec()

@@ -33,7 +33,9 @@ class Channel:
         self._reader = threading.Thread(target=self._read, args=(connect, key, deliver, listening), daemon=True)
 
     def start(self) -> None:
-        self._reader.start()
+        """Unless it has been started already."""
+        if self._reader.ident is None:
+            self._reader.start()
 
     def send(self, message: object, *, latest: bool = False) -> None:
         """Queue a message. With `latest`, it replaces any of its type that a slow reader has not yet taken."""

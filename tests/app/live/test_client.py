@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from isoresponse.acquisition import load
 from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
+from isoresponse.app.live import spare
 from isoresponse.app.live.client import LoopProcess
 from isoresponse.app.live.ipc.discovery import running_loops, stop_loop
 
@@ -72,7 +73,10 @@ def assert_same_distances(found, expected):
 
 
 def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, until):
+    spare.start_spare()
+    early = spare._waiting[0][0].process.pid
     demo = window(m.StartDemo(trials=30, trials_per_s=1000, file=tmp_path / "demo.isor"))
+    assert demo.loop.pid == early
     unit, other = demo.wait(m.Status, lambda status: status.paused and status.trials == 30).units[:2]
     demo.loop.send(m.Select((other,)))
     shown = demo.wait(m.Shown, lambda update: len(update.snapshot.raster.trial) == 30, after=m.Select((unit,)))
