@@ -11,6 +11,7 @@ import numpy as np
 from ...acquisition.quantities import Quantity
 from ...acquisition.tables.values import as_label
 from ...analysis.features.recognition import parameters_of
+from .colours import Colour
 from .layers import Chart, Image, Labels, Layer, Line, Points
 from .smoothing import outlines, spread
 from .ticks import round_ticks
@@ -119,7 +120,9 @@ def _field(x: Parameter, y: Parameter, values: np.ndarray, known: np.ndarray, na
                 texts.append(text)
                 light.append(level > (low + high) / 2)
     along, upward = np.reshape(places, (-1, 4)).T[:2]
-    for colour, kept in (((0, 0, 0), np.array(light, bool)), ("white", ~np.array(light, bool))):
+    inks: dict[bool, Colour] = {True: (0, 0, 0), False: "white"}
+    for on_light, colour in inks.items():
+        kept = np.equal(light, on_light)
         layers.append(
             Labels(x.unscaled(along[kept]), y.unscaled(upward[kept]), [*compress(texts, kept)], colour=colour)
         )

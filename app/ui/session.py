@@ -113,12 +113,21 @@ class Session(QObject):
     def selection(self) -> Selection:
         return self.get(Selection) or Selection()
 
+    def units(self) -> tuple[str, ...]:
+        """Every cell; if there is none, raise `Empty`."""
+        if not (units := self.need(m.Status).units):
+            raise Empty("No cells yet. They appear with their first trial.")
+        return units
+
+    def selected_units(self) -> tuple[str, ...]:
+        """Likewise the selected ones."""
+        if not (self.units() and self.cells.units):
+            raise Empty("Select a cell.")
+        return self.cells.units
+
     def snapshot(self) -> CellSnapshot:
         """The snapshot of the selected cells, never of earlier ones; if there is none, raise `Empty`. Watch `Shown`."""
-        if not self.need(m.Status).units:
-            raise Empty("No cells yet. They appear with their first trial.")
-        if not self.cells.units:
-            raise Empty("Select a cell in the table.")
+        self.selected_units()
         shown = self.need(m.Shown, f"Fitting {self.cells.name}…")
         if shown.snapshot is None:
             raise Empty(shown.problem)

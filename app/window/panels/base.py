@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +23,13 @@ if TYPE_CHECKING:
 _PATIENCE_MS = 150
 
 
+def show_charts(plots: Sequence[Plot], charts: Sequence[Chart]) -> None:
+    """Each chart in a plot of its own, with the spare plots hidden."""
+    for plot, chart in zip_longest(plots, charts[: len(plots)]):
+        plot.setVisible(chart is not None)
+        plot.show_chart(chart or Chart())
+
+
 class CellPanel(Panel):
     """Draws a snapshot under its own cell's name.
 
@@ -34,7 +43,7 @@ class CellPanel(Panel):
         self.caution = Elided()
         """For `metric_level`. A panel that uses it adds it."""
         self._card: Card | None = None
-        self._patience = one_shot(self, self._give_up)
+        self._patience = one_shot(self, super().redraw)
 
     def draw(self, snapshot: CellSnapshot) -> None:
         """Draw the selected cell, or raise `Empty`."""
@@ -111,9 +120,6 @@ class CellPanel(Panel):
                 frames = ["ink" if chosen else layer.frame(i) for i, chosen in enumerate(np.isin(layer.ids, rows))]
                 layers.append(replace(layer, frames=frames))
         return replace(chart, layers=layers)
-
-    def _give_up(self) -> None:
-        super().redraw()
 
     def _pick(self, rows: list[int]) -> None:
         pick_rows(self.session, rows)

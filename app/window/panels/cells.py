@@ -9,7 +9,7 @@ from PyQt6.QtCore import QModelIndex
 from ...charts import Colour
 from ...charts.trust import FIELDS, LEVELS, TONES, Level
 from ...live import messages as m
-from ...ui import Cells, Column, Empty, FilterBox, Panel, Session, Table, one_shot
+from ...ui import Cells, Column, FilterBox, Panel, Session, Table, one_shot
 
 if TYPE_CHECKING:
     from ....analysis.snapshot import CellScores
@@ -43,9 +43,7 @@ class CellsPanel(Panel):
 
     def refresh(self) -> None:
         status = self.session.need(m.Status)
-        if not status.units:
-            raise Empty("No cells yet. They appear with their first trial.")
-        state = (status.units, status.excluded_units, self.session.get(m.Scores), self.session.get(m.Catalogue))
+        state = (self.session.units(), status.excluded_units, self.session.get(m.Scores), self.session.get(m.Catalogue))
         state += (self.session.get(m.Tunings),)
         if state != self._drawn:
             self._drawn = state

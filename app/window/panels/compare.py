@@ -5,8 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from PyQt6.QtCore import Qt
-
 from ....analysis.methods import DEFAULT_PAIRS, METHODS, MOST_PAIRS
 from ....analysis.protocols import PROTOCOLS, Comparison
 from ....analysis.responses.distances import DISTANCES
@@ -19,7 +17,6 @@ from ...ui import (
     Column,
     Empty,
     Form,
-    Label,
     Number,
     Panel,
     Plot,
@@ -27,13 +24,13 @@ from ...ui import (
     Table,
     ask_empty_folder,
     button,
-    column,
-    plain_tip,
     row,
     run_job,
     tell,
 )
 from ...ui.checklist import Checklist
+from ...ui.widgets import Lines
+from .base import show_charts
 
 _COMPARE = "isoresponse.analysis.protocols:compare"
 _SNAPSHOT = "isoresponse.analysis.protocols.views:method_snapshot"
@@ -101,10 +98,8 @@ class ComparePanel(Panel):
         self.table.header.setStretchLastSection(False)
         self.plots = [Plot("comparison") for _ in range(3)]
         self.add(row(self.table, *self.plots), 1)
-        self.notes = Label(tone="muted", wrap=True)
-        self.notes.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.notes.setMaximumHeight(2 * self.fontMetrics().lineSpacing() + 2)
-        self.add(column(self.notes))
+        self.notes = Lines(2)
+        self.add(self.notes)
         for choice in (self.view, self.method, self.protocol):
             choice.changed.connect(self.redraw)
         for plot in self.plots:
@@ -174,13 +169,10 @@ class ComparePanel(Panel):
         self.table.setVisible(not view)
         if not view:
             self._fill(focus.rows("summary", "protocol"))
-        for place, plot in enumerate(self.plots):
-            plot.setVisible(place < len(charts))
-            if place < len(charts):
-                plot.setAccessibleName(f"methods-{self.view.get()}-{place + 1}")
-                plot.show_chart(charts[place])
+        show_charts(self.plots, charts)
+        for place, plot in enumerate(self.plots, 1):
+            plot.setAccessibleName(f"methods-{self.view.get()}-{place}")
         self.notes.say(" ".join([f"{comparison.trials:,} trials, {comparison.plan.distance}.", *comparison.notes]))
-        self.notes.setToolTip(plain_tip("\n".join(comparison.notes)))
 
     def _fitted(self, method: str, snapshot: CellSnapshot) -> None:
         self.session.show_method(method, snapshot)

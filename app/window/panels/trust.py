@@ -36,9 +36,7 @@ class TrustPanel(Panel):
         selected = self.session.cells
         self.set_subject(selected.name)
         status = self.session.need(m.Status)
-        if not selected.units:
-            raise Empty("Select a cell in the table.")
-        found = [self.session.scores(unit) for unit in selected.units]
+        found = [self.session.scores(unit) for unit in self.session.selected_units()]
         if not (cells := [cell for cell in found if cell]):
             excluded = status.excluded_units.issuperset(selected.units)
             raise Empty("Excluded, and so not scored." if excluded else "Not scored yet. Scores follow in a moment.")

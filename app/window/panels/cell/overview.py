@@ -22,7 +22,7 @@ from ....charts.cell.overview import (
     tally,
 )
 from ....live import messages as m
-from ....ui import Cells, Choice, Elided, Empty, Panel, Plot, Session, one_shot, plain_tip, row
+from ....ui import Cells, Choice, Elided, Panel, Plot, Session, one_shot, plain_tip, row
 from ...options import gallery
 
 if TYPE_CHECKING:
@@ -69,10 +69,8 @@ class OverviewPanel(Panel):
 
     def refresh(self) -> None:
         status, pictures = self.session.need(m.Status), gallery(self.session)
-        if not status.units:
-            raise Empty("No cells yet. They appear with their first trial.")
         scores, tunings = self.session.get(m.Scores), self.session.get(m.Tunings)
-        state = (status.units, status.excluded_units, scores, tunings, pictures, self.order.get())
+        state = (self.session.units(), status.excluded_units, scores, tunings, pictures, self.order.get())
         if state != self._sorted_for:
             self._sorted_for = state
             self._sort(status, pictures)

@@ -17,9 +17,9 @@ from ....ui import Check, Choice, Empty, Panel, Plot, Session, button, column, r
 from ....ui.plot.axes import Key
 from ....ui.widgets import Lines
 from ...options import gallery
+from ..answers import Answer
 
 if TYPE_CHECKING:
-    from .....analysis.snapshot import CellSnapshot
     from .....analysis.tuning.summary import CellTuning
 
 MOST_PINNED = 6
@@ -72,8 +72,7 @@ class PinnedPanel(Panel):
             )
         )
         self.add(row(*self._columns), 1)
-        self._snapshots: dict[str, CellSnapshot] = {}
-        self._asked: tuple[object, ...] = ()
+        self._snapshots = Answer(self, _SNAPSHOTS)
 
     def refresh(self) -> None:
         session, pictures = self.session, gallery(self.session)
@@ -85,9 +84,6 @@ class PinnedPanel(Panel):
         if not (units := (session.get(Pinned) or Pinned()).units):
             raise Empty("Pin cells to compare them here. They stay as you select others.")
         cells = [session.tuning(unit) for unit in units]
-        if self.view.get() in _OF_SNAPSHOTS and self._asked != (asked := (units, cells, pictures)):
-            self._asked = asked
-            session.compute("Fitting the pinned cells", _SNAPSHOTS, units, done=self._take, brief=True)
         room = self.width() / len(units), self.height() - 90
         charts = [self._chart(unit, cell, response_title(timed), room) for unit, cell in zip(units, cells, strict=True)]
         scaled = [chart for chart in charts if chart.y.startswith(("Rate", "Response"))]
@@ -108,7 +104,11 @@ class PinnedPanel(Panel):
     def _chart(self, unit: str, cell: CellTuning | None, response: str, room: tuple[float, float]) -> Chart:
         view, pictures = self.view.get(), gallery(self.session)
         if view in _OF_SNAPSHOTS:
-            if not (snapshot := self._snapshots.get(unit)) or len(snapshot.rows) > len(pictures.rows):
+            units = self.session.need(Pinned).units
+            snapshots = self._snapshots.get(
+                pictures.rows.segment_s, units, data=(units, *map(self.session.tuning, units))
+            )
+            if not (snapshot := snapshots and snapshots.get(unit)) or len(snapshot.rows) > len(pictures.rows):
                 return Chart(message="Fitting…")
             if view == "learned":
                 level = trust_of([self.session.scores(unit)]).level
@@ -126,10 +126,6 @@ class PinnedPanel(Panel):
         return Chart(
             message="No linear filter predicts this cell." if cell.tuned and view == "field" else cell.sentence
         )
-
-    def _take(self, snapshots: dict[str, CellSnapshot]) -> None:
-        self._snapshots = snapshots
-        self.redraw()
 
     def _unpin(self, place: int) -> None:
         units = self.session.need(Pinned).units

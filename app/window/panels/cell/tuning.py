@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
@@ -14,19 +13,19 @@ from ....charts.cell.tuning import cell_charts, figures_of
 from ....charts.responses import response_title
 from ....charts.trust import TONES
 from ....live import messages as m
-from ....ui import Cells, Choice, Empty, Job, Label, Session, button, plain_tip, row
+from ....ui import Cells, Chart, Choice, Empty, Label, Session, button, plain_tip, row
 from ....ui.widgets import Lines
 from ...options import gallery
-from ..base import CellPanel
+from ..answers import Answer
+from ..base import CellPanel, show_charts
 from .pinned import pin
 
 if TYPE_CHECKING:
-    from .....analysis.tuning.curves import Curves
     from .....analysis.tuning.summary import CellTuning
-    from ....charts import Chart
     from ....charts.stimuli import Gallery
 
 _CURVES = "isoresponse.analysis.tuning.summary:curves_at"
+_NO_CHARTS = Chart(message="Only a single cell that is shown to be tuned has a receptive field and best stimuli.")
 _PLOT_WIDTH, _MOST_PLOTS, _MOST_HELD, _MOST_VALUES = 240, 4, 4, 32
 
 
@@ -53,20 +52,16 @@ class TuningPanel(CellPanel):
         self.add(row(*self.plots), 1)
         self.add(self.figures)
         self._offered: object = None
-        self._fresh: tuple[object, object, list[Curves]] = (None, None, [])
-        """Which cell and slice, at which snapshot, and the curves. Asking once a snapshot keeps the worker's pace."""
-        self._job: Job | None = None
+        self._curves = Answer(self, _CURVES)
         self._drawn: object = None
 
     def ready(self) -> bool:
         return True
 
     def refresh(self) -> None:
-        session, units = self.session, self.session.cells.units
+        session = self.session
         self.set_subject(session.cells.name)
-        status, pictures = session.need(m.Status), gallery(session)
-        if not units:
-            raise Empty("Select a cell." if status.units else "No cells yet. They appear with their first trial.")
+        units, status, pictures = session.selected_units(), session.need(m.Status), gallery(session)
         trust, tunings = self.trust(), session.get(m.Tunings)
         self.caution.say(trust.text, TONES[trust.level])
         cell = session.tuning(units[0]) if len(units) == 1 else None
@@ -77,7 +72,7 @@ class TuningPanel(CellPanel):
             self.sentence.say("Tuning is of one cell. Pin these to see them side by side.")
             self.figures.say("")
             self._drawn = None
-            self._show([])
+            show_charts(self.plots, [_NO_CHARTS])
             return
         cell = self._with_fresh_curves(cell, status, tunings.trials)
         if (state := (session.tuning(cell.unit), cell.curves, pictures, self.size(), self.page.get())) == self._drawn:
@@ -92,18 +87,10 @@ class TuningPanel(CellPanel):
         charts = cell_charts(cell, pictures, response_title(status.settings.get("window") is not None), room)
         self.page.offer({first: f"Plots from {first + 1}" for first in range(0, len(charts), count)})
         self.page.setVisible(len(charts) > count)
-        self._show(charts[self.page.get() or 0 :][:count])
+        show_charts(self.plots, charts[self.page.get() or 0 :][:count] or [_NO_CHARTS])
 
     def resizeEvent(self, a0: QResizeEvent | None) -> None:
         self.redraw()
-
-    def _show(self, charts: list[Chart]) -> None:
-        for place, plot in enumerate(self.plots):
-            plot.setVisible(place < max(len(charts), 1))
-        for plot, chart in zip(self.plots, charts, strict=False):
-            plot.show_chart(chart)
-        if not charts:
-            self.plots[0].say("Only a single cell that is shown to be tuned has a receptive field and best stimuli.")
 
     def _offer_slices(self, pictures: Gallery, cell: CellTuning | None) -> None:
         quantities = list(pictures.quantities.values())[:_MOST_HELD] if len(pictures.quantities) > 1 else []
@@ -130,14 +117,7 @@ class TuningPanel(CellPanel):
         chosen = tuple(held for choice in self.held if (held := choice.get())) if cell.tuned else ()
         if not cell.curves or (not chosen and trials == status.trials):
             return cell
-        what, when = (cell.unit, cell.tuned, chosen), self.session.get(m.Shown)
-        if self._fresh[:2] != (what, when) and not (self._job and self._job.active) and when:
-            ignored = [t.quantity.parameter.name for t in cell.parameters if t.kind == "invariant"]
-            values, done = dict(cell.through) | dict(chosen) if cell.tuned else None, partial(self._take, what, when)
-            ignored = [name for name in ignored if name not in dict(chosen)]
-            self._job = self.session.compute("Slicing", _CURVES, cell.unit, values, ignored, done=done, brief=True)
-        return replace(cell, curves=tuple(self._fresh[2])) if self._fresh[0] == what else cell
-
-    def _take(self, what: object, when: object, curves: list[Curves]) -> None:
-        self._fresh = what, when, curves
-        self.redraw()
+        ignored = {t.quantity.parameter.name for t in cell.parameters if t.kind == "invariant"} - dict(chosen).keys()
+        values = dict(cell.through) | dict(chosen) if cell.tuned else None
+        curves = self._curves.get((cell.unit, cell.tuned, chosen), cell.unit, values, ignored, question=values)
+        return replace(cell, curves=tuple(curves)) if curves else cell

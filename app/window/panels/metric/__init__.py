@@ -1,1 +1,1 @@
-"""The panels that show a cell's learned metric: its embeddings, distances, contours, sets and axes."""
+"""The panels that show a cell's learned metric: its embeddings, distances, response map, sets and axes."""

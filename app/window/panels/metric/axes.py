@@ -10,8 +10,8 @@ from PyQt6.QtGui import QResizeEvent
 from .....analysis.features.recognition import how_read
 from ....charts.directions import KINDS, direction_chart, leanings, margin_in_words
 from ....live import messages as m
-from ....ui import Choice, Elided, Plot, Session, plain_tip, row
-from ..base import CellPanel
+from ....ui import Chart, Choice, Elided, Plot, Session, plain_tip, row
+from ..base import CellPanel, show_charts
 
 if TYPE_CHECKING:
     from .....acquisition import Stimuli
@@ -53,12 +53,8 @@ class AxesPanel(CellPanel):
         self.page.offer({first: f"{'–'.join(map(str, ends))} of {total}" for first, ends in pages.items()})
         self.page.setVisible(total > room)
         shown = directions[self.page.get() or 0 :][:room]
-        for place, plot in enumerate(self.plots):
-            plot.setVisible(place < max(len(shown), 1))
-        for plot, direction in zip(self.plots, shown, strict=False):
-            plot.show_chart(direction_chart(direction, snapshot.response_unit))
-        if not shown:
-            self.plots[0].say(f"No direction is known to be {self.kind.get()}.")
+        charts = [direction_chart(direction, snapshot.response_unit) for direction in shown]
+        show_charts(self.plots, charts or [Chart(message=f"No direction is known to be {self.kind.get()}.")])
         leaning = leanings(snapshot)
         self.weights.say(leaning and f"Features: {leaning}")
         catalogue = self.session.get(m.Catalogue)

@@ -3,48 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ....charts.colouring import colouring, colourings, ringed
 from ....charts.embeddings import EMBEDDINGS, embedding_chart, embedding_key
 from ....charts.trust import TONES
 from ....live import messages as m
-from ....ui import Check, Choice, Job, Selection, Session, button, plain_tip, row
+from ....ui import Check, Choice, Selection, Session, button, plain_tip, row
 from ....ui.plot.axes import Key
 from ...options import change_options, gallery, options
+from ..answers import Answer
 from ..base import CellPanel
 
 if TYPE_CHECKING:
     from .....analysis.snapshot import CellSnapshot
 
+_JOBS = "isoresponse.analysis.tuning.stimuli"
 _HELD_OUT = (
     "Fit again without a few stimuli, and ring them. If they land among those that evoked a like response, "
     "the metric carries over to new stimuli."
 )
-
-
-class _Extra:
-    """What a function of `analysis.tuning.stimuli` gives for the cells on show. Asking keeps it up to date."""
-
-    def __init__(self, panel: CellPanel, function: str) -> None:
-        self._panel, self._function = panel, f"isoresponse.analysis.tuning.stimuli:{function}"
-        self._asked = self._answered = self._result = None
-        self._job: Job | None = None
-
-    def of(self, snapshot: CellSnapshot, *arguments: Any) -> Any:
-        """The latest result for these cells and rows, or None."""
-        what = snapshot.units, snapshot.rows.ids
-        if self._asked != (what, snapshot.revision) and not (self._job and self._job.active):
-            self._asked, done = (what, snapshot.revision), partial(self._take, what)
-            self._job = self._panel.session.compute(
-                "Refitting", self._function, what[0], *arguments, done=done, brief=True
-            )
-        return self._result if self._answered == what else None
-
-    def _take(self, what: Any, result: Any) -> None:
-        self._answered, self._result = what, result
-        self._panel.redraw()
 
 
 class SetsChoice(Choice):
@@ -89,8 +67,8 @@ class EmbeddingsPanel(CellPanel):
         self.held_out.setToolTip(plain_tip(_HELD_OUT))
         for control in (self.colour, self.held_out):
             control.changed.connect(self.redraw)
-        self._changes = _Extra(self, "condition_changes")
-        self._held_out = _Extra(self, "held_out_embedding")
+        self._changes = Answer(self, f"{_JOBS}:condition_changes")
+        self._held_out = Answer(self, f"{_JOBS}:held_out_embedding")
         self.add(row(self.caution, self.back))
         self.add(row(*self.plots.values()), 1)
         self.add(self.key)
@@ -106,10 +84,11 @@ class EmbeddingsPanel(CellPanel):
         effects = next((cell.conditions for cell in tunings.cells.values()), ()) if tunings else ()
         levels = [f"{effect.condition} {effect.level}" for effect in effects]
         self.colour.offer({"": "Set"} | colourings(pictures.stimuli, levels))
-        changes = self._changes.of(snapshot) if self.colour.get().startswith("condition") else None
+        units, subject = snapshot.units, (snapshot.units, snapshot.rows.ids)
+        changes = self._changes.get(subject, units) if self.colour.get().startswith("condition") else None
         self.held_out.setVisible(not self.session.method)
         testing = self.held_out.get() and not self.session.method
-        held_out = self._held_out.of(snapshot, snapshot.embeddings["learned"]) if testing else None
+        held_out = self._held_out.get(subject, units, snapshot.embeddings["learned"]) if testing else None
         way = self.colour.get() or ("halves" if held_out else "")
         colours = colouring(way, snapshot, pictures.stimuli, changes or {}) if way else None
         if held_out:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ....charts.contours import Parameter, contour_chart, quantities
 from ....live import messages as m
-from ....ui import Chart, Choice, Empty, Job, Label, Number, Selection, Session, plain_tip, row
+from ....ui import Chart, Choice, Empty, Label, Number, Selection, Session, plain_tip, row
 from ....wording import listed
-from ..base import CellPanel
+from ..answers import Answer
+from ..base import CellPanel, show_charts
 
 if TYPE_CHECKING:
     from .....acquisition import Stimuli
@@ -25,8 +25,6 @@ _SLICED = "Dashed lines bound it (95%), and dots are trials at any other values.
 
 
 class ResponseMapPanel(CellPanel):
-    """A slice is asked for once for each snapshot, and so keeps the worker's pace."""
-
     id = "response-map"
     title = "Response map"
     help = "Along a white line the response stays the same."
@@ -47,10 +45,7 @@ class ResponseMapPanel(CellPanel):
         self.add(self.caution)
         self.add(row(*self.plots), 1)
         self.add(self.words)
-        self._job: Job | None = None
-        self._asked: object = None
-        self._made: tuple[object, list[Chart], str] = None, [], ""
-        """For which cell of which run, the charts, and the line about them."""
+        self._slices = Answer(self, _JOB)
 
     def refresh(self) -> None:
         catalogue = self.session.get(m.Catalogue)
@@ -65,10 +60,7 @@ class ResponseMapPanel(CellPanel):
         charts, words = self._sliced(snapshot) if self.view.get() in _SLICE else self._averaged(snapshot, stimuli)
         self.words.say(words)
         self.words.setVisible(bool(words))
-        for place, plot in enumerate(self.plots):
-            plot.setVisible(place < len(charts))
-        for plot, chart in zip(self.plots, charts, strict=False):
-            plot.show_chart(chart)
+        show_charts(self.plots, charts)
 
     def _offer(self, stimuli: Stimuli) -> bool:
         """Guidance crowds a space's points where the cell responds, so there no parameter is averaged over."""
@@ -103,27 +95,19 @@ class ResponseMapPanel(CellPanel):
         return [chart], f"Averaged over {listed(others)}." if others else ""
 
     def _sliced(self, snapshot: CellSnapshot) -> tuple[list[Chart], str]:
-        session, status = self.session, self.session.need(m.Status)
+        status = self.session.need(m.Status)
         if len(snapshot.units) != 1:
             raise Empty("This contour is of one cell. Select just one.")
         if not (demo := status.mode == "demo"):  # the demo shows the truth beside it
             self.metric_level()
         level, plane = self.level.get() or status.guidance.level, (self.across.get(), self.up.get())
-        subject, wanted = (session.loop_started, snapshot.units), (snapshot, level, plane)
-        if wanted != self._asked and not (self._job and self._job.active):
-            self._asked, done = wanted, partial(self._take, subject)
-            self._job = session.compute("Mapping", _JOB, snapshot.units[0], level, plane, demo, done=done, brief=True)
-        if self._made[0] != subject:
-            raise Empty("Mapping…")
-        if not (charts := self._made[1]):
-            raise Empty(self._made[2])
-        return charts, f"{self._made[2]} {_SLICED}"
+        made = self._slices.get(snapshot.units, snapshot.units[0], level, plane, demo, question=(level, plane))
+        charts, words = made or ([], "Mapping…")
+        if not charts:
+            raise Empty(words)
+        return charts, f"{words} {_SLICED}"
 
     def _follow_goal(self, kind: type) -> None:
         if kind is m.Status and (status := self.session.status) and status.guidance.level != self._goal_level:
             self._goal_level = status.guidance.level
             self.redraw()
-
-    def _take(self, subject: object, result: tuple[list[Chart], str]) -> None:
-        self._made = subject, *result
-        self.redraw()
