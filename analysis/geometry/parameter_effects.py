@@ -13,6 +13,7 @@ from ...acquisition.space import Parameter
 from ..features.parameters import Coding
 from ..model.parametric import Tuning
 from ..snapshot import Direction, Effect, TuningCurve
+from .lines import FEW_VALUES, extent, grid, half_heights, widths
 from .measured_effects import DRAWS, Measured, Shape, effect_of, independence, measured_effect
 
 Kind = Literal["sensitive", "invariant", "untested"]
@@ -24,8 +25,6 @@ LEAST_INDEPENDENCE = 0.1
 _CONTEXTS = 20
 _LINE_POINTS = 17
 _CURVE_POINTS = 97
-_FEW_VALUES = 3
-"""A parameter with no more values than this is looked at only there."""
 _NULL_STRENGTH = 0.3
 """Mixtures of parameters are shown if the weakest axis among them is under this share of the strongest."""
 
@@ -76,7 +75,7 @@ class ParameterEffects:
         mixed = [
             position
             for position, parameter in enumerate(self._parameters)
-            if parameter.name in sensitive and _shape(parameter) == "line" and len(self._values[position]) > _FEW_VALUES
+            if parameter.name in sensitive and _shape(parameter) == "line" and len(self._values[position]) > FEW_VALUES
         ]
         if len(mixed) < 2 or np.isnan(self._points[:, mixed]).all(0).any():
             return []
@@ -93,9 +92,9 @@ class ParameterEffects:
         parameter, places = self._parameters[position], self._points[:, position]
 
         def lines(contexts: np.ndarray, count: int) -> np.ndarray:
-            grid = self._grid(position, count)
-            points = np.repeat(contexts[:, None], len(grid), 1)
-            points[..., position] = grid
+            shares = self._grid(position, count)
+            points = np.repeat(contexts[:, None], len(shares), 1)
+            points[..., position] = shares
             return points
 
         others = np.hstack([np.empty((len(places), 0)), *self._coded[:position], *self._coded[position + 1 :]])
@@ -175,26 +174,18 @@ class ParameterEffects:
                 self._best[position] if not np.isnan(self._best[position]) else shares[rates.argmax()]
             )
             best = str(best) if parameter.levels else float(f"{best:.4g}")
-        if sensitive and len(shares) > _FEW_VALUES and not parameter.levels:
-            width = _width(parameter, shares, rates, min(self._played_rates.min(), rates.min()))
-            nearest = np.sort(np.abs(self._values[position] - shares[rates.argmax()]))[1]
-            width = width if width and width > nearest * _extent(parameter) else None  # finer than the stimuli's steps
-        low, mean, high = (
-            self._per_trial * curve for curve in (np.minimum(low, rates), rates, np.maximum(high, rates))
-        )
-        return TuningCurve(parameter, values.astype(str) if parameter.levels else values, mean, low, high, best, width)
+        if sensitive and len(shares) > FEW_VALUES and not parameter.levels:
+            (found,) = widths(parameter, half_heights(parameter, shares, rates[None], self._played_rates.min()))
+            nearest = np.sort(np.abs(self._values[position] - _turned(parameter, shares[rates.argmax()])))[1]
+            width = float(f"{found:.4g}") if found > nearest * extent(parameter) else None  # not finer than the steps
+        order, curves = np.argsort(_turned(parameter, shares)), (np.minimum(low, rates), rates, np.maximum(high, rates))
+        low, mean, high = (self._per_trial * curve[order] for curve in curves)
+        values = values[order].astype(str) if parameter.levels else values[order]
+        return TuningCurve(parameter, values, mean, low, high, best, width)
 
     def _grid(self, position: int, count: int) -> np.ndarray:
         """About so many shares of a parameter that span the pool's."""
-        parameter, values = self._parameters[position], self._values[position]
-        if parameter.levels or len(values) <= _FEW_VALUES:
-            return values
-        if parameter.scale == "circular":
-            gaps = np.diff(values, append=values[0] + 1)
-            if gaps.max() < 0.3:
-                return np.arange(count) / count
-            return np.sort((values[gaps.argmax()] - np.linspace(0, 1 - gaps.max(), count)) % 1)
-        return np.linspace(values[0], values[-1], count)
+        return grid(self._parameters[position], self._values[position], count)
 
     def _rates(self, points: np.ndarray) -> np.ndarray:
         """The posterior's median response at (..., parameter) points, without any stimulus's own part."""
@@ -210,8 +201,8 @@ class ParameterEffects:
         """The point with the strongest response, climbed to from the best stimulus that was played."""
         best = self._played[self._played_rates.argmax()]
         for position in np.flatnonzero(~np.isnan(best)).tolist() * 2:
-            grid = np.append(self._grid(position, _CURVE_POINTS), best[position])
-            line = np.where(np.arange(len(best)) == position, grid[:, None], best)
+            shares = np.append(self._grid(position, _CURVE_POINTS), best[position])
+            line = np.where(np.arange(len(best)) == position, shares[:, None], best)
             best = line[self._rates(line).argmax()]
         return best
 
@@ -232,6 +223,10 @@ class ParameterEffects:
         return np.vstack([self._best, self._played[order[ranks]]])
 
 
+def _turned(parameter: Parameter, shares: np.ndarray) -> np.ndarray:
+    return shares % 1 if parameter.scale == "circular" else shares
+
+
 def _shape(parameter: Parameter) -> Shape:
     return "category" if parameter.levels else "circle" if parameter.scale == "circular" else "line"
 
@@ -248,34 +243,10 @@ def _context_means(
     return (np.bincount(context, means) / np.bincount(context))[context]
 
 
-def _width(parameter: Parameter, shares: np.ndarray, rates: np.ndarray, baseline: float) -> float | None:
-    """The full width of the highest peak at half its height above the baseline."""
-    peak, above = int(rates.argmax()), rates - (rates.max() + baseline) / 2
-    if parameter.scale == "circular":
-        shares, above, peak = np.r_[shares - 1, shares, shares + 1], np.tile(above, 3), peak + len(shares)
-    below = np.flatnonzero(above < 0)
-    if not (below < peak).any() or not (below > peak).any():
-        return None
-    left, right = below[below < peak][-1], below[below > peak][0]
-    if np.diff(shares[left : right + 1]).max() > 0.1:  # it runs through a part of the circle that was not played
-        return None
-    start, stop = (
-        np.interp(0, above[[out, into]], shares[[out, into]]) for out, into in ((left, left + 1), (right, right - 1))
-    )
-    return float(f"{(stop - start) * _extent(parameter):.4g}")
-
-
-def _extent(parameter: Parameter) -> float:
-    """The length of a range, in octaves on a log scale."""
-    return (
-        float(np.log2(parameter.high / parameter.low)) if parameter.scale == "log" else parameter.high - parameter.low
-    )
-
-
 def _in_words(parameters: Sequence[Parameter], weights: np.ndarray) -> str:
     """Such as "hz +1 octave with db -12", for a direction in shares."""
     order = [position for position in np.argsort(-np.abs(weights)) if abs(weights[position]) > 0.15]
-    moves = np.array([weights[position] * _extent(parameters[position]) for position in order])
+    moves = np.array([weights[position] * extent(parameters[position]) for position in order])
     moves *= (1 if parameters[order[0]].scale == "log" else 10 ** np.floor(np.log10(moves[0] / 2))) / moves[0]
     units = ["oct" if parameters[position].scale == "log" else parameters[position].unit for position in order]
     steps = [

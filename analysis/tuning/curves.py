@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...acquisition.quantities import Quantity
+from ..geometry.lines import grid
 from ..model.base import ResponseModel
 from ..model.parametric import Tuning
 
 POINTS = 65
-_FEW_VALUES = 3
-"""A parameter with no more values than this has its curve only there."""
 _MOST_LEVELS = 32
 _BINS = 12
 _NEAR_SHARE = 0.2
@@ -90,16 +89,8 @@ class Slicer:
 
     def line(self, place: int, point: np.ndarray) -> np.ndarray:
         """(point, parameter) through a point, along one parameter, as far as the pool reaches."""
-        parameter, grid = self.quantities[place].parameter, self._values[place]
-        if not parameter.levels and len(grid) > _FEW_VALUES:
-            gaps = np.diff(grid, append=grid[0] + 1)
-            if parameter.scale != "circular":
-                grid = np.linspace(grid[0], grid[-1], POINTS)
-            elif gaps.max() < 0.3:
-                grid = np.arange(POINTS) / POINTS
-            else:
-                grid = grid[gaps.argmax()] - np.linspace(1 - gaps.max(), 0, POINTS)
-        return np.where(np.arange(len(point)) == place, grid[:, None], point)
+        shares = grid(self.quantities[place].parameter, self._values[place], POINTS)
+        return np.where(np.arange(len(point)) == place, shares[:, None], point)
 
     def curves(self, cell: int, point: np.ndarray | None, ignored: frozenset[str] = frozenset()) -> list[Curves]:
         """Along each parameter through a point. With no point there is no model, and the others are averaged over.

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...acquisition.quantities import Quantity
 from ...acquisition.space import Parameter
+from ..geometry.lines import whole_circle
 from ..model.parametric import Tuning
 
 DRAWS = 200
@@ -41,28 +42,6 @@ def peak(parameter: Parameter, shares: np.ndarray, draws: np.ndarray, value: flo
     return Bounded(*parameter.value(ends.clip(shares[0], shares[-1])).tolist())
 
 
-def half_heights(parameter: Parameter, shares: np.ndarray, draws: np.ndarray, baseline: float) -> np.ndarray:
-    """(2, draw) the shares at which each draw's highest peak rises and falls through half its height; else NaN."""
-    top, floor = draws.argmax(1), min(baseline, draws[0].min())
-    above = draws - (draws.max(1, keepdims=True) + floor) / 2
-    if whole_circle(parameter, shares):
-        shares, above, top = np.r_[shares - 1, shares, shares + 1], np.tile(above, 3), top + len(shares)
-    places, draw, crossings = np.arange(len(shares)), np.arange(len(draws)), []
-    for side in (-1, 1):
-        beyond = (above < 0) & (side * (places - top[:, None]) > 0)
-        outer = np.where(beyond, side * places, len(places)).argmin(1)
-        inner = (outer - side).clip(0, len(places) - 1)
-        share = above[draw, inner] / np.maximum(above[draw, inner] - above[draw, outer], 1e-300)
-        crossings.append(np.where(beyond.any(1), shares[inner] + share * (shares[outer] - shares[inner]), np.nan))
-    return np.array(crossings)
-
-
-def widths(parameter: Parameter, crossings: np.ndarray) -> np.ndarray:
-    """(draw,) from `half_heights`; in octaves on a log scale."""
-    extent = np.log2(parameter.high / parameter.low) if parameter.scale == "log" else parameter.high - parameter.low
-    return (crossings[1] - crossings[0]) * extent
-
-
 def second_peak(parameter: Parameter, shares: np.ndarray, draws: np.ndarray, baseline: float) -> float | None:
     """Where another peak surely rises above a valley that lies below half the height of the first, and passes that."""
     curve, circle = draws[0], whole_circle(parameter, shares)
@@ -85,11 +64,6 @@ def bounded(values: np.ndarray, value: float | None = None) -> Bounded:
         return Bounded(value)
     low, high = np.quantile(drawn, (0.025, 0.975)).tolist()
     return Bounded(value, min(low, value), max(high, value))
-
-
-def whole_circle(parameter: Parameter, shares: np.ndarray) -> bool:
-    """Whether even steps go all the way round."""
-    return parameter.scale == "circular" and len(shares) > 3 and abs(np.ptp(shares) + 1 / len(shares) - 1) < 1e-6
 
 
 def angle_indices(quantity: Quantity, tuning: Tuning, line: np.ndarray, place: int) -> dict[str, Bounded]:

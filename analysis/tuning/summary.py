@@ -15,6 +15,7 @@ from ...acquisition.quantities import Quantity
 from ..evaluation.assessment import assess
 from ..evaluation.conditions import ConditionEffect, condition_effects
 from ..geometry.directions import tuning_columns
+from ..geometry.lines import half_heights, whole_circle, widths
 from ..geometry.parameter_effects import kind_of
 from ..model.base import Modelled
 from ..snapshot import CellScores, Effect
@@ -235,7 +236,7 @@ class Describer:
                     found = _with_dip(found, line[:, place], draws, rest)
                 else:
                     found = _with_peak(found, line[:, place], draws, baseline, columns.get(f"width_{name}"))
-                if indices.whole_circle(quantity.parameter, line[:, place]):
+                if whole_circle(quantity.parameter, line[:, place]):
                     found = replace(found, indices=indices.angle_indices(quantity, tuning, line, place))
             elif best is not None:
                 found = replace(found, best=Bounded(best))
@@ -277,7 +278,7 @@ def _key(scores: CellScores) -> tuple[str, bool | str]:
 
 def _is_dip(quantity: Quantity, shares: np.ndarray, curve: np.ndarray) -> bool:
     middle, ends = np.median(curve), min(curve[0], curve[-1])
-    enclosed = indices.whole_circle(quantity.parameter, shares) or ends > (middle + curve.min()) / 2
+    enclosed = whole_circle(quantity.parameter, shares) or ends > (middle + curve.min()) / 2
     return bool(enclosed and middle - curve.min() > _DIP * (curve.max() - middle))
 
 
@@ -291,7 +292,7 @@ def _with_dip(tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray, re
     """A dip is measured as the peak of the responses turned over."""
     parameter, floor = tuning.quantity.parameter, -float(np.median(draws[0]) if rest is None else rest)
     turned = replace(tuning, best=indices.peak(parameter, shares, -draws))
-    width = indices.widths(parameter, indices.half_heights(parameter, shares, -draws, floor))[0]
+    width = widths(parameter, half_heights(parameter, shares, -draws, floor))[0]
     turned = _with_peak(turned, shares, -draws, floor, float(width) if np.isfinite(width) else None)
     if tuning.quantity.intensity and not turned.width and draws[0, -1] < draws[0, 0]:
         return replace(tuning, cutoff=turned.threshold, trend=-1, ends=(True, False))
@@ -303,17 +304,17 @@ def _with_peak(
 ) -> ParameterTuning:
     """With the figures that (draw, point) responses along the parameter give. `width` gets its bounds."""
     parameter, top = tuning.quantity.parameter, int(draws[0].argmax())
-    if not indices.whole_circle(parameter, shares):
+    if not whole_circle(parameter, shares):
         tuning = replace(tuning, trend=int(top == len(shares) - 1) - int(top == 0))
     if len(shares) <= 3:
         return tuning
     if parameter.scale != "circular" and isinstance(best := tuning.best, Bounded):
         low, high = parameter.share([best.low, best.high])
         tuning = replace(tuning, ends=(bool(low < shares[1]), bool(high > shares[-2])))
-    rising, falling = crossings = indices.half_heights(parameter, shares, draws, baseline)
+    rising, falling = crossings = half_heights(parameter, shares, draws, baseline)
     tuning = replace(tuning, second_peak=indices.second_peak(parameter, shares, draws, baseline))
     if width is not None:
-        return replace(tuning, width=indices.bounded(indices.widths(parameter, crossings), width))
+        return replace(tuning, width=indices.bounded(widths(parameter, crossings), width))
     if parameter.scale != "circular" and tuning.second_peak is None and np.isfinite(crossings[:, 0]).sum() == 1:
         name, places = ("threshold", rising) if np.isfinite(rising[0]) else ("cutoff", falling)
         return replace(tuning, **{name: indices.bounded(parameter.value(places))})
