@@ -31,7 +31,8 @@ class DriftWatch:
     """
 
     def __init__(self, run: Run, *, warns: bool) -> None:
-        import_module("scipy.sparse")  # now, and not while a rig waits for the interpreter
+        if warns:
+            import_module("scipy.sparse")  # now, and not while a rig waits for the interpreter
         self.flags: dict[str, Flag] = {}
         self._run, self._warns = run, warns
         self._told = {tuple(pair) for pair in run.journal.state("flagged", [])}
