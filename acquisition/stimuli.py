@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
@@ -23,6 +23,8 @@ FRAME_S = 0.005
 """The step between the frames of any feature that runs in time. Frame i is centred (i + ½) steps after onset."""
 BLANK = "blank"
 """The id of the stimulus that presents nothing."""
+_RECENT = 256
+"""So many of a space's new ids are kept apart from the older ones, which are then not copied at each trial."""
 
 Kind = Literal["sound", "image", "movie", "parameters"]
 
@@ -115,7 +117,9 @@ class Stimuli:
             raise InputError(f"These stimuli are listed more than once: {some(known)}. Give each its own id.")
         grown = copy(self)
         columns = {name: np.concatenate([column, more.parameters[name]]) for name, column in self.parameters.items()}
-        positions = self.positions | {name: position for position, name in enumerate(points, len(self))}
+        older, recent = self.positions.maps if isinstance(self.positions, ChainMap) else (self.positions, {})
+        recent = {**recent, **{name: position for position, name in enumerate(points, len(self))}}
+        positions = ChainMap(older, recent) if len(recent) < _RECENT else {**older, **recent}
         vars(grown).update(ids=self.ids + more.ids, parameters=columns, positions=positions, fitted=0)
         return grown
 
@@ -144,7 +148,7 @@ class Stimuli:
         return len(self.ids)
 
     @cached_property
-    def positions(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int] | ChainMap[str, int]:
         """Where each id stands in `ids`."""
         return {name: position for position, name in enumerate(self.ids)}
 

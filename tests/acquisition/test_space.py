@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from isoresponse.acquisition import InputError, Parameter, Space
+from isoresponse.acquisition import InputError, Parameter, Space, Stimuli
 
 TABLE = """parameter,low,high,scale,unit,step,levels,exclude
 hz,500,32000,log,Hz,,,hz > 16000 and level (dB) > 60
@@ -129,3 +129,12 @@ def test_a_faulty_table_names_its_fault(tmp_path, rows, message):
 def test_no_column_is_ignored(tmp_path):
     with pytest.raises(InputError, match="unknown columns steps"):
         read(tmp_path, "parameter,low,high,steps\nhz,1,2,5")
+
+
+def test_every_earlier_pool_keeps_its_own_ids_as_points_are_added_one_by_one():
+    pools = [Stimuli.of_points(Space([Parameter("x", 0, 1)]), {"p0": {"x": 0.0}})]
+    for number in range(1, 600):
+        pools.append(pools[-1].with_points({f"p{number}": {"x": number / 600}}))
+    for pool in pools[::37]:
+        assert dict(pool.positions) == {name: position for position, name in enumerate(pool.ids)}
+        assert f"p{len(pool)}" not in pool.positions
