@@ -1,7 +1,7 @@
 """Guidance in parameter spaces, on simulated cells. docs/benchmarks/guidance.md has the figures and the method.
 
 python tests/benchmarks/guidance.py cells [--cells 6] [--kinds tone,grating] [--goals map,drive]
-python tests/benchmarks/guidance.py units [--kinds tone]
+python tests/benchmarks/guidance.py units [--kinds tone] [--seeds 3]
 python tests/benchmarks/guidance.py coverage [--cells 6] [--kinds tone,untuned]
 python tests/benchmarks/guidance.py verdicts [--cells 4] [--kinds tone,untuned]
 python tests/benchmarks/guidance.py long
@@ -128,12 +128,15 @@ def cells(options):
 
 
 def covered(kind, number, plan):
-    """(budget, 3) the shares of true rates in their intervals, at all points and responding ones, and the mean z²."""
+    """(budget, 5) the shares of true rates in their intervals, and the mean z².
+
+    The shares are of all points, those where the cell responds, those where it is predicted to, and the predicted best.
+    """
     cell, test, _, rng = drawn("tone" if kind == "untuned" else kind, number)
     if kind == "untuned":
         cell = Cell(cell.circular, lambda x: np.full(len(x), 0.5 * 2 ** (number % 5)))
     guided, respond, truth = Guided(plan, cell.circular, None, number), cell.responder(rng), cell.rate(test)
-    apart, found = np.abs(truth - np.median(truth)), []
+    found = []
     points, counts = rng.random((COVERED[-1], len(cell.circular))), np.zeros(COVERED[-1])
     for trials in range(1, COVERED[-1] + 1):
         counts[trials - 1] = respond(points[trials - 1] if plan == "random" else guided.ask())
@@ -145,23 +148,25 @@ def covered(kind, number, plan):
             else:
                 tuning = guided.experiment.metric("u").posterior.tuning
             if tuning is None:  # no spike yet, so nothing is stated between points
-                found.append([np.nan] * 3)
+                found.append([np.nan] * 5)
                 continue
             (mean, variance), (low, high) = tuning.predict(test), tuning.interval(test)
             inside = (low <= truth) & (truth <= high)
-            responding = inside[apart >= 0.25 * apart.max()]
-            found.append([inside.mean(), responding.mean(), np.mean((mean - truth) ** 2 / variance)])
+            apart = np.abs([rates - np.median(rates) for rates in (truth, mean)])
+            responding = [inside[far >= 0.25 * far.max()].mean() for far in apart]
+            found.append([inside.mean(), *responding, inside[mean.argmax()], np.mean((mean - truth) ** 2 / variance)])
     return found
 
 
 def coverage(options):
-    print("| Cell | Trials chosen by | Covered, % | Where it responds, % | z |")
+    print("| Cell | Trials chosen by | Everywhere | Where it responds | Where it is predicted to | At the best | z |")
     kinds = options.kinds or ("tone", "grating", "oblique", "suppressed", "broad", "weak", "untuned")
     for kind, plan in product(kinds, ("random", "map", "drive")):
-        inside, responding, squares = np.nanmean([covered(kind, number, plan) for number in range(options.cells)], 0).T
-        shares = [", ".join(f"{100 * share:.0f}" for share in column) for column in (inside, responding)]
-        z = ", ".join(f"{value:.1f}" for value in np.sqrt(squares))
-        print(f"| {kind} | {plan} | {shares[0]} | {shares[1] if kind != 'untuned' else ''} | {z} |", flush=True)
+        *shares, best, squares = np.nanmean([covered(kind, number, plan) for number in range(options.cells)], 0).T
+        row = [", ".join(f"{100 * share:.0f}" for share in column) for column in (*shares, [best.mean()])]
+        row[1] *= kind != "untuned"
+        row.append(", ".join(f"{value:.1f}" for value in np.sqrt(squares)))
+        print(f"| {kind} | {plan} |", " | ".join(row), "|", flush=True)
 
 
 def verdicts(options):
@@ -203,49 +208,55 @@ def population(kind, rng):
     return tuned, respond
 
 
-def units(options):
-    """Every fourth tuned cell is scored. Each budget gets its own grid, with as many values of each range."""
-    names = tuple(f"u{k}" for k in range(384))
-    for kind in options.kinds or ("tone", "grating"):
-        rng = np.random.default_rng(0)
-        tuned, respond = population(kind, rng)
-        circular, size = tuned[0].circular, len(tuned[0].circular)
-        budgets, test = (50, 100, 200, 400) if size == 2 else (200, 400, 800, 1600), rng.random((1000, size))
-        experiment, trials, start = Experiment(space_of(circular), names), [], time.process_time()
-        for _ in range(budgets[-1]):
+def guided_trials(circular, respond, seed):
+    """A function from a budget to that many trials of `map` for all units. Each is a point with its counts."""
+    names, played = tuple(f"u{k}" for k in range(384)), []
+    experiment = Experiment(space_of(circular), names, seed=seed)
+
+    def trials(budget):
+        while len(played) < budget:
             suggestion = experiment.suggest("map")
-            trials.append((point := np.array(list(suggestion.parameters.values())), counts := respond(point)))
+            played.append((point := np.array(list(suggestion.parameters.values())), counts := respond(point)))
             experiment.add(Trial(suggestion.stimulus, names, values=counts.astype(float)))
-        print(f"{kind}: {1e3 * (time.process_time() - start) / budgets[-1]:.1f} ms a trial, with the simulation")
-        sobol = [(point, respond(point)) for point in qmc.Sobol(size, seed=0).random(2048)[: budgets[-1]]]
+        return played
 
-        def grid(budget, circular=circular, size=size, respond=respond, rng=rng):
-            side = int(budget ** (1 / size) + 1e-9)
-            axes = [np.arange(side) / side if circle else (np.arange(side) + 0.5) / side for circle in circular]
-            return [
-                (point, respond(point)) for point in np.resize(rng.permutation(list(product(*axes))), (budget, size))
-            ]
+    return trials
 
-        for name, plan in {
-            "guided": lambda n, t=trials: t[:n],
-            "Sobol": lambda n, t=sobol: t[:n],
-            "grid": grid,
-        }.items():
-            fifths = []
-            for budget in budgets:
-                points, counts = map(np.array, zip(*plan(budget), strict=True))
-                explained = []
+
+def sobol_trials(circular, respond, seed):
+    played = [(point, respond(point)) for point in qmc.Sobol(len(circular), seed=seed).random(128 * 2 ** len(circular))]
+    return lambda budget: played[:budget]
+
+
+def grid_trials(circular, respond, seed):
+    """Each budget gets its own grid, with as many values of each range."""
+
+    def trials(budget):
+        side = int(budget ** (1 / len(circular)) + 1e-9)
+        grid = list(product(*((np.arange(side) + 0.5 * (not circle)) / side for circle in circular)))
+        points = np.resize(np.random.default_rng(seed).permutation(grid), (budget, len(circular)))
+        return [(point, respond(point)) for point in points]
+
+    return trials
+
+
+def units(options):
+    """The trials until the lowest fifth of the tuned cells are mapped. Every fourth of them is scored."""
+    for kind, seed in product(options.kinds or ("tone", "grating"), range(options.seeds)):
+        tuned, respond = population(kind, rng := np.random.default_rng(seed))
+        circular = tuned[0].circular
+        budgets, test = (50, 100, 200, 400) if kind == "tone" else (400, 800, 1600), rng.random((1000, len(circular)))
+        for plan in (guided_trials, sobol_trials, grid_trials):
+            trials, fifths = plan(circular, respond, seed), []
+            while len(fifths) < len(budgets) and max(fifths, default=0) < MAPPED:
+                (points, counts), explained = map(np.array, zip(*trials(budgets[len(fifths)]), strict=True)), []
                 for number in range(0, 128, 4):
                     truth, fit = tuned[number].rate(test), fitted(circular, points, counts[:, number].astype(float))
-                    explained.append(1 - np.mean((fit.predict(test)[0] - truth) ** 2) / truth.var())
+                    explained.append(1 - np.mean((fit.as_fitted(test)[0] - truth) ** 2) / truth.var())
                 fifths.append(np.quantile(explained, 0.2))
-                if fifths[-1] >= MAPPED:
-                    break
             needed = np.exp(np.interp(MAPPED, np.maximum.accumulate(fifths), np.log(budgets[: len(fifths)])))
-            print(
-                f"  {name}: {'over ' * int(fifths[-1] < MAPPED)}{needed:.0f} trials; lowest fifth {shown(fifths)}",
-                flush=True,
-            )
+            needed = f"{'over ' * int(fifths[-1] < MAPPED)}{needed:.0f}"
+            print(f"{kind} {seed}, {plan.__name__}: {needed}; lowest fifth {shown(fifths)}", flush=True)
 
 
 def long(options):
@@ -288,6 +299,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--cells", type=int, default=6, help="of each kind")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--kinds", type=lambda text: text.split(","))
     parser.add_argument("--goals", type=lambda text: text.split(","), default=GOALS)
     parser.add_argument("--python", help="that of an environment with aepsych")

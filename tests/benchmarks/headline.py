@@ -28,7 +28,7 @@ def mapping():
 
 
 def intervals():
-    everywhere, responding, _ = np.mean([guidance.covered(*cell, "map")[-1] for cell in CELLS], 0)
+    everywhere, responding, *_ = np.mean([guidance.covered(*cell, "map")[-1] for cell in CELLS], 0)
     yield f"The 95% intervals hold {everywhere:.0%} of the true rates, and {responding:.0%} where the cells respond."
 
 

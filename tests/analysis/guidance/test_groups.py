@@ -52,9 +52,8 @@ def test_drive_for_all_is_not_led_by_fast_untuned_units(pool):
 
 def test_drive_for_all_serves_cells_with_different_preferences():
     points = run("space", [0.15, 0.5, 0.85], 10, 200, "drive")[1]
-    assert (
-        np.mean([rates_at(point, [0.15, 0.5, 0.85], 0) for point in points[60:]], 0).min() > 2.6
-    )  # a starved cell gets 1
+    rates = np.mean([rates_at(point, [0.15, 0.5, 0.85], 0) for point in points[60:]], 0)
+    assert rates.mean() > 3.3 and rates.min() > 2.6  # random stimuli give 2.5, and a starved cell gets 1
 
 
 @pytest.mark.parametrize("pool", ["space", "list"])
