@@ -1,6 +1,6 @@
 """Times a whole report beside plain matplotlib, and how soon Chromium, if it is on the PATH, has loaded the page.
 
-    python tests/benchmarks/report.py [CELLS]
+    python tests/benchmarks/report.py [CELLS [JOBS]]
 
 The recording is simulated: 384 Poisson cells, each tuned to a frequency, in 2,000 trials of 1,000 synthesised sounds.
 The baseline draws a cell's panels on one matplotlib figure and saves it in the quickest of three formats. It is timed
@@ -83,14 +83,14 @@ def browser_seconds(page):
         return time.perf_counter() - start
 
 
-def main(cells):
+def main(cells=384, jobs=1):
     experiment = Experiment.of(simulated(cells))
     with tempfile.TemporaryDirectory() as folder:
         moments = [time.perf_counter()]
-        page = write_report(experiment, folder, lambda *_: moments.append(time.perf_counter()))
+        page = write_report(experiment, folder, lambda *_: moments.append(time.perf_counter()), jobs=jobs)
         ours, peak_mb = time.perf_counter() - moments[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         sizes = [page.with_suffix(ending).stat().st_size / 1e6 for ending in (".html", ".pdf")]
-        print(f"report of {cells} cells: {ours:.1f} s, peak {peak_mb:.0f} MB")
+        print(f"report of {cells} cells with {jobs} jobs: {ours:.1f} s, peak {peak_mb:.0f} MB")
         print(f"page {sizes[0]:.0f} MB, PDF {sizes[1]:.0f} MB")
         print(f"longest wait for progress: {np.diff(moments).max():.1f} s")
         figures, sample = Figures(experiment), assess(experiment, experiment.units[:SAMPLE])
@@ -106,4 +106,4 @@ def main(cells):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 384)
+    main(*map(int, sys.argv[1:]))

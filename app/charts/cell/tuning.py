@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ....acquisition.quantities import rounded
-from ....analysis.tuning.indices import Bounded, whole_circle
+from ....analysis.geometry.lines import whole_circle
+from ....analysis.tuning.indices import Bounded
 from ..colours import Colour
 from ..directions import FREQUENCY, frequency_edges, outer_edges
 from ..layers import Area, Band, Chart, Image, Labels, Layer, Line, Pictures, Points, Rule
