@@ -49,6 +49,8 @@ class Curves:
     measured: Mapping[str, Measured]
     modelled: Mapping[str, Modelled]
     """Both by condition, such as "laser on", the reference first; or under "" where there are no conditions."""
+    scaled: bool = False
+    """Whether the means are of trials near the held values, scaled to those values by the model."""
 
 
 class Slicer:
@@ -107,13 +109,15 @@ class Slicer:
             others = [k for k in self.varied if k != place and self.quantities[k].parameter.name not in ignored]
             measured, modelled, exact = {}, {}, True
             for name, (points, responses) in trials.items():
-                kept = np.isfinite(points[:, place])
+                kept, on_slice = np.isfinite(points[:, place]), True
                 if point is not None and others:
                     kept, on_slice = self._near(points, kept, point, place, others)
-                    exact &= on_slice
-                measured[name] = self._means(place, points[kept, place], responses[kept])
+                points, responses, exact = points[kept], responses[kept], exact and on_slice
                 if point is not None and (tuning := tunings[name]):
                     modelled[name] = self._modelled(tuning, self.line(place, point), place)
+                    if not on_slice:
+                        responses = self._carried(tuning, points, responses, point, place, others)
+                measured[name] = self._means(place, points[:, place], responses)
             held = ""
             if point is not None and others:
                 named = (
@@ -121,7 +125,7 @@ class Slicer:
                     for k in others
                 )
                 held = f"{'at' if exact else 'near'} {', '.join(named)}"
-            found.append(Curves(self.quantities[place], held, measured, modelled))
+            found.append(Curves(self.quantities[place], held, measured, modelled, not exact and bool(modelled)))
         return found
 
     def _modelled(self, tuning: Tuning, line: np.ndarray, place: int) -> Modelled:
@@ -143,6 +147,30 @@ class Slicer:
         for alike in (along == number for number in np.unique(along[kept])):
             near |= alike & (apart <= np.quantile(apart[alike], _NEAR_SHARE))
         return near, False
+
+    def _carried(
+        self,
+        tuning: Tuning,
+        points: np.ndarray,
+        responses: np.ndarray,
+        point: np.ndarray,
+        place: int,
+        others: list[int],
+    ) -> np.ndarray:
+        """Responses near a slice, as they would have been on it.
+
+        A bin's mean is multiplied by what the model expects on the slice, over what it expects of the bin's trials. So
+        a bin that the model gets wrong by a factor is still wrong by it. Signed amplitudes are shifted instead.
+        """
+        played = np.where(np.isfinite(points), points, point)
+        moved = played.copy()
+        moved[:, others] = point[others]
+        here, there = (self.per_trial * tuning.hyper.link(tuning.smooth(at).mean) for at in (played, moved))
+        if (responses < 0).any() or (here <= 0).any():
+            return responses + there - here
+        _, level, trials = np.unique(self._bins(place, points[:, place]), return_inverse=True, return_counts=True)
+        mean_here, mean_there = ((np.bincount(level, rates, len(trials)) / trials)[level] for rates in (here, there))
+        return mean_there * (1 + (responses - here) / mean_here)
 
     def _apart(self, place: int, shares: np.ndarray, share: float) -> np.ndarray:
         parameter, apart = self.quantities[place].parameter, np.abs(shares - share)

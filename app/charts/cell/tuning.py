@@ -76,7 +76,7 @@ def curve_chart(curves: Curves, response: str, tuned: bool = True) -> Chart:
             front.append(Line(x, mean, colour=colour))
         low, high = measured.mean - measured.error, measured.mean + measured.error
         ink = "ink" if tuned and not condition else colour
-        x, name = places(measured.shares, shift), condition or "mean ± s.e.m."
+        x, name = places(measured.shares, shift), _named(curves, condition)
         front.append(Points(x, measured.mean, low=low, high=high, colour=ink, size=5, name=name))
     layers = [Rule(y=0, colour="faint"), *behind, *front]
     return Chart(
@@ -158,6 +158,10 @@ def _bounded(bounded: Bounded, text: Callable[[float], str]) -> str:
     return f"{value} ({low.removesuffix(unit)} to {high.removesuffix(unit)})" if alike else f"{value} ({low} to {high})"
 
 
+def _named(curves: Curves, condition: str) -> str:
+    return f"{condition or 'mean ± s.e.m.'}{', scaled' if curves.scaled else ''}"
+
+
 def _colour(condition: int, tuned: bool) -> Colour:
     return condition if tuned or condition else "muted"
 
@@ -192,7 +196,7 @@ def _polar(curves: Curves, title: str, response: str) -> Chart:
         bars = np.array([xy(measured.shares, end) for end in ends]).transpose(1, 2, 0).reshape(2, -1)
         layers.append(Line(*bars, colour=colour, width=1))
         layers.append(
-            Points(*xy(measured.shares, measured.mean), colour=colour, size=5, name=condition or "mean ± s.e.m.")
+            Points(*xy(measured.shares, measured.mean), colour=colour, size=5, name=_named(curves, condition))
         )
     names = [curves.quantity.text(quarter * period * turns / 4) for quarter in range(4)]
     layers.append(

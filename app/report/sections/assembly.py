@@ -33,7 +33,8 @@ _HELD_OUT = (
     "new stimuli, they lie among others of their colour."
 )
 _KEY = {
-    "Tuning": "Dots are measured means with their standard errors, and the line is the model in its 95% band. In a "
+    "Tuning": "Dots are measured means with their standard errors, and the line is the model in its 95% band. Scaled "
+    "means are of the trials nearest the title's values, carried to those values by the model. In a "
     "receptive field, red raises the response and blue lowers it. Over each best or worst stimulus is its expected "
     "response. Ranges in brackets are 95% intervals.",
     "Responses": "Every trial, without the excluded ones. The learning curve is the cross-validated pair score after "

@@ -81,6 +81,24 @@ def test_a_chosen_slice_has_the_plain_means_and_errors_of_each_condition(tones):
         assert curves.modelled[condition].mean.max() == pytest.approx(45 * (0.5 if on else 1), rel=0.15)
 
 
+@pytest.mark.parametrize("signed", [False, True])
+def test_means_of_trials_near_a_slice_are_those_that_the_slice_would_give(signed):
+    def rate(points):
+        return 1 + 20 * np.exp(-((points - 0.5) ** 2).sum(-1) / 0.1) - 3 * signed
+
+    rng = np.random.default_rng(0)
+    points = rng.random((600, 3))
+    experiment = Experiment(Stimuli(tuple(map(str, range(600))), parameters=dict(zip("abc", points.T, strict=True))))
+    for number, response in enumerate(rng.normal(rate(points)) if signed else rng.poisson(rate(points))):
+        experiment.add(Trial.of_values(str(number), {"u": response}))
+    curves = curves_at(experiment, "u", {"b": 0.5, "c": 0.5})[0]
+    measured = curves.measured[""]
+    truth = rate(np.c_[measured.shares, np.full((len(measured.shares), 2), 0.5)])
+    assert curves.scaled and curves.held.startswith("near")
+    assert measured.mean.sum() == pytest.approx(truth.sum(), rel=0.1)
+    assert 0.6 < np.median(np.abs(measured.mean - truth) / measured.error) / 0.67 < 2
+
+
 def test_a_condition_s_change_is_that_of_the_plain_means(tones):
     experiment, trials, _ = tones
     means = trials.pivot_table("dip", ["level_db", "frequency_hz", "phase_deg"], "on")
