@@ -71,8 +71,8 @@ class ConditionIndex:
         )
 
     def under(self, conditions: Mapping[str, object] | None = None) -> np.ndarray:
-        """(trial,) those at some levels, and at the reference level of the other conditions."""
-        wanted = dict(self.reference)
+        """(trial,) those at some levels, and at the reference level of the other conditions that are not `tied`."""
+        wanted, given = dict(self.reference), dict[str, str]()
         for name, level in Conditions.of(conditions).items():
             known = self.levels.get(name) or condition_levels(map(dict, self._combinations)).get(name)
             if name in self._ignored:
@@ -82,10 +82,21 @@ class ConditionIndex:
                 raise InputError(f"No trial has the condition {name!r}. {there}")
             if level not in known:
                 raise InputError(f"No trial has {name} at the level {level!r}. Use one of: {some(known)}.")
-            wanted |= {name: level} if name in self.levels else {}
+            if name in self.levels:
+                given[name], tied = level, self.tied(name, level)
+                wanted = {other: usual for other, usual in wanted.items() if other not in tied}
         if not self.levels:
             return np.ones(len(self._codes), bool)
-        return np.array([levels == wanted for levels in self._filled])[self._codes]
+        return np.array([(wanted | given).items() <= levels.items() for levels in self._filled])[self._codes]
+
+    def tied(self, name: str, level: str) -> list[str]:
+        """The other conditions that always changed with this level, as a laser's power does with its being on."""
+        changed, usual = (
+            {item for levels in self._filled if levels[name] == at for item in levels.items()}
+            for at in (level, self.reference[name])
+        )
+        shared = {name, *(other for other, _ in changed & usual)}
+        return [other for other in self.levels if other not in shared]
 
     def level_of_trials(self, name: str) -> np.ndarray:
         """(trial,) positions in a condition's `levels`."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...acquisition.errors import some
 from ...acquisition.progress import Progress, no_progress
 from ..geometry.partitions import k_sets
 from ..model.base import Modelled, ResponseModel
@@ -48,8 +49,9 @@ def condition_effects(
 ) -> list[ConditionEffect]:
     """For each cell, what each level of each condition did to it.
 
-    Trials are compared only with those of the same stimulus, at the same levels of any other conditions. Where
-    stimuli are seldom repeated, they are compared with those of similar stimuli.
+    Trials are compared only with those of the same stimulus, at the same levels of any other conditions that
+    did not always change with this one. Where stimuli are seldom repeated, they are compared with those of similar
+    stimuli.
 
     Parameters
     ----------
@@ -70,17 +72,24 @@ def condition_effects(
     if not index.levels:
         return found
     codes = {name: index.level_of_trials(name) for name in index.levels}
-    strata, (start_s, stops_s) = {name: _strata(model, codes, name) for name in codes}, windows_s(data)
+    stimulus, (start_s, stops_s), compared = _alike(model), windows_s(data), []
+    for name, levels in index.levels.items():
+        for code, level in enumerate(levels[1:], 1):
+            tied = index.tied(name, level)
+            others = [codes[other] for other in codes if other not in (name, *tied)]
+            strata = np.unique(np.column_stack([stimulus, *others]), axis=0, return_inverse=True)[1].ravel()
+            note = f"It always changed together with {some(tied)}, so the effect may be of either." * bool(tied)
+            compared.append((name, code, level, strata, note))
     for done, unit in enumerate(data.units[cell] for cell in cells):
         progress(done / len(cells), "Comparing conditions")
         seen = data.unit_trials(unit, trials=np.ones(len(data.trials), bool))
         totals = seen.values if data.sums.edges_s is None else seen.counts(start_s, stops_s[seen.trial])
-        for name, levels in index.levels.items():
-            for code, level in enumerate(levels[1:], 1):
-                kept = np.isin(codes[name][seen.trial], (0, code))
-                trial = seen.trial[kept]
-                figures = level_effect(totals[kept].astype(float), strata[name][trial], codes[name][trial] == code)
-                found.append(ConditionEffect(unit, name, level, reference=levels[0], **figures))
+        for name, code, level, strata, note in compared:
+            kept = np.isin(codes[name][seen.trial], (0, code))
+            trial = seen.trial[kept]
+            figures = level_effect(totals[kept].astype(float), strata[trial], codes[name][trial] == code)
+            figures["note"] = f"{note} {figures['note']}".strip()
+            found.append(ConditionEffect(unit, name, level, reference=index.reference[name], **figures))
     return found
 
 
@@ -143,15 +152,14 @@ def level_effect(response: np.ndarray, stratum: np.ndarray, changed: np.ndarray)
     return figures | {"confounded": confounded, "note": " ".join(notes)}
 
 
-def _strata(model: ResponseModel, codes: dict[str, np.ndarray], name: str) -> np.ndarray:
-    """(trial,) alike for trials that differ in nothing but one condition."""
+def _alike(model: ResponseModel) -> np.ndarray:
+    """(trial,) the stimulus, or its group of similar ones if stimuli seldom repeat."""
     data = model.data
-    others = [code for other, code in codes.items() if other != name]
     played, stimulus, repeats = np.unique(data.played(), return_inverse=True, return_counts=True)
     if np.median(repeats[stimulus]) < 2:
         points = model.basis.design.raw[data.rows.stimulus.searchsorted(played)].astype(float)
         stimulus = k_sets(points, points[:, 0], int(np.clip(len(stimulus) // 12, 1, _MOST_GROUPS)))[stimulus]
-    return np.unique(np.column_stack([stimulus, *others]), axis=0, return_inverse=True)[1].ravel()
+    return stimulus
 
 
 def _one_signed(response: np.ndarray, stratum: np.ndarray) -> np.ndarray:

@@ -36,6 +36,17 @@ def test_a_condition_that_goes_with_some_stimuli_is_not_taken_for_a_gain(rng, pl
     assert condition_effects(played(PITCH, order, counts[None], laser(on)))[0].gain == pytest.approx(1, abs=0.15)
 
 
+def test_a_laser_and_its_power_each_get_their_effect(rng, played, blocks):
+    order, power = np.divmod(blocks(36, 12), 3)
+    counts = rng.poisson(tuning(0.4)[order] * np.array([1, 0.75, 0.25])[power])
+    conditions = [{"laser": "on" if mw else "off", "mw": int(mw)} for mw in power]
+    effects = condition_effects(experiment := played(PITCH, order, counts[None], conditions))
+    assert [effect.gain for effect in effects] == pytest.approx([0.5, 0.75, 0.25], abs=0.08)
+    assert "together with mw" in effects[0].note
+    assert (experiment.data.under({"mw": 2}) == (power == 2)).all()
+    assert not experiment.data.under({"mw": 2, "laser": "off"}).any()
+
+
 def test_stimuli_that_never_repeat_are_compared_with_similar_ones(rng, played):
     pitch, on = rng.random(400), rng.random(400) < 0.5
     counts = rng.poisson(tuning(0.4, pitch) * np.where(on, 2, 1))
