@@ -22,6 +22,7 @@ _ARBITRARY = ("code", "word", "text", "label", "value", "stimulus", "dio")
 """Columns whose numbers are names, not amounts."""
 _CATEGORIES = ("category", "class", "type", "kind", "condition", "code", "name", "stimid", "stimulusid")
 """How the names of columns end whose numbers stand for categories."""
+_BLANK_CODES = (-1, -99, -999, -9999, 999, 9999, 99999)
 _BY_CODE = "their column 'code'"
 _ENDING = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 
@@ -40,7 +41,7 @@ def named_stimuli(
         return texts[first], stimuli
     texts = {name: _spelt_once(labels, listed) for name, labels in texts.items()}
     if stimuli is None:
-        return invent_stimuli(texts, others)
+        return invent_stimuli(texts, others, remarks)
     if more and (main := next((name for name in texts if name_key(name) == "stimulus"), None)):
         ids, stimuli = named_stimuli({main: texts.pop(main)}, {}, stimuli, remarks, table)
         return _crossed({main: ids, **texts}, stimuli)
@@ -144,7 +145,9 @@ def unknown_stimuli(unknown: list[str], stimuli: Stimuli, where: object) -> Inpu
     )
 
 
-def invent_stimuli(texts: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray]) -> tuple[np.ndarray, Stimuli]:
+def invent_stimuli(
+    texts: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray], remarks: list[str]
+) -> tuple[np.ndarray, Stimuli]:
     """With no stimulus table, each different label is a stimulus, and its parameters are the columns that name it.
 
     Where all stimuli were repeated, other columns that never differ between the repeats are parameters too.
@@ -161,7 +164,24 @@ def invent_stimuli(texts: Mapping[str, np.ndarray], others: Mapping[str, np.ndar
             if name not in texts and (values == values[first][rows]).all() and len(set(values)) > 1:
                 parameters[name] = _parameter(name, values[first])
     described = {name: column for name, column in parameters.items() if name_key(name) not in _ARBITRARY}
+    for name, column in described.items():
+        if (code := _blank_code(column)) is not None:
+            described[name] = np.where(column == code, np.nan, column)
+            remarks.append(
+                f"In {name}, {code:g} was taken for no value, as in a blank trial. If it is one, give a stimulus table."
+            )
     return labels, Stimuli(ids, parameters=described or {"identity": np.array(ids, str)})
+
+
+def _blank_code(column: np.ndarray) -> float | None:
+    """A number such as -1 or 999 that is out of step with all the others, and so stands for none."""
+    levels = np.unique(column[np.isfinite(column)]) if column.dtype.kind == "f" else np.empty(0)
+    for ordered in (levels, levels[::-1]) if len(levels) > 3 else ():
+        code, (gap, *steps) = ordered[0], np.abs(np.diff(ordered))
+        beside_zero = code == -1 < 0 <= ordered[1] and min(steps) >= 2 and gap not in steps
+        if code in _BLANK_CODES and (beside_zero or gap > 3 * max(steps)):
+            return float(code)
+    return None
 
 
 def _parameter(name: str, labels: np.ndarray) -> np.ndarray:

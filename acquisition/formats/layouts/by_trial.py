@@ -267,8 +267,14 @@ def _end_to_end(
             lasts_s = stated_s
             columns = {other: values for other, values in columns.items() if other != key or np.ptp(values)}
     for key, after_s in {name: np.zeros(len(absent)), **onsets}.items():
-        left_s = np.full(len(absent), span_s[1] - np.nanmax(after_s))
-        events[key] = Events(zeros_s + after_s, columns, left_s if lasts_s is None else lasts_s, kind="table")[played]
+        left_s, others = np.full(len(absent), span_s[1] - np.nanmax(after_s)), dict(columns)
+        off = re.sub(r"on(?=(set)?(times?)?(ms|s)?$)", "off", name_key(last(key)))
+        for end in [other for other in columns if name_key(last(other)) == off and numeric(columns[other])]:
+            until_s = _in_seconds(end, columns[end], rate)
+            if not ((until_s <= after_s) | (until_s > span_s[1])).any():
+                left_s = until_s - after_s
+                del others[end]
+        events[key] = Events(zeros_s + after_s, others, left_s if lasts_s is None else lasts_s, kind="table")[played]
     named = [key for key in onsets if called(last(key), "onset")]
     return from_spikes(
         units,

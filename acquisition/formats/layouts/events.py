@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ...conditions import MOST_LEVELS
+from ...tables.values import as_label
 from ..contents import Events
 from .kinds import called, evenly_spaced, last, numeric, repeats, rising
 
@@ -28,6 +30,28 @@ def labels(vectors: Vectors, count: int) -> list[str]:
     }
     named = [name for name in found if last(name).lower() in ("stimulus", "stim", "stimulus_id", "stim_id", "stimid")]
     return named if len(named) == 1 else [name for name, values in found.items() if repeats(values)]
+
+
+def with_switches(vectors: Vectors, onset: str | None) -> Vectors:
+    """The vectors, with levels in place of those that sound like onsets but say in which trials something was on.
+
+    One of 0 and 1 is such a switch, and so are a laser's times if some trials lack one. The chosen `onset` never is.
+    """
+    found = dict(vectors)
+    for name, values in vectors.items():
+        timed = values.dtype.kind in "fiu" and called(last(name), "onset", "event", "time")
+        if not timed or last(name) == last(onset or ""):
+            continue
+        if called(last(name), "onset") and np.array_equal(np.unique(values), (0, 1)):
+            found[name] = values == 1
+        elif called(last(name), "laser"):
+            on = np.isfinite(values) & (values != -1)
+            few = len(np.unique(values)) <= MOST_LEVELS and repeats(values[on & (values != 0)])
+            on &= (values != 0) | (few and not on.all())  # beside NaN, 0 is a time
+            rivals = (v for key, v in vectors.items() if key != name and len(v) == len(values))
+            if on.any() and not on.all() and (few or not rising(values[on]) or any(map(rising, rivals))):
+                found[name] = np.where(on, [as_label(value) for value in values] if few else "on", "off")
+    return found
 
 
 def running_events(vectors: Vectors) -> dict[str, Events]:

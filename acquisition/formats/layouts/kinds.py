@@ -21,6 +21,7 @@ _WORDS = {
         "spikes": r"\w*spike\w*|spk\w*|st|ts|timestamps?|rasters?",
         "time": r"t|times?|timestamps?|bins?|edges|taxis|tvec",
         "onset": r"\w*onsets?|on|stimon\w*",
+        "laser": r"laser\w*|opto\w*|led|ledon\w*",
         "event": r"starts?|events?|trig\w*|ttl|pulses?|frames?|licks?|rewards?|sync|photodiode",
         "stop": r"offsets?|off|stops?|ends?|stimoff\w*",
         "response": r"counts?|resp\w*|rates?|fr|amplitudes?|dff|\w*spike\w*|spk\w*",

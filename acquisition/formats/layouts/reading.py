@@ -28,7 +28,7 @@ from ..contents import (
 from ..doubled import counted_once
 from . import kinds
 from .by_trial import bin_times, from_array, from_list, raster_spikes
-from .events import Vectors, about_units, binned_events, labels, likely_onsets, running_events
+from .events import Vectors, about_units, binned_events, labels, likely_onsets, running_events, with_switches
 from .kinds import called, last
 from .proposing import Layout, beside, inner, proposed, separately
 from .tree import Tree, read_tree
@@ -90,7 +90,7 @@ def read_events(path: Path, choices: Choices) -> list[Contents]:
     tree = read_tree(path)
     if any(name.startswith("block.segments") for name in tree.arrays):
         return read(path, choices)
-    if not (events := running_events(tree.vectors)):
+    if not (events := running_events(with_switches(tree.vectors, choices.onset))):
         raise InputError(f"{path} holds no list of ascending times. It holds {_listed(tree)}.")
     return [_with_evident(Contents(events=events, remarks=tuple(_unreadable(tree))))]
 
@@ -166,8 +166,8 @@ def _with_evident(contents: Contents) -> Contents:
 
 
 def _contents(tree: Tree, layout: Layout, choices: Choices) -> Contents:
-    name, (values, levels), vectors = layout.variable, tree.gathered(layout.variable), beside(tree, layout)
-    values = np.atleast_1d(values)
+    name, (values, levels) = layout.variable, tree.gathered(layout.variable)
+    values, vectors = np.atleast_1d(values), with_switches(beside(tree, layout), choices.onset)
     named = dict(zip(layout.axes, levels, strict=False))
     rate = 1.0 if layout.values or "time" in layout.axes else _per_second(tree, name, choices)
     if not layout.axes:

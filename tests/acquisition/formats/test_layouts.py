@@ -199,6 +199,59 @@ def test_trials_saved_one_by_one_keep_their_duration_and_their_units_depths(tmp_
     assert recording.unit_labels["depth_um"]["2"] == "100"
 
 
+LIT = np.arange(TRIALS) % 3 == 1
+
+
+@pytest.mark.parametrize(
+    "fields, levels",
+    [
+        ({"laser_on": 1.0 * LIT}, ("false", "true")),
+        ({"laserOn": np.where(LIT, 0.1, np.nan)}, ("off", "0.1")),
+        ({"optoOnset": np.where(LIT, 0.0, -1)}, ("off", "0")),
+    ],
+)
+def test_a_laser_in_some_trials_is_a_condition_and_not_their_onset(tmp_path, fields, levels):
+    spikes = [cells(AFTER_S[unit][trial] for unit in range(UNITS)) for trial in range(TRIALS)]
+    check(recording := load(mat(tmp_path, trials=structs(spikes=spikes, level=LEVELS, **fields))))
+    assert [[*trial.conditions.values()] for trial in recording.trials] == [[levels[lit]] for lit in LIT.tolist()]
+
+
+@pytest.mark.parametrize("none", [np.nan, 0])
+def test_a_lasers_times_on_the_running_clock_are_a_condition_unless_they_are_chosen(tmp_path, none):
+    path = mat(tmp_path, spikes=cells(TRAINS_S), laser_onset=np.where(LIT, ONSETS_S - 0.05, none), **LOG)
+    check(recording := load(path))
+    assert [trial.conditions["laser_onset"] == "on" for trial in recording.trials] == LIT.tolist()
+    if np.isnan(none):
+        assert len(load(path, onset="laser_onset", stimulus="level").trials) == LIT.sum()
+
+
+def test_a_stimulus_lasts_from_its_on_to_its_off(tmp_path):
+    spikes = [cells(50 + 1000 * AFTER_S[unit][trial] for unit in range(UNITS)) for trial in range(TRIALS)]
+    trials = structs(spikes_ms=spikes, level=LEVELS, stimOn=[50.0] * TRIALS, stimOff=[250.0] * TRIALS)
+    check(recording := load(mat(tmp_path, trials=trials)))
+    assert recording.trials[0].duration_s == pytest.approx(0.2) and not recording.trials[0].conditions
+
+
+@pytest.mark.parametrize(
+    "values, blank",
+    [
+        ([-1, 0, 90, 180, 270], -1),
+        ([0, 90, 180, 270, 999], 999),
+        ([-1, 0.02, 0.04, 0.08, 0.16], -1),
+        ([-1, 0, 1, 2, 3], None),
+        ([-1, 4, 9, 14, 19], None),
+        ([-1, 0, 0.25, 0.5, 1], None),
+        ([62, 125, 250, 500, 999], None),
+    ],
+)
+def test_a_number_that_stands_for_a_blank_is_no_value_of_the_parameter(tmp_path, values, blank):
+    played = np.array(values)[LEVELS // 10 - 2]
+    recording = load(mat(tmp_path, spikes=cells(TRAINS_S), onsets=ONSETS_S, setting=played))
+    found = [recording.stimuli.parameters["setting"][recording.stimuli.index(t.stimulus)] for t in recording.trials]
+    np.testing.assert_array_equal(found, np.where(played == blank, np.nan, played))
+    assert any("no value" in remark for remark in recording.remarks) == (blank is not None)
+
+
 def test_counts_and_amplitudes_are_one_value_a_trial(tmp_path):
     check(load(mat(tmp_path, counts=COUNTS, level=LEVELS)), timed=False)
     with pytest.raises(NeedsChoices, match="--variable X --axes trial,unit"):
