@@ -19,6 +19,7 @@ from ..responses.cell import CellResponses
 from ..responses.data import ResponseData
 from ..responses.sums import patterns
 from ..snapshot import CellScores
+from ..threads import one_thread
 from .cross_validation import Validation
 from .measured import Measured
 from .predictability import outlook_of, predictability, process_adds, share_mapped
@@ -42,6 +43,7 @@ _MOST_NUMBERS = 8_000_000
 """Cells are scored together in groups that hold no more single responses than this."""
 
 
+@one_thread()
 def assess(
     experiment: Modelled,
     units: str | Iterable[str] | None = None,

@@ -16,6 +16,7 @@ from ..responses.activity import baselines_s, raster_of
 from ..responses.corrected import measured_coordinates
 from ..responses.distances import as_squared, raw_distances
 from ..snapshot import CellSnapshot, Embedding, Partition
+from ..threads import one_thread
 from .directions import directions
 from .partitions import adjusted_rand, high_low, k_sets, tight_sets
 from .stability import Halves
@@ -27,6 +28,7 @@ MOST_DIMENSIONS = 64
 """A group's coordinates are cut to this many principal axes in a snapshot."""
 
 
+@one_thread()
 def snapshot_of(
     model: ResponseModel, units: str | Iterable[str], sets: int, previous: CellSnapshot | None, quick: bool
 ) -> CellSnapshot:

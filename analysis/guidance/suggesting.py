@@ -14,6 +14,7 @@ from ...acquisition.stimuli import BLANK, Stimuli
 from ..model.base import ResponseModel
 from ..model.observed import kind_of
 from ..responses.data import ResponseData, Units
+from ..threads import one_thread
 from .choosing import ListChooser, SpaceChooser
 from .following import Guide
 from .planning import Aim
@@ -37,6 +38,7 @@ class Suggestion:
     """The stimulus's values by name: numbers, or text for a category. None for a blank."""
 
 
+@one_thread()
 def suggestions(
     model: ResponseModel,
     guide: Guide,

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
@@ -21,6 +20,7 @@ from ..experiment import Experiment
 from ..methods import configured
 from ..responses.distances import SPIKE_METRICS
 from ..scores import LEAST_HELD_OUT
+from ..threads import one_thread
 from .batches import Batch, shared_rows
 from .cell_map import cell_groups, cell_map, chosen_units
 from .plan import PROTOCOLS, Plan
@@ -257,7 +257,7 @@ class _Run:
             delayed(score_fold)(methods, x, stimulus, batch, fold, seed, thesis) for fold in folds for methods in shares
         ]
         progress(0, PROTOCOLS[folds[0].protocol])
-        with threadpool_limits(1), parallel:  # threads must not lift each other's limit
+        with one_thread(), parallel:
             for done, scored in enumerate(parallel(tasks), 1):
                 found += scored or []
                 progress(done / len(tasks), PROTOCOLS[found[-1].fold.protocol])

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_limits
 
 from ...acquisition.progress import Progress, no_progress
 from ..estimator import DistanceModel
@@ -18,6 +17,7 @@ from ..methods.constraints import CLUSTERS, complete_linkage
 from ..methods.pairs import Pairs, agreement
 from ..methods.strf import ReceptiveField
 from ..scores import HeldOutPairs, unit_ranks
+from ..threads import one_thread
 from .batches import Batch
 from .feature_choice import FeatureChoice, Offer
 from .splits import Fold
@@ -46,7 +46,7 @@ class Scored:
     """(cell,) the name of what it learned from."""
 
 
-@threadpool_limits.wrap(1)  # so that rounding, and with it tuning, is the same in any number of processes
+@one_thread()
 def score_fold(
     methods: Mapping[str, DistanceModel],
     x: Design,

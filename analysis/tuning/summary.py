@@ -19,6 +19,7 @@ from ..geometry.lines import half_heights, whole_circle, widths
 from ..geometry.parameter_effects import kind_of
 from ..model.base import Modelled
 from ..snapshot import CellScores, Effect
+from ..threads import one_thread
 from . import indices
 from .curves import Curves, Slicer
 from .fields import ReceptiveField, receptive_fields
@@ -129,6 +130,7 @@ def cell_tunings(
     return Describer(experiment).of(assess(experiment, units) if scores is None else scores, progress)
 
 
+@one_thread()
 def curves_at(
     experiment: Modelled,
     unit: str,
@@ -166,6 +168,7 @@ class Describer:
         self._slicer = Slicer(self._model)
         self._described: dict[tuple[str, bool | str], CellTuning] = {}
 
+    @one_thread()
     def of(self, scores: Sequence[CellScores], progress: Progress = no_progress) -> list[CellTuning]:
         """Those of the scored cells that are not excluded."""
         scores = [cell for cell in scores if cell.unit not in self._data.excluded_units]

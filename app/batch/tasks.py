@@ -20,8 +20,9 @@ from ...acquisition.progress import Progress, no_progress, part
 from ...analysis import Experiment, Settings
 from ...analysis.protocols import Comparison, Plan
 from ...analysis.stimulus_check import stimulus_remarks
+from ...analysis.threads import one_thread
 from ..report.outputs.provenance import Provenance, checksum_of
-from ..report.outputs.settings_file import ReportSettings, absolute_choices, one_thread
+from ..report.outputs.settings_file import ReportSettings, absolute_choices
 
 _STORED, _STORED_VERSION = "methods.json", 1
 

@@ -16,8 +16,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from ...acquisition.errors import InputError
 from ...acquisition.progress import Progress, no_progress, part
+from ...analysis.threads import one_thread
 from ..mapped_files import private_folder, read_mapped, write_mapped
-from .outputs.settings_file import one_thread
 
 Worker = TypeVar("Worker")
 Task = TypeVar("Task")

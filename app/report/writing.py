@@ -22,6 +22,7 @@ from ...analysis.model.metric import DIMENSIONS
 from ...analysis.model.saved import FILE as METRICS
 from ...analysis.model.saved import SavedMetrics
 from ...analysis.protocols import Comparison
+from ...analysis.threads import one_thread
 from ..charts.trust import trust_of
 from .document import Document, Section
 from .outputs import arrays, plugin_sections, settings_file
@@ -92,7 +93,7 @@ def write_report(
     expected = ["report.html", "report.pdf", "cells.csv", METRICS, settings_file.FILE, *arrays.FILES]
     expected += [conditions.FILE] * bool(experiment.data.conditions.levels) + [iso_tests.FILE] * bool(experiment.tests)
     expected += [f"figures/cells/{name}.svg" for name in cell_names(facts).values()]
-    with results.writing(expected) as draft, settings_file.one_thread():
+    with results.writing(expected) as draft, one_thread():
         worker = CellWorker(facts, sets, draft)
         cells, population = _worked_out(worker, jobs, part(progress, 0, 0.85))
         progress(0.85, "Drawing the population")

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from ....acquisition.space import Parameter
+from ...threads import one_thread
 from . import priors
 from .inference import GOLDEN, Hyperparameters, condition, evenly, solve
 from .kernel import Encoded, Encoder, Kernel, matern
@@ -20,6 +21,7 @@ _Start = Literal["resting", "broad", "suppressed"]
 _shared_encoder = lru_cache(4)(Encoder)
 
 
+@one_thread()
 def fit_tuning(
     parameters: Sequence[Parameter],
     sums: PointSums,
@@ -61,6 +63,7 @@ def fit_tuning(
     return Tuning(sums.points, played, observed, *condition(points, observed, hyper, sites, sweeps))
 
 
+@one_thread()
 def hopeful_tuning(parameters: Sequence[Parameter], sums: PointSums, kind: Kind) -> Tuning:
     """The posterior if the cell does answer strongly somewhere, with a usual matrix. It is for finding that place."""
     encoder = _encoder(parameters, sums)

@@ -142,10 +142,10 @@ def main(channel: Channel, from_window: SimpleQueue[Any]) -> None:
 @contextlib.contextmanager
 def _tuned(inbox: SimpleQueue[Any]) -> Iterator[None]:
     """Set this process up for short, even delays, and for a clean stop on Ctrl+C or a request to terminate."""
-    from threadpoolctl import threadpool_limits
+    from ....analysis.threads import one_thread
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(one_thread())
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_S)
         gc.freeze()  # or each full collection would walk through every imported library

@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 import platform
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields, replace
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -74,14 +72,6 @@ class ReportSettings:
                 f"{path} cannot be used as a report's settings: {str(cause).rstrip('.')}. "
                 f"Give a recording, or the {FILE} that lies beside a report."
             ) from error
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Inside it, sums run in one order, so that the numbers are the same on any number of cores."""
-    from threadpoolctl import threadpool_limits
-
-    import_module("scipy.linalg")  # only a library that is loaded can be limited
-    return threadpool_limits(1)
 
 
 def versions() -> dict[str, str]:
