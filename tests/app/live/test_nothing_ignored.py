@@ -110,7 +110,9 @@ def test_an_option_of_serve_changes_the_run_or_is_refused(cli, table, monkeypatc
     if option in (None, "test", "test_after", "make"):
         assert (status, seen[-1] != plain) == (0, bool(option))
     else:
-        assert (status == 2 and errors.startswith("Error")) or (status == 0 and seen[-1] != plain)
+        assert (status == 2 and "Error" in errors and "No such option" not in errors) or (
+            status == 0 and seen[-1] != plain
+        )
 
 
 @pytest.mark.parametrize("given", [("--test-after", 7), ("--test", ""), ("--test", "u,"), ("--make", 8)])

@@ -8,7 +8,7 @@ from isoresponse.acquisition.simulated.spikeglx import SpikeGlxSender
 from isoresponse.acquisition.sites import Site
 from isoresponse.acquisition.sources import SpikeGlxSpec
 from isoresponse.analysis import Experiment
-from isoresponse.app.live.loop import drift_monitor
+from isoresponse.app.live.loop.watches import drift
 from isoresponse.app.live.workers.replica import Replica
 from isoresponse.app.report.sections.logs import notes_section
 
@@ -27,7 +27,7 @@ def test_a_rig_s_sites_are_stored_and_reach_the_workers(rig, play):
 
 
 def test_a_shift_of_the_probe_is_told_logged_and_reported_once(serving, until, monkeypatch):
-    monkeypatch.setattr(drift_monitor, "REST_S", 0)
+    monkeypatch.setattr(drift, "REST_S", 0)
     rng = np.random.default_rng(0)
     rates_hz = 5 + 80 * np.convolve(rng.random(42) < 0.3, [0.3, 1, 0.3], "same")
     with serving() as rig:

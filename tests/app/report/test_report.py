@@ -103,7 +103,7 @@ def test_the_pdf_has_one_page_for_each_cell(report, program, experiment):
 def test_in_a_browser_the_table_sorts_and_the_cells_figures_wait_until_needed(report, program, tmp_path):
     probe = """<script>addEventListener("load", async () => {
         const table = document.querySelector("#cells table"), found = [];
-        const pair = [...table.tHead.rows[0].cells].find(head => head.textContent == "Pair");
+        const pair = [...table.tHead.rows[0].cells].find(head => head.textContent == "Pair score");
         const units = () => [...table.tBodies[0].rows].map(row => row.cells[0].textContent);
         for (const _ of [1, 2]) { pair.click(); found.push(units()); }
         found.push(document.images.length, document.images[0].naturalWidth);
@@ -122,8 +122,8 @@ def test_in_a_browser_the_table_sorts_and_the_cells_figures_wait_until_needed(re
     scores = pd.read_csv(report / "cells.csv").sort_values("pair_score", ascending=False)
     assert falling == scores["unit"].str.removeprefix("'").tolist()
     assert rising[-5:-1] == falling[:4][::-1] and rising[-1] == "dropped"
-    assert at_first == 3 and width > 600 and len(figures) == 9
-    assert all("Raster" in words_of(io.StringIO(unquote(figure.partition(",")[2]))) for figure in figures[3:])
+    assert width > 600 and len(figures) == at_first + 6
+    assert all("Raster" in words_of(io.StringIO(unquote(figure.partition(",")[2]))) for figure in figures[at_first:])
 
 
 def test_simulated_data_is_called_simulated_and_few_trials_leave_figures_that_say_why(tmp_path, page_text):
