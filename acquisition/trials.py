@@ -80,6 +80,11 @@ class Trial:
         if type(self.conditions) is not Conditions:
             object.__setattr__(self, "conditions", Conditions.of(self.conditions))
 
+    @property
+    def played_s(self) -> float:
+        """The onset as it was recorded, which tells how far apart trials really were."""
+        return self.onset_s if self.original_onset_s is None else self.original_onset_s
+
     @classmethod
     def of_spikes(
         cls,

@@ -91,14 +91,15 @@ def settings_for(recording: Recording, given: Mapping[str, Any]) -> dict[str, An
 
 def _departures(trials: Sequence[Trial], from_s: float, to_s: float) -> dict[Span, float]:
     """The spans between two times in which the rates depart from baseline, with the strength of each."""
+    gaps_s = np.diff([trial.played_s for trial in trials])
     trials = [trial for trial in trials[:: len(trials) // 2000 + 1] if trial.spikes is not None]
     if len(trials) < 5:
         return {}
     first_s = max(-BASELINE_S, *((trial.observed_s or (0.0, 0.0))[0] for trial in trials))
     last_s = min(to_s, *((trial.observed_s or (0.0, to_s))[1] for trial in trials))
-    gaps_s = np.diff([trial.onset_s for trial in trials])
     if (gaps_s > 0).mean() > 0.9:
-        first_s, last_s = max(first_s, -np.median(gaps_s) / 4), min(last_s, np.median(gaps_s) * 0.9)
+        short_s = np.quantile(gaps_s[gaps_s > 0], 0.05)
+        first_s, last_s = max(first_s, -short_s / 4), min(last_s, short_s * 0.9)
     first, last = int(np.ceil(first_s / _STEP_S - 1e-6)), int(np.floor(last_s / _STEP_S + 1e-6))
     before = max(-first, 2)
     steps = np.arange(max(first + before, int(from_s / _STEP_S)), last + 1)

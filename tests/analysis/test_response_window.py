@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from isoresponse.acquisition import Recording, Stimuli, Trial
+from isoresponse.acquisition.trials import Spikes
 from isoresponse.analysis import Experiment, propose_window
 
 
@@ -40,3 +41,12 @@ def test_the_window_ends_after_the_last_response(rng, duration_s, latencies_s, i
 
 def test_the_offset_of_a_long_stimulus_is_proposed(rng):
     assert propose_window(trials(rng, 1.5, [1.53])) == pytest.approx((1.5, 1.56), abs=0.016)
+
+
+@pytest.mark.parametrize(("count", "gaps_s"), [(4500, (0.25, 0.25)), (600, (0.15, 0.45))], ids=["many", "jittered"])
+def test_the_window_stays_short_of_the_next_trial(rng, count, gaps_s):
+    onsets_s = 1 + rng.uniform(*gaps_s, count).cumsum()
+    evoked_s = onsets_s.repeat(5) + rng.uniform(0.01, 0.09, 5 * count)
+    spikes = Spikes.of_trains([np.r_[evoked_s, rng.uniform(0, onsets_s[-1] + 1, count)]])
+    played = [Trial("a", ("u",), spikes, onset_s=at, observed_s=(-1, 1), duration_s=0.1) for at in onsets_s]
+    assert Experiment.of(Recording(Stimuli(("a",)), ("u",), played)).settings.window == (0, 0.1)
