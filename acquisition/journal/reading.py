@@ -168,7 +168,8 @@ class JournalReader:
         if recorded is not None:
             recorded = np.unpackbits(np.frombuffer(recorded, np.uint8), count=count).view(bool)
         observed_s = None if start_s is None else (float(start_s), float(stop_s))
-        conditions = Conditions.of(json.loads(details).get("conditions") if details else None)
+        more = json.loads(details) if details else {}
+        original_s = more.get("original_onset_s")
         return Trial(
             stimulus,
             units,
@@ -179,7 +180,8 @@ class JournalReader:
             observed_s,
             duration_s,
             bool(random),
-            conditions=conditions,
+            Conditions.of(more.get("conditions")),
+            None if original_s is None else float(original_s),
         )
 
 

@@ -197,7 +197,7 @@ class Journal(JournalReader):
             spikes and np.asarray(spikes.times_s, "<f8").tobytes(),
             spikes and spikes.unit.astype("<u2").tobytes(),
             None if trial.values is None else np.asarray(trial.values, "<f8").tobytes(),
-            _details(conditions=trial.conditions or None, edge_s=edge_s),
+            _details(conditions=trial.conditions or None, edge_s=edge_s, original_onset_s=trial.original_onset_s),
         )
         with self._writing(*([] if announced else [entry])):
             self._put(state or {})

@@ -307,7 +307,7 @@ class IsoTest:
             return is_patterned(positions) * (
                 f"The stimuli came in a fixed or partly fixed order, {consequence}. Play them as they are suggested."
             )
-        timed = len({self._data.trials[position].onset_s for position in positions[0]}) > 1
+        timed = len({self._data.trials[position].played_s for position in positions[0]}) > 1
         return f"Each stimulus's repeats were played together, {consequence}." * (timed and in_blocks(positions))
 
     def _spikes(self, positions: np.ndarray, unit: str) -> np.ndarray:

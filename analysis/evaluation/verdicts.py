@@ -90,7 +90,7 @@ def order_remarks(order: Order, data: ResponseData, trial: np.ndarray) -> tuple[
     """What no analysis can settle in the `order` of the trials at these positions."""
     if not order.cyclic or np.median(order.lengths) > 1:
         return ()
-    gap_s = np.median(np.diff([data.trials[position].onset_s for position in trial]))
+    gap_s = np.median(np.diff([data.trials[position].played_s for position in trial]))
     end_s = max(data.span_s()[1], np.median([data.trials[position].duration_s or 0 for position in trial]))
     return (_CYCLED,) if 0 < gap_s < end_s + _LATEST_S else ()
 

@@ -29,7 +29,7 @@ _SLACK_S = 1e-6
 
 
 class TrialFacts(NamedTuple):
-    """Each is (trial,), and as in `Trial`."""
+    """Each is (trial,), and as in `Trial`. The onsets are those at which they were played."""
 
     onset_s: np.ndarray
     random: np.ndarray
@@ -198,7 +198,7 @@ class ResponseData:
     def facts(self) -> TrialFacts:
         """Of every trial, as arrays."""
         if more := self.trials[len(self._facts) :]:
-            rows = [(trial.onset_s, trial.random, *(trial.observed_s or (np.nan, np.nan))) for trial in more]
+            rows = [(trial.played_s, trial.random, *(trial.observed_s or (np.nan, np.nan))) for trial in more]
             self._facts = np.vstack([self._facts, np.array(rows, float)])
         return TrialFacts(self._facts[:, 0], self._facts[:, 1] > 0, self._facts[:, 2:])
 

@@ -87,7 +87,7 @@ def _on_sorted_units(plan: IsoPlan, at: Mapping[str, list[str]]) -> IsoPlan:
 
 def _onsets_s(live: Recording, events: Contents, choices: Choices) -> tuple[np.ndarray, list[str]]:
     """Each live trial's onset on the spikes' clock, NaN where it has no edge; and remarks."""
-    live_s = np.array([t.onset_s if t.original_onset_s is None else t.original_onset_s for t in live.trials], float)
+    live_s = np.array([trial.played_s for trial in live.trials], float)
     name = Path(choices.trials or "").name
     channels = events.channels()
     if not channels and choices.offset is not None and np.ptp(live_s):

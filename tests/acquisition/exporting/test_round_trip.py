@@ -5,7 +5,8 @@ import pytest
 
 from isoresponse.acquisition import InputError, Recording, Sound, Stimuli, Subject, Trial, export, load
 from isoresponse.acquisition.exporting import export_nwb
-from isoresponse.acquisition.journal import Journal, LogEntry
+from isoresponse.acquisition.journal import Journal, LogEntry, write_recording
+from isoresponse.analysis import Experiment, assess
 
 UNITS = ("u10", "007", "=A1", 'NA, "é"', "silent")
 
@@ -75,6 +76,20 @@ def test_a_live_run_loads_back_equal(rng, out, spiking):
     assert_same(found, recording, 0)
     for position in range(3):
         np.testing.assert_array_equal(found.stimuli.sound(position).samples, recording.stimuli.sound(position).samples)
+
+
+def test_trials_that_were_moved_apart_keep_the_last_response_out_of_their_baseline(rng, out, tmp_path):
+    def trial(at):  # 10 spikes/s throughout, and responses 0.2 s apart
+        evoked_s = np.add.outer([-0.2, 0, 0.2], np.linspace(0.01, 0.09, 9)).ravel()
+        spikes = {"u": at + np.r_[evoked_s, rng.uniform(-0.2, 0.3, 5)]}
+        return Trial.of_spikes("a", spikes, onset_s=at, observed_s=(-0.2, 0.3))
+
+    trials = [trial(1 + 0.2 * number) for number in range(200)]
+    export(Recording(Stimuli(("a",)), ("u",), trials, settings={"window": (0.0, 0.1)}), out)
+    cut = [trial.cropped(-0.2, 0.3) for trial in load(out).trials]
+    write_recording(replace(load(out), trials=cut), copy := tmp_path / "copy.isor")
+    for path in (out, copy):
+        assert assess(Experiment.of(load(path)))[0].spontaneous_hz == pytest.approx(10, abs=3)
 
 
 def test_an_experiment_file_loads_back_equal_with_spikes_beyond_the_observed_span(tmp_path, out):
