@@ -193,6 +193,8 @@ class Ranker:
 
     def ranking(self, basis: StimulusBasis, cells: Sequence[int], behind: int = 0) -> Ranking | None:
         """Of all but at most so many of the latest trials. None until two stimuli have evoked different responses."""
+        if not len(cells):
+            return None
         repeats, totals = self._sums(cells)
         about, last = (tuple(cells), self._data.excluded_trials, basis.features), self._ranking
         last = last if about == self._about else None
