@@ -4,18 +4,34 @@ import os
 import random
 import threading
 from collections import Counter
+from itertools import count
 
 import numpy as np
 import psutil
 import pytest
-from PyQt6.QtCore import QPoint, QPointF, Qt, QTimer
-from PyQt6.QtWidgets import QAbstractButton, QApplication, QComboBox, QDialog, QFileDialog, QPushButton
+from PyQt6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
+from PyQt6.QtGui import QHelpEvent, QWheelEvent
+from PyQt6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QLineEdit,
+    QListWidget,
+    QPlainTextEdit,
+    QPushButton,
+    QTableWidget,
+    QTableWidgetItem,
+)
 
-from isoresponse.acquisition import export, load
+from isoresponse.acquisition import Space, export, load
 from isoresponse.analysis import Experiment
 from isoresponse.app.live import messages as m
 from isoresponse.app.ui import Plot, Table, jobs
 from isoresponse.app.ui.garbage import collect_due
+from isoresponse.app.window.importing import ImportDialog
+from isoresponse.app.window.rig.space_editor import SpaceEditor
 
 SEEDS = int(os.environ.get("ISORESPONSE_STRESS", 0))
 STARTING = {
@@ -27,6 +43,8 @@ STARTING = {
     "Import this one differently…",
     "Connect to a rig…",
 }
+TEXTS = ("", "0", "-1", "2", "0.05", "40", "1e9", "nan", "hz", "a|b", "hz > 1 and", "pair > 0.1", "<b>é{0}&", "0,1 0.2")
+NEWER = ("overview", "tuning", "pinned", "response-map", "iso-test", "new-stimuli", "embeddings", "probe")
 
 
 class Monkey:
@@ -43,7 +61,8 @@ class Monkey:
             self.menu: 8,
             self.mouse: 5,
             self.control: 4,
-            self.panel: 3,
+            self.panel: 2,
+            self.visit: 3,
             self.rows: 2,
             self.cancel: 1,
             self.move: 1,
@@ -59,7 +78,8 @@ class Monkey:
             popup.close()
         elif isinstance(dialog := QApplication.activeModalWidget(), QDialog):
             self.done["dialog"] += 1
-            self.control(dialog)
+            for _ in range(3):
+                self.control(dialog, press=False)
             dialog.accept() if self.random.random() < 0.5 and not isinstance(dialog, QFileDialog) else dialog.reject()
 
     def one(self, kind, within=None):
@@ -72,26 +92,59 @@ class Monkey:
         actions = [action for action in self.window.actions() if action.text().replace("&", "") not in STARTING]
         self.random.choice([action for action in actions if action.isEnabled() and action.isVisible()]).trigger()
 
-    def mouse(self):
-        if plot := self.one(Plot):
+    def mouse(self, within=None):
+        if plot := self.one(Plot, within):
             path = [QPoint(self.random.randrange(plot.width()), self.random.randrange(plot.height())) for _ in range(4)]
+            keys = self.random.choice((Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier))
+            turn, at = QPoint(0, self.random.choice((-240, 120))), QPointF(path[2])
+            wheel = QWheelEvent(
+                at, at, QPoint(), turn, Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase, False
+            )
+            for event in (wheel, QHelpEvent(QEvent.Type.ToolTip, path[3], path[3])):
+                QApplication.sendEvent(plot.viewport(), event)
             self.qtbot.mouseMove(plot.viewport(), path[0])
-            self.qtbot.mousePress(plot.viewport(), Qt.MouseButton.LeftButton, pos=path[0])
+            self.qtbot.mousePress(plot.viewport(), Qt.MouseButton.LeftButton, keys, path[0])
             for place in path[: self.random.choice((0, 4))]:
                 self.qtbot.mouseMove(plot.viewport(), place)
-            self.qtbot.mouseRelease(plot.viewport(), Qt.MouseButton.LeftButton, pos=path[0])
+            self.qtbot.mouseRelease(plot.viewport(), Qt.MouseButton.LeftButton, keys, path[0])
             plot.move_view(QPointF(path[1]), self.random.choice((0.1, 1, 3)))
 
-    def control(self, dialog=None):
+    def control(self, within=None, press=True):
         """Plugins' panels are opened and closed, but their long computations are left to their own tests."""
         docks = [dock for dock in self.window.workspace().docks.values() if dock.in_view() and not dock.offer.plugin]
-        if not (within := dialog or (docks and self.random.choice(docks))) or isinstance(dialog, QFileDialog):
+        if not (within := within or (docks and self.random.choice(docks))) or isinstance(within, QFileDialog):
             return
-        control = self.one((QAbstractButton, QComboBox), within)
-        if isinstance(control, QComboBox):
-            self.qtbot.keyClick(control, self.random.choice((Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_End)))
-        elif control is not None and not (dialog and isinstance(control, QPushButton)):
-            control.click()
+        text = self.random.choice(TEXTS)
+        match control := self.one(
+            (QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QListWidget, QTableWidget), within
+        ):
+            case QComboBox():
+                self.qtbot.keyClick(control, self.random.choice((Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_End)))
+            case QLineEdit():
+                control.selectAll()
+                control.insert(text)
+                self.qtbot.keyClick(control, Qt.Key.Key_Return if press else Qt.Key.Key_Tab)
+            case QPlainTextEdit() if not control.isReadOnly():
+                control.setPlainText(text)
+            case QListWidget():
+                place = QPoint(self.random.randrange(control.width()), self.random.randrange(control.height()))
+                self.qtbot.mouseClick(control.viewport(), Qt.MouseButton.LeftButton, pos=place)
+            case QTableWidget() if control.rowCount():
+                control.setCurrentCell(*map(self.random.randrange, (control.rowCount(), control.columnCount())))
+                control.setItem(control.currentRow(), control.currentColumn(), QTableWidgetItem(text))
+            case QAbstractButton() if press or not isinstance(control, QPushButton):
+                control.click()
+
+    def use(self, widget, count):
+        """Stay with one panel or dialog for a while, bringing it back whenever an action closes it."""
+        for _ in range(count):
+            widget.show()
+            self.random.choice((self.control, self.control, self.mouse))(widget)
+            self.qtbot.wait(self.random.choice((0, 1, 20)))
+
+    def visit(self):
+        self.window.reveal(name := self.random.choice(NEWER))
+        self.use(self.window.workspace().docks[name].panel, 4)
 
     def panel(self):
         self.window.toggle_panel(self.random.choice(list(self.window.workspace().docks)))
@@ -113,8 +166,43 @@ class Monkey:
             dock.setFloating(not dock.isFloating())
 
 
+@pytest.fixture
+def saving(tmp_path, monkeypatch):
+    """Whatever asks where to save is told a new file of the test's."""
+    numbers = count()
+    for module in ("exporting", "keeping", "rig.space_editor", "importing.dialog"):
+        target = f"isoresponse.app.window.{module}.ask_save"
+        monkeypatch.setattr(target, lambda _, title, name: tmp_path / f"{next(numbers)} {name}")
+
+
 @pytest.mark.parametrize("seed", range(SEEDS or 1))
-def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_path, monkeypatch, seed):
+def test_random_actions_in_the_space_editor_the_import_dialog_and_the_manual(
+    qtbot, window, tones, tmp_path, saving, seed
+):
+    monkey, actions = Monkey(qtbot, window, seed), 150 if SEEDS else 30
+    monkey.use(editor := SpaceEditor(window), actions)
+    editor.form.put(maker="tone")
+    editor.form.changed.emit()
+    editor.accept()
+    assert Space.read(editor.file).names == editor.space().names
+
+    export(tones.recording(), tmp_path / "tones")
+    dialog = ImportDialog(tmp_path / "tones", window)
+    dialog.more.put(True)
+    monkey.use(dialog, actions)
+    dialog.show()
+    next(button for button in dialog.findChildren(QPushButton) if button.text() == "Start afresh").click()
+    qtbot.waitUntil(dialog.import_button.isEnabled)
+    assert dialog.status.text().startswith("96 trials of 24 stimuli")
+    dialog.reject()
+
+    window.show_manual("index")
+    monkey.use(window.manual, actions)
+    assert window.manual.page.toPlainText()
+
+
+@pytest.mark.parametrize("seed", range(SEEDS or 1))
+def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_path, monkeypatch, request, seed):
     threads, children = set(threading.enumerate()), set(psutil.Process().children(recursive=True))
     session, monkey, file = window.session, Monkey(qtbot, window, seed), tmp_path / "run.isor"
 
@@ -128,12 +216,12 @@ def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_pat
     export(tones.recording(), tmp_path / "tones")
     if SEEDS:
         monkeypatch.setattr("isoresponse.app.ui.file_dialogs.ask_folder", lambda *_: tmp_path)
-        monkeypatch.setattr("isoresponse.app.window.exporting.ask_save", lambda _, title, name: tmp_path / name)
+        request.getfixturevalue("saving")
 
     window.experiments.start(m.StartDemo(2000, file, seed, trials_per_s=30))
     monkey.act(10)
     until(lambda: bool(session.status and session.status.trials > 10 and session.get(m.Shown)))
-    monkey.act(400 if SEEDS else 120)
+    monkey.act(300 if SEEDS else 90)
 
     monkey.answerer.stop()
     monkey.cancel()
@@ -154,18 +242,27 @@ def test_random_actions_during_a_live_run(qtbot, window, notices, tones, tmp_pat
     until(lambda: qtbot.wait(500) or shows_what_the_file_holds())
 
     monkey.answerer.start()
-    starts = [m.StartOpened(tmp_path / "tones"), m.StartReplay(tmp_path / "tones"), m.StartOpened(file), m.StartDemo()]
+    starts = [
+        m.StartOpened(tmp_path / "tones"),
+        m.StartReplay(tmp_path / "tones"),
+        m.StartOpened(file),
+        m.StartDemo(visual=True),
+    ]
     for start in monkey.random.sample(starts, 4 if SEEDS else 1):
         window.experiments.start(start)
         if SEEDS and monkey.random.random() < 0.7:
             until(lambda: session.get(m.Catalogue) is not None or session.loop is None)
         monkey.act(100 if SEEDS else 15)
+        if SEEDS and window.menus.actions["save"].isEnabled():
+            monkey.answerer.stop()
+            assert window.experiments.save() and load(window.experiments.work.file).trials
+            monkey.answerer.start()
         if monkey.random.random() < 0.3:
             window.experiments.close()
             monkey.act(10)
     window.quit_now()
 
     assert not window.isVisible() and not jobs.running
-    assert set(monkey.done) >= {"menu", "mouse", "control", "panel", "dialog"}
+    assert set(monkey.done) >= {"menu", "mouse", "control", "panel", "visit", "dialog"}
     until(lambda: set(threading.enumerate()) <= threads)
     until(lambda: set(psutil.Process().children(recursive=True)) <= children)
