@@ -216,9 +216,12 @@ def test_a_request_that_cannot_be_met_says_why(mapped, tmp_path, asked, words):
         mapped[1].create_stimuli(**{"goal": "drive", "folder": tmp_path} | asked)
 
 
-def test_a_silent_cell_guides_nothing(tmp_path):
+@pytest.mark.parametrize("excluded", [False, True])
+def test_a_silent_or_excluded_cell_guides_nothing(tmp_path, excluded):
+    experiment = played(textures(tmp_path, KINDS["colour"][0]), lambda position: position * excluded)
+    experiment.set_excluded(units=["u"] * excluded)
     with pytest.raises(InputError, match="a cell that fires"):
-        played(textures(tmp_path, KINDS["colour"][0]), lambda _: 0).create_stimuli("drive", folder=tmp_path)
+        experiment.create_stimuli("drive", folder=tmp_path)
 
 
 def test_near_copies_do_not_predict_each_other_and_the_report_names_them(rng, tmp_path):
