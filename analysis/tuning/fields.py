@@ -20,8 +20,12 @@ _PLAINER = 0.04
 _MOST_SAMPLES = 12_000
 _SIDE = 16
 _LEAST_Z = 3.0
-_RIVAL = 0.7
 """How many standard errors above 0 the held-out correlation must lie."""
+_RIVAL = 0.7
+_NEAR = 0.3
+"""As a share of an image's side."""
+_ONSET = 0.4
+"""A trough that is followed by a peak of this height marks a cell that answers onsets, and is not suppressed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,8 @@ class ReceptiveField:
     def peak(self) -> tuple[float, float, int]:
         """The line and the column of the strongest weight, between cells, and its sign."""
         least = 0.999 if self.frequencies_hz is None else 0.75  # a sound's field is known by its excitation
-        sign = 1 if self.weights.max() > least else -1
+        onset = self.frequencies_hz is not None and self.weights[:, self.weights.min(0).argmin() :].max() > _ONSET
+        sign = 1 if onset or self.weights.max() > least else -1
         weights = sign * self.weights
         line, column = np.unravel_index(weights.argmax(), weights.shape)
         return _summit(weights[:, column], int(line)), _summit(weights[line], int(column)), sign
@@ -49,11 +54,15 @@ class ReceptiveField:
     def centre(self) -> dict[str, float]:
         """Where the `peak` lies, by the names of its columns in cells.csv. In an image it is in shares of each side.
 
-        A sound's field has none if it peaks at the end of its frequencies, or almost as high at others.
+        A sound's field has none if it peaks at the end of its frequencies, or almost as high at others. Nor has
+        an image's, if a third of its energy lies far from the peak, as in a ring or a grating.
         """
         line, column, sign = self.peak()
         if self.times_s is None or self.frequencies_hz is None:
-            return {"field_x": (column + 0.5) / self.weights.shape[1], "field_y": (line + 0.5) / self.weights.shape[0]}
+            (height, width), (y, x) = self.weights.shape, np.indices(self.weights.shape)
+            near = np.hypot((y - line) / height, (x - column) / width) < _NEAR
+            compact = np.average(near, weights=self.weights**2) > 2 / 3
+            return {"field_x": (column + 0.5) / width, "field_y": (line + 0.5) / height} if compact else {}
         profile = (sign * self.weights).max(1)
         rivals = np.delete(profile, _run(profile, top := int(profile.argmax())))
         if top in (0, len(profile) - 1) or rivals.max(initial=0) > _RIVAL * profile[top]:

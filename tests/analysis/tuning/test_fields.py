@@ -45,3 +45,16 @@ def test_a_frequency_is_named_only_for_one_clear_peak_inside_the_range(peaks, na
     weights, hz = np.outer(profile, [0.2, 1, 0.2]), 500 * 2 ** (np.arange(20) / 4)
     centre = ReceptiveField("sound level", weights, 0.5, np.array([-0.03, -0.02, -0.01]), hz).centre()
     assert centre.get("field_hz") == (pytest.approx(2000, rel=0.01) if named else None)
+
+
+@pytest.mark.parametrize(("course", "sign"), [([0, -1, 0.5], 1), ([0.2, -1, 0], -1)])
+def test_a_cell_that_answers_onsets_is_not_called_suppressed(course, sign):
+    weights, hz = np.outer(np.exp(-((np.arange(20) - 8) ** 2) / 2), course), 500 * 2 ** (np.arange(20) / 4)
+    assert ReceptiveField("sound level", weights, 0.5, np.array([-0.03, -0.02, -0.01]), hz).peak()[2] == sign
+
+
+def test_a_ring_or_a_grating_is_given_no_place():
+    y, x = np.mgrid[-1:1:32j, -1:1:32j]
+    ring = np.exp(-20 * (np.hypot(x, y) - 0.6) ** 2) * (1 - y / 6)
+    for weights in (ring, np.cos(4 * np.pi * x) * (0.5 + x**4)):
+        assert not ReceptiveField("brightness", weights / weights.max(), 0.5).centre()
