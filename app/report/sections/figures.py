@@ -87,7 +87,7 @@ class Figures:
         learned = embedding_chart(snapshot, "learned", snapshot.partitions["high-low"], level, thumbnail)
         learned = _keyed(learned, snapshot, "high-low", level)
         learned = replace(learned, title=learned.title.replace("Learned", "The population's metric") + _DOUBTS[level])
-        responses = ResponseCharts(snapshot.raster, self._stimuli, "response")
+        responses = ResponseCharts(snapshot.raster, self._stimuli, "response", cells=len(snapshot.units))
         if snapshot.raster.span_s is None:
             return [(215, [learned, responses.tuning()])]
         psth, used = responses.psth(), window_marks(snapshot.rows, self._window)

@@ -23,6 +23,7 @@ from isoresponse.app.charts import Chart, Line
 from isoresponse.app.plugin import ReportSection
 from isoresponse.app.report import processes, write_report
 from isoresponse.app.report.sections import cells as cells_section
+from isoresponse.app.report.sections.figures import Figures
 
 
 def words_of(figure):
@@ -206,3 +207,11 @@ def test_cancelling_ends_the_other_processes_and_leaves_nothing(eager, experimen
 
 def _workers(before):
     return {child for child in set(psutil.Process().children()) - before if "popen_loky" in " ".join(child.cmdline())}
+
+
+def test_the_population_s_mean_response_is_that_of_a_cell_and_not_their_sum(experiment):
+    def rates(*units):
+        ((_, (_, psth)),) = Figures(experiment).overview(experiment.snapshot(list(units)), "shown", None)
+        return np.nanmean(next(layer for layer in psth.layers if layer.name == "all stimuli").y)
+
+    assert rates("tuned", "other") == pytest.approx((rates("tuned") + rates("other")) / 2, rel=0.05)
