@@ -93,7 +93,13 @@ def checks_text(partition: Partition) -> str:
 
 
 def _separation(values: np.ndarray, labels: np.ndarray) -> float:
-    """The share of the values' variance that lies between sets."""
-    values, labels = values[np.isfinite(values)], labels[np.isfinite(values)] + 1
-    means = np.bincount(labels, values) / np.maximum(np.bincount(labels), 1)
-    return float(means[labels].var() / (values.var() or 1))
+    """How far beyond chance the values tell the sets apart, as χ². A set may lie on both sides of another."""
+    values, labels = values[np.isfinite(values)], labels[np.isfinite(values)]
+    if not len(values):
+        return -np.inf
+    stretches = np.quantile(values, np.arange(1, 12) / 12).searchsorted(values)
+    stretches, labels = (np.unique(column, return_inverse=True)[1] for column in (stretches, labels))
+    counts = np.zeros((stretches.max() + 1, labels.max() + 1))
+    np.add.at(counts, (stretches, labels), 1)
+    expected = np.outer(counts.sum(1), counts.sum(0)) / len(values)
+    return float(((counts - expected) ** 2 / expected).sum() - stretches.max() * labels.max())

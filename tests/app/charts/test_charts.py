@@ -32,7 +32,9 @@ from isoresponse.app.charts.distances import distance_charts, distance_rows
 from isoresponse.app.charts.drawing import as_svg, lay_out
 from isoresponse.app.charts.embeddings import embedding_chart
 from isoresponse.app.charts.responses import ResponseCharts
+from isoresponse.app.charts.sets import gallery_chart
 from isoresponse.app.charts.smoothing import spread
+from isoresponse.app.charts.stimuli import Gallery
 from isoresponse.app.charts.trust import trust_of
 
 EVERY_LAYER = Chart(
@@ -161,3 +163,13 @@ def test_a_group_is_trusted_only_if_one_of_its_cells_is():
     good, chance = (CellScores("u", 9, 9, verdict) for verdict in ("done", "no better than chance"))
     groups = ([good, chance], [chance, None], [chance, chance], [None])
     assert [trust_of(cells).level for cells in groups] == ["shown", "unproven", "chance", "unproven"]
+
+
+def test_sets_are_drawn_over_the_parameter_that_tells_them_apart(rng):
+    place, other = (grid.ravel() for grid in np.meshgrid(np.arange(13.0), np.arange(4.0)))
+    experiment = Experiment(Stimuli(tuple(map(str, range(52))), parameters={"other": other, "place": place}))
+    for k in np.tile(np.arange(52), 6):
+        rate = 1 + (20 + 3 * other[k]) * np.exp(-((place[k] - 6) ** 2) / 8)
+        experiment.add(Trial.of_values(str(k), {"u": rng.poisson(rate)}))
+    snapshot, gallery = experiment.snapshot("u"), Gallery(experiment.stimuli, experiment.rows, 0)
+    assert gallery_chart(snapshot, snapshot.partitions["high-low"], gallery).x == "Place"
