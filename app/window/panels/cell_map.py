@@ -63,7 +63,7 @@ class CellMapPanel(Panel):
         if self._made_for is None and self.session.need(m.Status).trials:
             self.make()
         if not self.map:
-            raise Empty("The map needs three cells with trials. Update makes it.")
+            raise Empty("No map yet. It takes a moment, and three cells with trials.")
         self.plot.draw(*self._layers(self.map), x="Dimension 1 (a.u.)", y="Dimension 2 (a.u.)", equal=True)
         groups = self.map.comparison
         self.table.setVisible(len(groups) > 0)

@@ -20,6 +20,7 @@ from ...options import gallery
 from ..answers import Answer
 
 if TYPE_CHECKING:
+    from .....analysis.tuning.curves import Curves
     from .....analysis.tuning.summary import CellTuning
 
 MOST_PINNED = 6
@@ -41,7 +42,7 @@ def pin(session: Session, units: Iterable[str]) -> None:
     if len(pinned) > 1:
         session.wanted.emit(PinnedPanel.id)
     elif pinned:
-        tell(f"{pinned[0]} is pinned. Pin another cell to see them side by side.")
+        tell(f"{pinned[0]} is pinned. The Pinned panel shows it beside others that you pin.")
 
 
 class PinnedPanel(Panel):
@@ -98,7 +99,8 @@ class PinnedPanel(Panel):
             holder.setVisible(place < len(units))
         for unit, cell, chart, plot, sentence in zip(units, cells, charts, self.plots, self.sentences, strict=False):
             y_range = (min(ends), max(ends)) if chart in scaled and self.same.get() else chart.y_range
-            plot.show_chart(replace(chart, title=unit, y_range=y_range))
+            held = [curves.held for curves in (cell.curves if cell else ()) if self._shows(curves) and curves.held]
+            plot.show_chart(replace(chart, title=" ".join([unit, *held]), y_range=y_range))
             sentence.say(cell.sentence if cell else "")
 
     def _chart(self, unit: str, cell: CellTuning | None, response: str, room: tuple[float, float]) -> Chart:
@@ -117,7 +119,7 @@ class PinnedPanel(Panel):
         if not cell:
             return Chart(message="Not scored.")
         for curves in cell.curves:
-            if view == f"parameter {curves.quantity.parameter.name}":
+            if self._shows(curves):
                 return curve_chart(curves, response, cell.tuned)
         if view == "field" and cell.receptive_field:
             return field_chart(cell.receptive_field)
@@ -126,6 +128,9 @@ class PinnedPanel(Panel):
         return Chart(
             message="No linear filter predicts this cell." if cell.tuned and view == "field" else cell.sentence
         )
+
+    def _shows(self, curves: Curves) -> bool:
+        return self.view.get() == f"parameter {curves.quantity.parameter.name}"
 
     def _unpin(self, place: int) -> None:
         units = self.session.need(Pinned).units
