@@ -103,7 +103,7 @@ class Quantity:
             return str(value)
         number, unit = float(self.shown(value)), self.unit
         number = float(f"{number:.{digits}g}") if self.log else number
-        reach = 0.0 if self.log else (self.parameter.high - self.parameter.low) * self.factor
+        reach = 0.0 if self.log else (self.parameter.high - self.parameter.low) * self.factor / 2
         if unit == "kHz" and abs(number) < 1:
             number, reach, unit = 1000 * number, 1000 * reach, "Hz"
         return _with_unit(rounded(number, digits, reach), unit)

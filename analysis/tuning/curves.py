@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...acquisition.quantities import Quantity
-from ..geometry.lines import grid
+from ..geometry.lines import FEW_VALUES, grid
 from ..model.base import ResponseModel
 from ..model.parametric import Tuning
 
@@ -18,6 +18,8 @@ _MOST_LEVELS = 32
 _BINS = 12
 _NEAR_SHARE = 0.2
 """Where too little was played on a slice, the means are of this share of the trials, those nearest to it."""
+_FULL, _WIDENING = 0.75, 1.4
+"""A `Tip` has this share of the strongest response, and the peak grows at least this many times as wide above it."""
 
 
 class Measured(NamedTuple):
@@ -37,6 +39,15 @@ class Modelled(NamedTuple):
     mean: np.ndarray
     low: np.ndarray
     high: np.ndarray
+
+
+class Tip(NamedTuple):
+    """Where a cell responds fully to the faintest stimulus, as at the tip of a V-shaped response area."""
+
+    point: np.ndarray
+    place: int
+    """The parameter in which stronger stimuli widen the peak."""
+    intensity: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +71,8 @@ class Slicer:
         self._model, self._data = model.alone, model.data
         self.quantities = [Quantity.of(parameter) for parameter in model.basis.parameters]
         self.varied = [place for place, parameter in enumerate(model.basis.parameters) if not parameter.fixed]
+        self.ranges = [place for place in self.varied if not self.quantities[place].parameter.levels]
+        self.intensities = [place for place in self.ranges if self.quantities[place].intensity]
         self._points = model.basis.shares
         self._values = [np.unique(column[np.isfinite(column)]) for column in self._points.T]
         edges_s, index = self._data.sums.edges_s, self._data.conditions
@@ -88,6 +101,27 @@ class Slicer:
                 if 0 < len(played) <= _MOST_LEVELS:
                     point[place] = played[self._apart(place, played, point[place]).argmin()]
         return point
+
+    def tip(self, tuning: Tuning, point: np.ndarray, rest: float) -> Tip | None:
+        """Of a cell that saturates, so that the strongest stimuli hide what it prefers. `point` is its best."""
+        if len(self.intensities) != 1 or not np.isfinite(point).all():
+            return None
+        (strength,) = self.intensities
+        for place in self.ranges:
+            if place == strength or len(self._values[place]) <= FEW_VALUES:
+                continue
+            points = np.tile(point, (len(strengths := self._steps(strength, 9)), len(along := self._steps(place)), 1))
+            points[..., strength], points[..., place] = strengths[:, None], along
+            latent = tuning.smooth(points.reshape(-1, len(point)), np.float32).mean
+            rates = tuning.hyper.link(latent).reshape(points.shape[:2]) - rest
+            best = int(rates.sum(0).argmax())
+            full = np.flatnonzero(rates[:, best] > _FULL * rates.max())
+            spread = (rates[full] / rates[full, best, None] - 0.25).clip(0, 0.5).sum(1)  # a width that has no steps
+            if len(full) and spread.max() >= _WIDENING * spread[0]:
+                quantity = self.quantities[strength]
+                value = quantity.parameter.value(strengths[full[0]])
+                return Tip(points[full[0], best], place, quantity.named(value, self.quantities))
+        return None
 
     def line(self, place: int, point: np.ndarray) -> np.ndarray:
         """(point, parameter) through a point, along one parameter, as far as the pool reaches."""
@@ -127,6 +161,11 @@ class Slicer:
                 held = f"{'at' if exact else 'near'} {', '.join(named)}"
             found.append(Curves(self.quantities[place], held, measured, modelled, not exact and bool(modelled)))
         return found
+
+    def _steps(self, place: int, most: int = _MOST_LEVELS) -> np.ndarray:
+        """The pool's shares of a parameter, thinned evenly."""
+        values = self._values[place]
+        return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
     def _modelled(self, tuning: Tuning, line: np.ndarray, place: int) -> Modelled:
         mean, (low, high) = tuning.hyper.link(tuning.smooth(line).mean), tuning.interval(line)

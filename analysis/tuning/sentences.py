@@ -70,13 +70,16 @@ def parameter_headline(tuning: ParameterTuning) -> str:
     if tuning.trough and _doubt(tuning) <= _VAGUE:
         return f"dip {text(tuning.trough.value)}"
     if tuning.quantity.intensity and tuning.threshold and isfinite(tuning.threshold.low):
-        return f"from {text(tuning.threshold.value)}"
+        return f"{'from' if tuning.abrupt else 'half at'} {text(tuning.threshold.value)}"
     if tuning.quantity.intensity and tuning.cutoff and tuning.ends[0]:
         return f"below {text(tuning.cutoff.value)}"
     if tuning.second_peak is not None:
         return f"{text(best.value)}, {text(tuning.second_peak)}"
     if _FLAT < _doubt(tuning) <= _VAGUE and any(tuning.ends):
         return f"≤ {text(best.high)}" if tuning.ends[0] else f"≥ {text(best.low)}"
+    if _FLAT < _doubt(tuning) <= _VAGUE and tuning.quantity.parameter.scale != "circular":
+        low, high = text(best.low), text(best.high)
+        return f"{low.removesuffix(high.lstrip('−0123456789.'))}{' to ' if '−' in low else '–'}{high}"
     return "broad" if _doubt(tuning) > _VAGUE else ("", "≥ ", "≤ ")[tuning.trend] + text(best.value)
 
 
@@ -170,7 +173,9 @@ def _parameter_clause(tuning: ParameterTuning, among: Sequence[Quantity]) -> str
         wide = f", in a dip {quantity.width_text(tuning.dip_width.value)} wide" if tuning.dip_width else ""
         return f"weakest {_place(tuning, tuning.trough, among)}{wide}"
     if quantity.intensity and tuning.threshold and isfinite(tuning.threshold.low):
-        return f"from {quantity.named(tuning.threshold.value, among)}"
+        if tuning.abrupt:
+            return f"from {quantity.named(tuning.threshold.value, among)}"
+        return f"rises with {quantity.name}, halfway by {quantity.text(tuning.threshold.value)}"
     if quantity.intensity and tuning.cutoff and tuning.ends[0]:
         return f"falls with {quantity.name}, halfway by {quantity.text(tuning.cutoff.value)}"
     if vague or (quantity.intensity and not (tuning.width or tuning.trend or tuning.cutoff)):
@@ -179,7 +184,7 @@ def _parameter_clause(tuning: ParameterTuning, among: Sequence[Quantity]) -> str
         return f"{'rises' if tuning.trend > 0 else 'falls'} with {quantity.name}"
     text = f"best {_place(tuning, best, among)}"
     if tuning.width and not (_doubt(tuning) > _FLAT and _outspans_width(tuning, best, tuning.width)):
-        text += f", {quantity.width_text(tuning.width.value)} wide"
+        text += f", {quantity.width_text(tuning.width.value)} wide" + (tuning.width_at and f" at {tuning.width_at}")
     elif half := tuning.threshold or tuning.cutoff:
         text += f", at half height by {quantity.text(half.value)}"
     return text if tuning.second_peak is None else f"{text}, with a second peak at {quantity.text(tuning.second_peak)}"

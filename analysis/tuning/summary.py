@@ -30,6 +30,8 @@ EXTREMES = 6
 _TIE_P = 0.005
 _DIP = 2.0
 """A curve is a dip if it falls this many times further below its median than it rises above it."""
+_ABRUPT = 0.15
+"""A response sets in at its threshold if it takes no more of the range than this to rise from a quarter to half."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,12 @@ class ParameterTuning:
     best: Bounded | str | None = None
     width: Bounded | None = None
     """In octaves on a log scale."""
+    width_at: str = ""
+    """The intensity at which the width holds, such as "40 dB", if the peak widens with stronger stimuli."""
     threshold: Bounded | None = None
     """Where a response that rises, and stays up, is at half its height."""
+    abrupt: bool = False
+    """Whether there is little response until shortly before the threshold."""
     cutoff: Bounded | None = None
     """Likewise for one that starts high and falls."""
     trough: Bounded | None = None
@@ -213,12 +219,15 @@ class Describer:
     def _with_parameters(self, described: CellTuning, cell: int, columns: Mapping[str, Any]) -> CellTuning:
         slicer, tuning = self._slicer, self._slicer.tuning(cell)
         point = slicer.point(cell, {p.name: columns.get(f"best_{p.name}") for p in self._model.basis.parameters})
-        baseline, rest, parameters = 0.0, None, []
+        baseline, faint, rest, tip, parameters = 0.0, None, None, None, []
         if tuning:
             points = tuning.points[tuning.played]
             rates = tuning.hyper.link(tuning.smooth(points).mean)
-            baseline, rest = float(rates.min()), self._suppressed_from(points, rates)
-            point = point if rest is None else points[rates.argmin()]
+            baseline, faint = float(rates.min()), self._to_faintest(points, rates)
+            if (rest := self._suppressed_from(points, rates, faint)) is not None:
+                point = points[rates.argmin()]
+            elif faint is not None and (tip := slicer.tip(tuning, point, faint)):
+                point = tip.point
         for place in slicer.varied:
             quantity = slicer.quantities[place]
             name, effect = quantity.parameter.name, None
@@ -234,11 +243,16 @@ class Describer:
             elif best is not None and tuning:
                 line = slicer.line(place, point)
                 draws = tuning.line_draws(line, indices.DRAWS)
-                found = replace(found, best=indices.peak(quantity.parameter, line[:, place], draws, best))
+                width, floor = columns.get(f"width_{name}"), faint if quantity.intensity else None
+                if tip and place == tip.place:
+                    width = _width(quantity, line[:, place], draws, baseline)
+                    found = replace(found, width_at=tip.intensity)
+                peak = indices.peak(quantity.parameter, line[:, place], draws, None if tip else best)
+                found = replace(found, best=peak)
                 if len(line) > 3 and (rest is not None or _is_dip(quantity, line[:, place], draws[0])):
                     found = _with_dip(found, line[:, place], draws, rest)
                 else:
-                    found = _with_peak(found, line[:, place], draws, baseline, columns.get(f"width_{name}"))
+                    found = _with_peak(found, line[:, place], draws, baseline if floor is None else floor, width)
                 if whole_circle(quantity.parameter, line[:, place]):
                     found = replace(found, indices=indices.angle_indices(quantity, tuning, line, place))
             elif best is not None:
@@ -250,18 +264,23 @@ class Describer:
         curves = tuple(slicer.curves(cell, point, ignored))
         return replace(described, parameters=tuple(parameters), curves=curves, through=through)
 
-    def _suppressed_from(self, points: np.ndarray, rates: np.ndarray) -> float | None:
+    def _to_faintest(self, points: np.ndarray, rates: np.ndarray) -> float | None:
+        """The usual one of the (point,) `rates` to the faintest stimuli, if stimuli have an intensity."""
+        strengths = points[:, self._slicer.intensities].sum(1)
+        if not self._slicer.intensities or not np.isfinite(strengths).all():
+            return None
+        return float(np.median(rates[strengths <= np.quantile(strengths, 0.1)]))
+
+    def _suppressed_from(self, points: np.ndarray, rates: np.ndarray, faint: float | None) -> float | None:
         """The resting response, if the (point,) `rates` mostly fall from it. It is that to the faintest stimuli.
 
         Without an intensity it is the usual response, but then the weakest must lie inside the parameters' ranges.
         """
-        slicer, worst = self._slicer, points[rates.argmin()]
-        ranges = [place for place in slicer.varied if not slicer.quantities[place].parameter.levels]
+        ranges, worst = self._slicer.ranges, points[rates.argmin()]
         if not np.isfinite(points).all():
             return None
-        if intensities := [place for place in ranges if slicer.quantities[place].intensity]:
-            strengths = points[:, intensities].sum(1)
-            rest = float(np.median(rates[strengths <= np.quantile(strengths, 0.1)]))
+        if faint is not None:
+            rest = faint
         elif len(ranges) > 1 and (points.min(0) < worst)[ranges].all() and (worst < points.max(0))[ranges].all():
             rest = float(np.median(rates))
         else:
@@ -285,6 +304,11 @@ def _is_dip(quantity: Quantity, shares: np.ndarray, curve: np.ndarray) -> bool:
     return bool(enclosed and middle - curve.min() > _DIP * (curve.max() - middle))
 
 
+def _width(quantity: Quantity, shares: np.ndarray, draws: np.ndarray, baseline: float) -> float | None:
+    (width,) = widths(quantity.parameter, half_heights(quantity.parameter, shares, draws[:1], baseline))
+    return float(width) if np.isfinite(width) else None
+
+
 def _with_ties(tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray) -> ParameterTuning:
     levels = tuning.quantity.parameter.value(shares)
     tied = np.quantile(draws[1:, [draws[0].argmax()]] - draws[1:], _TIE_P, axis=0) <= 0
@@ -295,8 +319,7 @@ def _with_dip(tuning: ParameterTuning, shares: np.ndarray, draws: np.ndarray, re
     """A dip is measured as the peak of the responses turned over."""
     parameter, floor = tuning.quantity.parameter, -float(np.median(draws[0]) if rest is None else rest)
     turned = replace(tuning, best=indices.peak(parameter, shares, -draws))
-    width = widths(parameter, half_heights(parameter, shares, -draws, floor))[0]
-    turned = _with_peak(turned, shares, -draws, floor, float(width) if np.isfinite(width) else None)
+    turned = _with_peak(turned, shares, -draws, floor, _width(tuning.quantity, shares, -draws, floor))
     if tuning.quantity.intensity and not turned.width and draws[0, -1] < draws[0, 0]:
         return replace(tuning, cutoff=turned.threshold, trend=-1, ends=(True, False))
     return replace(tuning, trough=turned.best, dip_width=turned.width, trend=turned.trend, ends=turned.ends)
@@ -319,6 +342,12 @@ def _with_peak(
     if width is not None:
         return replace(tuning, width=indices.bounded(widths(parameter, crossings), width))
     if parameter.scale != "circular" and tuning.second_peak is None and np.isfinite(crossings[:, 0]).sum() == 1:
-        name, places = ("threshold", rising) if np.isfinite(rising[0]) else ("cutoff", falling)
-        return replace(tuning, **{name: indices.bounded(parameter.value(places))})
+        if np.isfinite(falling[0]):
+            return replace(tuning, cutoff=indices.bounded(parameter.value(falling)))
+        if tuning.quantity.intensity:  # the first rise counts, since draws may sag between the strongest stimuli
+            rising = half_heights(parameter, shares, np.maximum.accumulate(draws, 1), baseline)[0]
+        height = draws[0] - min(baseline, draws[0].min())
+        begun = int(np.argmax(height > height.max() / 4))
+        abrupt = begun > 0 and rising[0] - shares[begun] <= _ABRUPT * np.ptp(shares)
+        return replace(tuning, threshold=indices.bounded(parameter.value(rising)), abrupt=bool(abrupt))
     return tuning

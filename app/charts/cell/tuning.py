@@ -153,9 +153,10 @@ def _bounded(bounded: Bounded, text: Callable[[float], str]) -> str:
     if not np.isfinite(bounded).all():
         return text(bounded.value)
     value, low, high = map(text, bounded)
-    unit = value.lstrip("−0123456789.")
-    alike = all(end.lstrip("−0123456789.") == unit for end in (low, high))
-    return f"{value} ({low.removesuffix(unit)} to {high.removesuffix(unit)})" if alike else f"{value} ({low} to {high})"
+    units = [end.lstrip("−0123456789.") for end in (value, low, high)]
+    if len({unit.replace("octaves", "octave") for unit in units}) == 1:
+        low, high = low.removesuffix(units[1]), high.removesuffix(units[2])
+    return f"{value} ({low} to {high})"
 
 
 def _named(curves: Curves, condition: str) -> str:

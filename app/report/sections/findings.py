@@ -59,6 +59,8 @@ class Findings:
         more["cluster"] = [cluster[cell.unit] for cell in self._scores]
         more["sentence"] = [cell.sentence if cell else "" for cell in described]
         table = table.rename(columns={name: f"{name} (label)" for name in more if name in experiment.unit_labels})
+        for name in more.columns.intersection(table.columns):
+            table[name] = more[name].fillna(table[name])
         for name in more.columns.difference(table.columns, sort=False):
             stem = name.removesuffix("_low").removesuffix("_high")
             after = f"{stem}_low" if name.endswith("_high") else stem
@@ -188,9 +190,11 @@ class Findings:
 
 
 def _spread(name: str, values: Sequence[object], text: Callable[[float], str]) -> str:
-    """The median and the range of the values that are numbers."""
+    """The median and the range of the values that are numbers, and how many they are if that is not all."""
     if not (numbers := [value.value for value in values if isinstance(value, Bounded)]):
         return ""
+    among = f" ({counted(len(numbers), 'cell')})" if len(numbers) < len(values) else ""
     if len(numbers) == 1:
-        return f"{name.removesuffix('s') if name.islower() else name} {text(numbers[0])}"
-    return f"{name} from {text(min(numbers))} to {text(max(numbers))}, median {text(float(np.median(numbers)))}"
+        return f"{name.removesuffix('s') if name.islower() else name} {text(numbers[0])}{among}"
+    low, middle, high = map(text, np.quantile(numbers, (0, 0.5, 1)).tolist())
+    return f"{name} from {low} to {high}, median {middle}{among}"

@@ -8,9 +8,10 @@ import pytest
 from scipy.optimize import curve_fit
 
 from isoresponse.acquisition import Stimuli, Trial
-from isoresponse.analysis import Experiment, cell_tunings, curves_at
+from isoresponse.analysis import Experiment, assess, cell_tunings, curves_at
 from isoresponse.analysis.tuning.indices import sparseness
 from isoresponse.analysis.tuning.stimuli import condition_changes, held_out_embedding
+from isoresponse.app.report.sections.findings import Findings
 
 FWHM = 2 * np.sqrt(2 * np.log(2))
 
@@ -135,7 +136,7 @@ def test_suppressed_cells_are_described_by_their_dips_and_flat_tops_by_their_ext
     assert broad.columns()["worst_hz_low"] < 4000 < broad.columns()["worst_hz_high"]
     assert broad.curves[0].measured[""].mean.min() < 5
     assert re.match(r"Weakest at \d+ Hz( or below)?, falls with level", edge.sentence)
-    assert band.sentence.startswith("Best between")
+    assert band.sentence.startswith("Best between") and re.fullmatch(r"[\d.]+–[\d.]+ kHz", band.headline)
     assert re.fullmatch(r"(1|9\d0) k?Hz, (7\.\d|8|8\.\d) kHz", two.headline)
 
 
@@ -159,3 +160,30 @@ def test_held_out_stimuli_are_placed_without_their_own_trials():
     rates = np.where(np.isin(size, rows), 300, 1 + size)
     found = held_out_embedding(played({"size": size}, {"u": rates}, 3)[0], ["u"])
     assert len(rows) == 6 and abs(np.corrcoef(found.embedding.coordinates[:, 0], size)[0, 1]) > 0.9
+
+
+def test_a_saturating_cell_is_described_at_the_tip_of_its_response_area():
+    hz, db = (grid.ravel() for grid in np.meshgrid(1000 * 2 ** np.linspace(0, 5, 21), np.arange(0.0, 90, 10)))
+    octaves = np.log2(hz / 8000)
+    rates = {
+        "v": 1 + 15 / (1 + np.exp((20 + 25 * abs(octaves) - db) / 4)),
+        "already on": 1 + bell(octaves, 0, 1, 0, 1) * (9 + db / 5),
+        "sideband": 8 + (bell(octaves, 0, 10, 0, 0.5) - bell(octaves, 0, 7, 1, 0.8)) / (1 + np.exp((30 - db) / 4)),
+    }
+    experiment, _ = played({"hz": hz, "level_db": db}, rates, 5)
+    v, already_on, sideband = cell_tunings(experiment)
+    found = re.fullmatch(r"Best at (.+) kHz, (.+) octaves wide at (.+) dB, from (.+) dB\.", v.sentence)
+    assert found, v.sentence
+    best, width, level, threshold = map(float, found.groups())
+    assert [best, width, threshold] == pytest.approx([8, 2 * (level - 20) / 25, 22], rel=0.15)
+    assert re.search(r"wide, rises with level, halfway by", already_on.sentence)
+    assert sideband.columns()["threshold_level_db"] == pytest.approx(30, abs=5)
+    table = Findings(experiment, assess(experiment), [v, already_on, sideband]).frame
+    assert table["best_hz"].iloc[0] == v.columns()["best_hz"]
+
+
+def test_a_contrast_s_threshold_keeps_its_digits():
+    degrees, contrast = (grid.ravel() for grid in np.meshgrid(np.arange(0.0, 360, 30), [0, 0.06, 0.12, 0.25, 0.5, 1]))
+    rate = 1 + 30 * np.exp(2 * np.cos(np.radians(degrees)) - 2) / (1 + (0.15 / contrast.clip(1e-9)) ** 2)
+    (cell,) = cell_tunings(played({"direction_deg": degrees, "contrast": contrast}, {"u": rate}, 10)[0])
+    assert float(re.search(r"from contrast (.+)\.", cell.sentence)[1]) == pytest.approx(0.15, abs=0.03)
