@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -29,14 +29,8 @@ _ARITHMETIC = {
     ast.Pow: np.power,
     ast.Mod: np.mod,
 }
-_COMPARISONS = {
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-    ast.Eq: lambda a, b: np.isclose(a, b, rtol=1e-9, atol=1e-12),
-    ast.NotEq: lambda a, b: ~np.isclose(a, b, rtol=1e-9, atol=1e-12),
-}
+_COMPARISONS = {ast.Lt: (-1,), ast.LtE: (-1, 0), ast.Gt: (1,), ast.GtE: (0, 1), ast.Eq: (0,), ast.NotEq: (-1, 1)}
+"""The signs of the left side less the right for which each holds."""
 _FUNCTIONS = {
     "abs": (np.abs, 1),
     "sqrt": (np.sqrt, 1),
@@ -100,7 +94,7 @@ class Rule:
                 return lambda values: (values[name] == level) == isinstance(op, ast.Eq)
         if type(op) not in _COMPARISONS:
             raise self._refusal("has an unknown comparison")
-        return _applied(_COMPARISONS[type(op)], self._number(left), self._number(right))
+        return _applied(partial(_compared, _COMPARISONS[type(op)]), self._number(left), self._number(right))
 
     def _number(self, node: ast.expr) -> _Term:
         match node:
@@ -122,6 +116,11 @@ class Rule:
 
     def _refusal(self, fault: str) -> InputError:
         return InputError(f"The rule {self._text!r} {fault}. Write it like: hz > 16000 and level_db > 70.5")
+
+
+def _compared(signs: tuple[int, ...], left: Any, right: Any) -> np.ndarray:
+    """Sides that differ only by rounding are equal, as 0.1 + 0.7 and 0.8 are."""
+    return np.isin(np.where(np.isclose(left, right, rtol=1e-12, atol=1e-14), 0, np.sign(left - right)), signs)
 
 
 def _applied(function: Callable[..., Any], *terms: _Term) -> _Term:
