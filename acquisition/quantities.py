@@ -108,11 +108,11 @@ class Quantity:
             number, reach, unit = 1000 * number, 1000 * reach, "Hz"
         return _with_unit(rounded(number, digits, reach), unit)
 
-    def named(self, value: Any, among: Sequence[Quantity]) -> str:
+    def named(self, value: Any, among: Sequence[Quantity], digits: int = 2) -> str:
         """A value, after its parameter's name unless its unit tells it from the others and says what it is."""
         plain = self.unit in ("Hz", "kHz", "dB", "dB SPL") and self.name in ("frequency", "level")
         alone = sum(other.unit.removeprefix("k") == self.unit.removeprefix("k") for other in among) == 1
-        return self.text(value) if plain and alone else f"{self.name} {self.text(value)}"
+        return ("" if plain and alone else f"{self.name} ") + self.text(value, digits)
 
     def width(self, width: float) -> float:
         """A width, which is in octaves on a log scale and else in the column's unit, in `width_unit`."""
@@ -131,7 +131,8 @@ class Quantity:
 def in_words(parameters: Sequence[Parameter], values: Mapping[str, Any]) -> list[str]:
     """Each of some values, as in "4.2 kHz" and "contrast 0.5". Those of fixed parameters are left out."""
     varied = [Quantity.of(parameter) for parameter in parameters if not parameter.fixed]
-    return [q.named(values[q.parameter.name], varied) for q in varied if q.parameter.name in values]
+    given = [q for q in varied if q.parameter.name in values]
+    return [q.named(values[q.parameter.name], varied, 4 if q.parameter.step else 2) for q in given]
 
 
 def rounded(number: float, digits: int = 2, reach: float = 0.0) -> str:

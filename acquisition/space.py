@@ -318,7 +318,13 @@ def parameter_of(cells: dict[str, Any]) -> Parameter:
         raise InputError(f"{name} has the one level {listed!r}. Put | between its levels.")
     if not levels and (scale.startswith("categor") or not {"low", "high"} <= cells.keys()):
         raise InputError(f"The parameter {name} needs both low and high, or levels if it is a category. Fill them in.")
-    return Parameter(name, scale=_SCALE_WORDS.get(scale, scale), levels=levels, **cells)  # pyright: ignore[reportArgumentType]
+    made = Parameter(name, scale=_SCALE_WORDS.get(scale, scale), levels=levels, **cells)  # pyright: ignore[reportArgumentType]
+    if made.scale == "circular" and (turn := round(made.high - made.low + (made.step or 1), 6)) in (180, 360):
+        raise InputError(
+            f"{name} is circular, so {made.low:g} and {made.high:g} would be the same point. "
+            f"For a turn of {turn:g}, give {made.low + turn:g} as high."
+        )
+    return made
 
 
 def _number(what: str, given: Any) -> float:

@@ -9,7 +9,9 @@ from .files.saving import write_csv
 from .importing.stimulus_files import load_stimuli
 from .space import Space
 from .stimuli import Stimuli
-from .tables.reading import NoHeader, find_table
+from .tables.reading import NoHeader, find_table, has_header
+
+_RANGES = ("parameter", "low", "high")
 
 
 def load_stimuli_or_space(path: Path | str, features: Path | str | None = None) -> Stimuli | Space:
@@ -19,14 +21,15 @@ def load_stimuli_or_space(path: Path | str, features: Path | str | None = None) 
         if find_table(path, "stimuli"):
             raise InputError(f"{path} holds both a space and a list of stimuli. Name the table that you mean.")
         space = Space.read(table)
+    elif path.is_file() and has_header(path, _RANGES) and not has_header(path, ["stimulus", *_RANGES]):
+        space = Space.read(path)
     else:
         try:
             return load_stimuli(path, features)
-        except NoHeader as not_a_list:
-            try:
-                space = Space.read(path)
-            except NoHeader as not_a_space:
-                raise (not_a_space if "space" in path.stem.lower() else not_a_list) from None
+        except NoHeader:
+            if path.is_dir() or "space" not in path.stem.lower():
+                raise
+            space = Space.read(path)  # which says what a space's header is
     if features:
         raise InputError("A space's stimuli are described by their parameters, and take no features. Leave those out.")
     return space

@@ -1,7 +1,7 @@
 import pytest
 
 from isoresponse.acquisition import Parameter
-from isoresponse.acquisition.quantities import Quantity
+from isoresponse.acquisition.quantities import Quantity, in_words
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,8 @@ def test_columns_are_named_as_people_say_them(parameter, value, title, text):
 def test_widths_of_logarithms_are_in_octaves():
     assert Quantity.of(Parameter("log10_hz", 2, 4)).width_text(0.30103) == "1 octave"
     assert Quantity.of(Parameter("hz", 100, 8000)).width_text(1500) == "1.5 kHz"
+
+
+def test_a_step_is_not_rounded_away():
+    parameters = [Parameter("contrast", 0, 1, step=0.25), Parameter("ori", 0, 180, "circular", step=22.5)]
+    assert in_words(parameters, {"contrast": 0.75, "ori": 67.5}) == ["contrast 0.75", "orientation 67.5°"]

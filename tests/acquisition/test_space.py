@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from isoresponse.acquisition import InputError, Parameter, Space, Stimuli
+from isoresponse.acquisition.space_files import load_stimuli_or_space
 
 TABLE = """parameter,low,high,scale,unit,step,levels,exclude
 hz,500,32000,log,Hz,,,hz > 16000 and level (dB) > 60
@@ -82,6 +83,20 @@ def test_rules_mean_what_they_say(rule, truth):
     assert (space.allows({"x": x, "y": y}) == ~truth(x, y)).all()
 
 
+@pytest.mark.parametrize("sign", ["<", "<=", ">", ">=", "==", "!="])
+def test_a_rule_holds_on_its_border_as_it_does_in_whole_numbers(sign):
+    compare = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal}
+    x, y = np.mgrid[:11, :11].reshape(2, -1)
+    for tenths in range(1, 10):
+        space = Space([Parameter(name, 0, 1, step=0.1) for name in "xy"], f"x + y {sign} {tenths / 10}")
+        assert (space.allows({"x": x / 10, "y": y / 10}) == ~compare.get(sign, np.not_equal)(x + y, tenths)).all()
+
+
+def test_a_parameter_may_be_named_as_the_column_of_a_list_is(tmp_path):
+    space = read(tmp_path, "parameter,low,high,levels\nstimulus,,,tone|noise\ndb,0,80,\n")
+    assert load_stimuli_or_space(tmp_path / "space.csv") == space
+
+
 @pytest.mark.parametrize(
     "rule",
     [
@@ -116,6 +131,8 @@ def test_a_bad_rule_is_refused_and_never_run(rule, tmp_path, monkeypatch):
         ("hz,1,,log,", "both low and high"),
         ("hz,1,2,mel,", "linear, log, circular"),
         ("hz,1,2,,5", "step"),
+        ("direction,0,330,circular,30", "give 360 as high"),
+        ("orientation,-90,89,circular,", "give 90 as high"),
         (",1,2,,", "name"),
         ("hz,1,2,,\nhz,1,3,,", "more than once"),
         ("hz,1,1,,", "varies"),
