@@ -27,6 +27,8 @@ _LEAST_FORECASTS, _MOST_FORECASTS = 20, 1000
 """Forecasts are tested in a run's first trials. Their cost grows as the cube, and later the other tests suffice."""
 _ENOUGH_SILENCE = 150
 """A response that never changes in so many trials has no noise to compare an effect with, and is rejected."""
+_LUCK = 0.16
+"""Stimuli count as no more alike than in this share of untuned cells, so that too few repeats rule nothing out."""
 _MOST_PARTS = 48
 _LEAST_P = 1e-12
 """The approximations say nothing about smaller p-values."""
@@ -258,7 +260,8 @@ def effect_excluded(values: np.ndarray, order: Order) -> np.ndarray:
     left = (values - means[:, stimulus])[:, again] / np.sqrt(1 - 1 / repeats[stimulus[again], None])
     noise = np.minimum((left**2).mean(1), (np.diff(left, axis=1) ** 2).mean(1) / 2)
     spread = repeats @ (means - values.mean(1, keepdims=True)) ** 2 / between
-    ratio = np.where(np.ptp(values, axis=1) > 0, spread / (noise + 1e-100), 1).clip(0, 1e4)
+    least = special.fdtri(between, within, _LUCK)
+    ratio = np.where(np.ptp(values, axis=1) > 0, spread / (noise + 1e-100), 1).clip(least, 1e4)
     shift = USEFUL_EFFECT * (len(stimulus) - repeats @ repeats / len(stimulus))
     return silent | (special.ncfdtr(between, within, shift, ratio) < 0.025).all(1)
 

@@ -224,6 +224,16 @@ def test_untuned_cells_that_drift_seldom_pass_on_trials_chosen_for_a_tuned_one()
     assert np.mean([cell.p_value < 0.05 for cell in assess(experiment, tuning=False)]) < 0.07
 
 
+def test_the_few_repeats_of_a_short_run_rule_out_no_cell():
+    """These cells are usefully tuned, and so quiet that most are not found yet."""
+    made, rng = run(guided := Experiment(TONES), {"u": lambda _: 5}, 120), np.random.default_rng(0)
+    experiment, units = Experiment(guided.stimuli), [f"u{k}" for k in range(200)]
+    for suggestion in made:
+        counts = rng.poisson(0.2 * tone_cell(peak=3)(suggestion.parameters), len(units))
+        experiment.add(Trial.of_values(suggestion.stimulus, dict(zip(units, counts, strict=True))))
+    assert not any(cell.verdict == "no better than chance" for cell in assess(experiment, tuning=False))
+
+
 def test_a_budget_ends_a_run_at_its_first_limit():
     verdicts = {"a": "done", "b": "no better than chance", "c": "still improving"}
     assert Budget().spent(10**6, 1e6, verdicts, ["a"]) is None
