@@ -16,7 +16,7 @@ from .events import Vectors, about_units, labels
 from .kinds import called, last, numeric, rising, whole
 from .proposing import time_base
 
-_LONGEST_TRIAL_S = 60.0
+_SHORTEST_TRIAL_S, _LONGEST_TRIAL_S = 0.005, 60.0
 _LONG_TRIAL_S, _LEAST_HZ = 15.0, 0.3
 """Trials so long in which units fire less than this may be a short window in milliseconds."""
 _DURATION = re.compile(r"(stim(ulus)?)?dur(ation)?s?(ms|msec|s|sec)?")
@@ -217,6 +217,11 @@ def _timed(
         raise NeedsChoices(
             f"The times in {name} reach {times_s.max():g}, which is long for seconds from a trial's onset. "
             "Say what they are in with --spike-unit: s, ms, us or samples."
+        )
+    if rate != 1 and np.abs(times_s).max() < _SHORTEST_TRIAL_S:
+        raise NeedsChoices(
+            f"Read so, all the spikes of {name} lie within {1000 * _SHORTEST_TRIAL_S:g} ms of their trial's start. "
+            "Say what their times are in with --spike-unit."
         )
     start_s = min(0.0, np.floor(times_s.min() * 20) / 20) if choices.raster_start is None else choices.raster_start
     within = {

@@ -143,7 +143,10 @@ class ImportDialog(QDialog):
             current = self.form.choices() == preview.choices
         except InputError:
             current = False
-        if current:
+        if current and preview.choices == self._recalled and preview.of_another_layout():
+            self._recalled = Choices()
+            self._take(Choices())
+        elif current:
             self._pause.stop()
             self._show(preview)
         else:

@@ -13,6 +13,7 @@ import numpy as np
 from ....acquisition import Choices, InputError, save_choices
 from ....acquisition.formats.contents import Events
 from ....acquisition.formats.detect import identify
+from ....acquisition.formats.layouts.kinds import last
 from ....acquisition.formats.layouts.reading import NeedsLayout
 from ....acquisition.importing.channels import labels_of, summary
 from ....acquisition.importing.saved_choices import read_choices
@@ -61,6 +62,12 @@ class Preview:
     evident_onset: str | None = None
     readings: tuple[Reading, ...] = ()
     """The ways to read them, if there is a choice to make."""
+
+    def of_another_layout(self) -> bool:
+        """Whether the choices fail on a lab's own arrays, and name the stimulus by one that is not among them."""
+        names = {*self.arrays, *(name for channel in self.channels.values() for name in channel.columns)}
+        wanted = self.choices.stimulus.split("+") if self.choices.stimulus and not self.choices.playlist else ()
+        return bool(self.problem and self.arrays and set(map(last, wanted)) - set(map(last, names)))
 
 
 class Previewer:

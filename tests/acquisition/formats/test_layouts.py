@@ -225,6 +225,13 @@ def test_a_lasers_times_on_the_running_clock_are_a_condition_unless_they_are_cho
         assert len(load(path, onset="laser_onset", stimulus="level").trials) == LIT.sum()
 
 
+def test_seconds_that_are_said_to_be_milliseconds_are_refused(tmp_path):
+    path = mat(tmp_path, spikes=cells((after for unit in AFTER_S for after in unit), (UNITS, TRIALS)), level=LEVELS)
+    check(load(path))
+    with pytest.raises(NeedsChoices, match="within 5 ms"):
+        load(path, spike_unit="ms")
+
+
 def test_a_stimulus_lasts_from_its_on_to_its_off(tmp_path):
     spikes = [cells(50 + 1000 * AFTER_S[unit][trial] for unit in range(UNITS)) for trial in range(TRIALS)]
     trials = structs(spikes_ms=spikes, level=LEVELS, stimOn=[50.0] * TRIALS, stimOff=[250.0] * TRIALS)

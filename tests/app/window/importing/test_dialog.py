@@ -125,3 +125,16 @@ def test_a_structure_s_fields_are_offered_alone_and_in_pairs_and_keep_their_own_
     assert settled(qtbot, dialog).status.text() == "24 trials of 6 stimuli, 4 of each."
     recording = load(path, **dialog.choices())
     assert (list(recording.stimuli.parameters), recording.excluded_trials) == (["freq", "dB"], {7})
+
+
+def test_choices_pass_on_to_a_file_of_the_same_layout_and_not_to_another(qtbot, opened, tmp_path):
+    onsets_s = 1 + np.arange(24.0)
+    for name, per_s, label in (("day1", 1000, "freq"), ("day2", 1000, "freq"), ("other", 1, "angle")):
+        arrays = {"spikes": per_s * (onsets_s[:, None] + [0.02, 0.05]).ravel(), "onsets": onsets_s}
+        savemat(tmp_path / f"{name}.mat", arrays | {label: np.arange(24) % 3, "laser": np.arange(24) % 2})
+    first = opened(tmp_path / "day1.mat")
+    first.form.fields["spike_unit"].put("ms")
+    settled(qtbot, first).form.fields["named_by"].put("freq")
+    settled(qtbot, first).accept()
+    assert opened(tmp_path / "day2.mat").choices() == {"spike_unit": "ms", "stimulus": "freq"}
+    assert not opened(tmp_path / "other.mat").choices()
