@@ -14,7 +14,10 @@ from .errors import InputError, some
 _NEUTRAL = (
     *("off", "control", "0", "false", "no", "none"),
     *("baseline", "ctrl", "sham", "saline", "vehicle", "pre", "before"),
+    *("acsf", "pbs", "normal", "intact", "still", "stationary", "rest"),
 )
+_WITHOUT = re.compile(r"(?i)(no|non|without)([\W_].*|laser|light|led|opto|drug|stim)|(pre|before)[\W_].*|.*[\W_]off")
+"""A level such as "no laser" is neutral too."""
 ABSENT = "none"
 """The level of a trial that does not name a condition, unless that has a neutral level such as "off"."""
 
@@ -109,6 +112,7 @@ class ConditionIndex:
             if len(levels) > MOST_LEVELS:
                 self._ignored.add(name)
             neutral = [level for word in _NEUTRAL for level in levels if level.lower() == word]
+            neutral += filter(_WITHOUT.fullmatch, levels)
             if not neutral and any(name not in combination for combination in combinations):
                 neutral = [ABSENT]
             levels = list(dict.fromkeys([*neutral[:1], *levels]))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from math import ceil, isfinite
+from itertools import groupby
+from math import ceil, inf, isfinite
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from .planning import Aim
 
 GOALS = ("map", "drive", "boundary", "iso")
 MOST_AT_ONCE = 1000
+_BLOCK = 20
+"""So many trials in a row at another level of a condition are a block, such as that of a drug."""
 _TRIALS_TO_TELL = 20
 """Fewer values than this may all be whole and positive by chance, though they are signed."""
 
@@ -62,10 +65,17 @@ def suggestions(
         chooser.wait_for(position)
     first, batch = [position for position in _positions(stimuli, pinned) if chooser.is_open(position)], []
     shares = settings.blank_share, settings.random_share, settings.repeat_share
+    again_from, earlier = _to_play_again(data) if aim.goal == "map" else (inf, [])
     for step in range(len(data.trials) + len(waiting), len(data.trials) + len(waiting) + count):
-        kind = None if first else _kind_of(step, shares, settings.seed)
+        kind = None if first or step >= again_from else _kind_of(step, shares, settings.seed)
         if first:
             chosen, reason = first.pop(0), "You pinned it."
+        elif step >= again_from:
+            if (turn := step - int(again_from)) < len(earlier) and chooser.is_open(earlier[turn]):
+                chosen, reason = earlier[turn], "The conditions have changed, so the earlier stimuli come again."
+            else:
+                chosen = chooser.random(np.random.default_rng([settings.seed, step, 1]))
+                reason = "Guidance learns nothing under these conditions, so it chooses at random."
         elif kind == "blank" and (chosen := chooser.blank()) is not None:
             reason = f"A blank, as {settings.blank_share:.0%} are, to keep the baseline measured."
         elif kind == "random":
@@ -86,6 +96,17 @@ def suggestions(
         if len(batch) < count:
             chooser.wait_for(chosen)
     return batch
+
+
+def _to_play_again(data: ResponseData) -> tuple[float, list[int]]:
+    """In a block away from the reference levels, the step from which to play their stimuli again, and those stimuli.
+
+    Such trials teach guidance nothing, so it would keep choosing the same few.
+    """
+    if len(data.trials) <= _BLOCK or any(map(data.conditions.is_reference, range(-1, -_BLOCK - 1, -1))):
+        return inf, []
+    usual = np.flatnonzero(data.under())
+    return int(usual[-1]) + 1 + _BLOCK, [position for position, _ in groupby(data.played()[usual].tolist())]
 
 
 def _are_counts(data: ResponseData) -> bool:

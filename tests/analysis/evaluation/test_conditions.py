@@ -83,3 +83,20 @@ def test_the_level_before_a_drug_is_the_reference(rng, played, blocks):
     levels = [{"phase": phase} for phase in np.repeat(["pre", "drug", "wash"], 24).tolist()]
     effects = condition_effects(played(PITCH, blocks(12, 6), rng.poisson(9, (1, 72)), levels))
     assert [(effect.reference, effect.level) for effect in effects] == [("pre", "drug"), ("pre", "wash")]
+
+
+@pytest.mark.parametrize("levels", [("no laser", "laser"), ("noLED", "LED"), ("pre-drug", "drug"), ("still", "run")])
+def test_the_level_without_the_treatment_is_the_reference(rng, played, blocks, levels):
+    order, on = np.divmod(blocks(24, 6), 2)
+    counts = rng.poisson(tuning(0.4)[order] / (1 + on))
+    (effect,) = condition_effects(played(PITCH, order, counts[None], [{"state": levels[lit]} for lit in on]))
+    assert (effect.reference, effect.gain) == (levels[0], pytest.approx(0.5, abs=0.12))
+
+
+def test_a_block_under_a_drug_gets_the_earlier_stimuli_again_and_then_all_the_others(rng, played, blocks):
+    before = blocks(6, 5)
+    order = np.r_[before, blocks(10, 2)]
+    experiment = played(PITCH, order, rng.poisson(tuning(0.4)[order])[None], [{}] * 30 + [{"drug": "on"}] * 20)
+    chosen = [experiment.stimuli.index(suggestion.stimulus) for suggestion in experiment.suggest_batch(42, "map")]
+    again = before[np.diff(before, prepend=-1) != 0].tolist()
+    assert chosen[: len(again)] == again and set(chosen) == set(range(12))
