@@ -64,7 +64,7 @@ class LiveLoop:
         self._sent: m.Status | None = None
         self._scores = ScoreWatch(self.run.notices)
         self._tests = IsoTestWatch(self.run, rig and rig.test)
-        self._budget = BudgetWatch(self.run, self._scores, self._tests)
+        self._budget = BudgetWatch(self.run, self._scores, self._tests, self._drift)
         if rig and rig.budget:
             self._budget.set(rig.budget)
         if server:

@@ -174,3 +174,15 @@ def test_a_run_ends_when_the_chosen_cells_are_done_whatever_the_others_need(serv
         score(**verdicts)
         served.do(m.SetGoal("map", ("a", "b")))
         assert "No chosen cell needs more" in served.ask(op="next")["error"]
+
+
+def test_a_run_waits_neither_for_a_cell_that_is_gone_nor_for_one_that_no_trials_would_predict(serving, until):
+    cells = CellScores("gone", 12, 9), CellScores("odd", 70, 9, "selective, not predicted", trials_needed=0)
+    with serving(budget=Budget(when_done=True)) as served:
+        served.loop._scores.follow = lambda *_: None
+        served.loop._scores._hear(m.Scores(cells, 1, False))
+        for number in range(62):
+            spikes = {"odd": [0.01]} | ({"gone": [0.01]} if number < 12 else {})
+            assert served.ask(op="trial", id=number, stimulus=served.next(), spikes=spikes)["ok"]
+        assert "Done: 1" in until(lambda: served.ask(op="status")["finished"])
+        assert served.ask(op="status")["done"] == 1

@@ -7,15 +7,19 @@ from .....analysis import Budget
 from ... import messages as m
 from ...steering import budget_in_words
 from ..run import Run
+from .drift import DriftWatch
 from .iso_tests import IsoTestWatch
 from .scores import ScoreWatch
+
+_GONE_TRIALS = 50
+"""A run does not wait for a cell that has been lost or unrecorded for so many trials."""
 
 
 class BudgetWatch:
     """The budget outlasts a restart. Its minutes count from the first stimulus asked for after it was set."""
 
-    def __init__(self, run: Run, scores: ScoreWatch, tests: IsoTestWatch) -> None:
-        self._run, self._scores, self._tests = run, scores, tests
+    def __init__(self, run: Run, scores: ScoreWatch, tests: IsoTestWatch, drift: DriftWatch) -> None:
+        self._run, self._scores, self._tests, self._drift = run, scores, tests, drift
         self.budget = Budget(**run.journal.state("budget", {}))
         self.finished = ""
         """Why no more is suggested, once that is so."""
@@ -46,7 +50,11 @@ class BudgetWatch:
         run, budget = self._run, self.budget
         if self.finished or budget == Budget():
             return self.finished
-        excluded = run.model.experiment.excluded_units
+        excluded = run.model.experiment.excluded_units.union(
+            unit
+            for unit, flag in self._drift.flags.items()
+            if flag.kind != "drift" and run.trials - flag.trial >= _GONE_TRIALS
+        )
         chosen = [unit for unit in run.guidance.units or run.journal.units if unit not in excluded]
         elapsed_s = time.time() - self._began if self._began else 0.0
         verdicts = self._scores.verdicts() if budget.when_done and not self._tests.unfinished else {}

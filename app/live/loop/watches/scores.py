@@ -27,13 +27,14 @@ class ScoreWatch:
         if not (scores := self._scores):
             return dict.fromkeys(("tuned", "done", "scored_trials"))
         cells = [cell for cell in scores.cells if cell.unit not in excluded_units]
-        done = sum(cell.verdict == "done" for cell in cells)
+        done = sum(cell.verdict == "done" or cell.trials_needed == 0 for cell in cells)
         return {"tuned": sum(cell.tuned for cell in cells), "done": done, "scored_trials": scores.trials}
 
     def verdicts(self) -> dict[str, str]:
-        """The latest of each cell that has been scored, unless they are provisional."""
+        """The latest of each scored cell, unless provisional. One that needs no trials is done, predicted or not."""
         self._wanted, scores = True, self._scores
-        return {cell.unit: cell.verdict for cell in scores.cells} if scores and not scores.provisional else {}
+        cells = scores.cells if scores and not scores.provisional else ()
+        return {cell.unit: "done" if cell.trials_needed == 0 else cell.verdict for cell in cells}
 
     def follow(self, origin: m.JournalLocation, status: m.Status) -> None:
         if not self._worker and self._wanted and status.trials >= LEAST_TRIALS:
