@@ -47,6 +47,8 @@ SCREEN_GAINS = (0.15, 0.4, 1.0, 2.5, 6.0)
 """The variances of tuning over that of noise which it tries. Weaker tuning is not worth steering for."""
 SCREEN_LOG_ODDS = -2.0
 """The odds of a unit being tuned beforehand. Sparse counts are not normal, so they are set low."""
+LOST_SHARE, LOST_RESPONSES = 0.1, 25
+"""A group's cell is passed over if it gave under this share of the responses that were due, and so many were due."""
 FEW_CELLS = 3.0
 """With more tuned cells than this, ever more of `map`'s trials are spread for all, and fewer aimed at one."""
 EVEN_SHARE = 0.1

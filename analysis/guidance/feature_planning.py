@@ -39,6 +39,7 @@ class FeaturePlanner:
             return None
         if len(cells) > 1:
             found, means = _screened(model, cells)
+            found = found.among(known.history.present(cells))
             cells = tuned_cells(cells, found)
             if aim.goal == "drive" and not aim.in_turn:
                 searching = not cells and trials * GOLDEN % 1 < 0.5  # a lucky unit must not hold it in one place

@@ -50,6 +50,8 @@ class Turns:
 
     def cell(self, tuned: Sequence[int], trials: int) -> int | None:
         """Whose turn it is, if any cell is `tuned`."""
+        if self._cell not in tuned:
+            self._cell = None
         if self._cell is None and tuned:
             if self._finished.issuperset(tuned):
                 self._finished.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..model.growth import SpareRows
 from ..model.parametric import Kind, PointSums
 from ..model.slow_gain import slow_gains
 from ..responses.data import ResponseData
+from . import constants
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,17 @@ class History:
 
     def first(self, count: int) -> History:
         return History(self.rows[:count], self.totals[:count], self.usable[:count])
+
+    def present(self, cells: Sequence[int]) -> np.ndarray:
+        """(cell,) false for one that has lately responded, or been recorded, far less often than it used to."""
+        answered, lately = (np.abs(self.totals) > 0)[self.usable][:, list(cells)], constants.LOST_RESPONSES
+        lost, total = np.zeros(len(cells), bool), answered.sum(0)
+        while lately < len(answered):
+            found = answered[-lately:].sum(0)
+            expected = (total - found) * lately / (len(answered) - lately)
+            lost |= (expected >= constants.LOST_RESPONSES) & (found < constants.LOST_SHARE * expected)
+            lately += lately // 2
+        return ~lost
 
     def sums(self, blend: Blend, points: np.ndarray) -> tuple[PointSums, Kind]:
         """What a fit needs, given the (stimulus, parameter) shares."""

@@ -151,7 +151,7 @@ class Planner:
             return self.spread(known)
         hoped = hopeful_tuning(self.domain.parameters, *known.history.sums(blend, known.points))
         searching = aim.goal == "drive" and (lively or not self.domain.space)
-        return self._aimed(aim if searching else Aim("map", aim.cells), blend, tuning if lively else hoped, known)
+        return self._aimed(aim if searching else Aim("search", aim.cells), blend, tuning if lively else hoped, known)
 
     def _aimed(self, aim: Aim, blend: Blend, tuning: Tuning, known: Known) -> PosteriorPlan:
         domain, kind = self.domain, PLANS[aim.goal]
@@ -227,7 +227,7 @@ class Planner:
             used = used if used.sum() > 2 else np.ones(len(used), bool)
             responses = np.where(history.usable[:, None], history.totals[:, aim.cells], np.nan)[used]
             self._screens[aim.cells] = screen(self._banks(points[used]), responses, min(len(responses) // 40, 4))
-        return self._screens[aim.cells]
+        return self._screens[aim.cells].among(known.history.present(aim.cells))
 
     def _density(self, aim: Aim, found: Screen) -> tuple[np.ndarray, np.ndarray]:
         """Where the cells that can be learned depart from their usual response, and how many of them do."""

@@ -145,7 +145,7 @@ class Subject:
             return f". The level of {self.amount(level)} {state}, so this tries the nearest."
         if not 0.01 < above[candidate] < 0.99:
             return f", and shows whether others near it cross the border at {self.amount(level)}."
-        return f", with a {above[candidate]:.0%} chance of lying above the border at {self.amount(level)}."
+        return f", and is {above[candidate]:.0%} likely to lie above the border at {self.amount(level)}."
 
 
 class PosteriorPlan(Plan):
@@ -248,6 +248,13 @@ class MapPlan(PosteriorPlan):
         return f"{self._forecast(candidate)}. About {self.doubt():.0%} of that map is still in doubt."
 
 
+class SearchPlan(MapPlan):
+    """Maps the cell that is hoped for. Its forecasts are not the real cell's, so it states none."""
+
+    def reason(self, candidate: int) -> str:
+        return f"No tuning of {self._subject.who} stands out yet, so this looks for a strong response."
+
+
 class BoundaryPlan(PosteriorPlan):
     """Shrinks the variance where the response may lie on either side of a level."""
 
@@ -306,7 +313,12 @@ class DrivePlan(PosteriorPlan):
         return self._forecast(candidate) + self._subject.against_best(self._mean, candidate)
 
 
-PLANS: dict[str, type[PosteriorPlan]] = {"map": MapPlan, "drive": DrivePlan, "boundary": BoundaryPlan}
+PLANS: dict[str, type[PosteriorPlan]] = {
+    "map": MapPlan,
+    "search": SearchPlan,
+    "drive": DrivePlan,
+    "boundary": BoundaryPlan,
+}
 
 
 def drawn(importance: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

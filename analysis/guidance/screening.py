@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,10 @@ class Screen:
     """The share of its tuning's variance that is still in doubt."""
     weights: list[np.ndarray]
     """(feature, cell) for each bank of features; 0 in the banks that suit the cell less."""
+
+    def among(self, present: np.ndarray) -> Screen:
+        """With only the cells that are `present` taken as tuned."""
+        return replace(self, tuned=self.tuned * present)
 
     @property
     def learnable(self) -> np.ndarray:

@@ -70,6 +70,21 @@ def test_cells_in_turn_each_get_one_and_untuned_ones_none():
     assert np.isin(served, ["u0", "u1", "u2"]).mean() > 0.9
 
 
+@pytest.mark.parametrize("pool", ["space", "features"])
+@pytest.mark.parametrize("stray", [0.01, None])
+def test_a_cell_that_is_lost_or_no_longer_recorded_gets_no_more_turns(pool, stray):
+    experiment, rng, reasons = Experiment(POOLS[pool]), np.random.default_rng(0), []
+    for trial in range(220):
+        reasons.append((made := experiment.suggest("boundary")).reason)
+        point = list(made.parameters.values()) or GRID[IDS.index(made.stimulus)]
+        lost, kept = rates_at(point, [0.25, 0.75], 0)
+        rates = {"lost": lost if trial < 100 else stray, "kept": kept}
+        counts = {unit: rng.poisson(rate) for unit, rate in rates.items() if rate}
+        experiment.add(Trial.of_values(made.stimulus, counts))
+    assert any(" lost " in reason for reason in reasons[:120])
+    assert sum(" give kept " in reason for reason in reasons[170:]) >= 38
+
+
 @pytest.mark.parametrize("pool", POOLS)
 def test_iso_for_all_matches_for_the_tuned_ones(pool):
     experiment, points, made = run(pool, [0.3, 0.32], 20, 100, "map")

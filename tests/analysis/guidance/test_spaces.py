@@ -133,6 +133,11 @@ def test_a_level_that_the_cell_cannot_reach_is_said_to_be_out_of_reach(level):
     assert re.match(r"p\d+: [\d.]+ k?Hz, \d+ dB\. ", made[-1].reason)
 
 
+def test_a_search_states_no_response_for_a_cell_that_has_given_none():
+    made = run(Experiment(TONES, random_share=0, repeat_share=0), {"u": lambda _: 0}, 20, "drive")
+    assert made[-1].reason.endswith("No tuning of u stands out yet, so this looks for a strong response.")
+
+
 def test_guidance_does_not_take_an_early_stimulus_for_the_best_because_the_cell_has_faded():
     rows = np.r_[np.tile([0, 1, 2, 3], 30), np.tile([1, 2, 3, 4], 30)]
     totals = np.random.default_rng(0).poisson(np.where(rows == 4, 30, 20) * np.repeat([1, 0.4], 120))
