@@ -24,8 +24,6 @@ _LEAST_Z = 3.0
 _RIVAL = 0.7
 _NEAR = 0.3
 """As a share of an image's side."""
-_ONSET = 0.4
-"""A trough that is followed by a peak of this height marks a cell that answers onsets, and is not suppressed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +39,13 @@ class ReceptiveField:
     """(time,) even centres. Negative ones lie before the response; others count from the sound's start."""
     frequencies_hz: np.ndarray | None = None
     """(frequency,) centres, evenly spaced in octaves."""
+    driven: bool = False
+    """Whether even sound at the trough's frequency goes with more spikes, as in a cell that answers onsets."""
 
     def peak(self) -> tuple[float, float, int]:
         """The line and the column of the strongest weight, between cells, and its sign."""
         least = 0.999 if self.frequencies_hz is None else 0.75  # a sound's field is known by its excitation
-        onset = self.frequencies_hz is not None and self.weights[:, self.weights.min(0).argmin() :].max() > _ONSET
-        sign = 1 if onset or self.weights.max() > least else -1
+        sign = 1 if self.driven or self.weights.max() > least else -1
         weights = sign * self.weights
         line, column = np.unravel_index(weights.argmax(), weights.shape)
         return _summit(weights[:, column], int(line)), _summit(weights[line], int(column)), sign
@@ -102,12 +101,13 @@ def receptive_fields(model: ResponseModel, cells: Sequence[int]) -> list[Recepti
         y = (means if bins > 1 else means.sum(2, keepdims=True)).transpose(1, 2, 0) * weights
         x = (design.values - design.values.mean(0)) * weights
         filters, scores, errors = _ridge(x, y, stimulus % _FOLDS)
-        pictures = np.tensordot(filters.T, design.pictured, 1)
+        pictures, covariances = np.tensordot(filters.T, design.pictured, 1), np.tensordot(x, y, ((0, 1), (0, 1)))
         for place in np.flatnonzero(scores > _LEAST_Z * errors):
             if (best := found[place]) is None or scores[place] > best.held_out_r:
                 picture = (pictures[place] / np.abs(pictures[place]).max()).astype(np.float32)
-                axes = design.times_s, design.frequencies_hz
-                found[place] = ReceptiveField(design.kind, picture, float(scores[place]), *axes)
+                axes, at_trough = (design.times_s, design.frequencies_hz), design.pictured[:, picture.min(1).argmin()]
+                driven = design.kind == "sound level" and at_trough.sum(1) @ covariances[:, place] > 0
+                found[place] = ReceptiveField(design.kind, picture, float(scores[place]), *axes, bool(driven))
     return found
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -47,14 +49,23 @@ def test_a_frequency_is_named_only_for_one_clear_peak_inside_the_range(peaks, na
     assert centre.get("field_hz") == (pytest.approx(2000, rel=0.01) if named else None)
 
 
-@pytest.mark.parametrize(("course", "sign"), [([0, -1, 0.5], 1), ([0.2, -1, 0], -1)])
-def test_a_cell_that_answers_onsets_is_not_called_suppressed(course, sign):
-    weights, hz = np.outer(np.exp(-((np.arange(20) - 8) ** 2) / 2), course), 500 * 2 ** (np.arange(20) / 4)
-    assert ReceptiveField("sound level", weights, 0.5, np.array([-0.03, -0.02, -0.01]), hz).peak()[2] == sign
-
-
 def test_a_ring_or_a_grating_is_given_no_place():
     y, x = np.mgrid[-1:1:32j, -1:1:32j]
     ring = np.exp(-20 * (np.hypot(x, y) - 0.6) ** 2) * (1 - y / 6)
     for weights in (ring, np.cos(4 * np.pi * x) * (0.5 + x**4)):
         assert not ReceptiveField("brightness", weights / weights.max(), 0.5).centre()
+
+
+def test_a_trough_is_a_dip_only_if_sound_there_lowers_the_rate(rng):
+    time_s, notes, on = np.arange(1280) / 16000, rng.integers(15, size=300), rng.random((300, 8)) < 0.5
+    tones = 0.2 * np.sin(2 * np.pi * 500 * 2 ** (notes[:, None] / 4) * time_s) * np.kron(on, np.hanning(160))
+    sounds = tuple(Sound(tone.astype(np.float32), 16000) for tone in tones)
+    experiment = Experiment(Stimuli(tuple(map(str, range(300))), "sound", sounds), window=(0, 0.1))
+    for number, heard in enumerate(on * np.exp(-0.5 * (notes[:, None] - 8) ** 2)):
+        rates = {"suppressed": 6 - 6 * heard, "onset": 9 * np.diff(heard, prepend=0).clip(0)}
+        spikes = {unit: np.repeat(0.025 + 0.01 * np.arange(8), rng.poisson(rate)) for unit, rate in rates.items()}
+        experiment.add(Trial.of_spikes(str(number), spikes))
+    suppressed, onset = receptive_fields(experiment.model, experiment.data.unit_positions(["suppressed", "onset"]))
+    deep_trough = replace(onset, weights=np.where(onset.weights > 0, onset.weights / 2, onset.weights))
+    assert (suppressed.peak()[2], deep_trough.peak()[2]) == (-1, 1)
+    assert [field.centre()["field_hz"] for field in (suppressed, onset)] == pytest.approx([2000, 2000], rel=0.15)
