@@ -34,6 +34,8 @@ LEAST_DIP = 0.25
 
 DARING = 1.5
 """How many standard deviations above its mean `drive` hopes a response to be."""
+ENOUGH_REPEATS = 25
+"""Among features, that hope grows, up to twofold, once a stimulus has more repeats, lest the first good one stay."""
 SURPRISE = 2.0
 """`drive` values a trial by how far a response this many standard deviations from its forecast would move the best."""
 GREED = 0.05

@@ -76,8 +76,12 @@ class FeaturePlan(Plan):
 class FeatureDrive(FeaturePlan):
     """An upper confidence bound on the response."""
 
+    def __init__(self, posterior: Posterior, rows: Rows, subject: Subject) -> None:
+        super().__init__(posterior, rows, subject)
+        self._daring = constants.DARING * np.clip(np.sqrt(posterior.repeats.max() / constants.ENOUGH_REPEATS), 1, 2)
+
     def worth(self) -> np.ndarray:
-        return self.updated.mean + constants.DARING * np.sqrt(self.updated.variance)
+        return self.updated.mean + self._daring * np.sqrt(self.updated.variance)
 
     def reason(self, candidate: int) -> str:
         return self._forecast(candidate) + self._subject.against_best(self.updated.mean, candidate)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from isoresponse.acquisition import Stimuli
+from isoresponse.acquisition import Stimuli, Trial
+from isoresponse.analysis import Experiment
 from isoresponse.analysis.guidance.feature_plans import FeatureBoundary
 from isoresponse.analysis.guidance.history import Blend
 from isoresponse.analysis.guidance.plans import Subject
@@ -44,6 +45,19 @@ def test_a_plan_takes_in_trials_as_conditioning_the_whole_normal_distribution_wo
 def test_drive_among_features_finds_the_strong_responses(described, units):
     rates = described.rates["bump"].sum(1)
     assert rates[played(described, described.experiment(), 60, units)[20:]].mean() > 0.8 * rates.max()
+
+
+def test_drive_does_not_stay_with_the_first_good_stimulus_if_the_features_explain_only_part():
+    features, found = np.random.default_rng(1).normal(size=(300, 20)), []
+    stimuli = Stimuli(tuple(f"s{k}" for k in range(300))).with_features("given", features)
+    for seed in range(4):
+        experiment, rng = Experiment(stimuli, seed=seed), np.random.default_rng(seed)
+        rates = np.exp(0.5 + 0.4 * features[:, seed] + 0.5 * rng.normal(size=300))
+        for _ in range(600):
+            name = experiment.suggest("drive").stimulus
+            experiment.add(Trial.of_values(name, {"u": rng.poisson(rates[stimuli.index(name)])}))
+        found.append(rates[experiment.predict("u", stimuli.ids).argmax()] / rates.max())
+    assert np.mean(found) > 0.93
 
 
 def test_drive_serves_the_few_stimuli_that_are_allowed_in_a_long_list_of_parameters(make_toy):
