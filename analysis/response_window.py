@@ -108,7 +108,7 @@ def _departures(trials: Sequence[Trial], from_s: float, to_s: float) -> dict[Spa
     counts = _summed_counts(trials, [np.arange(first, first + before + 1) * _STEP_S, steps * _STEP_S])
     baseline = counts[:, :before].mean(1, keepdims=True)
     scores = 4 * (np.sqrt(counts[:, before:] + 0.375) - np.sqrt(baseline + 0.375)) ** 2 / (1 + 1 / before)
-    departure = scores.mean(0) - 1
+    departure = (scores.mean(0) - 1) * counts[:, before:].any(0)  # a file may hold only the spikes around trials
     active = np.flatnonzero(departure > max(0.1 * departure.max(), 6 * np.sqrt(2 / len(counts)) + 4 / len(counts)))
     found = {}
     for run in np.split(active, np.flatnonzero(np.diff(active) > 15) + 1) if len(active) else ():

@@ -50,3 +50,13 @@ def test_the_window_stays_short_of_the_next_trial(rng, count, gaps_s):
     spikes = Spikes.of_trains([np.r_[evoked_s, rng.uniform(0, onsets_s[-1] + 1, count)]])
     played = [Trial("a", ("u",), spikes, onset_s=at, observed_s=(-1, 1), duration_s=0.1) for at in onsets_s]
     assert Experiment.of(Recording(Stimuli(("a",)), ("u",), played)).settings.window == (0, 0.1)
+
+
+@pytest.mark.parametrize("duration_s", [None, 0.1])
+def test_time_between_trials_whose_spikes_were_not_saved_is_no_response(rng, duration_s):
+    onsets_s = 1 + 1.5 * np.arange(200)
+    saved_s = [onsets_s.repeat(3) + rng.uniform(*span_s, 600) for span_s in ((-0.2, 0.3), (0.01, 0.09))]
+    spikes = Spikes.of_trains([np.concatenate(saved_s)])
+    played = [Trial("a", ("u",), spikes, onset_s=at, observed_s=(-1, 1), duration_s=duration_s) for at in onsets_s]
+    window = Experiment.of(Recording(Stimuli(("a",)), ("u",), played)).settings.window
+    assert window == pytest.approx((0, 0.1), abs=0.016)
