@@ -20,11 +20,17 @@ _SHORTEST_TRIAL_S, _LONGEST_TRIAL_S = 0.005, 60.0
 _LONG_TRIAL_S, _LEAST_HZ = 15.0, 0.3
 """Trials so long in which units fire less than this may be a short window in milliseconds."""
 _DURATION = re.compile(r"(stim(ulus)?)?dur(ation)?s?(ms|msec|s|sec)?")
+_OF_STIMULUS = re.compile(r"stim(ulus)?(on(set)?(time)?|start|time|off(set)?(time)?|dur(ation)?)s?(ms|s)?")
 _MOST_SPIKES = 2**28
 _NEARLY_SILENT, _MOST_ROWLESS = 2, 0.02
 """In spikes; and the share of silent trials that can be left out without raising the rates."""
 _LEAST_RATES = 30
 """So many counts are not all multiples of the bins in a second by chance."""
+
+
+def stimulus_times(arrays: Vectors) -> Vectors:
+    """The single numbers that say when the stimulus came in every trial, and for how long."""
+    return {k: v for k, v in arrays.items() if not v.ndim and numeric(v) and _OF_STIMULUS.fullmatch(name_key(last(k)))}
 
 
 def from_array(
@@ -34,6 +40,7 @@ def from_array(
     ids: list[str],
     stimuli: list[str] | None,
     vectors: Vectors,
+    constants: Vectors,
     rate: float,
     choices: Choices,
 ) -> Contents:
@@ -58,6 +65,7 @@ def from_array(
         trains = [np.ravel(cell).astype(float) if cell.size else np.empty(0) for cell in values]
         slot = np.repeat(np.arange(len(trains)), [len(train) for train in trains])
         absent = np.array([len(train) > 0 and np.isnan(train).all() for train in trains]).reshape(-1, units)
+        columns = {key: np.full(len(absent), value) for key, value in constants.items()} | columns
         return _timed(name, np.concatenate(trains) / rate, slot, absent, ids, columns, rate, choices)
     if "time" in axes:
         bin_s, start_s = bin_times(name, values.shape[1], vectors, choices)
@@ -280,7 +288,7 @@ def _end_to_end(
                 left_s = until_s - after_s
                 del others[end]
         events[key] = Events(zeros_s + after_s, others, left_s if lasts_s is None else lasts_s, kind="table")[played]
-    named = [key for key in onsets if called(last(key), "onset")]
+    named = [key for key in onsets if called(last(key), "onset", "stimulus")]
     return from_spikes(
         units,
         zeros_s[slot // len(ids)] + times_s,

@@ -27,7 +27,7 @@ from ..contents import (
 )
 from ..doubled import counted_once
 from . import kinds
-from .by_trial import bin_times, from_array, from_list, raster_spikes
+from .by_trial import bin_times, from_array, from_list, raster_spikes, stimulus_times
 from .events import Vectors, about_units, binned_events, labels, likely_onsets, running_events, with_switches
 from .kinds import called, last
 from .proposing import Layout, beside, inner, proposed, separately
@@ -177,7 +177,8 @@ def _contents(tree: Tree, layout: Layout, choices: Choices) -> Contents:
     described = {k: v for k, v in vectors.items() if len(v) == count and about_units(k)}
     unit_labels = {last(key): dict(zip(ids, map(as_label, v), strict=True)) for key, v in described.items()}
     if {"trial", "stimulus"} & {*layout.axes}:
-        found = from_array(name, values, layout.axes, ids, named.get("stimulus"), vectors, rate, choices)
+        constants = stimulus_times(tree.arrays)
+        found = from_array(name, values, layout.axes, ids, named.get("stimulus"), vectors, constants, rate, choices)
         return replace(found, unit_labels=unit_labels)
     if "time" not in layout.axes:
         if layout.values:

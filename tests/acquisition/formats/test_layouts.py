@@ -225,6 +225,14 @@ def test_a_lasers_times_on_the_running_clock_are_a_condition_unless_they_are_cho
         assert len(load(path, onset="laser_onset", stimulus="level").trials) == LIT.sum()
 
 
+@pytest.mark.parametrize("onset", [{"stimOnset": 0.25}, {"stim_start": 0.1 + np.arange(TRIALS) % 7 / 16}])
+def test_the_onset_within_trials_may_be_one_number_or_be_called_a_start(tmp_path, onset):
+    at_s = np.broadcast_to(*onset.values(), TRIALS)
+    spikes = cells((after + at for unit in AFTER_S for after, at in zip(unit, at_s, strict=True)), (UNITS, TRIALS))
+    check(recording := load(mat(tmp_path, spikes=spikes, level=LEVELS, params={"stimDur": 0.125}, **onset)))
+    assert {trial.duration_s for trial in recording.trials} == {0.125} and not recording.trials[0].conditions
+
+
 def test_seconds_that_are_said_to_be_milliseconds_are_refused(tmp_path):
     path = mat(tmp_path, spikes=cells((after for unit in AFTER_S for after in unit), (UNITS, TRIALS)), level=LEVELS)
     check(load(path))
