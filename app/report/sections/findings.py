@@ -126,8 +126,7 @@ class Findings:
             sentences.append(
                 f"Tuned cells' responses to held-out stimuli are predicted at a median r of {typical:z.2f}{allowed}."
             )
-        if tuned:
-            done = sum(cell.verdict == "done" for cell in tuned)
+        if done := sum(cell.verdict == "done" for cell in tuned):
             sentences.append(f"For {done:,} of them, more trials would teach little.")
         return sentences
 

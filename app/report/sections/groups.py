@@ -54,11 +54,7 @@ class Grouping:
     def findings(self) -> list[str]:
         """A sentence for each clear difference, the clearest first."""
         clear = sorted((d for d in self.differences if d.q_value < CLEAR_Q), key=lambda d: d.q_value)
-        return [
-            f"{d.measure} is {number(d.means[0], '.3g')} in {d.groups[0]} and {number(d.means[1], '.3g')} in "
-            f"{d.groups[1]} (q {'< 0.001' if d.q_value < 0.001 else f'= {d.q_value:.2g}'})."
-            for d in clear
-        ]
+        return list(map(_finding, clear))
 
     def blocks(self, saved: Callable[[Sequence[Row], str], Block]) -> list[Block]:
         """`saved` makes a figure of rows of charts and a caption."""
@@ -131,6 +127,14 @@ def estimate_text(estimate: Estimate, shown: Callable[[float], float] = float) -
     """As in "0.52 (0.47 to 0.58)"."""
     value, low, high = (number(shown(part), ".3g") for part in (estimate.value, estimate.low, estimate.high))
     return f"{value} ({low} to {high})" if np.isfinite(estimate.low) else value
+
+
+def _finding(found: Difference) -> str:
+    """Means of logarithms are given as geometric means."""
+    measure = found.measure.replace(" (log₂)", "").replace("(log₂ ", "(")
+    first, second = (number(mean if measure == found.measure else 2**mean, ".3g") for mean in found.means)
+    q = "< 0.001" if found.q_value < 0.001 else f"= {found.q_value:.2g}"
+    return f"{measure} is {first} in {found.groups[0]} and {second} in {found.groups[1]} (q {q})."
 
 
 def _measures(cells: Any, quantities: Mapping[str, Quantity]) -> dict[str, np.ndarray]:

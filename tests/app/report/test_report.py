@@ -17,13 +17,16 @@ from scipy.spatial.distance import cdist
 
 from isoresponse.acquisition import InputError, Recording, Stimuli
 from isoresponse.acquisition.progress import Cancelled
+from isoresponse.acquisition.quantities import Quantity
 from isoresponse.acquisition.simulated import SimulatedRig
+from isoresponse.acquisition.space import Parameter
 from isoresponse.analysis import Experiment, SavedMetrics, assess
 from isoresponse.app.charts import Chart, Line
 from isoresponse.app.plugin import ReportSection
 from isoresponse.app.report import processes, write_report
 from isoresponse.app.report.sections import cells as cells_section
 from isoresponse.app.report.sections.figures import Figures
+from isoresponse.app.report.sections.groups import Grouping
 
 
 def words_of(figure):
@@ -215,3 +218,11 @@ def test_the_population_s_mean_response_is_that_of_a_cell_and_not_their_sum(expe
         return np.nanmean(next(layer for layer in psth.layers if layer.name == "all stimuli").y)
 
     assert rates("tuned", "other") == pytest.approx((rates("tuned") + rates("other")) / 2, rel=0.05)
+
+
+def test_a_finding_gives_best_frequencies_and_not_their_logarithms():
+    hz = np.array([1000, 2000, 4000, 2000, 8000, 16000, 32000, 16000.0])
+    cells = pd.DataFrame({"area": [*"AAAABBBB"], "verdict": "done", "best_hz": hz, "best_hz_low": hz})
+    quantities = {"hz": Quantity.of(Parameter("hz", 1000, 32000, "log"))}
+    (finding,) = Grouping.of(cells, "area", range(8), "cells", quantities).findings()
+    assert finding.startswith("Best frequency (kHz) is 2 in A and 16 in B")
