@@ -462,7 +462,7 @@ class Experiment:
         ----------
         unit : str
         level : float, optional
-            In the units of `predict`. By default half way from the plane's lowest response to its highest.
+            In the units of `predict`. By default half way from the plane's lowest allowed response to its highest.
         plane : (str, str), optional
             The parameters along x and y. By default the two that change the response most.
         through : dict, optional

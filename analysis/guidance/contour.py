@@ -49,6 +49,12 @@ class Contour:
         return (self.low < self.level) & (self.level < self.high)
 
 
+def checked_level(level: float) -> float:
+    if not isinstance(level, int | float | np.number) or not np.isfinite(level):
+        raise InputError(f"The level is {level!r}. Give a number, in spikes/s or in the units of the values.")
+    return float(level)
+
+
 def contour_of(
     model: ResponseModel,
     cell: int,
@@ -70,10 +76,9 @@ def contour_of(
         raise InputError(f"The plane is {plane!r}. Name two different parameters.")
     for name in plane:
         check_choice("parameter with a range,", name, ranges)
-    held, others = (
-        tuning.points[tuning.predict(tuning.points)[0].argmax()].copy(),
-        {p.name: k for k, p in enumerate(parameters) if p.name not in plane},
-    )
+    played = tuning.points[tuning.played]
+    held = played[np.where(np.isnan(played).all(1), -np.inf, tuning.predict(played)[0]).argmax()]
+    others = {p.name: k for k, p in enumerate(parameters) if p.name not in plane}
     for name, value in (through or {}).items():
         check_choice("parameter outside the plane,", name, others)
         parameters[others[name]].check([value])
@@ -82,8 +87,6 @@ def contour_of(
     points[:, ranges[plane[0]]], points[:, ranges[plane[1]]] = np.tile(shares, _SIDE), np.repeat(shares, _SIDE)
     found = np.array([tuning.predict(points)[0], *tuning.interval(points)])
     found /= 1 if data.sums.edges_s is None else np.ptp(data.sums.edges_s)
-    if level is None:
-        level = float(found[0].min() + found[0].max()) / 2
     if space := data.stimuli.space:
         values = {
             p.name: np.full(len(points), p.playable(0.5), object if p.levels else float) for p in space.parameters
@@ -91,6 +94,9 @@ def contour_of(
         found[
             :, ~space.allows(values | {p.name: p.value(column) for p, column in zip(parameters, points.T, strict=True)})
         ] = np.nan
+    if np.isnan(found[0]).all():
+        raise InputError("The space's rules exclude all of that plane. Hold the other parameters at other values.")
+    level = float(np.nanmin(found[0]) + np.nanmax(found[0])) / 2 if level is None else checked_level(level)
     x, y = (parameters[ranges[name]] for name in plane)
     fixed = {name: parameters[position].value(held[[position]]).item() for name, position in others.items()}
     return Contour(level, (x, y), x.value(shares), y.value(shares), fixed, *found.reshape(3, _SIDE, _SIDE))

@@ -13,7 +13,7 @@ from ..features.rows import Rows
 from ..model.posterior import Posterior
 from ..model.priors import MISFIT
 from . import constants
-from .plans import Candidates, Plan, Subject
+from .plans import Belief, Candidates, Plan, Subject
 
 
 class _Updated(NamedTuple):
@@ -68,9 +68,9 @@ class FeaturePlan(Plan):
         moved[seen] += trust[seen] * (surprise - moved[seen])
         return _Updated(mean + moved, factors * (1 - trust[:, None]), own_variance * (1 - trust))
 
-    def _forecast(self, candidate: int) -> str:
+    def _belief(self, candidate: int) -> Belief:
         mean, reach = self.updated.mean[candidate], 1.96 * np.sqrt(self.updated.variance[candidate])
-        return self._subject.forecast(mean, mean - reach if self._signed else max(mean - reach, 0), mean + reach)
+        return Belief(mean, mean - reach if self._signed else max(mean - reach, 0), mean + reach)
 
 
 class FeatureDrive(FeaturePlan):
@@ -84,7 +84,7 @@ class FeatureDrive(FeaturePlan):
         return self.updated.mean + self._daring * np.sqrt(self.updated.variance)
 
     def reason(self, candidate: int) -> str:
-        return self._forecast(candidate) + self._subject.against_best(self.updated.mean, candidate)
+        return self._subject.against_best(self._belief(candidate), self.updated.mean.max())
 
 
 class FeatureBoundary(FeaturePlan):
@@ -103,4 +103,4 @@ class FeatureBoundary(FeaturePlan):
 
     def reason(self, candidate: int) -> str:
         above = scipy.special.ndtr((self.updated.mean - self._level) / np.sqrt(self.updated.variance))
-        return self._forecast(candidate) + self._subject.against_level(self._level, above, candidate)
+        return self._subject.against_level(self._belief(candidate), self._level, above, candidate)

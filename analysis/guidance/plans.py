@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -112,6 +112,14 @@ class MatchPlan(CountingPlan):
         )
 
 
+class Belief(NamedTuple):
+    """A candidate's expected total in a trial, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Subject:
     """Whose posterior a plan holds, and how to speak of it."""
@@ -128,24 +136,27 @@ class Subject:
             return f"{total:.2f}"
         return f"{shown:.3g}" if abs(shown) < 1000 else f"{shown:.0f}"
 
-    def forecast(self, mean: float, low: float, high: float) -> str:
-        """The start of a reason, which the next two end."""
+    def forecast(self, belief: Belief) -> str:
+        """The start of a reason."""
         if len(self.blend.cells) > 1:
-            return f"It should give {self.who} {self.amount(mean)} times their mean response so far"
-        return f"It should give {self.who} {self.amount(low)} to {self.amount(high)}{self.unit}"
+            return f"It should give {self.who} {self.amount(belief.mean)} times their mean response so far"
+        return f"It should give {self.who} {self.amount(belief.low)} to {self.amount(belief.high)}{self.unit}"
 
-    def against_best(self, means: np.ndarray, candidate: int) -> str:
-        beaten = means.max() > means[candidate]
-        return f", and may beat the best so far, {self.amount(means.max())}." if beaten else ": the best so far."
+    def against_best(self, belief: Belief, best: float) -> str:
+        if belief.mean >= best:
+            return f"{self.forecast(belief)}: the best so far."
+        relation = "and may beat" if belief.high > best else "short of"
+        return f"{self.forecast(belief)}, {relation} the best so far, {self.amount(best)}."
 
-    def against_level(self, level: float, above: np.ndarray, candidate: int) -> str:
+    def against_level(self, belief: Belief, level: float, above: np.ndarray, candidate: int) -> str:
         """`above` is each candidate's chance of lying above it."""
+        forecast, border = self.forecast(belief), self.amount(level)
         if (crossing := min(above.max(), 1 - above.min())) < 0.5:
             state = "seems out of the cell's reach" if crossing < 0.1 else "has not been reached yet"
-            return f". The level of {self.amount(level)} {state}, so this tries the nearest."
+            return f"{forecast}. The level of {border} {state}, so this tries the nearest."
         if not 0.01 < above[candidate] < 0.99:
-            return f", and shows whether others near it cross the border at {self.amount(level)}."
-        return f", and is {above[candidate]:.0%} likely to lie above the border at {self.amount(level)}."
+            return f"{forecast}, and shows whether others near it cross the border at {border}."
+        return f"{forecast}, and is {above[candidate]:.0%} likely to lie above the border at {border}."
 
 
 class PosteriorPlan(Plan):
@@ -209,10 +220,10 @@ class PosteriorPlan(Plan):
         removed = weights @ np.square(self._covariance) * (self._slope**2 / self._spread)
         return removed / (weights @ self._latent.variance)
 
-    def _forecast(self, candidate: int) -> str:
+    def _belief(self, candidate: int) -> Belief:
         reach = 1.96 * np.sqrt(self._latent.variance[candidate] + self._unshared)
         ends = self._link(self._latent.mean[candidate] + np.array([-reach, reach]))
-        return self._subject.forecast(self._mean[candidate], *ends)
+        return Belief(self._mean[candidate], *ends)
 
 
 class MapPlan(PosteriorPlan):
@@ -245,7 +256,8 @@ class MapPlan(PosteriorPlan):
         return float(unknown / (unknown + areas @ (self._mean - areas @ self._mean) ** 2 + 1e-300))
 
     def reason(self, candidate: int) -> str:
-        return f"{self._forecast(candidate)}. About {self.doubt():.0%} of that map is still in doubt."
+        forecast = self._subject.forecast(self._belief(candidate))
+        return f"{forecast}. About {self.doubt():.0%} of that map is still in doubt."
 
 
 class SearchPlan(MapPlan):
@@ -282,7 +294,7 @@ class BoundaryPlan(PosteriorPlan):
         return float(areas @ np.minimum(above, 1 - above) / max(smaller_side, constants.LEAST_AREA))
 
     def reason(self, candidate: int) -> str:
-        return self._forecast(candidate) + self._subject.against_level(self._level, self._above, candidate)
+        return self._subject.against_level(self._belief(candidate), self._level, self._above, candidate)
 
 
 class DrivePlan(PosteriorPlan):
@@ -310,7 +322,7 @@ class DrivePlan(PosteriorPlan):
         )
 
     def reason(self, candidate: int) -> str:
-        return self._forecast(candidate) + self._subject.against_best(self._mean, candidate)
+        return self._subject.against_best(self._belief(candidate), self._mean.max())
 
 
 PLANS: dict[str, type[PosteriorPlan]] = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from math import ceil, inf, isfinite
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..model.observed import kind_of
 from ..responses.data import ResponseData, Units
 from ..threads import one_thread
 from .choosing import ListChooser, SpaceChooser
+from .contour import checked_level
 from .following import Guide
 from .planning import Aim
 
@@ -129,9 +130,7 @@ def aim_of(
     if level is not None:
         if goal != "boundary":
             raise InputError(f"A level is for the goal 'boundary', not {goal!r}. Leave it out, or change the goal.")
-        if not isinstance(level, int | float | np.number) or not isfinite(level):
-            raise InputError(f"The level is {level!r}. Give a number, in spikes/s or in the units of the values.")
-        if level <= 0 and _are_counts(data):
+        if checked_level(level) <= 0 and _are_counts(data):
             raise InputError(f"The level is {level:g}, and a mean count of spikes never crosses it. Give one above 0.")
         level = float(level) * (1 if data.sums.edges_s is None else float(np.ptp(data.sums.edges_s)))
     position = None if reference is None else data.stimuli.index(reference)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...acquisition import InputError, Stimuli
 from ...acquisition.errors import check_choice, some
 from ...acquisition.journal.log import LogEntry
 from ...analysis import GOALS, Budget, Experiment, Suggestion
+from ...analysis.guidance.contour import checked_level
 from . import messages as m
 
 _STORED = ("goal", "units", "reference", "pinned", "banned", "level", "in_turn", "unreviewed")
@@ -59,8 +59,7 @@ def overridden(
         raise InputError("The goal 'iso' needs a reference stimulus. Choose one, or another goal.")
     if level is not None and goal != "boundary":
         raise InputError(f"A level is for the goal 'boundary', and the goal is {goal!r}. Give that goal, or no level.")
-    if level is not None and not isfinite(level):
-        raise InputError(f"The level is {level}. Give a number, in spikes/s or in the units of the values.")
+    level = None if level is None else checked_level(level)
     if in_turn and goal == "iso":
         raise InputError("The goal 'iso' matches for its cells together, not in turn. Name one cell instead.")
     level = guidance.level if level is None and goal == "boundary" else level
@@ -109,7 +108,7 @@ def steered(
 
 
 def last_level(log: Sequence[LogEntry]) -> float | None:
-    """The level of the last contour that guidance traced, as `steered` logged it."""
+    """The level of the last contour that guidance traced, as `steered` or a rig's request logged it."""
     changes = "\n".join(entry.text for entry in log if entry.kind == "guidance")
     levels = re.findall(r"^Goal: boundary, .*, at (-?[\d.]+(?:e[-+]\d+)?)\.$", changes, re.MULTILINE)
     return float(levels[-1]) if levels else None

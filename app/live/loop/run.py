@@ -65,6 +65,8 @@ class Run:
         """What stimuli were last chosen for, with whatever the rig's request overrode."""
         self._offers: list[Suggestion] = []
         self._offered: tuple[int, list[Suggestion]] = -1, []
+        self._levels: set[float | None] = {None}
+        """Those that a rig's own requests have named, which the log already has."""
         self._plays = 0
         self._stepping = False
         self._skipped_until: dict[str, int] = {}
@@ -118,6 +120,9 @@ class Run:
         self.asked, chosen, held = guidance, self.kept(chosen), self.guidance.unreviewed - guidance.banned
         if any(suggestion.stimulus in held for suggestion in chosen):  # it joined the pool during this request
             return self.choose(replace(guidance, banned=guidance.banned | held), deadline_s, count)
+        if guidance.level != self.guidance.level and guidance.level not in self._levels:
+            self._levels.add(guidance.level)
+            self.journal.jot("guidance", f"Goal: boundary, as the rig asked, at {guidance.level:g}.")
         if self._offered != (self._plays, chosen):
             self._offers, self._offered = [*self._offers[-len(self._offered[1]) :], *chosen], (self._plays, chosen)
             for suggestion in chosen:

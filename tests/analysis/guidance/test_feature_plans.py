@@ -74,3 +74,8 @@ def test_the_reason_gives_the_cells_own_forecast(described):
     made = experiment.suggest("drive", "bump")
     low, high = (float(word) for word in made.reason.split("should give bump ")[1].split()[:3:2])
     assert low < experiment.predict("bump", [made.stimulus])[0] < high < 2 * described.rates["bump"].sum(1).max() / 0.1
+
+
+def test_a_stimulus_that_cannot_beat_the_best_is_not_said_to(described):
+    rates, experiment = described.rates["bump"].sum(1), described.experiment(range(120), ["bump"], random_share=0)
+    assert "short of the best" in experiment.suggest("drive", allowed=[f"s{rates.argmin()}"]).reason

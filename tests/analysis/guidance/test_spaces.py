@@ -133,6 +133,16 @@ def test_a_level_that_the_cell_cannot_reach_is_said_to_be_out_of_reach(level):
     assert re.match(r"p\d+: [\d.]+ k?Hz, \d+ dB\. ", made[-1].reason)
 
 
+def test_a_contour_lies_half_way_up_what_the_rules_allow():
+    space = Space([*TONES.parameters, Parameter("ear", levels=("left", "right"))], ["db > 40", "ear = right"])
+    run(experiment := Experiment(space), {"u": lambda values: 1 + values["db"]}, 80)
+    assert experiment.contour("u").level == pytest.approx(21, abs=3)
+    with pytest.raises(InputError, match="exclude all"):
+        experiment.contour("u", through={"ear": "right"})
+    with pytest.raises(InputError, match="Give a number"):
+        experiment.contour("u", np.nan)
+
+
 def test_a_search_states_no_response_for_a_cell_that_has_given_none():
     made = run(Experiment(TONES, random_share=0, repeat_share=0), {"u": lambda _: 0}, 20, "drive")
     assert made[-1].reason.endswith("No tuning of u stands out yet, so this looks for a strong response.")

@@ -15,6 +15,7 @@ from isoresponse.acquisition.space_files import write_space
 from isoresponse.analysis import Budget, Experiment
 from isoresponse.analysis.snapshot import CellScores
 from isoresponse.app.live import messages as m
+from isoresponse.app.live.steering import last_level
 from isoresponse.app.live.workers.replica import Replica
 from isoresponse.assets.clients.isoresponse_rig import Rig
 
@@ -125,6 +126,7 @@ def test_a_level_is_for_boundary_and_is_kept(serving):
         play(served, 3, level=20)
         assert "is for the goal 'boundary'" in served.ask(op="next", goal="map", level=20)["error"]
         assert served.ask(op="next", goal="map")["ok"]
+    assert last_level(load(served.file).log) == 20
     with serving() as served:
         assert (served.loop.status().guidance.level, served.loop.status().guidance.in_turn) == (40.0, True)
 
