@@ -50,7 +50,7 @@ class Work:
         job = bar.follow(self._session.compute("Saving", _SAVE, path, done=lambda _: sheet.accept()))
         job.shows_errors = False
         job.failed.connect(sheet.reject)
-        if not run_dialog(sheet):
+        if not run_dialog(sheet) or job.active:
             job.cancel()
             return False
         self.file, self._kept = path, state
