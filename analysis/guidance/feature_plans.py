@@ -96,7 +96,8 @@ class FeatureBoundary(FeaturePlan):
 
     def worth(self) -> np.ndarray:
         (mean, factors, own_variance), variance = self.updated, self.updated.variance
-        squares = (mean - self._level) ** 2 / variance
+        reach = constants.DARING * np.sqrt(variance)
+        squares = (mean - np.clip(self._level, (mean - reach).min(), (mean + reach).max())) ** 2 / variance
         near = np.exp(-0.5 * np.minimum(squares - squares.min(), 50)) / variance
         removed = np.einsum("sf,sf->s", factors @ (factors.T * near @ factors), factors)
         return (removed + near * own_variance * (2 * variance - own_variance)) / (variance + self._noise)

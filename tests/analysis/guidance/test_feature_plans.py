@@ -79,3 +79,13 @@ def test_the_reason_gives_the_cells_own_forecast(described):
 def test_a_stimulus_that_cannot_beat_the_best_is_not_said_to(described):
     rates, experiment = described.rates["bump"].sum(1), described.experiment(range(120), ["bump"], random_share=0)
     assert "short of the best" in experiment.suggest("drive", allowed=[f"s{rates.argmin()}"]).reason
+
+
+def test_a_level_out_of_reach_is_tried_with_the_nearest_responses(described):
+    rates = described.rates["bump"].sum(1)
+    experiment = described.experiment([*range(20), *np.tile(np.argsort(rates)[-30:], 8)], ["bump"], random_share=0)
+    for _ in range(30):
+        made = experiment.suggest("boundary", level=100 * rates.max())
+        experiment.add(described.trial(described.stimuli.index(made.stimulus), ["bump"]))
+    assert "out of the cell's reach" in made.reason
+    assert rates[experiment.data.played()[-30:]].mean() > 0.8 * rates.max()
