@@ -94,8 +94,13 @@ class Planner:
         if len(aim.cells) == 1:
             return self._aimed_or_searching(aim, Blend(aim.cells), known)
         found, trials = self._screen(aim, known), len(known.history)
-        if aim.in_turn:
-            return self._in_turn(aim, known, found)
+        plan = self._in_turn(aim, known, found) if aim.in_turn else self._together(aim, known, found)
+        settled = aim.goal != "drive" and isinstance(plan, PosteriorPlan) and plan.doubt() < constants.SETTLED[aim.goal]
+        unfound = settled and self.domain.space and (found.tuned[known.history.present(aim.cells)] < 0.5).any()
+        return self.spread(known) if unfound and trials * GOLDEN % 1 < 0.5 else plan
+
+    def _together(self, aim: Aim, known: Known, found: Screen) -> Plan:
+        trials = len(known.history)
         if aim.goal == "drive":
             if trials * GOLDEN % 1 < constants.SEARCH_TRIALS / trials:
                 return self.spread(known)

@@ -70,6 +70,12 @@ def test_cells_in_turn_each_get_one_and_untuned_ones_none():
     assert np.isin(served, ["u0", "u1", "u2"]).mean() > 0.9
 
 
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_a_mapped_cell_leaves_trials_for_finding_the_others(in_turn):
+    points = run("space", [0.15], 2, 300, "map", in_turn=in_turn)[1]
+    assert np.mean(points[150:, 0] > 0.5) > 0.2  # where the mapped cell is at rest
+
+
 @pytest.mark.parametrize("pool", ["space", "features"])
 @pytest.mark.parametrize("stray", [0.01, None])
 def test_a_cell_that_is_lost_or_no_longer_recorded_gets_no_more_turns(pool, stray):
