@@ -33,6 +33,7 @@ from .details import (
 )
 
 DETAILS = "isoresponse.json"
+_STIMULUS_COLUMNS = ("stimulus", "file", "group", "excluded")
 
 
 def export_tables(recording: Recording, folder: Path | str, *, progress: Progress = no_progress) -> None:
@@ -157,7 +158,7 @@ def _check_names(recording: Recording) -> None:
     conditions = list(condition_levels(trial.conditions for trial in recording.trials))
     keys = Counter(map(name_key, (*conditions, *RESERVED, "unit", "value", "")))
     clash = [name for name in conditions if keys[name_key(name)] > 1 or tidied(name) != name]
-    clash += [name for name in recording.stimuli.parameters if name_key(name) in ("stimulus", "file", "group")]
+    clash += [name for name in recording.stimuli.parameters if name_key(name) in _STIMULUS_COLUMNS]
     if clash:
         raise InputError(f"The table format reserves the column names {some(clash)}. Export to a .nwb file instead.")
 

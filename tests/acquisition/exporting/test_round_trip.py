@@ -128,6 +128,16 @@ def test_spikes_on_the_edges_of_bins_stay_there_when_trials_are_moved_apart(out,
     assert np.array_equal([trial.between(-0.2, 0.3).times_s for trial in found], times_ms / 1000)
 
 
+@pytest.mark.parametrize("name", ["Excluded", "file", "group"])
+def test_a_parameter_that_a_table_would_misread_goes_only_into_nwb(name, tmp_path):
+    stimuli = Stimuli(("a", "b"), parameters={name: np.array([0.0, 2.5])})
+    recording = Recording(stimuli, ("u",), [Trial.of_spikes(played, {"u": [0.1]}) for played in stimuli.ids])
+    with pytest.raises(InputError, match=f"reserves the column names {name}"):
+        export(recording, tmp_path / "tables")
+    export(recording, tmp_path / "a.nwb")
+    assert load(tmp_path / "a.nwb").stimuli.parameters[name].tolist() == [0, 2.5]
+
+
 def test_nothing_is_overwritten_and_a_failure_leaves_nothing(rng, out):
     def interrupt(share, text):
         if share >= 0.2:
