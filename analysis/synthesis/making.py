@@ -16,6 +16,7 @@ from ...acquisition.stimuli import BLANK, Stimuli
 from ..features import describe
 from ..model.base import ResponseModel
 from ..responses.data import Units
+from ..threads import one_thread
 from .driving import Driving
 from .images import ImageWorkshop
 from .matching import Matching
@@ -57,6 +58,7 @@ class Maker:
         self._ranker = ranker
         self._workshop: tuple[list[int], Workshop] | None = None
 
+    @one_thread()
     def make(
         self,
         model: ResponseModel,

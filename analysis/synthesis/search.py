@@ -66,7 +66,7 @@ class Goal(Protocol):
 def search(
     goal: Goal, workshop: Workshop, basis: StimulusBasis, count: int, rng: np.random.Generator, progress: Progress
 ) -> list[tuple[Candidate, dict[str, float]]]:
-    """The best candidates in order: up to twice `count`, since some may fail at full size."""
+    """The best candidates in order: more than `count`, since some may fail at full size."""
     stimuli, changes, width = basis.stimuli, workshop.changes(), max(count, FEWEST)
     shown: list[Candidate] = []
     batches = [(stage, width) for stage, times in enumerate(goal.tried) for _ in range(times)]
@@ -87,4 +87,4 @@ def search(
             rows = rows_of(described := workshop.described(stimuli, drafts), basis.rows.segment_s)
             goal.show(candidates, basis.features.transform(described, rows), rows)
             shown += candidates
-    return [(shown[place], expected) for place, expected in goal.best(2 * count)] if shown else []
+    return [(shown[place], expected) for place, expected in goal.best(2 * width)] if shown else []

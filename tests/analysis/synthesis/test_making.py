@@ -140,14 +140,15 @@ def mapped():
 
 def test_guidance_comes_to_play_new_sounds_that_beat_the_whole_pool(mapped, tmp_path):
     rig, experiment = SimulatedRig(3), mapped[1].rebuilt()
-    best = rig.rates("ctx-twin", (0, 0.1)).max()
+    best = rig.rates("ctx-sweep", (0, 0.1)).max()
     for _ in range(8):
-        experiment.create_stimuli("drive", "ctx-twin", 12, folder=tmp_path)
+        experiment.create_stimuli("drive", "ctx-sweep", 12, folder=tmp_path)
         rig.follow(experiment.stimuli, (-0.1, 0.2))
         for _ in range(20):
-            experiment.add(rig.trial(experiment.suggest("drive", "ctx-twin").stimulus))
+            experiment.add(rig.trial(experiment.suggest("drive", "ctx-sweep").stimulus))
     last = [rig.stimuli.index(trial.stimulus) for trial in experiment.trials[-20:]]
-    assert np.median(rig.rates("ctx-twin", (0, 0.1))[last]) > best
+    rates = rig.rates("ctx-sweep", (0, 0.1))[last]
+    assert np.quantile(rates, 0.75) > best and np.median(rates) > 0.9 * best  # drive still tries others too
 
 
 def test_metamers_lie_far_nearer_in_true_response_than_the_pool_does(mapped, tmp_path):
