@@ -1,10 +1,9 @@
-"""Spreading a report's cells over the cores, once that is worth starting processes for."""
+"""Spreading a report's cells over the cores."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -15,7 +14,7 @@ from joblib import effective_n_jobs
 from joblib.externals.loky import ProcessPoolExecutor
 
 from ...acquisition.errors import InputError
-from ...acquisition.progress import Progress, no_progress, part
+from ...acquisition.progress import Progress, no_progress, part, steps
 from ...analysis.threads import one_thread
 from ..mapped_files import private_folder, read_mapped, write_mapped
 
@@ -23,8 +22,6 @@ Worker = TypeVar("Worker")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-LEAST_SAVED_S = 2.5
-"""Processes are started only to save more time than this, which is about twice what starting them takes."""
 _MOST_JOBS = 16
 """More would only wait, while this process draws the population and writes the files."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -38,47 +35,52 @@ def jobs_with_room(jobs: int, bytes_each: float) -> int:
 
 
 class Processes(Generic[Worker]):
-    """Calls a worker's methods here, or on copies of it in other processes. The `stack` ends those.
+    """Calls a worker's methods here, and on copies of it in helper processes. The `stack` ends those.
 
-    The worker's large arrays are mapped from one file, so that they are in memory only once.
+    Whichever process is free takes the next task. The worker's large arrays are mapped from one file, so that they are
+    in memory only once.
     """
 
-    def __init__(self, worker: Worker, jobs: int, stack: ExitStack) -> None:
-        self._worker, self._jobs, self._stack = worker, jobs, stack
-        self._started: tuple[ProcessPoolExecutor, Path] | None = None
+    def __init__(self, worker: Worker, jobs: int, most_helpers: int, stack: ExitStack) -> None:
+        self._worker = worker
+        self._submit: Callable[[Callable, Any], Future] | None = None
+        helpers = min(jobs_with_room(jobs, psutil.Process().memory_info().rss), _MOST_JOBS, most_helpers + 1) - 1
+        if helpers > 0:
+            write_mapped(file := stack.enter_context(private_folder()) / "worker", worker)
+            pool = ProcessPoolExecutor(helpers, env=_ONE_THREAD, initializer=_read_once, initargs=(file,))
+            queue = stack.enter_context(ThreadPoolExecutor(helpers))  # the pool's own queue gives no task back
+            stack.callback(pool.shutdown, kill_workers=True)
+            stack.callback(queue.shutdown, wait=False, cancel_futures=True)
+            pool.submit(int)  # so that they load while this process begins
+            self._submit = lambda method, task: queue.submit(lambda: pool.submit(_call, file, method, task).result())
 
     def map(
         self, method: Callable[[Worker, Task, Progress], Result], tasks: Sequence[Task], progress: Progress
     ) -> Iterator[Result]:
-        """The results, in order. The first task is done here at once, and its time says whether the rest should be."""
-        steps = [part(progress, done / len(tasks), (done + 1) / len(tasks)) for done in range(len(tasks))]
-        futures, start_s = self._submitted(method, tasks[1:]), time.process_time()
-        first = [method(self._worker, task, steps[0]) for task in tasks[:1]]
-        if not self._started and len(tasks) > 2:
-            jobs = min(jobs_with_room(self._jobs, psutil.Process().memory_info().rss), _MOST_JOBS)
-            saved_s = (time.process_time() - start_s) * (len(tasks) - 1) * (1 - 1 / min(jobs, len(tasks) - 1))
-            if saved_s > LEAST_SAVED_S:
-                self._start(jobs)
-                futures = self._submitted(method, tasks[1:])
+        """The results, in order. The helpers begin at once, and this process when it is asked for a result."""
+        submit, done = self._submit, dict[int, Result]()
+        offered = {number: submit(method, tasks[number]) for number in range(1, len(tasks))} if submit else {}
 
         def results() -> Iterator[Result]:
-            yield from first
-            for task, step in zip(tasks[1:], steps[1:], strict=True):
-                yield _awaited(futures.pop(0), step) if futures else method(self._worker, task, step)
+            for number, (task, step) in enumerate(steps(tasks, progress)):
+                while number not in done:
+                    if number not in offered:
+                        done[number] = method(self._worker, task, step)
+                    elif not offered[number].done() and (ahead := _taken_back(offered)) is not None:
+                        done[ahead] = method(self._worker, tasks[ahead], part(step, 0, ahead == number))
+                    else:
+                        done[number] = _awaited(offered.pop(number), step)
+                yield done.pop(number)
 
         return results()
 
-    def _start(self, jobs: int) -> None:
-        write_mapped(file := self._stack.enter_context(private_folder()) / "worker", self._worker)
-        pool = ProcessPoolExecutor(jobs, env=_ONE_THREAD)
-        self._stack.callback(pool.shutdown, kill_workers=True)
-        self._started = pool, file
 
-    def _submitted(self, method: Callable, tasks: Sequence[Any]) -> list[Future]:
-        if not self._started:
-            return []
-        pool, file = self._started
-        return [pool.submit(_call, file, method, task) for task in tasks]
+def _taken_back(offered: dict[int, Future]) -> int | None:
+    """The first task that no helper has begun."""
+    number = next((number for number, future in offered.items() if future.cancel()), None)
+    if number is not None:
+        del offered[number]
+    return number
 
 
 def _awaited(future: Future, progress: Progress) -> Any:
@@ -91,7 +93,9 @@ def _awaited(future: Future, progress: Progress) -> Any:
         raise InputError("A process died, as happens when memory runs out. Use fewer --jobs.") from error
 
 
-_read_once = cache(read_mapped)
+@cache
+def _read_once(file: Path) -> Any:
+    return read_mapped(file)
 
 
 def _call(file: Path, method: Callable, task: Any) -> Any:

@@ -43,6 +43,10 @@ if TYPE_CHECKING:
     from ..plugin import ReportSection
 
 OWNER = "report"
+CELLS_FOR_A_HELPER = 20
+"""So many cells take longer than starting another process does."""
+_DOUBLING_TRIALS = 2000
+"""A cell with so many trials takes about twice as long as one with few."""
 
 
 def write_report(
@@ -130,7 +134,9 @@ def _worked_out(worker: CellWorker, jobs: int, progress: Progress) -> tuple[list
         return lambda share, _: step(share, f"{doing}: {int(share * count)} of {count}")
 
     with ExitStack() as stack:
-        processes, alike = Processes(worker, jobs, stack), list(alike_cells(data, data.unit_positions()))
+        alike, count = list(alike_cells(data, data.unit_positions())), len(worker.facts.units)
+        helpers = min(int(count * (1 + len(data.trials) / _DOUBLING_TRIALS) / CELLS_FOR_A_HELPER), count - 1)
+        processes = Processes(worker, jobs, helpers, stack)
         parts = processes.map(CellWorker.tested, alike, counting("Scoring cells", 0, 0.3))
         found = completed(data, range(len(data.units)), dict(item for tested in parts for item in tested.items()))
         recorded = {cell: judged(found[cell], data) for cell in data.unit_positions() if found[cell].scores.trials}

@@ -33,7 +33,7 @@ from .facts import SIMULATED, ReportFacts
 from .figures import Figures
 from .scores import cell_facts
 
-_MOST_CELLS = 25
+_MOST_CELLS, _FEWEST_BATCHES = 25, 10
 _MOST_NUMBERS = 1_500_000
 """A batch holds no more single responses than this, unless one cell has."""
 
@@ -88,10 +88,11 @@ class CellWorker:
         return Figures(self.facts.experiment)
 
     def batches(self, cells: Mapping[int, Evidence], members: Sequence[int]) -> list[Batch]:
-        """Of about one size."""
+        """Of about one size, and enough of them to share among processes."""
         sums = self.model.data.sums
         most = np.clip(_MOST_NUMBERS // (sums.repeats.sum(0).max() * sums.bins + 1), 1, _MOST_CELLS)
-        parts = [part.tolist() for part in np.array_split(list(cells), -(-len(cells) // int(most)))]
+        most = min(int(most), max(len(cells) // _FEWEST_BATCHES, 1))
+        parts = [part.tolist() for part in np.array_split(list(cells), -(-len(cells) // most))]
         return [Batch({cell: cells[cell] for cell in part}, sorted(set(part) & set(members))) for part in parts]
 
     def tested(self, cells: list[int], progress: Progress) -> dict[int, Evidence]:

@@ -23,7 +23,7 @@ from isoresponse.acquisition.space import Parameter
 from isoresponse.analysis import Experiment, SavedMetrics, assess
 from isoresponse.app.charts import Chart, Line
 from isoresponse.app.plugin import ReportSection
-from isoresponse.app.report import processes, write_report
+from isoresponse.app.report import write_report, writing
 from isoresponse.app.report.sections import cells as cells_section
 from isoresponse.app.report.sections.figures import Figures
 from isoresponse.app.report.sections.groups import Grouping
@@ -177,7 +177,7 @@ def test_the_saved_metrics_place_new_stimuli(report):
 def eager(monkeypatch):
     """Batches of two cells, which go to other processes however quick they are."""
     monkeypatch.setattr(cells_section, "_MOST_CELLS", 2)
-    monkeypatch.setattr(processes, "LEAST_SAVED_S", 0)
+    monkeypatch.setattr(writing, "CELLS_FOR_A_HELPER", 1)
 
 
 def test_several_processes_write_the_very_files_that_one_does(eager, tmp_path):
@@ -188,7 +188,7 @@ def test_several_processes_write_the_very_files_that_one_does(eager, tmp_path):
     experiment.set_excluded(units=experiment.units[6:])
     one = write_report(experiment, tmp_path / "one").parent
     before = set(psutil.Process().children())
-    two = write_report(experiment, tmp_path / "two", lambda *_: children.update(_workers(before)), jobs=2).parent
+    two = write_report(experiment, tmp_path / "two", lambda *_: children.update(_workers(before)), jobs=3).parent
     assert len(children) == 2 and not _workers(before)
     for path in [*one.glob("*.csv"), *one.rglob("*.svg"), one / "report.html"]:
         assert path.read_bytes() == (two / path.relative_to(one)).read_bytes(), path.name
