@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from math import gcd
 from pathlib import Path
@@ -46,11 +47,11 @@ def read_sound(path: Path | str) -> Sound:
     """Read a whole sound file as float32, at its own rate and level."""
     import soundfile
 
-    path = Path(path)
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (a pool can have tens of thousands, and a `Path` takes long to make)
         raise InputError(f"The sound {path} does not exist. Check the name and the folder.")
     try:
-        samples, rate_hz = soundfile.read(path, dtype="float32")
+        with soundfile.SoundFile(os.fspath(path)) as file:
+            samples, rate_hz = file.read(dtype="float32"), file.samplerate
     except soundfile.SoundFileError as error:
         raise InputError(f"{path} cannot be read as a sound ({error}). Save it as WAV or FLAC.") from error
     if not len(samples) or not np.isfinite(samples).all():

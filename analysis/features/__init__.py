@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -75,8 +76,11 @@ def _descriptors(stimuli: Stimuli, frame: Frame | None, progress: Progress) -> d
             return movies.describe_movies(paths, stimuli.frame_rate_hz)
         if frame:
             return images.describe_images(paths, frame)
-        return sounds.describe_sounds([stimuli.sound(at) for at in range(first, min(first + size, len(stimuli)))])
+        with reading:  # two threads that read small files at once are slower than one
+            read = [stimuli.sound(at) for at in range(first, min(first + size, len(stimuli)))]
+        return sounds.describe_sounds(read)
 
+    reading = Lock()
     size, each = (1, map) if stimuli.kind == "movie" else (_BATCH, in_threads)
     found: dict[str, list[np.ndarray]] = {}
     progress(0.0, text := f"Computing the features of {len(stimuli):,} {stimuli.kind}s")

@@ -23,11 +23,11 @@ def differences(sound: Sound) -> np.ndarray:
     Level differences, over all and in each band, are followed by the cross-correlation at some lags and by each band's
     complex coherence, both less what equal channels would give. Bands count by their share of the amplitude.
     """
-    from scipy import fft
-
-    samples = sound.channels()[:, :2].astype(np.float32)
+    samples = sound.channels()[:, :2].astype(np.float32, copy=False)
     if samples.shape[1] < 2 or np.array_equal(samples[:, 0], samples[:, 1]):
         return np.zeros((0, WIDTH), np.float16)
+    from scipy import fft
+
     length = max(round(2 * STEP_S * sound.rate_hz), 4)
     starts = np.rint(np.arange(0, sound.duration_s, STEP_S) * sound.rate_hz).astype(int)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(samples, ((length // 4, length), (0, 0))), length, 0)

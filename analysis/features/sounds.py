@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from math import ceil, log2
 from typing import Self
 
@@ -50,15 +52,21 @@ def describe_sounds(sounds: Sequence[Sound]) -> dict[str, list[np.ndarray]]:
 
     The powers of a sound's channels are averaged, not their samples, which could cancel.
     """
+    alike: dict[tuple[int, int], dict[int, np.ndarray]] = defaultdict(dict)
+    for position, sound in enumerate(sounds):
+        channels = _apart(sound)
+        alike[sound.rate_hz, channels.shape[1]][position] = channels
     levels: dict[int, np.ndarray] = {}
-    for rate_hz in {sound.rate_hz for sound in sounds}:
-        alike = {position: _apart(sound) for position, sound in enumerate(sounds) if sound.rate_hz == rate_hz}
-        spectrograms = iter(_cochlea(rate_hz).spectrograms([part for parts in alike.values() for part in parts]))
-        for position, parts in alike.items():
-            levels[position] = 20 * np.log10(_root_mean_square([next(spectrograms) for _ in parts]) + np.float32(1e-8))
+    spectra: dict[int, np.ndarray] = {}
+    for (rate_hz, count), group in alike.items():
+        found = _cochlea(rate_hz).spectrograms([Sound(part, rate_hz) for parts in group.values() for part in parts.T])
+        amplitudes = _root_mean_square([np.concatenate(found[channel::count]) for channel in range(count)])
+        levels_db = 20 * np.log10(amplitudes + np.float32(1e-8))
+        levels.update(zip(group, _split(levels_db, map(len, found[::count])), strict=True))
+        spectra.update(zip(group, _spectra(list(group.values()), rate_hz), strict=True))
     return {
         "spectrogram": [levels[position] for position in range(len(sounds))],
-        "spectrum": [_spectra(sound) for sound in sounds],
+        "spectrum": [spectra[position] for position in range(len(sounds))],
         "duration_s": [np.array([sound.duration_s]) for sound in sounds],
         "ears": [ears.differences(sound) for sound in sounds],
     }
@@ -158,11 +166,14 @@ def _between_ears(stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.
     return {name: patches[..., columns] for name, columns in ears.COLUMNS.items()}
 
 
-def _apart(sound: Sound) -> list[Sound]:
-    """Its channels, or only the first if they are all the same."""
+def _apart(sound: Sound) -> np.ndarray:
+    """(time, channel) its channels, or only the first if they are all the same."""
     channels = sound.channels()
-    count = 1 if channels.shape[1] == 1 or (channels == channels[:, :1]).all() else channels.shape[1]
-    return [Sound(samples, sound.rate_hz) for samples in channels.T[:count]]
+    return channels[:, :1] if channels.shape[1] == 1 or (channels == channels[:, :1]).all() else channels
+
+
+def _split(whole: np.ndarray, lengths: Iterable[int]) -> list[np.ndarray]:
+    return [whole[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
 
 
 def _root_mean_square(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -257,21 +268,24 @@ class Spectrograms(Timeline):
         return cues
 
 
-def _spectra(sound: Sound) -> np.ndarray:
-    """Bins are 1 / 60 ms apart at any sample rate, and are averaged in fives."""
+def _spectra(sounds: Sequence[np.ndarray], rate_hz: int) -> list[np.ndarray]:
+    """Of (time, channel) sounds. Bins are 1 / 60 ms apart at any sample rate, and are averaged in fives."""
     from scipy import fft
 
-    length = max(round(_CEPSTRUM_S * sound.rate_hz), 10)
-    starts = np.rint(np.arange(0, sound.duration_s, CEPSTRUM_STEP_S) * sound.rate_hz).astype(int)
-    padded = [np.concatenate([part.samples, np.zeros(length)], dtype=np.float32) for part in _apart(sound)]
-    windows = [np.ndarray((len(sound.samples) + 1, length), np.float32, part, strides=(4, 4)) for part in padded]
-    spectra = []
+    length, sizes = max(round(_CEPSTRUM_S * rate_hz), 10), np.array([len(sound) for sound in sounds])
+    silence = np.zeros((length, sounds[0].shape[1]), np.float32)
+    padded = np.concatenate([part for sound in sounds for part in (sound, silence)], dtype=np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, length, 0)
+    counts = np.ceil(sizes / rate_hz / CEPSTRUM_STEP_S).astype(int)
+    steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    firsts = np.cumsum(sizes + length) - sizes - length
+    starts = np.repeat(firsts, counts) + np.rint(steps * CEPSTRUM_STEP_S * rate_hz).astype(int)
+    spectra = np.empty((len(starts), length // 10), np.float16)
     for first in range(0, len(starts), 1000):
-        chosen = starts[first : first + 1000]
-        magnitude = _root_mean_square([np.abs(np.asarray(fft.rfft(part[chosen], norm="forward"))) for part in windows])
-        logs = np.log(magnitude[:, : length // 10 * 5] + np.float32(_LEAST_MAGNITUDE))
-        spectra.append((logs.reshape(len(logs), -1, 5) @ _FIFTHS).astype(np.float16))
-    return np.concatenate(spectra)
+        chosen = np.asarray(fft.rfft(windows[starts[first : first + 1000]], norm="forward"))[..., : length // 10 * 5]
+        logs = np.log(_root_mean_square(list(np.abs(chosen).swapaxes(0, 1))) + np.float32(_LEAST_MAGNITUDE))
+        spectra[first : first + 1000] = (logs.reshape(-1, 5) @ _FIFTHS).reshape(len(logs), -1)
+    return _split(spectra, counts.tolist())
 
 
 def _slices(span_s: Span, slices: int, frame_s: float = FRAME_S) -> tuple[np.ndarray, np.ndarray]:

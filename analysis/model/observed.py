@@ -84,7 +84,7 @@ class Observed:
     @classmethod
     def of_means(cls, means: np.ndarray, repeats: np.ndarray) -> Observed:
         """From (row, bin) means alone, as if counts had fallen on the (row,) repeats at random."""
-        from scipy.stats import binom
+        from scipy.special import bdtr
 
         sums = means * repeats[:, None]
         kind = kind_of(np.round(sums, 6))
@@ -92,10 +92,10 @@ class Observed:
         if kind == "counts":
             for times in np.unique(repeats[repeats > 1]):
                 distinct, place = np.unique(np.rint(sums[repeats == times]), return_inverse=True)
-                counts = binom.ppf(1e-9, distinct, 1 / times)[:, None] + np.arange(
-                    14 * (distinct.max() / times) ** 0.5 + 14
-                )
-                expected = (binom.pmf(counts, distinct[:, None], 1 / times) * np.sqrt(counts)).sum(1)
+                fewest = np.floor(distinct / times - 7 * np.sqrt(distinct / times)).clip(0)[:, None]
+                counts = fewest + np.arange(14 * (distinct.max() / times) ** 0.5 + 14)
+                below = bdtr(np.minimum(counts, distinct[:, None]), distinct[:, None].astype(int), 1 / times)
+                expected = (np.diff(below, prepend=0) * np.sqrt(counts)).sum(1)
                 roots[repeats == times] = expected[place].reshape(-1, means.shape[1])
         unknown = np.full((len(means), 2), np.nan)
         return cls(kind, np.arange(len(means)), repeats, repeats, means, roots, unknown, np.ones(0))
