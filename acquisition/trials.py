@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -166,11 +166,8 @@ class Trial:
 
         They are rounded to the nanosecond, so that nothing depends on where the trial lies on its clock.
         """
-        if self.spikes is None:
-            raise InputError(f"A trial of {self.stimulus!r} has values, not spike times.")
-        times_s = self.spikes.times_s
-        first, last = times_s.searchsorted((self.onset_s + start_s - EDGE_S, self.onset_s + stop_s - EDGE_S))
-        return Spikes((times_s[first:last] - self.onset_s).round(9), self.spikes.unit[first:last])
+        times_s, unit = _on_own_clock(self, start_s, stop_s)
+        return Spikes((times_s - self.onset_s).round(9), unit)
 
     def cropped(self, start_s: float, stop_s: float) -> Trial:
         """This trial with only the spikes in a span from onset, still on their own clock."""
@@ -180,3 +177,20 @@ class Trial:
         span = (max(start_s, seen[0]), min(stop_s, seen[1]))
         kept = self.between(*span)
         return replace(self, spikes=Spikes(kept.times_s + self.onset_s, kept.unit.copy()), observed_s=span)
+
+
+def spikes_between(trials: Sequence[Trial], start_s: float, stops_s: Iterable[float]) -> tuple[np.ndarray, ...]:
+    """What `between` gives for each of many trials, end to end: each spike's trial, its time and its unit."""
+    found = (_on_own_clock(trial, start_s, stop_s) for trial, stop_s in zip(trials, stops_s, strict=False))
+    times_s, units = zip(*found, strict=True)
+    sizes = list(map(len, units))
+    from_onset_s = np.concatenate(times_s) - np.array([trial.onset_s for trial in trials]).repeat(sizes)
+    return np.arange(len(trials)).repeat(sizes), from_onset_s.round(9), np.concatenate(units)
+
+
+def _on_own_clock(trial: Trial, start_s: float, stop_s: float) -> tuple[np.ndarray, np.ndarray]:
+    if trial.spikes is None:
+        raise InputError(f"A trial of {trial.stimulus!r} has values, not spike times.")
+    times_s = trial.spikes.times_s
+    first, last = times_s.searchsorted((trial.onset_s + start_s - EDGE_S, trial.onset_s + stop_s - EDGE_S)).tolist()
+    return times_s[first:last], trial.spikes.unit[first:last]

@@ -185,10 +185,10 @@ class Experiment:
         experiment.unit_labels, experiment.log = recording.unit_labels, recording.log
         data = experiment.data
         data.excluded_trials, data.excluded_units = recording.excluded_trials, recording.excluded_units
-        for position, trial in enumerate(recording.trials):
-            if position % 200 == 0:
-                progress(0.7 + 0.3 * position / len(recording.trials), "Adding trials")
-            experiment.add(trial)
+        experiment._add(recording.trials[:1])  # it settles the rows and the window that the rest are checked against
+        for first in range(1, len(recording.trials), 500):
+            progress(0.7 + 0.3 * first / len(recording.trials), "Adding trials")
+            experiment._add(recording.trials[first : first + 500])
         named = {name for trial in recording.trials for name in trial.conditions} if pooled else ()
         if recording.trials and (
             unknown := [name for name in experiment.settings.pooled if pooled and name not in named]
@@ -282,7 +282,10 @@ class Experiment:
         trial : Trial
             Of one of the stimuli. All trials have spikes, or all have values.
         """
-        self.data.add(trial)
+        self._add([trial])
+
+    def _add(self, trials: Sequence[Trial]) -> None:
+        self.data.add(trials)
         if len(self.trials) == 1:  # the first trial may have settled the bins
             earlier, self.basis = self.basis, StimulusBasis(self.stimuli, self.rows, self.data.sums.edges_s)
             self.basis.take_work_of(earlier)

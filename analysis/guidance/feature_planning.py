@@ -70,8 +70,7 @@ class FeaturePlanner:
         if data is None or len(data.trials) > len(known.trials) or data.units != known.units:
             data = ResponseData(basis.stimuli, basis.rows, durations_s(basis.stimuli), known.units, known.settings)
             data.excluded_trials, self._usable, model = known.usable[0], known.usable, None
-        for trial in known.trials[len(data.trials) :]:
-            data.add(trial)
+        data.add(known.trials[len(data.trials) :])
         self._model = model if model and model.revision == data.revision else CellModels(data, basis)
         return self._model
 

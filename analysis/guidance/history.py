@@ -94,9 +94,9 @@ class HistoryKeeper:
                 if trial.values is not None:
                     values = trial.values
                 else:
-                    span_s = data.span_s(trial.stimulus)  # of a sound that is cut up, the mean segment counts
-                    values = np.bincount(trial.between(*span_s).unit, minlength=len(trial.units))
-                    values = values * (np.ptp(data.settings.span_s) / np.ptp(span_s))
+                    start_s, stop_s = data.span_s(trial.stimulus)  # of a sound that is cut up, the mean segment counts
+                    values = np.bincount(trial.between(start_s, stop_s).unit, minlength=len(trial.units))
+                    values = values * ((data.settings.span_s[1] - start_s) / (stop_s - start_s))
                 row[data.columns(trial)] = (
                     values if trial.recorded is None else np.where(trial.recorded, values, np.nan)
                 )

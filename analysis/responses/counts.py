@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .cell import CellResponses
+from .sums import Presentations
 
 _PAGE = 512
 
@@ -28,16 +29,9 @@ class CountTable:
     def __init__(self, bins: int) -> None:
         self._bins, self._pages = bins, list[_Page]()
 
-    def add(
-        self,
-        trial: int,
-        rows: slice,
-        columns: np.ndarray | slice,
-        units: int,
-        counts: np.ndarray,
-        recorded: np.ndarray | None,
-    ) -> None:
-        """Take a trial's (segment, unit, bin) `counts`. Its units are these `columns` of so many `units`."""
+    def add(self, trials: np.ndarray, shown: Presentations, columns: np.ndarray | slice, units: int) -> None:
+        """Take the counts of the trials at these positions. Their units are these `columns` of so many `units`."""
+        counts = shown.values
         page = self._pages[-1] if self._pages else None
         if page is None or page.used + len(counts) > len(page.counts) or units > page.counts.shape[1]:
             shape = max(_PAGE, len(counts)), units + units // 8 * (page is not None and units > page.counts.shape[1])
@@ -46,8 +40,8 @@ class CountTable:
         if counts.max(initial=0) > 255 and page.counts.dtype == np.uint8:
             page.counts = page.counts.astype(np.uint32)
         new = slice(page.used, page.used + len(counts))
-        page.counts[new, columns], page.recorded[new, columns] = counts, True if recorded is None else recorded
-        page.places[new, 0], page.places[new, 1] = trial, range(rows.start, rows.stop)
+        page.counts[new, columns], page.recorded[new, columns] = counts, shown.recorded
+        page.places[new, 0], page.places[new, 1] = trials[shown.trial], shown.rows
         page.used = new.stop
 
     def unit(self, column: int, wanted: np.ndarray) -> CellResponses:

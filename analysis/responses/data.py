@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..settings import Settings, default_window
 from .cell import CellResponses, responses_of
 from .counts import CountTable
 from .distances import check_distance
-from .sums import Sums
+from .sums import Presentations, Sums
 from .trial_index import TrialIndex, UnitTrials
 from .units import UnitIndex
 
@@ -26,6 +27,7 @@ Units = str | Iterable[str]
 
 MOST_ROWS = 200_000
 _SLACK_S = 1e-6
+_BATCH_COUNTS = 1 << 19
 
 
 class TrialFacts(NamedTuple):
@@ -59,6 +61,7 @@ class ResponseData:
         self._unit_index = UnitIndex(units)
         self._played, self._facts = np.empty(0, int), np.empty((0, 4))
         self._recount()
+        self._changed()
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -90,18 +93,24 @@ class ResponseData:
                     f"{trial.stimulus!r} observed only {first:.6g} to {last:.6g} s. Choose a window inside that span."
                 )
 
-    def add(self, trial: Trial) -> None:
-        """Count a trial, at a cost that does not grow with the trials so far. The first settles an open window."""
-        if len(self.trials) not in self.excluded_trials:
-            self.check(trial)
-        if not self.trials:
-            self.settings = self._settled(trial)
-        self.trials.append(trial)
-        if self.conditions.add(trial.conditions) or len(self.trials) == 1:
-            self._recount()
-        else:
-            self._count(len(self.trials) - 1)
-            self._changed()
+    def add(self, trials: Iterable[Trial]) -> None:
+        """Count trials, at a cost that does not grow with those so far. The first of all settles an open window."""
+        first, anew = len(self.trials), False
+        try:
+            for trial in trials:
+                if len(self.trials) not in self.excluded_trials:
+                    self.check(trial)
+                self._unit_index.columns(trial)
+                if not self.trials:
+                    self.settings = self._settled(trial)
+                self.trials.append(trial)
+                anew |= self.conditions.add(trial.conditions) or len(self.trials) == 1
+        finally:  # those before one that is refused are kept
+            if anew:
+                self._recount()
+            elif first < len(self.trials):
+                self._count(range(first, len(self.trials)))
+            self.revision += len(self.trials) - first
 
     def columns(self, trial: Trial) -> np.ndarray:
         """The positions in `units` of an added trial's units."""
@@ -132,9 +141,9 @@ class ResponseData:
         if changed and self.sums.edges_s is None:
             self._recount()  # amplitudes cannot be taken out of a sum exactly
         else:
-            for position in filter(self.conditions.is_reference, changed):
-                trial, sign = self.trials[position], -1 if position in trials else 1
-                self.sums.add(trial, self.stimuli.positions[trial.stimulus], self._unit_index.index(trial), sign)
+            for sign, positions in ((-1, changed & trials), (1, changed - trials)):
+                for _, shown, columns in self._batches(filter(self.conditions.is_reference, sorted(positions))):
+                    self.sums.add(shown, columns, sign)
         self._changed()
 
     def unit_positions(self, units: Units | None = None) -> list[int]:
@@ -225,10 +234,8 @@ class ResponseData:
             self.rows = Rows(self.stimuli.ids, np.arange(len(self.stimuli)), np.zeros(len(self.stimuli)), False)
         self.sums = Sums(self.rows, None if amplitudes else self._settled(None).bin_edges_s, len(self.units))
         self._table = CountTable(self.sums.bins)
-        for position in range(len(self.trials)):
-            self._count(position)
+        self._count(range(len(self.trials)))
         self._make_index()
-        self._changed()
 
     def _make_index(self) -> None:
         edges_s = self.sums.edges_s
@@ -238,15 +245,25 @@ class ResponseData:
         if not hasattr(self, "index") or self.index.span_s != span_s:
             self.index = TrialIndex(self.trials, self._unit_index.columns, span_s)
 
-    def _count(self, position: int) -> None:
-        trial, sums, counts = self.trials[position], self.sums, None
-        columns, stimulus = self._unit_index.index(trial), self.stimuli.positions.get(trial.stimulus)
-        sums.make_room(len(self.units))
-        if stimulus is not None and trial.spikes is not None and sums.edges_s is not None:
-            counts = sums.counts(trial, stimulus)
-            self._table.add(position, sums.rows_of(stimulus), columns, len(self.units), counts, trial.recorded)
-        if stimulus is not None and self.counts(position):
-            sums.add(trial, stimulus, columns, counts=counts)
+    def _count(self, positions: range) -> None:
+        self.sums.make_room(len(self.units))
+        for batch, shown, columns in self._batches(positions):
+            if self.sums.edges_s is not None:
+                self._table.add(np.array(batch), shown, columns, len(self.units))
+            if not all(counted := [self.counts(position) for position in batch]):
+                shown = Presentations(*(part[np.array(counted)[shown.trial]] for part in shown))
+            self.sums.add(shown, columns)
+
+    def _batches(self, positions: Iterable[int]) -> Iterator[tuple[list[int], Presentations, np.ndarray | slice]]:
+        """Runs of trials that name the same units, with their columns. Excluded ones that do not fit are left out."""
+        trials, known, amplitudes = self.trials, self.stimuli.positions, self.sums.edges_s is None
+        fitting = (at for at in positions if trials[at].stimulus in known and (trials[at].spikes is None) == amplitudes)
+        size = _BATCH_COUNTS * len(self.stimuli) // (len(self.rows) * self.sums.bins * max(len(self.units), 64)) + 1
+        for _, run in groupby(fitting, lambda at: (at // size, trials[at].units)):
+            batch = list(run)
+            chosen = [trials[at] for at in batch]
+            shown = self.sums.presented(chosen, np.array([known[trial.stimulus] for trial in chosen]))
+            yield batch, shown, self._unit_index.index(chosen[0])
 
     def _changed(self) -> None:
         self.sums.make_room(len(self.units))

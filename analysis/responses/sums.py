@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 
-from ...acquisition.trials import EDGE_S, Spikes, Trial
+from ...acquisition.trials import EDGE_S, Trial, spikes_between
 from ..features.rows import Rows
 
 _BY_ROW = ("roots", "totals", "squares", "repeats")
@@ -73,6 +74,18 @@ def _firsts(rows: Rows) -> np.ndarray:
     return np.searchsorted(rows.stimulus, every) if rows.segmented else every
 
 
+class Presentations(NamedTuple):
+    """The rows that some trials played, and the responses to each."""
+
+    trial: np.ndarray
+    """(presentation,) its place among those trials."""
+    rows: np.ndarray
+    values: np.ndarray
+    """(presentation, unit, bin) counts, or amplitudes in one bin."""
+    recorded: np.ndarray
+    """(presentation, unit)."""
+
+
 class Sums:
     """Each trial's square root is taken before averaging, so the number of repeats does not bias the mean.
 
@@ -126,31 +139,41 @@ class Sums:
         vars(more).update({name: room[:count] for name, room in more._room.items()}, rows=rows, _firsts=_firsts(rows))
         return more
 
-    def add(
-        self, trial: Trial, stimulus: int, columns: np.ndarray | slice, sign: int = 1, counts: np.ndarray | None = None
-    ) -> None:
-        """Add a trial whose units are these `columns`; or with a `sign` of -1, take a trial of spikes out again.
-
-        Its `counts` may be given, if they are known.
-        """
-        rows = self.rows_of(stimulus)
-        recorded = np.ones(len(trial.units), bool) if trial.recorded is None else trial.recorded
-        if self.edges_s is None:
-            values = np.asarray(trial.values, float)
-            recorded = recorded & np.isfinite(values)
-            totals = np.where(recorded, values, 0)
-            roots = np.sqrt(np.abs(totals))[:, None]
-            self.signed[columns] |= totals < 0
-            self.fractional[columns] |= totals != np.rint(totals)
+    def presented(self, trials: Sequence[Trial], stimuli: np.ndarray) -> Presentations:
+        """The responses of some trials that name the same units, given the position of each one's stimulus."""
+        firsts, lengths = self._firsts[stimuli], self._firsts[1:][stimuli] - self._firsts[stimuli]
+        trial, before = np.repeat(np.arange(len(trials)), lengths), np.cumsum(lengths) - lengths
+        rows, units = np.arange(len(trial)) + (firsts - before)[trial], len(trials[0].units)
+        every = np.ones(units, bool)
+        recorded = np.array([every if each.recorded is None else each.recorded for each in trials])[trial]
+        if (edges_s := self.edges_s) is None:
+            values = np.array([each.values for each in trials], float)
+            return Presentations(trial, rows, values[..., None], recorded & np.isfinite(values))
+        stops_s = self.rows.start_s[firsts + lengths - 1] + edges_s[-1]
+        owner, times_s, unit = spikes_between(trials, float(edges_s[0]), stops_s.tolist())
+        if len(rows) == len(trials):
+            slots = (owner * units + unit) * self.bins + bin_of(times_s, edges_s)
         else:
-            counts = self.counts(trial, stimulus) if counts is None else counts
-            if trial.recorded is not None:
-                counts = counts * recorded[:, None]
-            roots, totals = root(counts), counts @ np.ones(self.bins, np.float32)
-        self.roots[rows, columns] += sign * roots
-        self.totals[rows, columns] += sign * totals
-        self.squares[rows, columns] += sign * totals**2
-        self.repeats[rows, columns] += sign * recorded
+            starts_s = self.rows.start_s[self.rows_of(stimuli[lengths.argmax()])]
+            spike, segment, slot = binned(times_s, starts_s, edges_s)
+            slots = ((before[owner[spike]] + segment) * units + unit[spike]) * self.bins + slot
+            slots = slots[segment < lengths[owner[spike]]]
+        counts = np.bincount(slots, minlength=len(rows) * units * self.bins).astype(np.float32)
+        return Presentations(trial, rows, counts.reshape(len(rows), units, self.bins), recorded)
+
+    def add(self, new: Presentations, columns: np.ndarray | slice, sign: int = 1) -> None:
+        """Add presentations whose units are these `columns`; or with a `sign` of -1, take counts out again."""
+        values = new.values if new.recorded.all() else np.where(new.recorded[..., None], new.values, 0)
+        totals = values @ np.ones(self.bins, values.dtype)
+        if self.edges_s is None:
+            self.signed[columns] |= (totals < 0).any(0)
+            self.fractional[columns] |= (totals != np.rint(totals)).any(0)
+        roots = np.sqrt(np.abs(values)) if self.edges_s is None else root(values)
+        change, parts = np.add if sign > 0 else np.subtract, (roots, totals, totals**2, new.recorded)
+        for chosen in _in_rounds(new.rows):
+            at = new.rows[chosen] if isinstance(columns, slice) else new.rows[chosen, None], columns
+            for sums, part in zip((self.roots, self.totals, self.squares, self.repeats), parts, strict=True):
+                sums[at] = change(sums[at], part[chosen])
 
     def means(self, rows: np.ndarray, cells: Sequence[int]) -> np.ndarray:
         """(cell, row, bin) what the model is fitted to: mean roots, or the means of signed amplitudes."""
@@ -169,18 +192,14 @@ class Sums:
         squares = (self.squares if self.signed[cell] else self.totals)[rows, cell].sum(dtype=float)
         return max(float(squares - repeats @ (self.means(rows, [cell])[0] ** 2).sum(1)), 0) / float((repeats - 1).sum())
 
-    def counts(self, trial: Trial, stimulus: int) -> np.ndarray:
-        """(segment, unit, bin) those of a trial of spikes."""
-        assert self.edges_s is not None
-        starts_s, edges_s = self.rows.start_s[self.rows_of(stimulus)], self.edges_s
-        spikes: Spikes = trial.between(edges_s[0], starts_s[-1] + edges_s[-1])
-        shape = (len(starts_s), len(trial.units), self.bins)
-        if len(starts_s) == 1:
-            slots = spikes.unit.astype(np.intp) * self.bins + bin_of(spikes.times_s, edges_s)
-        else:
-            spike, segment, slot = binned(spikes.times_s, starts_s, edges_s)
-            slots = (segment * shape[1] + spikes.unit[spike]) * self.bins + slot
-        return np.bincount(slots, minlength=shape[0] * shape[1] * shape[2]).astype(np.float32).reshape(shape)
+
+def _in_rounds(rows: np.ndarray) -> list[np.ndarray] | list[slice]:
+    """The places of each row's first appearance, then those of its second, and so on. So sums keep their order."""
+    if (rows[1:] > rows[:-1]).all():
+        return [slice(None)]
+    order = rows.argsort(kind="stable")
+    earlier = np.arange(len(rows)) - rows[order].searchsorted(rows[order])
+    return np.split(order[earlier.argsort(kind="stable")], np.bincount(earlier).cumsum()[:-1])
 
 
 def patterns(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, repeat
 
 import numpy as np
 
-from ...acquisition.trials import EDGE_S, Span, Trial
+from ...acquisition.trials import EDGE_S, Span, Trial, spikes_between
 
 _PAGE = 256
 _LEAST_PAGE = 32
@@ -90,23 +90,20 @@ class TrialIndex:
         ]
         units, timed = max(columns.max(initial=-1) for columns, _ in runs) + 1, trials[0].spikes is not None
         values, position = np.full((len(trials), units), np.nan, np.float32 if timed else float), 0
-        unit, times_s, sizes = [np.empty(0, np.uint16)], [np.empty(0)], np.zeros(len(trials), int)
+        start_s, stop_s = self.span_s
+        parts = [(np.empty(0, np.uint8), np.empty(0), np.empty(0, np.uint16))]
         for columns, run in runs:
-            places = []
+            if (spiking := np.flatnonzero([trial.spikes is not None for trial in run])).size:
+                owner, times_s, unit = spikes_between([run[at] for at in spiking], start_s, repeat(stop_s))
+                parts.append(((position + spiking).astype(np.uint8)[owner], times_s, columns.astype(np.uint16)[unit]))
             values[position : position + len(run), columns] = 0
             for trial in run:
                 if trial.values is not None:
                     values[position, columns] = trial.values
                 if trial.recorded is not None:
                     values[position, columns[~trial.recorded]] = np.nan
-                if trial.spikes is not None:
-                    spikes = trial.between(*self.span_s)
-                    places.append(spikes.unit)
-                    times_s.append(spikes.times_s)
-                    sizes[position] = len(spikes.unit)
                 position += 1
-            unit += [columns.astype(np.uint16).take(np.concatenate(places))] if places else []
-        order = np.argsort(unit := np.concatenate(unit), kind="stable")
+        owners, times_s, unit = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(unit, kind="stable")
         firsts = unit.take(order).searchsorted(np.arange(units + 1, dtype=np.uint16))
-        owners = np.repeat(np.arange(len(trials), dtype=np.uint8), sizes)
-        return _Page(start, values.T, firsts, owners.take(order), np.concatenate(times_s).take(order))
+        return _Page(start, values.T, firsts, owners.take(order), times_s.take(order))

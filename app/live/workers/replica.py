@@ -24,12 +24,13 @@ class Replica:
         self._experiment: Experiment | None = None
         self._version = 0
 
-    def prepare(self, progress: Progress = no_progress) -> None:
+    def prepare(self, progress: Progress = no_progress) -> Experiment:
         """Build the experiment at once, while the loop is still building its own copy."""
         self._experiment = Experiment.of(self._opened or self._reader.recording(), progress)
         if not self._experiment.trials:
             take_basis(self._shared, self._experiment.basis, self._version)
             self._experiment.warm_up()
+        return self._experiment
 
     def follow(self, status: m.Status, progress: Progress = no_progress) -> Experiment:
         """The experiment as the status describes it."""

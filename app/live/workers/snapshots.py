@@ -214,5 +214,5 @@ def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
     with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
         if m.Status not in inbox.latest:
             with contextlib.suppress(InputError):  # the loop meets the same, and says so
-                replica.prepare(inbox.watching())
+                rasters.after(lambda: replica.prepare(inbox.watching()))
         SnapshotWorker(channel, inbox, replica, rasters).serve()
