@@ -51,7 +51,7 @@ def read_sound(path: Path | str) -> Sound:
         raise InputError(f"The sound {path} does not exist. Check the name and the folder.")
     try:
         with soundfile.SoundFile(os.fspath(path)) as file:
-            samples, rate_hz = file.read(dtype="float32"), file.samplerate
+            samples, rate_hz = file.read(file.frames, "float32"), file.samplerate
     except soundfile.SoundFileError as error:
         raise InputError(f"{path} cannot be read as a sound ({error}). Save it as WAV or FLAC.") from error
     if not len(samples) or not np.isfinite(samples).all():

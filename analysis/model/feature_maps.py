@@ -290,9 +290,10 @@ def _tied_priors(cues: np.ndarray) -> list[np.ndarray]:
     for centre_s, spread_s in priors.LATENCIES_S:
         lags = np.exp(-0.5 * ((LAGS_S - centre_s) / spread_s) ** 2) + 0.15 * np.exp(-abs(LAGS_S - centre_s) / 0.02)
         envelopes += [np.outer(lags, bands) for bands in ranges]
-    found = []
-    for envelope in envelopes:
+
+    def prior(envelope: np.ndarray) -> np.ndarray:
         gains = np.tile(envelope.ravel(), cues.shape[2]).astype(np.float32)
         values, vectors = leading_eigenpairs(covariance * gains * gains[:, None], priors.TIED_RANK)
-        found.append(gains[:, None] * vectors / np.sqrt(values.sum()))
-    return found
+        return gains[:, None] * vectors / np.sqrt(values.sum())
+
+    return list(in_threads(prior, envelopes))

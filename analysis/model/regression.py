@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...acquisition.progress import Progress, no_progress
+from ..features.threads import in_threads
 from . import priors
 from .feature_maps import FeatureMap
 
@@ -159,10 +160,20 @@ class _Played:
     def __init__(self, values: np.ndarray, rows: np.ndarray, share: np.ndarray, root: np.ndarray) -> None:
         self._values, self._rows, self._root = values, rows, root.astype(values.dtype)
         self.centre, share = np.zeros((1, *values.shape[1:]), values.dtype), share.astype(values.dtype)
-        self._kept = None
+        self._kept, self._places = None, []
         for piece, x in _pieces(values, rows):
+            self._places.append(piece)
             self.centre += (share[piece] @ x.reshape(len(x), -1)).reshape(self.centre.shape)
             self._kept = [(piece, self._weighted(piece, x))] if len(x) == len(rows) else None
+
+    def scatter(self) -> np.ndarray:
+        """(feature, feature) xᵀx."""
+
+        def of(piece: slice) -> np.ndarray:
+            x = self._kept[0][1] if self._kept else self._weighted(piece, self._values[self._rows[piece]])
+            return (x := x.reshape(-1, x.shape[-1])).T @ x
+
+        return sum(products := in_threads(of, self._places), next(products))
 
     def __iter__(self) -> Iterator[tuple[slice, np.ndarray]]:
         return iter(self._kept or ((piece, self._weighted(piece, x)) for piece, x in _pieces(self._values, self._rows)))
@@ -291,9 +302,9 @@ def _joined(parts: list[np.ndarray], axis: int = 0) -> np.ndarray:
 
 def _eigen(played: _Played, feature_map: FeatureMap) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The eigenvalues and vectors of xᵀx under each of the map's priors, from the smaller of xᵀx and xxᵀ."""
-    x = next(pieces := (x.reshape(-1, x.shape[-1]) for _, x in played))
+    x = next(x.reshape(-1, x.shape[-1]) for _, x in played)
     dual = not feature_map.priors and len(x) < x.shape[1]
-    scatter = x @ x.T if dual else sum((more.T @ more for more in pieces), x.T @ x)
+    scatter = x @ x.T if dual else played.scatter()
     for prior in feature_map.priors or (None,):
         values, vectors = np.linalg.eigh((scatter if prior is None else prior.T @ scatter @ prior).astype(float))
         kept = values > 100 * np.finfo(x.dtype).eps * values.max(initial=1e-6)

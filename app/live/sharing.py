@@ -21,14 +21,16 @@ if TYPE_CHECKING:
 
 def share_recording(folder: Path, recording: Recording) -> Recording:
     """Leave a recording for `shared_recording`, and return that, so that the caller's copy can go."""
+    write_mapped(folder / "stimuli", bare := replace(recording.stimuli, descriptors={}))
     packed = {name: _packed(arrays) for name, arrays in recording.stimuli.descriptors.items()}
-    write_mapped(folder / "stimuli", (replace(recording.stimuli, descriptors={}), packed))
+    write_mapped(folder / "descriptors", packed)
     write_mapped(folder / "recording", replace(recording, stimuli=Stimuli(())))
-    return shared_recording(folder)
+    return shared_recording(folder, bare)
 
 
-def shared_recording(folder: Path) -> Recording:
-    return replace(read_mapped(folder / "recording"), stimuli=_shared_stimuli(folder))
+def shared_recording(folder: Path, bare: Stimuli | None = None) -> Recording:
+    """`bare` are its stimuli without their descriptors, if they are at hand."""
+    return replace(read_mapped(folder / "recording"), stimuli=_shared_stimuli(folder, bare))
 
 
 def share_basis(folder: Path, basis: StimulusBasis, features_version: int) -> None:
@@ -59,11 +61,10 @@ class _SharedStimuli(Stimuli):
         return Stimuli, tuple(getattr(self, field.name) for field in fields(self))
 
 
-def _shared_stimuli(folder: Path) -> Stimuli:
-    bare, packed = read_mapped(folder / "stimuli")
-    descriptors = {name: _unpacked(*parts) for name, parts in packed.items()}
+def _shared_stimuli(folder: Path, bare: Stimuli | None = None) -> Stimuli:
+    descriptors = {name: _unpacked(*parts) for name, parts in read_mapped(folder / "descriptors").items()}
     stimuli = object.__new__(_SharedStimuli)
-    vars(stimuli).update(vars(bare), descriptors=descriptors, folder=folder)
+    vars(stimuli).update(vars(bare or read_mapped(folder / "stimuli")), descriptors=descriptors, folder=folder)
     return stimuli
 
 
