@@ -122,8 +122,10 @@ class SoundFeatures:
             return fitted
         check_size(rows, timing.bin_edges_s)
         every = slice(None, None, len(rows) // 1000 + 1)
-        sample = replace(rows, ids=rows.ids[every], stimulus=rows.stimulus[every], start_s=rows.start_s[every])
-        spread = np.sqrt(fitted._spectrograms(stimuli).cues(sample, timing.bin_edges_s).var((0, 1)).mean((1, 2)))
+        chosen, among = np.unique(rows.stimulus[every], return_inverse=True)
+        sample = replace(rows, ids=rows.ids[every], stimulus=among, start_s=rows.start_s[every])
+        spectrograms = fitted._spectrograms(stimuli.subset(chosen.tolist()))
+        spread = np.sqrt(spectrograms.cues(sample, timing.bin_edges_s).var((0, 1)).mean((1, 2)))
         return replace(fitted, cue_gains=(_CUE_WEIGHTS / np.maximum(spread, 1e-6)).astype(np.float32))
 
     def transform(self, stimuli: Stimuli, rows: Rows, timing: Timing) -> dict[str, np.ndarray]:

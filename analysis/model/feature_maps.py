@@ -111,15 +111,20 @@ class MapTransform:
         landmarks = {name: (blocks[name][chosen] - centres[name]) / spread for name, spread in spreads.items()}
         precision = "float32" if len(design) > 4096 else "float64"
         products = {name: _products(block, block, _norms(block), "float64") for name, block in landmarks.items()}
-        projections, white = [], set()
-        for kernel in _kernels(list(spreads)):
-            if kernel.sharpness and kernel.name in white:
-                continue
-            matrix = _matrix(kernel, products)
-            means, projection = _components(matrix, priors.LANDMARKS if kernel.name == "identity" else priors.MAP_RANK)
-            projections.append(Projection(kernel, means.astype(precision), projection.astype(precision)))
-            if not kernel.sharpness and _is_white(matrix, sum(blocks[name].shape[1] for name in kernel.weights)):
-                white.add(kernel.name)
+        kernels = list(_kernels(list(spreads)))
+        white = {
+            kernel.name
+            for kernel in kernels
+            if not kernel.sharpness
+            and _is_white(_matrix(kernel, products), sum(blocks[name].shape[1] for name in kernel.weights))
+        }
+
+        def projected(kernel: Kernel) -> Projection:
+            rank = priors.LANDMARKS if kernel.name == "identity" else priors.MAP_RANK
+            means, projection = _components(_matrix(kernel, products), rank)
+            return Projection(kernel, means.astype(precision), projection.astype(precision))
+
+        projections = list(in_threads(projected, [k for k in kernels if not (k.sharpness and k.name in white)]))
         tied = [] if design.cues is None else _tied_priors(design.cues)
         saturation = None if design.cues is None else Saturation.fit(design.cues, tied[0])
         return cls(centres, spreads, landmarks, projections, tied, saturation, precision)
