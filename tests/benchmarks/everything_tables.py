@@ -67,7 +67,7 @@ TABLES = [
             Row("`serve`: start", "rig/new", "start listening"),
             Row("`serve`: resume", "rig/resume", "start listening", ("units",)),
             Row("Window: open, until a cell is drawn", "window/recording", "open, until a cell is drawn"),
-            Row("Window: then score every cell", "window/recording", "score every cell"),
+            Row("Window: then a first verdict for every cell", "window/recording", "score every cell"),
         ],
     ),
     Table(

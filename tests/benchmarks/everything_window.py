@@ -8,6 +8,8 @@ from everything_inputs import RECORDINGS, WINDOW
 from everything_steps import case, extra, step
 
 WITH_A_JOB = ("cell-map",)
+CHOOSING_S = 2.0
+"""How long the start page is on show before anything is opened."""
 
 
 class Driver:
@@ -59,6 +61,7 @@ class Driver:
 
 @contextmanager
 def driving():
+    from isoresponse.app.live.spare import start_spare
     from isoresponse.app.ui.notices import listeners
     from isoresponse.app.window.application import main_window
     from isoresponse.app.window.preferences import Preferences
@@ -68,7 +71,9 @@ def driving():
         listeners.append(lambda notice: notice.tone == "bad" and driver.faults.append(notice))
         window.resize(1366, 768)
         window.show()
-        driver.settle()
+        start_spare()  # as the application does while its start page waits for a choice
+        ready = time.monotonic() + CHOOSING_S
+        driver.until(lambda: time.monotonic() > ready)
         yield driver
         assert not driver.faults, driver.faults
         window.session.close(wait=True)
@@ -84,7 +89,7 @@ def recording(inputs):
             window.experiments.start(m.StartOpened(inputs.tables, settings={"window": WINDOW}))
             driver.until(lambda: session.get(m.Shown))
         with driver.doing("score every cell"):
-            driver.until(lambda: session.get(m.Scores) and session.get(m.Shown))
+            driver.until(lambda: (scores := session.get(m.Scores)) and len(scores.cells) == inputs.shape.units)
         if not extra():
             return
         with driver.doing("select another cell"):

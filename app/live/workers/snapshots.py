@@ -23,6 +23,8 @@ from .rasters import Rasters
 from .replica import Replica
 
 UPCOMING = 5
+FIRST_SELECTION_S = 0.3
+"""How long to wait for the window to select a first cell, which should not have to queue behind the suggestions."""
 REFRESH_S = 0.25
 """Trials bring a new snapshot at most this often. A new selection or a change by the user brings one at once."""
 LONGEST_REST_S = 1.0
@@ -76,6 +78,8 @@ class SnapshotWorker:
         due = latest.basis != self._status.basis or steered or unknown
         if experiment is None or (due and latest is not self._status):
             self._follow(latest)
+            if experiment is None and latest.trials and not selection.units:
+                self._inbox.take(FIRST_SELECTION_S)
         elif selection.units and (selection is not self._shown[0] or self._edition != self._shown[1]):
             self._show(experiment.model, selection)
         elif self._inbox.jobs:
@@ -209,6 +213,8 @@ class SnapshotWorker:
 
 
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
+    import scipy.linalg  # noqa: F401 (now, while the loop is still loading)
+
     rasters = Rasters(channel, queue)
     inbox = Inbox(rasters.passed_on)
     with contextlib.closing(Replica(inbox.wait_for(m.JournalLocation))) as replica:
