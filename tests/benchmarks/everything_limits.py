@@ -82,7 +82,7 @@ def files(inputs):
         load("sparse")
     savemat("raster.mat", {"raster": np.full((2, 2, 2), 2.0**26)})
     with refused("a raster of 537 million spikes", "limit"):
-        load("raster.mat", raster_bin=0.01)
+        load("raster.mat", raster_bin=0.01, axes="unit,trial,time")
 
 
 @limits("model")
