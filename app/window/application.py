@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,8 +23,14 @@ from ..ui.garbage import collect_due, collector_paused
 from .main import MainWindow
 from .preferences import Preferences
 
-_SPARE_MS = 200
+_READY_MS = 200
 """The start page is painted first."""
+
+
+def get_ready() -> None:
+    """While the start page waits for a choice, load what any experiment will need."""
+    start_spare()
+    import_module(".panels", __package__)
 
 
 @cache
@@ -83,7 +90,7 @@ def run(path: Path | None, demo: bool, start: m.Start | None, reset_layout: bool
         elif path:
             QTimer.singleShot(0, lambda: window.experiments.open(path))
         else:
-            QTimer.singleShot(_SPARE_MS, start_spare)
+            QTimer.singleShot(_READY_MS, get_ready)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: QTimer.singleShot(0, window.quit_now))
         QApplication.exec()

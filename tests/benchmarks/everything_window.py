@@ -61,9 +61,8 @@ class Driver:
 
 @contextmanager
 def driving():
-    from isoresponse.app.live.spare import start_spare
     from isoresponse.app.ui.notices import listeners
-    from isoresponse.app.window.application import main_window
+    from isoresponse.app.window.application import get_ready, main_window
     from isoresponse.app.window.preferences import Preferences
 
     with main_window(Preferences()) as window:
@@ -71,7 +70,7 @@ def driving():
         listeners.append(lambda notice: notice.tone == "bad" and driver.faults.append(notice))
         window.resize(1366, 768)
         window.show()
-        start_spare()  # as the application does while its start page waits for a choice
+        get_ready()  # as the application does while its start page waits for a choice
         ready = time.monotonic() + CHOOSING_S
         driver.until(lambda: time.monotonic() > ready)
         yield driver
