@@ -50,7 +50,7 @@ def matches(runs=1000):
 def crashes(kills=10):
     with tempfile.TemporaryDirectory() as folder:
         found = live.kills(folder, kills)
-    harmed = found["lost"] + found["duplicated"] + found["altered"]
+    harmed = found["Lost"] + found["Duplicated"] + found["Altered"]
     yield f"Killing the live loop {kills} times lost or changed {harmed} of the trials that it had acknowledged."
 
 
