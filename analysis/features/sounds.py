@@ -19,6 +19,7 @@ from ...acquisition.trials import Span
 from . import ears
 from .auditory import Cochlea
 from .base import CUES, Timing
+from .room import room_for
 from .rows import Rows
 from .threads import in_threads
 
@@ -191,7 +192,8 @@ def check_size(rows: Rows, bin_edges_s: np.ndarray) -> None:
 
 
 def _power(levels_db: np.ndarray) -> np.ndarray:
-    return np.exp(levels_db * np.float32(np.log(10) / 10))
+    exponents = levels_db * np.float32(np.log(10) / 10)
+    return np.exp(exponents, out=exponents)
 
 
 def _cepstra(spectra: Sequence[np.ndarray], rows: Rows, bands: int) -> np.ndarray:
@@ -244,7 +246,8 @@ class Spectrograms(Timeline):
 
     def __init__(self, levels_db: Sequence[np.ndarray], channels: tuple[int, int], reference: float) -> None:
         super().__init__(levels_db, -np.inf, channels[1])
-        self._power = _power(self.frames[:, slice(*channels)]) / np.float32(reference)
+        self._power = _power(self.frames[:, slice(*channels)])
+        self._power /= np.float32(reference)
         self.frames = self._power**_COMPRESSION
 
     def cues(self, rows: Rows, bin_edges_s: np.ndarray) -> np.ndarray:
@@ -254,7 +257,7 @@ class Spectrograms(Timeline):
         taps = _taps(steps, bin_edges_s)
         bands = _bumps(channels, min(_BANDS, channels), max(0.7 * channels / _BANDS, 0.5))
         behind = np.arange(1, 25)
-        cues = np.empty((len(rows), len(bin_edges_s) - 1, 4, len(LAGS_S), bands.shape[1]), np.float32)
+        cues = room_for((len(rows), len(bin_edges_s) - 1, 4, len(LAGS_S), bands.shape[1]), np.float32)
 
         def fill(chosen: slice) -> None:
             positions = self.positions(rows, chosen, steps)

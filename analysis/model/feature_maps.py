@@ -12,6 +12,7 @@ import numpy as np
 
 from ..embedding import leading_eigenpairs, squared_distances
 from ..features.design import Design
+from ..features.room import room_for
 from ..features.sounds import LAGS_S
 from ..features.threads import in_threads
 from . import priors
@@ -73,7 +74,7 @@ class Saturation:
 
     def transform(self, cues: np.ndarray) -> np.ndarray:
         flat = cues.reshape(-1, len(self.prior))
-        values = np.empty((len(flat), self.matrix.shape[1]), np.float32)
+        values = room_for((len(flat), self.matrix.shape[1]), np.float32)
 
         def fill(first: int) -> None:
             kernel = _gaussian(flat[first : first + 512] @ self.prior, self.landmarks)
@@ -132,7 +133,7 @@ class MapTransform:
     def transform(self, design: Design) -> list[FeatureMap]:
         """The maps of any rows."""
         maps = [
-            FeatureMap(projection.kernel.name, np.empty((len(design), projection.matrix.shape[1]), self.precision))
+            FeatureMap(projection.kernel.name, room_for((len(design), projection.matrix.shape[1]), self.precision))
             for projection in self.projections
         ]
 

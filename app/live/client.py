@@ -15,13 +15,12 @@ from .ipc.channel import CLOSED, Channel, dial
 from .ipc.discovery import find_loop
 from .ipc.process import GRACE_S, ChildProcess, Priority, start_worker
 from .snapshot_cache import SnapshotCache
-from .spare import take_spare
+from .spare import PRIORITIES, end_spares, take_spare
 
 STOP_S = 20.0
 
 _LATEST_ONLY = (m.Status, m.Working, m.Upcoming, m.Shown, m.Scores, m.Scoring, m.Responses, m.Tests)
 _MOST_RESTARTS = 3
-_PRIORITY: dict[str, Priority] = {"snapshots": "normal", "scores": "low"}
 _PRIORITY_BESIDE_RIG: dict[str, Priority] = {"snapshots": "low", "scores": "idle"}
 
 
@@ -53,6 +52,7 @@ class LoopProcess:
             self._loop.start()
             for name in ("snapshots", "scores"):
                 self._start_worker(name)
+        end_spares()
 
     @property
     def pid(self) -> int | None:
@@ -107,16 +107,19 @@ class LoopProcess:
             if rig:
                 self._post(m.Notice(f"Joined the loop that was running on {file}. It keeps its settings.", "warning"))
             return dial(running.port, running.key, self._from_loop)
-        spare = None if rig else take_spare(self._from_loop)
+        spare = None if rig else take_spare("loop", self._from_loop)
         self._child = spare or ChildProcess(f"{__package__}.loop.main:main", self._from_loop, "loop", detached=rig)
         self._child.channel.send(start)
         return self._child.channel
 
     def _start_worker(self, name: str) -> None:
         beside_rig = isinstance(self.start, m.StartRig) or not self._child
-        priority = (_PRIORITY_BESIDE_RIG if beside_rig else _PRIORITY)[name]
-        news = self._selection, self._origin, self.status, self._log_length
-        self._workers[name] = start_worker(name, partial(self._from_worker, name), priority, *news)
+        priority, deliver = (_PRIORITY_BESIDE_RIG if beside_rig else PRIORITIES)[name], partial(self._from_worker, name)
+        spare = None if beside_rig else take_spare(name, deliver)
+        self._workers[name] = worker = spare or start_worker(name, deliver, priority)
+        for message in (self._selection, self._origin, self.status, self._log_length):
+            if message is not None:
+                worker.channel.send(message)
 
     def _start_job(self, job: m.RunJob) -> None:
         deliver = partial(self._from_job, job.id)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import fields, replace
 from math import prod
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...acquisition import Recording, Stimuli
-from ..mapped_files import read_mapped, write_mapped
+from ..mapped_files import Draft, read_mapped, write_mapped
 
 if TYPE_CHECKING:
     from ...analysis.model.stimulus_basis import StimulusBasis
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 def share_recording(folder: Path, recording: Recording) -> Recording:
     """Leave a recording for `shared_recording`, and return that, so that the caller's copy can go."""
     write_mapped(folder / "stimuli", bare := replace(recording.stimuli, descriptors={}))
-    packed = {name: _packed(arrays) for name, arrays in recording.stimuli.descriptors.items()}
-    write_mapped(folder / "descriptors", packed)
+    with closing(Draft(folder / "descriptors")) as draft:
+        draft.finish({name: _packed(arrays, draft) for name, arrays in recording.stimuli.descriptors.items()})
     write_mapped(folder / "recording", replace(recording, stimuli=Stimuli(())))
     return shared_recording(folder, bare)
 
@@ -34,14 +34,19 @@ def shared_recording(folder: Path, bare: Stimuli | None = None) -> Recording:
 
 
 def share_basis(folder: Path, basis: StimulusBasis, features_version: int) -> None:
-    """Leave what a basis has made for `take_basis`, in place of any earlier one. If that fails, each makes its own."""
+    """Leave a basis, with its maps, for `take_basis` in place of any earlier. If that fails, each makes its own."""
+    from ...analysis.features.room import room_from
+
     if basis.stimuli.space:
         return
     for earlier in folder.glob("basis-*"):
         with suppress(OSError):
             earlier.unlink()
-    with suppress(OSError):
-        write_mapped(file := _basis_file(folder, basis, features_version), basis.parts())
+    _ = basis.features
+    with suppress(OSError), closing(Draft(file := _basis_file(folder, basis, features_version))) as draft:
+        with room_from(draft.empty):
+            _ = basis.feature_maps, basis.spaces
+        draft.finish(basis.parts())
         basis.use_parts(read_mapped(file))
 
 
@@ -68,8 +73,9 @@ def _shared_stimuli(folder: Path, bare: Stimuli | None = None) -> Stimuli:
     return stimuli
 
 
-def _packed(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, list[tuple[int, ...]]]:
-    return np.concatenate(arrays, axis=None), [array.shape for array in arrays]
+def _packed(arrays: Sequence[np.ndarray], draft: Draft) -> tuple[np.ndarray, list[tuple[int, ...]]]:
+    values = draft.empty((sum(array.size for array in arrays),), np.result_type(*{array.dtype for array in arrays}))
+    return np.concatenate(arrays, axis=None, out=values), [array.shape for array in arrays]
 
 
 def _unpacked(values: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from PyQt6.QtWidgets import QApplication
 
 from ... import assets
 from ..live import messages as m
-from ..live.spare import start_spare
+from ..live.spare import PRIORITIES, start_spare
 from ..ui import report, tell
 from ..ui.garbage import collect_due, collector_paused
 from .main import MainWindow
@@ -29,7 +29,8 @@ _READY_MS = 200
 
 def get_ready() -> None:
     """While the start page waits for a choice, load what any experiment will need."""
-    start_spare()
+    for name in PRIORITIES:
+        start_spare(name)
     import_module(".panels", __package__)
 
 

@@ -95,7 +95,7 @@ def host(
     with contextlib.ExitStack() as stack:
         discovery = stack.enter_context(contextlib.ExitStack())
         stack.enter_context(signals := contextlib.ExitStack())  # a second signal must not cut the closing short
-        with progress as step:
+        with progress as step, _seldom_collecting():
             loop = stack.enter_context(open_loop(start, tell, step))
         tell(m.Working(1.0, ""))
         if serving := loop.mode == "rig":
@@ -137,6 +137,17 @@ def main(channel: Channel, from_window: SimpleQueue[Any]) -> None:
     except Exception as error:
         subscribers.tell(m.Ended(*explain(error), needs_choices=isinstance(error, NeedsChoices)))
     subscribers.close()
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A recording is many small objects, and few of them are garbage."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextlib.contextmanager

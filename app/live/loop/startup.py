@@ -137,7 +137,6 @@ class _Opener:
         experiment = Experiment.of(recording, part(self._progress, 0.6, 0.7))
         self._progress(0.7, "Preparing the features")
         if experiment.trials and not experiment.stimuli.space:
-            _ = experiment.basis.feature_maps, experiment.basis.spaces
             share_basis(self._folder, experiment.basis, 0)
         return experiment
 

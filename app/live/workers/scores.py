@@ -139,6 +139,9 @@ class Round:
 
 
 def main(channel: Channel, queue: SimpleQueue[Any]) -> None:
+    import scipy.linalg
+    import scipy.special  # noqa: F401 (now, while the loop is still loading)
+
     inbox, notices, listener = Inbox(queue), Notices(channel.send), Listener(channel)
     if sys.platform == "linux" and inbox.wait_for(m.Status).mode == "rig":
         with contextlib.suppress(OSError):  # however nice it is, a process otherwise finishes its slice first

@@ -73,10 +73,11 @@ def assert_same_distances(found, expected):
 
 
 def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, until):
-    spare.start_spare()
-    early = spare._waiting[0][0].process.pid
+    for name in spare.PRIORITIES:
+        spare.start_spare(name)
+    early = [child.process.pid for child, _ in spare._waiting.values()]
     demo = window(m.StartDemo(trials=30, trials_per_s=1000, file=tmp_path / "demo.isor"))
-    assert demo.loop.pid == early
+    assert [demo.loop.pid, *(worker.process.pid for worker in demo.loop._workers.values())] == early
     unit, other = demo.wait(m.Status, lambda status: status.paused and status.trials == 30).units[:2]
     demo.loop.send(m.Select((other,)))
     shown = demo.wait(m.Shown, lambda update: len(update.snapshot.raster.trial) == 30, after=m.Select((unit,)))
@@ -84,7 +85,8 @@ def test_the_demo_is_shown_scored_steered_and_handed_to_jobs(window, tmp_path, u
     script = Experiment.of(load(tmp_path / "demo.isor"))
     assert_same_distances(shown.snapshot.predicted, script.snapshot(unit).predicted)
     assert demo.wait(m.Catalogue).stimuli.sound(0).duration_s > 0
-    assert len(demo.wait(m.Scores, lambda scores: scores.trials == 30).cells) == len(script.units)
+    final = demo.wait(m.Scores, lambda scores: scores.trials == 30 and not scores.provisional)
+    assert len(final.cells) == len(script.units)
 
     demo.loop.send(m.Select((unit,), ahead=(other,)))
     until(lambda: demo.loop._snapshots.find(m.Select((other,)), demo.loop.status))

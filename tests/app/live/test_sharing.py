@@ -16,7 +16,7 @@ from isoresponse.analysis import Experiment, describe
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.sharing import share_recording
 from isoresponse.app.live.workers.replica import Replica
-from isoresponse.app.mapped_files import private_folder, remove_abandoned
+from isoresponse.app.mapped_files import Draft, private_folder, read_mapped, remove_abandoned
 
 
 @pytest.fixture
@@ -82,3 +82,23 @@ def test_the_folder_of_a_killed_loop_is_removed_and_that_of_a_running_one_is_not
     with private_folder() as own:
         remove_abandoned()
         assert list(tmp_path.glob("isoresponse-private-*")) == [own]
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_arrays_made_in_a_draft_are_stored_once_also_if_no_room_can_be_reserved(tmp_path, rng, monkeypatch, full):
+    def refuse(*_):
+        raise OSError("No space left on device")
+
+    if full:
+        monkeypatch.setattr("os.posix_fallocate", refuse, raising=False)
+    expected = {name: rng.random((100_001, 3)).astype(np.float32) for name in ("first", "copied", "second")}
+    with closing(Draft(tmp_path / "file")) as draft:
+        made = {name: draft.empty((100_001, 3), np.float32) for name in ("first", "second")}
+        for name, array in made.items():
+            array[:] = expected[name]
+        draft.finish(expected | made | {"view": made["first"].ravel(), "small": draft.empty((0, 3), float)})
+    back = read_mapped(tmp_path / "file")
+    for name, array in (expected | {"view": expected["first"].ravel(), "small": np.empty((0, 3))}).items():
+        assert_array_equal(back[name], array, strict=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+    assert (tmp_path / "file").stat().st_size < 3.2 * expected["first"].nbytes
