@@ -18,6 +18,7 @@ from PyQt6.QtWidgets import (
 )
 
 LabelTone = Literal["", "muted", "heading", "accent", "good", "warning", "bad"]
+_WRAPPED = Qt.TextFlag.TextWordWrap.value
 
 
 class Label(QLabel):
@@ -60,13 +61,24 @@ class Lines(Label):
 
     def __init__(self, count: int) -> None:
         super().__init__(tone="muted", wrap=True)
-        self.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setFixedHeight(count * self.fontMetrics().lineSpacing())
 
     def say(self, text: str, tone: LabelTone | None = None) -> None:
         super().say(text, tone)
         self.setToolTip(plain_tip(text))
+
+    def fitting(self) -> str:
+        """As many of its words as there is room for."""
+        words, metrics = (text := self.text()).split(" "), self.fontMetrics()
+        while len(words) > 1 and metrics.boundingRect(self.rect(), _WRAPPED, text).height() > self.height() + 2:
+            words.pop()
+            text = " ".join(words).rstrip(" ·") + "\N{NO-BREAK SPACE}…"
+        return text
+
+    def paintEvent(self, a0: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), _WRAPPED, self.fitting())
 
 
 def plain_tip(text: str) -> str:

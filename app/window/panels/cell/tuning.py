@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _CURVES = "isoresponse.analysis.tuning.summary:curves_at"
 _NO_CHARTS = Chart(message="Only a single cell that is shown to be tuned has a receptive field and best stimuli.")
 _PLOT_WIDTH, _MOST_PLOTS, _MOST_HELD, _MOST_VALUES = 240, 4, 4, 32
+_UNBROKEN = str.maketrans({" ": "\N{NO-BREAK SPACE}", "-": "\N{NON-BREAKING HYPHEN}"})
 
 
 class TuningPanel(CellPanel):
@@ -79,9 +80,7 @@ class TuningPanel(CellPanel):
             return
         self._drawn, count = state, int(np.clip(self.width() // _PLOT_WIDTH, 1, _MOST_PLOTS))
         self.sentence.say(cell.sentence)
-        self.figures.say(
-            "  ·  ".join(" ".join(figure).replace(" ", "\N{NO-BREAK SPACE}") for figure in figures_of(cell))
-        )
+        self.figures.say("  ·  ".join(" ".join(figure).translate(_UNBROKEN) for figure in figures_of(cell)))
         shown = min(count, max(len(cell.curves) + bool(cell.receptive_field) + pictures.has_pictures, 1))
         room = (self.width() - 16) / shown, self.height() - 115
         charts = cell_charts(cell, pictures, response_title(status.settings.get("window") is not None), room)
@@ -103,7 +102,7 @@ class TuningPanel(CellPanel):
             options: dict[Any, str] = {}
             if quantity and not choice.is_open():
                 parameter, played = quantity.parameter, pictures.stimuli.parameters[quantity.parameter.name]
-                values = parameter.levels or np.unique(played[np.isfinite(played)]).tolist()
+                values = parameter.levels or np.unique(played[np.isfinite(quantity.shown(played))]).tolist()
                 values = (
                     values
                     if parameter.levels or len(values) <= _MOST_VALUES
