@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import floor, log2, log10
+from math import floor, isnan, log2, log10
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .space import Parameter
+from .space import Parameter, WithBlank
 
 _UNITS = {
     **{"hz": "Hz", "khz": "kHz", "db": "dB", "db spl": "dB SPL", "dbspl": "dB SPL", "spl": "dB SPL"},
@@ -93,8 +93,10 @@ class Quantity:
         )
 
     def shown(self, values: ArrayLike) -> np.ndarray:
-        """Numbers in `unit`."""
+        """Numbers in `unit`, and NaN for no value."""
         numbers = np.asarray(values, float)
+        if isinstance(self.parameter, WithBlank):
+            numbers = np.where(np.isin(numbers, self.parameter.blanks), np.nan, numbers)
         return (self.base**numbers if self.base else numbers) * self.factor
 
     def text(self, value: Any, digits: int = 2) -> str:
@@ -102,6 +104,8 @@ class Quantity:
         if self.parameter.levels:
             return str(value)
         number, unit = float(self.shown(value)), self.unit
+        if isnan(number):
+            return "none"
         number = float(f"{number:.{digits}g}") if self.log else number
         reach = 0.0 if self.log else (self.parameter.high - self.parameter.low) * self.factor / 2
         if unit == "kHz" and abs(number) < 1:

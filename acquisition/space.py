@@ -111,10 +111,7 @@ class Parameter:
             for label in set(labels):
                 check_choice(f"level of {self.name},", label, places)
             return np.array([places[label] for label in labels], float).reshape(given.shape)
-        try:
-            numbers = np.asarray(values, float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"A value of {self.name} is not a number. Give numbers.") from error
+        numbers = self._numbers(values)
         if self.fixed:
             return 0.5 + 0 * numbers
         if self.scale == "log":
@@ -123,6 +120,12 @@ class Parameter:
             return np.log(numbers / self.low) / np.log(self.high / self.low)
         shares = (numbers - self.low) / (self.high - self.low)
         return shares % 1 if self.scale == "circular" else shares
+
+    def _numbers(self, values: ArrayLike) -> np.ndarray:
+        try:
+            return np.asarray(values, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A value of {self.name} is not a number. Give numbers.") from error
 
     def value(self, shares: ArrayLike) -> np.ndarray:
         """The inverse of `share`: numbers, or text for a category."""
@@ -156,6 +159,16 @@ class Parameter:
                 check_choice(f"level of {self.name},", as_label(value), self.levels)
             elif not self.low <= _number(f"value of {self.name}", value) <= self.high:
                 raise InputError(f"{self.name} is {value}. Give a value from {self.low:g} to {self.high:g}.")
+
+
+@dataclass(frozen=True)
+class WithBlank(Parameter):
+    """A column of a table in which some numbers, such as 999, stand for no value."""
+
+    blanks: tuple[float, ...] = ()
+
+    def _numbers(self, values: ArrayLike) -> np.ndarray:
+        return np.where(np.isin(numbers := super()._numbers(values), self.blanks), np.nan, numbers)
 
 
 @dataclass(frozen=True, init=False)

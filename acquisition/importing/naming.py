@@ -15,14 +15,13 @@ import numpy as np
 from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..stimuli import Stimuli
-from ..tables.values import as_label, name_key, natural_key, whole_numbers
+from ..tables.values import as_label, blank_code, name_key, natural_key, whole_numbers
 from .channels import labels_of
 
 _ARBITRARY = ("code", "word", "text", "label", "value", "stimulus", "dio")
 """Columns whose numbers are names, not amounts."""
 _CATEGORIES = ("category", "class", "type", "kind", "condition", "code", "name", "stimid", "stimulusid")
 """How the names of columns end whose numbers stand for categories."""
-_BLANK_CODES = (-1, -99, -999, -9999, 999, 9999, 99999)
 _BY_CODE = "their column 'code'"
 _ENDING = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 
@@ -165,23 +164,13 @@ def invent_stimuli(
                 parameters[name] = _parameter(name, values[first])
     described = {name: column for name, column in parameters.items() if name_key(name) not in _ARBITRARY}
     for name, column in described.items():
-        if (code := _blank_code(column)) is not None:
+        if (code := blank_code(name, column)) is not None:
             described[name] = np.where(column == code, np.nan, column)
             remarks.append(
-                f"In {name}, {code:g} was taken for no value, as in a blank trial. If it is one, give a stimulus table."
+                f"In {name}, {code:g} was taken for no value, as in a blank trial. If it is one, give a stimulus table "
+                "and declare the column in scales.csv."
             )
     return labels, Stimuli(ids, parameters=described or {"identity": np.array(ids, str)})
-
-
-def _blank_code(column: np.ndarray) -> float | None:
-    """A number such as -1 or 999 that is out of step with all the others, and so stands for none."""
-    levels = np.unique(column[np.isfinite(column)]) if column.dtype.kind == "f" else np.empty(0)
-    for ordered in (levels, levels[::-1]) if len(levels) > 3 else ():
-        code, (gap, *steps) = ordered[0], np.abs(np.diff(ordered))
-        beside_zero = code == -1 < 0 <= ordered[1] and min(steps) >= 2 and gap not in steps
-        if code in _BLANK_CODES and (beside_zero or gap > 3 * max(steps)):
-            return float(code)
-    return None
 
 
 def _parameter(name: str, labels: np.ndarray) -> np.ndarray:

@@ -36,6 +36,10 @@ _VERDICT = re.compile(
 _LEADING_ZERO = re.compile(r"0\d+")
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)?\0)*+", re.ASCII)
 """Cells that are empty or hold a number as programs write it, each followed by a NUL."""
+_BLANK_CODES = (-99, -999, -9999, 999, 9999, 99999)
+_NEVER_NEGATIVE = re.compile(
+    r"^((spatial|temporal)?freq(uency)?|contrast|sf|tf|size|diameter|duration)(k?hz|cpd|deg|m?s)?$"
+)
 
 
 def name_key(name: str) -> str:
@@ -144,6 +148,22 @@ def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.nda
     if present and all(map(is_amount, present)):
         return as_numbers(column, name, path, comma), filled
     return np.array(cells, object)[codes], filled
+
+
+def blank_code(name: str, column: np.ndarray) -> float | None:
+    """A number such as -1 or 999 that is out of step with all the others, and so stands for none."""
+    levels = np.unique(column[np.isfinite(column)]) if column.dtype.kind in "fi" else np.empty(0)
+    for ordered in (levels, levels[::-1]) if len(levels) > 3 else ():
+        code, (gap, *steps) = ordered[0], np.abs(np.diff(ordered))
+        apart = gap > 3 * max(steps)
+        if code == -1 and ordered[1] >= 0:
+            beside_zero = min(steps) >= 2 and gap not in steps
+            impossible = bool(_NEVER_NEGATIVE.search(name_key(name))) and gap not in steps
+            if impossible or (levels[-1] > 1 and (apart or beside_zero)):  # a correlation may well run from -1 to 1
+                return -1.0
+        elif code in _BLANK_CODES and apart:
+            return float(code)
+    return None
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -8,9 +8,9 @@ from math import pi
 
 import numpy as np
 
-from ...acquisition.space import MOST_LEVELS, Parameter
+from ...acquisition.space import MOST_LEVELS, Parameter, WithBlank
 from ...acquisition.stimuli import Stimuli
-from ...acquisition.tables.values import as_label, natural_key
+from ...acquisition.tables.values import as_label, blank_code, natural_key
 from .given import MOST_FEATURELESS
 
 _ORIENTATIONS = {"orientation", "orient", "ori", "axis", "tilt", "theta"}
@@ -79,6 +79,8 @@ def how_read(stimuli: Stimuli) -> list[str]:
             sentences.append(f"{name} is read as an angle that repeats every {parameter.high - parameter.low:.4g}.")
         elif parameter.levels and numbers:
             sentences.append(f"{name} is read as {len(parameter.levels)} categories, with no order.")
+        if isinstance(parameter, WithBlank):
+            sentences += [f"In {name}, {code:g} is read as no value, as in a blank." for code in parameter.blanks]
     return sentences
 
 
@@ -95,6 +97,10 @@ def _recognised(name: str, values: np.ndarray) -> Parameter | None:
         return None
     if values.dtype.kind not in "fiub":
         return _category(name, values)
+    if (code := blank_code(name, values)) is not None:
+        rest = _recognised(name, np.where(values == code, np.nan, values))
+        if rest and not rest.levels:
+            return WithBlank(name, rest.low, rest.high, rest.scale, blanks=(code, *getattr(rest, "blanks", ())))
     levels, words = np.unique(values[np.isfinite(values)]).astype(float), _words(name)
     if len(levels) > 2:
         if period := _period(set(words), levels):

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...acquisition.errors import InputError
-from ...acquisition.space import Parameter
+from ...acquisition.space import Parameter, WithBlank
 from ...acquisition.stimuli import Stimuli
 from ..embedding import embed
 from ..features import describe, joined, rows_of, storage
@@ -81,6 +81,7 @@ class BasisTransform:
             Components,
             Coding,
             Parameter,
+            WithBlank,
             MapTransform,
             Projection,
             Kernel,

@@ -1,12 +1,15 @@
 """What a stimulus table's columns are taken for."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from isoresponse.acquisition import InputError, Parameter, Stimuli, load_stimuli
+from isoresponse.acquisition import InputError, Parameter, Stimuli, Trial, load_stimuli
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.features.recognition import how_read, parameters_of, shares_of
+from isoresponse.analysis.model.stimulus_basis import BasisTransform
 
 
 def table(**columns):
@@ -84,3 +87,41 @@ def test_a_table_of_scales_declares_parameters(tmp_path):
     (tmp_path / "scales.csv").write_text("parameter,low,high,scale,levels\nmix,,,,1|2\n")
     with pytest.raises(InputError, match="level of mix"):
         parameters_of(load_stimuli(tmp_path))
+
+
+@pytest.mark.parametrize("codes", [(999,), (-1,), (-1, 999)])
+def test_a_number_that_stands_for_a_blank_is_read_as_an_empty_cell_is(codes, rng):
+    directions = np.arange(0.0, 360, 30)
+    coded, empty = (table(direction=[*directions, *blanks]) for blanks in (codes, [np.nan] * len(codes)))
+    rates = np.r_[1 + 12 * np.exp(2 * np.cos(np.radians(directions - 350)) - 2), np.ones(len(codes))]
+    experiments = [Experiment(stimuli, window=(0, 0.1)) for stimuli in (coded, empty)]
+    for at in rng.permutation(15 * len(coded)) % len(coded):
+        trial = Trial.of_spikes(coded.ids[at], {"u": np.sort(rng.uniform(0, 0.1, rng.poisson(rates[at])))})
+        for experiment in experiments:
+            experiment.add(trial)
+    assert_allclose(*(experiment.predict("u", coded.ids) for experiment in experiments))
+    assert_allclose(*(experiment.predict("u", {"direction": [355, 170]}) for experiment in experiments))
+    assert f"In direction, {codes[0]} is read as no value, as in a blank." in how_read(coded)
+    assert experiments[0].stimuli.parameters["direction"][-1] == codes[-1]
+    saved = BasisTransform.from_arrays(experiments[0].basis.fitted_transform.to_arrays())
+    assert_allclose(saved.transform(coded)[1][0].values, experiments[1].basis.feature_maps.maps[0].values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(-1, -0.3, -0.2, -0.1, 0), (-1, 0, 0.25, 0.5, 0.75, 1), (-1, 0, 1, 2, 3), (-1, 1, 3, 5), (333, 555, 777, 999)],
+)
+def test_a_number_in_step_with_its_column_is_a_value(values):
+    stimuli = table(level=np.array(values, float))
+    assert np.isfinite(shares_of(parameters_of(stimuli), stimuli)).all()
+
+
+def test_a_contrast_of_minus_one_is_a_blank_but_its_logarithm_is_not():
+    values = [-1, 0.1, 0.3, 0.6, 1]
+    stimuli = table(contrast=values, log_contrast=values)
+    assert np.isnan(shares_of(parameters_of(stimuli), stimuli)[0]).tolist() == [True, False]
+
+
+def test_a_declared_column_has_no_blanks():
+    stimuli = replace(table(gap=[10.0, 20, 30, 999]), declared=(Parameter("gap", 0, 999),))
+    assert shares_of(parameters_of(stimuli), stimuli)[-1] == 1
