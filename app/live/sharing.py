@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...acquisition import Recording, Stimuli
+from ...acquisition import InputError, Recording, Stimuli
 from ..mapped_files import Draft, read_mapped, write_mapped
 
 if TYPE_CHECKING:
@@ -21,10 +21,16 @@ if TYPE_CHECKING:
 
 def share_recording(folder: Path, recording: Recording) -> Recording:
     """Leave a recording for `shared_recording`, and return that, so that the caller's copy can go."""
-    write_mapped(folder / "stimuli", bare := replace(recording.stimuli, descriptors={}))
-    with closing(Draft(folder / "descriptors")) as draft:
-        draft.finish({name: _packed(arrays, draft) for name, arrays in recording.stimuli.descriptors.items()})
-    write_mapped(folder / "recording", replace(recording, stimuli=Stimuli(())))
+    try:
+        write_mapped(folder / "stimuli", bare := replace(recording.stimuli, descriptors={}))
+        with closing(Draft(folder / "descriptors")) as draft:
+            draft.finish({name: _packed(arrays, draft) for name, arrays in recording.stimuli.descriptors.items()})
+        write_mapped(folder / "recording", replace(recording, stimuli=Stimuli(())))
+    except OSError as error:
+        raise InputError(
+            f"The temporary folder {folder.parent} cannot hold a working copy of the recording ({error.strerror}). "
+            "Free some space there, or set the environment variable TMPDIR to another folder."
+        ) from error
     return shared_recording(folder, bare)
 
 

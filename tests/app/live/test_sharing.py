@@ -11,7 +11,7 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
-from isoresponse.acquisition import Recording, Stimuli, load_stimuli
+from isoresponse.acquisition import InputError, Recording, Stimuli, load_stimuli
 from isoresponse.analysis import Experiment, describe
 from isoresponse.app.live import messages as m
 from isoresponse.app.live.sharing import share_recording
@@ -102,3 +102,8 @@ def test_arrays_made_in_a_draft_are_stored_once_also_if_no_room_can_be_reserved(
         assert_array_equal(back[name], array, strict=True)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
     assert (tmp_path / "file").stat().st_size < 3.2 * expected["first"].nbytes
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"temporary folder .*gone cannot hold.*TMPDIR"):
+        share_recording(tmp_path / "gone" / "private", Recording(Stimuli(("a",)), (), ()))
