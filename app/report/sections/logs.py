@@ -51,7 +51,7 @@ def notes_section(experiment: Experiment) -> Section:
         blocks.append(Paragraph("\n".join(experiment.remarks), lead="Remarks on reading the data"))
     notes = [entry for entry in experiment.log if entry.kind == "note"]
     events = [entry for entry in experiment.log if entry.kind not in ("note", "guidance", "suggested", "played")]
-    blocks += _entries(notes, "Notes") or [Paragraph("No notes were taken.")]
+    blocks += _entries(notes, "Notes") or [Paragraph("No notes were taken.", lead="Notes")]
     return Section("notes", "Exclusions and notes", blocks + _entries(events, "Events"))
 
 
