@@ -63,7 +63,7 @@ class Points:
         whole = 2 * sum(weight for _, weight in parts)
         self._scales = [(part.mean(0), np.sqrt(weight / whole / (part.var(0).sum() + 1e-20))) for part, weight in parts]
         self.vectors = self.of(basis.design, basis.rows)
-        self._columns, self._distances = np.empty(0, int), np.empty((0, 0), np.float32)
+        self._chosen, self._correlations = np.empty(0, int), np.empty((0, 0), np.float32)
 
     def of(self, design: Design, rows: Rows) -> np.ndarray:
         """(stimulus, feature) for any stimuli."""
@@ -75,16 +75,18 @@ class Points:
             rows = basis.rows.of_stimuli(had, len(basis.stimuli))
             self.vectors = self._spare.joined("", self.vectors, self.of(basis.design[slice(-len(rows), None)], rows))
 
-    def distances_to(self, columns: np.ndarray) -> np.ndarray:
-        """(stimulus, column) squared, to the stimuli at some ascending positions. Only what is new is computed."""
-        had, known, vectors = len(self._distances), np.isin(columns, self._columns), self.vectors
-        found = np.empty((len(vectors), len(columns)), np.float32)
-        found[:had, known] = self._distances[:, self._columns.searchsorted(columns[known])]
+    def correlations_of(self, chosen: np.ndarray) -> np.ndarray:
+        """(chosen, stimulus) for the stimuli at some ascending positions. Only what is new is computed."""
+        had, known, vectors = self._correlations.shape[1], np.isin(chosen, self._chosen), self.vectors
+        found = np.empty((len(chosen), len(vectors)), np.float32)
+        for row, earlier in zip(np.flatnonzero(known), self._chosen.searchsorted(chosen[known]), strict=True):
+            found[row, :had] = self._correlations[earlier]
         if had < len(vectors):
-            found[had:] = apart(vectors[had:], vectors[columns])
+            found[:, had:] = correlation(apart(vectors[chosen], vectors[had:]))
         if not known.all():
-            found[:had, ~known] = apart(vectors[:had], vectors[columns[~known]])
-        self._columns, self._distances = columns, found
+            found[~known, :had] = correlation(apart(vectors[chosen[~known]], vectors[:had]))
+        found[np.arange(len(chosen)), chosen] = 1 + OWN_PART
+        self._chosen, self._correlations = chosen, found
         return found
 
 
@@ -143,8 +145,7 @@ class Ranking:
         played = np.flatnonzero(repeats)
         played = np.sort(played[np.argsort(repeats[played].clip(2, 5), kind="stable")[-MOST_PLAYED:]])
         self._played, self._played_vectors = played, points.vectors[played]
-        self._shared = correlation(points.distances_to(played))
-        self._shared[played, np.arange(len(played))] = 1 + OWN_PART
+        self._shared = points.correlations_of(played).T
         means = totals[played] / repeats[played]
         self._level, fits = float(means.mean()), []
         for gain in gains:
@@ -157,7 +158,7 @@ class Ranking:
             )
         _, self.gain, (self._factor, _), weights, self._noise = min(fits, key=lambda fit: fit[0])
         self._weights = self.gain * weights
-        self.mean: np.ndarray = self._level + self._shared @ self._weights
+        self.mean: np.ndarray = self._level + np.einsum("sp,p->s", self._shared, self._weights)
         """(stimulus,) the expected responses."""
 
     def of_pool(self, positions: np.ndarray) -> Belief:
@@ -184,6 +185,7 @@ class Ranker:
         self._about: tuple[object, ...] = ()
         self._gain_trials = 0.0
         self._shortlist: tuple[np.ndarray, Belief] | None = None
+        self._summed: tuple[object, int, np.ndarray] = (None, 0, np.empty(0))
 
     def points(self, basis: StimulusBasis) -> Points:
         if self._points is None or self._points.features is not basis.features:
@@ -227,9 +229,16 @@ class Ranker:
         return int(listed[chosen]), int(np.count_nonzero(usable & (belief.mean > belief.mean[chosen])))
 
     def _sums(self, cells: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """(stimulus,) the trials and the summed responses, as means over the cells."""
-        sums, rows = self._data.sums, self._data.rows
-        repeats, totals = (
-            by_stimulus(part[:, cells].mean(1, dtype=float), rows) for part in (sums.repeats, sums.totals)
-        )
-        return repeats, totals
+        """(stimulus,) the trials and the summed responses, as means over the cells. New trials redo only their rows."""
+        data, (before, seen, means) = self._data, self._summed
+        sums, about = data.sums, (list(cells), data.sums, data.revision - len(data.trials))
+        if about == before:
+            new = enumerate(data.trials[seen:], seen)
+            played = {data.stimuli.positions[trial.stimulus] for at, trial in new if data.counts(at)}
+            means, stale = means.copy(), [sums.rows_of(stimulus) for stimulus in played]
+        else:
+            means, stale = np.empty((2, len(data.rows))), [slice(None)]
+        for rows in stale:
+            means[:, rows] = [part[rows].take(cells, 1).mean(1, dtype=float) for part in (sums.repeats, sums.totals)]
+        self._summed = about, len(data.trials), means
+        return by_stimulus(means[0], data.rows), by_stimulus(means[1], data.rows)

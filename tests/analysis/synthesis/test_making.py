@@ -14,7 +14,7 @@ from isoresponse.acquisition.progress import Cancelled
 from isoresponse.acquisition.simulated import SimulatedRig
 from isoresponse.analysis import Experiment, assess
 from isoresponse.analysis.synthesis.changes import drawn
-from isoresponse.analysis.synthesis.ranking import OWN_PART, Points, Ranking, correlation
+from isoresponse.analysis.synthesis.ranking import OWN_PART, Points, Ranker, Ranking, correlation
 from isoresponse.analysis.synthesis.sounds import SoundWorkshop
 from isoresponse.app.report import write_report
 
@@ -164,11 +164,24 @@ def test_metamers_lie_far_nearer_in_true_response_than_the_pool_does(mapped, tmp
     assert json.loads(json.dumps(recipes)) == recipes
 
 
+def test_a_ranker_that_followed_every_change_equals_a_new_one(mapped, rng):
+    experiment = Experiment.of(mapped[1].recording())
+    ranker, cells = Ranker(experiment.data), [0]
+    for step in range(12):
+        if step % 4 == 3:
+            experiment.set_excluded([step], ())
+        for position in rng.integers(len(experiment.trials), size=step % 3):
+            experiment.add(experiment.trials[position])
+        found, anew = (each.ranking(experiment.basis, cells) for each in (ranker, Ranker(experiment.data)))
+        np.testing.assert_array_equal([found.repeats, found.totals], [anew.repeats, anew.totals])
+        assert found.repeats.sum() == len(experiment.trials) - len(experiment.excluded_trials)
+
+
 def test_the_ranking_and_its_updates_equal_a_gaussian_process_solved_at_once(mapped):
     rng, points = np.random.default_rng(0), Points(mapped[1].basis)
     repeats, more = rng.poisson(0.4, 300).astype(float), np.r_[rng.poisson(1, 30), np.zeros(270)]
     totals, added = rng.poisson(5 * repeats).astype(float), rng.poisson(5 * more).astype(float)
-    points.distances_to(np.arange(0, 300, 7))
+    points.correlations_of(np.arange(0, 300, 7))
     belief = Ranking(points, repeats, totals, [6.0]).of_pool(np.arange(30)).told(more[:30], added[:30])
 
     vectors, seen = points.vectors.astype(float), np.flatnonzero(repeats + more)
