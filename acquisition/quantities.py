@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .space import Parameter, WithBlank
+from .space import Parameter
 
 _UNITS = {
     **{"hz": "Hz", "khz": "kHz", "db": "dB", "db spl": "dB SPL", "dbspl": "dB SPL", "spl": "dB SPL"},
@@ -94,9 +94,7 @@ class Quantity:
 
     def shown(self, values: ArrayLike) -> np.ndarray:
         """Numbers in `unit`, and NaN for no value."""
-        numbers = np.asarray(values, float)
-        if isinstance(self.parameter, WithBlank):
-            numbers = np.where(np.isin(numbers, self.parameter.blanks), np.nan, numbers)
+        numbers = self.parameter.numbers(values)
         return (self.base**numbers if self.base else numbers) * self.factor
 
     def text(self, value: Any, digits: int = 2) -> str:

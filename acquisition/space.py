@@ -111,7 +111,7 @@ class Parameter:
             for label in set(labels):
                 check_choice(f"level of {self.name},", label, places)
             return np.array([places[label] for label in labels], float).reshape(given.shape)
-        numbers = self._numbers(values)
+        numbers = self.numbers(values)
         if self.fixed:
             return 0.5 + 0 * numbers
         if self.scale == "log":
@@ -121,7 +121,8 @@ class Parameter:
         shares = (numbers - self.low) / (self.high - self.low)
         return shares % 1 if self.scale == "circular" else shares
 
-    def _numbers(self, values: ArrayLike) -> np.ndarray:
+    def numbers(self, values: ArrayLike) -> np.ndarray:
+        """Values as floats, with NaN for none."""
         try:
             return np.asarray(values, float)
         except (TypeError, ValueError) as error:
@@ -167,8 +168,9 @@ class WithBlank(Parameter):
 
     blanks: tuple[float, ...] = ()
 
-    def _numbers(self, values: ArrayLike) -> np.ndarray:
-        return np.where(np.isin(numbers := super()._numbers(values), self.blanks), np.nan, numbers)
+    def numbers(self, values: ArrayLike) -> np.ndarray:
+        """With NaN for those too."""
+        return np.where(np.isin(numbers := super().numbers(values), self.blanks), np.nan, numbers)
 
 
 @dataclass(frozen=True, init=False)

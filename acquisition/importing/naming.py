@@ -15,7 +15,7 @@ import numpy as np
 from ..choices import NeedsChoices
 from ..errors import InputError, some
 from ..stimuli import Stimuli
-from ..tables.values import as_label, blank_code, name_key, natural_key, whole_numbers
+from ..tables.values import as_label, name_key, natural_key, stray_code, whole_numbers
 from .channels import labels_of
 
 _ARBITRARY = ("code", "word", "text", "label", "value", "stimulus", "dio")
@@ -164,11 +164,10 @@ def invent_stimuli(
                 parameters[name] = _parameter(name, values[first])
     described = {name: column for name, column in parameters.items() if name_key(name) not in _ARBITRARY}
     for name, column in described.items():
-        if (code := blank_code(name, column)) is not None:
+        if (code := stray_code(column)) is not None:
             described[name] = np.where(column == code, np.nan, column)
             remarks.append(
-                f"In {name}, {code:g} was taken for no value, as in a blank trial. If it is one, give a stimulus table "
-                "and declare the column in scales.csv."
+                f"In {name}, {code:g} was taken for no value, as in a blank trial. If it is one, give a stimulus table."
             )
     return labels, Stimuli(ids, parameters=described or {"identity": np.array(ids, str)})
 

@@ -36,10 +36,7 @@ _VERDICT = re.compile(
 _LEADING_ZERO = re.compile(r"0\d+")
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?)?\0)*+", re.ASCII)
 """Cells that are empty or hold a number as programs write it, each followed by a NUL."""
-_BLANK_CODES = (-99, -999, -9999, 999, 9999, 99999)
-_NEVER_NEGATIVE = re.compile(
-    r"^((spatial|temporal)?freq(uency)?|contrast|sf|tf|size|diameter|duration)(k?hz|cpd|deg|m?s)?$"
-)
+BLANK_CODES = (-1, -99, -999, -9999, 999, 9999, 99999)
 
 
 def name_key(name: str) -> str:
@@ -150,18 +147,14 @@ def infer(column: pd.Series, name: str, path: Path, comma: bool) -> tuple[np.nda
     return np.array(cells, object)[codes], filled
 
 
-def blank_code(name: str, column: np.ndarray) -> float | None:
-    """A number such as -1 or 999 that is out of step with all the others, and so stands for none."""
+def stray_code(column: np.ndarray) -> float | None:
+    """One of the `BLANK_CODES` that is out of step with all the other numbers, and so may stand for none."""
     levels = np.unique(column[np.isfinite(column)]) if column.dtype.kind in "fi" else np.empty(0)
     for ordered in (levels, levels[::-1]) if len(levels) > 3 else ():
         code, (gap, *steps) = ordered[0], np.abs(np.diff(ordered))
-        apart = gap > 3 * max(steps)
-        if code == -1 and ordered[1] >= 0:
-            beside_zero = min(steps) >= 2 and gap not in steps
-            impossible = bool(_NEVER_NEGATIVE.search(name_key(name))) and gap not in steps
-            if impossible or (levels[-1] > 1 and (apart or beside_zero)):  # a correlation may well run from -1 to 1
-                return -1.0
-        elif code in _BLANK_CODES and apart:
+        if code == -1 and (ordered[1] < 0 or levels[-1] <= 1):  # logarithms or correlations, perhaps
+            continue
+        if code in BLANK_CODES and (gap > 3 * max(steps) or (code == -1 and min(steps) >= 2 and gap not in steps)):
             return float(code)
     return None
 

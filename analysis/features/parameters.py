@@ -91,7 +91,8 @@ class ParameterFeatures:
         for coding, column in zip(self.codings, shares.T, strict=True):
             parameter, placed = coding.parameter, ~np.isnan(column)
             values = stimuli.parameters.get(parameter.name, np.full(len(stimuli), np.nan))
-            if not placed.all() and not (coding.absent and np.isin(values[~placed].astype(str), ("", "nan")).all()):
+            lost = (parameter.numbers(values) if values.dtype.kind in "fi" else values)[~placed]
+            if len(lost) and not (coding.absent and np.isin(lost.astype(str), ("", "nan")).all()):
                 return False
             if (abs(column[placed] - 0.5) > 0.5 + _BEYOND).any():
                 return False

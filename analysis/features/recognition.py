@@ -10,7 +10,7 @@ import numpy as np
 
 from ...acquisition.space import MOST_LEVELS, Parameter, WithBlank
 from ...acquisition.stimuli import Stimuli
-from ...acquisition.tables.values import as_label, blank_code, natural_key
+from ...acquisition.tables.values import BLANK_CODES, as_label, natural_key, stray_code
 from .given import MOST_FEATURELESS
 
 _ORIENTATIONS = {"orientation", "orient", "ori", "axis", "tilt", "theta"}
@@ -18,6 +18,11 @@ _CYCLES = {"phase", "hue"}
 _ANGLES = {"direction", "dir", "angle", "azimuth", "az", "heading", "bearing", "rotation", "phi", "ipd"}
 _DEGREES, _RADIANS = {"deg", "degs", "degree", "degrees"}, {"rad", "rads", "radian", "radians"}
 _MAGNITUDES = {"size", "diameter", "radius", "width", "length", "speed", "velocity", "eccentricity", "per", "s", "ms"}
+_NEVER_NEGATIVE = {
+    *("frequency", "freq", "hz", "khz", "sf", "tf", "cpd", "contrast", "size", "diameter", "radius", "duration"),
+    *("speed", "concentration"),
+}
+_RELATIVE = {"log", "ln", "db", "oct", "octave", "octaves", "delta", "diff", "difference", "offset", "shift", "signed"}
 _COUNTERS = {"index", "idx", "row", "id", "number", "num", "no", "nr", "unnamed", "order", "trial", "code", "i"}
 _KINDS = {
     *("odour", "odor", "odorant", "tastant", "taste", "category", "class", "type", "kind", "identity", "label"),
@@ -81,6 +86,8 @@ def how_read(stimuli: Stimuli) -> list[str]:
             sentences.append(f"{name} is read as {len(parameter.levels)} categories, with no order.")
         if isinstance(parameter, WithBlank):
             sentences += [f"In {name}, {code:g} is read as no value, as in a blank." for code in parameter.blanks]
+        elif parameter and not parameter.levels and (code := stray_code(values)):
+            sentences.append(f"In {name}, {code:g} is read as a value. If it marks a blank, leave that cell empty.")
     return sentences
 
 
@@ -97,10 +104,26 @@ def _recognised(name: str, values: np.ndarray) -> Parameter | None:
         return None
     if values.dtype.kind not in "fiub":
         return _category(name, values)
-    if (code := blank_code(name, values)) is not None:
-        rest = _recognised(name, np.where(values == code, np.nan, values))
-        if rest and not rest.levels:
-            return WithBlank(name, rest.low, rest.high, rest.scale, blanks=(code, *getattr(rest, "blanks", ())))
+    coded = np.isin(values, BLANK_CODES)
+    if coded.any() and (rest := _of_numbers(name, np.where(coded, np.nan, values))) and not rest.levels:
+        blanks = tuple(float(code) for code in np.unique(values[coded]) if _is_blank(code, rest))
+        if blanks and (rest := _of_numbers(name, np.where(np.isin(values, blanks), np.nan, values))):
+            return WithBlank(name, rest.low, rest.high, rest.scale, blanks=blanks)
+    return _of_numbers(name, values)
+
+
+def _is_blank(code: float, rest: Parameter) -> bool:
+    """Whether a number such as -1 or 999 cannot be a value of a parameter, given its name and its other values."""
+    words, gap = set(_words(rest.name)), max(rest.low - code, code - rest.high)
+    if gap <= 0 or rest.scale == "circular":
+        return gap > 0
+    if code < 0 <= rest.low and words & _NEVER_NEGATIVE and not words & _RELATIVE:
+        return rest.high != 1 or 0 < rest.low < 1  # contrasts of -1 and 1, or with 0, are signed
+    bounded = words & (_ORIENTATIONS | _ANGLES | {"contrast", "db"}) and not words & _MAGNITUDES
+    return abs(code) >= 999 and bool(bounded or gap > 20 * max(abs(rest.low), abs(rest.high)))
+
+
+def _of_numbers(name: str, values: np.ndarray) -> Parameter | None:
     levels, words = np.unique(values[np.isfinite(values)]).astype(float), _words(name)
     if len(levels) > 2:
         if period := _period(set(words), levels):

@@ -10,6 +10,7 @@ import numpy as np
 from ...acquisition.errors import InputError, check_choice, some
 from ...acquisition.stimuli import Stimuli
 from ..evaluation.folds import stimulus_folds
+from ..features.recognition import parameters_of
 from ..scores import LEAST_HELD_OUT
 from .plan import Plan
 
@@ -71,7 +72,8 @@ def stimulus_groups(stimuli: Stimuli, parameter: str | None) -> np.ndarray:
         check_choice("stimulus parameter", parameter, stimuli.parameters)
         found = stimuli.parameters[parameter]
         if found.dtype.kind == "f":
-            found = _halves(parameter, found)
+            read = [column for column in parameters_of(stimuli) if column.name == parameter]
+            found = _halves(parameter, read[0].numbers(found) if read else found)
     names = sorted(set(found.tolist()) - {""})
     if not 2 <= len(names) <= MOST_GROUPS:
         raise InputError(

@@ -4,7 +4,7 @@ The mean response at a point x is ``baseline + scale * softplus(f(x) + own part)
 its baseline, and factors that multiply each other's effect add up in f. docs/reference/model.md has the rest.
 """
 
-from ....acquisition.space import Parameter
+from ....acquisition.space import Parameter, WithBlank
 from .fitting import fit_tuning, hopeful_tuning
 from .forecasts import forecasts
 from .inference import Hyperparameters, Solution
@@ -13,7 +13,7 @@ from .likelihood import Kind, Link, Noise, Normal, Observed, PointSums, Sites, S
 from .tuning import Tuning
 
 _PARTS = Hyperparameters, Solution, Encoded, Encoder, Kernel, Link, SuppressedLink, Noise, Normal, Observed, Sites
-STORED = (Tuning, Parameter, *_PARTS)
+STORED = (Tuning, Parameter, WithBlank, *_PARTS)
 """The classes that a saved `Tuning` is made of."""
 
 __all__ = ["STORED", "Kind", "Noise", "PointSums", "Tuning", "fit_tuning", "forecasts", "hopeful_tuning"]

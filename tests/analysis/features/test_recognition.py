@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from isoresponse.acquisition import InputError, Parameter, Stimuli, Trial, load_stimuli
 from isoresponse.analysis import Experiment
 from isoresponse.analysis.features.recognition import how_read, parameters_of, shares_of
-from isoresponse.analysis.model.stimulus_basis import BasisTransform
+from isoresponse.analysis.model.saved import SavedMetrics
+from isoresponse.analysis.protocols.splits import stimulus_groups
 
 
 def table(**columns):
@@ -90,7 +91,7 @@ def test_a_table_of_scales_declares_parameters(tmp_path):
 
 
 @pytest.mark.parametrize("codes", [(999,), (-1,), (-1, 999)])
-def test_a_number_that_stands_for_a_blank_is_read_as_an_empty_cell_is(codes, rng):
+def test_a_number_that_stands_for_a_blank_is_read_as_an_empty_cell_is(codes, rng, tmp_path):
     directions = np.arange(0.0, 360, 30)
     coded, empty = (table(direction=[*directions, *blanks]) for blanks in (codes, [np.nan] * len(codes)))
     rates = np.r_[1 + 12 * np.exp(2 * np.cos(np.radians(directions - 350)) - 2), np.ones(len(codes))]
@@ -103,23 +104,45 @@ def test_a_number_that_stands_for_a_blank_is_read_as_an_empty_cell_is(codes, rng
     assert_allclose(*(experiment.predict("u", {"direction": [355, 170]}) for experiment in experiments))
     assert f"In direction, {codes[0]} is read as no value, as in a blank." in how_read(coded)
     assert experiments[0].stimuli.parameters["direction"][-1] == codes[-1]
-    saved = BasisTransform.from_arrays(experiments[0].basis.fitted_transform.to_arrays())
-    assert_allclose(saved.transform(coded)[1][0].values, experiments[1].basis.feature_maps.maps[0].values)
+    assert experiments[0].basis.features.covers(coded.subset([len(coded) - 1]))
+    SavedMetrics.of(experiments[0].model, [0]).write(tmp_path / "metrics.npz")
+    saved, direct = SavedMetrics.read(tmp_path / "metrics.npz"), SavedMetrics.of(experiments[1].model, [0])
+    assert_allclose(saved.responses("u", coded), direct.responses("u", empty))
 
 
 @pytest.mark.parametrize(
-    "values",
-    [(-1, -0.3, -0.2, -0.1, 0), (-1, 0, 0.25, 0.5, 0.75, 1), (-1, 0, 1, 2, 3), (-1, 1, 3, 5), (333, 555, 777, 999)],
+    ("name", "values", "blank"),
+    [
+        ("frequency_hz", (-999, 500, 2000, 16000), True),
+        ("temporal_frequency", (-1, 1, 2, 4, 8), True),
+        ("direction_rad", (-1, *np.arange(8) * np.pi / 4), True),
+        ("contrast", (999, 0.5, 1), True),
+        ("contrast", (-1, 0.1, 0.3, 0.6, 1), True),
+        ("x", (999, -3, 0, 3), True),
+        ("log_contrast", (-1, 0.1, 0.3, 0.6, 1), False),
+        ("contrast", (-1, 0, 0.5, 1), False),
+        ("contrast", (-1, 1), False),
+        ("correlation", (-1, 0, 0.25, 0.5, 0.75, 1), False),
+        ("azimuth", (-1, *range(-180, 180, 30)), False),
+        ("duration_ms", (999, 10, 20, 50, 100), False),
+        ("level_db", (-1, 5, 10, 15, 20), False),
+        ("holding_mv", (-99, -60, -50, -40), False),
+        ("frequency_hz", (999, 111, 222, 333), False),
+    ],
 )
-def test_a_number_in_step_with_its_column_is_a_value(values):
-    stimuli = table(level=np.array(values, float))
-    assert np.isfinite(shares_of(parameters_of(stimuli), stimuli)).all()
+def test_a_code_is_a_blank_only_where_it_cannot_be_a_value(name, values, blank):
+    stimuli = table(**{name: np.array(values, float)})
+    assert np.isnan(shares_of(parameters_of(stimuli), stimuli)[:, 0]).tolist() == [blank] + [False] * (len(values) - 1)
 
 
-def test_a_contrast_of_minus_one_is_a_blank_but_its_logarithm_is_not():
-    values = [-1, 0.1, 0.3, 0.6, 1]
-    stimuli = table(contrast=values, log_contrast=values)
-    assert np.isnan(shares_of(parameters_of(stimuli), stimuli)[0]).tolist() == [True, False]
+def test_a_stray_code_that_is_read_as_a_value_is_pointed_out():
+    assert how_read(table(duration_ms=[10.0, 20, 50, 100, 999])) == [
+        "In duration_ms, 999 is read as a value. If it marks a blank, leave that cell empty."
+    ]
+
+
+def test_a_coded_blank_is_in_no_group_of_stimuli():
+    assert stimulus_groups(table(sf=[1.0, 2, 4, 8, 999]), "sf").tolist() == [*["sf ≤ 2"] * 2, *["sf > 2"] * 2, ""]
 
 
 def test_a_declared_column_has_no_blanks():
