@@ -138,17 +138,18 @@ class Cochlea:
             if not size or needed < 0.7 * size:
                 size, spectrum = needed, np.asarray(fft.rfft(samples, needed, axis=0))
             lowest, points, gains = self._kept(_band, self, first, rate_hz, size)
-            band = np.zeros((points, samples.shape[1], *gains.shape[1:]), np.complex64)
-            np.multiply(spectrum[lowest : lowest + len(gains), :, None, None], gains[:, None], out=band[: len(gains)])
+            band = np.empty((points, *gains.shape[1:], samples.shape[1]), np.complex64)
+            np.multiply(spectrum[lowest : lowest + len(gains), None, None], gains[..., None], out=band[: len(gains)])
+            band[len(gains) :] = 0
             weights = self._kept(
                 _weights, size / rate_hz / points, edges_s[0], self.step_s, len(frames), self._time_constant_s
             )
             band = np.asarray(fft.ifft(band, axis=0, norm="forward", overwrite_x=True))[: weights.indices[-1] + 1]
             if self.saturation is not None:
                 band /= np.sqrt(1 + (np.abs(band) / self.saturation) ** 2)
-                band = (band[:, :, 0] - band[:, :, 1]) * self.inhibition()
+                band = (band[:, 0] - band[:, 1]) * self.inhibition()
             added = weights @ np.abs(band).reshape(len(band), -1)
-            frames[:, :, first : first + _TOGETHER] = added.reshape(*frames.shape[:2], -1)
+            frames[:, :, first : first + _TOGETHER] = added.reshape(len(frames), -1, samples.shape[1]).swapaxes(1, 2)
 
     @property
     def _time_constant_s(self) -> float:
