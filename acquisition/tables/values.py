@@ -152,7 +152,7 @@ def stray_code(column: np.ndarray) -> float | None:
     levels = np.unique(column[np.isfinite(column)]) if column.dtype.kind in "fi" else np.empty(0)
     for ordered in (levels, levels[::-1]) if len(levels) > 3 else ():
         code, (gap, *steps) = ordered[0], np.abs(np.diff(ordered))
-        if code == -1 and (ordered[1] < 0 or levels[-1] <= 1):  # logarithms or correlations, perhaps
+        if code == -1 and (ordered[1] < 0 or levels[-1] == 1):  # logarithms or correlations, perhaps
             continue
         if code in BLANK_CODES and (gap > 3 * max(steps) or (code == -1 and min(steps) >= 2 and gap not in steps)):
             return float(code)

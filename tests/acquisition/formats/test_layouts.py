@@ -256,6 +256,7 @@ def test_a_stimulus_lasts_from_its_on_to_its_off(tmp_path):
         ([-1, 0, 1, 2, 3], None),
         ([-1, 4, 9, 14, 19], None),
         ([-1, 0, 0.25, 0.5, 1], None),
+        ([-1, 0.25, 0.5, 0.75, 1], None),
         ([62, 125, 250, 500, 999], None),
     ],
 )
