@@ -117,9 +117,7 @@ class LoopProcess:
         priority, deliver = (_PRIORITY_BESIDE_RIG if beside_rig else PRIORITIES)[name], partial(self._from_worker, name)
         spare = None if beside_rig else take_spare(name, deliver)
         self._workers[name] = worker = spare or start_worker(name, deliver, priority)
-        for message in (self._selection, self._origin, self.status, self._log_length):
-            if message is not None:
-                worker.channel.send(message)
+        worker.tell(self._selection, self._origin, self.status, self._log_length)
 
     def _start_job(self, job: m.RunJob) -> None:
         deliver = partial(self._from_job, job.id)

@@ -48,7 +48,7 @@ def share_basis(folder: Path, basis: StimulusBasis, features_version: int) -> No
     for earlier in folder.glob("basis-*"):
         with suppress(OSError):
             earlier.unlink()
-    _ = basis.features
+    _ = basis.features  # first, or the cues that their fit samples would take up room in the file
     with suppress(OSError), closing(Draft(file := _basis_file(folder, basis, features_version))) as draft:
         with room_from(draft.empty):
             _ = basis.feature_maps, basis.spaces

@@ -69,6 +69,12 @@ class ChildProcess:
                     return self._listener.accept()[0]
         raise ConnectionError
 
+    def tell(self, *news: object) -> None:
+        """Send those that are not None."""
+        for message in news:
+            if message is not None:
+                self.channel.send(message)
+
     def last_words(self) -> str:
         """The end of what the process wrote to standard error."""
         with contextlib.suppress(ValueError):  # already ended by another thread
@@ -91,11 +97,9 @@ class ChildProcess:
 
 
 def start_worker(name: str, deliver: Callable[[Any], None], priority: Priority, *news: object) -> ChildProcess:
-    """Run the `main` of a module in `workers`, and send it the `news` that are not None. Only a job gets all cores."""
+    """Run the `main` of a module in `workers`, and tell it the `news`. Only a job gets all cores."""
     child = ChildProcess(f"isoresponse.app.live.workers.{name}:main", deliver, priority, one_thread=name != "jobs")
-    for message in news:
-        if message is not None:
-            child.channel.send(message)
+    child.tell(*news)
     child.channel.start()
     return child
 
