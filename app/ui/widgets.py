@@ -1,5 +1,6 @@
 """Small widgets and layouts."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from html import escape
 from typing import Literal
@@ -70,11 +71,17 @@ class Lines(Label):
 
     def fitting(self) -> str:
         """As many of its words as there is room for."""
-        words, metrics = (text := self.text()).split(" "), self.fontMetrics()
-        while len(words) > 1 and metrics.boundingRect(self.rect(), _WRAPPED, text).height() > self.height() + 2:
-            words.pop()
-            text = " ".join(words).rstrip(" ·") + "\N{NO-BREAK SPACE}…"
-        return text
+        words = self.text().split(" ")
+
+        def first(count: int) -> str:
+            return " ".join(words[:count]).rstrip(" ·") + "\N{NO-BREAK SPACE}…"
+
+        def too_long(text: str) -> bool:
+            return self.fontMetrics().boundingRect(self.rect(), _WRAPPED, text).height() > self.height() + 2
+
+        if len(words) == 1 or not too_long(self.text()):
+            return self.text()
+        return first(bisect_left(range(len(words)), True, 2, key=lambda count: too_long(first(count))) - 1)
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
         with QPainter(self) as painter:
